@@ -1,0 +1,64 @@
+"""Gate programs as Qiskit circuits."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import XXPlusYYGate
+from qiskit_aer.noise import depolarizing_error, thermal_relaxation_error
+
+from qrc_hw.circuits.program import Circuits, Depolarising, Gate, GateProgram, Kind, Relaxation
+
+
+def start_circuit(program: GateProgram) -> QuantumCircuit:
+    circuit = QuantumCircuit(program.n_qubits)
+    circuit.x(program.occupied)
+    return circuit
+
+
+def block_circuit(program: GateProgram) -> QuantumCircuit:
+    """One block, with a vector of parameters, which binds in the order of its slots."""
+    circuit = QuantumCircuit(program.n_qubits)
+    append_gates(circuit, program.block, ParameterVector("theta", program.n_slots))
+    return circuit
+
+
+def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any) -> None:
+    for gate in gates:
+        pair = [gate.qubit, gate.qubit + 1]
+        if isinstance(gate, Relaxation):
+            error = thermal_relaxation_error(
+                gate.t1, min(gate.t2, 2 * gate.t1), gate.duration, gate.excited_population
+            )
+            circuit.append(error, [gate.qubit])
+        elif isinstance(gate, Depolarising):
+            circuit.append(depolarizing_error(gate.probability, 2), pair)
+        else:
+            angle = gate.offset + (gate.gain * parameters[gate.slot] if gate.slot >= 0 else 0.0)
+            if gate.kind == Kind.PHASE:
+                circuit.rz(-angle, gate.qubit)
+            elif gate.kind == Kind.HOP:
+                circuit.append(XXPlusYYGate(angle), pair)
+            else:
+                circuit.cp(-angle, *pair)
+
+
+def bound_blocks(block: QuantumCircuit, parameters: np.ndarray) -> Iterator[QuantumCircuit]:
+    """The block with each row of parameters. A held input is bound only once."""
+    for index, row in enumerate(parameters):
+        if index == 0 or not np.array_equal(row, parameters[index - 1]):
+            bound = block.assign_parameters([row[slot.index] for slot in block.parameters])
+        yield bound
+
+
+def full_circuit(circuits: Circuits, ending: Sequence[Gate], measure: bool) -> QuantumCircuit:
+    """The first of these circuits, up to its last stop."""
+    circuit = start_circuit(circuits.program)
+    for block in bound_blocks(block_circuit(circuits.program), circuits.parameters[0]):
+        circuit.compose(block, inplace=True, copy=False)
+    append_gates(circuit, ending, ())
+    if measure:
+        circuit.measure_all()
+    return circuit

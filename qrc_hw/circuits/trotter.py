@@ -1,0 +1,105 @@
+"""Product formulas, which leave the evolution to the device."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.errors import InputError, check_choice, check_positive
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+
+_SUZUKI = 1 / (4 - 4 ** (1 / 3))
+
+
+@dataclass(frozen=True)
+class Trotter(Compiler):
+    """Steps of length `dt`, split into site energies, odd bonds and even bonds.
+
+    Above first order, dissipation acts for dt/2 at each end of a step. It cannot run backwards, so
+    order 4 is of fourth order on closed chains only, and of second order in the rates.
+
+    Args:
+        order: 1, 2 or 4.
+        dt: must divide the time between readings, hold / n_nodes.
+    """
+
+    order: int = 2
+    dt: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_choice("order", self.order, (1, 2, 4))
+        check_positive("dt", self.dt)
+
+    def steps_per_reading(self, reservoir: Reservoir) -> int:
+        interval = reservoir.hold / reservoir.n_nodes
+        steps = round(interval / self.dt)
+        if not math.isclose(steps * self.dt, interval, rel_tol=1e-9):
+            fitting = ", ".join(f"{interval / n:.12g}" for n in (1, 2, 4))
+            raise InputError(
+                f"dt={self.dt:g} does not divide the time between readings, hold / n_nodes = "
+                f"{interval:.12g}; use a value such as {fitting}"
+            )
+        return steps
+
+    def stages(self) -> list[tuple[str, float]]:
+        """The layers of one step, in order, each with its share of dt."""
+        if self.order == 1:
+            return [("sites", 1.0), ("odd", 1.0), ("even", 1.0)]
+        if self.order == 2:
+            return _symmetric("sites", "odd", "even", 1.0)
+        # With bonds outermost, those of neighbouring factors merge.
+        shares = (_SUZUKI, _SUZUKI, 1 - 4 * _SUZUKI, _SUZUKI, _SUZUKI)
+        stages = [stage for share in shares for stage in _symmetric("odd", "sites", "even", share)]
+        runs = groupby(stages, key=lambda stage: stage[0])
+        return [(layer, sum(share for _, share in run)) for layer, run in runs]
+
+    def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
+        self.steps_per_reading(reservoir)
+        gates: list[Gate] = [
+            gate
+            for layer, share in self.stages()
+            for gate in _layer(reservoir, n_channels, layer, share * self.dt)
+        ]
+        if self.order == 1:
+            gates += _noise(reservoir, self.dt)
+        else:
+            half = _noise(reservoir, self.dt / 2)
+            gates = half + gates + half
+        return GateProgram(reservoir.n_sites, reservoir.occupied, tuple(gates), n_channels)
+
+    def compile(self, reservoir: Reservoir, feed: Feed) -> Circuits:
+        steps = self.steps_per_reading(reservoir)
+        stops = (feed.read_at + 1) * steps
+        held = feed.signals[:, np.arange(stops[-1]) // (steps * reservoir.n_nodes)]
+        return Circuits(self.program(reservoir, feed.n_channels), np.ascontiguousarray(held), stops)
+
+    def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
+        return (int(reading) + 1) * self.steps_per_reading(reservoir)
+
+
+def _symmetric(outer: str, middle: str, inner: str, share: float) -> list[tuple[str, float]]:
+    half = [(outer, share / 2), (middle, share / 2)]
+    return [*half, (inner, share), *reversed(half)]
+
+
+def _layer(reservoir: Reservoir, n_channels: int, layer: str, time: float) -> list[Rotation]:
+    if layer != "sites":
+        first = 1 if layer == "odd" else 0
+        return [Rotation(Kind.HOP, q, -2 * time) for q in range(first, reservoir.n_sites - 1, 2)]
+    gates = [Rotation(Kind.PHASE, q, energy * time) for q, energy in enumerate(reservoir.potential)]
+    for channel, qubit in enumerate(reservoir.input_qubits(n_channels)):
+        gates[qubit] = replace(gates[qubit], gain=reservoir.kappa * time, slot=channel)
+    return gates
+
+
+def _noise(reservoir: Reservoir, time: float) -> list[Gate]:
+    rates = replace(reservoir.rates, damping=0.0) if reservoir.loss_commutes else reservoir.rates
+    return [
+        Relaxation(qubit, time, rates.t1, rates.t2, rates.excited_population)
+        for qubit in range(reservoir.n_sites)
+        if rates.t2 < math.inf
+    ]

@@ -1,0 +1,26 @@
+"""The `qrc-hw` command. Commands import the library when they run, so that --help is instant."""
+
+import sys
+
+import typer
+
+from qrc_hw.cli.classify import classify
+from qrc_hw.cli.compare import compare
+from qrc_hw.errors import QrcError
+
+app = typer.Typer(
+    help="Quantum reservoir computing with free-fermion chains, on simulated and real qubits.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (classify, compare):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="qrc-hw")
+    except (QrcError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,78 @@
+"""`qrc-hw classify`."""
+
+from typing import TYPE_CHECKING
+
+from qrc_hw.cli import options
+from qrc_hw.cli.output import OutputFolder, print_json, print_table
+
+if TYPE_CHECKING:
+    from qrc_hw.studies.classification import Classification
+
+
+@options.with_groups
+def classify(
+    source: options.DataOptions,
+    model: options.ModelOptions,
+    circuit: options.CircuitOptions,
+    learning: options.LearningOptions,
+    preset: options.Preset = "hardware",
+    engine: options.EngineName = "emulator",
+    seed: options.Seed = 0,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train and score a classifier, beside the exact engine and classical baselines."""
+    from qrc_hw import progress
+    from qrc_hw.cli.resolve import experiment_from, setup_from
+    from qrc_hw.studies import classification
+
+    setup = setup_from(preset, model, circuit, learning)
+    chosen, folder = setup.engine(engine, seed), OutputFolder(out)
+    with progress.shown():
+        result = classification.classify(experiment_from(source, setup, seed), chosen)
+    report_classification(result, folder, as_json)
+
+
+def report_classification(result: "Classification", folder: OutputFolder, as_json: bool) -> None:
+    if as_json:
+        print_json(result.summary())
+    else:
+        _print_report(result)
+    if folder:
+        from qrc_hw.studies.figures.classification import draw_classification
+
+        folder.save("classify", result.summary(), figure=draw_classification(result))
+
+
+def _print_report(result: "Classification") -> None:
+    from qrc_hw.learning.baselines import DESCRIPTIONS
+
+    experiment, summary = result.experiment, result.summary()
+    train, test = experiment.splits[0]
+    several = len(experiment.splits) > 1
+    print(experiment.source)
+    print(
+        f"{summary['n_signals']} signals in {summary['n_classes']} classes; {len(train)} to train "
+        f"and {len(test)} to test"
+        + (f", in each of {summary['n_splits']} splits" if several else "")
+    )
+    print(f"{experiment.feature_maps[0].protocol}: {summary['n_features']} features")
+    scores = {f"reservoir, {name}": run.accuracies for name, run in result.runs.items()}
+    scores |= {f"baseline: {DESCRIPTIONS[name]}": s for name, s in result.baselines.items()}
+    print_table(
+        ["method", "accuracy", *["sd over splits"] * several],
+        [[name, f"{s.mean():.1%}", *[f"{s.std():.1%}"] * several] for name, s in scores.items()],
+    )
+    if cost := result.cost:
+        shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
+        print(
+            f"{cost['circuits']:,} circuits, {experiment.setup.circuits}, of up to "
+            f"{cost['two_qubit_gates']:,} two-qubit gates; {shots}"
+        )
+    if check := result.aer_check:
+        print(
+            f"Aer check on {check.n_circuits} pass(es): largest difference "
+            f"{check.largest_difference:.1e}"
+        )
+    elif summary["engine"] == "emulator":
+        print("No Aer check: the chain is too long for Aer to follow")

@@ -1,0 +1,77 @@
+"""`qrc-hw compare`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qrc_hw.cli import options
+from qrc_hw.cli.output import OutputFolder, print_json, print_table
+
+
+@options.with_groups
+def compare(
+    model: options.ModelOptions,
+    circuit: options.CircuitOptions,
+    data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
+    signal: Annotated[int, Option(min=1, help="Which signal of DATA, counted from 1.")] = 1,
+    steps: Annotated[int, Option(min=1, help="How many of its samples to feed.")] = 40,
+    preset: options.Preset = "paper",
+    engine: Annotated[
+        list[str] | None, Option(help="An engine to set beside the exact one; may be repeated.")
+    ] = None,
+    seed: options.Seed = 0,
+    out: options.Out = Path("results"),
+    as_json: options.Json = False,
+) -> None:
+    """Run one signal through several engines, and plot them against the exact solution.
+
+    By default: Trotter circuits on Aer, with T1 and T2 from γ in every step (qubit jumps).
+    """
+    from qrc_hw import progress
+    from qrc_hw.cli.resolve import dataset_from, setup_from
+    from qrc_hw.errors import InputError
+    from qrc_hw.learning.scaling import scale, signal_list
+    from qrc_hw.studies import comparison
+    from qrc_hw.studies.figures.comparison import draw_comparison
+
+    if preset == "paper":
+        model = replace(model, jumps=model.jumps or "qubit")
+    circuit = replace(circuit, shots=4096 if circuit.shots is None else circuit.shots)
+    setup = setup_from(preset, model, circuit)
+    names = [name for name in dict.fromkeys(engine or ["aer"]) if name != "exact"]
+    # A seed each, or two engines would draw the same shots.
+    engines = [setup.engine(name, seed + 1000 * index) for index, name in enumerate(names)]
+    folder = OutputFolder(out)
+    signals = signal_list(dataset_from(options.DataOptions(data), seed).signals)
+    if signal > len(signals):
+        raise InputError(f"--signal is {signal}, but {data} holds {len(signals)} signals")
+    with progress.shown():
+        result = comparison.compare(
+            setup.reservoir, scale(signals[signal - 1], None)[:steps], engines
+        )
+
+    summary = {"engines": result.summary(), "shots": setup.shots, "steps": len(result.signal)}
+    if as_json:
+        print_json(summary)
+    else:
+        rates = setup.reservoir.rates
+        noise = f"{rates.jumps} jumps, T1 = {rates.t1:.4g}, T2 = {rates.t2:.4g}"
+        print(
+            f"{setup.reservoir.n_sites} sites, {noise if setup.reservoir.dissipation else 'closed'}; "
+            f"{len(result.signal)} steps, {setup.circuits}, {setup.shots or 'no'} shots"
+        )
+        errors = ("max_error", "rms_error", "rms_stderr")
+        print_table(
+            ["⟨n_j⟩ against exact", "largest error", "rms error", "rms stderr", "in 95% interval"],
+            [
+                [name, *(f"{row[key]:.2g}" for key in errors), _percent(row["coverage"])]
+                for name, row in result.summary().items()
+            ],
+        )
+    folder.save("compare", summary, result.table(), draw_comparison(result))
+
+
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{fraction:.1%}"

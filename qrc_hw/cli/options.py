@@ -1,0 +1,87 @@
+"""Options that mean the same in every command."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Seed = Annotated[int, Option(min=0, help="Seeds the built-in data, the splits and the shots.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write results and figures here.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Preset = Annotated[str, Option(help="hardware or paper; other options override it.")]
+EngineName = Annotated[str, Option("--engine", help="emulator, aer or exact.")]
+
+
+def _in_panel(panel: str) -> Callable[..., Any]:
+    return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, **more)
+
+
+_data, _model, _circuit, _learning = map(_in_panel, ("Data", "Reservoir", "Circuits", "Learning"))
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    data: Annotated[str, Argument(metavar="DATA", help="duffing, logistic or a file.")]
+    test: Annotated[Path | None, _data("Score on this file, not on random splits.")] = None
+    random_phase: Annotated[
+        bool, _data("Start each Duffing signal at a random time.", "--random-phase")
+    ] = False
+    n_per_class: Annotated[int | None, _data("Built-in signals per class (100).")] = None
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    sites: Annotated[int | None, _model("Length of the chain.")] = None
+    delta: Annotated[float | None, _model("Strength of the AAH potential.")] = None
+    kappa: Annotated[float | None, _model("Strength of the input.")] = None
+    initial_state: Annotated[str | None, _model("Such as 10101010, or domain_wall.")] = None
+    jumps: Annotated[str | None, _model("fermionic, qubit, or none for a closed chain.")] = None
+    dephasing: Annotated[float | None, _model("Dephasing rate γ_deph.")] = None
+    damping: Annotated[float | None, _model("Damping rate γ_damp.")] = None
+
+
+@dataclass(frozen=True)
+class CircuitOptions:
+    order: Annotated[int | None, _circuit("Trotter order: 1, 2 or 4.")] = None
+    dt: Annotated[float | None, _circuit("Trotter step.")] = None
+    shots: Annotated[int | None, _circuit("Shots per circuit; 0 for no sampling.")] = None
+
+
+@dataclass(frozen=True)
+class LearningOptions:
+    window: Annotated[list[int] | None, _learning("A window length; may be repeated.")] = None
+    n_windows: Annotated[int | None, _learning("Windows of each length, per signal.")] = None
+    segments: Annotated[int | None, _learning("Stretches of a signal to pool apart.")] = None
+    washout: Annotated[int | None, _learning("Steps before the first reading.")] = None
+    horizon: Annotated[int | None, _learning("Steps read after the washout.")] = None
+    scaling: Annotated[
+        str | None, _learning("auto, per_signal, per_channel, or a range LOW:HIGH.")
+    ] = None
+    readout: Annotated[str | None, _learning("cv or paper.")] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a group of options as one argument, which Typer sees spelled out."""
+    declared = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    spelled = [
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in declared
+        for member in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
+    ]
+    gathered.__signature__ = inspect.Signature(spelled)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {p.name: p.annotation for p in spelled}
+    return gathered

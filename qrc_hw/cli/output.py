@@ -1,0 +1,68 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(str, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)
+
+
+class OutputFolder:
+    """The folder of --out. It is tried at once, so that a bad path costs no finished work."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        if path is not None:
+            path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path).close()
+
+    def save(
+        self,
+        name: str,
+        summary: Any = None,
+        table: "DataFrame | None" = None,
+        figure: "Figure | None" = None,
+    ) -> None:
+        assert self.path is not None
+        written = []
+        if summary is not None:
+            written.append(self.path / f"{name}.json")
+            written[-1].write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+        if table is not None:
+            written.append(self.path / f"{name}.csv")
+            table.to_csv(written[-1], index=False)
+        if figure is not None:
+            for suffix in ("png", "pdf"):
+                written.append(self.path / f"{name}.{suffix}")
+                figure.savefig(written[-1])
+        note(f"wrote {', '.join(map(str, written))}")
+
+    def __bool__(self) -> bool:
+        return self.path is not None

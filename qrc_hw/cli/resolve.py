@@ -1,0 +1,101 @@
+"""From options to the library's objects."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from qrc_hw import datasets
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.cli.options import CircuitOptions, DataOptions, LearningOptions, ModelOptions
+from qrc_hw.errors import InputError, check_choice
+from qrc_hw.learning.protocols import Continuous, Protocol, Windows
+from qrc_hw.learning.readouts import READOUTS
+from qrc_hw.learning.scaling import InputScaling
+from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.studies.experiment import Experiment
+from qrc_hw.studies.presets import DELTAS, PRESETS, Setup
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def setup_from(
+    preset: str,
+    model: ModelOptions,
+    circuits: CircuitOptions,
+    learning: LearningOptions | None = None,
+) -> Setup:
+    check_choice("--preset", preset, PRESETS)
+    base, learning = PRESETS[preset], learning or LearningOptions()
+    check_choice("--readout", learning.readout or base.readout, READOUTS)
+    return Setup(
+        reservoir=reservoir_from(preset, model),
+        protocol=_protocol(base.protocol, learning),
+        input_scaling=_scaling(learning.scaling) if learning.scaling else base.input_scaling,
+        readout=learning.readout or base.readout,
+        circuits=Trotter(**given(order=circuits.order, dt=circuits.dt)),
+        shots=base.shots if circuits.shots is None else circuits.shots or None,
+    )
+
+
+def reservoir_from(preset: str, model: ModelOptions) -> Reservoir:
+    check_choice("--jumps", model.jumps or "none", ("fermionic", "qubit", "none"))
+    dissipation = PRESETS[preset].reservoir.dissipation
+    rates = given(dephasing=model.dephasing, damping=model.damping)
+    if model.jumps == "none":
+        if rates:
+            raise InputError("--jumps none is a closed chain, which takes no rates")
+        dissipation = None
+    elif model.jumps:
+        dissipation = Dissipation(jumps=model.jumps, **rates)
+    elif rates:
+        dissipation = replace(dissipation or Dissipation(0.0, 0.0), **rates)
+    return Reservoir.aah(
+        delta=DELTAS[preset] if model.delta is None else model.delta,
+        dissipation=dissipation,
+        **given(n_sites=model.sites, kappa=model.kappa, initial_state=model.initial_state),
+    )
+
+
+def experiment_from(data: DataOptions, setup: Setup, seed: int) -> Experiment:
+    test = None if data.test is None else datasets.read_ucr(data.test)
+    return Experiment.of(dataset_from(data, seed), setup, test, seed)
+
+
+def dataset_from(data: DataOptions, seed: int) -> datasets.Dataset:
+    if data.random_phase and data.data != "duffing":
+        raise InputError("--random-phase applies to duffing only")
+    size = given(n_per_class=data.n_per_class)
+    if data.data == "duffing":
+        return datasets.duffing(random_phase=data.random_phase, seed=seed, **size)
+    if data.data == "logistic":
+        return datasets.logistic(seed=seed, **size)
+    if not Path(data.data).exists():
+        raise InputError(f"{data.data} does not exist; DATA is duffing, logistic or a file")
+    if size:
+        raise InputError("--n-per-class applies to duffing and logistic only")
+    return datasets.read_ucr(data.data)
+
+
+def _protocol(base: Protocol, learning: LearningOptions) -> Protocol:
+    windows = given(
+        lengths=learning.window or None, n_windows=learning.n_windows, n_segments=learning.segments
+    )
+    continuous = given(washout=learning.washout, horizon=learning.horizon)
+    if windows and continuous:
+        raise InputError(
+            "--window, --n-windows and --segments belong to the window protocol, and --washout "
+            "and --horizon to the continuous one; choose one protocol"
+        )
+    return Windows(**windows) if windows else Continuous(**continuous) if continuous else base
+
+
+def _scaling(text: str) -> InputScaling:
+    if ":" not in text:
+        return text.replace("-", "_")
+    try:
+        return tuple(float(end) for end in text.split(":"))
+    except ValueError as error:
+        raise InputError(f"--scaling {text!r} is not a range LOW:HIGH") from error

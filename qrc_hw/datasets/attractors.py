@@ -1,0 +1,118 @@
+"""The paper's two quasiperiodically forced systems. Label 0 is nonchaotic, and 1 is chaotic."""
+
+import numpy as np
+
+from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.errors import check_integer
+from qrc_hw.memory import require_memory
+from qrc_hw.model.reservoir import GOLDEN
+from qrc_hw.simd import kernel
+
+DUFFING_RANGES = ((0.42, 0.60), (0.68, 0.90))
+LOGISTIC_RANGES = ((0.01, 0.06), (0.17, 0.28))
+
+
+def duffing(
+    n_per_class: int = 100, random_phase: bool = False, seed: int = 0, length: int = 1500
+) -> Dataset:
+    """x(t) of ẍ + 0.2·ẋ − x + x³ = 0.3·cos t + A₂·cos(φ·t), sampled every 0.25.
+
+    As in the paper, the label is the range that A₂ was drawn from, whatever the sign of the
+    signal's own exponent, which is about 0 near A₂ = 0.90.
+
+    Args:
+        random_phase: start each signal at a random time. Otherwise all share the drive's phase,
+            and a classifier can recognise the waveform that a nonchaotic signal locks to.
+    """
+    labels, rng = _start(n_per_class, length, seed)
+    forcing = rng.uniform(*np.array(DUFFING_RANGES)[labels].T)
+    states = rng.uniform(-0.5, 0.5, (len(labels), 2))
+    starts = rng.uniform(0, 1e4, len(labels)) * bool(random_phase)
+    signals, exponents = np.empty((len(labels), length)), np.empty(len(labels))
+    for index, signal in enumerate(signals):
+        exponents[index] = duffing_orbit(forcing[index], *states[index], starts[index], signal)
+    source = f"Duffing oscillator, {'random' if random_phase else 'shared'} drive phase"
+    return Dataset(signals, labels, source, exponents, forcing)
+
+
+def logistic(n_per_class: int = 100, seed: int = 0, length: int = 1500) -> Dataset:
+    """x → 3.277·x·(1 − x)·(1 + ε·cos 2πθ), θ → θ + φ, with x clipped to [1e-10, 1 − 1e-10].
+
+    A signal is drawn again until its exponent has its class's sign. Nothing tests whether the
+    nonchaotic attractors are strange.
+    """
+    labels, rng = _start(n_per_class, length, seed)
+    signals, (exponents, forcing) = np.empty((len(labels), length)), np.empty((2, len(labels)))
+    for index, label in enumerate(labels):
+        while True:
+            forcing[index] = rng.uniform(*LOGISTIC_RANGES[label])
+            x, theta = rng.uniform(0.1, 0.9), rng.uniform()
+            exponents[index] = logistic_orbit(forcing[index], x, theta, signals[index])
+            if (exponents[index] > 0) == label:
+                break
+    return Dataset(signals, labels, "forced logistic map", exponents, forcing)
+
+
+def _start(n_per_class: int, length: int, seed: int) -> tuple[np.ndarray, np.random.Generator]:
+    per_signal = 32 * check_integer("length", length, 1)
+    n_signals = 2 * check_integer("n_per_class", n_per_class, 1)
+    require_memory("the data set", lambda n: n * per_signal, n_signals, "signals")
+    return np.repeat([0, 1], n_per_class), np.random.default_rng(check_integer("seed", seed, 0))
+
+
+@kernel
+def duffing_orbit(a2: float, x: float, v: float, start: float, out: np.ndarray) -> float:
+    """Fill `out` after 500 samples of transient, by RK4 with five steps to a sample.
+
+    Returns the growth rate of a tangent vector over at least 8,000 samples.
+    """
+    dt, transient, n_samples = 0.05, 500, max(len(out), 8000)
+    state, growth = (x, v, 1.0, 0.0), 0.0
+    force = 0.3 * np.cos(start) + a2 * np.cos(GOLDEN * start)
+    for sample in range(-transient, n_samples):
+        if 0 <= sample < len(out):
+            out[sample] = state[0]
+        for step in range(5):
+            t = start + dt * (5 * (sample + transient) + step)
+            middle = 0.3 * np.cos(t + dt / 2) + a2 * np.cos(GOLDEN * (t + dt / 2))
+            k1 = _duffing_flow(state, force)
+            k2 = _duffing_flow(_advance(state, k1, dt / 2), middle)
+            k3 = _duffing_flow(_advance(state, k2, dt / 2), middle)
+            force = 0.3 * np.cos(t + dt) + a2 * np.cos(GOLDEN * (t + dt))
+            k4 = _duffing_flow(_advance(state, k3, dt), force)
+            state = _advance(_advance(state, k1, dt / 6), k2, dt / 3)
+            state = _advance(_advance(state, k3, dt / 3), k4, dt / 6)
+        stretch = np.hypot(state[2], state[3])
+        state = (state[0], state[1], state[2] / stretch, state[3] / stretch)
+        if sample >= 0:
+            growth += np.log(stretch)
+    return growth / (5 * dt * n_samples)
+
+
+_State = tuple[float, float, float, float]
+
+
+@kernel
+def _duffing_flow(state: _State, force: float) -> _State:
+    x, v, dx, dv = state
+    return v, force - 0.2 * v + x - x**3, dv, -0.2 * dv + (1 - 3 * x**2) * dx
+
+
+@kernel
+def _advance(y: _State, slope: _State, dt: float) -> _State:
+    return y[0] + dt * slope[0], y[1] + dt * slope[1], y[2] + dt * slope[2], y[3] + dt * slope[3]
+
+
+@kernel
+def logistic_orbit(epsilon: float, x: float, theta: float, out: np.ndarray) -> float:
+    """Fill `out` after 5,000 iterates; return the mean of log|∂x'/∂x| over at least 100,000."""
+    n_iterates, growth = max(len(out), 100_000), 0.0
+    for iterate in range(-5000, n_iterates):
+        gain = 3.277 * (1 + epsilon * np.cos(2 * np.pi * theta))
+        if 0 <= iterate < len(out):
+            out[iterate] = x
+        if iterate >= 0:
+            growth += np.log(abs(gain * (1 - 2 * x)))
+        x = min(max(gain * x * (1 - x), 1e-10), 1 - 1e-10)
+        theta = (theta + GOLDEN) % 1.0
+    return growth / n_iterates

@@ -1,0 +1,1 @@
+"""Ways to turn signals into traces, under one contract."""

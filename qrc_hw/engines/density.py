@@ -1,0 +1,270 @@
+"""Noisy gate programs on a density matrix's blocks of equal particle number.
+
+Every gate and channel commutes with a common Z rotation, so no other elements ever appear. A block
+is kept as the real matrix R = Re ρ + Im ρ, in the gauge c_j → i^j·c_j, where a hop is a real
+rotation. Gates that only rescale elements are gathered, and applied in one pass when due.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.circuits.program import Circuits, GateArrays, Kind, gate_arrays
+from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
+
+
+class _Basis(NamedTuple):
+    """States are bit masks, and element (a, b) is stored at row[a] + column[b]."""
+
+    states: np.ndarray  # block after block
+    first: np.ndarray  # where each block starts in `states`, and where the last ends
+    row: np.ndarray
+    column: np.ndarray
+    size: int
+    n_qubits: int
+
+
+class _Pending(NamedTuple):
+    """Diagonal gates that have not been applied yet."""
+
+    phases: np.ndarray  # (n_qubits, lanes)
+    pair_phases: np.ndarray  # (n_qubits,)
+    coherence: np.ndarray  # (n_qubits,)
+    due: np.ndarray  # (n_qubits,): whether a hop on this qubit must wait for them
+    scale: np.ndarray  # (1,)
+
+
+def density_probabilities(circuits: Circuits, width: int) -> np.ndarray:
+    """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
+    program = circuits.program
+    k = len(program.occupied)
+    sectors = range(k, k + 1) if program.conserves_number else range(program.n_qubits + 1)
+    return _run(
+        _basis(program.n_qubits, sectors),
+        sum(1 << qubit for qubit in program.occupied),
+        gate_arrays(program.block),
+        circuits.parameters,
+        circuits.stops,
+        lanes_of(width),
+    )
+
+
+@lru_cache(maxsize=4)
+def _basis(n_qubits: int, sectors: range) -> _Basis:
+    weights = np.bitwise_count(np.arange(2**n_qubits))
+    blocks = [np.flatnonzero(weights == k) for k in sectors]
+    row, column, size = np.zeros(2**n_qubits, np.int64), np.zeros(2**n_qubits, np.int64), 0
+    for block in blocks:
+        column[block] = np.arange(len(block))
+        row[block] = size + column[block] * len(block)
+        size += len(block) ** 2
+    first = np.cumsum([0, *map(len, blocks)])
+    return _Basis(np.concatenate(blocks), first, row, column, size, n_qubits)
+
+
+@kernel
+def _run(
+    basis: _Basis,
+    start: int,
+    gates: GateArrays,
+    parameters: np.ndarray,
+    stops: np.ndarray,
+    lanes: Lanes,
+) -> np.ndarray:
+    n, width = basis.n_qubits, len(lanes)
+    out = np.zeros((len(parameters), len(stops), 1 << n))
+    rho, turn, factors = vectors(basis.size, lanes), vectors(2, lanes), vectors(2 << n, lanes)
+    angles, scratch = np.zeros(width), np.empty((2, len(basis.states) + 1), np.uint64)
+    for first in range(0, len(parameters), width):
+        live = min(width, len(parameters) - first)
+        pending = _Pending(
+            np.zeros((n, width)), np.zeros(n), np.ones(n), np.zeros(n, np.bool_), np.ones(1)
+        )
+        rho[:] = 0.0
+        store(rho, basis.row[start] + basis.column[start], splat(1.0, lanes))
+        stop = 0
+        for block in range(stops[-1]):
+            for gate in range(len(gates.kind)):
+                kind, q, numbers = gates.kind[gate], gates.qubit[gate], gates.numbers[gate]
+                angles[:] = numbers[0]
+                if gates.slot[gate] >= 0:
+                    for lane in range(live):
+                        angles[lane] += (
+                            numbers[1] * parameters[first + lane, block, gates.slot[gate]]
+                        )
+
+                if kind == Kind.PHASE.value:
+                    pending.phases[q] += angles
+                    pending.due[q] = True
+                elif kind == Kind.PAIR.value:
+                    pending.pair_phases[q] += numbers[0]
+                    pending.due[q : q + 2] = True
+                elif kind == Kind.HOP.value:
+                    if pending.due[q] or pending.due[q + 1]:
+                        _flush(basis, rho, pending, factors, lanes)
+                    for lane in range(width):
+                        turn[lane] = np.cos(angles[lane] / 2)
+                        turn[width + lane] = np.sin(angles[lane] / 2)
+                    _hop(basis, rho, q, turn, scratch, lanes)
+                else:
+                    # Changing occupations does not commute with an interaction.
+                    if pending.pair_phases.any() or pending.scale[0] < 1e-100:
+                        _flush(basis, rho, pending, factors, lanes)
+                    if kind == Kind.DEPOLARISE.value:
+                        _depolarise(basis, rho, q, numbers[0] / (1 - numbers[0]), scratch, lanes)
+                        pending.scale[0] *= 1 - numbers[0]
+                    else:
+                        if numbers[0] or numbers[1]:
+                            _relax(basis, rho, q, numbers[0], numbers[1], scratch, lanes)
+                        pending.coherence[q] *= numbers[2]
+                        pending.due[q] = True
+
+            if block + 1 == stops[stop]:
+                for lane in range(live):
+                    for state in basis.states:
+                        at = (basis.row[state] + basis.column[state]) * width + lane
+                        out[first + lane, stop, state] = pending.scale[0] * rho[at]
+                stop += 1
+    return out
+
+
+@kernel
+def _flush(
+    basis: _Basis, rho: np.ndarray, pending: _Pending, factors: np.ndarray, lanes: Lanes
+) -> None:
+    """Multiply ρ_ab by the phases of a and b, and by the coherence kept where they differ."""
+    width = len(lanes)
+    kept = np.empty(1 << basis.n_qubits)
+    kept[0] = pending.scale[0]
+    store(factors, 0, splat(1.0, lanes))
+    store(factors, 1, splat(0.0, lanes))
+    for q in range(basis.n_qubits):
+        bit = 1 << q
+        for lower in range(bit):
+            if lower == 0 or lower == bit >> 1:  # from here on, qubit q − 1 is occupied too
+                extra = pending.pair_phases[q - 1] if lower else 0.0
+                for lane in range(width):
+                    angle, at = pending.phases[q, lane] + extra, 2 * (bit | lower) * width + lane
+                    factors[at], factors[at + width] = np.cos(angle), np.sin(angle)
+                c = load(factors, 2 * (bit | lower), lanes)
+                s = load(factors, 2 * (bit | lower) + 1, lanes)
+            x, y = load(factors, 2 * lower, lanes), load(factors, 2 * lower + 1, lanes)
+            store(factors, 2 * (bit | lower), c * x - s * y)
+            store(factors, 2 * (bit | lower) + 1, c * y + s * x)
+            kept[bit | lower] = kept[lower] * pending.coherence[q]
+
+    for block in range(len(basis.first) - 1):
+        states = basis.states[basis.first[block] : basis.first[block + 1]]
+        corner, size = basis.row[states[0]], len(states)
+        for i in range(size):
+            a = states[i]
+            cos_a, sin_a = load(factors, 2 * a, lanes), load(factors, 2 * a + 1, lanes)
+            for j in range(i, size):
+                b = states[j]
+                cos_b, sin_b = load(factors, 2 * b, lanes), load(factors, 2 * b + 1, lanes)
+                factor = splat(kept[np.uint64(a ^ b)], lanes)
+                c = factor * fma(cos_a, cos_b, sin_a * sin_b)
+                s = factor * (sin_a * cos_b - cos_a * sin_b)
+                ab, ba = corner + i * size + j, corner + j * size + i
+                x, y = load(rho, ab, lanes), load(rho, ba, lanes)
+                store(rho, ab, c * x - s * y)
+                store(rho, ba, fma(s, x, c * y))
+    pending.phases[:] = 0.0
+    pending.pair_phases[:] = 0.0
+    pending.coherence[:] = 1.0
+    pending.due[:] = False
+    pending.scale[0] = 1.0
+
+
+@kernel
+def _select(basis: _Basis, block: int, bits: int, pattern: int, into: np.ndarray) -> np.ndarray:
+    """The states of a block that show this pattern on these bits."""
+    count = 0
+    for state in basis.states[basis.first[block] : basis.first[block + 1]]:
+        into[count] = state
+        count += state & bits == pattern
+    return into[:count]
+
+
+@kernel
+def _hop(
+    basis: _Basis, rho: np.ndarray, q: int, turn: np.ndarray, scratch: np.ndarray, lanes: Lanes
+) -> None:
+    """R → O·R·Oᵀ, where O mixes each state that has a particle on q with its twin on q + 1."""
+    c, s = load(turn, 0, lanes), load(turn, 1, lanes)
+    row, column, bond = basis.row, basis.column, np.uint64(3 << q)
+    for block in range(len(basis.first) - 1):
+        movers = _select(basis, block, 3 << q, 1 << q, scratch[0])
+        n_empty = len(_select(basis, block, 3 << q, 0, scratch[1]))
+        n_full = len(_select(basis, block, 3 << q, 3 << q, scratch[1, n_empty:]))
+        resting = scratch[1, : n_empty + n_full]
+        for a in movers:
+            top, bottom = row[a], row[a ^ bond]
+            for b in movers:
+                left, right = column[b], column[b ^ bond]
+                w, x = load(rho, top + left, lanes), load(rho, top + right, lanes)
+                y, z = load(rho, bottom + left, lanes), load(rho, bottom + right, lanes)
+                w, x, y, z = c * w - s * y, c * x - s * z, fma(s, w, c * y), fma(s, x, c * z)
+                store(rho, top + left, c * w - s * x)
+                store(rho, top + right, fma(s, w, c * x))
+                store(rho, bottom + left, c * y - s * z)
+                store(rho, bottom + right, fma(s, y, c * z))
+            for b in resting:
+                x, y = load(rho, top + column[b], lanes), load(rho, bottom + column[b], lanes)
+                store(rho, top + column[b], c * x - s * y)
+                store(rho, bottom + column[b], fma(s, x, c * y))
+        for a in resting:
+            for b in movers:
+                left, right = row[a] + column[b], row[a] + column[b ^ bond]
+                x, y = load(rho, left, lanes), load(rho, right, lanes)
+                store(rho, left, c * x - s * y)
+                store(rho, right, fma(s, x, c * y))
+
+
+@kernel
+def _relax(
+    basis: _Basis,
+    rho: np.ndarray,
+    q: int,
+    up: float,
+    down: float,
+    scratch: np.ndarray,
+    lanes: Lanes,
+) -> None:
+    """Move weight between the elements with q empty on both sides and those with it full."""
+    row, column, bit = basis.row, basis.column, np.uint64(1 << q)
+    for block in range(len(basis.first) - 1):
+        states = _select(basis, block, 1 << q, 0, scratch[0])
+        for a in states:
+            empty_row, full_row = row[a], row[a | bit]
+            for b in states:
+                empty, full = empty_row + column[b], full_row + column[b | bit]
+                x, y = load(rho, empty, lanes), load(rho, full, lanes)
+                flow = splat(down, lanes) * y - splat(up, lanes) * x
+                store(rho, empty, x + flow)
+                store(rho, full, y - flow)
+
+
+@kernel
+def _depolarise(
+    basis: _Basis, rho: np.ndarray, q: int, odds: float, scratch: np.ndarray, lanes: Lanes
+) -> None:
+    """ρ += odds·Tr_{q,q+1}(ρ) ⊗ 1/4."""
+    row, column = basis.row, basis.column
+    low, high = np.uint64(1 << q), np.uint64(2 << q)
+    for block in range(len(basis.first) - 1):
+        states = _select(basis, block, 3 << q, 0, scratch[0])
+        for a in states:
+            for b in states:
+                places = (
+                    row[a] + column[b],
+                    row[a | low] + column[b | low],
+                    row[a | high] + column[b | high],
+                    row[a | low | high] + column[b | low | high],
+                )
+                trace = splat(0.0, lanes)
+                for at in places:
+                    trace += load(rho, at, lanes)
+                for at in places:
+                    store(rho, at, fma(splat(odds / 4, lanes), trace, load(rho, at, lanes)))

@@ -1,0 +1,93 @@
+"""Exact expectation values, from the smallest state that determines them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from qrc_hw.engines.base import Engine, Trace
+from qrc_hw.engines.blocks import BlockModel, block_elements
+from qrc_hw.memory import require_memory
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import after_flips, count_observables
+from qrc_hw.model.orbitals import evolve_orbitals
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.parallel import chunks, parallel_map
+
+_WIDTH = 8
+_WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
+_BYTES_PER_ELEMENT = 40
+_READINGS_PER_CHUNK = 2**14
+
+
+@dataclass(frozen=True)
+class ExactEngine(Engine):
+    """Solves the master equation to about 1e-9, with no sampling.
+
+    It propagates orbitals for a closed chain, the one- and two-body density matrices under
+    dephasing and fermionic jumps, and every block of equal particle number under qubit jumps.
+    """
+
+    name = "exact"
+
+    def stream(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
+    ) -> Iterator[Trace]:
+        n_observables = count_observables(reservoir.n_sites, observables)
+        solve, width = _solver(reservoir, n_observables)
+        for feed in feeds:
+            parts = chunks(len(feed), _READINGS_PER_CHUNK // len(feed.read_at), width)
+            jobs = [(feed[rows],) for rows in parts]
+            values = np.concatenate(list(parallel_map(solve, jobs, "exact engine")))
+            times = reservoir.reading_times(feed.read_at)
+            if reservoir.loss_commutes and reservoir.rates.damping:
+                values = after_flips(values, reservoir.n_sites, *reservoir.rates.bit_flips(times))
+            yield Trace(values, np.zeros(values.shape), times)
+
+
+def _solver(reservoir: Reservoir, n_observables: int) -> tuple[Callable[[Feed], np.ndarray], int]:
+    """A function from a feed to its observables, and how many signals it advances at once."""
+    n = reservoir.n_sites
+    if not reservoir.loss_commutes:
+        require_memory(
+            "the density matrix under qubit jumps",
+            lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, range(sites + 1)),
+            n,
+            "sites",
+            "Fermionic jumps need far less.",
+        )
+        parts = [(range(n + 1), slice(0, n_observables))]
+    elif reservoir.rates.dephasing:
+        parts = [(range(1, 2), slice(0, n))]
+        if n_observables > n:
+            require_memory(
+                "the two-body density matrix",
+                lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, range(2, 3)),
+                n,
+                "sites",
+                'observables="occupations" needs far less.',
+            )
+            parts.append((range(2, 3), slice(n, None)))
+    else:
+        return partial(_solve_closed, reservoir, n_observables), _WIDTH
+    width = _WIDTH if block_elements(n, parts[-1][0]) <= _WIDE_ELEMENTS else 1
+    models = [(BlockModel(reservoir, sectors), columns) for sectors, columns in parts]
+    return partial(_solve_blocks, models, width), width
+
+
+def _solve_blocks(models: list[tuple[BlockModel, slice]], width: int, feed: Feed) -> np.ndarray:
+    return np.concatenate([model.evolve(feed, cols, width) for model, cols in models], axis=-1)
+
+
+def _solve_closed(reservoir: Reservoir, n_observables: int, feed: Feed) -> np.ndarray:
+    shape = (len(feed), len(feed.read_at))
+    singles = np.zeros((*shape, reservoir.n_sites))
+    bonds = np.zeros((*shape, reservoir.n_sites - 1), complex)
+    # One orbital at a time, so that the working memory is no larger than the result.
+    for start in reservoir.initial_orbitals().T:
+        orbital = evolve_orbitals(reservoir, feed, start[:, None])[..., 0]
+        singles += orbital.real**2 + orbital.imag**2
+        bonds += orbital[..., :-1].conj() * orbital[..., 1:]
+    pairs = singles[..., :-1] * singles[..., 1:] - bonds.real**2 - bonds.imag**2  # Wick's theorem
+    return np.concatenate([singles, pairs], axis=-1)[..., :n_observables]

@@ -1,0 +1,1 @@
+"""Protocols, pooling, scikit-learn estimators and classical baselines."""

@@ -1,0 +1,111 @@
+"""Signals → pieces → engine → pooled features, a bounded batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrc_hw import progress
+from qrc_hw.engines.base import Engine, Trace
+from qrc_hw.errors import InputError
+from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.protocols import Cut, Protocol
+from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import observable_names
+from qrc_hw.model.reservoir import Reservoir
+
+BATCH_NUMBERS = 2**21  # in the input and the trace of one batch
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """Everything but the engine that turns a signal into features."""
+
+    reservoir: Reservoir
+    protocol: Protocol
+    n_channels: int
+    input_range: np.ndarray | None
+
+    @classmethod
+    def fit(
+        cls, reservoir: Reservoir, protocol: Protocol, scaling: InputScaling, training: Signals
+    ) -> "FeatureMap":
+        if not isinstance(reservoir, Reservoir):
+            raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
+        if not isinstance(protocol, Protocol):
+            raise InputError(f"protocol must be Windows() or Continuous(), got {protocol!r}")
+        fitted = protocol.fitted(min(map(len, training)))
+        feature_map = cls(reservoir, fitted, training[0].shape[1], fit_range(scaling, training))
+        feature_map.check(training)
+        return feature_map
+
+    @property
+    def cuts(self) -> list[Cut]:
+        return self.protocol.cuts(self.reservoir.n_nodes)
+
+    def check(self, signals: Signals) -> None:
+        self.reservoir.input_qubits(self.n_channels)
+        if signals[0].shape[1] != self.n_channels:
+            raise InputError(
+                f"these signals have {signals[0].shape[1]} channel(s), but the training signals "
+                f"had {self.n_channels}"
+            )
+        needed = max(cut.steps_needed for cut in self.cuts)
+        for index, signal in enumerate(signals):
+            if len(signal) < needed:
+                raise InputError(
+                    f"signal {index} is too short: it has {len(signal)} samples, and "
+                    f"{self.protocol} needs at least {needed}"
+                )
+
+    def names(self) -> list[str]:
+        return [
+            f"{cut.name}_segment{segment + 1}_{statistic}_node{node + 1}_{observable}"
+            for cut in self.cuts
+            for segment in range(cut.n_segments)
+            for statistic in ("mean", "std")
+            for node in range(self.reservoir.n_nodes - cut.n_nodes, self.reservoir.n_nodes)
+            for observable in observable_names(self.reservoir.n_sites)
+        ]
+
+    def count_readings(self, signals: Signals) -> int:
+        """On a device, each is a circuit of its own."""
+        return sum(len(c.starts(len(s))) * len(c.read_at) for c in self.cuts for s in signals)
+
+    def feeds(self, signals: Signals) -> Iterator[Feed]:
+        self.check(signals)
+        for cut, rows in self._batches(signals):
+            pieces = [cut.pieces(scale(signal, self.input_range)) for signal in signals[rows]]
+            yield Feed(np.concatenate(pieces), np.array(cut.read_at))
+
+    def pool(self, signals: Signals, traces: Iterable[Trace]) -> np.ndarray:
+        """Features, (n_signals, n_features), from the traces of `feeds(signals)`."""
+        width = 2 * len(observable_names(self.reservoir.n_sites))
+        blocks = {c: np.empty((len(signals), width * c.n_nodes * c.n_segments)) for c in self.cuts}
+        with progress.task("features", len(signals) * len(blocks)) as advance:
+            for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
+                ends = np.cumsum([len(cut.starts(len(signal))) for signal in signals[rows]])[:-1]
+                pairs = zip(np.split(trace.values, ends), np.split(trace.stderr, ends), strict=True)
+                blocks[cut][rows] = [_pool_signal(cut, values, stderr) for values, stderr in pairs]
+                advance(len(ends) + 1)
+        return np.hstack(list(blocks.values()))
+
+    def transform(self, signals: Signals, engine: Engine) -> np.ndarray:
+        if not isinstance(engine, Engine):
+            raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
+        return self.pool(signals, engine.stream(self.reservoir, self.feeds(signals)))
+
+    def _batches(self, signals: Signals) -> Iterator[tuple[Cut, slice]]:
+        longest = max(map(len, signals))
+        for cut in self.cuts:
+            per_piece = cut.length * self.n_channels + 4 * self.reservoir.n_sites * len(cut.read_at)
+            size = max(1, BATCH_NUMBERS // (per_piece * len(cut.starts(longest))))
+            for start in range(0, len(signals), size):
+                yield cut, slice(start, start + size)
+
+
+def _pool_signal(cut: Cut, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    rows = (array.reshape(-1, cut.n_nodes * values.shape[-1]) for array in (values, stderr))
+    segments = zip(*(np.array_split(array, cut.n_segments) for array in rows), strict=True)
+    return np.concatenate([pool(*segment) for segment in segments])

@@ -1,0 +1,109 @@
+"""Protocols: which pieces of a signal to feed, and when to read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrc_hw.errors import InputError, check_integer
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Up to `n_pieces` pieces of each signal, spread evenly, each fed from the initial state.
+
+    A piece's readings form rows of `n_nodes`. The rows of all a signal's pieces are pooled, in
+    `n_segments` consecutive groups.
+    """
+
+    name: str
+    length: int
+    n_pieces: int
+    read_at: range
+    n_nodes: int = 1
+    n_segments: int = 1
+
+    def starts(self, n_steps: int) -> np.ndarray:
+        last = n_steps - self.length
+        return np.linspace(0, last, min(self.n_pieces, last + 1)).round().astype(np.int64)
+
+    def pieces(self, signal: np.ndarray) -> np.ndarray:
+        return signal[self.starts(len(signal))[:, None] + np.arange(self.length)]
+
+    @property
+    def steps_needed(self) -> int:
+        return self.length + self.n_segments - 1
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """The paper's protocol: feed a signal once, and read every node of `horizon` steps.
+
+    The first `washout` steps are not read, and samples after the horizon are not used.
+    """
+
+    washout: int = 200
+    horizon: int = 50
+
+    def __post_init__(self) -> None:
+        check_integer("washout", self.washout, 0)
+        check_integer("horizon", self.horizon, 1)
+
+    def fitted(self, shortest: int) -> "Continuous":
+        return self
+
+    def cuts(self, n_nodes: int) -> list[Cut]:
+        length = self.washout + self.horizon
+        return [Cut("run", length, 1, range(self.washout * n_nodes, length * n_nodes), n_nodes)]
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Feed short windows, each from the initial state, and measure once at the end of each.
+
+    Args:
+        lengths: one window length or several. By default they suit the shortest training signal.
+        n_windows: of each length, spread over the signal; fewer if it has fewer positions.
+        n_segments: pool this many consecutive stretches apart, to keep where things happen.
+    """
+
+    lengths: int | Sequence[int] | None = None
+    n_windows: int = 96
+    n_segments: int | None = None
+
+    def __post_init__(self) -> None:
+        check_integer("n_windows", self.n_windows, 1)
+        if self.n_segments is not None:
+            check_integer("n_segments", self.n_segments, 1, self.n_windows)
+        if self.lengths is not None:
+            listed = np.atleast_1d(self.lengths).tolist()
+            lengths = tuple(check_integer("a window length", length, 1) for length in listed)
+            if not 0 < len(set(lengths)) == len(lengths):
+                raise InputError(f"lengths must be one or more different lengths, got {lengths}")
+            object.__setattr__(self, "lengths", lengths)
+
+    def fitted(self, shortest: int) -> "Windows":
+        """These windows, with defaults filled in for signals of at least this length."""
+        longest = min(48, max(1, shortest // 2))
+        lengths = self.lengths or sorted({max(1, longest // part) for part in (1, 2, 4)})[::-1]
+        positions = min(self.n_windows, shortest - int(np.max(lengths)) + 1)
+        # Short series are mostly aligned shapes, and long ones stationary records.
+        n_segments = max(1, min(4, positions // 2)) if shortest <= 512 else 1
+        return Windows(lengths, self.n_windows, self.n_segments or n_segments)
+
+    def cuts(self, n_nodes: int) -> list[Cut]:
+        assert isinstance(self.lengths, tuple) and self.n_segments, "call fitted() first"
+        return [
+            Cut(
+                f"window{n}",
+                n,
+                self.n_windows,
+                range(n * n_nodes - 1, n * n_nodes),
+                1,
+                self.n_segments,
+            )
+            for n in self.lengths
+        ]
+
+
+Protocol = Continuous | Windows

@@ -1,0 +1,72 @@
+"""Checking a set of signals, which may differ in length, and scaling them to the input range."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qrc_hw.errors import InputError
+from qrc_hw.model.feed import as_real_array, checked_signals, require_finite
+
+InputScaling = str | Sequence[float] | None
+Signals = list[np.ndarray]  # each (n_steps, n_channels)
+
+
+def signal_list(signals: Any) -> Signals:
+    """From an array, a table, or a list of signals of any lengths."""
+    if not isinstance(signals, list | tuple) and getattr(signals, "shape", ())[1:]:
+        return list(checked_signals(signals))
+    if not hasattr(signals, "__len__") or len(signals) == 0:
+        raise InputError(f"signals must be a non-empty array or list of arrays, got {signals!r}")
+    checked: Signals = []
+    for index, signal in enumerate(signals):
+        array = as_real_array(signal, f"signal {index}")
+        if array.ndim not in (1, 2) or array.size == 0:
+            raise InputError(
+                f"signal {index} must have the shape (n_steps,) or (n_steps, n_channels), got "
+                f"{array.shape}; pass a single signal as [signal]"
+            )
+        require_finite(array, index)
+        checked.append(array.reshape(len(array), -1))
+        if checked[-1].shape[1] != checked[0].shape[1]:
+            raise InputError(
+                f"signal {index} has {checked[-1].shape[1]} channel(s), but signal 0 has "
+                f"{checked[0].shape[1]}"
+            )
+    return checked
+
+
+def fit_range(scaling: InputScaling, training: Signals) -> np.ndarray | None:
+    """The (2, n_channels) values that become −1 and 1; None where each signal sets its own."""
+    n_channels = training[0].shape[1]
+    if depends_on_training_data(scaling, n_channels):
+        return _extremes(np.concatenate([_extremes(signal) for signal in training]))
+    if isinstance(scaling, str):
+        if scaling in ("per_signal", "auto"):
+            return None
+    else:
+        ends = as_real_array((-1, 1) if scaling is None else scaling, "input_scaling")
+        if ends.shape == (2,) and np.isfinite(ends).all() and ends[0] < ends[1]:
+            return np.repeat(ends[:, None], n_channels, axis=1)
+    raise InputError(
+        'input_scaling must be "auto", "per_signal", "per_channel", a range (low, high) with '
+        f"low < high, or None; got {scaling!r}"
+    )
+
+
+def depends_on_training_data(scaling: InputScaling, n_channels: int) -> bool:
+    """Several channels share a range by default, since their sizes carry information."""
+    return isinstance(scaling, str) and (
+        scaling == "per_channel" or (scaling == "auto" and n_channels > 1)
+    )
+
+
+def scale(signal: np.ndarray, ends: np.ndarray | None) -> np.ndarray:
+    """Map `ends` to [−1, 1]. A channel whose ends coincide becomes 0."""
+    low, high = _extremes(signal) if ends is None else ends
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    return np.divide(signal - middle, reach, out=np.zeros(signal.shape), where=reach > 0)
+
+
+def _extremes(signal: np.ndarray) -> np.ndarray:
+    return np.array([signal.min(axis=0), signal.max(axis=0)])

@@ -1,0 +1,1 @@
+"""What is simulated: the chain, its dissipation, its input and its operators."""

@@ -1,0 +1,75 @@
+"""A checked batch of input, and the readings wanted from it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qrc_hw.errors import InputError
+from qrc_hw.model.reservoir import Reservoir
+
+
+@dataclass(frozen=True)
+class Feed:
+    """`signals` is (n_signals, n_steps, n_channels); `read_at` is sorted, without repeats."""
+
+    signals: np.ndarray
+    read_at: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(self.signals[rows], self.read_at)
+
+    @property
+    def n_channels(self) -> int:
+        return int(self.signals.shape[2])
+
+
+def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind != "c":
+            return np.asarray(array, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a regular array of numbers: {error}") from error
+    raise InputError(f"{name} must be real, got complex numbers")
+
+
+def require_finite(signal: np.ndarray, index: int) -> None:
+    if not np.isfinite(signal).all():
+        where = np.argwhere(~np.isfinite(signal))[0]
+        kind = "NaN" if np.isnan(signal[tuple(where)]) else "infinite"
+        raise InputError(f"sample {where[0]} of signal {index} (both counted from 0) is {kind}")
+
+
+def checked_signals(signals: ArrayLike) -> np.ndarray:
+    """Finite numbers, shaped (n_signals, n_steps, n_channels)."""
+    array = as_real_array(signals, "signals")
+    if array.ndim not in (2, 3) or array.size == 0:
+        raise InputError(
+            "signals must have the shape (n_signals, n_steps) or (n_signals, n_steps, "
+            f"n_channels), and not be empty; got {array.shape}"
+        )
+    first_bad = int(np.isfinite(array).reshape(len(array), -1).all(axis=1).argmin())
+    require_finite(array[first_bad], first_bad)
+    return np.atleast_3d(array)
+
+
+def checked_readings(reservoir: Reservoir, n_steps: int, read_at: ArrayLike | None) -> np.ndarray:
+    """The indices of the readings asked for, in the order asked, counted from the start."""
+    total = n_steps * reservoir.n_nodes
+    if read_at is None:
+        return np.arange(total)
+    indices = np.asarray(read_at)
+    if indices.ndim != 1 or indices.size == 0 or indices.dtype.kind not in "iu":
+        raise InputError(f"read_at must be a non-empty list of whole numbers, got {read_at!r}")
+    outside = indices[(indices < -total) | (indices >= total)]
+    if outside.size:
+        raise InputError(
+            f"read_at holds {outside[0]}, but {n_steps} steps of {reservoir.n_nodes} nodes give "
+            f"readings 0 to {total - 1}"
+        )
+    return indices.astype(np.int64) % total

@@ -1,0 +1,121 @@
+"""A closed chain in the one-particle picture: each orbital obeys dψ/dt = −i·h(t)·ψ."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from qrc_hw.model.chebyshev import Series, by_amplitude, plan_series
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
+
+_LANES = lanes_of(8)
+_TOLERANCE = 1e-14  # per step; in a closed chain nothing damps the errors that add up
+
+
+@lru_cache(maxsize=16)
+def one_body_energies(reservoir: Reservoir) -> np.ndarray:
+    return np.linalg.eigvalsh(reservoir.one_body())
+
+
+def evolve_orbitals(reservoir: Reservoir, feed: Feed, orbitals: np.ndarray) -> np.ndarray:
+    """The orbitals at each reading, (n_signals, n_readings, n_sites, n_orbitals), up to a phase."""
+    lowest, highest = one_body_energies(reservoir)[[0, -1]]
+    potential = np.array(reservoir.potential) - (lowest + highest) / 2
+    qubits = reservoir.input_qubits(feed.n_channels)
+    start = np.ascontiguousarray(orbitals, dtype=float)
+    evolved = np.empty((len(feed), len(feed.read_at), *start.shape), complex)
+    for amplitude, rows in by_amplitude(feed.signals):
+        frequency = (highest - lowest) / 2 + abs(reservoir.kappa) * amplitude
+        series = plan_series(frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE)
+        stops = series.stops(feed.read_at, reservoir.n_nodes)
+        drive = reservoir.kappa * feed.signals[rows]
+        evolved[rows] = _evolve(start, potential, qubits, drive, series, stops, _LANES)
+    return evolved
+
+
+@kernel
+def _evolve(
+    start: np.ndarray,
+    potential: np.ndarray,
+    qubits: np.ndarray,
+    drive: np.ndarray,
+    series: Series,
+    stops: np.ndarray,
+    lanes: Lanes,
+) -> np.ndarray:
+    n_sites, n_orbitals = start.shape
+    n_rows, n_terms = series.coefficients.shape
+    width = len(lanes)
+    size = 2 * (n_sites + 2)  # real and imaginary parts, with an empty site at each end
+    out = np.empty((len(drive), len(stops), n_sites, n_orbitals), np.complex128)
+    terms, summed = vectors(n_terms * size, lanes), vectors(size, lanes)
+    energies = vectors(n_sites, lanes)
+    for site in range(n_sites):
+        store(energies, site, splat(potential[site], lanes))
+
+    for first in range(0, len(drive), width):
+        live = min(width, len(drive) - first)
+        for orbital in range(n_orbitals):
+            for site in range(n_sites):
+                store(terms, 2 * site + 2, splat(start[site, orbital], lanes))
+                store(terms, 2 * site + 3, splat(0.0, lanes))
+            reading = 0
+            for piece in range(stops[-1] // n_rows + 1):
+                step = piece // series.pieces
+                for channel, site in enumerate(qubits):
+                    for lane in range(live):
+                        value = drive[first + lane, step, channel]
+                        energies[site * width + lane] = potential[site] + value
+                _fill_terms(terms, energies, n_sites, n_terms, series.frequency, lanes)
+                while reading < len(stops) and stops[reading] // n_rows == piece:
+                    _sum(terms, series.coefficients, stops[reading] % n_rows, size, summed, lanes)
+                    for lane in range(live):
+                        for site in range(n_sites):
+                            at = (2 * site + 2) * width + lane
+                            amplitude = complex(summed[at], summed[at + width])
+                            out[first + lane, reading, site, orbital] = amplitude
+                    reading += 1
+                _sum(terms, series.coefficients, n_rows - 1, size, terms, lanes)
+    return out
+
+
+@kernel
+def _fill_terms(
+    terms: np.ndarray,
+    energies: np.ndarray,
+    n_sites: int,
+    n_terms: int,
+    frequency: float,
+    lanes: Lanes,
+) -> None:
+    size = 2 * (n_sites + 2)
+    for order in range(1, n_terms):
+        scale = splat((2.0 if order > 1 else 1.0) / frequency, lanes)
+        for site in range(n_sites):
+            at = (order - 1) * size + 2 * site + 2
+            energy = load(energies, site, lanes)
+            real = energy * load(terms, at + 1, lanes)
+            real -= load(terms, at - 1, lanes) + load(terms, at + 3, lanes)
+            imaginary = load(terms, at - 2, lanes) + load(terms, at + 2, lanes)
+            imaginary -= energy * load(terms, at, lanes)
+            if order > 1:
+                store(terms, at + size, fma(scale, real, load(terms, at - size, lanes)))
+                store(
+                    terms, at + size + 1, fma(scale, imaginary, load(terms, at - size + 1, lanes))
+                )
+            else:
+                store(terms, at + size, scale * real)
+                store(terms, at + size + 1, scale * imaginary)
+
+
+@kernel
+def _sum(
+    terms: np.ndarray, weights: np.ndarray, row: int, size: int, out: np.ndarray, lanes: Lanes
+) -> None:
+    for at in range(2, size - 2):
+        total = splat(0.0, lanes)
+        for order in range(weights.shape[1]):
+            weight = splat(weights[row, order], lanes)
+            total = fma(weight, load(terms, order * size + at, lanes), total)
+        store(out, at, total)

@@ -1,0 +1,113 @@
+"""Explicit SIMD vectors for Numba kernels, with one signal in each lane.
+
+LLVM does not vectorise loops that gather through index tables, so the kernels say what they
+mean. Lanes never mix, so a signal's result is the same to the bit in any batch.
+
+A kernel takes a `lanes` tuple, whose length is part of its type and sets the vector width.
+Buffers are flat float64 arrays, indexed in whole vectors and without bounds checks.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+Lanes = tuple[int, ...]
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+
+
+def lanes_of(width: int) -> Lanes:
+    return (0,) * width
+
+
+class _Vector(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector{width}")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.width))
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
+    data = context.make_array(kinds[0])(context, builder, values[0]).data
+    vectors = builder.bitcast(data, ir.VectorType(ir.DoubleType(), width).as_pointer())
+    return builder.gep(vectors, [context.cast(builder, values[1], kinds[1], types.intp)])
+
+
+@intrinsic
+def load(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args, values, len(lanes)), align=8)
+
+    return _Vector(len(lanes))(buffer, index, lanes), emit
+
+
+@intrinsic
+def store(_: Any, buffer: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args, values, vector.width)
+        builder.store(values[2], address, align=8)
+
+    return types.void(buffer, index, vector), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """The same number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.Constant(ir.VectorType(ir.DoubleType(), len(lanes)), ir.Undefined)
+        for lane in range(len(lanes)):
+            vector = builder.insert_element(vector, values[0], ir.IntType(32)(lane))
+        return vector
+
+    return _Vector(len(lanes))(types.float64, lanes), emit
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, in one instruction where the processor has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
+        name = f"llvm.fmuladd.v{a.width}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return a(a, b, c), emit
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return a(a, b), lambda _, builder, __, values: getattr(builder, instruction)(*values)
+
+    overload(symbol, strict=False)(
+        lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, _Vector) and a == b else None
+    )
+
+
+for _symbol, _in_place, _instruction in (
+    (operator.add, operator.iadd, "fadd"),
+    (operator.sub, operator.isub, "fsub"),
+    (operator.mul, operator.imul, "fmul"),
+):
+    _define(_symbol, _instruction)
+    _define(_in_place, _instruction)
+
+
+@kernel
+def vectors(count: int, lanes: Lanes) -> np.ndarray:
+    """A zeroed buffer that starts on a cache line, so that no vector straddles two."""
+    raw = np.zeros(count * len(lanes) + 8)
+    start = (8 - np.int64(raw.ctypes.data) // 8 % 8) % 8
+    return raw[start : start + count * len(lanes)]

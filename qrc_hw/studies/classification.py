@@ -1,0 +1,77 @@
+"""An experiment's accuracy, beside the exact engine's and the classical baselines'."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.studies.aer_check import AerCheck, check_against_aer
+from qrc_hw.studies.experiment import Experiment
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Features of every signal, and the test accuracy that they give on each split."""
+
+    features: list[np.ndarray]
+    accuracies: np.ndarray
+
+    @classmethod
+    def of(cls, experiment: Experiment, features: list[np.ndarray]) -> "Scored":
+        return cls(features, experiment.accuracies(features))
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """`runs` maps each engine's name to its result: the main one first, and "exact" last."""
+
+    experiment: Experiment
+    runs: dict[str, Scored]
+    baselines: dict[str, np.ndarray]
+    aer_check: AerCheck | None = None
+    cost: dict[str, Any] = field(default_factory=dict)
+
+    def summary(self) -> dict[str, Any]:
+        experiment, (name, main) = self.experiment, next(iter(self.runs.items()))
+        return {
+            "accuracy": float(main.accuracies.mean()),
+            "exact_accuracy": float(self.runs["exact"].accuracies.mean()),
+            "baselines": {name: float(scores.mean()) for name, scores in self.baselines.items()},
+            "split_accuracies": {name: run.accuracies.tolist() for name, run in self.runs.items()},
+            "engine": name,
+            "data": experiment.source,
+            "n_signals": len(experiment.signals),
+            "n_classes": len(np.unique(experiment.labels)),
+            "n_splits": len(experiment.splits),
+            "n_features": main.features[0].shape[1],
+            "reservoir": asdict(experiment.setup.reservoir),
+            "protocol": asdict(experiment.feature_maps[0].protocol),
+            "aer_check": asdict(self.aer_check) if self.aer_check else None,
+            **self.cost,
+        }
+
+
+def classify(experiment: Experiment, engine: Engine) -> Classification:
+    """Score the engine. A sample of an emulated run is first checked against Aer."""
+    check = check_against_aer(experiment, engine) if isinstance(engine, EmulatorEngine) else None
+    runs = {engine.name: Scored.of(experiment, experiment.features(engine))}
+    if "exact" not in runs:
+        runs["exact"] = Scored.of(experiment, experiment.features(ExactEngine()))
+    cost = {} if engine.name == "exact" else circuit_cost(experiment)
+    return Classification(experiment, runs, experiment.baseline_accuracies(), check, cost)
+
+
+def circuit_cost(experiment: Experiment) -> dict[str, Any]:
+    """What a device would run: a circuit for each reading."""
+    setup, feature_map = experiment.setup, experiment.feature_maps[0]
+    n_circuits = feature_map.count_readings(experiment.signals) * len(experiment.feature_maps)
+    last = max(cut.read_at[-1] for cut in feature_map.cuts)
+    program = setup.circuits.program(setup.reservoir, feature_map.n_channels)
+    return {
+        "circuits": n_circuits,
+        "shots": setup.shots,
+        "two_qubit_gates": program.two_qubit_gates * setup.circuits.n_blocks(setup.reservoir, last),
+    }

@@ -1,0 +1,102 @@
+"""A scored experiment: labelled signals, their splits, and how they become features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.engines.base import Engine
+from qrc_hw.errors import InputError
+from qrc_hw.learning.baselines import baselines
+from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.readouts import require_classes, ridge_classifier
+from qrc_hw.learning.scaling import Signals, depends_on_training_data, scale, signal_list
+from qrc_hw.studies.presets import Setup
+
+Split = tuple[np.ndarray, np.ndarray]  # indices of the training and of the test signals
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    signals: Signals
+    labels: np.ndarray
+    splits: list[Split]
+    setup: Setup
+    source: str = ""
+
+    @classmethod
+    def of(
+        cls, data: Dataset, setup: Setup, test: Dataset | None = None, seed: int = 0
+    ) -> "Experiment":
+        """Scored on `test`, or else on ten stratified 70/30 splits of `data`."""
+        signals, labels = signal_list(data.signals), np.asarray(data.labels)
+        require_classes(labels)
+        if test is None:
+            return cls(signals, labels, random_splits(labels, seed), setup, data.source)
+        unseen = sorted(set(test.labels.tolist()) - set(labels.tolist()))
+        if unseen:
+            raise InputError(
+                f"the test set has the label {unseen[0]!r}, which no training signal has; the "
+                f"training labels are {', '.join(map(repr, np.unique(labels)[:20].tolist()))}"
+            )
+        both = signal_list([*signals, *test.signals])
+        split = np.arange(len(signals)), np.arange(len(signals), len(both))
+        source = f"{data.source}; tested on {test.source}"
+        return cls(both, np.concatenate([labels, test.labels]), [split], setup, source)
+
+    @cached_property
+    def feature_maps(self) -> list[FeatureMap]:
+        """One for all splits, or one for each where the scaling is fitted to training signals."""
+        setup = self.setup
+        protocol = setup.protocol.fitted(min(map(len, self.signals)))
+        fitted = depends_on_training_data(setup.input_scaling, self.signals[0].shape[1])
+        maps = [
+            FeatureMap.fit(setup.reservoir, protocol, setup.input_scaling, training)
+            for train, _ in (self.splits if fitted else [(range(len(self.signals)), None)])
+            for training in [[self.signals[index] for index in train]]
+        ]
+        maps[0].check(self.signals)
+        return maps
+
+    def with_setup(self, **changes: object) -> "Experiment":
+        return replace(self, setup=replace(self.setup, **changes))  # type: ignore[arg-type]
+
+    def features(self, engine: Engine) -> list[np.ndarray]:
+        return [feature_map.transform(self.signals, engine) for feature_map in self.feature_maps]
+
+    def accuracies(
+        self, features: Sequence[np.ndarray], classifier: BaseEstimator | None = None
+    ) -> np.ndarray:
+        """The test accuracy of each split."""
+        model = ridge_classifier(self.setup.readout) if classifier is None else classifier
+        scores = []
+        for index, (train, test) in enumerate(self.splits):
+            x, y = features[index % len(features)], self.labels
+            scores.append(clone(model).fit(x[train], y[train]).score(x[test], y[test]))
+        return np.array(scores)
+
+    def baseline_accuracies(self) -> dict[str, np.ndarray]:
+        per_map = [
+            baselines([scale(signal, feature_map.input_range) for signal in self.signals])
+            for feature_map in self.feature_maps
+        ]
+        return {
+            name: self.accuracies([found[name][0] for found in per_map], classifier)
+            for name, (_, classifier) in per_map[0].items()
+        }
+
+
+def random_splits(labels: np.ndarray, seed: int, n_splits: int = 10) -> list[Split]:
+    classes, counts = np.unique(labels, return_counts=True)
+    if counts.min() < 2:
+        raise InputError(
+            f"only one signal has the label {classes[counts.argmin()].item()!r}, so it cannot be "
+            "both trained on and tested; every class needs at least two"
+        )
+    n_test = max(len(classes), round(0.3 * len(labels)))
+    splitter = StratifiedShuffleSplit(n_splits, test_size=n_test, random_state=seed % 2**32)
+    return list(splitter.split(labels, labels))

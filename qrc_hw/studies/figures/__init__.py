@@ -1,0 +1,1 @@
+"""Figures. They use no pyplot, so they need no display and change no global setting."""

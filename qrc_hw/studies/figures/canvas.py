@@ -1,0 +1,25 @@
+"""What all figures share."""
+
+from typing import Any
+
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+GREY = "#999999"
+
+
+def panels(
+    n_rows: int, n_columns: int, size: tuple[float, float] = (3.6, 2.8), **options: Any
+) -> tuple[Figure, Any]:
+    """A figure, and a two-dimensional array of axes of about this size in inches."""
+    figure = Figure((size[0] * n_columns, size[1] * n_rows), dpi=160, layout="constrained")
+    axes = figure.subplots(n_rows, n_columns, squeeze=False, **options)
+    for panel in axes.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def literal(text: object) -> str:
+    """Users' text, kept from being read as mathematics."""
+    return str(text).replace("$", r"\$")

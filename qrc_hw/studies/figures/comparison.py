@@ -1,0 +1,39 @@
+"""The figure of one signal through several engines."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from qrc_hw.studies.comparison import Comparison
+from qrc_hw.studies.figures.canvas import COLOURS, panels
+
+
+def draw_comparison(result: Comparison) -> Figure:
+    """The input, then ⟨n_j⟩(t) and its residual on up to four sites, with 95% bands."""
+    reservoir, times = result.reservoir, result.exact.times
+    sites = sorted({0, 1, reservoir.n_sites // 2, reservoir.n_sites - 1})
+    figure, axes = panels(len(sites) + 1, 2, (4.6, 1.45), sharex=True)
+    edges = reservoir.hold * np.arange(len(result.signal) + 1)
+    for channel in result.signal.reshape(len(result.signal), -1).T:
+        axes[0, 0].stairs(channel, edges, baseline=None, color="black")
+    axes[0, 0].set_ylabel("input $s$")
+
+    for (curve, residual), site in zip(axes[1:], sites, strict=True):
+        exact = result.exact.values[0, :, site]
+        curve.plot(times, exact, color="black", linewidth=0.8, label="exact", zorder=3)
+        residual.axhline(0, color="black", linewidth=0.6)
+        for colour, (name, trace) in zip(COLOURS, result.traces.items(), strict=False):
+            values, band = trace.values[0, :, site], 1.96 * trace.stderr[0, :, site]
+            shade = {"color": colour, "alpha": 0.25, "linewidth": 0}
+            curve.plot(times, values, color=colour, linewidth=1.2, label=name)
+            curve.fill_between(times, values - band, values + band, **shade)
+            residual.plot(times, values - exact, ".", color=colour, markersize=2.5)
+            residual.fill_between(times, -band, band, **shade)
+        curve.set_ylabel(rf"$\langle n_{{{site + 1}}}\rangle$")
+        residual.set_ylabel("residual")
+
+    axes[0, 1].axis("off")
+    legend = axes[1, 0].get_legend_handles_labels()
+    axes[0, 1].legend(*legend, loc="center", ncols=4, title="bands: 95% sampling intervals")
+    for panel in axes[-1]:
+        panel.set_xlabel("time ($1/J$)")
+    return figure

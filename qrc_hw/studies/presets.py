@@ -1,0 +1,43 @@
+"""Named starting points for an experiment."""
+
+from dataclasses import dataclass
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.engines.aer import AerEngine
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.errors import check_choice
+from qrc_hw.learning.estimators import HARDWARE_DELTA, HARDWARE_RESERVOIR
+from qrc_hw.learning.protocols import Continuous, Protocol, Windows
+from qrc_hw.learning.scaling import InputScaling
+from qrc_hw.model.reservoir import Reservoir
+
+ENGINES = ("exact", "emulator", "aer")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Every setting of an experiment, apart from its data and its engine."""
+
+    reservoir: Reservoir
+    protocol: Protocol
+    input_scaling: InputScaling
+    readout: str
+    circuits: Compiler
+    shots: int | None
+
+    def engine(self, name: str, seed: int) -> Engine:
+        check_choice("engine", name, ENGINES)
+        if name == "exact":
+            return ExactEngine()
+        simulator = AerEngine if name == "aer" else EmulatorEngine
+        return simulator(circuits=self.circuits, shots=self.shots, seed=seed)
+
+
+DELTAS = {"hardware": HARDWARE_DELTA, "paper": 2.0}
+PRESETS = {
+    "hardware": Setup(HARDWARE_RESERVOIR, Windows(), "auto", "cv", Trotter(), 256),
+    "paper": Setup(Reservoir.aah(), Continuous(), "per_signal", "paper", Trotter(), 100_000),
+}
