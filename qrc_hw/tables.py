@@ -241,7 +241,6 @@ def _parse(
         decimal="," if comma else ".",
         skipinitialspace=True,
         skip_blank_lines=False,
-        float_precision="round_trip",
         low_memory=False,
     )
     if len(frame) != len(lines):

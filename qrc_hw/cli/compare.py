@@ -1,5 +1,6 @@
 """`qrc-hw compare`."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -59,7 +60,7 @@ def compare(
         rates = setup.reservoir.rates
         noise = f"{rates.jumps} jumps, T1 = {rates.t1:.4g}, T2 = {rates.t2:.4g}"
         print(
-            f"{setup.reservoir.n_sites} sites, {noise if setup.reservoir.dissipation else 'closed'}; "
+            f"{setup.reservoir.n_sites} sites, {noise if rates.t2 < math.inf else 'closed'}; "
             f"{len(result.signal)} steps, {setup.circuits}, {setup.shots or 'no'} shots"
         )
         errors = ("max_error", "rms_error", "rms_stderr")

@@ -40,7 +40,7 @@ def plan_series(
     `tolerance` bounds the terms left out of one step, for the worst state and input.
     A step is cut into at least `per_node` pieces for each node.
     """
-    frequency = max(frequency, decay)
+    frequency = max(frequency, decay, 1.0)
     if not frequency * hold <= _LONGEST_PHASE * _MOST_PIECES:
         raise InputError(
             f"the input, potential or rates reach {frequency:.3g} times the hopping, which is too "

@@ -70,7 +70,7 @@ class Reservoir:
         """The Aubry-André-Harper chain, with potential delta·cos(2π·beta·j + phi0), j from 1."""
         sites = np.arange(1, check_integer("n_sites", n_sites, 2, MAX_SITES) + 1)
         phases = 2 * np.pi * check_finite("beta", beta) * sites + check_finite("phi0", phi0)
-        return cls(check_finite("delta", delta) * np.cos(phases), **settings)
+        return cls((check_finite("delta", delta) * np.cos(phases)).tolist(), **settings)
 
     @classmethod
     def disordered(

@@ -1,6 +1,6 @@
 """Sends a sample of an emulated run through Aer as well."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,10 +39,10 @@ def check_against_aer(experiment: Experiment, emulator: EmulatorEngine) -> AerCh
         every = -(-len(pieces) // _PIECES_PER_CUT)
         feeds.append(Feed(np.ascontiguousarray(pieces[::every]), np.array(cut.read_at)))
 
-    settings = {field.name: getattr(emulator, field.name) for field in fields(emulator)}
+    settings = vars(replace(emulator, shots=None))
     ours, theirs = (
         np.concatenate([np.vstack(list(t.values)) for t in engine.stream(reservoir, feeds)])
-        for engine in (kind(**settings | {"shots": None}) for kind in (EmulatorEngine, AerEngine))
+        for engine in (EmulatorEngine(**settings), AerEngine(**settings))
     )
     largest = float(np.abs(ours - theirs).max())
     if not largest <= BOUND:

@@ -1,0 +1,89 @@
+"""Every engine beside its peer, in one run: `python -m benchmarks.run`.
+
+Times are CPU seconds, summed over threads, and the best of three.
+"""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import qutip
+
+import qrc_hw as qrc
+from qrc_hw.cli.output import print_table
+from tests import oracle
+
+Row = tuple[str, float, float, float]  # case, our time, the peer's time, our error
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    work()
+    best = np.inf
+    for _ in range(3):
+        start = time.process_time()
+        work()
+        best = min(best, time.process_time() - start)
+    return best
+
+
+def qutip_seconds_per_step(reservoir: qrc.Reservoir, signal: np.ndarray, **options: bool) -> float:
+    """MESolver at its default tolerances, built once, from a state that has already spread."""
+    h0, (drive,), jumps, observables, state = oracle.operators(reservoir)
+    h = qutip.QobjEvo([h0.to("csr"), [drive.to("csr"), lambda t, s: s]], args={"s": 0.0})
+    jumps = [jump.to("csr") for jump in jumps]
+    solver = qutip.MESolver(h, jumps, options={"store_final_state": True, **options})
+    times = np.linspace(0, reservoir.hold, reservoir.n_nodes + 1)
+    spread = solver.run(state, [0, 3]).final_state
+
+    def run() -> None:
+        state = spread
+        for value in signal:
+            state = solver.run(state, times, e_ops=observables, args={"s": value}).final_state
+
+    return cpu_seconds(run) / len(signal)
+
+
+def exact_against_qutip(jumps: str, n_steps: int) -> Row:
+    reservoir = qrc.Reservoir.aah(dissipation=qrc.Dissipation(jumps=jumps))
+    signals, engine = oracle.signals(200, n_steps), qrc.ExactEngine()
+    ours = cpu_seconds(lambda: engine.run(reservoir, signals)) / signals.size
+    short = signals[:1, :8]
+    error = np.abs(engine.run(reservoir, short).values[0] - oracle.solve(reservoir, short[0])).max()
+    peer = qutip_seconds_per_step(reservoir, short[0])
+    return f"exact / QuTiP, {jumps} jumps, per step", ours, peer, error
+
+
+def emulator_against_aer(jumps: str) -> Row:
+    reservoir = qrc.Reservoir.aah(dissipation=qrc.Dissipation(jumps=jumps))
+    signals = oracle.signals(64, 10)
+    emulator, aer = qrc.EmulatorEngine(shots=None), qrc.AerEngine(shots=None)
+    ours = cpu_seconds(lambda: emulator.run(reservoir, signals)) / signals.size
+    peer = cpu_seconds(lambda: aer.run(reservoir, signals[:2])) / signals[:2].size
+    a, b = (engine.run(reservoir, signals[:1]).values for engine in (emulator, aer))
+    return f"emulator / Aer, Trotter, {jumps} jumps, per step", ours, peer, np.abs(a - b).max()
+
+
+def main() -> None:
+    rows = [
+        exact_against_qutip("fermionic", 250),
+        exact_against_qutip("qubit", 20),
+        emulator_against_aer("fermionic"),
+        emulator_against_aer("qubit"),
+    ]
+    print_table(
+        ["N = 8", "ours (µs)", "peer (µs)", "ratio", "our error"],
+        [
+            [
+                case,
+                f"{ours * 1e6:,.1f}",
+                f"{peer * 1e6:,.0f}",
+                f"{peer / ours:,.4g}",
+                f"{error:.0e}",
+            ]
+            for case, ours, peer, error in rows
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import qrc_hw as qrc
+
+SMALL = ("--sites", 4, "--window", 12, "--n-windows", 16)
+
+
+def write_tones(path, seed, labels=("slow", "[fast]")):
+    rng = np.random.default_rng(seed)
+    rows = [
+        [label, *np.sin(frequency * np.arange(60) + rng.uniform(0, 7))]
+        for label, frequency in zip(labels * 10, [0.15, 0.9] * 10, strict=True)
+    ]
+    pd.DataFrame(rows).to_csv(path, sep="\t", header=False, index=False)
+    return path
+
+
+def test_scores_a_file_on_its_test_set(cli, tmp_path):
+    train, test = (write_tones(tmp_path / f"$\\{n}$.tsv", n) for n in (0, 1))
+    result = cli.json("classify", train, "--test", test, *SMALL, "--out", "out")
+    assert result["accuracy"] == result["exact_accuracy"] == result["baselines"]["spectrum"] == 1
+    assert (result["n_signals"], result["circuits"], result["shots"]) == (40, 640, 256)
+    assert (tmp_path / "out" / "classify.png").stat().st_size > 10_000
+
+
+def test_test_labels_never_reach_training(cli, tmp_path):
+    train = write_tones(tmp_path / "train.tsv", 0)
+    swapped = write_tones(tmp_path / "test.tsv", 1, ("[fast]", "slow"))
+    assert cli.json("classify", train, "--test", swapped, "--engine", "exact")["accuracy"] == 0
+
+
+def test_the_paper_preset_prints_baselines_and_cost(cli):
+    table = cli.text("classify", "logistic", "--preset", "paper", "--sites", 3, "--n-per-class", 5)
+    for expected in ("reservoir, exact", "log spectrum", "2,500 circuits", "100,000 shots", "Aer"):
+        assert expected in table
+
+
+def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
+    execute = qrc.EmulatorEngine.execute
+    monkeypatch.setattr(qrc.EmulatorEngine, "execute", lambda *a: execute(*a)[..., ::-1])
+    assert "disagree" in cli.error("classify", "logistic", "--n-per-class", 3, *SMALL)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere.ts"], "does not exist"),
+        (["logistic", "--random-phase"], "duffing only"),
+        (["duffing", "--preset", "fast"], "'hardware', 'paper'"),
+        (["duffing", "--engine", "qpu"], "engine must be one of"),
+        (["duffing", "--initial-state", "00000000"], "cannot respond"),
+        (["duffing", "--dephasing", "-1"], "must not be negative"),
+        (["duffing", "--n-per-class", 2, "--dt", 0.03], "does not divide"),
+        (["duffing", "--n-per-class", 2, "--window", 2000], "too short"),
+        (["duffing", "--n-per-class", 1], "at least two"),
+        (["duffing", "--window", 4, "--horizon", 4], "choose one protocol"),
+    ],
+)
+def test_mistakes_get_a_short_message(cli, arguments, message):
+    assert message in cli.error("classify", *arguments)
+
+
+def test_a_single_class_is_refused(cli, tmp_path):
+    assert "one class" in cli.error("classify", write_tones(tmp_path / "a.tsv", 0, ("a", "a")))
+
+
+def test_compare_sets_aer_beside_the_exact_engine(cli, tmp_path):
+    result = cli.json("compare", "logistic", "--sites", 4, "--steps", 20)["engines"]["aer"]
+    assert result["rms_error"] == pytest.approx(result["rms_stderr"], rel=0.2)
+    assert len(pd.read_csv(tmp_path / "results" / "compare.csv")) == 20 * 5 * 4
+    assert (tmp_path / "results" / "compare.png").stat().st_size > 10_000
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, qrc_hw.cli.app; print({'numpy', 'qiskit'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

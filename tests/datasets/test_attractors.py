@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import qrc_hw as qrc
+from qrc_hw.datasets.attractors import duffing_orbit, logistic_orbit
+
+PHI = (5**0.5 - 1) / 2
+
+
+def test_a_duffing_orbit_and_its_exponent_match_scipy():
+    def flow(t, y):
+        force = 0.3 * np.cos(t) + 0.5 * np.cos(PHI * t)
+        return [
+            y[1],
+            force - 0.2 * y[1] + y[0] - y[0] ** 3,
+            y[3],
+            -0.2 * y[3] + (1 - 3 * y[0] ** 2) * y[2],
+        ]
+
+    times = 3 + 0.25 * np.arange(500, 8501)
+    y = solve_ivp(flow, (3, times[-1]), [0.1, 0.2, 1, 0], "DOP853", times, rtol=1e-9, atol=1e-90).y
+    signal = np.empty(400)
+    exponent = duffing_orbit(0.5, 0.1, 0.2, 3.0, signal)
+    np.testing.assert_allclose(signal, y[0, :400], atol=0.02)
+    # On a strange attractor two integrators part now and then, so the exponents differ a little.
+    assert exponent == pytest.approx(
+        np.log(np.hypot(*y[2:, -1]) / np.hypot(*y[2:, 0])) / 2000, abs=5e-3
+    )
+
+
+def test_the_unforced_logistic_map_has_the_exponent_of_its_two_cycle():
+    expected = np.log(abs(4 + 2 * 3.277 - 3.277**2)) / 2
+    assert logistic_orbit(0.0, 0.3, 0.0, np.empty(4)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("make", [qrc.datasets.duffing, qrc.datasets.logistic])
+def test_sets_are_seeded_and_their_classes_differ_in_exponent(make):
+    data = make(n_per_class=6, seed=1)
+    assert data.signals.shape == (12, 1500) and data.labels.tolist() == [0] * 6 + [1] * 6
+    assert np.median(data.lyapunov[:6]) < 0 < np.median(data.lyapunov[6:])
+    assert np.array_equal(data.signals, make(n_per_class=6, seed=1).signals)
+    assert not np.array_equal(data.signals, make(n_per_class=6, seed=2).signals)
+
+
+def test_a_random_phase_removes_the_common_waveform():
+    def locking(random_phase):
+        signals = qrc.datasets.duffing(30, random_phase).signals
+        tone = signals @ np.exp(1j * PHI * 0.25 * np.arange(1500))
+        return abs((tone / abs(tone)).mean())
+
+    assert locking(False) > 0.9 and locking(True) < 0.3

@@ -1,0 +1,64 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qrc_hw as qrc
+from qrc_hw.engines import exact
+from tests import oracle
+
+ENGINE = qrc.ExactEngine()
+KINDS = [None, qrc.Dissipation(), qrc.Dissipation(jumps="qubit")]
+
+
+@pytest.mark.parametrize("name", ["aah5-fermionic", "aah5-qubit", "aah8-fermionic", "aah8-qubit"])
+def test_matches_the_reference_solutions(shared, name):
+    case = json.loads((shared / "reference" / f"{name}.json").read_text())
+    dissipation = qrc.Dissipation(**case["dissipation"])
+    trace = ENGINE.run(
+        qrc.Reservoir.aah(**case["reservoir"], dissipation=dissipation), [case["signal"]]
+    )
+    np.testing.assert_allclose(trace.values[0], np.vstack(case["values"]), rtol=0, atol=1e-9)
+
+
+@settings(max_examples=40)
+@given(oracle.reservoirs(), st.sampled_from([1, 7, 40]), st.integers(0, 99))
+def test_matches_qutip_on_random_models(reservoir, amplitude, seed):
+    signals = amplitude * oracle.signals(1, 3, seed=seed)
+    expected = oracle.solve(reservoir, signals[0])
+    np.testing.assert_allclose(
+        ENGINE.run(reservoir, signals).values[0], expected, rtol=0, atol=1e-8
+    )
+
+
+@pytest.mark.parametrize("dissipation", KINDS[1:])
+def test_several_channels_with_dissipation(dissipation):
+    reservoir, signals = qrc.Reservoir.aah(5, dissipation=dissipation), oracle.signals(1, 3, 3)
+    expected = oracle.solve(reservoir, signals[0], sites=(1, 3, 5))
+    np.testing.assert_allclose(
+        ENGINE.run(reservoir, signals).values[0], expected, rtol=0, atol=1e-9
+    )
+
+
+def test_errors_do_not_pile_up_over_a_long_signal():
+    signals = oracle.signals(1, 1500)
+    orbitals = ENGINE.run(qrc.Reservoir.aah(dissipation=None), signals)
+    blocks = ENGINE.run(qrc.Reservoir.aah(dissipation=qrc.Dissipation(1e-16, 0)), signals)
+    np.testing.assert_allclose(blocks.values, orbitals.values, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("dissipation", KINDS)
+def test_a_signal_does_not_depend_on_its_batch(dissipation, monkeypatch):
+    reservoir, signals = qrc.Reservoir.aah(5, dissipation=dissipation), oracle.signals(21, 6)
+    signals[3] *= 30
+    together = ENGINE.run(reservoir, signals).values
+    monkeypatch.setattr(exact, "_WIDE_ELEMENTS", 0)
+    for index in (0, 3, 20):
+        assert np.array_equal(ENGINE.run(reservoir, signals[[index]]).values[0], together[index])
+
+
+def test_unscaled_input_is_refused_instead_of_running_for_ever():
+    with pytest.raises(qrc.InputError, match="scale signals"):
+        ENGINE.run(qrc.Reservoir.aah(), [[1e300]])
