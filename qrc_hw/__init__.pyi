@@ -1,5 +1,7 @@
 from . import datasets as datasets
+from .circuits.compressed import Compressed as Compressed
 from .circuits.trotter import Trotter as Trotter
+from .devices.device import Device as Device
 from .engines.aer import AerEngine as AerEngine
 from .engines.base import Engine as Engine
 from .engines.base import Trace as Trace

@@ -26,10 +26,13 @@ def chunks(n_items: int, most: int, multiple: int = 1) -> list[slice]:
 
 
 def parallel_map(
-    function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], description: str
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    description: str,
+    threaded: bool = True,
 ) -> Iterator[Result]:
     """Yield `function(*job)` for each job, in order."""
-    n_jobs = max(1, min(thread_count(), len(jobs)))
+    n_jobs = max(1, min(thread_count(), len(jobs))) if threaded else 1
     with (
         progress.task(description, len(jobs)) as advance,
         _thread_pools().limit(limits=1, user_api="blas"),

@@ -85,9 +85,13 @@ class GateProgram:
         )
 
     @property
+    def two_qubit_rotations(self) -> list[Rotation]:
+        return [g for g in self.block if isinstance(g, Rotation) and g.kind != Kind.PHASE]
+
+    @property
     def two_qubit_gates(self) -> int:
-        """CZ gates in one block: two for each rotation of a pair of qubits."""
-        return 2 * sum(isinstance(g, Rotation) and g.kind != Kind.PHASE for g in self.block)
+        """CZ gates in one block: two for each rotation."""
+        return 2 * len(self.two_qubit_rotations)
 
 
 def gate_arrays(gates: Sequence[Gate]) -> GateArrays:

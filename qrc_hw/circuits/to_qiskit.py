@@ -9,7 +9,15 @@ from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 from qiskit_aer.noise import depolarizing_error, thermal_relaxation_error
 
-from qrc_hw.circuits.program import Circuits, Depolarising, Gate, GateProgram, Kind, Relaxation
+from qrc_hw.circuits.program import (
+    Circuits,
+    Depolarising,
+    Gate,
+    GateProgram,
+    Kind,
+    Relaxation,
+    Rotation,
+)
 
 
 def start_circuit(program: GateProgram) -> QuantumCircuit:
@@ -25,6 +33,10 @@ def block_circuit(program: GateProgram) -> QuantumCircuit:
     return circuit
 
 
+def angle_of(gate: Rotation, parameters: Any) -> Any:
+    return gate.offset + (gate.gain * parameters[gate.slot] if gate.slot >= 0 else 0.0)
+
+
 def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any) -> None:
     for gate in gates:
         pair = [gate.qubit, gate.qubit + 1]
@@ -36,7 +48,7 @@ def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any
         elif isinstance(gate, Depolarising):
             circuit.append(depolarizing_error(gate.probability, 2), pair)
         else:
-            angle = gate.offset + (gate.gain * parameters[gate.slot] if gate.slot >= 0 else 0.0)
+            angle = angle_of(gate, parameters)
             if gate.kind == Kind.PHASE:
                 circuit.rz(-angle, gate.qubit)
             elif gate.kind == Kind.HOP:
@@ -53,12 +65,9 @@ def bound_blocks(block: QuantumCircuit, parameters: np.ndarray) -> Iterator[Quan
         yield bound
 
 
-def full_circuit(circuits: Circuits, ending: Sequence[Gate], measure: bool) -> QuantumCircuit:
-    """The first of these circuits, up to its last stop."""
+def full_circuit(circuits: Circuits, block: QuantumCircuit) -> QuantumCircuit:
+    """The first of these circuits up to its last stop, built from this form of its block."""
     circuit = start_circuit(circuits.program)
-    for block in bound_blocks(block_circuit(circuits.program), circuits.parameters[0]):
-        circuit.compose(block, inplace=True, copy=False)
-    append_gates(circuit, ending, ())
-    if measure:
-        circuit.measure_all()
+    for bound in bound_blocks(block, circuits.parameters[0]):
+        circuit.compose(bound, inplace=True, copy=False)
     return circuit

@@ -30,6 +30,8 @@ class Trotter(Compiler):
     order: int = 2
     dt: float = 0.05
 
+    one_pass = True
+
     def __post_init__(self) -> None:
         check_choice("order", self.order, (1, 2, 4))
         check_positive("dt", self.dt)
@@ -71,7 +73,7 @@ class Trotter(Compiler):
             gates = half + gates + half
         return GateProgram(reservoir.n_sites, reservoir.occupied, tuple(gates), n_channels)
 
-    def compile(self, reservoir: Reservoir, feed: Feed) -> Circuits:
+    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
         steps = self.steps_per_reading(reservoir)
         stops = (feed.read_at + 1) * steps
         held = feed.signals[:, np.arange(stops[-1]) // (steps * reservoir.n_nodes)]

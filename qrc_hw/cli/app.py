@@ -4,8 +4,10 @@ import sys
 
 import typer
 
+from qrc_hw.cli.calibrate import calibrate
 from qrc_hw.cli.classify import classify
 from qrc_hw.cli.compare import compare
+from qrc_hw.cli.export import export
 from qrc_hw.errors import QrcError
 
 app = typer.Typer(
@@ -14,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (classify, compare):
+for command in (classify, compare, calibrate, export):
     app.command()(command)
 
 

@@ -1,6 +1,6 @@
 """`qrc-hw classify`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qrc_hw.cli import options
 from qrc_hw.cli.output import OutputFolder, print_json, print_table
@@ -26,7 +26,7 @@ def classify(
     from qrc_hw.cli.resolve import experiment_from, setup_from
     from qrc_hw.studies import classification
 
-    setup = setup_from(preset, model, circuit, learning)
+    setup = setup_from(preset, model, circuit, learning, [engine])
     chosen, folder = setup.engine(engine, seed), OutputFolder(out)
     with progress.shown():
         result = classification.classify(experiment_from(source, setup, seed), chosen)
@@ -63,16 +63,32 @@ def _print_report(result: "Classification") -> None:
         ["method", "accuracy", *["sd over splits"] * several],
         [[name, f"{s.mean():.1%}", *[f"{s.std():.1%}"] * several] for name, s in scores.items()],
     )
-    if cost := result.cost:
-        shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
-        print(
-            f"{cost['circuits']:,} circuits, {experiment.setup.circuits}, of up to "
-            f"{cost['two_qubit_gates']:,} two-qubit gates; {shots}"
-        )
+    if result.cost:
+        print_cost(result.cost)
     if check := result.aer_check:
         print(
-            f"Aer check on {check.n_circuits} pass(es): largest difference "
-            f"{check.largest_difference:.1e}"
+            f"Aer check on {check.n_circuits} piece(s) of a signal: largest difference "
+            f"{check.largest_difference:.1e}, mean {check.mean_difference:.1e}"
         )
     elif summary["engine"] == "emulator":
         print("No Aer check: the chain is too long for Aer to follow")
+
+
+def print_cost(cost: dict[str, Any]) -> None:
+    from qrc_hw.devices.noise import LOST_CONTRAST
+
+    shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
+    print(
+        f"{cost['circuits']:,} circuits, {cost['compiler']}: up to {cost['two_qubit_gates']:,} "
+        f"two-qubit gates per chain, {shots}"
+    )
+    if "device" in cost:
+        line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"
+        if "jobs" in cost:
+            line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
+        print(line)
+        if cost["contrast"] < LOST_CONTRAST:
+            print(
+                f"These circuits are too deep for any signal to survive: {cost['contrast']:.1%} of "
+                "the contrast is left. Use compressed circuits, shorter windows or fewer sites."
+            )

@@ -16,7 +16,7 @@ def compare(
     model: options.ModelOptions,
     circuit: options.CircuitOptions,
     data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
-    signal: Annotated[int, Option(min=1, help="Which signal of DATA, counted from 1.")] = 1,
+    signal: options.SignalNumber = 1,
     steps: Annotated[int, Option(min=1, help="How many of its samples to feed.")] = 40,
     preset: options.Preset = "paper",
     engine: Annotated[
@@ -31,27 +31,20 @@ def compare(
     By default: Trotter circuits on Aer, with T1 and T2 from γ in every step (qubit jumps).
     """
     from qrc_hw import progress
-    from qrc_hw.cli.resolve import dataset_from, setup_from
-    from qrc_hw.errors import InputError
-    from qrc_hw.learning.scaling import scale, signal_list
+    from qrc_hw.cli.resolve import one_signal, setup_from
     from qrc_hw.studies import comparison
     from qrc_hw.studies.figures.comparison import draw_comparison
 
-    if preset == "paper":
+    if preset == "paper" and circuit.circuits != "compressed":
         model = replace(model, jumps=model.jumps or "qubit")
     circuit = replace(circuit, shots=4096 if circuit.shots is None else circuit.shots)
-    setup = setup_from(preset, model, circuit)
     names = [name for name in dict.fromkeys(engine or ["aer"]) if name != "exact"]
+    setup = setup_from(preset, model, circuit, engines=names)
     # A seed each, or two engines would draw the same shots.
     engines = [setup.engine(name, seed + 1000 * index) for index, name in enumerate(names)]
     folder = OutputFolder(out)
-    signals = signal_list(dataset_from(options.DataOptions(data), seed).signals)
-    if signal > len(signals):
-        raise InputError(f"--signal is {signal}, but {data} holds {len(signals)} signals")
     with progress.shown():
-        result = comparison.compare(
-            setup.reservoir, scale(signals[signal - 1], None)[:steps], engines
-        )
+        result = comparison.compare(setup.reservoir, one_signal(data, signal, steps, seed), engines)
 
     summary = {"engines": result.summary(), "shots": setup.shots, "steps": len(result.signal)}
     if as_json:

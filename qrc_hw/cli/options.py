@@ -13,6 +13,7 @@ Seed = Annotated[int, Option(min=0, help="Seeds the built-in data, the splits an
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write results and figures here.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Preset = Annotated[str, Option(help="hardware or paper; other options override it.")]
+SignalNumber = Annotated[int, Option(min=1, help="Which signal of DATA, counted from 1.")]
 EngineName = Annotated[str, Option("--engine", help="emulator, aer or exact.")]
 
 
@@ -46,9 +47,16 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class CircuitOptions:
+    circuits: Annotated[str | None, _circuit("compressed or trotter.")] = None
     order: Annotated[int | None, _circuit("Trotter order: 1, 2 or 4.")] = None
     dt: Annotated[float | None, _circuit("Trotter step.")] = None
     shots: Annotated[int | None, _circuit("Shots per circuit; 0 for no sampling.")] = None
+    device: Annotated[
+        str | None,
+        _circuit("A snapshot, a calibration file, or none for ideal gates.", metavar="NAME|FILE"),
+    ] = None
+    mitigation: Annotated[str, _circuit("auto, readout, postselect or none.")] = "auto"
+    tiles: Annotated[int | None, _circuit("Use at most this many chains of the device.")] = None
 
 
 @dataclass(frozen=True)

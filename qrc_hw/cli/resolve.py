@@ -1,20 +1,27 @@
 """From options to the library's objects."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qrc_hw import datasets
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.cli.options import CircuitOptions, DataOptions, LearningOptions, ModelOptions
+from qrc_hw.cli.output import note
+from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.protocols import Continuous, Protocol, Windows
 from qrc_hw.learning.readouts import READOUTS
-from qrc_hw.learning.scaling import InputScaling
+from qrc_hw.learning.scaling import InputScaling, scale, signal_list
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies.experiment import Experiment
-from qrc_hw.studies.presets import DELTAS, PRESETS, Setup
+from qrc_hw.studies.presets import DELTAS, DEVICES, ENGINES, PRESETS, Setup
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -26,21 +33,38 @@ def setup_from(
     model: ModelOptions,
     circuits: CircuitOptions,
     learning: LearningOptions | None = None,
+    engines: Sequence[str] = ("emulator",),
 ) -> Setup:
+    """A device is loaded only if one of `engines` runs circuits."""
     check_choice("--preset", preset, PRESETS)
     base, learning = PRESETS[preset], learning or LearningOptions()
     check_choice("--readout", learning.readout or base.readout, READOUTS)
+    for name in engines:
+        check_choice("--engine", name, ENGINES)
+    source = circuits.device or DEVICES[preset]
+    on_device = source not in (None, "none") and not {"emulator", "aer"}.isdisjoint(engines)
+    if circuits.device not in (None, "none") and not on_device:
+        raise InputError(
+            "--device adds a device's noise to circuits, so it needs the emulator or aer engine"
+        )
+    device = Device.load(source) if on_device else None
+    for remark in device.notes if device and circuits.device else ():
+        note(f"{source}: {remark}")
     return Setup(
         reservoir=reservoir_from(preset, model),
         protocol=_protocol(base.protocol, learning),
         input_scaling=_scaling(learning.scaling) if learning.scaling else base.input_scaling,
         readout=learning.readout or base.readout,
-        circuits=Trotter(**given(order=circuits.order, dt=circuits.dt)),
+        circuits=_compiler(base.circuits, circuits),
         shots=base.shots if circuits.shots is None else circuits.shots or None,
+        device=device,
+        mitigation=circuits.mitigation,
+        tiles=circuits.tiles,
     )
 
 
 def reservoir_from(preset: str, model: ModelOptions) -> Reservoir:
+    check_choice("--preset", preset, PRESETS)
     check_choice("--jumps", model.jumps or "none", ("fermionic", "qubit", "none"))
     dissipation = PRESETS[preset].reservoir.dissipation
     rates = given(dephasing=model.dephasing, damping=model.damping)
@@ -77,6 +101,24 @@ def dataset_from(data: DataOptions, seed: int) -> datasets.Dataset:
     if size:
         raise InputError("--n-per-class applies to duffing and logistic only")
     return datasets.read_ucr(data.data)
+
+
+def one_signal(data: str, number: int, n_steps: int, seed: int) -> np.ndarray:
+    """The start of a signal, once the whole of it has been scaled to [−1, 1]."""
+    signals = signal_list(dataset_from(DataOptions(data), seed).signals)
+    if number > len(signals):
+        raise InputError(f"--signal is {number}, but {data} holds {len(signals)} signals")
+    return scale(signals[number - 1], None)[:n_steps]
+
+
+def _compiler(base: Compiler, circuits: CircuitOptions) -> Compiler:
+    formula = given(order=circuits.order, dt=circuits.dt)
+    check_choice("--circuits", circuits.circuits or "trotter", ("compressed", "trotter"))
+    if circuits.circuits == "compressed":
+        if formula:
+            raise InputError("--order and --dt belong to Trotter circuits, not to compressed ones")
+        return Compressed()
+    return Trotter(**formula) if formula or circuits.circuits else base
 
 
 def _protocol(base: Protocol, learning: LearningOptions) -> Protocol:

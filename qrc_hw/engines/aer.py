@@ -6,6 +6,8 @@ from qiskit_aer import AerSimulator
 
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.circuits.to_qiskit import block_circuit, bound_blocks, start_circuit
+from qrc_hw.devices.aer_noise import gate_noise, idling_block
+from qrc_hw.devices.device import Device
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import QrcError
 from qrc_hw.parallel import thread_count
@@ -15,12 +17,15 @@ class AerEngine(Simulator):
     """One pass through a signal's circuit saves the outcome probabilities at every reading."""
 
     name = "aer"
-    chunk_bytes = 2**17  # a Qiskit circuit is some thousand times larger than its parameters
-    signals_at_once = 1
+    chunk_bytes = 2**20  # a Qiskit circuit is some thousand times larger than its parameters
+    circuits_at_once = 2
+    threaded = False  # Aer has threads of its own
 
-    def execute(self, circuits: Circuits) -> np.ndarray:
-        program = circuits.program
-        block, stops = _without_hop_gates(block_circuit(program)), set(circuits.stops.tolist())
+    def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
+        program, stops = circuits.program, set(circuits.stops.tolist())
+        block = (
+            idling_block(program, chain) if chain else _without_hop_gates(block_circuit(program))
+        )
         passes = []
         for parameters in circuits.parameters:
             circuit = start_circuit(program)
@@ -32,7 +37,8 @@ class AerEngine(Simulator):
 
         simulator = AerSimulator(
             # With noise, any other method would save the probabilities of one trajectory.
-            method="statevector" if program.is_unitary else "density_matrix",
+            method="statevector" if program.is_unitary and not chain else "density_matrix",
+            noise_model=gate_noise(chain) if chain else None,
             max_parallel_threads=thread_count(),
             max_parallel_experiments=thread_count(),
         )
@@ -43,7 +49,7 @@ class AerEngine(Simulator):
         return np.array([[data[str(stop)] for stop in circuits.stops] for data in saved])
 
     def state_bytes(self, program: GateProgram, n_qubits: int) -> int:
-        return 32 * (2 if program.is_unitary else 4) ** n_qubits
+        return 32 * (2 if program.is_unitary and not self.device else 4) ** n_qubits
 
 
 def _without_hop_gates(block: QuantumCircuit) -> QuantumCircuit:

@@ -1,11 +1,14 @@
 """The same circuits and noise as on Aer, in the particle-number basis."""
 
+from dataclasses import replace
 from math import comb
 
 import numpy as np
 
 from qrc_hw.circuits.one_particle import circuit_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import with_device_noise
 from qrc_hw.engines.density import density_probabilities
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.engines.slater import slater_probabilities
@@ -15,20 +18,29 @@ _WIDE_ELEMENTS = 3_000_000  # larger states take one circuit at a time, to spare
 
 
 class EmulatorEngine(Simulator):
-    """Takes AerEngine's arguments and gives its results, far faster."""
+    """Takes AerEngine's arguments and gives its results, far faster.
+
+    Without a device the two agree to rounding. On one, the emulator merges the errors of a
+    rotation's native gates into one depolarising error.
+    """
 
     name = "emulator"
     chunk_bytes = 2**24
-    signals_at_once = _WIDTH
+    circuits_at_once = _WIDTH
 
-    def execute(self, circuits: Circuits) -> np.ndarray:
+    def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
+        if chain is not None:
+            circuits = replace(circuits, program=with_device_noise(circuits.program, chain))
         program = circuits.program
         if program.is_free:
             return slater_probabilities(circuit_orbitals(circuits))
         return density_probabilities(circuits, _width(_elements(program, program.n_qubits)))
 
     def state_bytes(self, program: GateProgram, n_qubits: int) -> int:
-        elements = 0 if program.is_free else _elements(program, n_qubits)
+        if self.device:
+            elements = comb(2 * n_qubits, n_qubits)
+        else:
+            elements = 0 if program.is_free else _elements(program, n_qubits)
         return 8 * elements * _width(elements)
 
 

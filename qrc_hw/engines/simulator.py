@@ -2,24 +2,29 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.shuffle import deal
+from qrc_hw.devices.tiling import TileChoice, choose_tiles
 from qrc_hw.engines.base import Engine, Trace
-from qrc_hw.engines.outcomes import draw_counts, estimate, flip_bits, root_seed, signal_seeds
-from qrc_hw.errors import InputError, check_integer
+from qrc_hw.engines.estimation import Outcomes, estimate
+from qrc_hw.engines.plan import Plan, check_settings
+from qrc_hw.engines.sampling import draw_counts, flip_bits, root_seed, signal_seeds, with_loss
+from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import count_observables
+from qrc_hw.model.observables import all_outcomes, count_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
-
-MAX_SHOTS = 10**15
 
 
 @dataclass(frozen=True)
@@ -27,80 +32,128 @@ class Simulator(Engine):
     """Simulates circuits, and draws each reading's shots from its outcome probabilities.
 
     Args:
-        circuits: how the model becomes gates.
+        circuits: by default `Compressed()` on a device, and `Trotter()` without one.
         shots: per reading; None for the probabilities themselves.
         seed: None for fresh randomness on every run.
+        device: whose noise to add; None for ideal gates.
+        mitigation: on a device, "readout" correction, "postselect" on particle number, "none",
+            or "auto" for all that is valid.
+        tiles: on a device, at most this many chains, or the chains themselves as lists of qubits.
+            By default, as many good ones as fit.
     """
 
-    circuits: Compiler = field(default_factory=Trotter)
+    circuits: Compiler | None = None
     shots: int | None = 4096
     seed: int | None = None
+    device: Device | None = None
+    mitigation: str = "auto"
+    tiles: TileChoice = None
 
     chunk_bytes: ClassVar[int]
-    signals_at_once: ClassVar[int]
+    circuits_at_once: ClassVar[int]
+    threaded: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.circuits, Compiler):
-            raise InputError(f"circuits must be Trotter() or Compressed(), got {self.circuits!r}")
-        if self.shots is not None:
-            check_integer("shots", self.shots, 2, MAX_SHOTS)
-        if self.seed is not None:
-            check_integer("seed", self.seed, 0)
+        check_settings(self.circuits, self.shots, self.seed, self.mitigation)
+        if not isinstance(self.device, Device | None):
+            raise InputError(f"device must come from Device.load(…), got {self.device!r}")
+        if self.device is None and self.tiles is not None:
+            raise InputError("tiles are chains on a device, but no device is given")
 
     @abstractmethod
-    def execute(self, circuits: Circuits) -> np.ndarray:
-        """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
+    def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
+        """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits).
+
+        With a chain, its gate and idle noise are included, but not its readout error.
+        """
 
     @abstractmethod
     def state_bytes(self, program: GateProgram, n_qubits: int) -> int:
         """The memory that a program of this kind takes on so many qubits."""
 
+    def plan(self, reservoir: Reservoir) -> Plan:
+        circuits = self.circuits or (Compressed() if self.device else Trotter())
+        circuits.program(reservoir, len(reservoir.input_sites or [1]))
+        tiles = choose_tiles(self.device, reservoir.n_sites, self.tiles) if self.device else ()
+        return Plan(reservoir, circuits, self.shots, self.device, tiles)
+
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
     ) -> Iterator[Trace]:
         n_observables = count_observables(reservoir.n_sites, observables)
-        root, position = root_seed(self.seed), 0
+        plan, root, position = self.plan(reservoir), root_seed(self.seed), 0
         for feed in feeds:
-            most = self.chunk_bytes // self._bytes_per_signal(reservoir, feed)
+            passes = plan.circuits.n_passes(feed)
+            most = self.chunk_bytes // self._bytes_per_signal(plan, feed)
+            together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
             jobs = [
-                (reservoir, feed[rows], root, position + rows.start)
-                for rows in chunks(len(feed), most, min(self.signals_at_once, 8 * most + 1))
+                (plan, feed[rows], root, position + rows.start * passes)
+                for rows in chunks(len(feed), most, max(1, min(together, 8 * most)))
             ]
-            parts = list(parallel_map(self._run_chunk, jobs, self.name))
-            values, stderr = (
-                np.concatenate(p)[..., :n_observables] for p in zip(*parts, strict=True)
-            )
+            parts = parallel_map(self._run_chunk, jobs, self.name, self.threaded)
+            found = np.concatenate(list(parts), axis=1)
+            values, stderr = found[..., :n_observables]
             yield Trace(values, stderr, reservoir.reading_times(feed.read_at))
-            position += len(feed)
+            position += len(feed) * passes
 
-    def _bytes_per_signal(self, reservoir: Reservoir, feed: Feed) -> int:
+    def _bytes_per_signal(self, plan: Plan, feed: Feed) -> int:
         """Also refuses what would not fit."""
-        program = self.circuits.program(reservoir, feed.n_channels)
-        n_parameters = self.circuits.n_blocks(reservoir, feed.read_at[-1]) * program.n_slots
-        advice = "Use a larger dt or shorter signals."
-        require_memory("one signal's circuits", lambda n: 24 * n, n_parameters, "angles", advice)
+        reservoir, circuits = plan.reservoir, plan.circuits
+        program = circuits.program(reservoir, feed.n_channels)
+        n_angles = circuits.n_blocks(reservoir, feed.read_at[-1]) * program.n_slots
+        n_angles *= circuits.n_passes(feed) * plan.n_realisations
+        advice = "Use a larger dt, shorter signals or fewer readings."
+        require_memory("one signal's circuits", lambda n: 24 * n, n_angles, "angles", advice)
 
         def outcome_bytes(n_qubits: int) -> int:
-            return 32 * len(feed.read_at) * 2**n_qubits
+            return 40 * len(feed.read_at) * plan.n_realisations * 2**n_qubits
 
         require_memory(
             f"the {self.name} engine, with {len(feed.read_at):,} readings of each signal,",
-            lambda n: self.state_bytes(program, n) + outcome_bytes(n) + 32 * n * 2**n,
+            lambda n: self.state_bytes(program, n) + outcome_bytes(n) + 64 * n * 2**n,
             reservoir.n_sites,
             "sites",
             "ExactEngine reaches further.",
         )
-        return 8 * n_parameters + outcome_bytes(reservoir.n_sites)
+        return 8 * n_angles + outcome_bytes(reservoir.n_sites)
 
-    def _run_chunk(
-        self, reservoir: Reservoir, feed: Feed, root: int, position: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        weights = self.execute(self.circuits.compile(reservoir, feed))
-        if reservoir.loss_commutes and reservoir.rates.damping:
-            up, down = reservoir.rates.bit_flips(reservoir.reading_times(feed.read_at))
-            weights = flip_bits(weights, [up] * reservoir.n_sites, [down] * reservoir.n_sites)
-        if self.shots is not None:
-            weights = draw_counts(
-                weights, self.shots, signal_seeds(root, reservoir, feed, position)
-            )
-        return estimate(weights, self.shots)
+    def _run_chunk(self, plan: Plan, feed: Feed, root: int, position: int) -> np.ndarray:
+        """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+        reservoir, n_passes = plan.reservoir, plan.circuits.n_passes(feed)
+        seeds = signal_seeds(root, reservoir, feed, position, n_passes)
+        circuits = plan.circuits.compile(reservoir, feed, seeds)
+        shape = (len(feed), len(feed.read_at), plan.n_realisations, 2**reservoir.n_sites)
+        if plan.device is None:
+            weights = with_loss(self.execute(circuits).reshape(shape), reservoir, feed.read_at)
+            found = estimate(_outcomes(plan, _sampled(plan, weights, seeds)))
+            return found.reshape(2, *shape[:2], -1)
+
+        tiles, moments = deal(root, position, len(feed) * n_passes, len(plan.tiles))
+        weights = np.empty((len(tiles), plan.n_realisations, len(circuits.stops), shape[-1]))
+        for tile in np.unique(tiles):
+            here, chain = tiles == tile, plan.chains[tile]
+            before = self.execute(circuits[np.repeat(here, plan.n_realisations)], chain)
+            drift = plan.device.drift * moments[here, None, None]
+            up = [(qubit.read_up + drift).clip(max=1) for qubit in chain.qubits]
+            down = [(qubit.read_down + drift).clip(max=1) for qubit in chain.qubits]
+            weights[here] = flip_bits(before.reshape(-1, *weights.shape[1:]), up, down)
+        weights = _sampled(plan, weights.reshape(shape), seeds).reshape(-1, *shape[2:])
+
+        tiles, readings = np.repeat(tiles, len(circuits.stops)), np.tile(feed.read_at, len(feed))
+        found = np.empty((2, len(tiles), 2 * reservoir.n_sites - 1))
+        for tile in np.unique(tiles):
+            here = tiles == tile
+            outcomes = _outcomes(plan, weights[here])
+            found[:, here] = plan.estimate(outcomes, tile, readings[here], self.mitigation)
+        return found.reshape(2, *shape[:2], -1)
+
+
+def _sampled(plan: Plan, probabilities: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    shots = plan.shots_per_circuit
+    return probabilities if shots is None else draw_counts(probabilities, shots, seeds)
+
+
+def _outcomes(plan: Plan, weights: np.ndarray) -> Outcomes:
+    rows = csr_array(weights.reshape(-1, weights.shape[-1]))
+    bits = all_outcomes(plan.reservoir.n_sites)
+    return Outcomes(bits, rows, plan.shots_per_circuit, plan.n_realisations)

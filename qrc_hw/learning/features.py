@@ -1,5 +1,6 @@
 """Signals → pieces → engine → pooled features, a bounded batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -69,9 +70,12 @@ class FeatureMap:
             for observable in observable_names(self.reservoir.n_sites)
         ]
 
-    def count_readings(self, signals: Signals) -> int:
-        """On a device, each is a circuit of its own."""
-        return sum(len(c.starts(len(s))) * len(c.read_at) for c in self.cuts for s in signals)
+    def count_readings(self, signals: Signals) -> Counter[int]:
+        """How often each reading is taken. On a device, each time is a circuit of its own."""
+        counts: Counter[int] = Counter()
+        for cut in self.cuts:
+            counts.update(dict.fromkeys(cut.read_at, sum(len(cut.starts(len(s))) for s in signals)))
+        return counts
 
     def feeds(self, signals: Signals) -> Iterator[Feed]:
         self.check(signals)

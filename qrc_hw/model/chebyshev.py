@@ -38,7 +38,7 @@ def plan_series(
     """The series for an L whose field of values lies in [−decay, 0] × i·[−frequency, frequency].
 
     `tolerance` bounds the terms left out of one step, for the worst state and input.
-    A step is cut into at least `per_node` pieces for each node.
+    A step is cut into a multiple of `per_node` pieces for each node.
     """
     frequency = max(frequency, decay, 1.0)
     if not frequency * hold <= _LONGEST_PHASE * _MOST_PIECES:
@@ -47,7 +47,8 @@ def plan_series(
             "fast to integrate; scale signals to about [−1, 1]"
         )
     if frequency * hold > _LONGEST_PHASE:
-        per_node = max(per_node, math.ceil(frequency * hold / n_nodes / _LONGEST_PHASE))
+        per_node = per_node or 1
+        per_node *= math.ceil(frequency * hold / (per_node * n_nodes) / _LONGEST_PHASE)
     pieces = max(1, per_node * n_nodes)
     times = hold / pieces * (np.ones(1) if per_node else np.arange(1, n_nodes + 1) / n_nodes)
 

@@ -12,7 +12,7 @@ def count_observables(n_sites: int, observables: str) -> int:
 
 def observe(bits: np.ndarray) -> np.ndarray:
     """Every observable's value for each row of occupations."""
-    return np.concatenate([bits, bits[..., :-1] * bits[..., 1:]], axis=-1).astype(float)
+    return np.concatenate([bits, bits[..., :-1] * bits[..., 1:]], axis=-1)
 
 
 def all_outcomes(n_sites: int) -> np.ndarray:
@@ -20,13 +20,22 @@ def all_outcomes(n_sites: int) -> np.ndarray:
     return (np.arange(2**n_sites)[:, None] >> np.arange(n_sites) & 1).astype(np.uint8)
 
 
-def after_flips(values: np.ndarray, n_sites: int, up: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """Observables (…, n_readings, n_observables) once each bit has flipped with these chances."""
+def after_flips(
+    values: np.ndarray,
+    n_sites: int,
+    up: np.ndarray,
+    down: np.ndarray,
+    norm: np.ndarray | float = 1.0,
+) -> np.ndarray:
+    """Observables (…, n_readings, n_observables) once each bit has flipped with these chances.
+
+    `norm` is what a constant 1 averages to, for sums that have not been normalised.
+    """
     gain, kept = up[:, None], (1 - up - down)[:, None]
     singles, pairs = values[..., :n_sites], values[..., n_sites:]
     neighbours = (singles[..., :-1] + singles[..., 1:])[..., : pairs.shape[-1]]
-    flipped_pairs = kept**2 * pairs + kept * gain * neighbours + gain**2
-    return np.concatenate([kept * singles + gain, flipped_pairs], axis=-1)
+    flipped_pairs = kept**2 * pairs + kept * gain * neighbours + gain**2 * norm
+    return np.concatenate([kept * singles + gain * norm, flipped_pairs], axis=-1)
 
 
 def observable_names(n_sites: int) -> list[str]:

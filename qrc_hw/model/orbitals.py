@@ -18,8 +18,16 @@ def one_body_energies(reservoir: Reservoir) -> np.ndarray:
     return np.linalg.eigvalsh(reservoir.one_body())
 
 
-def evolve_orbitals(reservoir: Reservoir, feed: Feed, orbitals: np.ndarray) -> np.ndarray:
-    """The orbitals at each reading, (n_signals, n_readings, n_sites, n_orbitals), up to a phase."""
+def evolve_orbitals(
+    reservoir: Reservoir, feed: Feed, orbitals: np.ndarray, kicks: np.ndarray | None = None
+) -> np.ndarray:
+    """The orbitals at each reading, (n_signals, n_readings, n_sites, n_orbitals), up to a phase.
+
+    `kicks`, (n_signals, n_kicks, n_sites), are extra phases at the start of equal stretches of
+    time, which end at the last reading and divide the time between readings.
+    """
+    kicks = np.empty((len(feed), 0, reservoir.n_sites)) if kicks is None else kicks
+    per_node = kicks.shape[1] // int(feed.read_at[-1] + 1)
     lowest, highest = one_body_energies(reservoir)[[0, -1]]
     potential = np.array(reservoir.potential) - (lowest + highest) / 2
     qubits = reservoir.input_qubits(feed.n_channels)
@@ -27,10 +35,13 @@ def evolve_orbitals(reservoir: Reservoir, feed: Feed, orbitals: np.ndarray) -> n
     evolved = np.empty((len(feed), len(feed.read_at), *start.shape), complex)
     for amplitude, rows in by_amplitude(feed.signals):
         frequency = (highest - lowest) / 2 + abs(reservoir.kappa) * amplitude
-        series = plan_series(frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE)
+        series = plan_series(
+            frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE, per_node
+        )
         stops = series.stops(feed.read_at, reservoir.n_nodes)
         drive = reservoir.kappa * feed.signals[rows]
-        evolved[rows] = _evolve(start, potential, qubits, drive, series, stops, _LANES)
+        turns = np.exp(1j * kicks[rows])
+        evolved[rows] = _evolve(start, potential, qubits, drive, turns, series, stops, _LANES)
     return evolved
 
 
@@ -40,13 +51,15 @@ def _evolve(
     potential: np.ndarray,
     qubits: np.ndarray,
     drive: np.ndarray,
+    turns: np.ndarray,
     series: Series,
     stops: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
     n_sites, n_orbitals = start.shape
     n_rows, n_terms = series.coefficients.shape
-    width = len(lanes)
+    width, n_pieces = len(lanes), stops[-1] // n_rows + 1
+    pieces_per_turn = n_pieces // max(1, turns.shape[1])
     size = 2 * (n_sites + 2)  # real and imaginary parts, with an empty site at each end
     out = np.empty((len(drive), len(stops), n_sites, n_orbitals), np.complex128)
     terms, summed = vectors(n_terms * size, lanes), vectors(size, lanes)
@@ -61,7 +74,14 @@ def _evolve(
                 store(terms, 2 * site + 2, splat(start[site, orbital], lanes))
                 store(terms, 2 * site + 3, splat(0.0, lanes))
             reading = 0
-            for piece in range(stops[-1] // n_rows + 1):
+            for piece in range(n_pieces):
+                if turns.shape[1] and piece % pieces_per_turn == 0:
+                    for lane in range(live):
+                        for site in range(n_sites):
+                            at = (2 * site + 2) * width + lane
+                            amplitude = complex(terms[at], terms[at + width])
+                            amplitude *= turns[first + lane, piece // pieces_per_turn, site]
+                            terms[at], terms[at + width] = amplitude.real, amplitude.imag
                 step = piece // series.pieces
                 for channel, site in enumerate(qubits):
                     for lane in range(live):

@@ -1,5 +1,6 @@
 """An experiment's accuracy, beside the exact engine's and the classical baselines'."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.plan import Plan
+from qrc_hw.engines.simulator import Simulator
 from qrc_hw.studies.aer_check import AerCheck, check_against_aer
 from qrc_hw.studies.experiment import Experiment
 
@@ -60,18 +63,15 @@ def classify(experiment: Experiment, engine: Engine) -> Classification:
     runs = {engine.name: Scored.of(experiment, experiment.features(engine))}
     if "exact" not in runs:
         runs["exact"] = Scored.of(experiment, experiment.features(ExactEngine()))
-    cost = {} if engine.name == "exact" else circuit_cost(experiment)
+    cost = {}
+    if isinstance(engine, Simulator):
+        cost = circuit_cost(experiment, engine.plan(experiment.setup.reservoir))
     return Classification(experiment, runs, experiment.baseline_accuracies(), check, cost)
 
 
-def circuit_cost(experiment: Experiment) -> dict[str, Any]:
-    """What a device would run: a circuit for each reading."""
-    setup, feature_map = experiment.setup, experiment.feature_maps[0]
-    n_circuits = feature_map.count_readings(experiment.signals) * len(experiment.feature_maps)
-    last = max(cut.read_at[-1] for cut in feature_map.cuts)
-    program = setup.circuits.program(setup.reservoir, feature_map.n_channels)
-    return {
-        "circuits": n_circuits,
-        "shots": setup.shots,
-        "two_qubit_gates": program.two_qubit_gates * setup.circuits.n_blocks(setup.reservoir, last),
-    }
+def circuit_cost(experiment: Experiment, plan: Plan) -> dict[str, Any]:
+    counts: Counter[int] = Counter()
+    for feature_map in experiment.feature_maps:
+        for reading, count in feature_map.count_readings(experiment.signals).items():
+            counts[plan.circuits.n_blocks(plan.reservoir, reading)] += count
+    return plan.cost(counts, experiment.feature_maps[0].n_channels)

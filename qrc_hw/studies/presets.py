@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.devices.device import DEFAULT_DEVICE, Device
+from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.aer import AerEngine
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
@@ -27,17 +30,22 @@ class Setup:
     readout: str
     circuits: Compiler
     shots: int | None
+    device: Device | None = None
+    mitigation: str = "auto"
+    tiles: TileChoice = None
 
     def engine(self, name: str, seed: int) -> Engine:
         check_choice("engine", name, ENGINES)
         if name == "exact":
             return ExactEngine()
         simulator = AerEngine if name == "aer" else EmulatorEngine
-        return simulator(circuits=self.circuits, shots=self.shots, seed=seed)
+        return simulator(self.circuits, self.shots, seed, self.device, self.mitigation, self.tiles)
 
 
+# Loading a device takes seconds, so a preset only names its own.
+DEVICES = {"hardware": DEFAULT_DEVICE, "paper": None}
 DELTAS = {"hardware": HARDWARE_DELTA, "paper": 2.0}
 PRESETS = {
-    "hardware": Setup(HARDWARE_RESERVOIR, Windows(), "auto", "cv", Trotter(), 256),
+    "hardware": Setup(HARDWARE_RESERVOIR, Windows(), "auto", "cv", Compressed(), 256),
     "paper": Setup(Reservoir.aah(), Continuous(), "per_signal", "paper", Trotter(), 100_000),
 }

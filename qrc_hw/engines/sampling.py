@@ -1,13 +1,13 @@
-"""From outcome probabilities to shots, and from shots to estimates."""
+"""From outcome probabilities to shots, and the seeds that they are drawn from."""
 
 import hashlib
 import secrets
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import all_outcomes, observe
 from qrc_hw.model.reservoir import Reservoir
 
 
@@ -15,7 +15,9 @@ def root_seed(seed: int | None) -> int:
     return secrets.randbits(63) if seed is None else seed
 
 
-def signal_seeds(root: int, reservoir: Reservoir, feed: Feed, position: int) -> np.ndarray:
+def signal_seeds(
+    root: int, reservoir: Reservoir, feed: Feed, position: int, stride: int = 1
+) -> np.ndarray:
     """A seed for each signal, (n_signals, 4), from its content and its place in the run.
 
     Its place keeps copies of a signal independent. Its content keeps two runs with one seed, such
@@ -24,7 +26,7 @@ def signal_seeds(root: int, reservoir: Reservoir, feed: Feed, position: int) -> 
     shared = hashlib.blake2b(f"{root} {reservoir}".encode(), digest_size=16)
     shared.update(feed.read_at.tobytes())
     digests = []
-    for place, signal in enumerate(feed.signals, position):
+    for place, signal in zip(count(position, stride), feed.signals):
         digest = shared.copy()
         digest.update(place.to_bytes(8, "little") + signal.tobytes())
         digests.append(digest.digest())
@@ -56,11 +58,11 @@ def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.
     return np.array([np.random.default_rng(seed).multinomial(shots, p) for seed, p in pairs])
 
 
-def estimate(weights: np.ndarray, shots: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Observables and their standard errors, from counts or from probabilities, (…, 2^n)."""
-    table = observe(all_outcomes(weights.shape[-1].bit_length() - 1))
-    # Row by row, since a matrix product rounds differently for different batch sizes.
-    values = (weights[..., None, :] @ table)[..., 0, :] / (shots or 1)
-    if shots is None:
-        return values, np.zeros(values.shape)
-    return values, np.sqrt(values * (1 - values) / (shots - 1))
+def with_loss(probabilities: np.ndarray, reservoir: Reservoir, read_at: np.ndarray) -> np.ndarray:
+    """Probabilities (n_signals, n_readings, n_realisations, 2^n) after the loss and gain that
+    the circuits left out: a whole T1 decay, just before each measurement.
+    """
+    if not (reservoir.loss_commutes and reservoir.rates.damping):
+        return probabilities
+    up, down = reservoir.rates.bit_flips(reservoir.reading_times(read_at)[:, None])
+    return flip_bits(probabilities, [up] * reservoir.n_sites, [down] * reservoir.n_sites)

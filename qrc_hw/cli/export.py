@@ -1,0 +1,62 @@
+"""`qrc-hw export`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qrc_hw.cli import options
+from qrc_hw.cli.output import OutputFolder, print_json, print_table
+
+
+@options.with_groups
+def export(
+    model: options.ModelOptions,
+    data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
+    signal: options.SignalNumber = 1,
+    steps: Annotated[int, Option(min=1, help="How many of its samples to feed.")] = 4,
+    circuits: Annotated[str | None, Option(help="compressed or trotter; by default both.")] = None,
+    order: Annotated[int, Option(help="Trotter order: 1, 2 or 4.")] = 2,
+    dt: Annotated[float, Option(help="Trotter step.")] = 0.05,
+    device: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Use its gates and its best chain.")
+    ] = None,
+    preset: options.Preset = "hardware",
+    seed: options.Seed = 0,
+    out: options.Out = Path("circuits"),
+    as_json: options.Json = False,
+) -> None:
+    """Write the circuit for one signal as OpenQASM 3 and QPY."""
+    from qrc_hw import Compressed, Device, Trotter
+    from qrc_hw.cli.resolve import one_signal, reservoir_from
+    from qrc_hw.errors import check_choice
+    from qrc_hw.studies.export import exportable_circuit, write_circuit
+
+    check_choice("--circuits", circuits or "trotter", ("compressed", "trotter"))
+    reservoir, fed = reservoir_from(preset, model), one_signal(data, signal, steps, seed)
+    target = Device.load(device) if device else None
+    ending = f"_n{reservoir.n_sites}" + (
+        re.sub(r"[^\w-]+", "_", f"_{target.name}") if target else ""
+    )
+    built = {
+        name + ending: exportable_circuit(reservoir, compiler, fed, target)
+        for name, compiler in {
+            "compressed": Compressed(),
+            f"trotter{order}": Trotter(order, dt),
+        }.items()
+        if name.startswith(circuits or "")
+    }
+    OutputFolder(out)
+    assert out is not None
+    written = []
+    for name, circuit in built.items():
+        for path in (out / f"{name}.qasm", out / f"{name}.qpy"):
+            write_circuit(circuit, path)
+            written.append([str(path), circuit.depth(), circuit.num_nonlocal_gates()])
+    if as_json:
+        print_json(
+            [dict(zip(("file", "depth", "two_qubit_gates"), r, strict=True)) for r in written]
+        )
+    else:
+        print_table(["file", "depth", "two-qubit gates"], written)

@@ -1,0 +1,1 @@
+"""Calibration, choice of qubits, noise, mitigation and cost."""

@@ -1,0 +1,66 @@
+"""A chain's noise as Aer applies it: on every native gate and every idle stretch."""
+
+from functools import lru_cache
+
+from qiskit import QuantumCircuit
+from qiskit.circuit import Delay, Parameter
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.providers import QubitProperties
+from qiskit.transpiler import InstructionProperties, PassManager, Target
+from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
+from qiskit_aer.noise import NoiseModel, RelaxationNoisePass
+from qiskit_aer.noise.device import basic_device_gate_errors
+
+from qrc_hw.circuits.program import GateProgram, Rotation
+from qrc_hw.circuits.to_qiskit import append_gates
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.native import native_block
+
+_NS = 1e-9
+
+
+@lru_cache(maxsize=64)
+def gate_noise(chain: Device) -> NoiseModel:
+    """Relaxation for each gate's duration, and depolarisation for the rest of its error."""
+    model = NoiseModel(["rz", "sx", "x", chain.gate])
+    for name, qubits, error in basic_device_gate_errors(target=_target(chain)):
+        model.add_quantum_error(error, name, qubits)
+    return model
+
+
+@lru_cache(maxsize=64)
+def idling_block(program: GateProgram, chain: Device) -> QuantumCircuit:
+    """The native block, with relaxation wherever a qubit waits, and the model's own channels."""
+    target = _target(chain)
+    t1s, t2s = zip(*((times.t1, times.t2) for times in target.qubit_properties), strict=True)
+    scheduler = PassManager([ALAPScheduleAnalysis(target=target), PadDelay(target=target)])
+    relax = RelaxationNoisePass(list(t1s), list(t2s), dt=_NS, op_types=Delay)
+    padded = QuantumCircuit(program.n_qubits).compose(scheduler.run(native_block(program, chain)))
+
+    # The model's channels stand only before and after the rotations.
+    rotations = [index for index, gate in enumerate(program.block) if isinstance(gate, Rotation)]
+    block = QuantumCircuit(program.n_qubits)
+    append_gates(block, program.block[: rotations[0]], ())
+    block.compose(relax(padded), inplace=True)
+    append_gates(block, program.block[rotations[-1] + 1 :], ())
+    return block
+
+
+def _target(chain: Device) -> Target:
+    times = [QubitProperties(q.t1_us * 1e-6, q.t2_us * 1e-6) for q in chain.qubits]
+    target = Target(num_qubits=len(times), dt=_NS, qubit_properties=times)
+    gates = get_standard_gate_name_mapping()
+    pulses = {
+        (index,): InstructionProperties(round(qubit.sx_ns) * _NS, qubit.sx_error)
+        for index, qubit in enumerate(chain.qubits)
+    }
+    target.add_instruction(gates["sx"], pulses)
+    target.add_instruction(gates["x"], pulses)
+    target.add_instruction(gates["rz"], {qubit: InstructionProperties(0, 0) for qubit in pulses})
+    target.add_instruction(Delay(Parameter("t")), dict.fromkeys(pulses))
+    entanglers = {
+        pair: InstructionProperties(round(link.ns) * _NS, link.error)
+        for pair, link in chain.links.items()
+    }
+    target.add_instruction(gates[chain.gate], entanglers)
+    return target

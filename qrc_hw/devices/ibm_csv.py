@@ -1,0 +1,134 @@
+"""IBM's calibration exports. A pair's cell reads `1_2:0.003;1_0:…` or, from 2026, `2:0.003;0:…`."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from qrc_hw.devices.device import ENTANGLERS, MAX_QUBITS, Device
+from qrc_hw.devices.screening import RawCoupler, RawQubit, screen_couplers, screen_qubits
+from qrc_hw.errors import InputError
+from qrc_hw.tables import MISSING, Table, is_number, plain_name, read_table
+
+_MOST_BYTES = 10**7
+_REQUIRED = {
+    "t1_us": ("T1 (us)", "T1 (µs)"),
+    "t2_us": ("T2 (us)", "T2 (µs)"),
+    "sx_error": ("√x (sx) error", "sx error"),
+    "read_up": ("Prob meas1 prep0",),
+    "read_down": ("Prob meas0 prep1",),
+    "read_ns": ("Readout length (ns)",),
+}
+_IN_SERVICE = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
+    ("false", "no", "n", "0", *MISSING), False
+)
+
+
+def read_ibm_csv(path: Path) -> Device:
+    table = read_table(path, _MOST_BYTES)
+    indices = _qubit_indices(table)
+    gate = next((g for g in ENTANGLERS if _find(table, f"{g} error") is not None), "cx")
+    errors = _pairs(
+        table, _column(table, "CZ error", "ECR error", "CX error", "CNOT error"), indices
+    )
+    durations = _pairs(table, _column(table, "Gate length (ns)", "Gate time (ns)"), indices)
+
+    columns = {name: _column(table, *headings) for name, headings in _REQUIRED.items()}
+    assumed: list[str] = []
+    defaults: dict[str, float | None] = {}
+    if (column := _find(table, "Single-qubit gate length (ns)")) is not None:
+        columns["sx_ns"] = column
+    else:
+        defaults["sx_ns"] = 32.0 if gate == "cz" else 60.0
+        assumed.append(f"no single-qubit gate length is given: {defaults['sx_ns']:g} ns assumed")
+    rows = _numbers(table, columns)
+    raw: list[RawQubit] = [{"usable": False}] * (max(indices) + 1)
+    for index, row, usable in zip(indices, rows, _in_service(table), strict=True):
+        raw[index] = defaults | row | {"usable": usable}
+
+    if strays := [pair for pair in errors if max(pair) >= len(raw)]:
+        raise InputError(
+            f"{path} names a coupler to qubit {max(strays[0])}, which has no row; is it cut short?"
+        )
+    pairs: list[RawCoupler] = [(a, b, e, durations.get((a, b))) for (a, b), e in errors.items()]
+    (qubits, notes), (couplers, more) = screen_qubits(raw), screen_couplers(pairs)
+
+    # Only Nighthawk has a square lattice, and its shots are sixteen times slower.
+    degrees = Counter(end for coupler in couplers for end in (coupler.first, coupler.second))
+    rep_delay = 4000.0 if max(degrees.values(), default=0) > 3 else 250.0
+    assumed.append(f"no rep_delay is given: {rep_delay:g} µs assumed")
+    name, _, date = path.stem.partition("_calibrations_")
+    all_notes = (*notes, *more, *assumed)
+    return Device(name, qubits, couplers, gate, rep_delay, date.replace("_", ":"), all_notes)
+
+
+def _find(table: Table, *headings: str) -> int | None:
+    wanted = set(map(plain_name, headings))
+    found = [column for column, name in enumerate(table.names) if plain_name(name) in wanted]
+    if len(found) > 1:
+        raise InputError(f"{table.path} has more than one column for {headings[0]!r}")
+    return found[0] if found else None
+
+
+def _column(table: Table, *headings: str) -> int:
+    if (column := _find(table, *headings)) is None:
+        raise InputError(
+            f"{table.path} has no column {' or '.join(map(repr, headings))}; it has "
+            f"{', '.join(repr(name) for name in table.names[:40] if name) or 'no headings'}"
+        )
+    return column
+
+
+def _qubit_indices(table: Table) -> list[int]:
+    indices: list[int] = []
+    values = table.numbers([_column(table, "Qubit")])[:, 0]
+    for value, line in zip(values, table.line_numbers, strict=True):
+        if not (0 <= value < MAX_QUBITS and value.is_integer()) or value in indices:
+            raise InputError(f"{table.path}, line {line}: {value:g} is not a new qubit number")
+        indices.append(int(value))
+    return indices
+
+
+def _numbers(table: Table, columns: dict[str, int]) -> list[dict[str, float | None]]:
+    values = table.numbers(list(columns.values()))
+    for (name, column), cells in zip(columns.items(), values.T, strict=True):
+        if np.isnan(cells).all():
+            raise InputError(f"{table.path}: {table.describe(column)} has no values")
+        highest = 1e9 if name.endswith(("_us", "_ns")) else 1
+        if (wrong := (cells < 0) | (cells > highest)).any():
+            raise InputError(
+                f"{table.path}, line {table.line_numbers[wrong.argmax()]}, "
+                f"{table.describe(column)}: {cells[wrong][0]:g} is not between 0 and {highest:g}"
+            )
+    return [
+        {name: None if np.isnan(v) else v for name, v in zip(columns, row, strict=True)}
+        for row in values.tolist()
+    ]
+
+
+def _in_service(table: Table) -> list[bool]:
+    cells = table.text(_column(table, "Operational"))
+    for cell, line in zip(cells, table.line_numbers, strict=True):
+        if cell.casefold() not in _IN_SERVICE:
+            raise InputError(f"{table.path}, line {line}: Operational is {cell!r}, not yes or no")
+    return [_IN_SERVICE[cell.casefold()] for cell in cells]
+
+
+def _pairs(table: Table, column: int, indices: list[int]) -> dict[tuple[int, int], float | None]:
+    pairs: dict[tuple[int, int], float | None] = {}
+    for index, cell, line in zip(indices, table.text(column), table.line_numbers, strict=True):
+        for entry in (part.strip() for part in cell.split(";")):
+            if entry.casefold() in MISSING:
+                continue
+            match = re.fullmatch(r"(?:(\d{1,9})_)?(\d{1,9})\s*:\s*(.*)", entry)
+            if not match or not (is_number(match[3]) or match[3].casefold() in MISSING):
+                raise InputError(
+                    f"{table.path}, line {line}, {table.describe(column)}: {entry!r} is not of "
+                    "the form 1_2:0.003 or 2:0.003"
+                )
+            value = float(match[3].replace(",", ".")) if is_number(match[3]) else None
+            pairs[int(match[1] or index), int(match[2])] = value
+    if not pairs:
+        raise InputError(f"{table.path}: {table.describe(column)} has no values")
+    return pairs

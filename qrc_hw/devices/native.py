@@ -1,0 +1,61 @@
+"""Gate programs in a device's own gates."""
+
+from functools import lru_cache
+from math import pi
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import ParameterVector
+from qiskit.transpiler import CouplingMap
+
+from qrc_hw.circuits.program import GateProgram, Kind, Rotation
+from qrc_hw.circuits.to_qiskit import angle_of, append_gates
+from qrc_hw.devices.device import Device
+
+
+def native_block(program: GateProgram, chain: Device) -> QuantumCircuit:
+    """The block's rotations on qubits 0 … N − 1 of a chain, with no SWAP. Do not modify it."""
+    edges = [(coupler.first, coupler.second) for coupler in chain.couplers]
+    if chain.gate == "cz":  # it has no direction, so one template serves every tile
+        edges = [pair for q in range(len(edges)) for pair in ((q, q + 1), (q + 1, q))]
+    return _transpiled(program, chain.gate, tuple(edges))
+
+
+@lru_cache(maxsize=64)
+def _transpiled(
+    program: GateProgram, entangler: str, edges: tuple[tuple[int, int], ...]
+) -> QuantumCircuit:
+    circuit, slots = QuantumCircuit(program.n_qubits), ParameterVector("theta", program.n_slots)
+    for gate in program.block:
+        if isinstance(gate, Rotation) and gate.kind == Kind.HOP:
+            _hop(circuit, angle_of(gate, slots), gate.qubit, gate.qubit + 1)
+        elif isinstance(gate, Rotation):
+            append_gates(circuit, [gate], slots)
+    native = transpile(
+        circuit,
+        basis_gates=[entangler, "rz", "sx", "x"],
+        coupling_map=CouplingMap(edges),
+        initial_layout=list(range(program.n_qubits)),
+        routing_method="none",
+        optimization_level=1,  # higher levels drop small entangling rotations
+        seed_transpiler=0,
+    )
+    return QuantumCircuit(program.n_qubits).compose(native)
+
+
+def _hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
+    """Two CZ and four √X on each qubit, fewer pulses than Qiskit's own decomposition.
+
+    The outer gates turn XX + YY into XZ + ZX, which CZ turns into X on each qubit.
+    """
+    circuit.rz(pi / 2, b)
+    circuit.sx([a, b])
+    circuit.rz(pi, b)
+    circuit.cz(a, b)
+    circuit.rx(angle / 2, [a, b])
+    circuit.cz(a, b)
+    circuit.rz(-pi, b)
+    circuit.sxdg([a, b])
+    circuit.rz(-pi / 2, b)
+    # Without this the scheduler delays the last pulses, and qubits wait in a rotated basis, where
+    # dephasing flips them.
+    circuit.barrier(a, b)

@@ -1,0 +1,20 @@
+"""Where and when each circuit runs. Tiles differ and devices drift, so neither may follow the
+order of the signals, which may be sorted by class.
+"""
+
+import numpy as np
+
+
+def deal(root: int, first: int, count: int, n_tiles: int) -> tuple[np.ndarray, np.ndarray]:
+    """For circuits first … first + count − 1: a tile, and a moment of the run in [0, 1).
+
+    Each round of `n_tiles` consecutive circuits gets every tile once, in random order, so loads
+    are even and a signal's windows meet all tiles alike. Moments are independent.
+    """
+    start, end = first // n_tiles * n_tiles, -(-(first + count) // n_tiles) * n_tiles
+    # Philox can jump to any counter, and gives four numbers for each.
+    rng = np.random.Generator(np.random.Philox(seed=root, counter=start))
+    draws = rng.random((end - start, 4))
+    tiles = draws[:, 0].reshape(-1, n_tiles).argsort(axis=1).ravel()
+    wanted = slice(first - start, first - start + count)
+    return tiles[wanted], draws[wanted, 1]

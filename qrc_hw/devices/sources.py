@@ -1,0 +1,104 @@
+"""Devices from Qiskit backends and IBM's snapshots, and the choice between all sources."""
+
+from datetime import UTC
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from qiskit.providers import BackendV2
+
+from qrc_hw.devices.device import ENTANGLERS, Device
+from qrc_hw.devices.ibm_csv import read_ibm_csv
+from qrc_hw.devices.profile import read_profile
+from qrc_hw.devices.screening import RawCoupler, RawQubit, screen_couplers, screen_qubits
+from qrc_hw.errors import InputError
+
+
+def load_device(source: str | Path | BackendV2) -> Device:
+    if isinstance(source, BackendV2):
+        return from_backend(source)
+    if not isinstance(source, str | Path):
+        raise InputError(f"a device is a name, a file or a Qiskit BackendV2; got {source!r}")
+    path = Path(source)
+    if path.suffix or path.is_file():
+        return read_profile(path) if path.suffix.lower() == ".json" else read_ibm_csv(path)
+    return _snapshot_device(str(source))
+
+
+def snapshot(name: str) -> BackendV2:
+    """One of the calibration snapshots that come with qiskit-ibm-runtime."""
+    from qiskit_ibm_runtime import fake_provider
+
+    kinds = {
+        kind.backend_name: kind
+        for kind in vars(fake_provider).values()
+        if isinstance(getattr(kind, "backend_name", None), str)
+    }
+    if name.lower() not in kinds:
+        raise InputError(
+            f"{name!r} is neither a file nor a snapshot. Give a profile (.json), IBM's calibration "
+            f"export (.csv), or one of: {', '.join(sorted(kinds))}"
+        )
+    return kinds[name.lower()]()
+
+
+@cache
+def _snapshot_device(name: str) -> Device:
+    return from_backend(snapshot(name))
+
+
+def from_backend(backend: BackendV2) -> Device:
+    target = backend.target
+    gate = next((name for name in ENTANGLERS if name in target.operation_names), None)
+    if gate is None:
+        raise InputError(f"{backend.name} has none of the two-qubit gates {', '.join(ENTANGLERS)}")
+    # IBM's own records add the two directions of readout error, and what is out of service.
+    records = backend.properties() if hasattr(backend, "properties") else None
+    n_qubits = target.num_qubits or backend.num_qubits
+    qubits, notes = screen_qubits([_raw_qubit(target, records, q) for q in range(n_qubits)])
+
+    pairs = target.qargs_for_operation_name(gate) or [(q, q + 1) for q in range(n_qubits - 1)]
+    raw: list[RawCoupler] = [(a, b, *_error_and_ns(target, gate, (a, b))) for a, b in pairs]
+    couplers, more = screen_couplers(raw)
+
+    settings = backend.configuration() if hasattr(backend, "configuration") else None
+    if (rep_delay := getattr(settings, "default_rep_delay", None)) is None:
+        rep_delay = 250e-6
+        more.append("no rep_delay is given: 250 µs assumed")
+    date = getattr(records, "last_update_date", None)
+    calibrated = "" if date is None else date.astimezone(UTC).isoformat(timespec="seconds")
+    return Device(
+        backend.name, qubits, couplers, gate, _scaled(rep_delay, 1e6), calibrated, (*notes, *more)
+    )
+
+
+def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
+    times = target.qubit_properties[qubit] if target.qubit_properties else None
+    t1, t2 = (getattr(times, name, None) for name in ("t1", "t2"))
+    sx_error, sx_ns = _error_and_ns(target, "sx" if "sx" in target else "u2", (qubit,))
+    read_error, read_ns = _error_and_ns(target, "measure", (qubit,))
+    record = records.qubit_property(qubit) if records else {}
+    return {
+        "t1_us": t1 and _scaled(t1, 1e6),
+        "t2_us": t2 and _scaled(t2, 1e6),
+        "sx_error": sx_error,
+        "sx_ns": sx_ns,
+        "read_up": record.get("prob_meas1_prep0", [read_error])[0],
+        "read_down": record.get("prob_meas0_prep1", [read_error])[0],
+        "read_ns": read_ns,
+        "usable": not records or records.is_qubit_operational(qubit),
+    }
+
+
+def _error_and_ns(
+    target: Any, gate: str, qubits: tuple[int, ...]
+) -> tuple[float | None, float | None]:
+    found = target[gate].get(qubits) if gate in target else None
+    if found is None:
+        return None, None
+    return found.error, found.duration and _scaled(found.duration, 1e9)
+
+
+def _scaled(seconds: float, factor: float) -> float:
+    """Without the stray last digits that a change of unit leaves."""
+    return float(f"{seconds * factor:.12g}")

@@ -1,0 +1,129 @@
+"""Disjoint low-error chains of qubits, each of which runs a window of its own."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from heapq import nsmallest
+
+import numpy as np
+from scipy.optimize import LinearConstraint, milp
+from scipy.sparse import csc_array
+
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.longest_chain import longest_chain
+from qrc_hw.devices.noise import hop_error
+from qrc_hw.errors import InputError, check_integer
+
+Tile = tuple[int, ...]
+TileChoice = int | Sequence[Sequence[int]] | None
+
+_WORST_TO_BEST = 3.0  # a tile may have this many times the errors of the best chain
+_MOST_CANDIDATES = 3000
+
+
+def choose_tiles(device: Device, n_sites: int, tiles: TileChoice = None) -> tuple[Tile, ...]:
+    """As many good chains as fit, best first; at most `tiles` of them; or those listed.
+
+    Raises:
+        InputError: if the device holds no such chain, or the listed ones are not valid.
+    """
+    if isinstance(tiles, Sequence):
+        return _checked(device, n_sites, tiles)
+    most = len(device.qubits) if tiles is None else check_integer("tiles", tiles, 1)
+    return _pack(device, n_sites, most)
+
+
+def expected_errors(device: Device, tile: Tile) -> float:
+    """Errors per shot of a half-filled compressed circuit, readout included."""
+    hops = sum(
+        _uses(bond, len(tile)) * hop_error(device, *tile[bond : bond + 2])
+        for bond in range(len(tile) - 1)
+    )
+    return hops + sum(_read_error(device, qubit) for qubit in tile)
+
+
+def _uses(bond: int, n_sites: int) -> int:
+    return min(bond + 1, n_sites - 1 - bond)
+
+
+def _read_error(device: Device, qubit: int) -> float:
+    return (device.qubits[qubit].read_up + device.qubits[qubit].read_down) / 2
+
+
+@lru_cache(maxsize=16)
+def _pack(device: Device, n_sites: int, most: int) -> tuple[Tile, ...]:
+    found = _chains(device, n_sites)
+    limit = _WORST_TO_BEST * found[0][0] + 0.01
+    costs, chains = zip(*(chain for chain in found if chain[0] <= limit), strict=True)
+    # Long candidates overlap so much that packing them finds nothing more.
+    if most == 1 or n_sites > 24:
+        return _greedy(chains)[:most]
+    columns = np.repeat(np.arange(len(chains)), n_sites)
+    uses = csc_array((np.ones(len(columns)), (np.ravel(chains), columns)))
+    # Another tile is worth more than any likely saving of error. A limit on nodes, unlike one on
+    # time, gives the same tiles on every run.
+    solution = milp(
+        0.2 * np.array(costs) / limit - 1,
+        integrality=np.ones(len(chains)),
+        bounds=(0, 1),
+        constraints=[LinearConstraint(uses, ub=1), LinearConstraint(np.ones(len(chains)), ub=most)],
+        options={"mip_rel_gap": 0.05, "node_limit": 50},
+    )
+    if solution.x is None:
+        return _greedy(chains)[:most]
+    return tuple(chains[index] for index in np.flatnonzero(solution.x > 0.5))
+
+
+def _greedy(chains: Sequence[Tile]) -> tuple[Tile, ...]:
+    tiles, taken = [], set[int]()
+    for chain in chains:
+        if taken.isdisjoint(chain):
+            tiles.append(chain)
+            taken.update(chain)
+    return tuple(tiles)
+
+
+def _chains(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
+    """Good chains with their expected errors, best first, by a beam search from every qubit."""
+    steps: dict[int, list[tuple[int, float, float]]] = defaultdict(list)
+    for a, b in sorted(device.links):
+        steps[a].append((b, hop_error(device, a, b), _read_error(device, b)))
+    width = max(8, 2 * _MOST_CANDIDATES // max(1, len(steps)))
+
+    # Keeping the best few for each last qubit spreads the beam over the whole device.
+    beam: list[tuple[float, Tile, int]] = [(_read_error(device, q), (q,), 1 << q) for q in steps]
+    for bond in range(n_sites - 1):
+        longer = defaultdict(list)
+        for cost, chain, used in beam:
+            for qubit, hop, read in steps[chain[-1]]:
+                if not used >> qubit & 1:
+                    total = cost + _uses(bond, n_sites) * hop + read
+                    longer[qubit].append((total, (*chain, qubit), used | 1 << qubit))
+        if not longer:
+            return _stretches(device, n_sites, bond + 1)
+        beam = [entry for entries in longer.values() for entry in nsmallest(width, entries)]
+    distinct = {min(chain, chain[::-1]): round(cost, 12) for cost, chain, _ in beam}
+    return sorted((cost, chain) for chain, cost in distinct.items())[:_MOST_CANDIDATES]
+
+
+def _stretches(device: Device, n_sites: int, reached: int) -> list[tuple[float, Tile]]:
+    longest = longest_chain(device, n_sites)
+    if len(longest) < n_sites:
+        raise InputError(
+            f"{device.name} cannot hold a chain of {n_sites} sites: it has "
+            f"{sum(q.usable for q in device.qubits)} usable qubits, and the longest chain found "
+            f"among them has {max(reached, len(longest))}"
+        )
+    chains = (longest[start : start + n_sites] for start in range(len(longest) - n_sites + 1))
+    return sorted((expected_errors(device, chain), chain) for chain in chains)
+
+
+def _checked(device: Device, n_sites: int, listed: Sequence[Sequence[int]]) -> tuple[Tile, ...]:
+    if not listed or any(np.shape(tile) != (n_sites,) for tile in listed):
+        raise InputError(f"tiles must be a number, or lists of {n_sites} qubits; got {listed!r}")
+    tiles = tuple(tuple(int(qubit) for qubit in tile) for tile in listed)
+    if len({qubit for tile in tiles for qubit in tile}) != n_sites * len(tiles):
+        raise InputError(f"tiles must not use a qubit twice, got {listed!r}")
+    for tile in tiles:
+        device.chain(tile)
+    return tiles

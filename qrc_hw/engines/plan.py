@@ -1,0 +1,115 @@
+"""The settings, and the two outer steps of plan → execute → estimate, that simulators and
+devices share. That is what makes a rehearsal the real run with another engine.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.devices.cost import Workload, job_seconds, split_into_jobs
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.mitigation import MITIGATIONS
+from qrc_hw.devices.noise import contrast_loss
+from qrc_hw.devices.tiling import Tile
+from qrc_hw.engines.estimation import Outcomes, estimate
+from qrc_hw.errors import InputError, check_choice, check_integer
+from qrc_hw.model.reservoir import Reservoir
+
+MAX_SHOTS = 10**15
+
+
+def check_settings(
+    circuits: Compiler | None, shots: int | None, seed: int | None, mitigation: str
+) -> None:
+    if not isinstance(circuits, Compiler | None):
+        raise InputError(f"circuits must be Trotter() or Compressed(), got {circuits!r}")
+    if shots is not None:
+        check_integer("shots", shots, 2, MAX_SHOTS)
+    if seed is not None:
+        check_integer("seed", seed, 0)
+    check_choice("mitigation", mitigation, MITIGATIONS)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model is to be measured: with which circuits, how often, and on which qubits."""
+
+    reservoir: Reservoir
+    circuits: Compiler
+    shots: int | None
+    device: Device | None = None
+    tiles: tuple[Tile, ...] = ()
+
+    @cached_property
+    def chains(self) -> list[Device]:
+        return [self.device.chain(tile) for tile in self.tiles] if self.device else []
+
+    @property
+    def n_realisations(self) -> int:
+        return self.circuits.n_realisations(self.reservoir)
+
+    @property
+    def shots_per_circuit(self) -> int | None:
+        """A reading's shots are shared among its realisations, rounding up."""
+        return self.shots and -(-self.shots // self.n_realisations)
+
+    def workloads(self, counts: Mapping[int, int], n_channels: int) -> list[Workload]:
+        """From the number of circuits of each depth, in blocks."""
+        program, n_tiles = self.circuits.program(self.reservoir, n_channels), len(self.tiles)
+        shots = self.shots_per_circuit or 0
+        return [
+            Workload(program, n_blocks, -(-count // n_tiles), self.n_realisations, shots)
+            for n_blocks, count in counts.items()
+        ]
+
+    def cost(self, counts: Mapping[int, int], n_channels: int) -> dict[str, Any]:
+        """What a device would run, given the number of circuits of each depth, in blocks."""
+        program, deepest = self.circuits.program(self.reservoir, n_channels), max(counts)
+        cost: dict[str, Any] = {
+            "compiler": repr(self.circuits),
+            "circuits": sum(counts.values()),
+            "shots": self.shots and (self.shots_per_circuit or 0) * self.n_realisations,
+            "two_qubit_gates": deepest * program.two_qubit_gates,
+        }
+        if self.device:
+            loss = np.median([contrast_loss(program, chain) for chain in self.chains])
+            cost |= {
+                "device": self.device.name,
+                "tiles": len(self.tiles),
+                "qubits": len(self.tiles) * self.reservoir.n_sites,
+                "contrast": float(np.exp(-deepest * loss)),
+            }
+        if self.device and self.shots:
+            workloads = self.workloads(counts, n_channels)
+            jobs = split_into_jobs(workloads, self.chains)
+            seconds = sum(job_seconds(job, workloads, self.chains) for job in jobs)
+            cost |= {"jobs": len(jobs), "qpu_seconds": seconds}
+        return cost
+
+    def estimate(
+        self, outcomes: Outcomes, tile: int, readings: np.ndarray, mitigation: str
+    ) -> np.ndarray:
+        """Values and standard errors, (2, len(readings), n_observables), from one tile's outcomes.
+
+        Fermionic loss and gain are averaged over here, after post-selection, which they would
+        otherwise rule out.
+        """
+        reservoir, rates = self.reservoir, self.reservoir.rates
+        if mitigation == "postselect" and not reservoir.loss_commutes:
+            raise InputError("qubit jumps change the particle number, so it cannot be selected on")
+        chain = self.chains[tile] if mitigation in ("auto", "readout") else None
+        selects = mitigation in ("auto", "postselect") and reservoir.loss_commutes
+        number = reservoir.n_particles if selects else None
+        if not (rates.damping and reservoir.loss_commutes):
+            return estimate(outcomes, chain, number)
+        found = np.empty((2, len(readings), 2 * reservoir.n_sites - 1))
+        for reading in np.unique(readings):
+            here = readings == reading
+            part = outcomes.weights[np.repeat(here, outcomes.n_realisations)]
+            flips = rates.bit_flips(reservoir.reading_times(np.array([reading])))
+            found[:, here] = estimate(replace(outcomes, weights=part), chain, number, flips)
+        return found

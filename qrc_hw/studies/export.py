@@ -1,0 +1,46 @@
+"""Circuits as files for other tools."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit, qasm3, qpy
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.to_qiskit import full_circuit
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.native import native_block
+from qrc_hw.devices.tiling import choose_tiles
+from qrc_hw.errors import InputError
+from qrc_hw.model.reservoir import Reservoir
+
+
+def exportable_circuit(
+    reservoir: Reservoir, circuits: Compiler, signal: ArrayLike, device: Device | None = None
+) -> QuantumCircuit:
+    """The measured circuit for the end of a signal; bit j − 1 holds site j.
+
+    With a device it is in that device's gates, on its best chain.
+    """
+    if reservoir.rates.t2 < np.inf:
+        raise InputError(
+            "a circuit file cannot hold dissipation; export the closed chain with --jumps none"
+        )
+    if device is None:
+        return circuits.circuit(reservoir, signal)
+    (tile,) = choose_tiles(device, reservoir.n_sites, 1)
+    compiled = circuits.compile_one(reservoir, signal)
+    on_chain = full_circuit(compiled, native_block(compiled.program, device.chain(tile)))
+    circuit = QuantumCircuit(len(device.qubits), len(tile)).compose(on_chain, tile)
+    circuit.measure(tile, range(len(tile)))
+    return circuit
+
+
+def write_circuit(circuit: QuantumCircuit, path: Path) -> None:
+    """As QPY or OpenQASM 3, by the suffix."""
+    if path.suffix == ".qpy":
+        with path.open("wb") as file:
+            qpy.dump(circuit, file)
+    else:
+        # Qiskit would otherwise round angles that lie near a fraction of π.
+        path.write_text(qasm3.dumps(circuit, disable_constants=True), encoding="utf-8")
