@@ -63,12 +63,24 @@ def emulator_against_aer(jumps: str) -> Row:
     return f"emulator / Aer, Trotter, {jumps} jumps, per step", ours, peer, np.abs(a - b).max()
 
 
+def emulator_against_aer_on_a_device() -> Row:
+    """On one tile, so that Aer gets its circuits in one batch."""
+    reservoir, signals = qrc.Reservoir.aah(delta=0.5, dissipation=None), oracle.signals(4000, 48)
+    settings = {"device": qrc.Device.load(), "tiles": 1, "shots": None, "mitigation": "none"}
+    emulator, aer = qrc.EmulatorEngine(**settings), qrc.AerEngine(**settings)
+    ours = cpu_seconds(lambda: emulator.run(reservoir, signals, [-1])) / len(signals)
+    peer = cpu_seconds(lambda: aer.run(reservoir, signals[:64], [-1])) / 64
+    a, b = (e.run(reservoir, signals[:32], [-1], "occupations").values for e in (emulator, aer))
+    return "emulator / Aer, compressed, device noise, per circuit", ours, peer, np.abs(a - b).mean()
+
+
 def main() -> None:
     rows = [
         exact_against_qutip("fermionic", 250),
         exact_against_qutip("qubit", 20),
         emulator_against_aer("fermionic"),
         emulator_against_aer("qubit"),
+        emulator_against_aer_on_a_device(),
     ]
     print_table(
         ["N = 8", "ours (µs)", "peer (µs)", "ratio", "our error"],

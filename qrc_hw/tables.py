@@ -18,6 +18,7 @@ MAX_COLUMNS = 100_000
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--")
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
+_GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # the mark may group thousands
 _CONTENT = re.compile(r"[^\s,;|\"]")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 200_000
 
@@ -209,7 +210,7 @@ def _headings(
 
 
 def _looks_like_units(row: list[str]) -> bool:
-    units = r"[(\[].*[)\]]|sequence|seconds?|volts?|days?|[mµμunk]?[sv]|d|mag|e-?/s|"
+    units = r"[(\[].*[)\]]|sequence|seconds?|volts?|days?|[mµμunk]?[sv]|d|mag|e-?/s|-|"
     return all(re.fullmatch(units, cell, re.IGNORECASE) or is_number(cell) for cell in row) and (
         not _counts_columns(row)
     )
@@ -227,18 +228,14 @@ def _parse(
             f"{path} has {len(lines):,} rows of up to {width:,} columns; the limits are "
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
         )
-    comma = separator != "," and any(
-        "," in cell and is_number(cell)
-        for line in _sample(lines)
-        for cell in _split(line, separator)
-    )
+    decimal = _decimal_mark(_sample(lines), separator)
     body = "\n".join(lines).encode()
     frame = pd.read_csv(
         io.BytesIO(body),
         sep=r"\s+" if separator == " " else separator,
         names=range(width),
         index_col=False,
-        decimal="," if comma else ".",
+        decimal=decimal,
         skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
@@ -250,7 +247,8 @@ def _parse(
     values[:, parsed] = frame.loc[:, parsed].to_numpy(float)
     for column in np.flatnonzero(~parsed):
         cells = frame[column].astype(object).fillna("").astype(str).str.strip()
-        readable = cells.map(is_number).to_numpy(bool) & ~_is_ambiguous(cells, separator)
+        grouped = cells.str.fullmatch(_GROUPED) & ~cells.str.contains(decimal, regex=False)
+        readable = (cells.map(is_number) & ~grouped).to_numpy(bool)
         values[readable, column] = cells[readable].str.replace(",", ".").astype(float)
         is_text[:, column] = ~readable & ~cells.str.casefold().isin(MISSING)
 
@@ -259,12 +257,10 @@ def _parse(
     return Table(path, headings, numbers, values[:, :end], is_text[:, :end], body, separator)
 
 
-def _is_ambiguous(cells: pd.Series, separator: str) -> np.ndarray:
-    """Cells such as 1,234 or 1.234 that may group thousands, going by the marks around them."""
-    has_comma, has_point = (cells.str.contains(mark, regex=False).any() for mark in ",.")
-    grouped = cells.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}").to_numpy(bool)
-    if has_comma and has_point:
-        return grouped
-    if has_comma and separator == ",":
-        return grouped & (grouped.sum() == cells.str.contains(",").sum())
-    return np.zeros(len(cells), bool)
+def _decimal_mark(sample: list[str], separator: str) -> str:
+    """A cell such as 1,234 or 1.234 is a number only if it has the file's own decimal mark."""
+    numbers = [cell for line in sample for cell in _split(line, separator) if is_number(cell)]
+    certain = "".join(cell for cell in numbers if not re.fullmatch(_GROUPED, cell))
+    if "." not in certain and "," in ("".join(numbers) if separator == ";" else certain):
+        return ","
+    return "."

@@ -14,7 +14,7 @@ class Kind(IntEnum):
     HOP = 1  # exp(−i·angle·(XX + YY)/4) on q and q + 1
     PAIR = 2  # exp(−i·angle·n_q·n_{q+1})
     RELAX = 3
-    DEPOLARISE = 4
+    PAULI = 4
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,20 @@ class Relaxation:
 
 
 @dataclass(frozen=True)
-class Depolarising:
-    """With this probability, qubits q and q + 1 are replaced by the maximally mixed state."""
+class PauliNoise:
+    """Pauli errors on qubits q and q + 1, averaged over a common Z rotation of the two.
+
+    `kept` is the share of each Pauli operator that survives: II, IX, IY, IZ, XI, …, with qubit q
+    on the right. `drift` is what T1 adds to ⟨Z⟩ on each qubit. Only the emulator reads this gate;
+    Aer has the native gates' errors instead.
+    """
 
     qubit: int
-    probability: float
+    kept: tuple[float, ...]
+    drift: tuple[float, ...]
 
 
-Gate = Rotation | Relaxation | Depolarising
+Gate = Rotation | Relaxation | PauliNoise
 
 
 class GateArrays(NamedTuple):
@@ -56,7 +62,7 @@ class GateArrays(NamedTuple):
     kind: np.ndarray
     qubit: np.ndarray
     slot: np.ndarray
-    numbers: np.ndarray  # (offset, gain, 0), (0→1, 1→0, coherence kept) or (probability, 0, 0)
+    numbers: np.ndarray  # (offset, gain, 0) or (0→1, 1→0, coherence kept)
 
 
 @dataclass(frozen=True)
@@ -107,8 +113,8 @@ def gate_arrays(gates: Sequence[Gate]) -> GateArrays:
             kinds.append(Kind.RELAX)
             numbers.append((up, redrawn - up, math.exp(-gate.duration / gate.t2)))
         else:
-            kinds.append(Kind.DEPOLARISE)
-            numbers.append((gate.probability, 0.0, 0.0))
+            kinds.append(Kind.PAULI)
+            numbers.append((0.0, 0.0, 0.0))
     return GateArrays(
         np.array(kinds, np.int64),
         np.array([gate.qubit for gate in gates], np.int64),

@@ -7,11 +7,10 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
-from qiskit_aer.noise import depolarizing_error, thermal_relaxation_error
+from qiskit_aer.noise import thermal_relaxation_error
 
 from qrc_hw.circuits.program import (
     Circuits,
-    Depolarising,
     Gate,
     GateProgram,
     Kind,
@@ -45,9 +44,8 @@ def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any
                 gate.t1, min(gate.t2, 2 * gate.t1), gate.duration, gate.excited_population
             )
             circuit.append(error, [gate.qubit])
-        elif isinstance(gate, Depolarising):
-            circuit.append(depolarizing_error(gate.probability, 2), pair)
         else:
+            assert isinstance(gate, Rotation), "device noise is the emulator's alone"
             angle = angle_of(gate, parameters)
             if gate.kind == Kind.PHASE:
                 circuit.rz(-angle, gate.qubit)

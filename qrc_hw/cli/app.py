@@ -1,5 +1,6 @@
 """The `qrc-hw` command. Commands import the library when they run, so that --help is instant."""
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ for command in (classify, compare, calibrate, export):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console has γ
     try:
         app(arguments, prog_name="qrc-hw")
     except (QrcError, OSError) as error:

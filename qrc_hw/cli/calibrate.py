@@ -1,6 +1,5 @@
 """`qrc-hw calibrate`."""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
+from qrc_hw.cli.output import OutputFolder, file_stem, note, print_json, print_table
 
 
 def calibrate(
@@ -29,7 +28,7 @@ def calibrate(
 
     loaded, trotter = Device.load(device), Trotter(order, dt)
     result, paper = calibration.calibrate(loaded, sites, trotter, tiles), Dissipation()
-    folder, name = OutputFolder(out), re.sub(r"[^\w-]+", "_", loaded.name)
+    folder, name = OutputFolder(out), file_stem(loaded.name)
     if as_json:
         print_json({"device": loaded.name, "notes": loaded.notes, **asdict(result)})
     else:
@@ -43,7 +42,8 @@ def calibrate(
             [[" ".join(map(str, tile)), f"{errors:.2f}"] for tile, errors in chains],
         )
         print(
-            f"A step of {trotter} has {result.gates_per_step} two-qubit gates and takes {result.step_ns:,.0f} ns."
+            f"A step of {trotter} has {result.gates_per_step} two-qubit gates and takes "
+            f"{result.step_ns:,.0f} ns."
         )
         rates = [
             ("γ_damp, from T1", result.damping, paper.damping),
@@ -57,7 +57,7 @@ def calibrate(
         if steps := result.steps_until_lost:
             print(
                 f"The signal is lost (a tenth of its contrast is left) after {steps:,} Trotter "
-                f"steps: {steps * result.gates_per_step:,} two-qubit gates, or time {steps * dt:.3g}."
+                f"steps: {steps * result.gates_per_step:,} two-qubit gates, t = {steps * dt:.3g}."
             )
         print(f"A compressed circuit keeps {result.compressed_contrast:.0%}, for any input length.")
     assert out is not None

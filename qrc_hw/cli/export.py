@@ -1,13 +1,12 @@
 """`qrc-hw export`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, print_json, print_table
+from qrc_hw.cli.output import OutputFolder, file_stem, print_json, print_table
 
 
 @options.with_groups
@@ -36,9 +35,7 @@ def export(
     check_choice("--circuits", circuits or "trotter", ("compressed", "trotter"))
     reservoir, fed = reservoir_from(preset, model), one_signal(data, signal, steps, seed)
     target = Device.load(device) if device else None
-    ending = f"_n{reservoir.n_sites}" + (
-        re.sub(r"[^\w-]+", "_", f"_{target.name}") if target else ""
-    )
+    ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{target.name}") if target else "")
     built = {
         name + ending: exportable_circuit(reservoir, compiler, fed, target)
         for name, compiler in {

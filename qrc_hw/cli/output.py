@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 
 def note(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def file_stem(name: str) -> str:
+    """A name from a user's file, made safe to write under --out."""
+    return re.sub(r"[^\w-]+", "_", name)
 
 
 def print_json(result: Any) -> None:

@@ -1,11 +1,12 @@
-"""A chain's noise as the emulator applies it: one error for each two-qubit rotation, and idling."""
+"""A chain's noise as the emulator applies it: errors around each two-qubit rotation, and idling."""
 
 import math
 from dataclasses import replace
 from functools import lru_cache
 
-from qrc_hw.circuits.program import Depolarising, Gate, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import Gate, GateProgram, Kind, PauliNoise, Relaxation, Rotation
 from qrc_hw.devices.device import Device, Qubit
+from qrc_hw.devices.pauli_noise import hop_noise
 
 LOST_CONTRAST = 0.1  # below this share of its contrast, a signal counts as lost
 _PULSES = 4  # √X gates on each qubit, beside the two entangling gates, in one rotation
@@ -30,7 +31,6 @@ def block_ns(program: GateProgram, chain: Device) -> float:
     return _schedule(program, chain)[1]
 
 
-@lru_cache(maxsize=64)
 def with_device_noise(program: GateProgram, chain: Device) -> GateProgram:
     return replace(program, block=_schedule(program, chain)[0])
 
@@ -39,19 +39,22 @@ def contrast_loss(program: GateProgram, chain: Device) -> float:
     """The rate, per block, at which device noise pulls a typical ⟨n_j⟩ towards 1/2."""
     rotations = tuple(gate for gate in program.block if isinstance(gate, Rotation))
     gates = with_device_noise(replace(program, block=rotations), chain).block
-    depolarised = sum(2 * gate.probability for gate in gates if isinstance(gate, Depolarising))
+    kept = [gate.kept for gate in gates if isinstance(gate, PauliNoise)]
+    flipped = -sum(math.log(shares[3] * shares[12]) for shares in kept)  # IZ and ZI
     idle = sum(gate.duration / gate.t2 for gate in gates if isinstance(gate, Relaxation))
-    return (depolarised + idle) / program.n_qubits
+    return (flipped + idle) / program.n_qubits
 
 
 def _decay(qubit: Qubit, ns: float) -> float:
     return (1 / qubit.t1_us + 2 / qubit.t2_us) * ns / 4000
 
 
+@lru_cache(maxsize=128)
 def _schedule(program: GateProgram, chain: Device) -> tuple[tuple[Gate, ...], float]:
     """The noisy block and its duration, with every gate as late as possible, as IBM runs it."""
     remaining = [0.0] * program.n_qubits
     backwards: list[Gate] = []
+    noise = [hop_noise(chain, qubit) for qubit in range(program.n_qubits - 1)]
 
     def wait(qubit: int, until: float) -> None:
         times = chain.qubits[qubit]
@@ -65,10 +68,11 @@ def _schedule(program: GateProgram, chain: Device) -> tuple[tuple[Gate, ...], fl
             end = max(remaining[a], remaining[b])
             wait(a, end)
             wait(b, end)
-            if error := hop_error(chain, a, b):
-                backwards.append(Depolarising(a, min(0.999, 16 / 15 * error)))
+            before, after = noise[a]
+            backwards += [after, gate, before]
             remaining[a] = remaining[b] = end + hop_ns(chain, a, b)
-        backwards.append(gate)
+        else:
+            backwards.append(gate)
     for qubit in range(program.n_qubits):
         wait(qubit, max(remaining))
     return tuple(reversed(backwards)), max(remaining)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, Kind, gate_arrays
+from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind, PauliNoise, gate_arrays
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 
 
@@ -32,7 +32,6 @@ class _Pending(NamedTuple):
     pair_phases: np.ndarray  # (n_qubits,)
     coherence: np.ndarray  # (n_qubits,)
     due: np.ndarray  # (n_qubits,): whether a hop on this qubit must wait for them
-    scale: np.ndarray  # (1,)
 
 
 def density_probabilities(circuits: Circuits, width: int) -> np.ndarray:
@@ -43,11 +42,27 @@ def density_probabilities(circuits: Circuits, width: int) -> np.ndarray:
     return _run(
         _basis(program.n_qubits, sectors),
         sum(1 << qubit for qubit in program.occupied),
-        gate_arrays(program.block),
+        *_tabulated(program),
         circuits.parameters,
         circuits.stops,
         lanes_of(width),
     )
+
+
+@lru_cache(maxsize=64)
+def _tabulated(program: GateProgram) -> tuple[GateArrays, np.ndarray]:
+    """The gates, and for each PauliNoise its matrix on the elements ρ_ab, numbered 4·a + b."""
+    single = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
+    # The gauge turns X into Y, and Y into −X, on the upper qubit.
+    paulis = np.array([np.kron(a, b).ravel() for a in single[[0, 2, 1, 3]] for b in single])
+    channels = np.zeros((len(program.block), 16, 16))
+    for channel, gate in zip(channels, program.block, strict=True):
+        if isinstance(gate, PauliNoise):
+            transfer = np.diag(gate.kept)
+            transfer[3::4, 0::4] += gate.drift[0] * np.diag(gate.kept[0::4])
+            transfer[12:, :4] += gate.drift[1] * np.diag(gate.kept[:4])
+            channel[:] = (paulis.T @ transfer @ paulis.conj()).real / 4
+    return gate_arrays(program.block), channels
 
 
 @lru_cache(maxsize=4)
@@ -68,6 +83,7 @@ def _run(
     basis: _Basis,
     start: int,
     gates: GateArrays,
+    channels: np.ndarray,
     parameters: np.ndarray,
     stops: np.ndarray,
     lanes: Lanes,
@@ -78,9 +94,7 @@ def _run(
     angles, scratch = np.zeros(width), np.empty((2, len(basis.states) + 1), np.uint64)
     for first in range(0, len(parameters), width):
         live = min(width, len(parameters) - first)
-        pending = _Pending(
-            np.zeros((n, width)), np.zeros(n), np.ones(n), np.zeros(n, np.bool_), np.ones(1)
-        )
+        pending = _Pending(np.zeros((n, width)), np.zeros(n), np.ones(n), np.zeros(n, np.bool_))
         rho[:] = 0.0
         store(rho, basis.row[start] + basis.column[start], splat(1.0, lanes))
         stop = 0
@@ -107,24 +121,24 @@ def _run(
                         turn[lane] = np.cos(angles[lane] / 2)
                         turn[width + lane] = np.sin(angles[lane] / 2)
                     _hop(basis, rho, q, turn, scratch, lanes)
-                else:
-                    # Changing occupations does not commute with an interaction.
-                    if pending.pair_phases.any() or pending.scale[0] < 1e-100:
+                elif kind == Kind.PAULI.value:
+                    if pending.due[q] or pending.due[q + 1] or pending.pair_phases.any():
                         _flush(basis, rho, pending, factors, lanes)
-                    if kind == Kind.DEPOLARISE.value:
-                        _depolarise(basis, rho, q, numbers[0] / (1 - numbers[0]), scratch, lanes)
-                        pending.scale[0] *= 1 - numbers[0]
-                    else:
-                        if numbers[0] or numbers[1]:
-                            _relax(basis, rho, q, numbers[0], numbers[1], scratch, lanes)
-                        pending.coherence[q] *= numbers[2]
-                        pending.due[q] = True
+                    _mix(basis, rho, q, channels[gate], scratch, lanes)
+                else:
+                    if numbers[0] or numbers[1]:
+                        # Changing an occupation does not commute with an interaction.
+                        if pending.pair_phases.any():
+                            _flush(basis, rho, pending, factors, lanes)
+                        _relax(basis, rho, q, numbers[0], numbers[1], scratch, lanes)
+                    pending.coherence[q] *= numbers[2]
+                    pending.due[q] = True
 
             if block + 1 == stops[stop]:
                 for lane in range(live):
                     for state in basis.states:
                         at = (basis.row[state] + basis.column[state]) * width + lane
-                        out[first + lane, stop, state] = pending.scale[0] * rho[at]
+                        out[first + lane, stop, state] = rho[at]
                 stop += 1
     return out
 
@@ -136,7 +150,7 @@ def _flush(
     """Multiply ρ_ab by the phases of a and b, and by the coherence kept where they differ."""
     width = len(lanes)
     kept = np.empty(1 << basis.n_qubits)
-    kept[0] = pending.scale[0]
+    kept[0] = 1.0
     store(factors, 0, splat(1.0, lanes))
     store(factors, 1, splat(0.0, lanes))
     for q in range(basis.n_qubits):
@@ -174,7 +188,6 @@ def _flush(
     pending.pair_phases[:] = 0.0
     pending.coherence[:] = 1.0
     pending.due[:] = False
-    pending.scale[0] = 1.0
 
 
 @kernel
@@ -247,24 +260,60 @@ def _relax(
 
 
 @kernel
-def _depolarise(
-    basis: _Basis, rho: np.ndarray, q: int, odds: float, scratch: np.ndarray, lanes: Lanes
+def _mix(
+    basis: _Basis, rho: np.ndarray, q: int, channel: np.ndarray, scratch: np.ndarray, lanes: Lanes
 ) -> None:
-    """ρ += odds·Tr_{q,q+1}(ρ) ⊗ 1/4."""
+    """Apply a channel to qubits q and q + 1.
+
+    Their elements mix in groups, by how many more particles the row has there than the column.
+    """
     row, column = basis.row, basis.column
-    low, high = np.uint64(1 << q), np.uint64(2 << q)
-    for block in range(len(basis.first) - 1):
-        states = _select(basis, block, 3 << q, 0, scratch[0])
-        for a in states:
-            for b in states:
-                places = (
-                    row[a] + column[b],
-                    row[a | low] + column[b | low],
-                    row[a | high] + column[b | high],
-                    row[a | low | high] + column[b | low | high],
-                )
-                trace = splat(0.0, lanes)
-                for at in places:
-                    trace += load(rho, at, lanes)
-                for at in places:
-                    store(rho, at, fma(splat(odds / 4, lanes), trace, load(rho, at, lanes)))
+    low, high, both = np.uint64(1 << q), np.uint64(2 << q), np.uint64(3 << q)
+    n_blocks = len(basis.first) - 1
+    for block in range(n_blocks - 2):
+        rests = _select(basis, block, 3 << q, 0, scratch[0])
+        for a in rests:
+            r0, r1, r2, r3 = row[a], row[a | low], row[a | high], row[a | both]
+            for b in rests:
+                c0, c1, c2, c3 = column[b], column[b | low], column[b | high], column[b | both]
+                _mix_four(rho, (r0 + c0, r1 + c1, r2 + c2, r3 + c3), channel, (0, 5, 10, 15), lanes)
+                _mix_two(rho, r1 + c2, r2 + c1, channel, 6, 9, lanes)
+        for a in _select(basis, block + 1, 3 << q, 0, scratch[1]):
+            r0, r1, r2 = row[a], row[a | low], row[a | high]
+            c0, c1, c2 = column[a], column[a | low], column[a | high]
+            for b in rests:
+                b1, b2, b3 = b | low, b | high, b | both
+                _mix_two(rho, r0 + column[b1], r2 + column[b3], channel, 1, 11, lanes)
+                _mix_two(rho, r0 + column[b2], r1 + column[b3], channel, 2, 7, lanes)
+                _mix_two(rho, row[b1] + c0, row[b3] + c2, channel, 1, 11, lanes)
+                _mix_two(rho, row[b2] + c0, row[b3] + c1, channel, 2, 7, lanes)
+        for a in _select(basis, block + 2, 3 << q, 0, scratch[1]):
+            for b in rests:
+                ab, ba = row[a] + column[b | both], row[b | both] + column[a]
+                _mix_two(rho, ab, ba, channel, 3, 12, lanes)
+
+
+@kernel
+def _mix_two(
+    rho: np.ndarray, i: int, j: int, channel: np.ndarray, u: int, v: int, lanes: Lanes
+) -> None:
+    x, y = load(rho, i, lanes), load(rho, j, lanes)
+    store(rho, i, fma(splat(channel[u, u], lanes), x, splat(channel[u, v], lanes) * y))
+    store(rho, j, fma(splat(channel[v, v], lanes), y, splat(channel[v, u], lanes) * x))
+
+
+@kernel
+def _mix_four(
+    rho: np.ndarray,
+    places: tuple[int, ...],
+    channel: np.ndarray,
+    local: tuple[int, ...],
+    lanes: Lanes,
+) -> None:
+    w, x = load(rho, places[0], lanes), load(rho, places[1], lanes)
+    y, z = load(rho, places[2], lanes), load(rho, places[3], lanes)
+    for i in range(4):
+        total = splat(channel[local[i], local[0]], lanes) * w
+        total = fma(splat(channel[local[i], local[1]], lanes), x, total)
+        total = fma(splat(channel[local[i], local[2]], lanes), y, total)
+        store(rho, places[i], fma(splat(channel[local[i], local[3]], lanes), z, total))

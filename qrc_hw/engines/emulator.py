@@ -20,8 +20,8 @@ _WIDE_ELEMENTS = 3_000_000  # larger states take one circuit at a time, to spare
 class EmulatorEngine(Simulator):
     """Takes AerEngine's arguments and gives its results, far faster.
 
-    Without a device the two agree to rounding. On one, the emulator merges the errors of a
-    rotation's native gates into one depolarising error.
+    Without a device the two agree to rounding. On one, the emulator keeps the part of
+    the native gates' errors that makes no coherence between particle numbers.
     """
 
     name = "emulator"

@@ -1,5 +1,6 @@
 """Protocols: which pieces of a signal to feed, and when to read."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,18 +64,20 @@ class Windows:
 
     Args:
         lengths: one window length or several. By default they suit the shortest training signal.
-        n_windows: of each length, spread over the signal; fewer if it has fewer positions.
+        n_windows: of each length, spread over the signal; fewer if it has fewer positions. By
+            default 288 are shared among the lengths.
         n_segments: pool this many consecutive stretches apart, to keep where things happen.
     """
 
     lengths: int | Sequence[int] | None = None
-    n_windows: int = 96
+    n_windows: int | None = None
     n_segments: int | None = None
 
     def __post_init__(self) -> None:
-        check_integer("n_windows", self.n_windows, 1)
+        if self.n_windows is not None:
+            check_integer("n_windows", self.n_windows, 1)
         if self.n_segments is not None:
-            check_integer("n_segments", self.n_segments, 1, self.n_windows)
+            check_integer("n_segments", self.n_segments, 1, self.n_windows or math.inf)
         if self.lengths is not None:
             listed = np.atleast_1d(self.lengths).tolist()
             lengths = tuple(check_integer("a window length", length, 1) for length in listed)
@@ -83,16 +86,22 @@ class Windows:
             object.__setattr__(self, "lengths", lengths)
 
     def fitted(self, shortest: int) -> "Windows":
-        """These windows, with defaults filled in for signals of at least this length."""
+        """These windows, with defaults filled in for signals of at least this length.
+
+        Short series are mostly aligned shapes, which gain from several lengths and segments. Long
+        ones are mostly stationary records, where the same circuits are best spent on one length.
+        """
+        is_short = shortest <= 512
         longest = min(48, max(1, shortest // 2))
-        lengths = self.lengths or sorted({max(1, longest // part) for part in (1, 2, 4)})[::-1]
-        positions = min(self.n_windows, shortest - int(np.max(lengths)) + 1)
-        # Short series are mostly aligned shapes, and long ones stationary records.
-        n_segments = max(1, min(4, positions // 2)) if shortest <= 512 else 1
-        return Windows(lengths, self.n_windows, self.n_segments or n_segments)
+        parts = (1, 2, 4) if is_short else (1,)
+        lengths = self.lengths or sorted({max(1, longest // part) for part in parts})[::-1]
+        n_windows = self.n_windows or max(1, 288 // np.size(lengths))
+        positions = min(n_windows, shortest - int(np.max(lengths)) + 1)
+        n_segments = max(1, min(4, positions // 2)) if is_short else 1
+        return Windows(lengths, n_windows, self.n_segments or n_segments)
 
     def cuts(self, n_nodes: int) -> list[Cut]:
-        assert isinstance(self.lengths, tuple) and self.n_segments, "call fitted() first"
+        assert isinstance(self.lengths, tuple) and self.n_windows and self.n_segments, "not fitted"
         return [
             Cut(
                 f"window{n}",

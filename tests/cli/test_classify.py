@@ -25,6 +25,9 @@ def test_scores_a_file_on_its_test_set(cli, tmp_path):
     result = cli.json("classify", train, "--test", test, *SMALL, "--out", "out")
     assert result["accuracy"] == result["exact_accuracy"] == result["baselines"]["spectrum"] == 1
     assert (result["n_signals"], result["circuits"], result["shots"]) == (40, 640, 256)
+    assert (result["device"], result["two_qubit_gates"], result["jobs"]) == ("fake_kingston", 8, 1)
+    rounds = -(-640 // result["tiles"])
+    assert result["qpu_seconds"] == pytest.approx(2 + rounds * 256 * 253e-6, rel=0.002)
     assert (tmp_path / "out" / "classify.png").stat().st_size > 10_000
 
 
@@ -43,7 +46,9 @@ def test_the_paper_preset_prints_baselines_and_cost(cli):
 def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
     execute = qrc.EmulatorEngine.execute
     monkeypatch.setattr(qrc.EmulatorEngine, "execute", lambda *a: execute(*a)[..., ::-1])
-    assert "disagree" in cli.error("classify", "logistic", "--n-per-class", 3, *SMALL)
+    arguments = ("classify", "logistic", "--n-per-class", 3, *SMALL)
+    assert "bound of 0.003" in cli.error(*arguments)
+    assert "bound of 1e-09" in cli.error(*arguments, "--device", "none")
 
 
 @pytest.mark.parametrize(
@@ -58,6 +63,9 @@ def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
         (["duffing", "--n-per-class", 2, "--dt", 0.03], "does not divide"),
         (["duffing", "--n-per-class", 2, "--window", 2000], "too short"),
         (["duffing", "--n-per-class", 1], "at least two"),
+        (["duffing", "--n-per-class", 2, "--jumps", "qubit"], "--circuits trotter"),
+        (["duffing", "--device", "fake_nowhere"], "fake_kingston"),
+        (["duffing", "--device", "fake_fez", "--engine", "exact"], "needs the emulator"),
         (["duffing", "--window", 4, "--horizon", 4], "choose one protocol"),
     ],
 )

@@ -53,6 +53,8 @@ def test_trailing_nan_is_padding(tmp_path):
         ("a.tsv", "1\t1\t\t3\n2\t1\t2\t3\n", "line 1: sample 2 is missing"),
         ("a.tsv", "1\t1\toops\t3\n2\t1\t2\t3\n", "line 1, column 3: 'oops'"),
         ("a.tsv", "cat\t1\t2\nCat\t1\t2\n", "differ only in letter case"),
+        ("a.csv", "1;0,5;2.180\n2;0,25;3.140\n", "'2.180' is not a number"),
+        ("a.tsv", "1\t0.5\t2,180\n2\t0.25\t3,140\n", "'2,180' is not a number"),
         ("a.tsv", "\n\n", "is empty"),
     ],
 )

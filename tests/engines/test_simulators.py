@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
-from qrc_hw.circuits.program import Circuits, Depolarising, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import Circuits, GateProgram, Kind, Relaxation, Rotation
 from tests import oracle
 
 STRONG = {kind: qrc.Dissipation(0.4, 0.3, 0.5, kind) for kind in ("fermionic", "qubit")}
@@ -29,9 +29,8 @@ def test_emulator_equals_aer_on_any_program(seed):
         lambda q: Rotation(Kind.PHASE, q + rng.integers(2), rng.normal(), 1.0, rng.integers(-1, 2)),
         lambda q: Rotation(Kind.PAIR, q, rng.normal()),
         lambda q: Relaxation(q + rng.integers(2), 0.2, 1.0, rng.uniform(0.3, 2), rng.uniform()),
-        lambda q: Depolarising(q, rng.uniform(0, 0.2)),
     ]
-    kinds = rng.choice(5, 30, p=[0.35, 0.25, 0.15, 0.15, 0.1])
+    kinds = rng.choice(4, 30, p=[0.35, 0.3, 0.15, 0.2])
     program = GateProgram(4, (0, 2), tuple(makers[k](int(rng.integers(3))) for k in kinds), 2)
     circuits = Circuits(program, rng.normal(size=(3, 2, 2)), np.array([1, 2]))
     np.testing.assert_allclose(

@@ -16,8 +16,9 @@ from qrc_hw.studies.figures.canvas import literal, panels
 
 
 def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
-    figure, ((axes,),) = panels(1, 1, (9, 7.5))
     at = _positions(device)
+    width, height = np.ptp(at, axis=0) + 2
+    figure, ((axes,),) = panels(1, 1, (10, 0.6 + max(2.0, 8.5 * height / width)))
     for index, tile in enumerate(tiles):
         colour = colormaps["tab20"](index % 20)
         axes.plot(*at[list(tile)].T, color=colour, linewidth=21, alpha=0.55, solid_capstyle="round")
@@ -32,7 +33,7 @@ def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
         zorder=3,
     )
     axes.add_collection(lines)
-    figure.colorbar(lines, label=f"{device.gate.upper()} error", shrink=0.5)
+    figure.colorbar(lines, label=f"{device.gate.upper()} error", shrink=0.8)
     for coupler in device.couplers:
         if not coupler.usable:
             axes.plot(*at[[coupler.first, coupler.second]].T, ":", color="red", zorder=3)

@@ -1,0 +1,61 @@
+"""The errors of a rotation's native gates, moved to just before and just after it.
+
+Apart from its angle, a rotation is made of Clifford gates. So each error in its first half is a
+Pauli error before it, and each in its second half a Pauli error after it.
+"""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from qiskit.quantum_info import Clifford, PauliList
+
+from qrc_hw.circuits.program import GateProgram, Kind, PauliNoise, Rotation
+from qrc_hw.devices.device import Coupler, Device, Qubit
+from qrc_hw.devices.native import native_block
+
+_ONE_HOP = GateProgram(2, (), (Rotation(Kind.HOP, 0, gain=1.0, slot=0),), 1)
+
+
+def hop_noise(chain: Device, qubit: int) -> tuple[PauliNoise, PauliNoise]:
+    """Each gate relaxes its qubits for its duration, and depolarises them for the rest of its
+    error, as on Aer.
+    """
+    pair = chain.chain((qubit, qubit + 1))
+    rates = np.array([(0, 1 / q.t2_us, 1 / q.t2_us, 1 / q.t1_us) for q in pair.qubits]) / 1000
+    (link,), decays, drifts = pair.couplers, np.zeros((2, 16)), np.zeros((2, 2))
+    for half, acts_on, paulis, signs in _error_sites(pair.gate, link.first):
+        alone = pair.qubits[acts_on[0]]
+        error, ns = (link.error, link.ns) if len(acts_on) == 2 else (alone.sx_error, alone.sx_ns)
+        relaxed = ns * sum(rates[q, paulis[:, q]] for q in acts_on)
+        size = 2 ** len(acts_on)
+        # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
+        rest = max(0.0, error * (size + 1) / size - np.mean(relaxed))
+        hit = paulis[:, acts_on].any(axis=1)
+        decays[half] += relaxed - np.log1p(-min(0.999, rest / hit.mean())) * hit
+        for q, z in enumerate((3, 12)):  # T1 pulls towards |0⟩ whatever is then a lone Z
+            if paulis[z].tolist() == [3 * (q == 0), 3 * (q == 1)] and q in acts_on:
+                drifts[half, q] += signs[z] * ns * rates[q, 3]
+    before, after = (
+        PauliNoise(qubit, tuple(np.exp(-decay).tolist()), tuple(drift.tolist()))
+        for decay, drift in zip(decays, drifts, strict=True)
+    )
+    return before, after
+
+
+@cache
+def _error_sites(gate: str, first: int) -> list[tuple[int, list[int], np.ndarray, np.ndarray]]:
+    """For each noisy gate: its half, its qubits, and the letters and signs of the 16 Paulis by then."""
+    circuit = native_block(_ONE_HOP, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
+    paulis = PauliList(["".join(letters) for letters in product("IXYZ", repeat=2)])
+    halves, sites = [0, 0], []
+    for step, at_zero in zip(circuit.data, circuit.assign_parameters([0]).data, strict=True):
+        qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
+        if step.is_parameterized():
+            halves[qubits[0]] = 1
+        if step.name != "barrier":
+            paulis = paulis.evolve(Clifford(at_zero.operation), qubits, frame="s")
+        if step.name not in ("rz", "barrier"):
+            letters = np.array([0, 1, 3, 2])[paulis.x + 2 * paulis.z]
+            sites.append((halves[qubits[0]], qubits, letters, 1 - paulis.phase))
+    return sites
