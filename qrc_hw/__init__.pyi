@@ -7,6 +7,7 @@ from .engines.base import Engine as Engine
 from .engines.base import Trace as Trace
 from .engines.emulator import EmulatorEngine as EmulatorEngine
 from .engines.exact import ExactEngine as ExactEngine
+from .engines.ibm.engine import IBMEngine as IBMEngine
 from .errors import InputError as InputError
 from .errors import QrcError as QrcError
 from .learning.estimators import ReservoirClassifier as ReservoirClassifier

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from qrc_hw.cli.app import main
+from tests import loopback  # noqa: F401 (importing it installs the guard)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")

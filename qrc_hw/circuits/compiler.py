@@ -1,6 +1,7 @@
 """What Trotter and compressed circuits have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -69,3 +70,17 @@ class Compiler(ABC):
         signals = checked_signals(as_real_array(signal, "signal")[None])
         feed = Feed(signals, checked_readings(reservoir, signals.shape[1], [read_at]))
         return self.compile(reservoir, feed, np.array([[seed]]))
+
+
+def dephasing_kicks(
+    reservoir: Reservoir,
+    dt: float,
+    n_realisations: int,
+    n_steps: int,
+    seed: Sequence[int] | np.ndarray,
+) -> np.ndarray:
+    """Phases (n_realisations, n_steps, n_sites), one before each step."""
+    shape = (n_realisations, n_steps, reservoir.n_sites)
+    kicks = np.random.default_rng(seed).normal(0, np.sqrt(reservoir.rates.dephasing * dt), shape)
+    kicks[:, 0] /= np.sqrt(2)  # half a kick at each end; the last one cannot be seen
+    return kicks

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import givens_angles, givens_gates
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.errors import InputError, check_integer
@@ -75,10 +75,8 @@ class Compressed(Compiler):
         rate, interval = reservoir.rates.dephasing, reservoir.hold / reservoir.n_nodes
         # The splitting error goes as rate·dt²; this holds it at that of dt = 0.05 and γ = 0.05.
         per_node = math.ceil(interval / 0.05 * max(1.0, math.sqrt(rate / 0.05)) - 1e-9)
-        shape = (self.realisations, (reading + 1) * per_node, reservoir.n_sites)
-        rng = np.random.default_rng([*seed, reading, 1])
-        kicks = rng.normal(0, math.sqrt(rate * interval / per_node), shape)
-        kicks[:, 0] /= math.sqrt(2)  # half a kick at each end; the last one cannot be seen
+        steps = (self.realisations, (reading + 1) * per_node)
+        kicks = dephasing_kicks(reservoir, interval / per_node, *steps, [*seed, reading, 1])
         copies = Feed(np.repeat(signal[None], self.realisations, axis=0), np.array([reading]))
         return evolve_orbitals(reservoir, copies, reservoir.initial_orbitals(), kicks)
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
 from qrc_hw.errors import InputError, check_choice, check_positive
 from qrc_hw.model.feed import Feed
@@ -81,6 +81,29 @@ class Trotter(Compiler):
 
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
         return (int(reading) + 1) * self.steps_per_reading(reservoir)
+
+
+class KickedTrotter(Trotter):
+    """Dephasing as a device can carry it: a random phase on each site before each step."""
+
+    one_pass = False
+
+    def n_realisations(self, reservoir: Reservoir) -> int:
+        return 32
+
+    def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
+        closed = super().program(replace(reservoir, dissipation=None), n_channels)
+        sites = range(reservoir.n_sites)
+        kicks = tuple(Rotation(Kind.PHASE, q, gain=1.0, slot=n_channels + q) for q in sites)
+        return replace(closed, block=kicks + closed.block, n_slots=n_channels + len(sites))
+
+    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
+        """For a feed with one reading."""
+        inputs = super().compile(reservoir, feed, seeds)
+        (n_steps,), n = inputs.stops, self.n_realisations(reservoir)
+        kicks = [dephasing_kicks(reservoir, self.dt, n, n_steps, seed) for seed in seeds]
+        parameters = np.dstack([np.repeat(inputs.parameters, n, axis=0), np.concatenate(kicks)])
+        return replace(inputs, parameters=parameters)
 
 
 def _symmetric(outer: str, middle: str, inner: str, share: float) -> list[tuple[str, float]]:

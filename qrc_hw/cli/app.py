@@ -2,13 +2,16 @@
 
 import io
 import sys
+import warnings
 
 import typer
 
+from qrc_hw.cli import ibm
 from qrc_hw.cli.calibrate import calibrate
 from qrc_hw.cli.classify import classify
 from qrc_hw.cli.compare import compare
 from qrc_hw.cli.export import export
+from qrc_hw.cli.output import note
 from qrc_hw.errors import QrcError
 
 app = typer.Typer(
@@ -19,13 +22,16 @@ app = typer.Typer(
 )
 for command in (classify, compare, calibrate, export):
     app.command()(command)
+app.add_typer(ibm.app, name="ibm")
 
 
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console has γ
     try:
-        app(arguments, prog_name="qrc-hw")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            app(arguments, prog_name="qrc-hw")
     except (QrcError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        note(f"error: {error}")
         sys.exit(1)

@@ -1,5 +1,6 @@
 """`qrc-hw classify`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qrc_hw.cli import options
@@ -74,11 +75,11 @@ def _print_report(result: "Classification") -> None:
         print("No Aer check: the chain is too long for Aer to follow")
 
 
-def print_cost(cost: dict[str, Any]) -> None:
+def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None:
     from qrc_hw.devices.noise import LOST_CONTRAST
 
     shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
-    print(
+    say(
         f"{cost['circuits']:,} circuits, {cost['compiler']}: up to {cost['two_qubit_gates']:,} "
         f"two-qubit gates per chain, {shots}"
     )
@@ -86,9 +87,9 @@ def print_cost(cost: dict[str, Any]) -> None:
         line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"
         if "jobs" in cost:
             line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
-        print(line)
+        say(line)
         if cost["contrast"] < LOST_CONTRAST:
-            print(
+            say(
                 f"These circuits are too deep for any signal to survive: {cost['contrast']:.1%} of "
                 "the contrast is left. Use compressed circuits, shorter windows or fewer sites."
             )

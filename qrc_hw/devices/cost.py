@@ -24,6 +24,7 @@ class Workload:
     n_rounds: int
     n_realisations: int
     shots: int  # for each realisation
+    n_twirls: int = 1
 
     def round_seconds(self, chains: Sequence[Device]) -> float:
         """Each shot takes the wait between shots, the gates and the readout."""
@@ -38,9 +39,10 @@ class Workload:
         """Upper estimates of the share of a job that the circuit takes, and that a round adds."""
         gates = self.n_blocks * self.program.two_qubit_gates
         angles = self.n_blocks * self.program.n_slots
+        instructions = 100 + 100 * gates / self.program.n_qubits
         per_round = max(
             self.n_realisations * self.shots / MAX_EXECUTIONS,
-            self.n_realisations * (100 + 100 * gates / self.program.n_qubits) / MAX_INSTRUCTIONS,
+            self.n_realisations * self.n_twirls * instructions / MAX_INSTRUCTIONS,
             self.n_realisations * 12 * angles * len(chains) / MAX_PAYLOAD_BYTES,
             1.1 * self.round_seconds(chains) / MAX_JOB_SECONDS,
         )

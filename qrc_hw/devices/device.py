@@ -10,6 +10,7 @@ from typing import Self
 from qiskit.providers import BackendV2
 
 from qrc_hw.errors import InputError, check_choice, check_integer, check_non_negative
+from qrc_hw.storage import write_atomically
 
 DEFAULT_DEVICE = "fake_kingston"
 ENTANGLERS = ("cz", "ecr", "cx")
@@ -101,7 +102,7 @@ class Device:
         """Write a profile: versioned JSON with a line for each qubit and coupler."""
         from qrc_hw.devices.profile import profile_text
 
-        Path(path).write_text(profile_text(self), encoding="utf-8")
+        write_atomically(Path(path), profile_text(self).encode())
 
     @cached_property
     def links(self) -> dict[tuple[int, int], Coupler]:

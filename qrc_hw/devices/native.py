@@ -12,27 +12,31 @@ from qrc_hw.circuits.to_qiskit import angle_of, append_gates
 from qrc_hw.devices.device import Device
 
 
-def native_block(program: GateProgram, chain: Device) -> QuantumCircuit:
+def native_block(program: GateProgram, chain: Device, fractional: bool = False) -> QuantumCircuit:
     """The block's rotations on qubits 0 … N − 1 of a chain, with no SWAP. Do not modify it."""
     edges = [(coupler.first, coupler.second) for coupler in chain.couplers]
     if chain.gate == "cz":  # it has no direction, so one template serves every tile
         edges = [pair for q in range(len(edges)) for pair in ((q, q + 1), (q + 1, q))]
-    return _transpiled(program, chain.gate, tuple(edges))
+    return _transpiled(program, chain.gate, tuple(edges), fractional)
 
 
 @lru_cache(maxsize=64)
 def _transpiled(
-    program: GateProgram, entangler: str, edges: tuple[tuple[int, int], ...]
+    program: GateProgram, entangler: str, edges: tuple[tuple[int, int], ...], fractional: bool
 ) -> QuantumCircuit:
     circuit, slots = QuantumCircuit(program.n_qubits), ParameterVector("theta", program.n_slots)
     for gate in program.block:
         if isinstance(gate, Rotation) and gate.kind == Kind.HOP:
-            _hop(circuit, angle_of(gate, slots), gate.qubit, gate.qubit + 1)
+            hop, pair = _fractional_hop if fractional else _hop, (gate.qubit, gate.qubit + 1)
+            hop(circuit, angle_of(gate, slots), *pair)
+            # Without this the scheduler delays the last pulses, and qubits wait in a rotated
+            # basis, where dephasing flips them.
+            circuit.barrier(pair)
         elif isinstance(gate, Rotation):
             append_gates(circuit, [gate], slots)
     native = transpile(
         circuit,
-        basis_gates=[entangler, "rz", "sx", "x"],
+        basis_gates=[entangler, "rz", "sx", "x", *["rzz"] * fractional],
         coupling_map=CouplingMap(edges),
         initial_layout=list(range(program.n_qubits)),
         routing_method="none",
@@ -56,6 +60,17 @@ def _hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
     circuit.rz(-pi, b)
     circuit.sxdg([a, b])
     circuit.rz(-pi / 2, b)
-    # Without this the scheduler delays the last pulses, and qubits wait in a rotated basis, where
-    # dephasing flips them.
-    circuit.barrier(a, b)
+
+
+def _fractional_hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
+    """Two RZZ, whose angle must be positive: Z on one qubit changes the sign of XX + YY."""
+    negative = isinstance(angle, float) and angle < 0
+    half = (-angle if negative else angle) / 2
+    circuit.rz(pi * negative, a)
+    circuit.h([a, b])
+    circuit.rzz(half, a, b)
+    circuit.h([a, b])
+    circuit.sx([a, b])
+    circuit.rzz(half, a, b)
+    circuit.sxdg([a, b])
+    circuit.rz(pi * negative, a)

@@ -45,7 +45,7 @@ def hop_noise(chain: Device, qubit: int) -> tuple[PauliNoise, PauliNoise]:
 
 @cache
 def _error_sites(gate: str, first: int) -> list[tuple[int, list[int], np.ndarray, np.ndarray]]:
-    """For each noisy gate: its half, its qubits, and the letters and signs of the 16 Paulis by then."""
+    """For each noisy gate: its half, its qubits, and the 16 Paulis' letters and signs by then."""
     circuit = native_block(_ONE_HOP, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
     paulis = PauliList(["".join(letters) for letters in product("IXYZ", repeat=2)])
     halves, sites = [0, 0], []

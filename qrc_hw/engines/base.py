@@ -34,6 +34,7 @@ class Engine(ABC):
     """Runs the model that it is given, or refuses it."""
 
     name: ClassVar[str]
+    costs_qpu_time: ClassVar[bool] = False
 
     def run(
         self,

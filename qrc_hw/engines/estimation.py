@@ -29,6 +29,17 @@ class Outcomes:
     shots: int | None
     n_realisations: int = 1
 
+    @classmethod
+    def of_shots(cls, packed: np.ndarray, n_qubits: int) -> "Outcomes":
+        """From (n_readings, n_realisations, shots, n_bytes), with qubit 0 as the lowest bit."""
+        _, n_realisations, shots, n_bytes = packed.shape
+        flat = np.ascontiguousarray(packed).reshape(-1, n_bytes)
+        whole = flat.view(f"u{n_bytes}" if n_bytes in (1, 2, 4, 8) else f"V{n_bytes}").ravel()
+        _, first, which = np.unique(whole, return_index=True, return_inverse=True)
+        bits = np.unpackbits(flat[first], axis=1, count=n_qubits, bitorder="little")
+        counts = csr_array((np.ones(len(flat)), (np.arange(len(flat)) // shots, which)))
+        return cls(bits, counts, shots, n_realisations)
+
 
 def estimate(
     outcomes: Outcomes,

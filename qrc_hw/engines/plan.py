@@ -43,6 +43,7 @@ class Plan:
     shots: int | None
     device: Device | None = None
     tiles: tuple[Tile, ...] = ()
+    twirled: bool = False
 
     @cached_property
     def chains(self) -> list[Device]:
@@ -57,12 +58,20 @@ class Plan:
         """A reading's shots are shared among its realisations, rounding up."""
         return self.shots and -(-self.shots // self.n_realisations)
 
+    @property
+    def n_twirls(self) -> int:
+        """Random frames for each circuit. They divide its shots, or IBM would round those up."""
+        shots = self.shots_per_circuit or 1
+        return max(n for n in range(1, 9) if shots % n == 0) if self.twirled else 1
+
     def workloads(self, counts: Mapping[int, int], n_channels: int) -> list[Workload]:
         """From the number of circuits of each depth, in blocks."""
         program, n_tiles = self.circuits.program(self.reservoir, n_channels), len(self.tiles)
         shots = self.shots_per_circuit or 0
         return [
-            Workload(program, n_blocks, -(-count // n_tiles), self.n_realisations, shots)
+            Workload(
+                program, n_blocks, -(-count // n_tiles), self.n_realisations, shots, self.n_twirls
+            )
             for n_blocks, count in counts.items()
         ]
 

@@ -16,7 +16,7 @@ from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.protocols import Protocol, Windows
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
-from qrc_hw.learning.scaling import InputScaling, Signals, signal_list
+from qrc_hw.learning.scaling import InputScaling, Signals, depends_on_training_data, signal_list
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.reservoir import Reservoir
 
@@ -67,6 +67,10 @@ class _ReservoirEstimator(BaseEstimator):
         return _DEFAULTS[name] if getattr(self, name) is None else getattr(self, name)
 
     def _fit_features(self, signals: Signals) -> None:
+        if getattr(self.engine, "costs_qpu_time", False):
+            _require_same_circuits_in_every_fold(
+                self._part("protocol"), self.input_scaling, signals
+            )
         self.feature_map_ = FeatureMap.fit(
             self._part("reservoir"), self._part("protocol"), self.input_scaling, signals
         )
@@ -151,3 +155,19 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
             raise InputError("y must hold a finite number, or a row of them, for each signal")
         self._fit(X, targets, ridge_regressor())
         return self
+
+
+def _require_same_circuits_in_every_fold(
+    protocol: Protocol, scaling: InputScaling, signals: Signals
+) -> None:
+    again = "would differ between folds, so a signal would be paid for again in each"
+    if depends_on_training_data(scaling, signals[0].shape[1]):
+        raise InputError(
+            f'scaling fitted to the training data {again}; set input_scaling to "per_signal" or '
+            "to a range (low, high)"
+        )
+    if len({protocol.fitted(length) for length in set(map(len, signals))}) > 1:
+        raise InputError(
+            f"these signals differ in length, and the default windows {again}; give Windows its "
+            "lengths and n_segments"
+        )

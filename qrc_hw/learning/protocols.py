@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -116,3 +117,12 @@ class Windows:
 
 
 Protocol = Continuous | Windows
+
+
+def protocol_to_dict(protocol: Protocol) -> dict[str, Any]:
+    return {"kind": type(protocol).__name__.lower(), **asdict(protocol)}
+
+
+def protocol_from_dict(stored: dict[str, Any]) -> Protocol:
+    kind = {"windows": Windows, "continuous": Continuous}[stored["kind"]]
+    return kind(**{name: value for name, value in stored.items() if name != "kind"})

@@ -81,6 +81,13 @@ class Reservoir:
         draws = np.random.default_rng(check_integer("seed", seed, 0)).uniform(-1, 1, size)
         return cls((check_finite("delta", delta) * draws).tolist(), **settings)
 
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        rates = stored["dissipation"]
+        others = {name: value for name, value in stored.items() if name != "dissipation"}
+        return cls(dissipation=rates and Dissipation(**rates), **others)
+
     @property
     def n_sites(self) -> int:
         return len(self.potential)

@@ -11,6 +11,7 @@ from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.plan import Plan
 from qrc_hw.engines.simulator import Simulator
+from qrc_hw.learning.protocols import protocol_to_dict
 from qrc_hw.studies.aer_check import AerCheck, check_against_aer
 from qrc_hw.studies.experiment import Experiment
 
@@ -37,6 +38,14 @@ class Classification:
     aer_check: AerCheck | None = None
     cost: dict[str, Any] = field(default_factory=dict)
 
+    def feature_errors(self) -> dict[str, float]:
+        exact = np.array(self.runs["exact"].features)
+        return {
+            name: float(np.sqrt(((run.features - exact) ** 2).mean()))
+            for name, run in self.runs.items()
+            if name != "exact"
+        }
+
     def summary(self) -> dict[str, Any]:
         experiment, (name, main) = self.experiment, next(iter(self.runs.items()))
         return {
@@ -44,6 +53,7 @@ class Classification:
             "exact_accuracy": float(self.runs["exact"].accuracies.mean()),
             "baselines": {name: float(scores.mean()) for name, scores in self.baselines.items()},
             "split_accuracies": {name: run.accuracies.tolist() for name, run in self.runs.items()},
+            "feature_rms_error": self.feature_errors(),
             "engine": name,
             "data": experiment.source,
             "n_signals": len(experiment.signals),
@@ -51,7 +61,7 @@ class Classification:
             "n_splits": len(experiment.splits),
             "n_features": main.features[0].shape[1],
             "reservoir": asdict(experiment.setup.reservoir),
-            "protocol": asdict(experiment.feature_maps[0].protocol),
+            "protocol": protocol_to_dict(experiment.feature_maps[0].protocol),
             "aer_check": asdict(self.aer_check) if self.aer_check else None,
             **self.cost,
         }

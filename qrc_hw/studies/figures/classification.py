@@ -29,7 +29,7 @@ def draw_classification(result: Classification) -> Figure:
     every = -(-len(exact) // 20_000)
     for colour, (name, run) in zip(COLOURS, sampled.items(), strict=False):
         residual = run.features[0].ravel() - exact
-        label = f"{name}: rms {np.sqrt((residual**2).mean()):.2g}"
+        label = f"{name}: rms {result.feature_errors()[name]:.2g}"
         axes[0, 1].plot(exact[::every], residual[::every], ".", ms=1, color=colour, label=label)
     if sampled:
         axes[0, 1].axhline(0, color="black", linewidth=0.6)

@@ -1,0 +1,1 @@
+"""Runs on IBM devices, through a run folder that outlives any one process."""

@@ -1,0 +1,104 @@
+"""A job's circuits on the whole device, and the checks that IBM's client leaves out."""
+
+import io
+import zlib
+from collections import Counter
+from math import pi
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, qpy
+from qiskit.circuit import ParameterVector
+from qiskit.transpiler import Target
+
+from qrc_hw.circuits.program import Kind
+from qrc_hw.devices import cost
+from qrc_hw.devices.native import native_block
+from qrc_hw.engines.ibm.work import JobPlan, Pub
+from qrc_hw.engines.plan import Plan
+from qrc_hw.errors import InputError
+
+SamplerPub = tuple[QuantumCircuit, np.ndarray]
+_INSTRUCTIONS = {"rz": 1, "sx": 2, "x": 2, "measure": 10, "barrier": 0}  # two-qubit gates count 5
+_INITIALISATION = 50
+_SMALLEST_HOP = 1e-9  # RZZ does not take an angle of 0
+
+
+def sampler_pubs(plan: Plan, job: JobPlan, fractional: bool) -> list[SamplerPub]:
+    """Tile t is measured into the register `tile<t>`, whose bit j − 1 holds site j."""
+    return [_sampler_pub(plan, job.n_channels, pub, fractional) for pub in job.pubs]
+
+
+def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> SamplerPub:
+    assert plan.device is not None
+    program, values = plan.circuits.program(plan.reservoir, n_channels), pub.parameters
+    n_blocks = values.shape[3]
+    if n_blocks * program.two_qubit_gates * len(plan.tiles) > cost.MAX_TWO_QUBIT_GATES:
+        raise InputError(f"a circuit would pass IBM's {cost.MAX_TWO_QUBIT_GATES:,} two-qubit gates")
+    if fractional:
+        hops = [g.slot for g in program.two_qubit_rotations if g.kind == Kind.HOP and g.slot >= 0]
+        values = values.copy()
+        values[..., hops] = values[..., hops].clip(min=_SMALLEST_HOP)
+
+    # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
+    angles = iter(ParameterVector("angle", values[0, 0].size))
+    circuit = QuantumCircuit(len(plan.device.qubits))
+    for tile, chain in zip(plan.tiles, plan.chains, strict=True):
+        block = native_block(program, chain, fractional)
+        circuit.x([tile[qubit] for qubit in program.occupied])
+        for _ in range(n_blocks):
+            slots = [next(angles) for _ in range(program.n_slots)]
+            circuit.compose(block.assign_parameters(slots), tile, inplace=True, copy=False)
+    circuit.barrier([qubit for tile in plan.tiles for qubit in tile])
+    for index, tile in enumerate(plan.tiles):
+        register = ClassicalRegister(len(tile), f"tile{index}")
+        circuit.add_register(register)
+        circuit.measure(tile, register)
+    return circuit, values.reshape(-1, values[0, 0].size)
+
+
+def check_job(pubs: list[SamplerPub], plan: Plan, qpu_seconds: float, target: Target) -> None:
+    """Raise InputError unless the target has every gate, and the job is within IBM's limits."""
+    instructions: Counter[int] = Counter()
+    payload = 0
+    for circuit, values in pubs:
+        _check_angles(circuit, values)
+        gates = Counter(
+            (step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
+            for step in circuit.data
+            if step.name != "barrier"
+        )
+        for (name, qubits), count in gates.items():
+            if not target.instruction_supported(name, qubits):
+                raise InputError(f"the backend has no {name} gate on qubit(s) {list(qubits)}")
+            each = _INSTRUCTIONS.get(name, 5) + _INITIALISATION * (name == "measure")
+            instructions.update(dict.fromkeys(qubits, each * count * len(values) * plan.n_twirls))
+        written = io.BytesIO()
+        qpy.dump(circuit, written)
+        payload += (len(zlib.compress(written.getvalue())) + values.nbytes) * 4 // 3
+
+    executions = sum(len(values) for _, values in pubs) * (plan.shots_per_circuit or 0)
+    for what, size, limit in [
+        ("executions", executions, cost.MAX_EXECUTIONS),
+        ("control instructions on one qubit", max(instructions.values()), cost.MAX_INSTRUCTIONS),
+        ("bytes", payload, cost.MAX_PAYLOAD_BYTES),
+        ("seconds", qpu_seconds, cost.MAX_JOB_SECONDS),
+    ]:
+        if size > limit:
+            raise InputError(
+                f"even the smallest job would have {size:,.0f} {what}, over IBM's limit of "
+                f"{limit:,}; use shallower circuits, fewer shots or fewer tiles"
+            )
+
+
+def _check_angles(circuit: QuantumCircuit, values: np.ndarray) -> None:
+    """Each angle is linear in one parameter, so its extremes are at that parameter's extremes."""
+    if not np.isfinite(values).all():
+        raise InputError("a circuit has an angle that is not finite")
+    if "rzz" not in circuit.count_ops():
+        return
+    for extreme in (values.min(axis=0), values.max(axis=0)):
+        for step in circuit.assign_parameters(extreme).get_instructions("rzz"):
+            if not 0 < (angle := float(step.params[0])) <= pi / 2:
+                raise InputError(
+                    f"RZZ needs 0 < θ ≤ π/2, and one has {angle:.3g}; use a smaller dt"
+                )

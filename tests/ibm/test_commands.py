@@ -1,0 +1,215 @@
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from qiskit_ibm_runtime.accounts import management
+
+from qrc_hw.devices import cost
+from tests.ibm.server import TOKEN
+
+ROOT = Path(__file__).parents[2]
+EXPERIMENT = ["logistic", "--n-per-class", 6, "--sites", 4, "--window", 6, "--n-windows", 10]
+SUBMIT = ["ibm", "submit", *EXPERIMENT, "--device", "ibm_small", "--out", "run"]
+YES = ["--yes", "--max-qpu-seconds", 60]
+COLLECT = ["ibm", "collect", "run"]
+CHILD = """
+import os, sys
+import tests.loopback
+from qrc_hw.cli.app import main
+from qrc_hw.devices import cost
+
+cost.MAX_EXECUTIONS = 40 * 256 + 1
+fsync = os.fsync
+
+def die_in_a_write(descriptor):
+    if os.path.isdir("run/bits") and "DIE" in os.environ:
+        os.ftruncate(descriptor, 100)
+        os.kill(os.getpid(), 9)
+    fsync(descriptor)
+
+os.fsync = die_in_a_write
+main(sys.argv[1:])
+"""
+
+
+@pytest.fixture(autouse=True)
+def three_jobs(monkeypatch):
+    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 40 * 256 + 1)
+
+
+def child(*arguments, **environment):
+    command = [sys.executable, "-c", CHILD, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT)} | environment)
+
+
+def assert_whole_and_paid_once(cli, server):
+    result = cli.json(*COLLECT)
+    assert (result["circuits"], len(set(result["job_ids"]))) == (120, 3)
+    assert result["feature_rms_error"]["device"] < 0.016  # shot noise alone gives about 0.011
+    assert server.states().count("Completed") == 3
+
+
+def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 10**7)
+    experiment = ["duffing", "--n-per-class", 8, "--n-windows", 28]
+    plan = cli.json("ibm", "plan", *experiment)
+    assert (plan["circuits"], plan["two_qubit_gates"], plan["jobs"]) == (448, 32, 1)
+    assert not server.jobs
+    sent = cli.json("ibm", "submit", *experiment, "--device", "ibm_kingston", "--out", "run", *YES)
+    assert sent["qpu_seconds"] == pytest.approx(plan["qpu_seconds"])
+    assert server.jobs["job0"]["executions"] == -(-448 // plan["tiles"]) * 256
+    result = cli.json(*COLLECT)
+    assert result["feature_rms_error"]["device"] < 0.007  # shot noise alone gives 0.005
+    assert set(result["split_accuracies"]) == {"device", "rehearsal", "exact"}
+    assert (tmp_path / "run" / "report_auto_cv" / "classify.png").is_file()
+
+    server.expired = True  # from here on, any request would fail
+    shutil.copytree(tmp_path / "run", tmp_path / "elsewhere")
+    assert cli.json("ibm", "collect", "elsewhere") == result
+    raw = cli.json(*COLLECT, "--mitigation", "none", "--readout", "paper")
+    assert raw["feature_rms_error"]["device"] != result["feature_rms_error"]["device"]
+
+
+def test_plan_says_when_no_signal_survives(cli):
+    text = cli.text("ibm", "plan", "logistic", "--n-per-class", 2, "--preset", "paper")
+    assert "too deep" in text and "25,000 two-qubit gates" in text
+
+
+def test_plan_uses_the_devices_own_rep_delay(cli):
+    plan = cli.json("ibm", "plan", *EXPERIMENT, "--device", "fake_miami", "--tiles", 1)
+    assert plan["qpu_seconds"] == pytest.approx(6 + 120 * 256 * 4e-3, rel=0.01)
+
+
+def test_submit_asks_before_it_spends(cli, server, monkeypatch):
+    assert "needs --max-qpu-seconds" in cli.error(*SUBMIT, "--yes")
+    assert "over --max-qpu-seconds 5" in cli.error(*SUBMIT, "--yes", "--max-qpu-seconds", 5)
+    assert "backend of your account" in cli.error("ibm", "submit", *EXPERIMENT, *YES)
+    for answer in ("", "\n", "n\n"):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
+        assert "nothing was submitted" in cli.error(*SUBMIT)
+    assert not server.jobs
+    monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
+    assert len(cli.json(*SUBMIT)["jobs"]) == 3
+    cli.text(*SUBMIT)
+    assert_whole_and_paid_once(cli, server)
+
+
+@pytest.mark.parametrize("event", ["before", "after"])
+def test_killed_around_the_creation_of_a_job(cli, server, event):
+    process = child(*SUBMIT, *YES)
+
+    def kill():
+        process.kill()
+        process.wait()
+        return 500, {}
+
+    server.once(event, lambda: server.once(event, kill))
+    assert process.wait() == -9
+    assert len(server.jobs) == (1 if event == "before" else 2)
+    assert "not submitted" in cli.error(*COLLECT)
+    cli.text("ibm", "submit", "run", *YES)
+    assert_whole_and_paid_once(cli, server)
+    assert len(server.jobs) == 3
+
+
+@pytest.mark.parametrize("event", ["download", "write"])
+def test_killed_while_collecting(cli, server, event):
+    cli.text(*SUBMIT, *YES)
+    process = child(*COLLECT, **{"DIE": "1"} if event == "write" else {})
+    if event == "download":
+        server.once("download", lambda: (process.kill(), process.wait()))
+    assert process.wait() == -9
+    assert_whole_and_paid_once(cli, server)
+
+
+def test_a_broken_download_or_file_loses_nothing(cli, server, tmp_path):
+    cli.text(*SUBMIT, *YES)
+    server.once("download", lambda: True)
+    assert "run this again" in cli.error(*COLLECT)
+    cli.text(*COLLECT)
+    damaged = next((tmp_path / "run" / "bits").iterdir())
+    damaged.write_bytes(damaged.read_bytes()[:99])
+    assert "downloaded again" in cli.error(*COLLECT)
+    damaged.unlink()
+    assert_whole_and_paid_once(cli, server)
+
+
+def test_two_processes_on_one_folder(cli, server):
+    assert [process.wait() for process in [child(*SUBMIT, *YES) for _ in range(2)]] == [0, 0]
+    assert_whole_and_paid_once(cli, server)
+    assert len(server.jobs) == 3
+
+
+def test_the_spare_from_a_504_is_cancelled(cli, server):
+    server.holding = True
+    server.once("after", lambda: (504, {}))
+    code, _, warning = cli.run(*SUBMIT, *YES)
+    assert code == 0 and "job1 as a copy of job0" in warning
+    assert server.states() == ["Queued", "Cancelled", "Queued", "Queued"]
+    assert "3 of 3 job(s) have not finished" in cli.error(*COLLECT)
+    server.holding = False
+    assert_whole_and_paid_once(cli, server)
+
+
+def test_a_spare_that_has_already_run_is_not_counted(cli, server):
+    server.once("after", lambda: (504, {}))
+    assert "copy of job0" in cli.run(*SUBMIT, *YES)[2]
+    assert sorted(cli.json(*COLLECT)["job_ids"]) == ["job0", "job2", "job3"]
+
+
+def test_cancelled_jobs_are_named_and_can_be_sent_alone(cli, server):
+    server.once("after", lambda: server.once("after", lambda: setattr(server, "holding", True)))
+    cli.text(*SUBMIT, *YES)
+    states = [job["state"] for job in cli.json("ibm", "cancel", "run")["jobs"]]
+    assert sorted(states) == ["cancelled", "cancelled", "collected"]
+    server.holding = False
+    cli.text(*SUBMIT, *YES)
+    assert "job job1: cancelled" in cli.error(*COLLECT) and len(server.jobs) == 3
+    assert "not a failed or cancelled job" in cli.error("ibm", "submit", "run", "--retry", "job0")
+    cli.text("ibm", "submit", "run", "--retry", "job1", *YES)
+    assert len(server.jobs) == 4
+    cli.text("ibm", "submit", "run", "--retry", "all", *YES)
+    assert_whole_and_paid_once(cli, server)
+
+
+def test_an_expired_token_and_an_exhausted_quota(cli, server):
+    server.usage["usage_consumed_seconds"] = 595
+    assert "5 s of its quota left" in cli.error(*SUBMIT, *YES) and not server.jobs
+    server.usage["usage_consumed_seconds"] = 0
+    server.once("after", lambda: setattr(server, "expired", True))
+    for command in ([*SUBMIT, *YES], ["ibm", "status", "run"]):
+        message = cli.error(*command)
+        assert "token has expired" in message and TOKEN not in message
+    server.expired = False
+    cli.text(*SUBMIT, *YES)
+    assert_whole_and_paid_once(cli, server)
+
+
+def test_a_folder_is_not_reused_for_something_else(cli, server):
+    cli.text(*SUBMIT, *YES)
+    assert "other settings (shots)" in cli.error(*SUBMIT, *YES, "--shots", 100)
+    assert "another experiment" in cli.error(*SUBMIT, *YES, "--seed", 1)
+    assert "own settings" in cli.error("ibm", "submit", "run", "--shots", 100)
+    assert "differs between the splits" in cli.error(*SUBMIT, *YES, "--scaling", "per_channel")
+    assert len(server.jobs) == 3
+
+
+def test_without_an_account_the_message_says_how_to_save_one(cli, server, tmp_path, monkeypatch):
+    monkeypatch.delenv("QISKIT_IBM_TOKEN")
+    monkeypatch.setattr(
+        management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "none.json")
+    )
+    assert "save_account" in cli.error(*SUBMIT, *YES)
+
+
+def test_a_folder_of_format_version_1_opens_whole(cli, tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "ibm" / "run_v1", tmp_path / "run")
+    result = cli.json(*COLLECT)
+    assert result["circuits"] == 24 and result["feature_rms_error"]["device"] < 0.03
+    (folder / "run.json").write_text(json.dumps({"format": "qrc-hw run folder", "version": 2}))
+    assert "needs a newer qrc-hw" in cli.error(*COLLECT)

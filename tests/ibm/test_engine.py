@@ -1,0 +1,185 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qiskit_ibm_runtime import QiskitRuntimeService
+from qiskit_ibm_runtime.fake_provider import FakeKingston, FakeManilaV2
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+
+import qrc_hw as qrc
+from qrc_hw.devices import cost
+from qrc_hw.engines.ibm.folder import RunFolder
+from tests import oracle
+from tests.ibm.server import CRN, TOKEN
+
+CLOSED = qrc.Reservoir.aah(4, delta=0.5, initial_state="1101", dissipation=None)
+SIGNALS = oracle.signals(40, 6)
+
+
+@pytest.fixture
+def engine(server, tmp_path):
+    return qrc.IBMEngine("ibm_small", tmp_path / "run", max_qpu_seconds=100, seed=0)
+
+
+def assert_agrees(engine, reservoir, signals=SIGNALS, read_at=(-1,), truth=None):
+    """Within error bars that are far smaller than the spread between the signals."""
+    trace = engine.run(reservoir, signals, read_at)
+    expected = (truth or qrc.ExactEngine()).run(reservoir, signals, read_at).values
+    assert trace.stderr.mean() < 0.5 * expected.std()
+    ratio = np.sqrt(((trace.values - expected) ** 2).mean() / (trace.stderr**2).mean())
+    assert 0.8 < ratio < 1.2
+
+
+def test_a_tiled_156_qubit_run_agrees_with_the_exact_engine(server, tmp_path):
+    url = f"http://127.0.0.1:{server.server_port}"
+    account = QiskitRuntimeService(
+        "ibm_quantum_platform", TOKEN, url, instance=CRN, url_resolver=lambda *_: url
+    )
+    engine = qrc.IBMEngine(account.backend("ibm_kingston"), tmp_path / "run", max_qpu_seconds=9)
+    reservoir = qrc.Reservoir.aah(delta=0.5, dissipation=None)
+    assert_agrees(engine, reservoir, oracle.signals(50, 30), [70, -1])
+    (record,) = RunFolder(engine.run_dir).records()
+    assert len(record.tiles) >= 13
+    assert server.jobs["job0"]["executions"] == -(-100 // len(record.tiles)) * 256
+    files = [path for path in engine.run_dir.rglob("*") if path.is_file()]
+    assert not any(TOKEN.encode() in path.read_bytes() for path in files)
+
+
+def test_a_chain_longer_than_a_byte_keeps_its_bit_order(engine):
+    reservoir = qrc.Reservoir.aah(11, initial_state="11101000100", dissipation=None)
+    assert_agrees(replace(engine, backend="ibm_kingston", tiles=2), reservoir, SIGNALS[:20])
+
+
+@pytest.mark.parametrize("circuits", [qrc.Compressed(), qrc.Trotter()])
+@pytest.mark.parametrize("dissipation", [None, qrc.Dissipation(0.6, 0.3, 0.5)])
+def test_circuits_and_engineered_dissipation(engine, circuits, dissipation):
+    engine, reservoir = (
+        replace(engine, circuits=circuits, shots=1024),
+        replace(CLOSED, dissipation=dissipation),
+    )
+    assert_agrees(engine, reservoir, SIGNALS[:, :3], [6, 14])
+
+
+@pytest.mark.parametrize(
+    ("options", "gate"),
+    [
+        ({"twirling": True, "shots": 1002}, "cx"),
+        ({"dynamical_decoupling": True}, "delay"),
+        ({"backend": "ibm_fractional", "fractional_gates": True}, "rzz"),
+        (
+            {"backend": "ibm_fractional", "fractional_gates": True, "circuits": qrc.Trotter(4)},
+            "rzz",
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:these circuits are too deep")
+def test_options_reach_the_device_and_change_no_result(server, engine, options, gate):
+    engine = replace(engine, **options)
+    assert_agrees(engine, CLOSED, oracle.signals(80, 2))
+    program = server.jobs["job0"]["_program"]
+    assert gate in program.circuits.to_python()[0].count_ops()
+    assert (program.items[0].item_type == "samplex") == engine.twirling
+    assert server.jobs["job0"]["executions"] == 80 * engine.shots
+
+
+def test_batch_mode_and_more_than_ten_jobs(server, engine, monkeypatch):
+    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 3 * 256 + 1)
+    assert_agrees(replace(engine, mode="batch"), CLOSED)
+    assert [job["session_id"] for job in server.jobs.values()] == ["batch0"] * 14
+    assert (server.sessions["batch0"]["mode"], server.sessions["batch0"]["accepting_jobs"]) == (
+        "batch",
+        False,
+    )
+
+
+def test_nothing_is_spent_without_a_budget_and_clones_share_it(server, engine):
+    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=0"):
+        qrc.IBMEngine("ibm_small", engine.run_dir).run(CLOSED, SIGNALS, [-1])
+    assert not server.jobs
+    engine = replace(engine, max_qpu_seconds=6)
+    engine.run(CLOSED, SIGNALS, [-1])
+    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=6"):
+        replace(engine).run(CLOSED, -SIGNALS, [-1])
+    assert len(server.jobs) == 1
+
+
+def test_no_fit_clone_or_fold_pays_again(server, engine):
+    signals, labels = oracle.signals(12, 10), [0, 1] * 6
+    model = qrc.ReservoirClassifier(CLOSED, qrc.Windows((4, 2), 3, 1), engine)
+    cross_val_score(model, signals, labels, cv=3)
+    assert sum(job["executions"] for job in server.jobs.values()) == 12 * 6 * 256
+    server.expired = True  # so that any request would fail
+    first, second = (clone(model).fit(signals, labels).decision_function(signals) for _ in range(2))
+    assert np.array_equal(first, second)
+
+
+def test_settings_that_differ_between_folds_are_refused(server, engine):
+    with pytest.raises(qrc.InputError, match=r"scaling .* differ between folds"):
+        qrc.ReservoirFeatures(engine=engine, input_scaling="per_channel").fit(SIGNALS)
+    with pytest.raises(qrc.InputError, match="default windows would differ"):
+        qrc.ReservoirFeatures(engine=engine).fit([np.ones(20), np.ones(30)])
+
+
+def test_a_folder_keeps_its_settings(server, engine):
+    engine.run(CLOSED, SIGNALS[:2], [-1])
+    with pytest.raises(qrc.InputError, match=r"other settings \(reservoir, shots\)"):
+        replace(engine, shots=99).run(replace(CLOSED, kappa=1), SIGNALS[:2], [-1])
+    replace(engine, run_dir=engine.run_dir.with_name("repeat")).run(CLOSED, SIGNALS[:2], [-1])
+    assert len(server.jobs) == 2
+
+
+def test_what_cannot_work_is_refused_before_anything_is_sent(server, engine, monkeypatch):
+    with pytest.raises(qrc.InputError, match="cannot be combined"):
+        replace(engine, twirling=True, fractional_gates=True)
+    lossy = replace(CLOSED, dissipation=qrc.Dissipation(jumps="qubit"))
+    with pytest.raises(qrc.InputError, match="cannot carry damping by qubit jumps"):
+        replace(engine, circuits=qrc.Trotter()).run(lossy, SIGNALS)
+    with pytest.raises(qrc.QrcError, match="fractional"):
+        replace(engine, fractional_gates=True).run(CLOSED, SIGNALS)
+    coarse = replace(
+        engine, backend="ibm_fractional", fractional_gates=True, circuits=qrc.Trotter(1, 2)
+    )
+    with pytest.raises(qrc.InputError, match="RZZ needs"):
+        coarse.run(replace(CLOSED, hold=2, n_nodes=1), SIGNALS, [0])
+    with pytest.raises(qrc.InputError, match="no backend 'ibm_other'; it has ibm_kingston"):
+        replace(engine, backend="ibm_other").run(CLOSED, SIGNALS)
+    monkeypatch.setattr(cost, "MAX_PAYLOAD_BYTES", 100)
+    with pytest.raises(qrc.InputError, match="over IBM's limit"):
+        engine.run(CLOSED, SIGNALS[:2], [-1])
+    assert not server.jobs
+
+
+def test_a_failed_job_is_named_and_sent_again_only_on_request(server, engine):
+    server.once("run", lambda: True)
+    for _ in range(2):
+        with pytest.raises(qrc.QrcError, match=r"job job0: failed .*fridge"):
+            engine.run(CLOSED, SIGNALS, [-1])
+    assert_agrees(replace(engine, retry_failed=True), CLOSED)
+    assert server.states() == ["Failed", "Completed"]
+
+
+def test_a_retry_moves_off_qubits_that_have_died(server, engine):
+    engine, chain = replace(engine, retry_failed=True), qrc.Reservoir.aah(3, dissipation=None)
+    server.once("run", lambda: True)
+    with pytest.raises(qrc.QrcError, match="failed"):
+        engine.run(chain, SIGNALS, [-1])
+    (old,) = RunFolder(engine.run_dir).records()
+    dead = {0, 1} if 0 in old.tiles[0] else {3, 4} if 4 in old.tiles[0] else {1, 2}
+    for gate in server.documents["ibm_small", "properties"]["gates"]:
+        if set(gate["qubits"]) == dead:
+            gate["parameters"][0]["value"] = 1
+    assert_agrees(engine, chain)
+    assert sorted(record.replaced for record in RunFolder(engine.run_dir).records()) == [
+        False,
+        True,
+    ]
+
+
+def test_a_fake_backend_runs_locally(tmp_path):
+    trace = qrc.IBMEngine(FakeManilaV2(), tmp_path / "a", shots=2000).run(CLOSED, SIGNALS[:2], [-1])
+    assert (
+        np.abs(trace.values - qrc.ExactEngine().run(CLOSED, SIGNALS[:2], [-1]).values).max() < 0.1
+    )
+    with pytest.raises(qrc.InputError, match="tiles=1"):
+        qrc.IBMEngine(FakeKingston(), tmp_path / "b").run(qrc.Reservoir.aah(), SIGNALS, [-1])
