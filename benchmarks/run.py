@@ -3,14 +3,21 @@
 Times are CPU seconds, summed over threads, and the best of three.
 """
 
+import subprocess
+import tempfile
 import time
+import timeit
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import qutip
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
+from qrc_hw.engines.dynamics.engine import model_arrays
+from qrc_hw.engines.dynamics.process import worker_command, worker_environment
+from qrc_hw.model.feed import Feed
 from tests import oracle
 
 Row = tuple[str, float, float, float]  # case, our time, the peer's time, our error
@@ -74,6 +81,26 @@ def emulator_against_aer_on_a_device() -> Row:
     return "emulator / Aer, compressed, device noise, per circuit", ours, peer, np.abs(a - b).mean()
 
 
+def dynamics_against_a_bare_loop() -> Row:
+    """Wall time for further signals, so that neither side's start-up counts."""
+    reservoir, signals, engine = qrc.Reservoir.aah(), oracle.signals(2, 6), qrc.DynamicsEngine()
+    feed = Feed(signals[..., None], np.arange(30))
+    traces = engine.stream(reservoir, [feed] * 4)
+    error = np.abs(next(traces).values - qrc.ExactEngine().run(reservoir, signals).values).max()
+    ours = min(timeit.repeat(lambda: next(traces), number=1, repeat=3))
+    next(traces, None)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(model := f"{folder}/model.npz", signals=signals, **model_arrays(reservoir, 1))
+        command = worker_command(None, str(Path(__file__).with_name("bare_solver.py")))
+        peer = float(subprocess.check_output([*command, model], env=worker_environment()))
+    return (
+        "dynamics / a bare Solver loop, per step",
+        ours / signals.size,
+        peer / signals.size,
+        error,
+    )
+
+
 def main() -> None:
     rows = [
         exact_against_qutip("fermionic", 250),
@@ -81,6 +108,7 @@ def main() -> None:
         emulator_against_aer("fermionic"),
         emulator_against_aer("qubit"),
         emulator_against_aer_on_a_device(),
+        dynamics_against_a_bare_loop(),
     ]
     print_table(
         ["N = 8", "ours (µs)", "peer (µs)", "ratio", "our error"],

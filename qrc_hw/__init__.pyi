@@ -5,6 +5,7 @@ from .devices.device import Device as Device
 from .engines.aer import AerEngine as AerEngine
 from .engines.base import Engine as Engine
 from .engines.base import Trace as Trace
+from .engines.dynamics.engine import DynamicsEngine as DynamicsEngine
 from .engines.emulator import EmulatorEngine as EmulatorEngine
 from .engines.exact import ExactEngine as ExactEngine
 from .engines.ibm.engine import IBMEngine as IBMEngine
@@ -18,4 +19,10 @@ from .learning.protocols import Windows as Windows
 from .model.dissipation import Dissipation as Dissipation
 from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian
+from .model.pulse import ControlLine as ControlLine
 from .model.reservoir import Reservoir as Reservoir
+from .studies.experiment import Experiment as Experiment
+from .studies.noise import noise_study as noise_study
+from .studies.presets import PRESETS as PRESETS
+from .studies.shots import shots_study as shots_study
+from .studies.trotter import trotter_study as trotter_study

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from qrc_hw.cli import ibm
+from qrc_hw.cli import ibm, study
 from qrc_hw.cli.calibrate import calibrate
 from qrc_hw.cli.classify import classify
 from qrc_hw.cli.compare import compare
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (classify, compare, calibrate, export):
     app.command()(command)
+app.add_typer(study.app, name="study")
 app.add_typer(ibm.app, name="ibm")
 
 

@@ -16,6 +16,7 @@ def classify(
     model: options.ModelOptions,
     circuit: options.CircuitOptions,
     learning: options.LearningOptions,
+    pulse: options.PulseOptions,
     preset: options.Preset = "hardware",
     engine: options.EngineName = "emulator",
     seed: options.Seed = 0,
@@ -27,7 +28,7 @@ def classify(
     from qrc_hw.cli.resolve import experiment_from, setup_from
     from qrc_hw.studies import classification
 
-    setup = setup_from(preset, model, circuit, learning, [engine])
+    setup = setup_from(preset, model, circuit, learning, [engine], pulse)
     chosen, folder = setup.engine(engine, seed), OutputFolder(out)
     with progress.shown():
         result = classification.classify(experiment_from(source, setup, seed), chosen)
@@ -64,6 +65,8 @@ def _print_report(result: "Classification") -> None:
         ["method", "accuracy", *["sd over splits"] * several],
         [[name, f"{s.mean():.1%}", *[f"{s.std():.1%}"] * several] for name, s in scores.items()],
     )
+    if summary["engine"] == "dynamics":
+        print(f"{experiment.setup.line}, {experiment.setup.shots or 'no'} shots")
     if result.cost:
         print_cost(result.cost)
     if check := result.aer_check:

@@ -15,6 +15,7 @@ from qrc_hw.cli.output import OutputFolder, print_json, print_table
 def compare(
     model: options.ModelOptions,
     circuit: options.CircuitOptions,
+    pulse: options.PulseOptions,
     data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
     signal: options.SignalNumber = 1,
     steps: Annotated[int, Option(min=1, help="How many of its samples to feed.")] = 40,
@@ -39,7 +40,7 @@ def compare(
         model = replace(model, jumps=model.jumps or "qubit")
     circuit = replace(circuit, shots=4096 if circuit.shots is None else circuit.shots)
     names = [name for name in dict.fromkeys(engine or ["aer"]) if name != "exact"]
-    setup = setup_from(preset, model, circuit, engines=names)
+    setup = setup_from(preset, model, circuit, engines=names, pulse=pulse)
     # A seed each, or two engines would draw the same shots.
     engines = [setup.engine(name, seed + 1000 * index) for index, name in enumerate(names)]
     folder = OutputFolder(out)
@@ -56,6 +57,12 @@ def compare(
             f"{setup.reservoir.n_sites} sites, {noise if rates.t2 < math.inf else 'closed'}; "
             f"{len(result.signal)} steps, {setup.circuits}, {setup.shots or 'no'} shots"
         )
+        if "dynamics" in names:
+            unit = setup.line.time_unit_us
+            print(
+                f"{setup.line}: 1/J = 1/(2π·{setup.line.j_mhz:g} MHz) = {1000 * unit:.3g} ns, "
+                f"T1 = {rates.t1 * unit:.3g} µs, T2 = {rates.t2 * unit:.3g} µs"
+            )
         errors = ("max_error", "rms_error", "rms_stderr")
         print_table(
             ["⟨n_j⟩ against exact", "largest error", "rms error", "rms stderr", "in 95% interval"],

@@ -14,7 +14,7 @@ Out = Annotated[Path | None, Option(metavar="DIR", help="Write results and figur
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Preset = Annotated[str, Option(help="hardware or paper; other options override it.")]
 SignalNumber = Annotated[int, Option(min=1, help="Which signal of DATA, counted from 1.")]
-EngineName = Annotated[str, Option("--engine", help="emulator, aer or exact.")]
+EngineName = Annotated[str, Option("--engine", help="emulator, aer, dynamics or exact.")]
 
 
 def _in_panel(panel: str) -> Callable[..., Any]:
@@ -22,6 +22,7 @@ def _in_panel(panel: str) -> Callable[..., Any]:
 
 
 _data, _model, _circuit, _learning = map(_in_panel, ("Data", "Reservoir", "Circuits", "Learning"))
+_pulse = _in_panel("Pulse level (--engine dynamics)")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class ModelOptions:
     jumps: Annotated[str | None, _model("fermionic, qubit, or none for a closed chain.")] = None
     dephasing: Annotated[float | None, _model("Dephasing rate γ_deph.")] = None
     damping: Annotated[float | None, _model("Damping rate γ_damp.")] = None
+    j_mhz: Annotated[float, _model("The hopping J/2π, for times in µs and rates in MHz.")] = 5.0
+    t1_us: Annotated[float | None, _model("T1 in place of the rates; qubit jumps.")] = None
+    t2_us: Annotated[float | None, _model("T2 in place of the rates; by default 2·T1.")] = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,15 @@ class CircuitOptions:
     ] = None
     mitigation: Annotated[str, _circuit("auto, readout, postselect or none.")] = "auto"
     tiles: Annotated[int | None, _circuit("Use at most this many chains of the device.")] = None
+
+
+@dataclass(frozen=True)
+class PulseOptions:
+    sample_rate_mhz: Annotated[float | None, _pulse("Of the waveform generator.")] = None
+    bandwidth_mhz: Annotated[float | None, _pulse("Of the control line.")] = None
+    dynamics_python: Annotated[Path | None, _pulse("An interpreter that has qiskit-dynamics.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import math
 import re
 import sys
 import tempfile
@@ -38,6 +39,22 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     if not console.is_terminal:
         console.width = 200
     console.print(table)
+
+
+def print_frame(frame: "DataFrame") -> None:
+    def shown(value: object) -> object:
+        return (
+            value if not isinstance(value, float) else "" if math.isnan(value) else f"{value:.4g}"
+        )
+
+    rows = frame.dropna(axis="columns", how="all")
+    headings = [str(name).replace("_", " ") for name in rows.columns]
+    print_table(headings, [list(map(shown, row)) for row in rows.itertuples(index=False)])
+
+
+def records(frame: "DataFrame") -> list[dict[str, Any]]:
+    """Rows for JSON, with null for what is missing."""
+    return json.loads(frame.to_json(orient="records", double_precision=15))
 
 
 class OutputFolder:

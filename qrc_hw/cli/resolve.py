@@ -1,5 +1,6 @@
 """From options to the library's objects."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,13 @@ from qrc_hw import datasets
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
-from qrc_hw.cli.options import CircuitOptions, DataOptions, LearningOptions, ModelOptions
+from qrc_hw.cli.options import (
+    CircuitOptions,
+    DataOptions,
+    LearningOptions,
+    ModelOptions,
+    PulseOptions,
+)
 from qrc_hw.cli.output import note
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError, check_choice
@@ -19,9 +26,12 @@ from qrc_hw.learning.protocols import Continuous, Protocol, Windows
 from qrc_hw.learning.readouts import READOUTS
 from qrc_hw.learning.scaling import InputScaling, scale, signal_list
 from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies.experiment import Experiment
 from qrc_hw.studies.presets import DELTAS, DEVICES, ENGINES, PRESETS, Setup
+
+BUILT_IN = ("duffing", "logistic")
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -34,6 +44,7 @@ def setup_from(
     circuits: CircuitOptions,
     learning: LearningOptions | None = None,
     engines: Sequence[str] = ("emulator",),
+    pulse: PulseOptions | None = None,
 ) -> Setup:
     """A device is loaded only if one of `engines` runs circuits."""
     check_choice("--preset", preset, PRESETS)
@@ -41,6 +52,9 @@ def setup_from(
     check_choice("--readout", learning.readout or base.readout, READOUTS)
     for name in engines:
         check_choice("--engine", name, ENGINES)
+    pulse = pulse or PulseOptions()
+    if pulse != PulseOptions() and "dynamics" not in engines:
+        raise InputError("the sample rate, bandwidth and interpreter need --engine dynamics")
     source = circuits.device or DEVICES[preset]
     on_device = source not in (None, "none") and not {"emulator", "aer"}.isdisjoint(engines)
     if circuits.device not in (None, "none") and not on_device:
@@ -60,6 +74,8 @@ def setup_from(
         device=device,
         mitigation=circuits.mitigation,
         tiles=circuits.tiles,
+        line=ControlLine(model.j_mhz, pulse.sample_rate_mhz, pulse.bandwidth_mhz),
+        dynamics_python=pulse.dynamics_python,
     )
 
 
@@ -68,7 +84,15 @@ def reservoir_from(preset: str, model: ModelOptions) -> Reservoir:
     check_choice("--jumps", model.jumps or "none", ("fermionic", "qubit", "none"))
     dissipation = PRESETS[preset].reservoir.dissipation
     rates = given(dephasing=model.dephasing, damping=model.damping)
-    if model.jumps == "none":
+    if given(t1=model.t1_us, t2=model.t2_us):
+        if rates or model.jumps == "none":
+            raise InputError(
+                "--t1-us and --t2-us set the rates; leave out other rates and --jumps none"
+            )
+        t1 = math.inf if model.t1_us is None else model.t1_us
+        t2 = 2 * t1 if model.t2_us is None else model.t2_us
+        dissipation = ControlLine(model.j_mhz).dissipation(t1, t2, jumps=model.jumps or "qubit")
+    elif model.jumps == "none":
         if rates:
             raise InputError("--jumps none is a closed chain, which takes no rates")
         dissipation = None

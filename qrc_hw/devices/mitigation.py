@@ -10,6 +10,14 @@ from qrc_hw.devices.device import Device
 from qrc_hw.model.observables import observe
 
 MITIGATIONS = ("auto", "readout", "postselect", "none")
+# Selecting after correcting involves every bit of a shot. Past this gain, that adds more noise
+# than it removes bias, and readout correction is used alone.
+MOST_JOINT_GAIN = 4.0
+
+
+def noise_gain(chain: Device) -> float:
+    """The factor by which correcting all of a shot's bits at once can raise a variance."""
+    return float(np.prod([(1 - q.read_up - q.read_down) ** -2.0 for q in chain.qubits]))
 
 
 def scores(

@@ -8,6 +8,7 @@ import numpy as np
 
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.engines.blocks import BlockModel, block_elements
+from qrc_hw.engines.slater import slater_observables
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import after_flips, count_observables
@@ -81,13 +82,7 @@ def _solve_blocks(models: list[tuple[BlockModel, slice]], width: int, feed: Feed
 
 
 def _solve_closed(reservoir: Reservoir, n_observables: int, feed: Feed) -> np.ndarray:
-    shape = (len(feed), len(feed.read_at))
-    singles = np.zeros((*shape, reservoir.n_sites))
-    bonds = np.zeros((*shape, reservoir.n_sites - 1), complex)
     # One orbital at a time, so that the working memory is no larger than the result.
-    for start in reservoir.initial_orbitals().T:
-        orbital = evolve_orbitals(reservoir, feed, start[:, None])[..., 0]
-        singles += orbital.real**2 + orbital.imag**2
-        bonds += orbital[..., :-1].conj() * orbital[..., 1:]
-    pairs = singles[..., :-1] * singles[..., 1:] - bonds.real**2 - bonds.imag**2  # Wick's theorem
-    return np.concatenate([singles, pairs], axis=-1)[..., :n_observables]
+    starts = reservoir.initial_orbitals().T
+    orbitals = (evolve_orbitals(reservoir, feed, start[:, None])[..., 0] for start in starts)
+    return slater_observables(orbitals)[..., :n_observables]

@@ -12,7 +12,7 @@ import numpy as np
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.devices.cost import Workload, job_seconds, split_into_jobs
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.mitigation import MITIGATIONS
+from qrc_hw.devices.mitigation import MITIGATIONS, MOST_JOINT_GAIN, noise_gain
 from qrc_hw.devices.noise import contrast_loss
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.engines.estimation import Outcomes, estimate
@@ -112,6 +112,8 @@ class Plan:
             raise InputError("qubit jumps change the particle number, so it cannot be selected on")
         chain = self.chains[tile] if mitigation in ("auto", "readout") else None
         selects = mitigation in ("auto", "postselect") and reservoir.loss_commutes
+        if chain and noise_gain(chain) > MOST_JOINT_GAIN:
+            selects = False
         number = reservoir.n_particles if selects else None
         if not (rates.damping and reservoir.loss_commutes):
             return estimate(outcomes, chain, number)

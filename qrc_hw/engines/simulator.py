@@ -96,14 +96,18 @@ class Simulator(Engine):
             yield Trace(values, stderr, reservoir.reading_times(feed.read_at))
             position += len(feed) * passes
 
-    def _bytes_per_signal(self, plan: Plan, feed: Feed) -> int:
-        """Also refuses what would not fit."""
+    def _angle_bytes(self, plan: Plan, feed: Feed) -> int:
         reservoir, circuits = plan.reservoir, plan.circuits
-        program = circuits.program(reservoir, feed.n_channels)
-        n_angles = circuits.n_blocks(reservoir, feed.read_at[-1]) * program.n_slots
-        n_angles *= circuits.n_passes(feed) * plan.n_realisations
+        n_angles = circuits.program(reservoir, feed.n_channels).n_slots * plan.n_realisations
+        n_angles *= circuits.n_blocks(reservoir, feed.read_at[-1]) * circuits.n_passes(feed)
         advice = "Use a larger dt, shorter signals or fewer readings."
         require_memory("one signal's circuits", lambda n: 24 * n, n_angles, "angles", advice)
+        return 8 * n_angles
+
+    def _bytes_per_signal(self, plan: Plan, feed: Feed) -> int:
+        """Also refuses what would not fit."""
+        reservoir = plan.reservoir
+        program = plan.circuits.program(reservoir, feed.n_channels)
 
         def outcome_bytes(n_qubits: int) -> int:
             return 40 * len(feed.read_at) * plan.n_realisations * 2**n_qubits
@@ -115,19 +119,17 @@ class Simulator(Engine):
             "sites",
             "ExactEngine reaches further.",
         )
-        return 8 * n_angles + outcome_bytes(reservoir.n_sites)
+        return self._angle_bytes(plan, feed) + outcome_bytes(reservoir.n_sites)
 
     def _run_chunk(self, plan: Plan, feed: Feed, root: int, position: int) -> np.ndarray:
         """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
         reservoir, n_passes = plan.reservoir, plan.circuits.n_passes(feed)
         seeds = signal_seeds(root, reservoir, feed, position, n_passes)
         circuits = plan.circuits.compile(reservoir, feed, seeds)
-        shape = (len(feed), len(feed.read_at), plan.n_realisations, 2**reservoir.n_sites)
         if plan.device is None:
-            weights = with_loss(self.execute(circuits).reshape(shape), reservoir, feed.read_at)
-            found = estimate(_outcomes(plan, _sampled(plan, weights, seeds)))
-            return found.reshape(2, *shape[:2], -1)
+            return self._run_ideal(plan, feed, circuits, seeds)
 
+        shape = (len(feed), len(feed.read_at), plan.n_realisations, 2**reservoir.n_sites)
         tiles, moments = deal(root, position, len(feed) * n_passes, len(plan.tiles))
         weights = np.empty((len(tiles), plan.n_realisations, len(circuits.stops), shape[-1]))
         for tile in np.unique(tiles):
@@ -146,6 +148,14 @@ class Simulator(Engine):
             outcomes = _outcomes(plan, weights[here])
             found[:, here] = plan.estimate(outcomes, tile, readings[here], self.mitigation)
         return found.reshape(2, *shape[:2], -1)
+
+    def _run_ideal(
+        self, plan: Plan, feed: Feed, circuits: Circuits, seeds: np.ndarray
+    ) -> np.ndarray:
+        shape = (len(feed), len(feed.read_at))
+        weights = self.execute(circuits).reshape(*shape, plan.n_realisations, -1)
+        weights = _sampled(plan, with_loss(weights, plan.reservoir, feed.read_at), seeds)
+        return estimate(_outcomes(plan, weights)).reshape(2, *shape, -1)
 
 
 def _sampled(plan: Plan, probabilities: np.ndarray, seeds: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The Jordan–Wigner image of a reservoir: site j is qubit j − 1, and n = (1 − Z)/2."""
 
+from itertools import combinations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
@@ -38,3 +40,11 @@ def jump_operators(reservoir: Reservoir) -> list[SparsePauliOp]:
             (rates.damping * rates.nbar, lower.adjoint()),
         ]
     return [rate**0.5 * operator for rate, operator in jumps if rate]
+
+
+def state_vector(reservoir: Reservoir) -> np.ndarray:
+    """The initial state's amplitudes, in Qiskit's order."""
+    orbitals, state = reservoir.initial_orbitals(), np.zeros(2**reservoir.n_sites)
+    occupied = np.array(list(combinations(range(reservoir.n_sites), reservoir.n_particles)))
+    state[(1 << occupied).sum(axis=1)] = np.linalg.det(orbitals[occupied])
+    return state

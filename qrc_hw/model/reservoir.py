@@ -111,6 +111,16 @@ class Reservoir:
         """Whether loss and gain can wait until readout, as flips of single bits."""
         return self.rates.damping == 0 or self.rates.jumps == "fermionic"
 
+    @property
+    def is_free(self) -> bool:
+        """Whether H is quadratic in the fermions."""
+        return True
+
+    @property
+    def compresses(self) -> bool:
+        """Whether the state is a mixture of Slater states, up to flips at readout."""
+        return self.is_free and self.loss_commutes
+
     def one_body(self) -> np.ndarray:
         """The matrix h of the undriven chain, H = Σ h_jk c†_j c_k."""
         hops = np.eye(self.n_sites, k=1)

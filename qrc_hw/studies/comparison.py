@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qrc_hw.engines.base import Engine, Trace
+from qrc_hw.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 
 
@@ -20,6 +22,7 @@ class Comparison:
     signal: np.ndarray
     exact: Trace
     traces: dict[str, Trace]
+    line: ControlLine | None = None  # of the pulse-level engine, if it took part
 
     def summary(self) -> dict[str, dict[str, float | None]]:
         """For each engine: its errors, and how often its 95% interval holds the exact value."""
@@ -49,4 +52,5 @@ def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) 
     signals = np.asarray(signal)[None]
     exact = ExactEngine().run(reservoir, signals, observables="occupations")
     traces = {e.name: e.run(reservoir, signals, observables="occupations") for e in engines}
-    return Comparison(reservoir, signals[0], exact, traces)
+    line = next((e.line for e in engines if isinstance(e, DynamicsEngine)), None)
+    return Comparison(reservoir, signals[0].reshape(signals.shape[1], -1), exact, traces, line)

@@ -1,6 +1,7 @@
 """Named starting points for an experiment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
@@ -9,15 +10,17 @@ from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.aer import AerEngine
 from qrc_hw.engines.base import Engine
+from qrc_hw.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import check_choice
 from qrc_hw.learning.estimators import HARDWARE_DELTA, HARDWARE_RESERVOIR
 from qrc_hw.learning.protocols import Continuous, Protocol, Windows
 from qrc_hw.learning.scaling import InputScaling
+from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 
-ENGINES = ("exact", "emulator", "aer")
+ENGINES = ("exact", "emulator", "aer", "dynamics")
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,15 @@ class Setup:
     device: Device | None = None
     mitigation: str = "auto"
     tiles: TileChoice = None
+    line: ControlLine = field(default_factory=ControlLine)
+    dynamics_python: Path | None = None
 
     def engine(self, name: str, seed: int) -> Engine:
         check_choice("engine", name, ENGINES)
         if name == "exact":
             return ExactEngine()
+        if name == "dynamics":
+            return DynamicsEngine(self.line, self.shots, seed, self.dynamics_python)
         simulator = AerEngine if name == "aer" else EmulatorEngine
         return simulator(self.circuits, self.shots, seed, self.device, self.mitigation, self.tiles)
 

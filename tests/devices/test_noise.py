@@ -98,11 +98,22 @@ def test_mitigation_at_least_halves_the_bias(dissipation):
 @pytest.mark.parametrize("mitigation", ["auto", "readout", "postselect", "none"])
 def test_error_bars_include_the_cost_of_mitigation(mitigation):
     reservoir = replace(SHORT, dissipation=qrc.Dissipation(0.0, 0.1))
-    engine = qrc.EmulatorEngine(None, 1000, 0, line(4, 0.02, (0.08, 0.15)), mitigation)
+    engine = qrc.EmulatorEngine(None, 1000, 0, line(4, 0.02, (0.05, 0.1)), mitigation)
     signals = oracle.signals(1500, 8)
     trace = engine.run(reservoir, signals, [20, -1])
     truth = replace(engine, shots=None).run(reservoir, signals, [20, -1]).values
     assert 0.94 < (np.abs(trace.values - truth) < 1.96 * trace.stderr).mean() < 0.96
+
+
+def test_very_poor_readout_is_corrected_without_wild_estimates():
+    engine, signals = (
+        qrc.EmulatorEngine(None, 256, 0, line(8, read=(0.2, 0.2))),
+        oracle.signals(200, 12),
+    )
+    assert (
+        np.abs(ends(engine, CLOSED, signals) - ends(qrc.ExactEngine(), CLOSED, signals)).max()
+        < 0.25
+    )
 
 
 def test_too_few_kept_shots_still_give_finite_estimates():

@@ -14,6 +14,7 @@ ENGINES = {
     "exact": (qrc.ExactEngine(), 1e-8),
     "emulator": (qrc.EmulatorEngine(FINE, shots=None), 1e-4),
     "aer": (qrc.AerEngine(FINE, shots=None), 1e-4),
+    "dynamics": (qrc.DynamicsEngine(), 1e-7),
 }
 DISSIPATIONS = {
     "closed": None,

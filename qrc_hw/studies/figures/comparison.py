@@ -13,9 +13,16 @@ def draw_comparison(result: Comparison) -> Figure:
     sites = sorted({0, 1, reservoir.n_sites // 2, reservoir.n_sites - 1})
     figure, axes = panels(len(sites) + 1, 2, (4.6, 1.45), sharex=True)
     edges = reservoir.hold * np.arange(len(result.signal) + 1)
-    for channel in result.signal.reshape(len(result.signal), -1).T:
+    for channel in result.signal.T:
         axes[0, 0].stairs(channel, edges, baseline=None, color="black")
     axes[0, 0].set_ylabel("input $s$")
+    if line := result.line:
+        fine, ns = np.linspace(0, edges[-1], 4000), 1000 * line.time_unit_us
+        seen = line.waveform(result.signal, reservoir.hold)(fine)
+        colour = COLOURS[list(result.traces).index("dynamics")]
+        axes[0, 0].plot(fine, seen, color=colour, linewidth=1)
+        top = axes[0, 0].secondary_xaxis("top", (lambda t: t * ns, lambda t: t / ns))
+        top.set_xlabel("time (ns); in colour, the pulse that the qubit sees", fontsize="small")
 
     for (curve, residual), site in zip(axes[1:], sites, strict=True):
         exact = result.exact.values[0, :, site]

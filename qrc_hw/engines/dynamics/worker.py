@@ -1,0 +1,113 @@
+# /// script
+# requires-python = ">=3.11,<3.14"
+# dependencies = [
+#     "numpy==2.4.6",
+#     "qiskit==1.3.0",
+#     "qiskit-dynamics==0.6.0",
+#     "scipy==1.17.1",
+#     "symengine==0.13.0",
+#     "sympy==1.14.0",
+# ]
+# ///
+"""Runs where qiskit-dynamics is installed, which cannot be beside Qiskit 2.
+
+Messages are .npz archives, each after its length. The first holds the operators, and each later
+one a waveform, which is answered with the outcome probabilities at its reading times.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+import numpy as np
+from scipy.sparse import coo_matrix
+
+SOLVER_OPTIONS = {"method": "DOP853", "atol": 1e-10, "rtol": 1e-8}
+
+
+def send(pipe: IO[bytes], arrays: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    pipe.write(buffer.tell().to_bytes(8, "little") + buffer.getvalue())
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> dict[str, np.ndarray]:
+    """Raises EOFError if the other side has gone."""
+    size = int.from_bytes(pipe.read(8), "little")
+    if not 0 < size < 2**40 or len(data := pipe.read(size)) < size:
+        raise EOFError
+    return dict(np.load(io.BytesIO(data)))
+
+
+def build_solver(model: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
+    """The Solver and its initial state. Operator 0 is H, then come the drives, then the jumps."""
+    from qiskit_dynamics import Solver
+
+    size, n_drives = int(model["size"]), int(model["n_drives"])
+    static, *others = (
+        coo_matrix((model[f"values{i}"], tuple(model[f"indices{i}"])), (size, size)).tocsr()
+        for i in range(int(model["n_operators"]))
+    )
+    jumps, state = others[n_drives:], model["state"].astype(complex)
+    solver = Solver(
+        static_hamiltonian=static,
+        hamiltonian_operators=others[:n_drives],
+        static_dissipators=jumps or None,
+        array_library="scipy_sparse",
+        vectorized=bool(jumps) or None,
+        validate=False,
+    )
+    return solver, np.outer(state, state.conj()).ravel("F") if jumps else state
+
+
+def solve(solver: Any, state: np.ndarray, size: int, pulse: dict[str, np.ndarray]) -> np.ndarray:
+    """One solve for each level of the pulse, so that no step can straddle or skip one."""
+    from qiskit_dynamics import Signal
+
+    times, edges, rate = pulse["times"], pulse["edges"], float(pulse["rate"])
+    rows: list[np.ndarray] = []
+    for begin, end, levels, starts in zip(
+        edges, edges[1:].clip(max=times[-1]), pulse["levels"], pulse["starts"], strict=False
+    ):
+        if len(rows) == len(times):
+            break
+        due = times[len(rows) : np.searchsorted(times, end + 1e-12, "right")].clip(max=end)
+        stops = np.union1d(due, [end])
+        signals = [
+            Signal(_relaxing(level, start, rate, begin) if rate else level)
+            for level, start in zip(levels, starts, strict=True)
+        ]
+        result = solver.solve([begin, end], state, signals, t_eval=stops, **SOLVER_OPTIONS)
+        if not result.success:
+            raise RuntimeError(result.message)
+        state = result.y[-1]
+        for y in result.y[: len(due)]:
+            rows.append(abs(y) ** 2 if len(y) == size else y[:: size + 1].real.copy())
+    return np.array(rows)
+
+
+def _relaxing(level: float, start: float, rate: float, begin: float) -> Callable[[Any], Any]:
+    return lambda t: level + (start - level) * np.exp(-rate * (t - begin))
+
+
+def main() -> None:
+    # Keep the real standard output for ourselves, and send whatever is printed elsewhere.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    import qiskit_dynamics
+
+    send(answers, {"version": qiskit_dynamics.__version__})
+    model = receive(sys.stdin.buffer)
+    solver, state = build_solver(model)
+    while True:
+        pulse = receive(sys.stdin.buffer)
+        send(answers, {"probabilities": solve(solver, state, int(model["size"]), pulse)})
+
+
+if __name__ == "__main__":
+    with suppress(EOFError):
+        main()

@@ -1,0 +1,79 @@
+"""Physical units, and the control pulse that reaches the qubit."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrc_hw.errors import check_positive
+from qrc_hw.memory import require_memory
+from qrc_hw.model.dissipation import Dissipation
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """From edges[i] to edges[i + 1], s(t) relaxes from starts[i] towards levels[i] at `rate`.
+
+    Times are in units of 1/J, and `levels` and `starts` are (n_samples, n_channels).
+    """
+
+    edges: np.ndarray
+    levels: np.ndarray
+    starts: np.ndarray
+    rate: float
+
+    def __call__(self, times: np.ndarray) -> np.ndarray:
+        sample = (np.searchsorted(self.edges, times, "right") - 1).clip(0, len(self.levels) - 1)
+        left = np.exp(-self.rate * (times - self.edges[sample]))[:, None]
+        return self.levels[sample] + (self.starts - self.levels)[sample] * left
+
+
+@dataclass(frozen=True)
+class ControlLine:
+    """A waveform generator and the line from it to the qubit.
+
+    Args:
+        j_mhz: the hopping as a frequency, J/2π. The model's unit of time, 1/J, is then
+            1/(2π·j_mhz) µs: 31.8 ns for 5 MHz.
+        sample_rate_mhz: the generator holds, for each of its samples, the input at that sample's
+            start. None for one sample per input value.
+        bandwidth_mhz: the 3 dB point of a first-order low-pass line, which starts at 0. None for
+            an ideal line.
+    """
+
+    j_mhz: float = 5.0
+    sample_rate_mhz: float | None = None
+    bandwidth_mhz: float | None = None
+
+    def __post_init__(self) -> None:
+        check_positive("j_mhz", self.j_mhz)
+        for name in ("sample_rate_mhz", "bandwidth_mhz"):
+            if getattr(self, name) is not None:
+                check_positive(name, getattr(self, name))
+
+    @property
+    def time_unit_us(self) -> float:
+        return 1 / (2 * math.pi * self.j_mhz)
+
+    def dissipation(
+        self, t1_us: float, t2_us: float, excited_population: float = 0.0, jumps: str = "qubit"
+    ) -> Dissipation:
+        """The rates of qubits with these T1 and T2."""
+        unit = self.time_unit_us
+        return Dissipation.from_times(t1_us / unit, t2_us / unit, excited_population, jumps)
+
+    def waveform(self, signal: np.ndarray, hold: float) -> Waveform:
+        """What the qubit sees of a signal, (n_steps, n_channels)."""
+        per_step = (self.sample_rate_mhz or 0) * self.time_unit_us * hold or 1.0
+        n_samples = math.ceil(len(signal) * per_step - 1e-9)
+        require_memory("the waveform", lambda n: 32 * n * signal.shape[1], n_samples, "samples")
+        steps = (np.arange(n_samples) / per_step + 1e-9).astype(np.int64)
+        # Samples of one input value are one level, so a faster generator costs no more to solve.
+        steps, first = np.unique(steps.clip(max=len(signal) - 1), return_index=True)
+        edges, levels = np.append(first / per_step, len(signal)) * hold, signal[steps]
+        if self.bandwidth_mhz is None:
+            return Waveform(edges, levels, levels, 0.0)
+        rate, starts = self.bandwidth_mhz / self.j_mhz, np.zeros(levels.shape)
+        for i, left in enumerate(np.exp(-rate * np.diff(edges[:-1]))):
+            starts[i + 1] = levels[i] + (starts[i] - levels[i]) * left
+        return Waveform(edges, levels, starts, rate)

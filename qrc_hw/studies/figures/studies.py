@@ -1,0 +1,117 @@
+"""The figures of the Trotter, shots and noise studies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+
+from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.studies.figures.canvas import COLOURS, GREY, panels
+from qrc_hw.studies.shots import error_slopes
+from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
+
+_LEGEND: dict[str, Any] = {"fontsize": "x-small", "frameon": False}
+
+
+def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure:
+    worst, slopes = worst_over_time(table), fitted_slopes(table)
+    extras = [column for column in ("device_error", "accuracy") if column in table]
+    shape = (2, 2) if len(extras) == 1 else (2, 3) if extras else (1, 3)
+    figure, axes = panels(*shape)
+    by_dt, by_time, by_gates, *others = axes.flat
+    middle = np.sort(table.dt.unique())[table.dt.nunique() // 2]
+    for colour, (order, rows) in zip(COLOURS, worst.groupby("order"), strict=False):
+        slope, line = slopes[order], {"color": colour, "markersize": 4}
+        label = f"order {order}" + (f": slope {slope:.2f}" if slope else "")
+        by_dt.loglog(rows.dt, rows.error, "o-", label=label, **line)
+        by_dt.loglog(rows.dt, rows.bound, ":", **line)
+        course = table[(table.order == order) & (table.dt == middle)]
+        by_time.semilogy(course.time, course.error, "-", course.time, course.bound, ":", **line)
+        by_gates.loglog(rows.two_qubit_gates, rows.error, "o-", **line)
+        both = rows.two_qubit_gates + rows.two_qubit_gates.shift(-1)
+        by_gates.loglog(both, rows.richardson_error, "s--", fillstyle="none", **line)
+        for panel, column in zip(others, extras, strict=False):
+            panel.semilogx(
+                rows.dt, rows[column] * (100 if column == "accuracy" else 1), "o-", **line
+            )
+
+    if table.bound.notna().any():
+        by_dt.plot([], [], ":", color=GREY, label="commutator bound")
+    by_gates.plot([], [], "s--", fillstyle="none", color=GREY, label="Richardson, both circuits")
+    by_dt.set(xlabel="$dt$", ylabel="largest error")
+    by_time.set(xlabel="time ($1/J$)", ylabel=f"error at $dt$ = {middle:g}")
+    by_gates.set(xlabel="two-qubit gates", ylabel="largest error")
+    for panel, column in zip(others, extras, strict=False):
+        if column == "accuracy":
+            _references(panel, references)
+            panel.set(xlabel="$dt$", ylabel="test accuracy (%)")
+        else:
+            panel.axhline(worst.compressed_error.max(), color="black", label="compressed")
+            panel.set(xlabel="$dt$", ylabel="largest error on the device", yscale="log")
+    for panel in others[len(extras) :]:
+        panel.remove()
+    return _finished(figure)
+
+
+def draw_shots(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
+    figure, ((errors, by_shots, by_seconds),) = panels(1, 3)
+    slopes = error_slopes(table)
+    for colour, (name, rows) in zip(COLOURS, table.groupby("protocol", sort=False), strict=False):
+        line, slope = {"color": colour, "markersize": 4}, slopes[name]
+        label = name + (f": slope {slope:.2f}" if slope else "")
+        errors.loglog(rows.shots, rows.feature_error, "o-", label=label, **line)
+        for panel, cost in ((by_shots, rows.shots), (by_seconds, rows.qpu_seconds)):
+            panel.semilogx(cost, 100 * rows.accuracy, "o-", **line)
+            panel.axhline(100 * rows.exact_accuracy.iloc[0], color=colour, linewidth=0.7)
+    by_seconds.plot([], [], color=GREY, linewidth=0.7, label="exact engine")
+    _references(by_shots, baselines)
+    errors.set(xlabel="shots per circuit", ylabel="rms sampling error of a feature")
+    by_shots.set(xlabel="shots per circuit", ylabel="test accuracy (%)")
+    by_seconds.set(xlabel="QPU time (s)", ylabel="test accuracy (%)")
+    return _finished(figure)
+
+
+def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
+    titles = {
+        "gates": "gate errors",
+        "relaxation": "$1/T_1$ and $1/T_2$",
+        "readout": "readout errors",
+    }
+    figure, axes = panels(2, table.source.nunique(), (3.6, 2.4), sharex=True, sharey="row")
+    for (top, bottom), (source, rows) in zip(
+        axes.T, table.groupby("source", sort=False), strict=True
+    ):
+        for colour, (mitigation, run) in zip(COLOURS, rows.groupby("mitigation"), strict=False):
+            line = {"color": colour, "markersize": 4}
+            label = "raw" if mitigation == "none" else "mitigated"
+            top.semilogx(run.scale, 100 * run.accuracy, "o-", **line)
+            bottom.loglog(run.scale, run.feature_error, "o-", label=label, **line)
+        _references(top, {"exact": rows.exact_accuracy.iloc[0], **baselines})
+        bottom.set_xlabel(f"factor on {titles[source]}")
+    axes[0, 0].set_ylabel("test accuracy (%)")
+    axes[1, 0].set_ylabel("rms feature error")
+    _finished(figure)
+    for panel in axes[:, 1:].flat:
+        panel.get_legend().remove()
+    return figure
+
+
+def _references(panel: Any, accuracies: Mapping[str, float]) -> None:
+    styles = {"exact": "-", "std": ":", "spectrum": "--", "raw": "-."}
+    for name, accuracy in accuracies.items():
+        label = DESCRIPTIONS.get(name, "exact engine")
+        panel.axhline(
+            100 * accuracy, color=GREY, linestyle=styles[name], linewidth=0.9, label=label
+        )
+
+
+def _finished(figure: Figure) -> Figure:
+    for letter, panel in zip("abcdef", figure.axes, strict=False):
+        panel.set_title(f"({letter})", loc="left", fontsize="medium")
+        panel.xaxis.set_minor_formatter(NullFormatter())
+        if panel.get_legend_handles_labels()[0]:
+            panel.legend(**_LEGEND)
+    return figure

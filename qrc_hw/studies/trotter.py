@@ -1,0 +1,133 @@
+"""Trotter error, measured on the circuits that the engines run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from qrc_hw import progress
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.error_bound import commutator_bound
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.devices.device import Device
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.model.feed import checked_signals
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.studies.experiment import Experiment
+from qrc_hw.studies.sweep import checked_sweep, log_slope
+
+ORDERS = (1, 2, 4)
+_FLOOR = 1e-10  # below this, an error may be the exact engine's own
+
+
+def trotter_study(
+    reservoir: Reservoir,
+    signals: ArrayLike,
+    orders: Sequence[int] = ORDERS,
+    dts: Sequence[float] | None = None,
+    device: Device | None = None,
+    experiment: Experiment | None = None,
+) -> pd.DataFrame:
+    """A row for each order, dt and input step, which is read at its end only.
+
+    Errors are the largest over the signals and observables.
+
+    Args:
+        dts: each must divide the hold. By default the hold over 1, 2, 4, 8 and 16.
+        device: adds `device_error`, with the noise of its best chain and mitigation, and the
+            compressed circuit's as `compressed_error`.
+        experiment: adds the `accuracy` of each formula, without sampling.
+
+    Returns:
+        Also `two_qubit_gates`; `error`; `richardson_error`, from this dt and the next larger one;
+        and, for closed free chains, the commutator `bound`.
+    """
+    reservoir, inputs = replace(reservoir, n_nodes=1), checked_signals(signals)
+    orders = checked_sweep("order", orders, Trotter)
+    default = [reservoir.hold / 2**halvings for halvings in range(5)]
+    dts = checked_sweep(
+        "dt",
+        default if dts is None else dts,
+        lambda dt: Trotter(dt=dt).steps_per_reading(reservoir),
+    )
+
+    def run(circuits: Compiler, noisy: bool = False) -> np.ndarray:
+        engine = EmulatorEngine(
+            circuits, None, 0, device if noisy else None, tiles=1 if noisy else None
+        )
+        return engine.run(reservoir, inputs).values
+
+    def error(values: np.ndarray) -> np.ndarray:
+        return np.abs(values - exact.values).max(axis=(0, 2))
+
+    if device:  # first, so that a chain that the device cannot hold is refused at once
+        run(Trotter(1, reservoir.hold), noisy=True)
+    exact, frames = ExactEngine().run(reservoir, inputs), []
+    compressed = error(run(Compressed(), True)) if device and reservoir.compresses else np.nan
+    closed = reservoir.rates.t2 == np.inf and reservoir.is_free
+    with progress.task("formulas", len(orders) * len(dts)) as advance:
+        for order in orders:
+            constant = (
+                commutator_bound(reservoir, order, np.abs(inputs).max(axis=(0, 1)))
+                if closed
+                else np.nan
+            )
+            coarser, coarser_dt = exact.values * np.nan, np.inf
+            for dt in reversed(dts):
+                trotter = Trotter(order, dt)
+                values, gain = run(trotter), (coarser_dt / dt) ** order
+                per_step = trotter.program(reservoir, inputs.shape[2]).two_qubit_gates
+                columns = {
+                    "order": order,
+                    "dt": dt,
+                    "time": exact.times,
+                    "two_qubit_gates": per_step * np.rint(exact.times / dt).astype(int),
+                    "error": error(values),
+                    "bound": constant * exact.times * dt**order,
+                    "richardson_error": error(values + (values - coarser) / (gain - 1)),
+                }
+                if device:
+                    columns |= {
+                        "device_error": error(run(trotter, True)),
+                        "compressed_error": compressed,
+                    }
+                if experiment:
+                    columns["accuracy"] = _accuracy(experiment, trotter)
+                frames.append(pd.DataFrame(columns))
+                coarser, coarser_dt = values, dt
+                advance(1)
+    return pd.concat(frames, ignore_index=True)
+
+
+def worst_over_time(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each order and dt."""
+    return table.groupby(["order", "dt"], as_index=False).max().drop(columns="time")
+
+
+def fitted_slopes(table: pd.DataFrame) -> dict[int, float | None]:
+    """Of error against dt, over the three smallest steps whose error can be measured."""
+    worst = worst_over_time(table)
+    fitted = {int(o): worst[(worst.order == o) & (worst.error > _FLOOR)][:3] for o in worst.order}
+    return {order: log_slope(rows["dt"], rows.error) for order, rows in fitted.items()}
+
+
+def cheapest(table: pd.DataFrame, tolerance: float) -> Trotter | None:
+    """The formula with the fewest two-qubit gates whose error never exceeds the tolerance."""
+    worst = worst_over_time(table)
+    good = worst[worst.error <= tolerance].sort_values(["two_qubit_gates", "error"])
+    return None if good.empty else Trotter(int(good.order.iloc[0]), float(good["dt"].iloc[0]))
+
+
+def best_on_device(table: pd.DataFrame) -> Trotter:
+    """The formula for which Trotter error and device noise together are least."""
+    best = worst_over_time(table).sort_values("device_error").iloc[0]
+    return Trotter(int(best.order), float(best["dt"]))
+
+
+def _accuracy(experiment: Experiment, trotter: Trotter) -> float:
+    once_a_step = experiment.with_setup(reservoir=replace(experiment.setup.reservoir, n_nodes=1))
+    return float(once_a_step.accuracies(once_a_step.features(EmulatorEngine(trotter, None))).mean())
