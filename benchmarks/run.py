@@ -36,7 +36,10 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def qutip_seconds_per_step(reservoir: qrc.Reservoir, signal: np.ndarray, **options: bool) -> float:
     """MESolver at its default tolerances, built once, from a state that has already spread."""
     h0, (drive,), jumps, observables, state = oracle.operators(reservoir)
-    h = qutip.QobjEvo([h0.to("csr"), [drive.to("csr"), lambda t, s: s]], args={"s": 0.0})
+    h = qutip.QobjEvo(
+        [h0 if reservoir.scramble else h0.to("csr"), [drive.to("csr"), lambda t, s: s]],
+        args={"s": 0.0},
+    )
     jumps = [jump.to("csr") for jump in jumps]
     solver = qutip.MESolver(h, jumps, options={"store_final_state": True, **options})
     times = np.linspace(0, reservoir.hold, reservoir.n_nodes + 1)
@@ -58,6 +61,18 @@ def exact_against_qutip(jumps: str, n_steps: int) -> Row:
     error = np.abs(engine.run(reservoir, short).values[0] - oracle.solve(reservoir, short[0])).max()
     peer = qutip_seconds_per_step(reservoir, short[0])
     return f"exact / QuTiP, {jumps} jumps, per step", ours, peer, error
+
+
+def dense_against_qutip() -> Row:
+    """With every node read, which is our slowest case."""
+    reservoir, engine = qrc.Reservoir.aah(scramble=qrc.Scramble("gue")), qrc.ExactEngine()
+    signals = oracle.signals(4, 100)
+    ours = cpu_seconds(lambda: engine.run(reservoir, signals)) / signals.size
+    short = signals[:1, :3]
+    expected = oracle.solve(reservoir, short[0], matrix_form=True, atol=1e-10, rtol=1e-8)
+    error = np.abs(engine.run(reservoir, short).values[0] - expected).max()
+    peer = qutip_seconds_per_step(reservoir, short[0], matrix_form=True)
+    return "exact / QuTiP in matrix form, GUE, per step", ours, peer, error
 
 
 def emulator_against_aer(jumps: str) -> Row:
@@ -105,6 +120,7 @@ def main() -> None:
     rows = [
         exact_against_qutip("fermionic", 250),
         exact_against_qutip("qubit", 20),
+        dense_against_qutip(),
         emulator_against_aer("fermionic"),
         emulator_against_aer("qubit"),
         emulator_against_aer_on_a_device(),

@@ -21,6 +21,7 @@ from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian
 from .model.pulse import ControlLine as ControlLine
 from .model.reservoir import Reservoir as Reservoir
+from .model.scramble import Scramble as Scramble
 from .studies.experiment import Experiment as Experiment
 from .studies.noise import noise_study as noise_study
 from .studies.presets import PRESETS as PRESETS

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import scipy.linalg  # noqa: F401 (the kernels use its BLAS, which must be loaded to be limited)
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 

@@ -5,6 +5,7 @@ import qutip
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
+from qrc_hw.model.operators import hamiltonian_matrix
 
 
 def operators(reservoir, sites=(1,)):
@@ -15,6 +16,9 @@ def operators(reservoir, sites=(1,)):
     h0 = sum(energy * count for energy, count in zip(reservoir.potential, number, strict=True))
     h0 -= sum(c[j].dag() * c[j + 1] + c[j + 1].dag() * c[j] for j in range(n - 1))
     pairs = [number[j] * number[j + 1] for j in range(n - 1)]
+    h0 += reservoir.interaction * sum(pairs)
+    if reservoir.scramble:  # the random matrix itself is the model; only its qubit order changes
+        h0 = qutip.Qobj(hamiltonian_matrix(reservoir), h0.dims).permute(list(range(n))[::-1])
     jumps = []
     if rates := reservoir.dissipation:
         for j in range(n):
@@ -25,15 +29,18 @@ def operators(reservoir, sites=(1,)):
                 rates.damping**0.5 * lower,
                 (rates.damping * rates.nbar) ** 0.5 * lower.dag(),
             ]
-    state = qutip.basis([2] * n, [int(bit) for bit in reservoir.initial_state]).proj()
+    if reservoir.initial_state == "ground":
+        state = (h0 + 100 * (sum(number) - n // 2) ** 2).groundstate()[1].proj()
+    else:
+        state = qutip.basis([2] * n, [int(bit) for bit in reservoir.initial_state]).proj()
     return h0, [reservoir.kappa * number[site - 1] for site in sites], jumps, number + pairs, state
 
 
-def solve(reservoir, signal, sites=(1,)):
+def solve(reservoir, signal, sites=(1,), **settings):
     """Every observable at every reading, (n_readings, n_observables)."""
     h0, drives, jumps, observables, state = operators(reservoir, sites)
     times = np.linspace(0, reservoir.hold, reservoir.n_nodes + 1)
-    options = {"atol": 1e-13, "rtol": 1e-12, "nsteps": 10**6, "store_final_state": True}
+    options = {"atol": 1e-13, "rtol": 1e-12, "nsteps": 10**6, "store_final_state": True} | settings
     rows = []
     for values in np.reshape(signal, (len(signal), -1)):
         h = h0 + sum(value * drive for value, drive in zip(values, drives, strict=True))

@@ -26,7 +26,7 @@ class Compressed(Compiler):
             each with its own random phases. Their spread counts in the standard error.
 
     Raises:
-        InputError: for qubit jumps, which do not keep a Slater state one.
+        InputError: for qubit jumps or an interaction, which do not keep a Slater state one.
     """
 
     realisations: int = 32
@@ -40,9 +40,14 @@ class Compressed(Compiler):
         return "Compressed()" if self == Compressed() else f"Compressed({self.realisations})"
 
     def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
-        if not reservoir.loss_commutes:
+        if reservoir.scramble:
             raise InputError(
-                "damping by qubit jumps cannot be compressed; use Trotter circuits "
+                "a scrambled Hamiltonian has no circuit; use the exact or dynamics engine"
+            )
+        if not reservoir.compresses:
+            cause = "an interaction" if reservoir.interaction else "damping by qubit jumps"
+            raise InputError(
+                f"{cause} cannot be compressed; use Trotter circuits "
                 "(circuits=Trotter(), or --circuits trotter)"
             )
         return _program(reservoir.n_sites, reservoir.n_particles)

@@ -61,6 +61,7 @@ class Trotter(Compiler):
 
     def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
         self.steps_per_reading(reservoir)
+        _require_circuit_form(reservoir)
         gates: list[Gate] = [
             gate
             for layer, share in self.stages()
@@ -106,6 +107,20 @@ class KickedTrotter(Trotter):
         return replace(inputs, parameters=parameters)
 
 
+def _require_circuit_form(reservoir: Reservoir) -> None:
+    if reservoir.scramble:
+        raise InputError("a scrambled Hamiltonian has no circuit; use the exact or dynamics engine")
+    if reservoir.initial_state == "ground":
+        raise InputError(
+            'Trotter circuits start from bits; use compressed ones for the "ground" state'
+        )
+    if reservoir.rates.jumps == "fermionic" and not reservoir.loss_commutes:
+        raise InputError(
+            "with an interaction, fermionic jumps cannot wait until readout, and no circuit here "
+            'holds their strings; use jumps="qubit", or the exact or dynamics engine'
+        )
+
+
 def _symmetric(outer: str, middle: str, inner: str, share: float) -> list[tuple[str, float]]:
     half = [(outer, share / 2), (middle, share / 2)]
     return [*half, (inner, share), *reversed(half)]
@@ -118,7 +133,10 @@ def _layer(reservoir: Reservoir, n_channels: int, layer: str, time: float) -> li
     gates = [Rotation(Kind.PHASE, q, energy * time) for q, energy in enumerate(reservoir.potential)]
     for channel, qubit in enumerate(reservoir.input_qubits(n_channels)):
         gates[qubit] = replace(gates[qubit], gain=reservoir.kappa * time, slot=channel)
-    return gates
+    bonds = [*range(0, reservoir.n_sites - 1, 2), *range(1, reservoir.n_sites - 1, 2)]
+    return gates + [
+        Rotation(Kind.PAIR, q, reservoir.interaction * time) for q in bonds if reservoir.interaction
+    ]
 
 
 def _noise(reservoir: Reservoir, time: float) -> list[Gate]:

@@ -12,6 +12,7 @@ from qrc_hw.cli.classify import classify
 from qrc_hw.cli.compare import compare
 from qrc_hw.cli.export import export
 from qrc_hw.cli.output import note
+from qrc_hw.cli.reproduce import reproduce
 from qrc_hw.errors import QrcError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (classify, compare, calibrate, export):
+for command in (classify, compare, reproduce, calibrate, export):
     app.command()(command)
 app.add_typer(study.app, name="study")
 app.add_typer(ibm.app, name="ibm")

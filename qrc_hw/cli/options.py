@@ -40,7 +40,8 @@ class ModelOptions:
     sites: Annotated[int | None, _model("Length of the chain.")] = None
     delta: Annotated[float | None, _model("Strength of the AAH potential.")] = None
     kappa: Annotated[float | None, _model("Strength of the input.")] = None
-    initial_state: Annotated[str | None, _model("Such as 10101010, or domain_wall.")] = None
+    interaction: Annotated[float | None, _model("V, between neighbours.")] = None
+    initial_state: Annotated[str | None, _model("Such as 10101010, domain_wall or ground.")] = None
     jumps: Annotated[str | None, _model("fermionic, qubit, or none for a closed chain.")] = None
     dephasing: Annotated[float | None, _model("Dephasing rate γ_deph.")] = None
     damping: Annotated[float | None, _model("Damping rate γ_damp.")] = None

@@ -103,7 +103,12 @@ def reservoir_from(preset: str, model: ModelOptions) -> Reservoir:
     return Reservoir.aah(
         delta=DELTAS[preset] if model.delta is None else model.delta,
         dissipation=dissipation,
-        **given(n_sites=model.sites, kappa=model.kappa, initial_state=model.initial_state),
+        **given(
+            n_sites=model.sites,
+            kappa=model.kappa,
+            interaction=model.interaction,
+            initial_state=model.initial_state,
+        ),
     )
 
 

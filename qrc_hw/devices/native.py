@@ -26,9 +26,9 @@ def _transpiled(
 ) -> QuantumCircuit:
     circuit, slots = QuantumCircuit(program.n_qubits), ParameterVector("theta", program.n_slots)
     for gate in program.block:
-        if isinstance(gate, Rotation) and gate.kind == Kind.HOP:
+        if isinstance(gate, Rotation) and gate.kind != Kind.PHASE:
             hop, pair = _fractional_hop if fractional else _hop, (gate.qubit, gate.qubit + 1)
-            hop(circuit, angle_of(gate, slots), *pair)
+            (hop if gate.kind == Kind.HOP else _pair)(circuit, angle_of(gate, slots), *pair)
             # Without this the scheduler delays the last pulses, and qubits wait in a rotated
             # basis, where dephasing flips them.
             circuit.barrier(pair)
@@ -60,6 +60,16 @@ def _hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
     circuit.rz(-pi, b)
     circuit.sxdg([a, b])
     circuit.rz(-pi / 2, b)
+
+
+def _pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
+    """exp(−i·angle·n_a·n_b), from two CZ."""
+    circuit.h(b)
+    circuit.cz(a, b)
+    circuit.rx(angle / 2, b)
+    circuit.cz(a, b)
+    circuit.h(b)
+    circuit.rz(-angle / 2, [a, b])
 
 
 def _fractional_hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:

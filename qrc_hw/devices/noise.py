@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from qrc_hw.circuits.program import Gate, GateProgram, Kind, PauliNoise, Relaxation, Rotation
 from qrc_hw.devices.device import Device, Qubit
-from qrc_hw.devices.pauli_noise import hop_noise
+from qrc_hw.devices.pauli_noise import rotation_noise
 
 LOST_CONTRAST = 0.1  # below this share of its contrast, a signal counts as lost
 _PULSES = 4  # √X gates on each qubit, beside the two entangling gates, in one rotation
@@ -54,7 +54,7 @@ def _schedule(program: GateProgram, chain: Device) -> tuple[tuple[Gate, ...], fl
     """The noisy block and its duration, with every gate as late as possible, as IBM runs it."""
     remaining = [0.0] * program.n_qubits
     backwards: list[Gate] = []
-    noise = [hop_noise(chain, qubit) for qubit in range(program.n_qubits - 1)]
+    noise = cache(partial(rotation_noise, chain))
 
     def wait(qubit: int, until: float) -> None:
         times = chain.qubits[qubit]
@@ -68,7 +68,9 @@ def _schedule(program: GateProgram, chain: Device) -> tuple[tuple[Gate, ...], fl
             end = max(remaining[a], remaining[b])
             wait(a, end)
             wait(b, end)
-            before, after = noise[a]
+            if gate.kind == Kind.PAIR:  # its pulses are all on the second qubit
+                wait(a, remaining[a] + _PULSES * chain.qubits[b].sx_ns)
+            before, after = noise(gate.kind, a)
             backwards += [after, gate, before]
             remaining[a] = remaining[b] = end + hop_ns(chain, a, b)
         else:

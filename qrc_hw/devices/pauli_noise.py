@@ -14,17 +14,15 @@ from qrc_hw.circuits.program import GateProgram, Kind, PauliNoise, Rotation
 from qrc_hw.devices.device import Coupler, Device, Qubit
 from qrc_hw.devices.native import native_block
 
-_ONE_HOP = GateProgram(2, (), (Rotation(Kind.HOP, 0, gain=1.0, slot=0),), 1)
 
-
-def hop_noise(chain: Device, qubit: int) -> tuple[PauliNoise, PauliNoise]:
+def rotation_noise(chain: Device, kind: Kind, qubit: int) -> tuple[PauliNoise, PauliNoise]:
     """Each gate relaxes its qubits for its duration, and depolarises them for the rest of its
     error, as on Aer.
     """
     pair = chain.chain((qubit, qubit + 1))
     rates = np.array([(0, 1 / q.t2_us, 1 / q.t2_us, 1 / q.t1_us) for q in pair.qubits]) / 1000
     (link,), decays, drifts = pair.couplers, np.zeros((2, 16)), np.zeros((2, 2))
-    for half, acts_on, paulis, signs in _error_sites(pair.gate, link.first):
+    for half, acts_on, paulis, signs in _error_sites(kind, pair.gate, link.first):
         alone = pair.qubits[acts_on[0]]
         error, ns = (link.error, link.ns) if len(acts_on) == 2 else (alone.sx_error, alone.sx_ns)
         relaxed = ns * sum(rates[q, paulis[:, q]] for q in acts_on)
@@ -44,9 +42,12 @@ def hop_noise(chain: Device, qubit: int) -> tuple[PauliNoise, PauliNoise]:
 
 
 @cache
-def _error_sites(gate: str, first: int) -> list[tuple[int, list[int], np.ndarray, np.ndarray]]:
+def _error_sites(
+    kind: Kind, gate: str, first: int
+) -> list[tuple[int, list[int], np.ndarray, np.ndarray]]:
     """For each noisy gate: its half, its qubits, and the 16 Paulis' letters and signs by then."""
-    circuit = native_block(_ONE_HOP, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
+    alone = GateProgram(2, (), (Rotation(kind, 0, gain=1.0, slot=0),), 1)
+    circuit = native_block(alone, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
     paulis = PauliList(["".join(letters) for letters in product("IXYZ", repeat=2)])
     halves, sites = [0, 0], []
     for step, at_zero in zip(circuit.data, circuit.assign_parameters([0]).data, strict=True):
@@ -57,5 +58,5 @@ def _error_sites(gate: str, first: int) -> list[tuple[int, list[int], np.ndarray
             paulis = paulis.evolve(Clifford(at_zero.operation), qubits, frame="s")
         if step.name not in ("rz", "barrier"):
             letters = np.array([0, 1, 3, 2])[paulis.x + 2 * paulis.z]
-            sites.append((halves[qubits[0]], qubits, letters, 1 - paulis.phase))
+            sites.append((max(halves[q] for q in qubits), qubits, letters, 1 - paulis.phase))
     return sites

@@ -114,6 +114,8 @@ class BlockModel:
             mask = self.bits @ (1 << np.arange(n))
             source = np.argsort(mask)[mask[:, None] ^ (1 << np.arange(n))]
             jump = np.sqrt(np.where(self.bits, gain, loss))
+            if rates.jumps == "fermionic":
+                jump *= (-1.0) ** (self.bits.cumsum(axis=1) - self.bits)
         return Tables(
             first=first,
             row=row,
@@ -121,7 +123,8 @@ class BlockModel:
             hop_start=np.cumsum([0, *map(len, hops)]),
             hop_row=row[targets],
             hop_column=column[targets],
-            energy=self.bits @ np.array(self.reservoir.potential),
+            energy=observe(self.bits)
+            @ np.r_[self.reservoir.potential, [self.reservoir.interaction] * (n - 1)],
             moved=np.concatenate(moved),
             dephasing=rates.dephasing,
             outflow=outflow,
@@ -147,7 +150,11 @@ class BlockModel:
         n = reservoir.n_sites
         moved = max(min(k, n - k) for k in self.sectors)
         energies = one_body_energies(reservoir)
-        frequency = energies[n - moved :].sum() - energies[:moved].sum()
+        frequency = (
+            energies[n - moved :].sum()
+            - energies[:moved].sum()
+            + abs(reservoir.interaction) * moved
+        )
         frequency += abs(reservoir.kappa) * amplitude * min(n_channels, 2 * moved)
         decay = rates.dephasing * moved + (n / reservoir.rates.t1 if len(self.sectors) > 1 else 0)
         return plan_series(frequency, decay, reservoir.hold, reservoir.n_nodes, _TOLERANCE)

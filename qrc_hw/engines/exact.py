@@ -8,6 +8,7 @@ import numpy as np
 
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.engines.blocks import BlockModel, block_elements
+from qrc_hw.engines.dense import DenseModel
 from qrc_hw.engines.slater import slater_observables
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
@@ -27,7 +28,9 @@ class ExactEngine(Engine):
     """Solves the master equation to about 1e-9, with no sampling.
 
     It propagates orbitals for a closed chain, the one- and two-body density matrices under
-    dephasing and fermionic jumps, and every block of equal particle number under qubit jumps.
+    dephasing and fermionic jumps, and every block of equal particle number under qubit jumps
+    or an interaction. A scrambled reservoir takes the whole density matrix and is less exact: to
+    2e-4 at the paper's rates, and to 2e-6 once the initial state has decayed.
     """
 
     name = "exact"
@@ -36,6 +39,9 @@ class ExactEngine(Engine):
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
     ) -> Iterator[Trace]:
         n_observables = count_observables(reservoir.n_sites, observables)
+        if reservoir.scramble:
+            yield from _dense_traces(reservoir, feeds, n_observables)
+            return
         solve, width = _solver(reservoir, n_observables)
         for feed in feeds:
             parts = chunks(len(feed), _READINGS_PER_CHUNK // len(feed.read_at), width)
@@ -47,18 +53,36 @@ class ExactEngine(Engine):
             yield Trace(values, np.zeros(values.shape), times)
 
 
+def _dense_traces(
+    reservoir: Reservoir, feeds: Iterable[Feed], n_observables: int
+) -> Iterator[Trace]:
+    require_memory("a scrambled reservoir", lambda n: 1500 * 4**n, reservoir.n_sites, "sites")
+    model = DenseModel(reservoir)
+    for feed in feeds:
+        model.prepare(feed)
+        jobs = [(feed[rows],) for rows in chunks(len(feed), 1)]
+        values = np.concatenate(list(parallel_map(model.evolve, jobs, "exact engine")))
+        values = values[..., :n_observables]
+        yield Trace(values, np.zeros(values.shape), reservoir.reading_times(feed.read_at))
+
+
 def _solver(reservoir: Reservoir, n_observables: int) -> tuple[Callable[[Feed], np.ndarray], int]:
     """A function from a feed to its observables, and how many signals it advances at once."""
     n = reservoir.n_sites
-    if not reservoir.loss_commutes:
+    if not reservoir.compresses:
+
+        def sectors(sites: int) -> range:
+            k = reservoir.n_particles * sites // n
+            return range(sites + 1) if reservoir.rates.damping else range(k, k + 1)
+
         require_memory(
-            "the density matrix under qubit jumps",
-            lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, range(sites + 1)),
+            "the density matrix under qubit jumps or an interaction",
+            lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, sectors(sites)),
             n,
             "sites",
-            "Fermionic jumps need far less.",
+            "Free fermions with fermionic jumps need far less.",
         )
-        parts = [(range(n + 1), slice(0, n_observables))]
+        parts = [(sectors(n), slice(0, n_observables))]
     elif reservoir.rates.dephasing:
         parts = [(range(1, 2), slice(0, n))]
         if n_observables > n:

@@ -8,6 +8,7 @@ import numpy as np
 
 from qrc_hw.errors import InputError, check_finite, check_integer, check_positive
 from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.model.scramble import Scramble
 
 GOLDEN = (5**0.5 - 1) / 2
 MAX_SITES = 2048
@@ -24,10 +25,13 @@ class Reservoir:
         kappa: the strength of the input.
         hold: how long each input value is applied.
         n_nodes: evenly spaced readings per input value, the last at the end of the hold.
-        initial_state: occupations, site 1 first, or "neel" (1010…) or "domain_wall" (1100…).
+        initial_state: occupations, site 1 first; "neel" (1010…); "domain_wall" (1100…); or
+            "ground", the lower half of the orbitals of the chain without input or interaction.
         dissipation: None for a closed chain.
         input_sites: one site for each channel, counted from 1. By default one channel drives
             site 1, and several are spread evenly from the first site to the last.
+        interaction: V in a further term V·Σ n_j·n_{j+1}.
+        scramble: replaces the undriven H by a random matrix.
 
     Raises:
         InputError: for a value out of range, or a state that cannot respond to input.
@@ -40,6 +44,8 @@ class Reservoir:
     initial_state: str = "neel"
     dissipation: Dissipation | None = Dissipation()  # noqa: RUF009 (it is frozen)
     input_sites: Sequence[int] | None = None
+    interaction: float = 0.0
+    scramble: Scramble | None = None
 
     def __post_init__(self) -> None:
         if np.ndim(self.potential) != 1:
@@ -47,12 +53,15 @@ class Reservoir:
         n_sites = check_integer("the number of sites", len(self.potential), 2, MAX_SITES)
         if not isinstance(self.dissipation, Dissipation | None):
             raise InputError(f"dissipation must be a Dissipation or None, got {self.dissipation!r}")
+        if not isinstance(self.scramble, Scramble | None):
+            raise InputError(f"scramble must be a Scramble or None, got {self.scramble!r}")
         tidy = {
+            "interaction": check_finite("interaction", self.interaction),
             "potential": tuple(check_finite("potential", energy) for energy in self.potential),
             "kappa": check_finite("kappa", self.kappa),
             "hold": check_positive("hold", self.hold),
             "n_nodes": check_integer("n_nodes", self.n_nodes, 1, 10_000),
-            "initial_state": _checked_state(self.initial_state, n_sites),
+            "initial_state": _checked_state(self.initial_state, n_sites, self.conserves_number),
             "input_sites": _checked_sites(self.input_sites, n_sites),
         }
         for name, value in tidy.items():
@@ -82,11 +91,29 @@ class Reservoir:
         return cls((check_finite("delta", delta) * draws).tolist(), **settings)
 
     @classmethod
+    def fibonacci(cls, n_sites: int = 8, delta: float = 2.0, **settings: Any) -> Self:
+        """Energies ±delta that follow the Fibonacci word, + − + + − + − + …"""
+        floors = np.floor(
+            GOLDEN * np.arange(1, check_integer("n_sites", n_sites, 2, MAX_SITES) + 2)
+        )
+        return cls((check_finite("delta", delta) * (2 * np.diff(floors) - 1)).tolist(), **settings)
+
+    @classmethod
+    def thue_morse(cls, n_sites: int = 8, delta: float = 2.0, **settings: Any) -> Self:
+        """Energies ±delta that follow the Thue–Morse word, + − − + − + + − …"""
+        ones = np.bitwise_count(np.arange(check_integer("n_sites", n_sites, 2, MAX_SITES)))
+        return cls((check_finite("delta", delta) * (-1.0) ** ones).tolist(), **settings)
+
+    @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
-        rates = stored["dissipation"]
-        others = {name: value for name, value in stored.items() if name != "dissipation"}
-        return cls(dissipation=rates and Dissipation(**rates), **others)
+        others = dict(stored)
+        rates, scramble = others.pop("dissipation"), others.pop("scramble", None)
+        return cls(
+            dissipation=rates and Dissipation(**rates),
+            scramble=scramble and Scramble(**scramble),
+            **others,
+        )
 
     @property
     def n_sites(self) -> int:
@@ -94,12 +121,12 @@ class Reservoir:
 
     @property
     def occupied(self) -> tuple[int, ...]:
-        """The qubits that start in |1⟩."""
+        """The qubits that start in |1⟩, unless the initial state is "ground"."""
         return tuple(qubit for qubit, bit in enumerate(self.initial_state) if bit == "1")
 
     @property
     def n_particles(self) -> int:
-        return len(self.occupied)
+        return self.n_sites // 2 if self.initial_state == "ground" else len(self.occupied)
 
     @property
     def rates(self) -> Dissipation:
@@ -109,12 +136,17 @@ class Reservoir:
     @property
     def loss_commutes(self) -> bool:
         """Whether loss and gain can wait until readout, as flips of single bits."""
-        return self.rates.damping == 0 or self.rates.jumps == "fermionic"
+        return self.rates.damping == 0 or (self.rates.jumps == "fermionic" and self.is_free)
 
     @property
     def is_free(self) -> bool:
         """Whether H is quadratic in the fermions."""
-        return True
+        return not self.interaction and self.scramble is None
+
+    @property
+    def conserves_number(self) -> bool:
+        """Whether H does."""
+        return self.scramble is None or self.scramble.conserves_number
 
     @property
     def compresses(self) -> bool:
@@ -128,6 +160,8 @@ class Reservoir:
 
     def initial_orbitals(self) -> np.ndarray:
         """The initial Slater state, as (n_sites, n_particles) orthonormal columns."""
+        if self.initial_state == "ground":
+            return np.linalg.eigh(self.one_body())[1][:, : self.n_particles]
         return np.eye(self.n_sites)[:, self.occupied]
 
     def input_qubits(self, n_channels: int) -> np.ndarray:
@@ -150,19 +184,20 @@ class Reservoir:
         return (read_at + 1) * (self.hold / self.n_nodes)
 
 
-def _checked_state(state: object, n_sites: int) -> str:
+def _checked_state(state: object, n_sites: int, conserves_number: bool) -> str:
     named = {
         "neel": ("10" * n_sites)[:n_sites],
         "domain_wall": ("1" * (n_sites // 2)).ljust(n_sites, "0"),
+        "ground": "ground",
     }
     bits = named.get(state, state) if isinstance(state, str) else ""
-    if bits in (*_BLIND_STATES, "0" * n_sites, "1" * n_sites):
+    if conserves_number and bits in (*_BLIND_STATES, "0" * n_sites, "1" * n_sites):
         raise InputError(
             f"initial_state {state!r} cannot respond to input: the chain conserves particle "
             "number, so a state that depends on that number alone (empty, full, maximally mixed "
             f"or steady) ignores every signal. Use one such as {named['neel']!r}"
         )
-    if len(bits) != n_sites or set(bits) - {"0", "1"}:
+    if bits != "ground" and (len(bits) != n_sites or set(bits) - {"0", "1"}):
         raise InputError(
             f"initial_state must be {n_sites} characters of 0 and 1, site 1 first, or one of "
             f"{', '.join(map(repr, named))}; got {state!r}"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -73,11 +74,7 @@ class Experiment:
     ) -> np.ndarray:
         """The test accuracy of each split."""
         model = ridge_classifier(self.setup.readout) if classifier is None else classifier
-        scores = []
-        for index, (train, test) in enumerate(self.splits):
-            x, y = features[index % len(features)], self.labels
-            scores.append(clone(model).fit(x[train], y[train]).score(x[test], y[test]))
-        return np.array(scores)
+        return split_accuracies(features, self.labels, self.splits, model)
 
     def baseline_accuracies(self) -> dict[str, np.ndarray]:
         per_map = [
@@ -88,6 +85,21 @@ class Experiment:
             name: self.accuracies([found[name][0] for found in per_map], classifier)
             for name, (_, classifier) in per_map[0].items()
         }
+
+
+def split_accuracies(
+    features: Sequence[np.ndarray],
+    labels: np.ndarray,
+    splits: Sequence[Split],
+    model: BaseEstimator,
+) -> np.ndarray:
+    """The test accuracy of each split, from one set of features, or one for each split."""
+    return np.array(
+        [
+            clone(model).fit(x[train], labels[train]).score(x[test], labels[test])
+            for (train, test), x in zip(splits, cycle(features))
+        ]
+    )
 
 
 def random_splits(labels: np.ndarray, seed: int, n_splits: int = 10) -> list[Split]:

@@ -27,6 +27,7 @@ class RunSettings:
     def __post_init__(self) -> None:
         check_integer("shots on a device", self.shots, 2, MAX_EXECUTIONS // 2)
         check_combination(self.twirling, self.fractional_gates)
+        self.circuits.program(self.reservoir, len(self.reservoir.input_sites or [1]))
         if not self.reservoir.loss_commutes:
             raise InputError(
                 "a device cannot carry damping by qubit jumps, which needs a T1 of our choosing in "

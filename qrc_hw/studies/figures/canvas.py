@@ -1,8 +1,10 @@
 """What all figures share."""
 
+from string import ascii_lowercase
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -23,3 +25,14 @@ def panels(
 def literal(text: object) -> str:
     """Users' text, kept from being read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def finished(figure: Figure) -> Figure:
+    """With a letter on each panel, and a legend on those with labelled curves."""
+    for letter, panel in zip(ascii_lowercase, figure.axes, strict=False):
+        if len(figure.axes) > 1:
+            panel.set_title(f"({letter})", loc="left", fontsize="medium")
+        panel.xaxis.set_minor_formatter(NullFormatter())
+        if panel.get_legend_handles_labels()[0]:
+            panel.legend(fontsize="x-small", frameon=False)
+    return figure

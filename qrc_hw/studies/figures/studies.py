@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, panels
+from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, panels
 from qrc_hw.studies.shots import error_slopes
 from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
-
-_LEGEND: dict[str, Any] = {"fontsize": "x-small", "frameon": False}
 
 
 def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure:
@@ -51,9 +48,12 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
         else:
             panel.axhline(worst.compressed_error.max(), color="black", label="compressed")
             panel.set(xlabel="$dt$", ylabel="largest error on the device", yscale="log")
+    steps = np.sort(worst["dt"].unique())[::2]
+    for panel in [by_dt, *others]:
+        panel.set_xticks(steps, [f"{dt:.3g}" for dt in steps])
     for panel in others[len(extras) :]:
         panel.remove()
-    return _finished(figure)
+    return finished(figure)
 
 
 def draw_shots(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
@@ -71,7 +71,7 @@ def draw_shots(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
     errors.set(xlabel="shots per circuit", ylabel="rms sampling error of a feature")
     by_shots.set(xlabel="shots per circuit", ylabel="test accuracy (%)")
     by_seconds.set(xlabel="QPU time (s)", ylabel="test accuracy (%)")
-    return _finished(figure)
+    return finished(figure)
 
 
 def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
@@ -93,7 +93,7 @@ def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
         bottom.set_xlabel(f"factor on {titles[source]}")
     axes[0, 0].set_ylabel("test accuracy (%)")
     axes[1, 0].set_ylabel("rms feature error")
-    _finished(figure)
+    finished(figure)
     for panel in axes[:, 1:].flat:
         panel.get_legend().remove()
     return figure
@@ -106,12 +106,3 @@ def _references(panel: Any, accuracies: Mapping[str, float]) -> None:
         panel.axhline(
             100 * accuracy, color=GREY, linestyle=styles[name], linewidth=0.9, label=label
         )
-
-
-def _finished(figure: Figure) -> Figure:
-    for letter, panel in zip("abcdef", figure.axes, strict=False):
-        panel.set_title(f"({letter})", loc="left", fontsize="medium")
-        panel.xaxis.set_minor_formatter(NullFormatter())
-        if panel.get_legend_handles_labels()[0]:
-            panel.legend(**_LEGEND)
-    return figure

@@ -1,0 +1,39 @@
+"""Tests, intervals and scores for comparing reservoirs."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+
+def permutation_p(a: ArrayLike, b: ArrayLike, alternative: str = "greater") -> float:
+    """For the difference of two means, from 10,000 permutations."""
+
+    def difference(x: np.ndarray, y: np.ndarray, axis: int) -> np.ndarray:
+        return x.mean(axis) - y.mean(axis)
+
+    options = {"n_resamples": 10_000, "alternative": alternative, "rng": 0}
+    return float(stats.permutation_test((a, b), difference, **options).pvalue)
+
+
+def rank_sum_p(a: ArrayLike, b: ArrayLike) -> float:
+    return float(stats.ranksums(a, b).pvalue)
+
+
+def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:
+    """The 95% percentile interval of a mean. With few values it is too narrow."""
+    found = stats.bootstrap((values,), np.mean, n_resamples=10_000, method="percentile", rng=0)
+    return float(found.confidence_interval.low), float(found.confidence_interval.high)
+
+
+def t_interval(values: ArrayLike) -> tuple[float, float]:
+    """Student's 95% interval of the mean of independent values."""
+    array = np.asarray(values)
+    reach = stats.t.ppf(0.975, len(array) - 1) * array.std(ddof=1) / len(array) ** 0.5
+    return float(array.mean() - reach), float(array.mean() + reach)
+
+
+def fisher_ratios(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each feature and two classes, (μ₀ − μ₁)² / (σ₀² + σ₁²)."""
+    a, b = (features[labels == label] for label in np.unique(labels))
+    spread = a.var(axis=0) + b.var(axis=0)
+    return (a.mean(axis=0) - b.mean(axis=0)) ** 2 / np.where(spread > 0, spread, np.inf)

@@ -1,0 +1,101 @@
+"""The continuous protocol at many horizons from one run, and a reservoir's linear memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+from qrc_hw.engines.base import Trace
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.errors import check_integer
+from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.protocols import Continuous
+from qrc_hw.learning.readouts import ridge_classifier, ridge_regressor
+from qrc_hw.learning.scaling import signal_list
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.studies.experiment import Split, split_accuracies
+from qrc_hw.studies.sweep import checked_sweep
+
+
+def horizon_features(
+    reservoir: Reservoir,
+    signals: ArrayLike,
+    horizons: Sequence[int],
+    washout: int = 200,
+    shots: Sequence[int] = (),
+    seed: int = 0,
+) -> np.ndarray:
+    """Features of signals used as given, (len(horizons) + len(shots), n_signals, n_features).
+
+    First the exact ones at each horizon, ascending; then those at the shortest horizon with each
+    number of shots. Each observable gets binomial noise of its own, which serves reservoirs that
+    no circuit runs, but leaves out the correlation between observables that share their shots.
+    """
+    horizons = checked_sweep("horizon", horizons, lambda horizon: Continuous(washout, horizon))
+    listed, rng = signal_list(signals), np.random.default_rng(seed)
+    feature_map = FeatureMap.fit(reservoir, Continuous(washout, horizons[-1]), None, listed)
+
+    def pooled(trace: Trace) -> list[list[np.ndarray]]:
+        rows = []
+        for values in trace.values.reshape(len(trace.values), horizons[-1], -1):
+            rows.append([pool(values[:steps], np.zeros((1, 1))) for steps in horizons])
+            for count in shots:
+                drawn = rng.binomial(count, values[: horizons[0]].clip(0, 1)) / count
+                rows[-1].append(pool(drawn, np.sqrt(drawn * (1 - drawn) / (count - 1))))
+        return rows
+
+    traces = ExactEngine().stream(reservoir, feature_map.feeds(listed))
+    return np.concatenate([pooled(trace) for trace in traces]).swapaxes(0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class HorizonScan:
+    """Labelled features at several horizons, (n_horizons, n_signals, n_features)."""
+
+    features: np.ndarray
+    labels: np.ndarray
+    splits: list[Split]
+    readout: str = "paper"
+
+    def accuracies(self) -> np.ndarray:
+        """(n_horizons, n_splits)."""
+        model = ridge_classifier(self.readout)
+        return np.array(
+            [split_accuracies([x], self.labels, self.splits, model) for x in self.features]
+        )
+
+    def chosen_on_training(self) -> np.ndarray:
+        """Each split's accuracy at the horizon that cross-validates best on its training part."""
+        model, folds, chosen = ridge_classifier(self.readout), StratifiedKFold(3), []
+        for train, _ in self.splits if len(self.features) > 1 else ():
+            scores = [
+                cross_val_score(clone(model), x[train], self.labels[train], cv=folds).mean()
+                for x in self.features
+            ]
+            chosen.append(self.features[np.argmax(scores)])
+        return split_accuracies(chosen or [self.features[0]], self.labels, self.splits, model)
+
+
+def memory_capacity(
+    reservoir: Reservoir, delays: int = 30, washout: int = 200, n_runs: int = 1000, seed: int = 0
+) -> np.ndarray:
+    """R² between uniform white input and its reconstruction, 0 … `delays` steps later.
+
+    The samples are independent runs, read right after the washout, and 30% are held out. Along
+    one long run, a dissipative chain reaches a steady state that ignores its input.
+    """
+    check_integer("washout", washout, check_integer("delays", delays, 0))
+    shape = check_integer("n_runs", n_runs, 20), washout + 1
+    noise, last_step = (
+        np.random.default_rng(seed).uniform(-1, 1, shape),
+        range(-reservoir.n_nodes, 0),
+    )
+    states = ExactEngine().run(reservoir, noise, last_step).values.reshape(n_runs, -1)
+    past, cut = noise[:, ::-1][:, : delays + 1], int(0.7 * n_runs)
+    guessed = ridge_regressor().fit(states[:cut], past[:cut]).predict(states[cut:])
+    pairs = zip(guessed.reshape(-1, delays + 1).T, past[cut:].T, strict=True)
+    return np.array([np.corrcoef(a, b)[0, 1] ** 2 if a.std() else 0.0 for a, b in pairs])

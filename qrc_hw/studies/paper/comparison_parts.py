@@ -1,0 +1,230 @@
+"""The paper's comparisons between reservoirs: amplitude, ablations, interventions, logistic map."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.learning.statistics import bootstrap_interval, permutation_p, rank_sum_p
+from qrc_hw.studies.experiment import Experiment
+from qrc_hw.studies.figures import paper as draw
+from qrc_hw.studies.paper import findings as found
+from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves
+from qrc_hw.studies.paper.trials import Lab, Series, Signals, Size, Sizes, load
+from qrc_hw.studies.presets import PRESETS
+
+_AMPLITUDE = {
+    "critical": (87.1, 91.2),
+    "disorder": (89.5, 88.3),
+    "GUE": (85.2, 84.7),
+    "permuted": (85.3, 85.8),
+}
+_ABLATION = {"critical": 89.8, "β mismatched": 90.2, "β = 8/13": 90.5, "GUE": 83.5}
+_INTERVENTION = {"critical": 89.8, "disorder": 89.9, "permuted": 79.7, "GUE": 82.3}
+_LOGISTIC = {
+    "critical": 97.3,
+    "delocalised": 98.7,
+    "localised": 91.7,
+    "β mismatched": 95.0,
+    "β = 8/13": 97.5,
+    "GUE": 90.1,
+}
+_OVERLAPPING = "the paper's test, on one seed's overlapping splits"
+
+
+@cache
+def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
+    """For each seed, on the whole signals, of which the reservoir sees only washout + T samples."""
+    setup = replace(PRESETS["paper"], input_scaling=None)
+    runs = [
+        Experiment.of(
+            load(Signals(kind, size.n_per_class, seed)), setup, seed=seed
+        ).baseline_accuracies()
+        for seed in range(size.n_seeds)
+    ]
+    return {name: np.array([run[name].mean() for run in runs]) for name in DESCRIPTIONS}
+
+
+def baseline_findings(kind: str, size: Size) -> list[Finding]:
+    stated = {"std": 89.7} if kind == "duffing" else {}
+    where = f"{2 * size.n_per_class} whole signals, {size.n_seeds} seeds"
+    return [
+        found.accuracy(f"baseline on {kind}: {DESCRIPTIONS[name]}", stated.get(name), ours, where)
+        for name, ours in baseline_accuracies(kind, size).items()
+    ]
+
+
+def _own_size(name: str, sizes: Sizes, signals: str = "duffing") -> Series:
+    return Series(name, sizes.mixed if name in ("GUE", "permuted") else sizes.free, signals)
+
+
+def _table_s1(sizes: Sizes) -> Series:
+    return Series(
+        "critical", replace(sizes.free, horizon=min(400, sizes.free.horizon)), "unit variance"
+    )
+
+
+def _table_s2(sizes: Sizes) -> dict[tuple[str, str], Series]:
+    mixed = sizes.mixed
+    size = Size(
+        mixed.n_sites,
+        min(50, mixed.n_per_class),
+        min(4, mixed.n_seeds),
+        min(100, mixed.horizon),
+    )
+    return {
+        (name, kind): Series(name, size, kind)
+        for name in _AMPLITUDE
+        for kind in ("duffing", "unit variance")
+    }
+
+
+def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
+    data, table = load(Signals("duffing", sizes.free.n_per_class, 0)), _table_s2(sizes)
+    spreads = [
+        np.asarray(data.signals)[data.labels == label].std(axis=1).mean() for label in (0, 1)
+    ]
+    holds = found.verdict(np.allclose(spreads, (0.521, 0.497), atol=0.009))
+    findings = [
+        Finding(
+            "signals' standard deviation, SNA and chaos",
+            "0.521, 0.497",
+            "{:.3f}, {:.3f}".format(*spreads),
+            "",
+            holds,
+        ),
+        *found.best_and_fair(lab, "critical, unit variance", 93.2, _table_s1(sizes)),
+        *baseline_findings("unit variance", sizes.free),
+    ]
+    for (name, kind), series in table.items():
+        findings.append(
+            found.accuracy(
+                f"{name}, {kind}",
+                _AMPLITUDE[name][kind != "duffing"],
+                best(lab, series),
+                series.size,
+            )
+        )
+    for kind, paper in (("duffing", 1.9), ("unit variance", 6.5)):
+        chain, gue = table["critical", kind], table["GUE", kind]
+        findings.append(
+            found.lead(
+                f"critical ahead of GUE, {kind}", paper, best(lab, chain) - best(lab, gue), gue.size
+            )
+        )
+    groups = {
+        kind: {name: best(lab, table[name, kind]) for name in _AMPLITUDE} for _, kind in table
+    }
+    return findings, draw.draw_seeds(groups, str(gue.size))
+
+
+def _at_both_sizes(names: dict[str, float], sizes: Sizes, signals: str = "duffing") -> list[Series]:
+    return [
+        s
+        for name in names
+        for s in (_own_size(name, sizes, signals), Series(name, sizes.mixed, signals))
+    ]
+
+
+def _best_rows(
+    lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
+) -> list[Finding]:
+    return [
+        finding
+        for name, paper in table.items()
+        for finding in found.best_and_fair(lab, name, paper, _own_size(name, sizes, signals))
+    ]
+
+
+def _against_gue(
+    lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
+) -> list[Finding]:
+    scores = {name: best(lab, Series(name, sizes.mixed, signals)) for name in table}
+    return [
+        found.lead(
+            f"{name} ahead of GUE", paper - table["GUE"], scores[name] - scores["GUE"], sizes.mixed
+        )
+        for name, paper in table.items()
+        if name not in ("GUE", "permuted")
+    ]
+
+
+def _horizon_figure(
+    lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
+) -> "draw.Figure":
+    groups = {}
+    for size, names in [
+        (sizes.free, [name for name in table if name != "GUE"]),
+        (sizes.mixed, table),
+    ]:
+        groups[str(size)] = (
+            size.horizons,
+            {n: curves(lab, Series(n, size, signals)).mean(axis=2) for n in names},
+        )
+    return draw.draw_horizons(groups)
+
+
+def _ablation(lab: Lab, sizes: Sizes) -> Outcome:
+    findings = _best_rows(lab, _ABLATION, sizes) + _against_gue(lab, _ABLATION, sizes)
+    for name, paper in (("β mismatched", 5e-4), ("β = 8/13", 0.69), ("GUE", 1e-4)):
+        other = _own_size(name, sizes)
+        ours, theirs = (curves(lab, s)[:, 0] for s in (replace(other, reservoir="critical"), other))
+        quantity = f"permutation p, critical ahead of {name} at T = 50"
+        findings.append(
+            found.p_value(quantity, paper, permutation_p(ours[0], theirs[0]), _OVERLAPPING)
+        )
+        if name == "β mismatched":
+            ahead = (ours - theirs).mean(axis=1)
+            findings.append(
+                found.lead("critical ahead of β mismatched at T = 50", 5.3, ahead, other.size)
+            )
+    return findings, _horizon_figure(lab, _ABLATION, sizes)
+
+
+def _interventions(lab: Lab, sizes: Sizes) -> Outcome:
+    findings = _best_rows(lab, _INTERVENTION, sizes) + _against_gue(lab, _INTERVENTION, sizes)
+    scores = {name: best(lab, Series(name, sizes.mixed)) for name in _INTERVENTION}
+    ahead = scores["critical"] - scores["permuted"]
+    findings.append(found.lead("critical ahead of permuted", 10.1, ahead, sizes.mixed))
+    for name, interval, paper in (
+        ("disorder", "[87.9, 91.7]", 0.005),
+        ("permuted", "[79.3, 80.1]", 0.078),
+    ):
+        series = _own_size(name, sizes)
+        ours = "[{:.1f}, {:.1f}]".format(*bootstrap_interval(100 * best(lab, series)))
+        p = rank_sum_p(scores[name], scores["GUE"])
+        findings.append(Finding(f"bootstrap interval, {name}", interval, ours, str(series.size)))
+        findings.append(found.p_value(f"rank-sum p, {name} against GUE", paper, p, sizes.mixed))
+    return findings, draw.draw_seeds({"best T on test splits": scores}, str(sizes.mixed))
+
+
+def _logistic(lab: Lab, sizes: Sizes) -> Outcome:
+    findings = _best_rows(lab, _LOGISTIC, sizes, "logistic") + _against_gue(
+        lab, _LOGISTIC, sizes, "logistic"
+    )
+    for name, paper in (("β mismatched", 0.013), ("β = 8/13", 0.55), ("GUE", 1e-4)):
+        other = _own_size(name, sizes, "logistic")
+        p = rank_sum_p(best(lab, replace(other, reservoir="critical")), best(lab, other))
+        findings.append(found.p_value(f"rank-sum p, critical against {name}", paper, p, other.size))
+    return findings + baseline_findings("logistic", sizes.free), _horizon_figure(
+        lab, _LOGISTIC, sizes, "logistic"
+    )
+
+
+PARTS = {
+    "amplitude": Part(
+        "Amplitude controls (Tables S1, S2)",
+        lambda s: [_table_s1(s), *_table_s2(s).values()],
+        _amplitude,
+    ),
+    "ablation": Part("Ablations (Table S3)", lambda s: _at_both_sizes(_ABLATION, s), _ablation),
+    "interventions": Part(
+        "Interventions (Table S4)", lambda s: _at_both_sizes(_INTERVENTION, s), _interventions
+    ),
+    "logistic": Part(
+        "The logistic map (Table S5, Fig. S9)",
+        lambda s: _at_both_sizes(_LOGISTIC, s, "logistic"),
+        _logistic,
+    ),
+}

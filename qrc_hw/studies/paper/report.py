@@ -1,0 +1,55 @@
+"""Runs parts, and writes them up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, astuple
+from pathlib import Path
+
+import pandas as pd
+
+from qrc_hw import progress
+from qrc_hw.errors import check_choice
+from qrc_hw.studies.paper import accuracy_parts, comparison_parts, control_parts, spectral_parts
+from qrc_hw.studies.paper.findings import RULES
+from qrc_hw.studies.paper.trials import DEFAULT, Lab, Sizes, estimated_seconds
+
+PARTS = spectral_parts.PARTS | accuracy_parts.PARTS | comparison_parts.PARTS | control_parts.PARTS
+_SECONDS_PER_PART = 12
+
+
+def reproduce(
+    folder: str | Path,
+    parts: Sequence[str] = (),
+    sizes: Sizes = DEFAULT,
+    announce: Callable[[str], None] = lambda message: None,
+) -> pd.DataFrame:
+    """Write `report.md`, `report.csv` and a figure for each part, and return the rows.
+
+    Finished trials are kept in `folder/trials`, so an interrupted run resumes. Without `parts`,
+    all run.
+    """
+    for name in parts:
+        check_choice("the part", name, PARTS)
+    folder, chosen = Path(folder), {name: PARTS[name] for name in parts or PARTS}
+    lab = Lab(folder / "trials")
+    lab.folder.mkdir(parents=True, exist_ok=True)
+    trials = lab.missing(series for part in chosen.values() for series in part.series(sizes))
+    minutes = (estimated_seconds(trials) + _SECONDS_PER_PART * len(chosen)) / 60
+    estimate = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(1, round(minutes))} min"
+    announce(f"{len(trials)} trial(s) to run: about {estimate}. Interrupt at will; it resumes.")
+    lab.run(trials)
+
+    rows, page = [], ["# The paper's numbers beside ours", "", RULES]
+    with progress.task("parts", len(chosen)) as advance:
+        for name, part in chosen.items():
+            findings, figure = part.report(lab, sizes)
+            figure.savefig(folder / f"{name}.png")
+            rows += [{"part": name, **asdict(finding)} for finding in findings]
+            page += ["", f"## {part.title}", "", f"![{name}]({name}.png)", ""]
+            page += ["| quantity | paper | ours | size | verdict |", "|---|---|---|---|---|"]
+            page += [f"| {' | '.join(astuple(finding))} |" for finding in findings]
+            advance(1)
+    table, stem = pd.DataFrame(rows), "_".join(["report", *parts])
+    table.to_csv(folder / f"{stem}.csv", index=False)
+    (folder / f"{stem}.md").write_text("\n".join(page) + "\n", encoding="utf-8")
+    announce(f"wrote {folder / stem}.md")
+    return table

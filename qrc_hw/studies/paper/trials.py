@@ -1,0 +1,211 @@
+"""The units of work, their sizes, and the folder that keeps the finished ones."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qrc_hw import datasets, progress
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.errors import check_integer
+from qrc_hw.learning.scaling import scale
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.scramble import Scramble
+from qrc_hw.parallel import thread_count
+from qrc_hw.storage import intact, read_arrays, write_arrays
+from qrc_hw.studies.experiment import random_splits
+from qrc_hw.studies.horizons import HorizonScan, horizon_features
+
+WASHOUT = 200
+# The paper's last horizon is 1,500, but its signals have only 1,300 samples after the washout.
+HORIZONS = (50, 100, 200, 400, 700, 1000, 1300)
+SHOTS = (4096, 100_000)
+_UNIT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Size:
+    """A seed draws both the signals and, for a random reservoir, its Hamiltonian."""
+
+    n_sites: int
+    n_per_class: int
+    n_seeds: int
+    horizon: int
+
+    def __post_init__(self) -> None:
+        check_integer("the number of sites", self.n_sites, 4, 10)
+        check_integer("signals per class", self.n_per_class, 5, 10_000)
+        check_integer("the number of seeds", self.n_seeds, 2, 1000)
+        check_integer("the longest horizon", self.horizon, HORIZONS[0], HORIZONS[-1])
+
+    def __str__(self) -> str:
+        signals = f"{2 * self.n_per_class} signals"
+        return f"N={self.n_sites}, {signals}, T≤{self.horizon}, {self.n_seeds} seeds"
+
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        return tuple(horizon for horizon in HORIZONS if horizon <= self.horizon)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """`free` is for free fermions alone; `mixed` for every row of a comparison with the rest."""
+
+    free: Size
+    mixed: Size
+
+
+DEFAULT = Sizes(Size(8, 100, 3, 400), Size(6, 100, 4, 100))
+FULL = Sizes(Size(8, 100, 6, 1300), Size(8, 100, 6, 1300))
+
+
+def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
+    critical = Reservoir.aah(n_sites)
+    return {
+        "delocalised": Reservoir.aah(n_sites, delta=0.5),
+        "critical": critical,
+        "localised": Reservoir.aah(n_sites, delta=3.0),
+        "β mismatched": Reservoir.aah(n_sites, beta=(2**0.5 - 1) / 2),
+        "β = 8/13": Reservoir.aah(n_sites, beta=8 / 13),
+        "disorder": Reservoir.disordered(n_sites, seed=seed),
+        "Fibonacci": Reservoir.fibonacci(n_sites),
+        "Thue–Morse": Reservoir.thue_morse(n_sites),
+        "interacting": replace(critical, interaction=1.0),
+        "random in sectors": replace(critical, scramble=Scramble("sectors", seed)),
+        "permuted": replace(critical, scramble=Scramble("permuted", seed)),
+        "GUE": replace(critical, scramble=Scramble("gue", seed)),
+    }[name]
+
+
+@dataclass(frozen=True)
+class Signals:
+    """`kind` is duffing, random phase, unit variance or logistic."""
+
+    kind: str
+    n_per_class: int
+    seed: int
+
+
+@lru_cache(maxsize=64)
+def load(which: Signals) -> datasets.Dataset:
+    """Scaled to [−1, 1] as in the paper, or else to unit variance."""
+    if which.kind == "logistic":
+        data = datasets.logistic(which.n_per_class, which.seed)
+    else:
+        data = datasets.duffing(which.n_per_class, which.kind == "random phase", which.seed)
+    scaled = scale(np.transpose(data.signals), None)
+    if which.kind == "unit variance":
+        scaled = (scaled - scaled.mean(axis=0)) / scaled.std(axis=0)
+    return replace(data, signals=np.ascontiguousarray(scaled.T))
+
+
+@dataclass(frozen=True)
+class Trial:
+    reservoir: Reservoir
+    signals: Signals
+    horizons: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        settings = json.dumps([_UNIT_VERSION, WASHOUT, SHOTS, asdict(self)], sort_keys=True)
+        return hashlib.sha256(settings.encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One trial for each seed. `changes` are made to the named reservoir."""
+
+    reservoir: str
+    size: Size
+    signals: str = "duffing"
+    changes: tuple[tuple[str, Any], ...] = ()
+
+    def trials(self) -> list[Trial]:
+        return [
+            Trial(
+                replace(
+                    named_reservoir(self.reservoir, self.size.n_sites, seed), **dict(self.changes)
+                ),
+                Signals(self.signals, self.size.n_per_class, seed),
+                self.size.horizons,
+            )
+            for seed in range(self.size.n_seeds)
+        ]
+
+
+class Lab:
+    """Runs trials, and saves each one's features under a hash of its settings."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def missing(self, series: Iterable[Series]) -> list[Trial]:
+        """Low seeds first, so that a run that is cut short has whole comparisons."""
+        trials = dict.fromkeys(trial for one in series for trial in one.trials())
+        unsaved = [trial for trial in trials if not self._file(trial).exists()]
+        return sorted(unsaved, key=lambda trial: trial.signals.seed)
+
+    def run(self, trials: list[Trial]) -> None:
+        with progress.task("trials", len(trials)) as advance:
+            for trial in trials:
+                signals, seed = load(trial.signals).signals, trial.signals.seed
+                found = horizon_features(
+                    trial.reservoir, signals, trial.horizons, WASHOUT, SHOTS, seed
+                )
+                write_arrays(self._file(trial), {"features": found})
+                advance(1)
+
+    def scans(
+        self, series: Series, readout: str = "paper", shots: int | None = None
+    ) -> list[HorizonScan]:
+        """One for each seed. With shots, at the shortest horizon only."""
+        scans = []
+        for trial in series.trials():
+            with intact(self._file(trial), "Delete it, and it is computed again.") as path:
+                features, labels = read_arrays(path)["features"], load(trial.signals).labels
+            n = len(trial.horizons)
+            wanted = features[:n] if shots is None else features[[n + SHOTS.index(shots)]]
+            scans.append(
+                HorizonScan(wanted, labels, random_splits(labels, trial.signals.seed), readout)
+            )
+        return scans
+
+    def _file(self, trial: Trial) -> Path:
+        return self.folder / f"{trial.name}.npz"
+
+
+def estimated_seconds(trials: Iterable[Trial]) -> float:
+    """From timing a few steps of each kind of model on this machine."""
+    rates: dict[object, tuple[float, float]] = {}
+    total = 0.0
+    for trial in trials:
+        model = trial.reservoir
+        kind = (
+            model.n_sites,
+            model.interaction,
+            model.rates.jumps,
+            model.scramble and model.scramble.conserves_number,
+        )
+        if kind not in rates:
+            rates[kind] = _seconds_per_step(model, False), _seconds_per_step(model, True)
+        unread, read = rates[kind]
+        total += 0.5 + 2 * trial.signals.n_per_class * (
+            WASHOUT * unread + trial.horizons[-1] * read
+        )
+    return total
+
+
+def _seconds_per_step(reservoir: Reservoir, read: bool) -> float:
+    n_signals, n_steps = thread_count() * (1 if reservoir.scramble else 8), 40
+    signals, seconds = np.ones((n_signals, n_steps, 1)), []
+    feeds = [Feed(signals, np.arange(0 if read else 5 * n_steps - 1, 5 * n_steps))] * 2
+    for _ in ExactEngine().stream(reservoir, feeds):
+        seconds.append(time.perf_counter())
+    return (seconds[1] - seconds[0]) / (n_signals * n_steps)

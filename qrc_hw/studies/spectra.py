@@ -1,0 +1,112 @@
+"""A reservoir's transitions, and how it responds at each frequency."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.signal import periodogram
+
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.model.operators import hamiltonian_matrix, number_sectors
+from qrc_hw.model.reservoir import Reservoir
+
+ACTIVE_WEIGHT = 1e-12
+LINEWIDTH = 0.07
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """The ordered pairs of eigenstates m ≠ n for which |⟨m|κ·n_in|n⟩|² exceeds 1e-12.
+
+    Attributes:
+        sectors: each one's particle number, or −1 if H does not conserve that.
+        energies: all eigenvalues of the undriven H, ascending.
+    """
+
+    frequencies: np.ndarray
+    weights: np.ndarray
+    sectors: np.ndarray
+    energies: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def broadened(self, omegas: np.ndarray, linewidth: float = LINEWIDTH) -> np.ndarray:
+        """The kernel A(ω), with a Lorentzian in place of each line."""
+        lines = [
+            self.weights @ (1 / ((omega - self.frequencies) ** 2 + linewidth**2))
+            for omega in omegas
+        ]
+        return linewidth / np.pi * np.array(lines)
+
+    def overlap(self, omegas: np.ndarray, contrast: np.ndarray) -> float:
+        """Ω = ∫ A(ω)·|ΔS(ω)|² dω, from what `spectral_contrast` returns."""
+        return float(np.trapezoid(self.broadened(omegas) * contrast, omegas))
+
+
+def transitions(reservoir: Reservoir) -> Transitions:
+    hamiltonian, (qubit,) = hamiltonian_matrix(reservoir), reservoir.input_qubits(1)
+    blocks, found = number_sectors(reservoir), []
+    for number, block in enumerate(blocks):
+        energies, basis = np.linalg.eigh(hamiltonian[np.ix_(block, block)])
+        weights = np.abs(reservoir.kappa * (basis.conj().T * (block >> qubit & 1)) @ basis) ** 2
+        active = (weights > ACTIVE_WEIGHT) & ~np.eye(len(block), dtype=bool)
+        sectors = np.full(active.sum(), number if len(blocks) > 1 else -1)
+        found.append(((energies[:, None] - energies)[active], weights[active], sectors, energies))
+    frequencies, weights, sectors, energies = map(np.concatenate, zip(*found, strict=True))
+    return Transitions(frequencies, weights, sectors, np.sort(energies))
+
+
+def power_spectrum(signals: ArrayLike, dt: float) -> tuple[np.ndarray, np.ndarray]:
+    """Angular frequencies, and the mean Hann-windowed density of these signals."""
+    frequencies, power = periodogram(np.atleast_2d(signals), 1 / dt, "hann")
+    return 2 * np.pi * frequencies, power.mean(axis=0)
+
+
+def spectral_contrast(
+    signals: np.ndarray, labels: np.ndarray, dt: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """|ΔS(ω)|², the squared difference between two classes' mean spectra."""
+    (omegas, a), (_, b) = (power_spectrum(signals[labels == k], dt) for k in np.unique(labels))
+    return omegas, (a - b) ** 2
+
+
+def driven_spectrum(
+    reservoir: Reservoir, signals: ArrayLike, washout: int = 150
+) -> tuple[np.ndarray, np.ndarray]:
+    """The power spectrum of the input site's occupation after the washout."""
+    values = ExactEngine().run(reservoir, signals, observables="occupations").values
+    response = values[:, washout * reservoir.n_nodes :, reservoir.input_qubits(1)[0]]
+    return power_spectrum(response, reservoir.hold / reservoir.n_nodes)
+
+
+def transfer_function(
+    reservoir: Reservoir, omegas: np.ndarray, amplitude: float = 0.01, n_steps: int = 150
+) -> np.ndarray:
+    """The power gain from a weak sine to the input site's occupation, at each frequency.
+
+    The undriven course is subtracted, since the initial state's own ringing is far larger. Above
+    π/hold, the held input is an alias of the sine.
+    """
+    probes = amplitude * np.sin(np.outer([0, *omegas], reservoir.hold * np.arange(n_steps)))
+    trace = ExactEngine().run(reservoir, probes, observables="occupations")
+    idle, *probed = trace.values[..., reservoir.input_qubits(1)[0]]
+    components = ((probed - idle) * np.exp(-1j * np.outer(omegas, trace.times))).mean(axis=1)
+    return np.abs(2 * components / amplitude) ** 2
+
+
+def level_spacings(reservoirs: Iterable[Reservoir], edge: float = 0.1) -> np.ndarray:
+    """Pooled one-particle spacings over their chain's mean, without a share at each band edge."""
+    pooled = []
+    for reservoir in reservoirs:
+        cut, energies = int(edge * reservoir.n_sites), np.linalg.eigvalsh(reservoir.one_body())
+        spacings = np.diff(energies[cut : len(energies) - cut])
+        pooled.append(spacings / spacings.mean())
+    return np.concatenate(pooled)
+
+
+def integrated_density_of_states(reservoir: Reservoir) -> tuple[np.ndarray, np.ndarray]:
+    """The many-body energies, and the share of states at or below each."""
+    energies = transitions(reservoir).energies
+    return energies, np.arange(1, len(energies) + 1) / len(energies)

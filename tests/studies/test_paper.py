@@ -1,0 +1,101 @@
+from math import comb
+
+import numpy as np
+import pytest
+
+import qrc_hw as qrc
+from qrc_hw.learning import statistics
+from qrc_hw.studies import spectra
+from qrc_hw.studies.experiment import random_splits
+from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity
+from qrc_hw.studies.paper import findings, report, trials
+from tests import oracle
+
+TINY = trials.Sizes(trials.Size(5, 6, 2, 100), trials.Size(4, 6, 2, 50))
+
+
+def test_free_transitions_follow_the_one_particle_formula():
+    chain = qrc.Reservoir.aah(6)
+    lines, (energies, orbitals) = spectra.transitions(chain), np.linalg.eigh(chain.one_body())
+    assert np.bincount(lines.sectors)[1:].tolist() == [30 * comb(4, k) for k in range(5)]
+    weights = 16 * np.outer(orbitals[0] ** 2, orbitals[0] ** 2) * 4 * (1 - np.eye(6))
+    lorentzian = 0.07 / np.pi / ((1.3 - energies[:, None] + energies) ** 2 + 0.07**2)
+    assert lines.broadened(np.array([1.3]))[0] == pytest.approx((weights * lorentzian).sum())
+    assert len(spectra.transitions(trials.named_reservoir("GUE", 6))) == 64 * 63
+
+
+def test_a_weak_probe_and_a_drive_find_the_resonance():
+    pair, omegas = qrc.Reservoir([1.0, -1.0], initial_state="ground"), np.linspace(1, 5, 41)
+    assert omegas[spectra.transfer_function(pair, omegas).argmax()] == pytest.approx(
+        8**0.5, abs=0.1
+    )
+    frequencies, power = spectra.driven_spectrum(pair, [0.1 * np.sin(1.5 * 0.25 * np.arange(400))])
+    assert frequencies[frequencies > 0.5][power[frequencies > 0.5].argmax()] == pytest.approx(
+        1.5, abs=0.1
+    )
+
+
+def test_a_clean_chains_spacings_are_those_of_a_cosine_band():
+    expected = np.diff(-2 * np.cos(np.pi * np.arange(1, 21) / 21))[2:-2]
+    np.testing.assert_allclose(
+        spectra.level_spacings([qrc.Reservoir([0.0] * 20)]), expected / expected.mean()
+    )
+
+
+def test_one_run_serves_every_horizon():
+    reservoir, signals = qrc.Reservoir.aah(3), oracle.signals(3, 30)
+    short, long, sampled = horizon_features(reservoir, signals, [20, 5], 10, shots=[10**6])
+    for found, horizon in ((short, 5), (long, 20)):
+        features = qrc.ReservoirFeatures(reservoir, qrc.Continuous(10, horizon), input_scaling=None)
+        np.testing.assert_allclose(found, features.fit_transform(signals), atol=1e-12)
+    assert 1e-5 < np.abs(sampled - short).max() < 2e-3
+
+
+def test_a_horizon_chosen_on_training_data_is_not_flattered_by_luck():
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], 30)
+    scan = HorizonScan(rng.normal(size=(12, 60, 3)), labels, random_splits(labels, 0))
+    assert scan.chosen_on_training().mean() < scan.accuracies().mean(axis=1).max()
+    scan.features[7, :, 0] += 9 * labels
+    assert scan.chosen_on_training().min() == 1
+
+
+def test_memory_needs_an_input():
+    assert memory_capacity(qrc.Reservoir.aah(3), 5, 10, 300).sum() > 0.5
+    assert memory_capacity(qrc.Reservoir.aah(3, kappa=0), 5, 10, 300).sum() < 0.3
+
+
+def test_statistics_and_verdicts():
+    assert statistics.permutation_p([4, 5, 6], [1, 2, 3]) == pytest.approx(1 / 20)
+    assert statistics.t_interval([1, 2, 3]) == pytest.approx((2 - 2.4841, 2 + 2.4841), abs=1e-4)
+    assert statistics.fisher_ratios(np.array([[0.0], [2], [4], [6]]), np.array([0, 0, 1, 1])) == [8]
+    verdicts = [
+        findings.lead("", 1, np.array([1, 1.1, 1.2]) + shift, "").verdict for shift in (0, -1, -2)
+    ]
+    assert verdicts == ["holds", "undecided", "does not hold"]
+
+
+def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch):
+    calls = []
+
+    def counted(*arguments):
+        calls.append(arguments)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return horizon_features(*arguments)
+
+    monkeypatch.setattr(trials, "horizon_features", counted)
+    parts = [name for name in report.PARTS if name != "spectra"]
+    with pytest.raises(KeyboardInterrupt):
+        report.reproduce(tmp_path, parts, TINY)
+    table = report.reproduce(tmp_path, parts, TINY)
+    assert len(calls) == len(list((tmp_path / "trials").iterdir())) + 1
+    assert list(table.part.unique()) == parts and not table.ours.str.contains("nan").any()
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(parts)
+
+
+def test_the_spectra_command(cli, tmp_path):
+    rows = {row["quantity"]: row for row in cli.json("reproduce", "spectra")}
+    assert rows["active transitions, critical"]["ours"] == "3584"
+    assert rows["active transitions by sector"]["verdict"] == "holds"
+    assert "| 65280 | 65280 |" in (tmp_path / "results/paper/report_spectra.md").read_text()
+    assert "must be one of" in cli.error("reproduce", "figure9")
