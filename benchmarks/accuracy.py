@@ -43,7 +43,7 @@ def main() -> None:
         rows.append([name, *(f"{x.mean():.1f} ± {x.std(ddof=1):.1f}" for x in runs.T)])
     for train in sorted(Path(sys.argv[1]).glob("*_TRAIN.t[sx]*")) if sys.argv[1:] else []:
         if (test := train.with_name(train.name.replace("TRAIN", "TEST"))).exists():
-            sets = qrc.datasets.read_ucr(train), qrc.datasets.read_ucr(test)
+            sets = qrc.datasets.read_signals(train), qrc.datasets.read_signals(test)
             found = scores(Experiment.of(sets[0], hardware, sets[1]), 0)
             rows.append([train.stem.removesuffix("_TRAIN"), *(f"{x:.1f}" for x in found)])
     print_table(["%", "sampled", "unmitigated", "exact", "std", "spectrum", "raw"], rows)

@@ -14,6 +14,7 @@ from .errors import QrcError as QrcError
 from .learning.estimators import ReservoirClassifier as ReservoirClassifier
 from .learning.estimators import ReservoirFeatures as ReservoirFeatures
 from .learning.estimators import ReservoirRegressor as ReservoirRegressor
+from .learning.model import Model as Model
 from .learning.protocols import Continuous as Continuous
 from .learning.protocols import Windows as Windows
 from .model.dissipation import Dissipation as Dissipation
@@ -23,7 +24,9 @@ from .model.pulse import ControlLine as ControlLine
 from .model.reservoir import Reservoir as Reservoir
 from .model.scramble import Scramble as Scramble
 from .studies.experiment import Experiment as Experiment
+from .studies.forecast import forecast as forecast
 from .studies.noise import noise_study as noise_study
 from .studies.presets import PRESETS as PRESETS
+from .studies.screen import screen as screen
 from .studies.shots import shots_study as shots_study
 from .studies.trotter import trotter_study as trotter_study

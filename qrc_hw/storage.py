@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import secrets
 import zipfile
@@ -41,12 +42,19 @@ def write_document(path: Path, kind: str, version: int, document: dict[str, Any]
     write_atomically(path, text.encode() + b"\n")
 
 
-def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """The document without its stamp, once that has been checked."""
+def read_json(path: Path) -> Any:
     try:
-        document = json.loads(read_text(path))
+        return json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
+
+
+def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    return unstamped(read_json(path), path, kind, newest)
+
+
+def unstamped(document: Any, path: Path | str, kind: str, newest: int) -> dict[str, Any]:
+    """The document without its stamp, once that has been checked."""
     if not isinstance(document, dict) or document.pop("format", None) != kind:
         raise InputError(f'{path} is not a {kind}: it lacks "format": "{kind}"')
     if (version := document.pop("version", None)) != newest:
@@ -63,9 +71,13 @@ def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path, most_bytes: float = math.inf) -> dict[str, np.ndarray]:
     with intact(path), zipfile.ZipFile(path) as archive:
         megabytes = sum(member.file_size for member in archive.infolist()) // 10**6
+        if megabytes > most_bytes / 1e6:
+            raise InputError(
+                f"{path} unpacks to {megabytes:,} MB, over the limit of {most_bytes / 1e6:,.0f} MB"
+            )
         require_memory(f"unpacking {path}", lambda n: n * 10**6, megabytes, "MB")
         return {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))

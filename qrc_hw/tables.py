@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -85,9 +86,9 @@ class Table:
         name = self.names[column]
         return f"column {column + 1}" + (f" ({name!r})" if name else "")
 
-    def text(self, column: int) -> list[str]:
-        """A column's cells as they are written."""
-        lines = self.body.decode().split("\n")
+    def text(self, column: int, most: int | None = None) -> list[str]:
+        """A column's cells as they are written, or the first so many."""
+        lines = map(bytes.decode, islice(io.BytesIO(self.body), most))
         return [(_split(line, self.separator)[column:] or [""])[0] for line in lines]
 
     def numbers(self, columns: list[int]) -> np.ndarray:
@@ -123,7 +124,10 @@ def read_table(path: Path, limit: int = MAX_FILE_BYTES) -> Table:
         rows = (_split(line, separator) for line in content)
         start = next((i for i, row in enumerate(rows) if _is_data(row, numeric)), 0)
         at = np.flatnonzero(~is_comment)[start]
-        above = [_split(line.lstrip("#% \t"), separator) for line in lines[max(0, at - 3) : at]]
+        above = [
+            _split(re.sub(r"^ *[#%]+ *", "", line), separator)
+            for line in lines[max(0, at - 3) : at]
+        ]
         headings = _headings(
             above, is_comment[:at], len(_split(content[start], separator)), numeric
         )
@@ -219,10 +223,15 @@ def _looks_like_units(row: list[str]) -> bool:
 def _parse(
     path: Path, headings: list[list[str]], lines: list[str], numbers: np.ndarray, separator: str
 ) -> Table:
-    counts = (
+    counts = [
         len(line.split()) if separator == " " else line.count(separator) + 1 for line in lines
-    )
+    ]
     width = max(counts)
+    if len(lines) > 3 and counts[-1] < min(counts[:-1]) == width:
+        raise InputError(
+            f"{path}, line {numbers[-1]}: {counts[-1]} cell(s), where every other row has {width}; "
+            "the file is cut short, or ends in a line that is not data"
+        )
     if width > MAX_COLUMNS or width * len(lines) > MAX_CELLS:
         raise InputError(
             f"{path} has {len(lines):,} rows of up to {width:,} columns; the limits are "

@@ -12,7 +12,9 @@ from qrc_hw.cli.classify import classify
 from qrc_hw.cli.compare import compare
 from qrc_hw.cli.export import export
 from qrc_hw.cli.output import note
+from qrc_hw.cli.predict import predict
 from qrc_hw.cli.reproduce import reproduce
+from qrc_hw.cli.series import forecast, screen
 from qrc_hw.errors import QrcError
 
 app = typer.Typer(
@@ -21,7 +23,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (classify, compare, reproduce, calibrate, export):
+for command in (classify, predict, forecast, screen, compare, reproduce, calibrate, export):
     app.command()(command)
 app.add_typer(study.app, name="study")
 app.add_typer(ibm.app, name="ibm")

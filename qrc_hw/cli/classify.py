@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, print_json, print_table
+from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
 
 if TYPE_CHECKING:
     from qrc_hw.studies.classification import Classification
@@ -33,6 +33,14 @@ def classify(
     with progress.shown():
         result = classification.classify(experiment_from(source, setup, seed), chosen)
     report_classification(result, folder, as_json)
+    if out:
+        trained, (_, test) = result.model(chosen), result.experiment.splits[0]
+        trained.save(out / "model.json")
+        note(f"wrote {out / 'model.json'}")
+        if source.test:
+            predicted = trained.decide(result.runs[chosen.name].features[0][test])
+            table = classification.prediction_table(predicted, result.experiment.labels[test])
+            folder.save("predictions", table=table)
 
 
 def report_classification(result: "Classification", folder: OutputFolder, as_json: bool) -> None:

@@ -13,6 +13,7 @@ from qrc_hw.cli.output import OutputFolder, print_json, print_table
 
 @options.with_groups
 def compare(
+    reading: options.ReadOptions,
     model: options.ModelOptions,
     circuit: options.CircuitOptions,
     pulse: options.PulseOptions,
@@ -45,7 +46,9 @@ def compare(
     engines = [setup.engine(name, seed + 1000 * index) for index, name in enumerate(names)]
     folder = OutputFolder(out)
     with progress.shown():
-        result = comparison.compare(setup.reservoir, one_signal(data, signal, steps, seed), engines)
+        result = comparison.compare(
+            setup.reservoir, one_signal(data, signal, steps, seed, reading), engines
+        )
 
     summary = {"engines": result.summary(), "shots": setup.shots, "steps": len(result.signal)}
     if as_json:

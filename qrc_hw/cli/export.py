@@ -11,6 +11,7 @@ from qrc_hw.cli.output import OutputFolder, file_stem, print_json, print_table
 
 @options.with_groups
 def export(
+    reading: options.ReadOptions,
     model: options.ModelOptions,
     data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
     signal: options.SignalNumber = 1,
@@ -33,7 +34,7 @@ def export(
     from qrc_hw.studies.export import exportable_circuit, write_circuit
 
     check_choice("--circuits", circuits or "trotter", ("compressed", "trotter"))
-    reservoir, fed = reservoir_from(preset, model), one_signal(data, signal, steps, seed)
+    reservoir, fed = reservoir_from(preset, model), one_signal(data, signal, steps, seed, reading)
     target = Device.load(device) if device else None
     ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{target.name}") if target else "")
     built = {

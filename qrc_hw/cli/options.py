@@ -25,9 +25,19 @@ _data, _model, _circuit, _learning = map(_in_panel, ("Data", "Reservoir", "Circu
 _pulse = _in_panel("Pulse level (--engine dynamics)")
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    column: Annotated[
+        list[str] | None, _data("The signal's column, by heading or number; repeat for channels.")
+    ] = None
+    time_column: Annotated[str | None, _data("The column of times, or none.")] = None
+    label_column: Annotated[str | None, _data("The column of labels, or none.")] = None
+    layout: Annotated[str | None, _data("rows or columns: where a table has its signals.")] = None
+
+
 @dataclass(frozen=True)
-class DataOptions:
-    data: Annotated[str, Argument(metavar="DATA", help="duffing, logistic or a file.")]
+class DataOptions(ReadOptions):
+    data: Annotated[str, Argument(metavar="DATA", help="duffing, logistic, a file or a folder.")]
     test: Annotated[Path | None, _data("Score on this file, not on random splits.")] = None
     random_phase: Annotated[
         bool, _data("Start each Duffing signal at a random time.", "--random-phase")

@@ -34,7 +34,7 @@ def print_json(result: Any) -> None:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", str(cell)) for cell in row))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 200
@@ -55,6 +55,13 @@ def print_frame(frame: "DataFrame") -> None:
 def records(frame: "DataFrame") -> list[dict[str, Any]]:
     """Rows for JSON, with null for what is missing."""
     return json.loads(frame.to_json(orient="records", double_precision=15))
+
+
+def as_spreadsheet_text(cell: object) -> object:
+    """Text that a spreadsheet would run, or turn into a number or date, gets an apostrophe."""
+    if not isinstance(cell, str) or re.fullmatch(r"0|-?[1-9]\d{0,14}", cell):
+        return cell
+    return f"'{cell}" if re.match(r"[\s=+\-@']|[\d.,:/%eE+\- ]*\d[\d.,:/%eE+\- ]*$", cell) else cell
 
 
 class OutputFolder:
@@ -80,7 +87,7 @@ class OutputFolder:
             written[-1].write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         if table is not None:
             written.append(self.path / f"{name}.csv")
-            table.to_csv(written[-1], index=False)
+            table.map(as_spreadsheet_text).to_csv(written[-1], index=False)
         if figure is not None:
             for suffix in ("png", "pdf"):
                 written.append(self.path / f"{name}.{suffix}")

@@ -1,6 +1,7 @@
 """From options to the library's objects."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from qrc_hw.cli.options import (
     LearningOptions,
     ModelOptions,
     PulseOptions,
+    ReadOptions,
 )
 from qrc_hw.cli.output import note
 from qrc_hw.devices.device import Device
@@ -62,6 +64,8 @@ def setup_from(
             "--device adds a device's noise to circuits, so it needs the emulator or aer engine"
         )
     device = Device.load(source) if on_device else None
+    if set(engines) == {"exact"} and circuits.shots:
+        raise InputError("the exact engine draws no shots; add --engine emulator")
     for remark in device.notes if device and circuits.device else ():
         note(f"{source}: {remark}")
     return Setup(
@@ -113,7 +117,7 @@ def reservoir_from(preset: str, model: ModelOptions) -> Reservoir:
 
 
 def experiment_from(data: DataOptions, setup: Setup, seed: int) -> Experiment:
-    test = None if data.test is None else datasets.read_ucr(data.test)
+    test = None if data.test is None else datasets.read_signals(data.test, choices_from(data))
     return Experiment.of(dataset_from(data, seed), setup, test, seed)
 
 
@@ -129,15 +133,45 @@ def dataset_from(data: DataOptions, seed: int) -> datasets.Dataset:
         raise InputError(f"{data.data} does not exist; DATA is duffing, logistic or a file")
     if size:
         raise InputError("--n-per-class applies to duffing and logistic only")
-    return datasets.read_ucr(data.data)
+    return datasets.read_signals(data.data, choices_from(data))
 
 
-def one_signal(data: str, number: int, n_steps: int, seed: int) -> np.ndarray:
+def one_signal(data: str, number: int, n_steps: int, seed: int, reading: ReadOptions) -> np.ndarray:
     """The start of a signal, once the whole of it has been scaled to [−1, 1]."""
-    signals = signal_list(dataset_from(DataOptions(data), seed).signals)
+    found = dataset_from(DataOptions(data, **vars(reading)), seed)
+    note(found.source)
+    signals = signal_list(found.signals)
     if number > len(signals):
         raise InputError(f"--signal is {number}, but {data} holds {len(signals)} signals")
     return scale(signals[number - 1], None)[:n_steps]
+
+
+def choices_from(reading: ReadOptions) -> datasets.Choices:
+    return datasets.Choices(
+        reading.column or (), reading.time_column, reading.label_column, reading.layout
+    )
+
+
+def series_from(
+    data: list[str], reading: ReadOptions, length: int | None, seed: int
+) -> datasets.Series:
+    makers = {
+        "narma": datasets.narma,
+        "narma10": datasets.narma,
+        "mackeyglass": datasets.mackey_glass,
+    }
+    if len(data) == 1 and (make := makers.get(re.sub("[-_]", "", data[0]))):
+        return make(seed=seed, **given(length=length))
+    found = datasets.read_series(*data, choices=choices_from(reading))
+    if len(found) > 1:
+        raise InputError(f"these files hold {len(found)} series, and a forecast takes one")
+    if length is None:
+        return found[0]
+    return replace(
+        found[0],
+        values=found[0].values[:length],
+        source=f"{found[0].source}; first {length:,} used",
+    )
 
 
 def _compiler(base: Compiler, circuits: CircuitOptions) -> Compiler:

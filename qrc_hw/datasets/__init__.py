@@ -1,7 +1,21 @@
 """Built-in signals, and readers of users' files."""
 
 from qrc_hw.datasets.attractors import duffing, logistic
+from qrc_hw.datasets.benchmarks import mackey_glass, narma
+from qrc_hw.datasets.columns import Choices
 from qrc_hw.datasets.dataset import Dataset
-from qrc_hw.datasets.ucr import read_ucr
+from qrc_hw.datasets.files import read_signals
+from qrc_hw.datasets.series import Series
+from qrc_hw.datasets.series_files import read_series
 
-__all__ = ["Dataset", "duffing", "logistic", "read_ucr"]
+__all__ = [
+    "Choices",
+    "Dataset",
+    "Series",
+    "duffing",
+    "logistic",
+    "mackey_glass",
+    "narma",
+    "read_series",
+    "read_signals",
+]

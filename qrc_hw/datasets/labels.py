@@ -21,6 +21,8 @@ def checked_labels(path: Path, cells: list[str], line_numbers: np.ndarray) -> np
     labels = [tidy_label(cell) for cell in cells]
     spellings: dict[str, str] = {}
     for label, line in zip(labels, line_numbers, strict=True):
+        if label.casefold() in ("nan", "#n/a"):
+            label = ""
         if not label or len(label) > 200:
             raise InputError(
                 f"{path}, line {line}: the label is {'too long' if label else 'missing'}"

@@ -1,4 +1,4 @@
-"""The layouts of the UCR/UEA time series archive."""
+"""The UCR/UEA archive's `.ts` files."""
 
 from pathlib import Path
 
@@ -7,23 +7,7 @@ import numpy as np
 from qrc_hw.datasets.dataset import Dataset, stacked
 from qrc_hw.datasets.labels import checked_labels, tidy_label
 from qrc_hw.errors import InputError
-from qrc_hw.tables import MISSING, is_number, read_lines, read_table
-
-
-def read_ucr(path: str | Path) -> Dataset:
-    """Read a `.ts` file, or a table whose rows are a label followed by a signal.
-
-    Raises:
-        InputError: naming the line, for a missing value or a row that does not fit.
-    """
-    path = Path(path)
-    if path.suffix.lower() == ".ts":
-        return read_ts(path)
-    table = read_table(path)
-    rows = table.numbers(list(range(1, table.values.shape[1])))
-    lines = table.line_numbers
-    signals = [unpadded(row, f"{path}, line {n}") for row, n in zip(rows, lines, strict=True)]
-    return Dataset(stacked(signals), checked_labels(path, table.text(0), lines), path.name)
+from qrc_hw.tables import MISSING, is_number, read_lines
 
 
 def unpadded(signal: np.ndarray, where: str) -> np.ndarray:
@@ -43,17 +27,18 @@ def read_ts(path: Path) -> Dataset:
     header, rows = _sections(path)
     if _flag(header, "timestamps"):
         raise InputError(f"{path} has time stamps; only regularly sampled .ts files can be read")
-    if not _flag(header, "classlabel"):
-        raise InputError(f"{path} has no class labels: it lacks the line '@classLabel true …'")
+    labelled = _flag(header, "classlabel")
+    if not labelled and (_flag(header, "targetlabel") or "classlabel" not in header):
+        raise InputError(f"{path} is not a set to classify: it lacks an '@classLabel' line")
     signals, cells = [], []
     for number, line in rows:
-        *channels, label = line.split(":")
+        *channels, label = line.split(":") if labelled else [*line.split(":"), ""]
         if not channels:
             raise InputError(f"{path}, line {number}: no label after a colon; is it cut short?")
         signals.append(_signal(channels, f"{path}, line {number}"))
         cells.append(_declared(label, header["classlabel"][1:], f"{path}, line {number}"))
     _check_shapes(path, header, signals, [number for number, _ in rows])
-    labels = checked_labels(path, cells, np.array([number for number, _ in rows]))
+    labels = checked_labels(path, cells, np.array([n for n, _ in rows])) if labelled else None
     return Dataset(stacked(signals), labels, path.name)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from qrc_hw.devices.device import Coupler, Device, Qubit
 from qrc_hw.errors import InputError
-from qrc_hw.storage import read_document, stamp
+from qrc_hw.storage import read_json, stamp, unstamped
 
 FORMAT, VERSION = "qrc-hw device profile", 1
 
@@ -30,7 +30,11 @@ def profile_text(device: Device) -> str:
 
 
 def read_profile(path: Path) -> Device:
-    document = read_document(path, FORMAT, VERSION)
+    return device_from_dict(read_json(path), path)
+
+
+def device_from_dict(stamped: Any, path: Path | str) -> Device:
+    document = unstamped(stamped, path, FORMAT, VERSION)
     where = ""
     try:
         qubits, couplers = [], []

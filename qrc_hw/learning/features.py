@@ -60,6 +60,13 @@ class FeatureMap:
                     f"{self.protocol} needs at least {needed}"
                 )
 
+    @property
+    def n_features(self) -> int:
+        return sum(map(self._width, self.cuts))
+
+    def _width(self, cut: Cut) -> int:
+        return 2 * (2 * self.reservoir.n_sites - 1) * cut.n_nodes * cut.n_segments
+
     def names(self) -> list[str]:
         return [
             f"{cut.name}_segment{segment + 1}_{statistic}_node{node + 1}_{observable}"
@@ -85,8 +92,7 @@ class FeatureMap:
 
     def pool(self, signals: Signals, traces: Iterable[Trace]) -> np.ndarray:
         """Features, (n_signals, n_features), from the traces of `feeds(signals)`."""
-        width = 2 * len(observable_names(self.reservoir.n_sites))
-        blocks = {c: np.empty((len(signals), width * c.n_nodes * c.n_segments)) for c in self.cuts}
+        blocks = {cut: np.empty((len(signals), self._width(cut))) for cut in self.cuts}
         with progress.task("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
                 ends = np.cumsum([len(cut.starts(len(signal))) for signal in signals[rows]])[:-1]

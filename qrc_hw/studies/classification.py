@@ -5,13 +5,16 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.plan import Plan
 from qrc_hw.engines.simulator import Simulator
+from qrc_hw.learning.model import Model
 from qrc_hw.learning.protocols import protocol_to_dict
+from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.studies.aer_check import AerCheck, check_against_aer
 from qrc_hw.studies.experiment import Experiment
 
@@ -37,6 +40,15 @@ class Classification:
     baselines: dict[str, np.ndarray]
     aer_check: AerCheck | None = None
     cost: dict[str, Any] = field(default_factory=dict)
+
+    def model(self, engine: Engine) -> Model:
+        """Trained on the training set if there is a test set, and otherwise on all signals."""
+        experiment, features = self.experiment, next(iter(self.runs.values())).features[0]
+        train = experiment.splits[0][0] if len(experiment.splits) == 1 else slice(None)
+        readout = ridge_classifier(experiment.setup.readout).fit(
+            features[train], experiment.labels[train]
+        )
+        return Model.of(experiment.feature_maps[0], engine, readout)
 
     def feature_errors(self) -> dict[str, float]:
         exact = np.array(self.runs["exact"].features)
@@ -77,6 +89,13 @@ def classify(experiment: Experiment, engine: Engine) -> Classification:
     if isinstance(engine, Simulator):
         cost = circuit_cost(experiment, engine.plan(experiment.setup.reservoir))
     return Classification(experiment, runs, experiment.baseline_accuracies(), check, cost)
+
+
+def prediction_table(
+    predicted: np.ndarray, labels: np.ndarray | None, names: list[str] | None = None
+) -> pd.DataFrame:
+    columns = {"signal": names or range(1, len(predicted) + 1), "predicted": predicted.astype(str)}
+    return pd.DataFrame(columns if labels is None else columns | {"label": labels.astype(str)})
 
 
 def circuit_cost(experiment: Experiment, plan: Plan) -> dict[str, Any]:

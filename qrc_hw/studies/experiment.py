@@ -34,11 +34,11 @@ class Experiment:
         cls, data: Dataset, setup: Setup, test: Dataset | None = None, seed: int = 0
     ) -> "Experiment":
         """Scored on `test`, or else on ten stratified 70/30 splits of `data`."""
-        signals, labels = signal_list(data.signals), np.asarray(data.labels)
+        signals, labels = signal_list(data.signals), data.required_labels()
         require_classes(labels)
         if test is None:
             return cls(signals, labels, random_splits(labels, seed), setup, data.source)
-        unseen = sorted(set(test.labels.tolist()) - set(labels.tolist()))
+        unseen = sorted(set(test.required_labels().tolist()) - set(labels.tolist()))
         if unseen:
             raise InputError(
                 f"the test set has the label {unseen[0]!r}, which no training signal has; the "
@@ -46,8 +46,8 @@ class Experiment:
             )
         both = signal_list([*signals, *test.signals])
         split = np.arange(len(signals)), np.arange(len(signals), len(both))
-        source = f"{data.source}; tested on {test.source}"
-        return cls(both, np.concatenate([labels, test.labels]), [split], setup, source)
+        source = f"{data.source}\ntested on {test.source}"
+        return cls(both, np.concatenate([labels, test.required_labels()]), [split], setup, source)
 
     @cached_property
     def feature_maps(self) -> list[FeatureMap]:
@@ -67,7 +67,12 @@ class Experiment:
         return replace(self, setup=replace(self.setup, **changes))  # type: ignore[arg-type]
 
     def features(self, engine: Engine) -> list[np.ndarray]:
-        return [feature_map.transform(self.signals, engine) for feature_map in self.feature_maps]
+        """A test set is a run of its own, so that a saved model draws the same shots for it."""
+        cut = len(self.splits[0][0]) if len(self.splits) == 1 else len(self.signals)
+        runs = [run for run in (self.signals[:cut], self.signals[cut:]) if run]
+        return [
+            np.vstack([each.transform(run, engine) for run in runs]) for each in self.feature_maps
+        ]
 
     def accuracies(
         self, features: Sequence[np.ndarray], classifier: BaseEstimator | None = None

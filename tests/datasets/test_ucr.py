@@ -3,14 +3,14 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw import tables
-from qrc_hw.datasets import read_ucr
+from qrc_hw.datasets import read_signals
 
 HEADER = "# about\n@problemName x\n@classLabel true Up down\n@data\n"
 
 
 def read(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    return read_ucr(tmp_path / name)
+    return read_signals(tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_ts_with_channels_and_unequal_lengths(tmp_path):
 
 
 def test_trailing_nan_is_padding(tmp_path):
-    data = read(tmp_path, "set.tsv", "1\t1\t2\tNaN\n2\t3\t4\t5\n")
+    data = read(tmp_path, "set_TRAIN.tsv", "1\t1\t2\tNaN\n2\t3\t4\t5\n")
     assert [s.tolist() for s in data.signals] == [[1, 2], [3, 4, 5]]
 
 
@@ -50,12 +50,12 @@ def test_trailing_nan_is_padding(tmp_path):
         ("a.ts", HEADER + "1,2:left\n", "'left' is not among"),
         ("a.ts", "@equalLength true\n" + HEADER + "1,2:Up\n1:down\n", "line 7: 1 samples"),
         ("a.ts", HEADER, "no signals"),
-        ("a.tsv", "1\t1\t\t3\n2\t1\t2\t3\n", "line 1: sample 2 is missing"),
-        ("a.tsv", "1\t1\toops\t3\n2\t1\t2\t3\n", "line 1, column 3: 'oops'"),
-        ("a.tsv", "cat\t1\t2\nCat\t1\t2\n", "differ only in letter case"),
-        ("a.csv", "1;0,5;2.180\n2;0,25;3.140\n", "'2.180' is not a number"),
-        ("a.tsv", "1\t0.5\t2,180\n2\t0.25\t3,140\n", "'2,180' is not a number"),
-        ("a.tsv", "\n\n", "is empty"),
+        ("a_TEST.tsv", "1\t1\t\t3\n2\t1\t2\t3\n", "line 1: sample 2 is missing"),
+        ("a_TEST.tsv", "1\t1\toops\t3\n2\t1\t2\t3\n", "line 1, column 3: 'oops'"),
+        ("a_TEST.tsv", "cat\t1\t2\nCat\t1\t2\n", "differ only in letter case"),
+        ("a_TEST.csv", "1;0,5;2.180\n2;0,25;3.140\n", "'2.180' is not a number"),
+        ("a_TEST.tsv", "1\t0.5\t2,180\n2\t0.25\t3,140\n", "'2,180' is not a number"),
+        ("a_TEST.tsv", "\n\n", "is empty"),
     ],
 )
 def test_faults_are_named_with_their_line(tmp_path, name, text, message):
@@ -67,14 +67,14 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
     with open(tmp_path / "big.tsv", "wb") as file:
         file.truncate(tables.MAX_FILE_BYTES + 1)
     with pytest.raises(qrc.InputError, match="over the limit"):
-        read_ucr(tmp_path / "big.tsv")
+        read_signals(tmp_path / "big.tsv")
 
 
 def test_the_archives_own_files(shared):
     folder = shared / "data" / "ucr"
-    ts, tsv = (read_ucr(folder / f"GunPoint_TRAIN.{suffix}") for suffix in ("ts", "tsv"))
+    ts, tsv = (read_signals(folder / f"GunPoint_TRAIN.{suffix}") for suffix in ("ts", "tsv"))
     assert np.array_equal(ts.signals, tsv.signals) and np.array_equal(ts.labels, tsv.labels)
-    coffee = read_ucr(folder / "Coffee_TRAIN.txt")
+    coffee = read_signals(folder / "Coffee_TRAIN.txt")
     assert np.array_equal(coffee.signals, np.loadtxt(folder / "Coffee_TRAIN.txt")[:, 1:])
-    assert read_ucr(folder / "BasicMotions_TRAIN.ts").signals.shape == (40, 100, 6)
-    assert min(map(len, read_ucr(folder / "PickupGestureWiimoteZ_TRAIN.ts").signals)) == 29
+    assert read_signals(folder / "BasicMotions_TRAIN.ts").signals.shape == (40, 100, 6)
+    assert min(map(len, read_signals(folder / "PickupGestureWiimoteZ_TRAIN.ts").signals)) == 29

@@ -11,7 +11,7 @@ from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capaci
 from qrc_hw.studies.paper import findings, report, trials
 from tests import oracle
 
-TINY = trials.Sizes(trials.Size(5, 6, 2, 100), trials.Size(4, 6, 2, 50))
+TINY = trials.Sizes(trials.Size(5, 6, 2, 100), trials.Size(4, 6, 3, 50))
 
 
 def test_free_transitions_follow_the_one_particle_formula():

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.stored import circuits_from_dict, circuits_to_dict
 from qrc_hw.circuits.trotter import KickedTrotter, Trotter
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
@@ -36,20 +36,14 @@ class RunSettings:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        circuits = dict(stored["circuits"])
-        kind = {"compressed": Compressed, "trotter": Trotter}[circuits.pop("kind")]
-        parts = {
+        parts: dict[str, Any] = {
             "reservoir": Reservoir.from_dict(stored["reservoir"]),
-            "circuits": kind(**circuits),
+            "circuits": circuits_from_dict(stored["circuits"]),
         }
         return cls(**stored | parts)
 
     def to_dict(self) -> dict[str, Any]:
-        stored = asdict(self)
-        stored["circuits"]["kind"] = (
-            "trotter" if isinstance(self.circuits, Trotter) else "compressed"
-        )
-        return stored
+        return asdict(self) | {"circuits": circuits_to_dict(self.circuits)}
 
     def differences(self, other: Self) -> list[str]:
         return [f.name for f in fields(self) if getattr(self, f.name) != getattr(other, f.name)]

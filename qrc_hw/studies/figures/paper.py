@@ -102,12 +102,12 @@ def draw_seeds(groups: Mapping[str, Mapping[str, np.ndarray]], size: str) -> Fig
     figure, ((panel,),) = panels(1, 1, (7, 1.4 + 0.16 * len(names) * (len(groups) + 1)))
     for index, (group, scores) in enumerate(groups.items()):
         rows = np.arange(len(names)) + (index - (len(groups) - 1) / 2) / (len(groups) + 1)
-        values = 100 * np.array([scores[name] for name in names])
-        reach = [np.ptp(t_interval(row)) / 2 for row in values]
-        panel.errorbar(
-            values.mean(axis=1), rows, xerr=reach, fmt="o", color=COLOURS[index], label=group
+        seeds, colour = [100 * scores[name] for name in names], COLOURS[index]
+        means, reach = zip(
+            *((row.mean(), np.ptp(t_interval(row)) / 2) for row in seeds), strict=True
         )
-        panel.plot(values, rows, "|", color=COLOURS[index], alpha=0.6)
+        panel.errorbar(means, rows, xerr=reach, fmt="o", color=colour, label=group)
+        panel.plot(np.concatenate(seeds), np.repeat(rows, list(map(len, seeds))), "|", color=colour)
     panel.set_yticks(range(len(names)), names)
     panel.set(xlabel=f"test accuracy (%), with 95% intervals over seeds\n{size}")
     panel.invert_yaxis()

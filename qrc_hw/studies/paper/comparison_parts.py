@@ -83,7 +83,8 @@ def _table_s2(sizes: Sizes) -> dict[tuple[str, str], Series]:
 def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
     data, table = load(Signals("duffing", sizes.free.n_per_class, 0)), _table_s2(sizes)
     spreads = [
-        np.asarray(data.signals)[data.labels == label].std(axis=1).mean() for label in (0, 1)
+        np.asarray(data.signals)[data.required_labels() == label].std(axis=1).mean()
+        for label in (0, 1)
     ]
     holds = found.verdict(np.allclose(spreads, (0.521, 0.497), atol=0.009))
     findings = [

@@ -13,7 +13,7 @@ from qrc_hw.studies.paper.findings import RULES
 from qrc_hw.studies.paper.trials import DEFAULT, Lab, Sizes, estimated_seconds
 
 PARTS = spectral_parts.PARTS | accuracy_parts.PARTS | comparison_parts.PARTS | control_parts.PARTS
-_SECONDS_PER_PART = 12
+_SECONDS_PER_PART = 15
 
 
 def reproduce(

@@ -31,7 +31,7 @@ _PROBES = np.linspace(0.5, 14, 20)
 @cache
 def contrast() -> tuple[np.ndarray, np.ndarray]:
     data = load(_DUFFING)
-    return spectra.spectral_contrast(np.asarray(data.signals), data.labels, 0.25)
+    return spectra.spectral_contrast(np.asarray(data.signals), data.required_labels(), 0.25)
 
 
 @cache
@@ -95,7 +95,7 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
     curves = SpectralCurves(
         examples={"SNA": signals[0], "chaos": signals[-1]},
         signal_spectra={
-            name: spectra.power_spectrum(signals[data.labels == label], 0.25)
+            name: spectra.power_spectrum(signals[data.required_labels() == label], 0.25)
             for label, name in enumerate(("SNA", "chaos"))
         },
         contrast=contrast(),

@@ -169,7 +169,10 @@ class Lab:
         scans = []
         for trial in series.trials():
             with intact(self._file(trial), "Delete it, and it is computed again.") as path:
-                features, labels = read_arrays(path)["features"], load(trial.signals).labels
+                features, labels = (
+                    read_arrays(path)["features"],
+                    load(trial.signals).required_labels(),
+                )
             n = len(trial.horizons)
             wanted = features[:n] if shots is None else features[[n + SHOTS.index(shots)]]
             scans.append(
@@ -203,7 +206,15 @@ def estimated_seconds(trials: Iterable[Trial]) -> float:
 
 
 def _seconds_per_step(reservoir: Reservoir, read: bool) -> float:
-    n_signals, n_steps = thread_count() * (1 if reservoir.scramble else 8), 40
+    # Enough work to drown the overheads, and no more.
+    each = (
+        256
+        if reservoir.compresses
+        else 4 ** max(0, 8 - reservoir.n_sites)
+        if reservoir.scramble
+        else 32
+    )
+    n_signals, n_steps = thread_count() * min(each, 256), 60
     signals, seconds = np.ones((n_signals, n_steps, 1)), []
     feeds = [Feed(signals, np.arange(0 if read else 5 * n_steps - 1, 5 * n_steps))] * 2
     for _ in ExactEngine().stream(reservoir, feeds):

@@ -1,0 +1,48 @@
+"""`qrc-hw predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qrc_hw.cli import options
+from qrc_hw.cli.output import OutputFolder, note, print_frame, print_json
+
+
+@options.with_groups
+def predict(
+    model: Annotated[Path, Argument(help="A model.json, or the folder that classify wrote.")],
+    file: Annotated[Path, Argument(help="A file or folder of signals.")],
+    reading: options.ReadOptions,
+    engine: Annotated[
+        str | None, Option(help="exact, in place of the engine that the model was trained on.")
+    ] = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+) -> None:
+    """Apply a saved model. If the file has labels, score them too."""
+    import qrc_hw as qrc
+    from qrc_hw import progress
+    from qrc_hw.cli.resolve import choices_from
+    from qrc_hw.errors import check_choice
+    from qrc_hw.studies.classification import prediction_table
+
+    loaded = qrc.Model.load(model)
+    check_choice("--engine", engine or "exact", dict.fromkeys(["exact", loaded.engine.name]))
+    data, folder = qrc.datasets.read_signals(file, choices_from(reading)), OutputFolder(out)
+    note(data.source)
+    with progress.shown():
+        predicted = loaded.predict(data.signals, qrc.ExactEngine() if engine == "exact" else None)
+    table = prediction_table(predicted, data.labels, data.names)
+    accuracy = None if data.labels is None else float((table.predicted == table.label).mean())
+    if as_json:
+        print_json(
+            {"predictions": predicted.tolist(), "accuracy": accuracy, "n_signals": len(table)}
+        )
+    else:
+        print_frame(table)
+        if accuracy is not None:
+            commonest = table.label.value_counts(normalize=True).max()
+            print(f"accuracy {accuracy:.1%}; the commonest label alone gives {commonest:.1%}")
+    if folder:
+        folder.save("predictions", table=table)

@@ -1,0 +1,103 @@
+"""A trained classifier as a plain, versioned JSON file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
+from qrc_hw.errors import InputError
+from qrc_hw.learning.estimators import ReservoirClassifier
+from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.protocols import protocol_from_dict, protocol_to_dict
+from qrc_hw.learning.scaling import signal_list
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.storage import intact, read_document, write_document
+
+FORMAT, VERSION = "qrc-hw model", 1
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The class whose `features @ weights + offsets` is largest wins."""
+
+    feature_map: FeatureMap
+    engine: Engine
+    classes: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, feature_map: FeatureMap, engine: Engine, readout: BaseEstimator) -> Self:
+        """From a fitted ridge classifier, which may follow a StandardScaler."""
+        *scalers, ridge = (
+            [step for _, step in readout.steps] if isinstance(readout, Pipeline) else [readout]
+        )
+        if not isinstance(ridge, RidgeClassifier | RidgeClassifierCV) or not all(
+            isinstance(step, StandardScaler) and step.with_mean and step.with_std
+            for step in scalers
+        ):
+            raise InputError(f"only a ridge readout can be saved, got {readout!r}")
+        weights, offsets = np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_)
+        for scaler in reversed(scalers):
+            weights = weights / scaler.scale_[:, None]
+            offsets = offsets - scaler.mean_ @ weights
+        if len(ridge.classes_) == 2:
+            weights, offsets = weights * [-1, 1], offsets * [-1, 1]
+        return cls(feature_map, engine, ridge.classes_, weights, offsets)
+
+    @classmethod
+    def from_estimator(cls, classifier: ReservoirClassifier) -> Self:
+        check_is_fitted(classifier)
+        return cls.of(
+            classifier.feature_map_, classifier.engine or ExactEngine(), classifier.readout_
+        )
+
+    def predict(self, signals: Any, engine: Engine | None = None) -> np.ndarray:
+        """With the engine and seed that it was trained with, unless another is given."""
+        return self.decide(self.feature_map.transform(signal_list(signals), engine or self.engine))
+
+    def decide(self, features: np.ndarray) -> np.ndarray:
+        return self.classes[(features @ self.weights + self.offsets).argmax(axis=1)]
+
+    def save(self, path: str | Path) -> None:
+        ends = self.feature_map.input_range
+        document = {
+            "reservoir": asdict(self.feature_map.reservoir),
+            "protocol": protocol_to_dict(self.feature_map.protocol),
+            "n_channels": self.feature_map.n_channels,
+            "input_range": None if ends is None else ends.tolist(),
+            "classes": self.classes.tolist(),
+            "offsets": self.offsets.tolist(),
+            "weights": self.weights.tolist(),
+            "engine": engine_to_dict(self.engine),
+        }
+        write_document(Path(path), FORMAT, VERSION, document)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """From the file, or from the folder that `classify --out` wrote."""
+        file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+        stored = read_document(file, FORMAT, VERSION)
+        with intact(file):
+            ends, n_channels = stored["input_range"], stored["n_channels"]
+            feature_map = FeatureMap(
+                Reservoir.from_dict(stored["reservoir"]),
+                protocol_from_dict(stored["protocol"]),
+                n_channels,
+                None if ends is None else np.array(ends, float).reshape(2, n_channels),
+            )
+            classes, offsets = np.array(stored["classes"]), np.array(stored["offsets"], float)
+            weights = np.array(stored["weights"], float)
+            shapes = (feature_map.n_features, len(classes)), (len(classes),)
+            if (weights.shape, offsets.shape) != shapes or not np.isfinite(weights + offsets).all():
+                raise ValueError("its weights do not fit its features and classes")
+            return cls(feature_map, engine_from_dict(stored["engine"]), classes, weights, offsets)

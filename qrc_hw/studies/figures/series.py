@@ -1,0 +1,77 @@
+"""The figures of a forecast and of a screened series."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
+from sklearn.decomposition import PCA
+
+from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
+from qrc_hw.studies.forecast import Forecast
+from qrc_hw.studies.periodogram import lomb_scargle
+from qrc_hw.studies.screen import Screening
+
+_SHOWN = 300
+
+
+def draw_forecast(result: Forecast) -> Figure:
+    figure, ((course,), (errors,)) = panels(2, 1, (8, 2.4), sharex=True)
+    figure.suptitle(
+        f"{literal(result.series.name)}, {result.ahead} step(s) ahead", fontsize="medium"
+    )
+    steps, truth = result.steps[:_SHOWN], result.truth[:_SHOWN]
+    course.plot(steps, truth, color="black", linewidth=0.8, label="truth")
+    course.plot(
+        steps,
+        result.predictions["reservoir"][:_SHOWN],
+        ".",
+        color=COLOURS[0],
+        ms=3,
+        label="reservoir",
+    )
+    for method, colour in (
+        ("persistence", GREY),
+        ("linear", COLOURS[1]),
+        ("reservoir", COLOURS[0]),
+    ):
+        label = f"{method}: NMSE {result.nmse(method):.2g}"
+        errors.plot(
+            steps,
+            result.predictions[method][:_SHOWN] - truth,
+            color=colour,
+            linewidth=0.8,
+            label=label,
+        )
+    course.set_ylabel("value")
+    errors.set(xlabel="step, at the start of the test part", ylabel="error")
+    return finished(figure)
+
+
+def draw_screening(result: Screening) -> Figure:
+    """A stretch of the series, its periodogram, and its place among each null's surrogates."""
+    figure, ((curve, spectrum), clouds) = panels(2, 2, (4.4, 3))
+    series, x = result.series, result.series.one_channel()
+    figure.suptitle(literal(series.name), fontsize="medium")
+    filled = np.convolve(series.present, np.ones(min(_SHOWN, len(x))), "valid")
+    shown = np.arange(len(x))[filled.argmax() :][:_SHOWN]
+    curve.plot(
+        shown * series.cadence, x[shown], ".-", color=COLOURS[0], markersize=2, linewidth=0.6
+    )
+    curve.set(xlabel="time from the first sample", ylabel="value")
+    frequencies, power = lomb_scargle(series)
+    peak = frequencies[power.argmax()]
+    spectrum.semilogy(frequencies, power, color=COLOURS[0], linewidth=0.5)
+    spectrum.axvline(
+        peak, color=GREY, linestyle="--", linewidth=0.8, label=f"period {1 / peak:.4g}"
+    )
+    spectrum.set(xlabel="frequency", ylabel="Lomb–Scargle power")
+
+    for panel, (null, features) in zip(clouds, result.features.items(), strict=False):
+        scaled = (features - features[1:].mean(axis=0)) / features[1:].std(axis=0).clip(min=1e-12)
+        points = PCA(2).fit(scaled[1:]).transform(scaled)
+        name = "Fourier" if null == "ft" else "IAAFT"
+        panel.plot(*points[1:].T, ".", color=GREY, label=f"{name} surrogates, with 2σ")
+        panel.add_patch(Ellipse((0, 0), *4 * points[1:].std(axis=0), fill=False, color=GREY))
+        label = f"the series: p = {result.scores[f'p_{null}']:.2g}"
+        panel.plot(*points[0], "*", color=COLOURS[1], markersize=13, label=label)
+        panel.set(xlabel="first principal component", ylabel="second")
+    return finished(figure)
