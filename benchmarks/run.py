@@ -1,15 +1,19 @@
 """Every engine beside its peer, in one run: `python -m benchmarks.run`.
 
-Times are CPU seconds, summed over threads, and the best of three.
+Times are CPU seconds, summed over threads, and the best of two after a warm-up.
 """
 
+import resource
 import subprocess
 import tempfile
 import time
 import timeit
+import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numba
 import numpy as np
 import qutip
 
@@ -18,15 +22,17 @@ from qrc_hw.cli.output import print_table
 from qrc_hw.engines.dynamics.engine import model_arrays
 from qrc_hw.engines.dynamics.process import worker_command, worker_environment
 from qrc_hw.model.feed import Feed
+from qrc_hw.studies.figures.canvas import COLOURS, panels
+from qrc_hw.studies.sweep import log_slope
 from tests import oracle
 
 Row = tuple[str, float, float, float]  # case, our time, the peer's time, our error
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
+def cpu_seconds(work: Callable[[], object], repeats: int = 2) -> float:
     work()
     best = np.inf
-    for _ in range(3):
+    for _ in range(repeats):
         start = time.process_time()
         work()
         best = min(best, time.process_time() - start)
@@ -116,7 +122,85 @@ def dynamics_against_a_bare_loop() -> Row:
     )
 
 
-def main() -> None:
+def cost_against_size(folder: Path) -> None:
+    closed, qubit = None, qrc.Dissipation(jumps="qubit")
+    exact, sampling = qrc.ExactEngine(), qrc.EmulatorEngine(shots=256)
+    cases = {
+        "exact, closed": (exact, closed, "all", (8, 16, 32, 64, 156)),
+        "exact, fermionic, ⟨n⟩ only": (
+            exact,
+            qrc.Dissipation(),
+            "occupations",
+            (8, 16, 32, 64, 156),
+        ),
+        "exact, fermionic": (exact, qrc.Dissipation(), "all", (8, 16, 32, 48, 64)),
+        "exact, qubit jumps": (exact, qubit, "all", (6, 8, 10)),
+        "emulator, closed, 256 shots": (sampling, closed, "all", (8, 16, 32, 64, 156)),
+        "emulator, qubit jumps": (sampling, qubit, "all", (6, 8, 10)),
+        "Aer, qubit jumps": (qrc.AerEngine(shots=256), qubit, "all", (4, 6, 8)),
+    }
+    figure, ((panel,),) = panels(1, 1, (6.5, 4))
+    rows = []
+    for colour, (name, (engine, rates, observables, sizes)) in zip(
+        COLOURS, cases.items(), strict=False
+    ):
+        seconds = []
+        for n in sizes:
+            slow = rates is not None and (engine.name == "aer" or (n > 32 and observables == "all"))
+            signals = oracle.signals(*((1, 4) if slow else (16, 4 if rates else 48)))
+            work = partial(
+                engine.run, qrc.Reservoir.aah(n, dissipation=rates), signals, [-1], observables
+            )
+            seconds.append(cpu_seconds(work, 1) / signals.size)
+        panel.loglog(sizes, seconds, "o-", color=colour, label=name)
+        rows.append(
+            [name, sizes[-1], f"{seconds[-1]:.2g}", f"{log_slope(sizes[-3:], seconds[-3:]):.1f}"]
+        )
+    panel.set(xlabel="sites $N$", ylabel="CPU seconds per signal and step")
+    figure.legend(loc="outside right upper", fontsize="x-small", frameon=False)
+    folder.mkdir(exist_ok=True)
+    figure.savefig(folder / "cost.png")
+    print_table(["cost against N", "largest N", "seconds per step", "exponent"], rows)
+    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
+def growth_with_work() -> None:
+    """Wall time and traced working memory of pooled features."""
+    jobs = {
+        "exact": lambda n: qrc.ReservoirFeatures(qrc.Reservoir.aah(), qrc.Continuous(0, n)),
+        "emulator on a device": lambda n: qrc.ReservoirFeatures(
+            protocol=qrc.Windows(48, n // 8, 1),
+            engine=qrc.EmulatorEngine(device=qrc.Device.load(), shots=256),
+        ),
+    }
+    rows = []
+    for name, make in jobs.items():
+        threads = numba.config.NUMBA_NUM_THREADS
+
+        def seconds(n_signals: int, length: int, make: Callable = make) -> float:
+            work = partial(make(length).fit_transform, oracle.signals(n_signals, length))
+            return min(timeit.repeat(work, number=1, repeat=2 if n_signals * length < 10**5 else 1))
+
+        base, more, longer = seconds(128, 200), seconds(1280, 200), seconds(128, 2000)
+        numba.config.NUMBA_NUM_THREADS = 1
+        alone = seconds(1280, 200)
+        numba.config.NUMBA_NUM_THREADS = threads
+        rows.append(
+            [name, *(f"{ratio:.1f}×" for ratio in (more / base, longer / base, alone / more))]
+        )
+    print_table(["time", "10× the signals", "10× the length", f"speed-up on {threads} cores"], rows)
+
+    for n_signals in (200, 2000):
+        signals = oracle.signals(n_signals, 200)
+        tracemalloc.start()
+        jobs["exact"](200).fit_transform(signals)
+        print(
+            f"working memory for {n_signals} signals: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+        )
+        tracemalloc.stop()
+
+
+def against_peers() -> None:
     rows = [
         exact_against_qutip("fermionic", 250),
         exact_against_qutip("qubit", 20),
@@ -142,4 +226,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    growth_with_work()
+    cost_against_size(Path("results"))
+    against_peers()

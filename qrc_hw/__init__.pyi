@@ -23,9 +23,13 @@ from .model.operators import qubit_hamiltonian as qubit_hamiltonian
 from .model.pulse import ControlLine as ControlLine
 from .model.reservoir import Reservoir as Reservoir
 from .model.scramble import Scramble as Scramble
+from .parallel import cluster as cluster
+from .studies.classification import classify as classify
+from .studies.comparison import compare as compare
 from .studies.experiment import Experiment as Experiment
 from .studies.forecast import forecast as forecast
 from .studies.noise import noise_study as noise_study
+from .studies.paper.report import reproduce as reproduce
 from .studies.presets import PRESETS as PRESETS
 from .studies.screen import screen as screen
 from .studies.shots import shots_study as shots_study

@@ -1,15 +1,20 @@
-"""The one place where work is spread over cores. The kernels release the GIL."""
+"""The one place where work is spread: over threads, since the kernels release the GIL, or over
+whichever joblib backend the caller has chosen, such as a Dask cluster.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
 import scipy.linalg  # noqa: F401 (the kernels use its BLAS, which must be loaded to be limited)
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from qrc_hw import progress
+from qrc_hw.errors import QrcError
 
 Result = TypeVar("Result")
 
@@ -20,8 +25,8 @@ def thread_count() -> int:
 
 
 def chunks(n_items: int, most: int, multiple: int = 1) -> list[slice]:
-    """Slices of about `most` items at most, and enough of them to occupy every thread."""
-    size = max(1, min(most, -(-n_items // (4 * thread_count()))))
+    """Slices of about `most` items at most, and enough of them to occupy every worker."""
+    size = max(1, min(most, -(-n_items // (4 * (_remote_workers() or thread_count())))))
     size = -(-size // multiple) * multiple
     return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
 
@@ -32,8 +37,10 @@ def parallel_map(
     description: str,
     threaded: bool = True,
 ) -> Iterator[Result]:
-    """Yield `function(*job)` for each job, in order."""
-    n_jobs = max(1, min(thread_count(), len(jobs))) if threaded else 1
+    """Yield `function(*job)` for each job, in order. A function with threads of its own is not
+    `threaded`.
+    """
+    n_jobs = _remote_workers() or (max(1, min(thread_count(), len(jobs))) if threaded else 1)
     with (
         progress.task(description, len(jobs)) as advance,
         _thread_pools().limit(limits=1, user_api="blas"),
@@ -42,6 +49,27 @@ def parallel_map(
         for result in pool(delayed(function)(*job) for job in jobs):
             advance(1)
             yield result
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """Run the enclosed work on the Dask scheduler at this address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise QrcError('a cluster needs Dask: in the clone, pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise QrcError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client, parallel_config(backend="dask"):
+        yield
+
+
+def _remote_workers() -> int:
+    """How many workers the caller's joblib backend has; 0 if it runs in this process."""
+    backend, _ = get_active_backend(prefer="threads")
+    return 0 if getattr(backend, "uses_threads", False) else max(2, effective_n_jobs(-1))
 
 
 @cache

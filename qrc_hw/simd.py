@@ -9,6 +9,7 @@ Buffers are flat float64 arrays, indexed in whole vectors and without bounds che
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ from numba.extending import intrinsic, models, overload, register_model
 
 Lanes = tuple[int, ...]
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+
+def kernel(function: Callable[..., Any]) -> Any:
+    compile_with = partial(njit, function, nogil=True, error_model="numpy")
+    try:
+        return compile_with(cache=True)
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return compile_with()
 
 
 def lanes_of(width: int) -> Lanes:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from qrc_hw.cli.app import main
+from qrc_hw.cli.app import run
 from tests import loopback  # noqa: F401 (importing it installs the guard)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
@@ -28,7 +28,7 @@ class Command:
 
     def run(self, *arguments):
         with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
+            run([str(argument) for argument in arguments])
         return stop.value.code or 0, *self.capsys.readouterr()
 
     def text(self, *arguments):

@@ -1,10 +1,13 @@
 """The `qrc-hw` command. Commands import the library when they run, so that --help is instant."""
 
 import io
+import os
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import typer
+from rich.console import Console
 
 from qrc_hw.cli import ibm, study
 from qrc_hw.cli.calibrate import calibrate
@@ -29,9 +32,8 @@ app.add_typer(study.app, name="study")
 app.add_typer(ibm.app, name="ibm")
 
 
-def main(arguments: list[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every console has γ
+def run(arguments: list[str] | None = None) -> None:
+    """Ends by raising SystemExit. A user's mistake is a short message, not a traceback."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
@@ -39,3 +41,19 @@ def main(arguments: list[str] | None = None) -> None:
     except (QrcError, OSError) as error:
         note(f"error: {error}")
         sys.exit(1)
+
+
+def main() -> None:
+    """The work runs in a thread, because a compiled kernel cannot be interrupted.
+
+    Stopping dead is safe, since every file is written atomically.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console has γ
+    try:
+        ThreadPoolExecutor(1).submit(run).result()
+    except KeyboardInterrupt:
+        Console(stderr=True).show_cursor()
+        note("\ninterrupted; what was saved is kept")
+        sys.stdout.flush()
+        os._exit(130)

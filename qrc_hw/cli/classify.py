@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from qrc_hw.studies.classification import Classification
 
 
+@options.on_cluster
 @options.with_groups
 def classify(
     source: options.DataOptions,

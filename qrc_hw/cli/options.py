@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -96,12 +96,27 @@ class LearningOptions:
     readout: Annotated[str | None, _learning("cv or paper.")] = None
 
 
+def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the option --scheduler."""
+    kind = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+    option = inspect.Parameter(
+        "scheduler", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind
+    )
+
+    def placed(scheduler: str | None, **given: Any) -> None:
+        from qrc_hw.parallel import cluster
+
+        with cluster(scheduler) if scheduler else nullcontext():
+            command(**given)
+
+    return _standing_for(command, placed, [*inspect.signature(command).parameters.values(), option])
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a group of options as one argument, which Typer sees spelled out."""
     declared = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
 
-    @wraps(command)
     def gathered(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
@@ -114,6 +129,13 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
         )
     ]
-    gathered.__signature__ = inspect.Signature(spelled)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {p.name: p.annotation for p in spelled}
-    return gathered
+    return _standing_for(command, gathered, spelled)
+
+
+def _standing_for(
+    command: Callable[..., None], wrapper: Any, parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
+    wrapper.__signature__ = inspect.Signature(parameters)
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper

@@ -1,5 +1,6 @@
 """Results go to standard output, and everything else to standard error."""
 
+import io
 import json
 import math
 import re
@@ -80,19 +81,21 @@ class OutputFolder:
         table: "DataFrame | None" = None,
         figure: "Figure | None" = None,
     ) -> None:
+        from qrc_hw.storage import write_atomically
+
         assert self.path is not None
-        written = []
+        contents = {}
         if summary is not None:
-            written.append(self.path / f"{name}.json")
-            written[-1].write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+            contents["json"] = json.dumps(summary, indent=2).encode() + b"\n"
         if table is not None:
-            written.append(self.path / f"{name}.csv")
-            table.map(as_spreadsheet_text).to_csv(written[-1], index=False)
+            contents["csv"] = table.map(as_spreadsheet_text).to_csv(index=False).encode()
         if figure is not None:
             for suffix in ("png", "pdf"):
-                written.append(self.path / f"{name}.{suffix}")
-                figure.savefig(written[-1])
-        note(f"wrote {', '.join(map(str, written))}")
+                figure.savefig(picture := io.BytesIO(), format=suffix)
+                contents[suffix] = picture.getvalue()
+        for suffix, data in contents.items():
+            write_atomically(self.path / f"{name}.{suffix}", data)
+        note(f"wrote {self.path / name}.{', .'.join(contents)}")
 
     def __bool__(self) -> bool:
         return self.path is not None

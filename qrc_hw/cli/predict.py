@@ -9,6 +9,7 @@ from qrc_hw.cli import options
 from qrc_hw.cli.output import OutputFolder, note, print_frame, print_json
 
 
+@options.on_cluster
 @options.with_groups
 def predict(
     model: Annotated[Path, Argument(help="A model.json, or the folder that classify wrote.")],

@@ -15,6 +15,7 @@ _PARTS = (
 )
 
 
+@options.on_cluster
 def reproduce(
     parts: Annotated[list[str] | None, Argument(metavar="[PART]...", help=_PARTS)] = None,
     full: Annotated[bool, Option("--full", help="The paper's size, which takes hours.")] = False,

@@ -9,6 +9,7 @@ from qrc_hw.cli import options
 from qrc_hw.cli.output import OutputFolder, file_stem, note, print_frame, print_json, print_table
 
 
+@options.on_cluster
 @options.with_groups
 def forecast(
     data: Annotated[
@@ -67,6 +68,7 @@ def forecast(
         folder.save("forecast", result.summary(), table, draw_forecast(result))
 
 
+@options.on_cluster
 @options.with_groups
 def screen(
     files: Annotated[

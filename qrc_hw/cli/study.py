@@ -38,6 +38,7 @@ class StudyData(options.DataOptions):
 
 
 @app.command()
+@options.on_cluster
 @options.with_groups
 def trotter(
     source: StudyData,
@@ -110,6 +111,7 @@ def trotter(
 
 
 @app.command()
+@options.on_cluster
 @options.with_groups
 def shots(
     source: StudyData,
@@ -167,6 +169,7 @@ def shots(
 
 
 @app.command()
+@options.on_cluster
 @options.with_groups
 def noise(
     source: StudyData,

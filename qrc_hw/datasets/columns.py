@@ -74,11 +74,17 @@ def word_columns(table: Table) -> list[int]:
     return [c for c in texts if not all(_MISREAD.fullmatch(cell) for cell in cells[c] if cell)]
 
 
+def is_tektronix(table: Table) -> bool:
+    """Its first three columns hold the scope's settings, starting with the record length."""
+    return plain_name(table.text(0, 1)[0]) == "record length"
+
+
 def numeric_columns(table: Table) -> list[int]:
     """Without those that hold words, or only a few notes beside the data."""
     counts = (table.is_text | ~np.isnan(table.values)).sum(axis=0)
     is_named = np.array([bool(name) for name in table.names])
     enough = (counts > counts.max() / 10) | (is_named & (counts > 0))
+    enough[:3] &= not is_tektronix(table)
     return sorted(set(np.flatnonzero(enough).tolist()) - set(word_columns(table)))
 
 

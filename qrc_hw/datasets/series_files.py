@@ -112,10 +112,5 @@ def _increment(table: Table) -> float:
 
 
 def _check_record_length(table: Table) -> None:
-    """Tektronix scopes state it in their first cell."""
-    if table.body[:20].lower().lstrip(b'"').startswith(b"record length"):
-        stated = table.values[0, 1]
-        if len(table.values) < stated:
-            raise InputError(
-                f"{table.path} is cut short: {len(table.values):,} of {stated:,.0f} rows"
-            )
+    if columns.is_tektronix(table) and len(table.values) < (stated := table.values[0, 1:2].sum()):
+        raise InputError(f"{table.path} is cut short: {len(table.values):,} of {stated:,.0f} rows")

@@ -46,11 +46,10 @@ class ExactEngine(Engine):
         for feed in feeds:
             parts = chunks(len(feed), _READINGS_PER_CHUNK // len(feed.read_at), width)
             jobs = [(feed[rows],) for rows in parts]
-            values = np.concatenate(list(parallel_map(solve, jobs, "exact engine")))
-            times = reservoir.reading_times(feed.read_at)
-            if reservoir.loss_commutes and reservoir.rates.damping:
-                values = after_flips(values, reservoir.n_sites, *reservoir.rates.bit_flips(times))
-            yield Trace(values, np.zeros(values.shape), times)
+            values = np.empty((len(feed), len(feed.read_at), n_observables))
+            for rows, part in zip(parts, parallel_map(solve, jobs, "exact engine"), strict=True):
+                values[rows] = part
+            yield Trace(values, np.zeros(values.shape), reservoir.reading_times(feed.read_at))
 
 
 def _dense_traces(
@@ -98,15 +97,25 @@ def _solver(reservoir: Reservoir, n_observables: int) -> tuple[Callable[[Feed], 
         return partial(_solve_closed, reservoir, n_observables), _WIDTH
     width = _WIDTH if block_elements(n, parts[-1][0]) <= _WIDE_ELEMENTS else 1
     models = [(BlockModel(reservoir, sectors), columns) for sectors, columns in parts]
-    return partial(_solve_blocks, models, width), width
+    return partial(_solve_blocks, reservoir, models, width), width
 
 
-def _solve_blocks(models: list[tuple[BlockModel, slice]], width: int, feed: Feed) -> np.ndarray:
-    return np.concatenate([model.evolve(feed, cols, width) for model, cols in models], axis=-1)
+def _solve_blocks(
+    reservoir: Reservoir, models: list[tuple[BlockModel, slice]], width: int, feed: Feed
+) -> np.ndarray:
+    parts = [model.evolve(feed, columns, width) for model, columns in models]
+    return _with_loss(reservoir, feed, np.concatenate(parts, axis=-1))
+
+
+def _with_loss(reservoir: Reservoir, feed: Feed, values: np.ndarray) -> np.ndarray:
+    if not (reservoir.loss_commutes and reservoir.rates.damping):
+        return values
+    flips = reservoir.rates.bit_flips(reservoir.reading_times(feed.read_at))
+    return after_flips(values, reservoir.n_sites, *flips)
 
 
 def _solve_closed(reservoir: Reservoir, n_observables: int, feed: Feed) -> np.ndarray:
     # One orbital at a time, so that the working memory is no larger than the result.
     starts = reservoir.initial_orbitals().T
     orbitals = (evolve_orbitals(reservoir, feed, start[:, None])[..., 0] for start in starts)
-    return slater_observables(orbitals)[..., :n_observables]
+    return _with_loss(reservoir, feed, slater_observables(orbitals)[..., :n_observables])

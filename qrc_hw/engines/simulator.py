@@ -117,7 +117,8 @@ class Simulator(Engine):
             lambda n: self.state_bytes(program, n) + outcome_bytes(n) + 64 * n * 2**n,
             reservoir.n_sites,
             "sites",
-            "ExactEngine reaches further.",
+            "The exact engine reaches further, as does the emulator on closed free chains without "
+            "a device (--device none).",
         )
         return self._angle_bytes(plan, feed) + outcome_bytes(reservoir.n_sites)
 

@@ -1,5 +1,6 @@
 """Circuits as files for other tools."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from qrc_hw.devices.native import native_block
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.storage import write_atomically
 
 
 def exportable_circuit(
@@ -39,8 +41,8 @@ def exportable_circuit(
 def write_circuit(circuit: QuantumCircuit, path: Path) -> None:
     """As QPY or OpenQASM 3, by the suffix."""
     if path.suffix == ".qpy":
-        with path.open("wb") as file:
-            qpy.dump(circuit, file)
+        qpy.dump(circuit, written := io.BytesIO())
+        write_atomically(path, written.getvalue())
     else:
         # Qiskit would otherwise round angles that lie near a fraction of π.
-        path.write_text(qasm3.dumps(circuit, disable_constants=True), encoding="utf-8")
+        write_atomically(path, qasm3.dumps(circuit, disable_constants=True).encode())

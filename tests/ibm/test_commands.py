@@ -18,7 +18,7 @@ SUBMIT = ["ibm", "submit", *EXPERIMENT, "--device", "ibm_small", "--out", "run"]
 YES = ["--yes", "--max-qpu-seconds", 60]
 COLLECT = ["ibm", "collect", "run"]
 CHILD = """
-import os, sys
+import os
 import tests.loopback
 from qrc_hw.cli.app import main
 from qrc_hw.devices import cost
@@ -33,7 +33,7 @@ def die_in_a_write(descriptor):
     fsync(descriptor)
 
 os.fsync = die_in_a_write
-main(sys.argv[1:])
+main()
 """
 
 

@@ -1,5 +1,6 @@
 """Runs parts, and writes them up."""
 
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -8,6 +9,7 @@ import pandas as pd
 
 from qrc_hw import progress
 from qrc_hw.errors import check_choice
+from qrc_hw.storage import write_atomically
 from qrc_hw.studies.paper import accuracy_parts, comparison_parts, control_parts, spectral_parts
 from qrc_hw.studies.paper.findings import RULES
 from qrc_hw.studies.paper.trials import DEFAULT, Lab, Sizes, estimated_seconds
@@ -42,14 +44,15 @@ def reproduce(
     with progress.task("parts", len(chosen)) as advance:
         for name, part in chosen.items():
             findings, figure = part.report(lab, sizes)
-            figure.savefig(folder / f"{name}.png")
+            figure.savefig(picture := io.BytesIO(), format="png")
+            write_atomically(folder / f"{name}.png", picture.getvalue())
             rows += [{"part": name, **asdict(finding)} for finding in findings]
             page += ["", f"## {part.title}", "", f"![{name}]({name}.png)", ""]
             page += ["| quantity | paper | ours | size | verdict |", "|---|---|---|---|---|"]
             page += [f"| {' | '.join(astuple(finding))} |" for finding in findings]
             advance(1)
     table, stem = pd.DataFrame(rows), "_".join(["report", *parts])
-    table.to_csv(folder / f"{stem}.csv", index=False)
-    (folder / f"{stem}.md").write_text("\n".join(page) + "\n", encoding="utf-8")
+    write_atomically(folder / f"{stem}.csv", table.to_csv(index=False).encode())
+    write_atomically(folder / f"{stem}.md", "\n".join([*page, ""]).encode())
     announce(f"wrote {folder / stem}.md")
     return table

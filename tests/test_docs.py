@@ -1,0 +1,50 @@
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import qrc_hw as qrc
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = {
+    f"{page.name}-{index}": code
+    for page in PAGES
+    for index, code in enumerate(
+        re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M)
+    )
+}
+
+
+@pytest.mark.parametrize("code", EXAMPLES.values(), ids=EXAMPLES)
+def test_examples_run(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_options_exist(page, cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    text = page.read_text().replace("\\\n", "")
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists()
+    for command, rest in re.findall(r"qrc-hw ((?:ibm |study )?[a-z]+)([^`#\n]*)[`#\n]", text):
+        for option in re.findall(r"--[a-z0-9-]+", rest):
+            assert option in cli.text(*command.split(), "--help")
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "api.md").read_text()
+    names = [*qrc.__all__, *qrc.datasets.__all__]
+    assert [name for name in names if not re.search(rf"`(datasets\.)?{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks_run_and_draw(path, tmp_path):
+    notebook = NotebookClient(
+        nbformat.read(path, 4), resources={"metadata": {"path": tmp_path}}
+    ).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
