@@ -194,9 +194,8 @@ def growth_with_work() -> None:
         signals = oracle.signals(n_signals, 200)
         tracemalloc.start()
         jobs["exact"](200).fit_transform(signals)
-        print(
-            f"working memory for {n_signals} signals: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
-        )
+        _, peak = tracemalloc.get_traced_memory()
+        print(f"working memory for {n_signals} signals: {peak / 1e6:.0f} MB")
         tracemalloc.stop()
 
 

@@ -20,6 +20,8 @@ MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--")
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE)
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # the mark may group thousands
+_ERROR_CELL = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")  # as spreadsheets write them
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}")
 _CONTENT = re.compile(r"[^\s,;|\"]")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 200_000
 
@@ -121,8 +123,9 @@ def read_table(path: Path, limit: int = MAX_FILE_BYTES) -> Table:
         numeric = [column for column, count in counts.items() if 2 * count >= max(counts.values())]
         if not numeric:
             raise InputError(f"{path} holds no table of numbers")
+        dated = [column for column, cell in enumerate(cells[-1]) if _DATE.match(cell)]
         rows = (_split(line, separator) for line in content)
-        start = next((i for i, row in enumerate(rows) if _is_data(row, numeric)), 0)
+        start = next((i for i, row in enumerate(rows) if _is_data(row, numeric, dated)), 0)
         at = np.flatnonzero(~is_comment)[start]
         above = [
             _split(re.sub(r"^ *[#%]+ *", "", line), separator)
@@ -145,7 +148,7 @@ def read_table(path: Path, limit: int = MAX_FILE_BYTES) -> Table:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(("#", "%")) and not line.upper().startswith("#N/A")
+    return line.lstrip(' \t"').startswith(("#", "%")) and not _ERROR_CELL.match(line.lstrip(' \t"'))
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -182,13 +185,18 @@ def _separator(sample: list[str]) -> str:
     return max(", ", key=score)
 
 
-def _is_data(row: list[str], numeric: list[int]) -> bool:
-    cells = [row[column] for column in numeric if column < len(row)]
+def _is_data(row: list[str], numeric: list[int], dated: list[int]) -> bool:
+    """A first row with a faulty cell must not pass for headings, and be lost."""
+    cells = [row[column] for column in sorted(numeric) if column < len(row)]
+    if any(cells) and any(_DATE.match(row[column]) for column in dated if column < len(row)):
+        return True
+    if any(map(_ERROR_CELL.match, cells)):
+        return True
     n_numbers = sum(map(is_number, cells))
     n_text = sum(cell.casefold() not in MISSING for cell in cells) - n_numbers
     if n_numbers == 0:
         return n_text == 0 and any(cell for cell in cells)
-    return n_numbers > n_text and not _counts_columns(cells)
+    return n_numbers + is_number(cells[0]) > n_text and not _counts_columns(cells)
 
 
 def _counts_columns(cells: list[str]) -> bool:

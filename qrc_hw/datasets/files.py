@@ -10,6 +10,7 @@ from qrc_hw.datasets.arrays import array_signals
 from qrc_hw.datasets.columns import Choices
 from qrc_hw.datasets.dataset import Dataset, stacked
 from qrc_hw.datasets.fits import FITS_SUFFIXES
+from qrc_hw.datasets.labels import tidy_label
 from qrc_hw.datasets.series_files import read_series
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.datasets.ucr import read_ts
@@ -67,7 +68,7 @@ def _folder(path: Path, choices: Choices) -> Dataset:
         raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} files")
     data = _one_each(
         usable,
-        [file.relative_to(path).parts[0] for file in usable] if has_classes else None,
+        [tidy_label(file.relative_to(path).parts[0]) for file in usable] if has_classes else None,
         choices,
     )
     source = f"{path.name}: a signal in each file" + ", labelled by its sub-folder" * has_classes

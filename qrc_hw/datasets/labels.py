@@ -1,5 +1,6 @@
 """Class labels read from files."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from qrc_hw.tables import is_number
 
 def tidy_label(cell: str) -> str:
     """One spelling for each whole number, so that 1, 1.0 and 1.0000000e+00 are one class."""
-    cell = cell.strip()
+    cell = unicodedata.normalize("NFC", cell.strip())
     if is_number(cell) and not cell.isdigit():
         number = float(cell.replace(",", "."))
         return str(int(number)) if number.is_integer() else repr(number)

@@ -17,8 +17,8 @@ from qrc_hw.model.orbitals import evolve_orbitals
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 
-_WIDTH = 8
-_WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
+_WIDTH = 16  # the widest vectors spread the cost of the index tables best
+_WIDE_ELEMENTS = 250_000  # larger states take one signal at a time, to spare memory
 _BYTES_PER_ELEMENT = 40
 _READINGS_PER_CHUNK = 2**14
 
@@ -94,7 +94,7 @@ def _solver(reservoir: Reservoir, n_observables: int) -> tuple[Callable[[Feed], 
             )
             parts.append((range(2, 3), slice(n, None)))
     else:
-        return partial(_solve_closed, reservoir, n_observables), _WIDTH
+        return partial(_solve_closed, reservoir, n_observables), 8
     width = _WIDTH if block_elements(n, parts[-1][0]) <= _WIDE_ELEMENTS else 1
     models = [(BlockModel(reservoir, sectors), columns) for sectors, columns in parts]
     return partial(_solve_blocks, reservoir, models, width), width

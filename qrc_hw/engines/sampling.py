@@ -23,7 +23,9 @@ def signal_seeds(
     Its place keeps copies of a signal independent. Its content keeps two runs with one seed, such
     as a training and a test set, independent. Neither depends on threads or chunks.
     """
-    shared = hashlib.blake2b(f"{root} {reservoir}".encode(), digest_size=16)
+    # Not the reservoir's repr: a saved model must draw the same shots once that has more fields.
+    model = (reservoir.kappa, reservoir.hold, reservoir.initial_state, *reservoir.potential)
+    shared = hashlib.blake2b(f"{root} {model} {reservoir.rates.t2}".encode(), digest_size=16)
     shared.update(feed.read_at.tobytes())
     digests = []
     for place, signal in zip(count(position, stride), feed.signals):

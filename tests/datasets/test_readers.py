@@ -131,6 +131,13 @@ def test_dates_in_any_spelling_and_order(tmp_path, spelling):
     np.testing.assert_array_equal(series.values[:, 0], np.insert(X[0], 4, np.nan))
 
 
+@pytest.mark.parametrize("first", ["2026-01-01,oops", "1,oops", "#DIV/0!,4", "1,#NAME?"])
+def test_a_faulty_first_row_is_not_lost_as_a_heading_or_comment(tmp_path, first):
+    rows = [f"{'2026-01-0' * ('-' in first)}{day},{day % 3}.5" for day in range(2, 9)]
+    with pytest.raises(qrc.InputError, match=r"line 2, .* is not a number"):
+        read_series(written(tmp_path, "\n".join(["time,level", first, *rows])))
+
+
 def test_missing_and_flagged_values_stay_gaps(tmp_path):
     flux = np.where(np.arange(9) == 2, np.nan, X[0])
     frame = pd.DataFrame(
