@@ -76,7 +76,7 @@ def word_columns(table: Table) -> list[int]:
 
 def is_tektronix(table: Table) -> bool:
     """Its first three columns hold the scope's settings, starting with the record length."""
-    return plain_name(table.text(0, 1)[0]) == "record length"
+    return [plain_name(cell) for cell in table.text(0, 1)] == ["record length"]
 
 
 def numeric_columns(table: Table) -> list[int]:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.signal import periodogram
 
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.operators import hamiltonian_matrix, number_sectors
 from qrc_hw.model.reservoir import Reservoir
 
@@ -75,9 +76,16 @@ def spectral_contrast(
 def driven_spectrum(
     reservoir: Reservoir, signals: ArrayLike, washout: int = 150
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The power spectrum of the input site's occupation after the washout."""
-    values = ExactEngine().run(reservoir, signals, observables="occupations").values
-    response = values[:, washout * reservoir.n_nodes :, reservoir.input_qubits(1)[0]]
+    """The power spectrum of the input site's occupation after the washout.
+
+    The undriven course is subtracted, since its slow decay would leak over everything else.
+    """
+    inputs = checked_signals(signals)
+    with_idle = np.concatenate([0 * inputs[:1], inputs])
+    values = ExactEngine().run(reservoir, with_idle, observables="occupations").values
+    response = (values[1:] - values[0])[
+        :, washout * reservoir.n_nodes :, reservoir.input_qubits(1)[0]
+    ]
     return power_spectrum(response, reservoir.hold / reservoir.n_nodes)
 
 

@@ -44,7 +44,14 @@ def draw_spectra(curves: SpectralCurves) -> Figure:
     power.set(xlim=(0, 5), ylim=(1e-5, None), ylabel="signal spectrum")
     for panel, name in ((sparse, "delocalised"), (dense, "GUE")):
         lines = curves.lines[name]
-        panel.hist(lines.frequencies, 600, (0, 15), weights=lines.weights, color=_colour(name))
+        panel.hist(
+            lines.frequencies,
+            600,
+            (0, 15),
+            weights=lines.weights,
+            histtype="step",
+            color=_colour(name),
+        )
         panel.set_ylabel(f"transition weight, {name}")
 
     omegas = np.linspace(0, 15, 750)
@@ -63,7 +70,7 @@ def draw_spectra(curves: SpectralCurves) -> Figure:
         (contrast, r"$|\Delta S|^2$", curves.contrast),
         (dressed, "driven spectrum", curves.driven["critical"]),
     ]:
-        panel.plot(x, y / y[x > 0.2].max(), color=GREY, linewidth=0.9, label=name)
+        panel.plot(x, y / y[x > 0.5].max(), color=GREY, linewidth=0.9, label=name)
         critical = kernels["critical"] / kernels["critical"].max()
         panel.plot(
             omegas, critical, color=_colour("critical"), linewidth=0.9, label="critical kernel"

@@ -76,8 +76,19 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
         ratio = overlap(name) / overlap("critical")
         findings.append(number(f"Ω over the critical chain's, {name}", paper / 467, ratio, "N=8"))
     for name, (omegas, power) in driven.items():
-        peak = omegas[omegas > 0.2][power[omegas > 0.2].argmax()]
-        findings.append(number(f"peak of the driven spectrum, {name}", _PEAKS[name], peak, "N=8"))
+        grid = omegas[(omegas > 0.5) & (omegas < 15)]
+        for what, curve in (
+            ("driven spectrum", np.interp(grid, omegas, power)),
+            ("kernel", lines[name].broadened(grid)),
+        ):
+            findings.append(
+                number(
+                    f"peak above ω = 0.5 of the {what}, {name}",
+                    _PEAKS[name],
+                    grid[curve.argmax()],
+                    "N=8",
+                )
+            )
     centres = {name: np.average(_PROBES, weights=gain) for name, gain in gains.items()}
     listed = ", ".join(f"{name} {centre:.1f}" for name, centre in centres.items())
     holds = max(centres[name] for name in PHASES) < centres["GUE"]
