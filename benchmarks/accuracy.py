@@ -6,6 +6,7 @@ seeds, and the test sets.
 
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,10 @@ def scores(experiment: Experiment, seed: int) -> list[float]:
         replace(setup, mitigation="none").engine("emulator", seed),
         qrc.ExactEngine(),
     ]
-    found = [experiment.accuracies(experiment.features(engine)) for engine in engines]
+    if setup.device is None:  # there is nothing to mitigate
+        engines[1] = engines[0]
+    run = cache(lambda engine: experiment.accuracies(experiment.features(engine)))
+    found = map(run, engines)
     return [100 * s.mean() for s in [*found, *experiment.baseline_accuracies().values()]]
 
 

@@ -130,7 +130,11 @@ def draw_size(
 ) -> Figure:
     figure, ((between, by_length, growth),) = panels(1, 3)
     for name, (overlap, accuracy) in across.items():
-        between.plot(overlap, 100 * accuracy, "o", color=_colour(name), label=name)
+        between.plot(overlap, 100 * accuracy, "o", color=_colour(name))
+        between.annotate(
+            name, (overlap, 100 * accuracy), (0, 5), textcoords="offset points", ha="center"
+        )
+    between.margins(0.2)
     between.set(xlabel=r"overlap $\Omega$", ylabel="best accuracy (%)")
     reach = [50 * np.ptp(t_interval(row)) for row in accuracies]
     by_length.errorbar(

@@ -69,9 +69,10 @@ def draw_screening(result: Screening) -> Figure:
         scaled = (features - features[1:].mean(axis=0)) / features[1:].std(axis=0).clip(min=1e-12)
         points = PCA(2).fit(scaled[1:]).transform(scaled)
         name = "Fourier" if null == "ft" else "IAAFT"
-        panel.plot(*points[1:].T, ".", color=GREY, label=f"{name} surrogates, with 2σ")
+        panel.plot(*points[1:].T, ".", color=GREY)
         panel.add_patch(Ellipse((0, 0), *4 * points[1:].std(axis=0), fill=False, color=GREY))
-        label = f"the series: p = {result.scores[f'p_{null}']:.2g}"
-        panel.plot(*points[0], "*", color=COLOURS[1], markersize=13, label=label)
+        panel.plot(*points[0], "*", color=COLOURS[1], markersize=13)
+        title = f"★ among {name} surrogates (2σ): p = {result.scores[f'p_{null}']:.2g}"
+        panel.set_title(title, loc="right", fontsize="small")
         panel.set(xlabel="first principal component", ylabel="second")
     return finished(figure)
