@@ -3,7 +3,7 @@ whichever joblib backend the caller has chosen, such as a Dask cluster.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -43,7 +43,7 @@ def parallel_map(
     n_jobs = _remote_workers() or (max(1, min(thread_count(), len(jobs))) if threaded else 1)
     with (
         progress.task(description, len(jobs)) as advance,
-        _thread_pools().limit(limits=1, user_api="blas"),
+        one_blas_thread(),
     ):
         pool = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
         for result in pool(delayed(function)(*job) for job in jobs):
@@ -64,6 +64,11 @@ def cluster(address: str) -> Iterator[None]:
         raise QrcError(f"no Dask scheduler answers at {address}: {error}") from error
     with client, parallel_config(backend="dask"):
         yield
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Beside our own threads, and in small fits, BLAS's threads only get in the way."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _remote_workers() -> int:

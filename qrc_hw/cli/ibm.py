@@ -109,7 +109,7 @@ def collect(
 
 @app.command()
 def cancel(folder: Folder, as_json: options.Json = False) -> None:
-    """Cancel the jobs that have not finished. Finished ones are saved first."""
+    """Cancel the jobs that have not finished. Finished ones are saved."""
     from qrc_hw.cli import ibm_actions
 
     ibm_actions.cancel(folder, as_json)

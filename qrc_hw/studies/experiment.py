@@ -16,6 +16,7 @@ from qrc_hw.learning.baselines import baselines
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
 from qrc_hw.learning.scaling import Signals, depends_on_training_data, scale, signal_list
+from qrc_hw.parallel import one_blas_thread
 from qrc_hw.studies.presets import Setup
 
 Split = tuple[np.ndarray, np.ndarray]  # indices of the training and of the test signals
@@ -99,12 +100,12 @@ def split_accuracies(
     model: BaseEstimator,
 ) -> np.ndarray:
     """The test accuracy of each split, from one set of features, or one for each split."""
-    return np.array(
-        [
+    with one_blas_thread():
+        scores = [
             clone(model).fit(x[train], labels[train]).score(x[test], labels[test])
             for (train, test), x in zip(splits, cycle(features))
         ]
-    )
+    return np.array(scores)
 
 
 def random_splits(labels: np.ndarray, seed: int, n_splits: int = 10) -> list[Split]:

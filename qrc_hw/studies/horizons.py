@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold
 
 from qrc_hw.engines.base import Trace
 from qrc_hw.engines.exact import ExactEngine
@@ -70,11 +69,11 @@ class HorizonScan:
 
     def chosen_on_training(self) -> np.ndarray:
         """Each split's accuracy at the horizon that cross-validates best on its training part."""
-        model, folds, chosen = ridge_classifier(self.readout), StratifiedKFold(3), []
+        model, chosen = ridge_classifier(self.readout), []
         for train, _ in self.splits if len(self.features) > 1 else ():
+            folds = list(StratifiedKFold(3).split(train, labels := self.labels[train]))
             scores = [
-                cross_val_score(clone(model), x[train], self.labels[train], cv=folds).mean()
-                for x in self.features
+                split_accuracies([x[train]], labels, folds, model).mean() for x in self.features
             ]
             chosen.append(self.features[np.argmax(scores)])
         return split_accuracies(chosen or [self.features[0]], self.labels, self.splits, model)

@@ -131,6 +131,7 @@ def test_a_broken_download_or_file_loses_nothing(cli, server, tmp_path):
     cli.text(*SUBMIT, *YES)
     server.once("download", lambda: True)
     assert "run this again" in cli.error(*COLLECT)
+    assert len(list((tmp_path / "run" / "bits").iterdir())) == 2
     cli.text(*COLLECT)
     damaged = next((tmp_path / "run" / "bits").iterdir())
     damaged.write_bytes(damaged.read_bytes()[:99])

@@ -84,19 +84,27 @@ class Run:
             for record in self.folder.records()
             if not self.folder.has_bits(record) or {*LIVE[1:]} & {*record.attempts.values()}
         ]
+        failure = None
         for record in unsettled if not self.service.is_local else ():
             jobs = self._reconcile(record)
-            if download and self.state(record) == "done":
-                self._save_result(record, jobs[str(record.best)])
+            try:
+                if download and self.state(record) == "done":
+                    self._save_result(record, jobs[str(record.best)])
+            except QrcError as error:  # one bad result must not hold back the others
+                failure = error
+        if failure:
+            raise failure
 
     def cancel(self) -> list[str]:
-        self.sync()
+        """Downloads come last, since jobs may start while they run."""
+        self.sync(download=False)
         cancelled = []
         for record in self.folder.records():
             for job_id in [i for i, state in record.attempts.items() if state in LIVE[1:]]:
                 ibm.cancel(self.service.job(job_id))
                 self._reconcile(record)
                 cancelled += [job_id] * (record.attempts[job_id] == "CANCELLED")
+        self.sync()
         return cancelled
 
     def propose(
