@@ -9,6 +9,7 @@ from scipy.signal import periodogram
 
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.model.feed import checked_signals
+from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.operators import hamiltonian_matrix, number_sectors
 from qrc_hw.model.reservoir import Reservoir
 
@@ -50,13 +51,24 @@ def transitions(reservoir: Reservoir) -> Transitions:
     hamiltonian, (qubit,) = hamiltonian_matrix(reservoir), reservoir.input_qubits(1)
     blocks, found = number_sectors(reservoir), []
     for number, block in enumerate(blocks):
-        energies, basis = np.linalg.eigh(hamiltonian[np.ix_(block, block)])
+        if reservoir.is_free:
+            energies, basis = _slater_eigenstates(reservoir, block)
+        else:
+            energies, basis = np.linalg.eigh(hamiltonian[np.ix_(block, block)])
         weights = np.abs(reservoir.kappa * (basis.conj().T * (block >> qubit & 1)) @ basis) ** 2
         active = (weights > ACTIVE_WEIGHT) & ~np.eye(len(block), dtype=bool)
         sectors = np.full(active.sum(), number if len(blocks) > 1 else -1)
         found.append(((energies[:, None] - energies)[active], weights[active], sectors, energies))
     frequencies, weights, sectors, energies = map(np.concatenate, zip(*found, strict=True))
     return Transitions(frequencies, weights, sectors, np.sort(energies))
+
+
+def _slater_eigenstates(reservoir: Reservoir, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where many-body levels coincide, a numerical basis would mix these, and add transitions."""
+    energies, orbitals = np.linalg.eigh(reservoir.one_body())
+    filled = np.nonzero(all_outcomes(reservoir.n_sites)[block])[1].reshape(len(block), -1)
+    minors = [np.linalg.det(orbitals[sites][:, filled].swapaxes(0, 1)) for sites in filled]
+    return energies[filled].sum(axis=1), np.array(minors)
 
 
 def power_spectrum(signals: ArrayLike, dt: float) -> tuple[np.ndarray, np.ndarray]:

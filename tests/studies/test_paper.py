@@ -22,6 +22,7 @@ def test_free_transitions_follow_the_one_particle_formula():
     lorentzian = 0.07 / np.pi / ((1.3 - energies[:, None] + energies) ** 2 + 0.07**2)
     assert lines.broadened(np.array([1.3]))[0] == pytest.approx((weights * lorentzian).sum())
     assert len(spectra.transitions(trials.named_reservoir("GUE", 6))) == 64 * 63
+    assert len(spectra.transitions(qrc.Reservoir.thue_morse())) == 3584  # its levels coincide
 
 
 def test_a_weak_probe_and_a_drive_find_the_resonance():
