@@ -80,6 +80,8 @@ def screen(
     with progress.task("surrogates", len(listed) * len(nulls) * (count + 1)) as advance:
         for index, (series, x) in enumerate(zip(listed, tested, strict=True)):
             features, scores = {}, {}
+            # One draw for all surrogates: they and the series are then exchangeable.
+            whole = surrogates.bridged(x, np.random.default_rng([seed, index, len(NULLS)]))
             for null in nulls:
                 seeds, rows = (
                     np.random.SeedSequence([seed, index, NULLS.index(null)]).spawn(count + 1),
@@ -87,7 +89,7 @@ def screen(
                 )
                 for first in range(0, count + 1, _AT_ONCE):
                     jobs = [
-                        (x, null if i else None, seeds[i])
+                        (x, whole, null if i else None, seeds[i])
                         for i in range(first, min(first + _AT_ONCE, count + 1))
                     ]
                     members = list(parallel_map(_member, jobs, null))
@@ -138,13 +140,15 @@ def _standardised(x: np.ndarray, name: str = "a surrogate") -> np.ndarray:
     return (x - np.nanmean(x)) / np.nanstd(x)
 
 
-def _member(x: np.ndarray, null: str | None, seed: np.random.SeedSequence) -> np.ndarray:
+def _member(
+    x: np.ndarray, whole: np.ndarray, null: str | None, seed: np.random.SeedSequence
+) -> np.ndarray:
     """The series itself, or a surrogate with the same gaps."""
     if null is None:
         return x
     rng = np.random.default_rng(seed)
     make = surrogates.fourier_surrogate if null == "ft" else surrogates.iaaft_surrogate
-    return _standardised(np.where(np.isnan(x), np.nan, make(surrogates.bridged(x, rng), rng)))
+    return _standardised(np.where(np.isnan(x), np.nan, make(whole, rng)))
 
 
 def _features(reservoir: Reservoir, engine: Engine, members: list[np.ndarray]) -> list[np.ndarray]:
