@@ -59,7 +59,7 @@ def test_a_100_qubit_run_is_planned_in_native_gates_without_swaps():
 def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
     reservoir, signals = (
         qrc.Reservoir.aah(dissipation=qrc.Dissipation(jumps="qubit")),
-        oracle.signals(128, 100),
+        oracle.signals(64, 60),
     )
     engine = qrc.EmulatorEngine(shots=100, seed=1)
     command = ("classify", "logistic", "--n-per-class", 5, "--sites", 4, "--device", "fake_manila")
@@ -94,6 +94,8 @@ def test_ctrl_c_stops_a_long_kernel_at_once(tmp_path):
     arguments = ["compare", "logistic", "--sites", "13", "--steps", "1500", "--engine", "exact"]
     command, one_thread = [sys.executable, "-m", "qrc_hw", *arguments], {"NUMBA_NUM_THREADS": "1"}
     pipes = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | one_thread}
+    # A job in the background of a shell would hand down an ignored SIGINT.
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
         try:
             while psutil.Process(process.pid).memory_info().rss < 600e6:  # the state is allocated

@@ -31,9 +31,9 @@ def ends(engine, reservoir, signals):
 
 
 @pytest.mark.parametrize("gate", ["cz", "ecr", "cx"])
-@pytest.mark.parametrize("circuits", [qrc.Compressed(), qrc.Trotter()])
-def test_native_gates_make_the_same_unitary(gate, circuits):
-    program = circuits.program(SHORT)
+@pytest.mark.parametrize(("circuits", "interaction"), [(qrc.Compressed(), 0), (qrc.Trotter(), 2)])
+def test_native_gates_make_the_same_unitary(gate, circuits, interaction):
+    program = circuits.program(replace(SHORT, interaction=interaction))
     angles = np.random.default_rng(0).normal(size=program.n_slots)
     native = native_block(program, line(4, gate=gate))
     assert native.count_ops()[gate] == program.two_qubit_gates

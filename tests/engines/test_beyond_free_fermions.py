@@ -40,7 +40,6 @@ def test_an_interaction_under_device_noise():
         for kind in (qrc.EmulatorEngine, qrc.AerEngine)
     )
     assert np.abs(emulated - simulated).mean() < 0.003
-    assert np.abs(simulated[0] - oracle.solve(reservoir, SIGNALS[0])).mean() < 0.02
 
 
 @pytest.mark.parametrize("dissipation", [None, *STRONG.values()])

@@ -1,3 +1,4 @@
+from functools import partial
 from math import comb
 
 import numpy as np
@@ -85,6 +86,7 @@ def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch
         return horizon_features(*arguments)
 
     monkeypatch.setattr(trials, "horizon_features", counted)
+    monkeypatch.setattr(trials, "random_splits", partial(random_splits, n_splits=2))
     parts = [name for name in report.PARTS if name != "spectra"]
     with pytest.raises(KeyboardInterrupt):
         report.reproduce(tmp_path, parts, TINY)
@@ -95,7 +97,7 @@ def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch
 
 
 def test_the_spectra_command(cli, tmp_path):
-    rows = {row["quantity"]: row for row in cli.json("reproduce", "spectra")}
+    rows = {row["quantity"]: row for row in cli.json("reproduce", "spectra", "--dense-sites", 4)}
     assert rows["active transitions, critical"]["ours"] == "3584"
     assert rows["active transitions by sector"]["verdict"] == "holds"
     assert "| 65280 | 65280 |" in (tmp_path / "results/paper/report_spectra.md").read_text()

@@ -29,9 +29,9 @@ def worker_command(python: str | Path | None, script: str = worker.__file__) -> 
 
 
 def worker_environment() -> dict[str, str]:
-    """Nothing may put our Qiskit on the worker's path."""
+    """Nothing may put our Qiskit on the worker's path, or give it a notebook's plotting backend."""
     inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "VIRTUAL_ENV")}
-    return inherited | {"PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return inherited | {"PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Transitions and frequency response (Figs. 1, 3, S1, S3, S6–S8), at the paper's size always."""
+"""Transitions and frequency response (Figs. 1, 3, S1, S3, S6–S8)."""
 
 from functools import cache
 
@@ -60,6 +60,8 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
     names = [*_ACTIVE, "Fibonacci", "Thue–Morse", "interacting", "random in sectors"]
     lines = {name: spectra.transitions(named_reservoir(name)) for name in names}
     data, models = load(_DUFFING), {name: named_reservoir(name) for name in MAIN}
+    models["GUE"] = named_reservoir("GUE", sizes.mixed.n_sites)  # its response is slow to compute
+    responses = f"N=8; GUE's response at N={sizes.mixed.n_sites}"
     signals = np.asarray(data.signals)
     driven = {
         name: spectra.driven_spectrum(model, signals[:2, :650]) for name, model in models.items()
@@ -86,7 +88,7 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
                     f"peak above ω = 0.5 of the {what}, {name}",
                     _PEAKS[name],
                     grid[curve.argmax()],
-                    "N=8",
+                    responses,
                 )
             )
     centres = {name: np.average(_PROBES, weights=gain) for name, gain in gains.items()}
@@ -94,7 +96,11 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
     holds = max(centres[name] for name in PHASES) < centres["GUE"]
     findings.append(
         Finding(
-            "mean frequency of the weak-probe gain", "AAH below GUE", listed, "N=8", verdict(holds)
+            "mean frequency of the weak-probe gain",
+            "AAH below GUE",
+            listed,
+            responses,
+            verdict(holds),
         )
     )
     small = {name: (values < 0.05).mean() for name, values in spacings.items()}
