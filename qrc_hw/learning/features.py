@@ -15,8 +15,10 @@ from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import observable_names
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.parallel import thread_count
 
-BATCH_NUMBERS = 2**21  # in the input and the trace of one batch
+BATCH_NUMBERS = 2**22  # in the input and the trace of one batch
+_LANES = 16  # the most signals that a kernel advances at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,10 @@ class FeatureMap:
         longest = max(map(len, signals))
         for cut in self.cuts:
             per_piece = cut.length * self.n_channels + 4 * self.reservoir.n_sites * len(cut.read_at)
-            size = max(1, BATCH_NUMBERS // (per_piece * len(cut.starts(longest))))
+            per_signal, all_lanes = per_piece * len(cut.starts(longest)), _LANES * thread_count()
+            size = BATCH_NUMBERS // per_signal // all_lanes * all_lanes
+            # Long signals get larger batches, or most lanes and threads would idle.
+            size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))
             for start in range(0, len(signals), size):
                 yield cut, slice(start, start + size)
 
