@@ -133,7 +133,7 @@ def cost_against_size(folder: Path) -> None:
             "occupations",
             (8, 16, 32, 64, 156),
         ),
-        "exact, fermionic": (exact, qrc.Dissipation(), "all", (8, 16, 32, 48, 64)),
+        "exact, fermionic": (exact, qrc.Dissipation(), "all", (8, 16, 36, 48, 64)),
         "exact, qubit jumps": (exact, qubit, "all", (6, 8, 10)),
         "emulator, closed, 256 shots": (sampling, closed, "all", (8, 16, 32, 64, 156)),
         "emulator, qubit jumps": (sampling, qubit, "all", (6, 8, 10)),

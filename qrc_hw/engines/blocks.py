@@ -4,7 +4,7 @@ H is real, so a Hermitian block ρ is kept as the real matrix R = Re ρ + Im ρ,
 dR/dt = −[H, Rᵀ] + dissipation. The diagonal of R is that of ρ.
 """
 
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import comb
 from typing import NamedTuple
 
@@ -19,12 +19,13 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 
 _TOLERANCE = 1e-11  # per step
+_TILE = 72
 
 
 class Tables(NamedTuple):
     """Element (a, b) of a block is stored at row[a] + column[b]."""
 
-    first: np.ndarray  # the first state of each block, and the number of states
+    tiles: np.ndarray  # ranges of a and of b that cover a ≤ b, each small enough for the cache
     row: np.ndarray
     column: np.ndarray
     hop_start: np.ndarray  # state a hops to hop_row, hop_column[hop_start[a] : hop_start[a + 1]]
@@ -116,8 +117,14 @@ class BlockModel:
             jump = np.sqrt(np.where(self.bits, gain, loss))
             if rates.jumps == "fermionic":
                 jump *= (-1.0) ** (self.bits.cumsum(axis=1) - self.bits)
+        tiles = [
+            (a, min(a + _TILE, end), b, min(b + _TILE, end))
+            for begin, end in pairwise(first)
+            for a in range(begin, end, _TILE)
+            for b in range(a, end, _TILE)
+        ]
         return Tables(
-            first=first,
+            tiles=np.array(tiles, np.uint64),
             row=row,
             column=column,
             hop_start=np.cumsum([0, *map(len, hops)]),
@@ -264,13 +271,13 @@ def _recur(
     jump, jump_row, jump_column = tables.jump, tables.jump_row, tables.jump_column
     every_site = (1 << jump.shape[1]) - 1 if len(jump) else 0
     factor = splat(scale, lanes)
-    for block in range(len(tables.first) - 1):
-        end = index(tables.first[block + 1])
-        for a in range(index(tables.first[block]), end):
+    for tile in range(len(tables.tiles)):
+        first_a, end_a, first_b, end_b = tables.tiles[tile]
+        for a in range(first_a, end_a):
             row_a, column_a, energy_a = row[a], column[a], load(energies, a, lanes)
             shift_a = shift - tables.outflow[a]
             hops_a = range(index(hop_start[a]), index(hop_start[a + index(1)]))
-            for b in range(a, end):
+            for b in range(max(a, first_b), end_b):
                 row_b, column_b = row[b], column[b]
                 at_ab, at_ba = row_a + column_b, row_b + column_a
                 r_ab, r_ba = load(state, at_ab, lanes), load(state, at_ba, lanes)

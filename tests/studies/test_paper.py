@@ -74,6 +74,8 @@ def test_statistics_and_verdicts():
         findings.lead("", 1, np.array([1, 1.1, 1.2]) + shift, "").verdict for shift in (0, -1, -2)
     ]
     assert verdicts == ["holds", "undecided", "does not hold"]
+    seeds = np.array([0.77, 0.80, 0.83])
+    assert [findings.accuracy("", paper, seeds, "").verdict for paper in (82, 86, 90)] == verdicts
 
 
 def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch):

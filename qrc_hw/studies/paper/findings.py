@@ -14,7 +14,8 @@ from qrc_hw.studies.paper.trials import Lab, Series, Sizes
 RULES = (
     "Accuracies are percentages, and ours are means over independent seeds, with Student's 95% "
     "interval. An accuracy holds if it is within 3 points of the paper's, about the spread that "
-    "the paper gives between splits; a count if it is equal; another number if it is within 20%. "
+    "the paper gives between splits, and is undecided if our interval holds the paper's "
+    "value. A count holds if it is equal; another number if it is within 20%. "
     "A lead holds if the interval of the per-seed difference is above 0, fails if it is below 0, "
     "and is otherwise undecided. Unless a row says otherwise the initial state is Néel, jumps are "
     "fermionic, and the readout is the paper's ridge on unscaled features."
@@ -50,6 +51,9 @@ def percent(values: np.ndarray, sign: str = "") -> str:
 
 def accuracy(quantity: str, paper: float | None, ours: np.ndarray, size: object) -> Finding:
     judged = "" if paper is None else verdict(abs(100 * ours.mean() - paper) <= 3)
+    low, high = t_interval(100 * ours)
+    if paper is not None and judged != verdict(True) and low <= paper <= high:
+        judged = "undecided"
     return Finding(
         quantity, "" if paper is None else f"{paper:.1f}", percent(ours), str(size), judged
     )
