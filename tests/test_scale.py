@@ -84,6 +84,8 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
         with qrc.cluster(cluster.scheduler_address):
             found = engine.run(reservoir, signals, [-1]).values
         assert killed and np.array_equal(found, expected)
+        while len({w.pid for w in list(cluster.scheduler.workers.values())} - set(killed)) < 2:
+            time.sleep(0.1)  # until it is replaced: joblib would not use a cluster of one core
         before = cluster.scheduler.n_tasks
         assert cli.json(*command, "--scheduler", cluster.scheduler_address) == report
         assert cluster.scheduler.n_tasks > before

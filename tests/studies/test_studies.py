@@ -79,7 +79,7 @@ def test_a_lucky_small_budget_does_not_count():
 def test_each_kind_of_noise_hurts_and_mitigation_helps(cli):
     sweep = ("--scale", 1, "--scale", 8, "--device", "fake_manila", "--n-windows", 8, "--shots", 0)
     rows = pd.DataFrame(cli.json("study", "noise", *SMALL, *sweep)["rows"])
-    errors = rows.set_index(["scale", "mitigation", "source"]).feature_error
+    errors = rows.set_index(["scale", "mitigation", "source"]).sort_index().feature_error
     assert (errors[8, "none"] > 1.3 * errors[1, "none"]).all()
     assert (errors[8, "auto"] < errors[8, "none"]).all()
 
