@@ -99,7 +99,7 @@ def draw_horizons(groups: Mapping[str, tuple[Sequence[int], Mapping[str, np.ndar
             at, style = np.array(horizons) * 1.015**shift, {"color": _colour(name), "markersize": 3}
             panel.errorbar(at, 100 * values.mean(axis=0), reach, fmt="o-", label=name, **style)
         panel.set(xscale="log", xlabel=f"horizon $T$\n{size}", ylabel="test accuracy (%)")
-        panel.set_xticks(horizons, list(map(str, horizons)), fontsize="small")
+        panel.set_xticks(horizons, list(map(str, horizons)), fontsize="x-small")
     return finished(figure)
 
 
@@ -150,6 +150,7 @@ def draw_lyapunov(true: np.ndarray, predicted: np.ndarray) -> Figure:
     figure, ((panel,),) = panels(1, 1, (4, 3.6))
     panel.scatter(true, predicted, 10, np.where(true > 0, COLOURS[1], COLOURS[0]))
     panel.axline((0, 0), slope=1, color=GREY, linestyle="--")
+    panel.locator_params(nbins=5)
     panel.set(xlabel="Lyapunov exponent", ylabel="predicted, on held-out signals")
     return figure
 

@@ -48,7 +48,7 @@ def _controls(lab: Lab, sizes: Sizes) -> Outcome:
         for scaling in groups
     ]
     findings += baseline_findings("random phase", sizes.free)
-    return findings, draw_seeds(groups, f"{sizes.free}; jumps at {sizes.mixed}")
+    return findings, draw_seeds(groups, f"{sizes.free}\njumps at {sizes.mixed}")
 
 
 def _everything(sizes: Sizes) -> list[Series]:
