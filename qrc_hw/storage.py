@@ -4,19 +4,23 @@ import io
 import json
 import math
 import os
+import reprlib
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
-from qrc_hw.tables import read_text
+from qrc_hw.tables import read_text, require_file
+
+Schemas = Mapping[int, type[BaseModel]]  # for each version of a format that can be read
 
 
 def stamp(kind: str, version: int) -> dict[str, Any]:
@@ -37,41 +41,110 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def document_text(kind: str, version: int, document: dict[str, Any]) -> str:
+    return json.dumps(stamp(kind, version) | document, indent=1, default=np.generic.item) + "\n"
+
+
 def write_document(path: Path, kind: str, version: int, document: dict[str, Any]) -> None:
-    text = json.dumps(stamp(kind, version) | document, indent=1, default=np.generic.item)
-    write_atomically(path, text.encode() + b"\n")
+    write_atomically(path, document_text(kind, version, document).encode())
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from error
-
-
-def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    return unstamped(read_json(path), path, kind, newest)
-
-
-def unstamped(document: Any, path: Path | str, kind: str, newest: int) -> dict[str, Any]:
-    """The document without its stamp, once that has been checked."""
-    if not isinstance(document, dict) or document.pop("format", None) != kind:
-        raise InputError(f'{path} is not a {kind}: it lacks "format": "{kind}"')
-    if (version := document.pop("version", None)) != newest:
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
         raise InputError(
-            f"{path} has format version {version!r}, and this qrc-hw reads version {newest}; "
-            "a later version needs a newer qrc-hw"
+            f"{path} is damaged or cut short; it is not valid JSON: {error}"
+        ) from error
+
+
+def read_document(path: Path, kind: str, schemas: Schemas) -> tuple[dict[str, Any], int]:
+    """The checked contents of a JSON file, and its format version."""
+    return checked_document(read_json(path), path, kind, schemas)
+
+
+def checked_document(
+    document: Any, path: Path | str, kind: str, schemas: Schemas
+) -> tuple[dict[str, Any], int]:
+    """The document without its stamp, and its version, once it fits that version's schema.
+
+    Raises:
+        InputError: with one line that names the file and the first fault.
+    """
+    if not isinstance(document, dict) or document.get("format") != kind:
+        raise InputError(f'{path} is not a {kind}: it lacks "format": "{kind}"')
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f'{path} is damaged: "version" must be a whole number, got {version!r}')
+    if version not in schemas:
+        raise InputError(
+            f"{path} has format version {version}, and this qrc-hw reads up to version "
+            f"{max(schemas)}; it needs a newer qrc-hw"
         )
-    return document
+    contents = {key: value for key, value in document.items() if key not in ("format", "version")}
+    try:
+        return schemas[version].model_validate(contents).model_dump(), version
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {_first_fault(error)}") from error
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    places: list[str] = []
+    for part in fault["loc"]:
+        if isinstance(part, int) and places:  # entry 3 of "qubits" is qubit 3
+            places[-1] = f"{places[-1].removesuffix('s')} {part}"
+        else:
+            places.append(str(part))
+    *outer, entry = places or ["the document"]
+    if fault["type"] == "missing":
+        problem = f"the entry {entry!r} is missing"
+    elif fault["type"] == "extra_forbidden":
+        problem = f"the entry {entry!r} is unknown"
+    elif fault["type"] == "value_error":
+        problem = f"{entry}: {fault['ctx']['error']}"
+    else:
+        rule = "It should be true or false" if fault["type"] == "bool_type" else fault["msg"]
+        problem = f"{entry} is {reprlib.repr(fault['input'])}. {rule}"
+    return " ".join(": ".join([*outer, problem]).split())
+
+
+def packed_arrays(arrays: dict[str, Any]) -> bytes:
+    """The contents of an .npz file."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, **arrays)
-    write_atomically(path, buffer.getvalue())
+    write_atomically(path, packed_arrays(arrays))
+
+
+def checked_array(
+    arrays: dict[str, np.ndarray], name: str, kinds: str, shape: tuple[int | None, ...]
+) -> np.ndarray:
+    """The named array, for use inside `intact`.
+
+    Args:
+        kinds: the kinds of dtype that it may have, as NumPy's letters, such as "iu".
+        shape: None for an axis of any length but 0.
+    """
+    array = arrays[name]
+    if array.dtype.kind not in kinds:
+        raise ValueError(f"the array {name!r} has the wrong type, {array.dtype}")
+    axes = zip(array.shape, shape, strict=False)
+    if array.ndim != len(shape) or not array.size or any(n not in (None, m) for m, n in axes):
+        wanted = ", ".join("any" if length is None else str(length) for length in shape)
+        raise ValueError(f"the array {name!r} has the shape {array.shape}, not ({wanted})")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"the array {name!r} holds NaN or infinity")
+    return array
 
 
 def read_arrays(path: Path, most_bytes: float = math.inf) -> dict[str, np.ndarray]:
+    require_file(path, math.inf)
     with intact(path), zipfile.ZipFile(path) as archive:
         megabytes = sum(member.file_size for member in archive.infolist()) // 10**6
         if megabytes > most_bytes / 1e6:
@@ -91,12 +164,15 @@ def intact(path: Path, advice: str = "") -> Iterator[Path]:
     try:
         yield path
     except InputError as error:
-        raise InputError(f"{error} {advice}".strip()) from error
+        named = str(error) if str(path) in str(error) else f"{path}: {error}"
+        raise InputError(f"{named.rstrip('.')}. {advice}" if advice else named) from error
     except (
         AttributeError,
         EOFError,
         LookupError,
         MemoryError,
+        NotImplementedError,  # zipfile's answer to a garbled header
+        OverflowError,
         TypeError,
         ValueError,
         zipfile.BadZipFile,

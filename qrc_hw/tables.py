@@ -26,7 +26,7 @@ _CONTENT = re.compile(r"[^\s,;|\"]")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 200_000
 
 
-def require_file(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+def require_file(path: Path, limit: float = MAX_FILE_BYTES) -> None:
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
     if (size := path.stat().st_size) > limit:

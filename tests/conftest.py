@@ -6,7 +6,9 @@ import pytest
 from hypothesis import settings
 
 from qrc_hw.cli.app import run
+from qrc_hw.devices import cost
 from tests import loopback  # noqa: F401 (importing it installs the guard)
+from tests.ibm.small_run import JOB_SECONDS
 
 # The test processes fill the cores already, and they inherit this.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -54,3 +56,25 @@ class Command:
 def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Command(capsys)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    # Imported here, so that other tests need not load IBM's client.
+    from qrc_hw.engines.ibm import run, service, tracking
+    from tests.ibm.server import StandIn
+
+    stand_in = StandIn()
+    for name, value in stand_in.environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(tracking, "SETTLE_SECONDS", 0.01)
+    monkeypatch.setattr(run, "PERIOD_SECONDS", 0.0)
+    monkeypatch.setattr(service, "BACKOFF_SECONDS", 0.01)
+    yield stand_in
+    stand_in.shutdown()
+    stand_in.server_close()
+
+
+@pytest.fixture
+def three_jobs(monkeypatch):
+    monkeypatch.setattr(cost, "JOB_SECONDS", JOB_SECONDS)

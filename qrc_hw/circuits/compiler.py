@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 
 from qrc_hw.circuits.program import Circuits, GateProgram, Relaxation
 from qrc_hw.circuits.to_qiskit import append_gates, block_circuit, full_circuit
+from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
 from qrc_hw.model.reservoir import Reservoir
 
@@ -80,6 +81,9 @@ def dephasing_kicks(
     seed: Sequence[int] | np.ndarray,
 ) -> np.ndarray:
     """Phases (n_realisations, n_steps, n_sites), one before each step."""
+    per_step = 64 * n_realisations * reservoir.n_sites
+    advice = "Use weaker dephasing or a shorter input."
+    require_memory("one reading's phases", lambda n: n * per_step, n_steps, "steps", advice)
     shape = (n_realisations, n_steps, reservoir.n_sites)
     kicks = np.random.default_rng(seed).normal(0, np.sqrt(reservoir.rates.dephasing * dt), shape)
     kicks[:, 0] /= np.sqrt(2)  # half a kick at each end; the last one cannot be seen

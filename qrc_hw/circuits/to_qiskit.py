@@ -17,6 +17,15 @@ from qrc_hw.circuits.program import (
     Relaxation,
     Rotation,
 )
+from qrc_hw.memory import require_memory
+
+_BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becomes
+
+
+def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
+    """Raise InputError if a Qiskit circuit of so many blocks would not fit."""
+    n_gates, advice = n_blocks * len(program.block), "Use a larger dt or a shorter input."
+    require_memory("a Qiskit circuit", lambda n: n * _BYTES_PER_GATE, n_gates, "gates", advice)
 
 
 def start_circuit(program: GateProgram) -> QuantumCircuit:
@@ -65,6 +74,7 @@ def bound_blocks(block: QuantumCircuit, parameters: np.ndarray) -> Iterator[Quan
 
 def full_circuit(circuits: Circuits, block: QuantumCircuit) -> QuantumCircuit:
     """The first of these circuits up to its last stop, built from this form of its block."""
+    require_circuit_memory(circuits.program, circuits.parameters.shape[1])
     circuit = start_circuit(circuits.program)
     for bound in bound_blocks(block, circuits.parameters[0]):
         circuit.compose(bound, inplace=True, copy=False)

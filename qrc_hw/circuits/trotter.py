@@ -12,6 +12,7 @@ from qrc_hw.errors import InputError, check_choice, check_positive
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 
+MAX_STEPS = 1_000_000  # in one circuit; the paper's longest has 7,500
 _SUZUKI = 1 / (4 - 4 ** (1 / 3))
 
 
@@ -38,6 +39,7 @@ class Trotter(Compiler):
 
     def steps_per_reading(self, reservoir: Reservoir) -> int:
         interval = reservoir.hold / reservoir.n_nodes
+        self._check_depth(interval / self.dt)
         steps = round(interval / self.dt)
         if not math.isclose(steps * self.dt, interval, rel_tol=1e-9):
             fitting = ", ".join(f"{interval / n:.12g}" for n in (1, 2, 4))
@@ -76,12 +78,21 @@ class Trotter(Compiler):
 
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
         steps = self.steps_per_reading(reservoir)
-        stops = (feed.read_at + 1) * steps
-        held = feed.signals[:, np.arange(stops[-1]) // (steps * reservoir.n_nodes)]
+        n_steps, stops = self.n_blocks(reservoir, feed.read_at[-1]), (feed.read_at + 1) * steps
+        held = feed.signals[:, np.arange(n_steps) // (steps * reservoir.n_nodes)]
         return Circuits(self.program(reservoir, feed.n_channels), np.ascontiguousarray(held), stops)
 
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
-        return (int(reading) + 1) * self.steps_per_reading(reservoir)
+        n_steps = (int(reading) + 1) * self.steps_per_reading(reservoir)
+        self._check_depth(n_steps)
+        return n_steps
+
+    def _check_depth(self, n_steps: float) -> None:
+        if n_steps > MAX_STEPS:
+            raise InputError(
+                f"with dt={self.dt:g} a circuit would have at least {n_steps:.3g} Trotter steps, "
+                f"and the limit is {MAX_STEPS:,}; use a larger dt or a shorter input"
+            )
 
 
 class KickedTrotter(Trotter):

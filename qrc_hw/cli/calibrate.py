@@ -1,5 +1,6 @@
 """`qrc-hw calibrate`."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, file_stem, note, print_json, print_table
+from qrc_hw.cli.output import OutputFolder, file_stem, print_json, print_table, result_files
+from qrc_hw.errors import InputError
 
 
 def calibrate(
@@ -19,16 +21,24 @@ def calibrate(
     dt: Annotated[float, Option(help="Trotter step.")] = 0.05,
     tiles: Annotated[int | None, Option(help="Use at most this many chains.")] = None,
     out: options.Out = Path("calibration"),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a device's profile and map, and say what its noise amounts to."""
     from qrc_hw import Device, Dissipation, Trotter
+    from qrc_hw.devices.profile import profile_text
     from qrc_hw.studies import calibration
     from qrc_hw.studies.figures.device_map import draw_device
 
-    loaded, trotter = Device.load(device), Trotter(order, dt)
-    result, paper = calibration.calibrate(loaded, sites, trotter, tiles), Dissipation()
-    folder, name = OutputFolder(out), file_stem(loaded.name)
+    loaded, trotter, paper = Device.load(device), Trotter(order, dt), Dissipation()
+    name = file_stem(loaded.name)
+    profile, keep = f"{name}.json", []
+    with suppress(InputError):
+        if out and Device.load(out / profile) == loaded:
+            keep.append(profile)
+    files = [profile, *result_files(f"{name}_map", figure=True)]
+    folder = OutputFolder(out, files, [device], force, keep)
+    result = calibration.calibrate(loaded, sites, trotter, tiles)
     if as_json:
         print_json({"device": loaded.name, "notes": loaded.notes, **asdict(result)})
     else:
@@ -60,7 +70,5 @@ def calibrate(
                 f"steps: {steps * result.gates_per_step:,} two-qubit gates, t = {steps * dt:.3g}."
             )
         print(f"A compressed circuit keeps {result.compressed_contrast:.0%}, for any input length.")
-    assert out is not None
-    loaded.save(out / f"{name}.json")
-    note(f"wrote {out / name}.json")
+    folder.write(profile, profile_text(loaded).encode())
     folder.save(f"{name}_map", figure=draw_device(loaded, result.tiles))

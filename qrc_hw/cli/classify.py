@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
+from qrc_hw.cli.output import OutputFolder, print_json, print_table, result_files
 
 if TYPE_CHECKING:
     from qrc_hw.studies.classification import Classification
+
+REPORT_FILES = result_files("classify", summary=True, figure=True)
 
 
 @options.on_cluster
@@ -22,6 +24,7 @@ def classify(
     engine: options.EngineName = "emulator",
     seed: options.Seed = 0,
     out: options.Out = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Train and score a classifier, beside the exact engine and classical baselines."""
@@ -29,15 +32,16 @@ def classify(
     from qrc_hw.cli.resolve import experiment_from, setup_from
     from qrc_hw.studies import classification
 
+    files = [*REPORT_FILES, "model.json", *result_files("predictions", table=bool(source.test))]
+    folder = OutputFolder(out, files, [*source.files, circuit.device], force)
     setup = setup_from(preset, model, circuit, learning, [engine], pulse)
-    chosen, folder = setup.engine(engine, seed), OutputFolder(out)
+    chosen = setup.engine(engine, seed)
     with progress.shown():
         result = classification.classify(experiment_from(source, setup, seed), chosen)
     report_classification(result, folder, as_json)
     if out:
         trained, (_, test) = result.model(chosen), result.experiment.splits[0]
-        trained.save(out / "model.json")
-        note(f"wrote {out / 'model.json'}")
+        folder.write("model.json", trained.to_json().encode())
         if source.test:
             predicted = trained.decide(result.runs[chosen.name].features[0][test])
             table = classification.prediction_table(predicted, result.experiment.labels[test])
@@ -88,6 +92,7 @@ def _print_report(result: "Classification") -> None:
 
 
 def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None:
+    from qrc_hw.devices.cost import JOB_SECONDS
     from qrc_hw.devices.noise import LOST_CONTRAST
 
     shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
@@ -100,6 +105,11 @@ def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None
         if "jobs" in cost:
             line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
         say(line)
+        if (longest := cost.get("longest_job_seconds", 0)) > JOB_SECONDS:
+            say(
+                f"With so many shots, a job of one reading takes {longest:,.0f} s, all of which is "
+                "lost if it fails. Fewer shots give jobs of a minute."
+            )
         if cost["contrast"] < LOST_CONTRAST:
             say(
                 f"These circuits are too deep for any signal to survive: {cost['contrast']:.1%} of "

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, print_json, print_table
+from qrc_hw.cli.output import OutputFolder, print_json, print_table, result_files
 
 
 @options.with_groups
@@ -19,13 +19,16 @@ def compare(
     pulse: options.PulseOptions,
     data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
     signal: options.SignalNumber = 1,
-    steps: Annotated[int, Option(min=1, help="How many of its samples to feed.")] = 40,
+    steps: Annotated[
+        int | None, Option(min=1, help="How many of its samples to feed (40).")
+    ] = None,
     preset: options.Preset = "paper",
     engine: Annotated[
         list[str] | None, Option(help="An engine to set beside the exact one; may be repeated.")
     ] = None,
     seed: options.Seed = 0,
     out: options.Out = Path("results"),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Run one signal through several engines, and plot them against the exact solution.
@@ -33,10 +36,12 @@ def compare(
     By default: Trotter circuits on Aer, with T1 and T2 from γ in every step (qubit jumps).
     """
     from qrc_hw import progress
-    from qrc_hw.cli.resolve import one_signal, setup_from
+    from qrc_hw.cli.resolve import first_steps, one_signal, setup_from
     from qrc_hw.studies import comparison
     from qrc_hw.studies.figures.comparison import draw_comparison
 
+    files = result_files("compare", summary=True, table=True, figure=True)
+    folder = OutputFolder(out, files, [data, circuit.device], force)
     if preset == "paper" and circuit.circuits != "compressed":
         model = replace(model, jumps=model.jumps or "qubit")
     circuit = replace(circuit, shots=4096 if circuit.shots is None else circuit.shots)
@@ -44,11 +49,9 @@ def compare(
     setup = setup_from(preset, model, circuit, engines=names, pulse=pulse)
     # A seed each, or two engines would draw the same shots.
     engines = [setup.engine(name, seed + 1000 * index) for index, name in enumerate(names)]
-    folder = OutputFolder(out)
+    fed = first_steps(one_signal(data, signal, seed, reading), steps, 40)
     with progress.shown():
-        result = comparison.compare(
-            setup.reservoir, one_signal(data, signal, steps, seed, reading), engines
-        )
+        result = comparison.compare(setup.reservoir, fed, engines)
 
     summary = {"engines": result.summary(), "shots": setup.shots, "steps": len(result.signal)}
     if as_json:

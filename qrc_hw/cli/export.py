@@ -15,7 +15,7 @@ def export(
     model: options.ModelOptions,
     data: Annotated[str, Argument(help="duffing, logistic or a file.")] = "duffing",
     signal: options.SignalNumber = 1,
-    steps: Annotated[int, Option(min=1, help="How many of its samples to feed.")] = 4,
+    steps: Annotated[int | None, Option(min=1, help="How many of its samples to feed (4).")] = None,
     circuits: Annotated[str | None, Option(help="compressed or trotter; by default both.")] = None,
     order: Annotated[int, Option(help="Trotter order: 1, 2 or 4.")] = 2,
     dt: Annotated[float, Option(help="Trotter step.")] = 0.05,
@@ -25,16 +25,18 @@ def export(
     preset: options.Preset = "hardware",
     seed: options.Seed = 0,
     out: options.Out = Path("circuits"),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Write the circuit for one signal as OpenQASM 3 and QPY."""
     from qrc_hw import Compressed, Device, Trotter
-    from qrc_hw.cli.resolve import one_signal, reservoir_from
+    from qrc_hw.cli.resolve import first_steps, one_signal, reservoir_from
     from qrc_hw.errors import check_choice
-    from qrc_hw.studies.export import exportable_circuit, write_circuit
+    from qrc_hw.studies.export import circuit_files, exportable_circuit
 
     check_choice("--circuits", circuits or "trotter", ("compressed", "trotter"))
-    reservoir, fed = reservoir_from(preset, model), one_signal(data, signal, steps, seed, reading)
+    reservoir = reservoir_from(preset, model)
+    fed = first_steps(one_signal(data, signal, seed, reading), steps, 4)
     target = Device.load(device) if device else None
     ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{target.name}") if target else "")
     built = {
@@ -45,13 +47,16 @@ def export(
         }.items()
         if name.startswith(circuits or "")
     }
-    OutputFolder(out)
     assert out is not None
-    written = []
+    contents, written = {}, []
     for name, circuit in built.items():
-        for path in (out / f"{name}.qasm", out / f"{name}.qpy"):
-            write_circuit(circuit, path)
-            written.append([str(path), circuit.depth(), circuit.num_nonlocal_gates()])
+        for suffix, content in circuit_files(circuit).items():
+            contents[file := f"{name}.{suffix}"] = content
+            written.append([str(out / file), circuit.depth(), circuit.num_nonlocal_gates()])
+    same = [f for f in contents if (out / f).is_file() and (out / f).read_bytes() == contents[f]]
+    folder = OutputFolder(out, contents, [data, device], force, keep=same)
+    for file, content in contents.items():
+        folder.write(file, content)
     if as_json:
         print_json(
             [dict(zip(("file", "depth", "two_qubit_gates"), r, strict=True)) for r in written]

@@ -29,12 +29,12 @@ class RuntimeOptions:
 class SpendingOptions:
     yes: Annotated[bool, Option("--yes", help="Do not ask; needs --max-qpu-seconds.")] = False
     max_qpu_seconds: Annotated[
-        float | None, Option(help="Submit nothing if the estimate is over this.")
+        float | None, Option(help="The most that IBM may bill for the whole run folder.")
     ] = None
     mode: Annotated[str, Option(help="job or batch.")] = "job"
     retry: Annotated[
         list[str] | None,
-        Option(metavar="JOB", help="Submit a failed or cancelled job again; `all` for every one."),
+        Option(metavar="JOB", help="Pay for a job again; `all` for every failed or cancelled one."),
     ] = None
 
 
@@ -49,13 +49,14 @@ def plan(
     preset: options.Preset = "hardware",
     seed: options.Seed = 0,
     out: options.Out = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Say what an experiment would cost. A snapshot or a profile needs no account."""
+    """Give an experiment's cost, and the budget for it. A snapshot or profile needs no account."""
     from qrc_hw.cli import ibm_actions
 
     request = ibm_actions.Request(source, model, circuit, learning, runtime, preset, seed)
-    ibm_actions.plan(request, out, as_json)
+    ibm_actions.plan(request, out, force, as_json)
 
 
 @app.command()
@@ -69,7 +70,9 @@ def submit(
     spending: SpendingOptions,
     preset: options.Preset = "hardware",
     seed: options.Seed = 0,
-    out: Annotated[Path, Option(metavar="DIR", help="The run folder.")] = Path("runs/first"),
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder; by default runs/first.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Check, ask, and submit to the backend named by --device. Repeating it pays nothing twice.
@@ -84,7 +87,7 @@ def submit(
 
 @app.command()
 def status(folder: Folder, as_json: options.Json = False) -> None:
-    """Show each job's state, and cancel any that IBM made twice."""
+    """Show each job's state and bill, and cancel any that IBM holds twice."""
     from qrc_hw.cli import ibm_actions
 
     ibm_actions.status(folder, as_json)
@@ -99,12 +102,13 @@ def collect(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="For the report; by default the run folder.")
     ] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Download what has finished, and score it. Once all is saved, this works offline."""
     from qrc_hw.cli import ibm_actions
 
-    ibm_actions.collect(folder, wait, mitigation, readout, out, as_json)
+    ibm_actions.collect(folder, wait, mitigation, readout, out, force, as_json)
 
 
 @app.command()

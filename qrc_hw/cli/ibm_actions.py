@@ -2,25 +2,28 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from qrc_hw import progress
-from qrc_hw.cli.classify import print_cost, report_classification
+from qrc_hw.cli.classify import REPORT_FILES, print_cost, report_classification
 from qrc_hw.cli.ibm import RuntimeOptions, SpendingOptions
 from qrc_hw.cli.options import CircuitOptions, DataOptions, LearningOptions, ModelOptions
 from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
 from qrc_hw.cli.resolve import experiment_from, given, setup_from
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.mitigation import MITIGATIONS
-from qrc_hw.engines.ibm.engine import MODES, wait_for
+from qrc_hw.engines.ibm.engine import MODES
 from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger, usage_of
 from qrc_hw.engines.ibm.run import Proposal, Run
 from qrc_hw.engines.ibm.service import Service
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.engines.ibm.work import Order
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
 from qrc_hw.learning.readouts import READOUTS
+from qrc_hw.overwriting import check_replaceable
 from qrc_hw.studies import device_run
 from qrc_hw.studies.experiment import Experiment
 
@@ -50,8 +53,9 @@ class Request:
         return self == Request(DataOptions(self.source.data), *groups, "hardware", 0)
 
 
-def plan(request: Request, out: Path | None, as_json: bool) -> None:
-    name, folder = request.circuit.device or DEFAULT_DEVICE, OutputFolder(out)
+def plan(request: Request, out: Path | None, force: bool, as_json: bool) -> None:
+    name = request.circuit.device or DEFAULT_DEVICE
+    folder = OutputFolder(out, ["plan.json"], [*request.source.files, name], force)
     experiment, settings = request.resolve(name)
     live = _is_live(name)
     device = Service(name, settings.fractional_gates).device() if live else Device.load(name)
@@ -64,33 +68,40 @@ def plan(request: Request, out: Path | None, as_json: bool) -> None:
         print(f"{experiment.source}: {len(experiment.signals)} signals")
         print(experiment.feature_maps[0].protocol)
         print_cost(summary)
+        budget = summary["max_qpu_seconds"]
+        print(
+            f"It needs a budget of {budget:,} s (--max-qpu-seconds {budget}), a fifth over the "
+            "estimate so that no healthy job is stopped. IBM bills only the time that is used."
+        )
     if folder:
         folder.save("plan", summary)
 
 
-def submit(request: Request, spending: SpendingOptions, out: Path, as_json: bool) -> None:
+def submit(request: Request, spending: SpendingOptions, out: Path | None, as_json: bool) -> None:
     check_choice("--mode", spending.mode, MODES)
     if spending.max_qpu_seconds is not None:
         check_non_negative("--max-qpu-seconds", spending.max_qpu_seconds)
     elif spending.yes:
         raise InputError("--yes spends QPU time unasked, so it needs --max-qpu-seconds")
     if (folder := RunFolder(request.source.data)).exists():
-        if not request.has_only_data:
+        if not request.has_only_data or (out and out.resolve() != folder.path.resolve()):
             raise InputError("a run folder brings its own settings; leave the others out")
-        (experiment, seed), settings = device_run.load_experiment(folder), folder.header()[1]
+        (experiment, seed), settings = device_run.load_experiment(folder), folder.header.settings
     else:
         if not _is_live(name := request.circuit.device or DEFAULT_DEVICE):
             raise InputError(
                 "submit needs a backend of your account, such as --device ibm_kingston; snapshots "
                 "and files serve `ibm plan` and `classify`"
             )
-        (experiment, settings), seed, folder = request.resolve(name), request.seed, RunFolder(out)
+        folder = RunFolder(out or "runs/first")
+        if not device_run.holds_experiment(folder):
+            check_replaceable(folder.path / "experiment.npz", request.source.files, force=True)
+        (experiment, settings), seed = request.resolve(name), request.seed
 
     feeds = device_run.device_feeds(experiment)
     with folder.locked():
         run = Run(folder, settings, Service(settings.backend, settings.fractional_gates))
         device_run.check_same_experiment(folder, experiment)
-        run.sync(download=False)
         proposal = run.propose(feeds, request.circuit.tiles, seed, spending.retry or ())
         if proposal.n_jobs:
             _approve(proposal, spending)
@@ -100,24 +111,33 @@ def submit(request: Request, spending: SpendingOptions, out: Path, as_json: bool
                     spending.mode,
                     lambda: device_run.save_experiment(folder, experiment, seed),
                 )
+            ledger = run.tracker.sync(download=False)
         else:
             device_run.save_experiment(folder, experiment, seed)
             note("nothing new to submit")
-    _print_jobs(run, as_json)
+            ledger = proposal.ledger
+    _print_jobs(ledger, as_json)
 
 
 def status(path: Path, as_json: bool) -> None:
     run = _open(path)
     with run.folder.locked():
-        run.sync(download=False)
-    _print_jobs(run, as_json)
+        try:
+            ledger = run.tracker.sync(download=False)
+        except QrcError as error:
+            ledger = Ledger(run.folder)
+            if not ledger.is_finished():
+                raise
+            note(f"warning: this is what the folder holds, since {error}")
+    _print_jobs(ledger, as_json)
 
 
 def cancel(path: Path, as_json: bool) -> None:
     run = _open(path)
     with run.folder.locked():
-        note(f"cancelled {len(run.cancel())} job(s)")
-    _print_jobs(run, as_json)
+        ledger, cancelled = run.tracker.cancel()
+    note(f"cancelled {len(cancelled)} job(s)")
+    _print_jobs(ledger, as_json)
 
 
 def collect(
@@ -126,6 +146,7 @@ def collect(
     mitigation: str | None,
     readout: str | None,
     out: Path | None,
+    force: bool,
     as_json: bool,
 ) -> None:
     check_choice("--mitigation", mitigation or "auto", MITIGATIONS)
@@ -133,9 +154,12 @@ def collect(
     run = _open(path)
     experiment, seed = device_run.load_experiment(run.folder)
     experiment = experiment.with_setup(**given(mitigation=mitigation, readout=readout))
-    records = wait_for(run, device_run.device_feeds(experiment), wait)
     setup = experiment.setup
-    report = OutputFolder(out or path / f"report_{setup.mitigation}_{setup.readout}")
+    # Collecting again needs no flag, so the run folder's own report simply stays.
+    keep = REPORT_FILES if out is None and not force else []
+    out = out or path / f"report_{setup.mitigation}_{setup.readout}"
+    report = OutputFolder(out, REPORT_FILES, [], force, keep)
+    records = run.collect(device_run.device_feeds(experiment), wait)
     with progress.shown():
         result = device_run.score_run(run.folder, records, experiment, seed)
     report_classification(result, report, as_json)
@@ -147,46 +171,76 @@ def _is_live(device: str) -> bool:
 
 def _open(path: Path) -> Run:
     folder = RunFolder(path)
-    _, settings = folder.header()
+    settings = folder.header.settings
     return Run(folder, settings, Service(settings.backend, settings.fractional_gates))
 
 
 def _approve(proposal: Proposal, spending: SpendingOptions) -> None:
     if proposal.order.jobs:
         print_cost(proposal.order.cost(), note)
-    what = f"{proposal.n_jobs} job(s), about {proposal.qpu_seconds:,.1f} s of QPU time"
-    if spending.max_qpu_seconds is not None and proposal.qpu_seconds > spending.max_qpu_seconds:
-        raise QrcError(
-            f"this is {what}, over --max-qpu-seconds {spending.max_qpu_seconds:g}; nothing was "
-            "submitted"
-        )
+    if spending.max_qpu_seconds is not None:
+        proposal.require_budget(spending.max_qpu_seconds, "--max-qpu-seconds ")
     if spending.yes:
         return
+    question = (
+        f"Submit {proposal.n_jobs} job(s) to {proposal.device.name}, for about "
+        f"{proposal.qpu_seconds:,.1f} s of QPU time and at most {proposal.allowance:,} s"
+    )
+    if proposal.budget_needed > proposal.allowance:
+        question += f", which brings the run to at most {proposal.budget_needed:,.6g} s"
     try:
-        agreed = typer.confirm(f"Submit {what}, to {proposal.device.name}?", err=True)
+        agreed = typer.confirm(f"{question}?", err=True)
     except typer.Abort:
         agreed = False
     if not agreed:
         raise QrcError("nothing was submitted; to go ahead unasked, add --yes --max-qpu-seconds N")
 
 
-def _print_jobs(run: Run, as_json: bool) -> None:
-    records = run.folder.records()
+def _print_jobs(ledger: Ledger, as_json: bool) -> None:
+    """Raises QrcError afterwards if a job's files are damaged, since the totals then lack it."""
+    records, replaced = list(ledger.records.values()), ledger.replaced()
     jobs = [
         {
             "name": record.name,
-            "id": record.collected_from or record.best or next(reversed(record.attempts), None),
-            "state": run.state(record),
-            "qpu_seconds": record.qpu_seconds,
-            "attempts": record.attempts,
+            "id": record.job_id,
+            "state": "replaced" if record.name in replaced else ledger.state(record),
+            **usage_of([record]),
+            "allowance_seconds": record.allowance,
+            "attempts": {job_id: attempt.state for job_id, attempt in record.attempts.items()},
         }
         for record in records
     ]
+    total = usage_of(records)
     if as_json:
-        print_json({"run_folder": str(run.folder.path), "jobs": jobs, "qpu_seconds": run.spent()})
+        print_json({"run_folder": str(ledger.folder.path), "jobs": jobs, **total})
     else:
         print_table(
-            ["job", "IBM's id", "state", "QPU seconds, estimated"],
-            [[j["name"], j["id"] or "", j["state"], f"{j['qpu_seconds']:,.1f}"] for j in jobs],
+            ["job", "IBM's id", "state", "estimate (s)", "allowance (s)", "billed"],
+            [
+                [
+                    job["name"],
+                    job["id"] or "",
+                    job["state"],
+                    f"{job['qpu_seconds']:,.1f}",
+                    job["allowance_seconds"],
+                    _bill(job),
+                ]
+                for job in jobs
+            ],
         )
-    note(run.trouble(records) or f"next: qrc-hw ibm collect {run.folder.path} --wait")
+        print(f"{total['committed_seconds']:,.6g} s count against the budget")
+    trouble = ledger.trouble([record for record in records if record.name not in replaced])
+    if ledger.damaged:
+        raise QrcError("\n".join(trouble))
+    note("\n".join(trouble) or f"next: qrc-hw ibm collect {ledger.folder.path} --wait")
+
+
+def _bill(usage: dict[str, Any]) -> str:
+    parts = []
+    if usage["billed_seconds"] is not None:
+        parts.append(f"{usage['billed_seconds']:,.6g} s")
+    if usage["billed_units"] is not None:
+        parts.append(f"{usage['billed_units']:,.6g} resource units")
+    if usage["pending_bills"]:
+        parts.append("pending")
+    return ", ".join(parts)

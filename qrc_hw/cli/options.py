@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 Seed = Annotated[int, Option(min=0, help="Seeds the built-in data, the splits and the shots.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write results and figures here.")]
+Force = Annotated[bool, Option("--force", help="Replace an earlier result in that folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Preset = Annotated[str, Option(help="hardware or paper; other options override it.")]
 SignalNumber = Annotated[int, Option(min=1, help="Which signal of DATA, counted from 1.")]
@@ -43,6 +44,11 @@ class DataOptions(ReadOptions):
         bool, _data("Start each Duffing signal at a random time.", "--random-phase")
     ] = False
     n_per_class: Annotated[int | None, _data("Built-in signals per class (100).")] = None
+
+    @property
+    def files(self) -> list[str | Path | None]:
+        """What may name an input file or folder."""
+        return [self.data, self.test]
 
 
 @dataclass(frozen=True)

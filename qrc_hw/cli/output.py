@@ -6,13 +6,16 @@ import math
 import re
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from qrc_hw.errors import InputError
+from qrc_hw.overwriting import Source, check_replaceable, unused_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,14 +68,44 @@ def as_spreadsheet_text(cell: object) -> object:
     return f"'{cell}" if re.match(r"[\s=+\-@']|[\d.,:/%eE+\- ]*\d[\d.,:/%eE+\- ]*$", cell) else cell
 
 
-class OutputFolder:
-    """The folder of --out. It is tried at once, so that a bad path costs no finished work."""
+def result_files(
+    name: str, summary: bool = False, table: bool = False, figure: bool = False
+) -> list[str]:
+    """The files that `OutputFolder.save` writes for these parts of a result."""
+    wanted = {"json": summary, "csv": table, "png": figure, "pdf": figure}
+    return [f"{name}.{suffix}" for suffix, is_wanted in wanted.items() if is_wanted]
 
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
-        if path is not None:
-            path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=path).close()
+
+class OutputFolder:
+    """The folder of --out. It is checked at once, so that a refusal costs no finished work.
+
+    Args:
+        path: None if nothing is to be written.
+        files: every file that the command will write.
+        inputs: what the command reads, which is never replaced.
+        force: whether earlier results may be replaced.
+        keep: those of the files that stay as they are, if they exist.
+    """
+
+    def __init__(
+        self,
+        path: Path | None,
+        files: Iterable[str],
+        inputs: Sequence[Source],
+        force: bool,
+        keep: Collection[str] = (),
+    ) -> None:
+        self.path, self._files, self._force = path, list(files), force
+        if path is None:
+            if force:
+                raise InputError("--force replaces files in the folder of --out, but none is given")
+            return
+        self._kept = {name for name in keep if (path / name).is_file()}
+        for name in self._files:
+            if name not in self._kept:
+                check_replaceable(path / name, inputs, force)
+        path.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
 
     def save(
         self,
@@ -81,9 +114,7 @@ class OutputFolder:
         table: "DataFrame | None" = None,
         figure: "Figure | None" = None,
     ) -> None:
-        from qrc_hw.storage import write_atomically
-
-        assert self.path is not None
+        """Write a summary as JSON, a table as CSV, and a figure as PNG and PDF."""
         contents = {}
         if summary is not None:
             contents["json"] = json.dumps(summary, indent=2).encode() + b"\n"
@@ -94,8 +125,19 @@ class OutputFolder:
                 figure.savefig(picture := io.BytesIO(), format=suffix)
                 contents[suffix] = picture.getvalue()
         for suffix, data in contents.items():
-            write_atomically(self.path / f"{name}.{suffix}", data)
-        note(f"wrote {self.path / name}.{', .'.join(contents)}")
+            self.write(f"{name}.{suffix}", data)
+
+    def write(self, name: str, data: bytes) -> None:
+        """A file that has appeared during the work stays, and ours gets another name."""
+        from qrc_hw.storage import write_atomically
+
+        assert self.path is not None and name in self._files, f"{name} was not checked"
+        if name in self._kept:
+            note(f"kept {self.path / name}")
+            return
+        target = self.path / name if self._force else unused_path(self.path / name)
+        write_atomically(target, data)
+        note(f"wrote {target}")
 
     def __bool__(self) -> bool:
         return self.path is not None

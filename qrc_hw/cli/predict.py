@@ -19,6 +19,7 @@ def predict(
         str | None, Option(help="exact, in place of the engine that the model was trained on.")
     ] = None,
     out: options.Out = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Apply a saved model. If the file has labels, score them too."""
@@ -26,11 +27,13 @@ def predict(
     from qrc_hw import progress
     from qrc_hw.cli.resolve import choices_from
     from qrc_hw.errors import check_choice
+    from qrc_hw.learning.model import model_file
     from qrc_hw.studies.classification import prediction_table
 
+    folder = OutputFolder(out, ["predictions.csv"], [model_file(model), file], force)
     loaded = qrc.Model.load(model)
     check_choice("--engine", engine or "exact", dict.fromkeys(["exact", loaded.engine.name]))
-    data, folder = qrc.datasets.read_signals(file, choices_from(reading)), OutputFolder(out)
+    data = qrc.datasets.read_signals(file, choices_from(reading))
     note(data.source)
     with progress.shown():
         predicted = loaded.predict(data.signals, qrc.ExactEngine() if engine == "exact" else None)

@@ -31,6 +31,7 @@ def reproduce(
     out: Annotated[Path, Option(metavar="DIR", help="For the report and its trials.")] = Path(
         "results/paper"
     ),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Recompute the paper's results, and set each of its numbers beside ours."""
@@ -45,7 +46,7 @@ def reproduce(
     )
     sizes = trials.Sizes(replace(base.free, **free), replace(base.mixed, **mixed))
     with progress.shown():
-        table = report.reproduce(out, parts or (), sizes, note)
+        table = report.reproduce(out, parts or (), sizes, note, force)
     if as_json:
         print_json(records(table))
     else:

@@ -136,14 +136,21 @@ def dataset_from(data: DataOptions, seed: int) -> datasets.Dataset:
     return datasets.read_signals(data.data, choices_from(data))
 
 
-def one_signal(data: str, number: int, n_steps: int, seed: int, reading: ReadOptions) -> np.ndarray:
-    """The start of a signal, once the whole of it has been scaled to [−1, 1]."""
+def one_signal(data: str, number: int, seed: int, reading: ReadOptions) -> np.ndarray:
+    """One signal of DATA, scaled to [−1, 1]."""
     found = dataset_from(DataOptions(data, **vars(reading)), seed)
     note(found.source)
     signals = signal_list(found.signals)
     if number > len(signals):
         raise InputError(f"--signal is {number}, but {data} holds {len(signals)} signals")
-    return scale(signals[number - 1], None)[:n_steps]
+    return scale(signals[number - 1], None)
+
+
+def first_steps(signal: np.ndarray, steps: int | None, default: int) -> np.ndarray:
+    """As many samples as --steps says, or else at most the default."""
+    if steps is not None and steps > len(signal):
+        raise InputError(f"--steps is {steps:,}, but the signal has {len(signal):,} samples")
+    return signal[: steps or default]
 
 
 def choices_from(reading: ReadOptions) -> datasets.Choices:

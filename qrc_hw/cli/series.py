@@ -6,7 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qrc_hw.cli import options
-from qrc_hw.cli.output import OutputFolder, file_stem, note, print_frame, print_json, print_table
+from qrc_hw.cli.output import (
+    OutputFolder,
+    file_stem,
+    note,
+    print_frame,
+    print_json,
+    print_table,
+    result_files,
+)
 
 
 @options.on_cluster
@@ -28,6 +36,7 @@ def forecast(
     engine: options.EngineName = "exact",
     seed: options.Seed = 0,
     out: options.Out = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Predict a series some steps ahead, beside persistence and a linear autoregression."""
@@ -37,7 +46,9 @@ def forecast(
     from qrc_hw.cli.resolve import series_from, setup_from
     from qrc_hw.studies import forecast as study
 
-    setup, folder = setup_from(preset, model, circuit, None, [engine], pulse), OutputFolder(out)
+    files = result_files("forecast", summary=True, table=True, figure=True)
+    folder = OutputFolder(out, files, [*data, circuit.device], force)
+    setup = setup_from(preset, model, circuit, None, [engine], pulse)
     series = series_from(data, reading, length, seed)
     with progress.shown():
         lengths, chosen = window or study.LENGTHS, setup.engine(engine, seed)
@@ -84,6 +95,7 @@ def screen(
     engine: options.EngineName = "exact",
     seed: options.Seed = 0,
     out: options.Out = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Test series against Fourier and IAAFT surrogates, without training."""
@@ -94,8 +106,12 @@ def screen(
     from qrc_hw.studies import screen as study
     from qrc_hw.studies.periodogram import lomb_scargle
 
-    setup, folder = setup_from(preset, model, circuit, None, [engine]), OutputFolder(out)
+    setup = setup_from(preset, model, circuit, None, [engine])
     targets = datasets.read_series(*files, choices=choices_from(reading))
+    figures = [f"screen_{n}_{file_stem(target.name)}" for n, target in enumerate(targets, 1)]
+    written = result_files("screen", summary=True, table=True)
+    written += [file for name in figures for file in result_files(name, figure=True)]
+    folder = OutputFolder(out, written, [*files, circuit.device], force)
     for target in targets:
         note(target.source)
     with progress.shown():
@@ -115,7 +131,5 @@ def screen(
         from qrc_hw.studies.figures.series import draw_screening
 
         folder.save("screen", rows, pd.DataFrame(rows))
-        for number, result in enumerate(results, 1):
-            folder.save(
-                f"screen_{number}_{file_stem(result.series.name)}", figure=draw_screening(result)
-            )
+        for name, result in zip(figures, results, strict=True):
+            folder.save(name, figure=draw_screening(result))

@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 from qrc_hw.cli import options
 from qrc_hw.cli.options import CircuitOptions, LearningOptions, ModelOptions
-from qrc_hw.cli.output import OutputFolder, print_frame, print_json, records
+from qrc_hw.cli.output import OutputFolder, print_frame, print_json, records, result_files
+from qrc_hw.overwriting import Source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +46,9 @@ def trotter(
     model: ModelOptions,
     order: Annotated[list[int] | None, Option(help="May be repeated; by default 1, 2, 4.")] = None,
     dt: Annotated[list[float] | None, Option(help="Must divide 0.25; may be repeated.")] = None,
-    steps: Annotated[int, Option(min=1, max=10_000, help="Input steps to follow.")] = 16,
+    steps: Annotated[
+        int | None, Option(min=1, max=10_000, help="Input steps to follow (16).")
+    ] = None,
     tolerance: Annotated[
         float | None, Option(help="Name the cheapest formula with at most this error.")
     ] = None,
@@ -58,12 +61,13 @@ def trotter(
     preset: options.Preset = "hardware",
     seed: options.Seed = 0,
     out: options.Out = Path("results"),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Trotter error against dt, order and time, with its cost in gates."""
     import qrc_hw as qrc
     from qrc_hw import progress
-    from qrc_hw.cli.resolve import setup_from
+    from qrc_hw.cli.resolve import first_steps, setup_from
     from qrc_hw.errors import check_positive
     from qrc_hw.learning.scaling import scale
     from qrc_hw.studies import trotter as study
@@ -74,11 +78,12 @@ def trotter(
     learning = LearningOptions(n_windows=48 if preset == "hardware" else None)
     setup = setup_from(preset, model, CircuitOptions(device="none"), learning)
     setup = replace(setup, reservoir=replace(setup.reservoir, n_nodes=1))
-    folder, target = OutputFolder(out), qrc.Device.load(device) if device else None
+    folder = _study_folder("trotter", out, [*source.files, device], force)
+    target = qrc.Device.load(device) if device else None
     experiment, reservoir = source.experiment(setup, seed), setup.reservoir
     if accuracy is None:
         accuracy = reservoir.n_sites <= 10 and reservoir.dissipation is None and reservoir.is_free
-    length = min(steps, *map(len, experiment.signals))
+    length = len(first_steps(min(experiment.signals, key=len), steps, 16))
     spread = experiment.signals[:: -(-len(experiment.signals) // 4)]
     signals = [scale(signal, None)[:length] for signal in spread]
     with progress.shown():
@@ -128,6 +133,7 @@ def shots(
     device: Device = "fake_kingston",
     seed: options.Seed = 0,
     out: options.Out = Path("results"),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Feature error and accuracy against shots, and the smallest budget that is enough.
@@ -143,7 +149,8 @@ def shots(
 
     check_choice("--preset", preset or "paper", ("hardware", "paper"))
     check_non_negative("--within", within)
-    folder, target, setups = OutputFolder(out), qrc.Device.load(device), {}
+    folder = _study_folder("shots", out, [*source.files, device], force)
+    target, setups = qrc.Device.load(device), {}
     if preset != "paper":
         learning = LearningOptions(n_windows=n_windows)
         setups["windows"] = setup_from("hardware", model, CircuitOptions(device=device), learning)
@@ -185,6 +192,7 @@ def noise(
     device: Device = "fake_kingston",
     seed: options.Seed = 0,
     out: options.Out = Path("results"),
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Accuracy against scaled gate error, T1 and T2, and readout error."""
@@ -197,12 +205,18 @@ def noise(
         CircuitOptions(shots=shots, device=device),
         LearningOptions(n_windows=n_windows),
     )
-    folder = OutputFolder(out)
+    folder = _study_folder("noise", out, [*source.files, device], force)
     experiment = source.experiment(setup_from("hardware", model, circuits, learning), seed)
     with progress.shown():
         table = study.noise_study(experiment, scale or study.SCALES, of or study.SOURCES, seed)
     summary = {"reference_accuracies": (baselines := _baselines(experiment))}
     _report("noise", summary, table, table, [], draw_noise(table, baselines), folder, as_json)
+
+
+def _study_folder(name: str, out: Path | None, inputs: list[Source], force: bool) -> OutputFolder:
+    return OutputFolder(
+        out, result_files(name, summary=True, table=True, figure=True), inputs, force
+    )
 
 
 def _baselines(experiment: "Experiment") -> dict[str, float]:

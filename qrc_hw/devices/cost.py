@@ -1,5 +1,6 @@
 """IBM's limits on a job, how work is split to meet them, and its QPU time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,14 @@ from qrc_hw.circuits.program import GateProgram
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import block_ns
 
-SECONDS_PER_JOB = 2.0
+# These three follow public bills for Heron devices; docs/ibm.md has the comparison.
+SECONDS_PER_JOB = 2.6
+SECONDS_PER_SET = 0.002
+SHOT_OVERHEAD_US = 25.0
+
+JOB_SECONDS = 60.0  # a job that fails returns nothing, so none should hold more than this
+MARGIN = 1.2  # a job may bill this many times its estimate before IBM stops it
+
 MAX_EXECUTIONS = 10_000_000
 MAX_INSTRUCTIONS = 26_800_000  # control instructions for one qubit
 MAX_PAYLOAD_BYTES = 50_000_000
@@ -17,57 +25,77 @@ MAX_TWO_QUBIT_GATES = 5_000_000  # in one circuit
 
 @dataclass(frozen=True)
 class Workload:
-    """Rounds of one circuit. In a round, every tile runs every realisation of one reading."""
+    """Rounds of one circuit. In a round, every tile takes all the shots of one reading.
+
+    Attributes:
+        n_sets: the sets of angles in a round. Twirling makes `n_twirls` of each.
+        shots: for each set.
+    """
 
     program: GateProgram
     n_blocks: int
     n_rounds: int
-    n_realisations: int
-    shots: int  # for each realisation
+    n_sets: int
+    shots: int
     n_twirls: int = 1
 
     def round_seconds(self, chains: Sequence[Device]) -> float:
-        """Each shot takes the wait between shots, the gates and the readout."""
+        """Each set of angles is loaded; each shot has a wait, a reset, the gates and a readout."""
+        # A reset is a measurement and a flip, so it takes as long as the first X and the readout.
         longest_ns = max(
             self.n_blocks * block_ns(self.program, chain)
-            + max(qubit.sx_ns + qubit.read_ns for qubit in chain.qubits)
+            + 2 * max(qubit.sx_ns + qubit.read_ns for qubit in chain.qubits)
             for chain in chains
         )
-        return self.n_realisations * self.shots * (chains[0].rep_delay_us + longest_ns / 1e3) / 1e6
+        shot_us = chains[0].rep_delay_us + SHOT_OVERHEAD_US + longest_ns / 1e3
+        return self.n_sets * (self.n_twirls * SECONDS_PER_SET + self.shots * shot_us / 1e6)
 
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:
-        """Upper estimates of the share of a job that the circuit takes, and that a round adds."""
+        """Upper estimates of the share of IBM's limits that the circuit takes, and a round adds."""
         gates = self.n_blocks * self.program.two_qubit_gates
         angles = self.n_blocks * self.program.n_slots
         instructions = 100 + 100 * gates / self.program.n_qubits
+        bytes_per_tile = self.n_sets * 12 * angles + 32  # the angles, and the reading's name
         per_round = max(
-            self.n_realisations * self.shots / MAX_EXECUTIONS,
-            self.n_realisations * self.n_twirls * instructions / MAX_INSTRUCTIONS,
-            self.n_realisations * 12 * angles * len(chains) / MAX_PAYLOAD_BYTES,
-            1.1 * self.round_seconds(chains) / MAX_JOB_SECONDS,
+            self.n_sets * self.n_twirls * instructions / MAX_INSTRUCTIONS,
+            bytes_per_tile * len(chains) / MAX_PAYLOAD_BYTES,
         )
         return 200 * gates * len(chains) / MAX_PAYLOAD_BYTES, per_round
 
 
-Job = list[tuple[int, range]]  # the index of a workload, and which of its rounds
+@dataclass(frozen=True)
+class Job:
+    """`parts` pairs the index of a workload with those of its rounds that this job runs."""
+
+    parts: list[tuple[int, range]]
+    qpu_seconds: float
 
 
-def split_into_jobs(workloads: Sequence[Workload], chains: Sequence[Device]) -> list[Job]:
-    jobs: list[Job] = []
-    free = 0.0
+def split_into_jobs(
+    workloads: Sequence[Workload], readout_check: Workload, chains: Sequence[Device]
+) -> list[Job]:
+    """Jobs of at most a QPU minute, or else of one round. Each also runs the readout check."""
+    overhead = SECONDS_PER_JOB + readout_check.round_seconds(chains)
+    parts: list[list[tuple[int, range]]] = []
+    seconds: list[float] = []
+    free = 0.0  # the share of IBM's limits that the last job has left
     for index, workload in enumerate(workloads):
-        fixed, per_round = workload.shares(chains)
+        (fixed, per_round), round_seconds = workload.shares(chains), workload.round_seconds(chains)
         done = 0
         while done < workload.n_rounds:
-            if free < fixed + per_round:
-                jobs.append([])
-                free = 1.0
-            count = min(workload.n_rounds - done, max(1, int((free - fixed) / per_round)))
-            jobs[-1].append((index, range(done, done + count)))
+            if free < fixed + per_round or seconds[-1] + round_seconds > JOB_SECONDS:
+                parts.append([])
+                seconds.append(overhead)
+                free = 0.99  # the rest is for the readout check
+            room = min((free - fixed) / per_round, (JOB_SECONDS - seconds[-1]) / round_seconds)
+            count = min(workload.n_rounds - done, max(1, int(room)))
+            parts[-1].append((index, range(done, done + count)))
+            seconds[-1] += count * round_seconds
             free -= fixed + count * per_round
             done += count
-    return jobs
+    return [Job(*job) for job in zip(parts, seconds, strict=True)]
 
 
-def job_seconds(job: Job, workloads: Sequence[Workload], chains: Sequence[Device]) -> float:
-    return SECONDS_PER_JOB + sum(len(r) * workloads[i].round_seconds(chains) for i, r in job)
+def allowance(qpu_seconds: float, margin: float = MARGIN) -> int:
+    """The whole seconds after which IBM is told to stop a job with this estimate."""
+    return min(MAX_JOB_SECONDS, math.ceil(margin * qpu_seconds))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -113,6 +114,10 @@ class Device:
             if c.usable and self.qubits[c.first].usable and self.qubits[c.second].usable
             for pair in ((c.first, c.second), (c.second, c.first))
         }
+
+    def has_chain(self, qubits: Sequence[int]) -> bool:
+        """Whether these qubits, in this order, are usable and joined by usable couplers."""
+        return all(pair in self.links for pair in pairwise(qubits))
 
     def chain(self, qubits: Sequence[int]) -> Self:
         """These qubits alone, as a line numbered from 0."""

@@ -4,6 +4,10 @@ An observable's estimate is the sum of its scores over the shots, divided by the
 weights. Shots stay independent, so the error bars carry the whole cost of mitigation.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from qrc_hw.devices.device import Device
@@ -15,27 +19,72 @@ MITIGATIONS = ("auto", "readout", "postselect", "none")
 MOST_JOINT_GAIN = 4.0
 
 
-def noise_gain(chain: Device) -> float:
-    """The factor by which correcting all of a shot's bits at once can raise a variance."""
-    return float(np.prod([(1 - q.read_up - q.read_down) ** -2.0 for q in chain.qubits]))
+@dataclass(frozen=True, eq=False)
+class ReadoutErrors:
+    """For each qubit of a chain, `up` is P(1|0) and `down` is P(0|1).
+
+    Attributes:
+        shots: how many shots each was measured with; None for published values.
+    """
+
+    up: np.ndarray
+    down: np.ndarray
+    shots: int | None = None
+
+    @classmethod
+    def published(cls, chain: Device) -> Self:
+        """As the chain's calibration gives them."""
+        up, down = np.array([(qubit.read_up, qubit.read_down) for qubit in chain.qubits]).T
+        return cls(up, down)
+
+    @classmethod
+    def measured(cls, bits: np.ndarray) -> Self:
+        """From bits (2, shots, n_qubits), read after preparing 1010… and then 0101…"""
+        first, second = bits.mean(axis=1)
+        first_was_one = np.arange(bits.shape[2]) % 2 == 0
+        up = np.where(first_was_one, second, first)
+        down = 1 - np.where(first_was_one, first, second)
+        return cls(up, down, bits.shape[1])
+
+    @property
+    def contrast(self) -> np.ndarray:
+        """How much more often each qubit reads 1 after |1⟩ than after |0⟩."""
+        return 1 - self.up - self.down
+
+    @property
+    def noise_gain(self) -> float:
+        """The factor by which correcting all of a shot's bits at once can raise a variance."""
+        return float(np.prod(self.contrast**-2.0))
+
+    def variations(self) -> Iterator[Self]:
+        """Copies with some measured values lowered by their standard errors.
+
+        An observable involves one qubit or two neighbours, so every other qubit moves at once.
+        """
+        if self.shots is None:
+            return
+        for parity in (0, 1):
+            moves = np.arange(len(self.up)) % 2 == parity
+            for name, values in (("up", self.up), ("down", self.down)):
+                stderr = np.sqrt(values * (1 - values) / self.shots)
+                yield replace(self, shots=None, **{name: np.where(moves, values - stderr, values)})
 
 
 def scores(
-    bits: np.ndarray, chain: Device | None, n_particles: int | None
+    bits: np.ndarray, readout: ReadoutErrors | None, n_particles: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores (n_outcomes, n_observables) and weights (n_outcomes,) for these measured bits.
 
     Args:
-        chain: whose readout errors to undo, if any.
+        readout: the errors to undo, if any.
         n_particles: the number to select on, if any. Selection follows the correction.
     """
     ones = bits.astype(float)
-    if chain is not None:
-        up, down = np.array([(qubit.read_up, qubit.read_down) for qubit in chain.qubits]).T
-        ones = (ones - up) / (1 - up - down)  # each bit's quasi-probability of having been 1
+    if readout is not None:
+        ones = (ones - readout.up) / readout.contrast  # the quasi-probability of having been 1
     if n_particles is None:
         return observe(ones), np.ones(len(bits))
-    if chain is None:
+    if readout is None:
         kept = (bits.sum(axis=1) == n_particles).astype(float)
         return observe(ones) * kept[:, None], kept
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from qrc_hw.devices.device import Coupler, Device, Qubit
 from qrc_hw.errors import InputError
-from qrc_hw.storage import read_json, stamp, unstamped
+from qrc_hw.formats import StoredProfile
+from qrc_hw.storage import checked_document, read_json, stamp
 
 FORMAT, VERSION = "qrc-hw device profile", 1
 
@@ -34,7 +35,7 @@ def read_profile(path: Path) -> Device:
 
 
 def device_from_dict(stamped: Any, path: Path | str) -> Device:
-    document = unstamped(stamped, path, FORMAT, VERSION)
+    document, _ = checked_document(stamped, path, FORMAT, {VERSION: StoredProfile})
     where = ""
     try:
         qubits, couplers = [], []
@@ -43,24 +44,11 @@ def device_from_dict(stamped: Any, path: Path | str) -> Device:
             if qubit.pop("index") != index:
                 raise InputError('qubits must be listed in order; set "usable": false to drop one')
             times = {k: math.inf if qubit[k] is None else qubit[k] for k in ("t1_us", "t2_us")}
-            qubits.append(_complete(Qubit, qubit | times))
-        where = ""
+            qubits.append(Qubit(**qubit | times))
         for index, coupler in enumerate(document.pop("couplers")):
             where = f", coupler {index}"
-            couplers.append(_complete(Coupler, coupler))
+            couplers.append(Coupler(**coupler))
         where = ""
-        return _complete(Device, document | {"qubits": qubits, "couplers": couplers})
-    except KeyError as error:
-        raise InputError(f"{path}{where}: the entry {error} is missing") from error
-    except (TypeError, AttributeError, InputError) as error:
+        return Device(qubits=tuple(qubits), couplers=tuple(couplers), **document)
+    except InputError as error:
         raise InputError(f"{path}{where}: {error}") from error
-
-
-def _complete(kind: Any, values: dict[str, Any]) -> Any:
-    """A missing error must not pass for an ideal one."""
-    for name in kind.__dataclass_fields__:
-        if name not in values:
-            raise KeyError(name)
-    if not isinstance(values.get("usable", True), bool):
-        raise InputError(f"usable must be true or false, got {values['usable']!r}")
-    return kind(**values)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qiskit.providers import BackendV2
+from qiskit.transpiler import Target
 
 from qrc_hw.devices.device import ENTANGLERS, Device
 from qrc_hw.devices.ibm_csv import read_ibm_csv
@@ -48,12 +49,16 @@ def _snapshot_device(name: str) -> Device:
 
 
 def from_backend(backend: BackendV2) -> Device:
-    target = backend.target
+    # IBM's own records add the two directions of readout error, and what is out of service.
+    records = backend.properties() if hasattr(backend, "properties") else None
+    return from_calibration(backend, backend.target, records)
+
+
+def from_calibration(backend: BackendV2, target: Target, records: Any) -> Device:
+    """The backend as this target and these `BackendProperties`, if any, describe it."""
     gate = next((name for name in ENTANGLERS if name in target.operation_names), None)
     if gate is None:
         raise InputError(f"{backend.name} has none of the two-qubit gates {', '.join(ENTANGLERS)}")
-    # IBM's own records add the two directions of readout error, and what is out of service.
-    records = backend.properties() if hasattr(backend, "properties") else None
     n_qubits = target.num_qubits or backend.num_qubits
     qubits, notes = screen_qubits([_raw_qubit(target, records, q) for q in range(n_qubits)])
 

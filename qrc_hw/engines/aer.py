@@ -5,11 +5,18 @@ from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
 
 from qrc_hw.circuits.program import Circuits, GateProgram
-from qrc_hw.circuits.to_qiskit import block_circuit, bound_blocks, start_circuit
+from qrc_hw.circuits.to_qiskit import (
+    block_circuit,
+    bound_blocks,
+    require_circuit_memory,
+    start_circuit,
+)
 from qrc_hw.devices.aer_noise import gate_noise, idling_block
 from qrc_hw.devices.device import Device
+from qrc_hw.engines.plan import Plan
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import QrcError
+from qrc_hw.model.feed import Feed
 from qrc_hw.parallel import thread_count
 
 
@@ -50,6 +57,12 @@ class AerEngine(Simulator):
 
     def state_bytes(self, program: GateProgram, n_qubits: int) -> int:
         return 32 * (2 if program.is_unitary and not self.device else 4) ** n_qubits
+
+    def _bytes_per_signal(self, plan: Plan, feed: Feed) -> int:
+        size = super()._bytes_per_signal(plan, feed)
+        n_blocks = plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1])
+        require_circuit_memory(plan.circuits.program(plan.reservoir, feed.n_channels), n_blocks)
+        return size
 
 
 def _without_hop_gates(block: QuantumCircuit) -> QuantumCircuit:

@@ -57,15 +57,22 @@ class Engine(ABC):
         if not isinstance(reservoir, Reservoir):
             raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
         inputs = checked_signals(signals)
-        readings = checked_readings(reservoir, inputs.shape[1], read_at)
+        n_readings = inputs.shape[1] * reservoir.n_nodes if read_at is None else np.size(read_at)
         per_reading = 32 * len(inputs) * count_observables(reservoir.n_sites, observables)
         advice = "Choose readings with read_at, or run fewer signals at once."
-        require_memory("the trace", lambda n: n * per_reading, len(readings), "readings", advice)
+        require_memory("the trace", lambda n: n * per_reading, n_readings, "readings", advice)
+        readings = checked_readings(reservoir, inputs.shape[1], read_at)
         distinct, order = np.unique(readings, return_inverse=True)
         (trace,) = self.stream(reservoir, [Feed(inputs, distinct)], observables)
         if np.array_equal(distinct, readings):
             return trace
         return Trace(trace.values[:, order], trace.stderr[:, order], trace.times[order])
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: str = "all") -> None:  # noqa: B027
+        """Raise the InputError that `stream` would for this model or size, without running it.
+
+        A job that uses several engines checks them all first, so that no finished work is lost.
+        """
 
     @abstractmethod
     def stream(

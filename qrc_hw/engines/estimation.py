@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from qrc_hw.devices.device import Device
-from qrc_hw.devices.mitigation import scores
+from qrc_hw.devices.mitigation import ReadoutErrors, scores
 from qrc_hw.model.observables import after_flips
 
 Flips = tuple[np.ndarray, np.ndarray]
@@ -43,18 +42,18 @@ class Outcomes:
 
 def estimate(
     outcomes: Outcomes,
-    corrected_for: Device | None = None,
+    readout: ReadoutErrors | None = None,
     n_particles: int | None = None,
     flips: Flips | None = None,
 ) -> np.ndarray:
     """Values and standard errors, (2, n_readings, n_observables).
 
     Args:
-        corrected_for: the chain whose readout errors to undo.
+        readout: the errors to undo. If they were measured, their uncertainty counts too.
         n_particles: the number to select on. A reading that would keep too few shots keeps all.
         flips: the chances of 0→1 and 1→0 for the loss and gain that follow the measurement.
     """
-    totals, weights = scores(outcomes.bits, corrected_for, n_particles)
+    totals, weights = scores(outcomes.bits, readout, n_particles)
     weights = weights[:, None]
     if flips is not None:
         totals = after_flips(totals, outcomes.bits.shape[1], *flips, norm=weights)
@@ -77,6 +76,10 @@ def estimate(
     else:
         n, scatter = 2, np.zeros(values.shape)
     found = np.array([values, np.sqrt(scatter * n / (n - 1)) / kept])
+    # Selection discards the flips that a misjudged readout leaves, so to first order it is immune.
+    if readout is not None and n_particles is None:
+        for varied in readout.variations():
+            found[1] = np.hypot(found[1], estimate(outcomes, varied, None, flips)[0] - values)
     if n_particles is not None and not enough.all():
-        found = np.where(enough, found, estimate(outcomes, corrected_for, None, flips))
+        found = np.where(enough, found, estimate(outcomes, readout, None, flips))
     return found

@@ -35,10 +35,14 @@ class ExactEngine(Engine):
 
     name = "exact"
 
+    def check(self, reservoir: Reservoir, feed: Feed, observables: str = "all") -> None:
+        _check_size(reservoir, count_observables(reservoir.n_sites, observables))
+
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
     ) -> Iterator[Trace]:
         n_observables = count_observables(reservoir.n_sites, observables)
+        _check_size(reservoir, n_observables)
         if reservoir.scramble:
             yield from _dense_traces(reservoir, feeds, n_observables)
             return
@@ -52,10 +56,37 @@ class ExactEngine(Engine):
             yield Trace(values, np.zeros(values.shape), reservoir.reading_times(feed.read_at))
 
 
+def _check_size(reservoir: Reservoir, n_observables: int) -> None:
+    n = reservoir.n_sites
+    if reservoir.scramble:
+        require_memory("a scrambled reservoir", lambda sites: 1500 * 4**sites, n, "sites")
+    elif not reservoir.compresses:
+        require_memory(
+            "the density matrix under qubit jumps or an interaction",
+            lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, _sectors(reservoir, sites)),
+            n,
+            "sites",
+            "Free fermions with fermionic jumps need far less.",
+        )
+    elif reservoir.rates.dephasing and n_observables > n:
+        require_memory(
+            "the two-body density matrix",
+            lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, range(2, 3)),
+            n,
+            "sites",
+            'observables="occupations" needs far less.',
+        )
+
+
+def _sectors(reservoir: Reservoir, n_sites: int) -> range:
+    """The particle numbers that a chain of this length reaches, at the reservoir's filling."""
+    k = reservoir.n_particles * n_sites // reservoir.n_sites
+    return range(n_sites + 1) if reservoir.rates.damping else range(k, k + 1)
+
+
 def _dense_traces(
     reservoir: Reservoir, feeds: Iterable[Feed], n_observables: int
 ) -> Iterator[Trace]:
-    require_memory("a scrambled reservoir", lambda n: 1500 * 4**n, reservoir.n_sites, "sites")
     model = DenseModel(reservoir)
     for feed in feeds:
         model.prepare(feed)
@@ -69,29 +100,10 @@ def _solver(reservoir: Reservoir, n_observables: int) -> tuple[Callable[[Feed], 
     """A function from a feed to its observables, and how many signals it advances at once."""
     n = reservoir.n_sites
     if not reservoir.compresses:
-
-        def sectors(sites: int) -> range:
-            k = reservoir.n_particles * sites // n
-            return range(sites + 1) if reservoir.rates.damping else range(k, k + 1)
-
-        require_memory(
-            "the density matrix under qubit jumps or an interaction",
-            lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, sectors(sites)),
-            n,
-            "sites",
-            "Free fermions with fermionic jumps need far less.",
-        )
-        parts = [(sectors(n), slice(0, n_observables))]
+        parts = [(_sectors(reservoir, n), slice(0, n_observables))]
     elif reservoir.rates.dephasing:
         parts = [(range(1, 2), slice(0, n))]
         if n_observables > n:
-            require_memory(
-                "the two-body density matrix",
-                lambda sites: _BYTES_PER_ELEMENT * block_elements(sites, range(2, 3)),
-                n,
-                "sites",
-                'observables="occupations" needs far less.',
-            )
             parts.append((range(2, 3), slice(n, None)))
     else:
         return partial(_solve_closed, reservoir, n_observables), 8

@@ -13,11 +13,12 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.mitigation import ReadoutErrors
 from qrc_hw.devices.shuffle import deal
 from qrc_hw.devices.tiling import TileChoice, choose_tiles
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.engines.estimation import Outcomes, estimate
-from qrc_hw.engines.plan import Plan, check_settings
+from qrc_hw.engines.plan import Plan, check_mitigation, check_settings
 from qrc_hw.engines.sampling import draw_counts, flip_bits, root_seed, signal_seeds, with_loss
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
@@ -72,10 +73,14 @@ class Simulator(Engine):
         """The memory that a program of this kind takes on so many qubits."""
 
     def plan(self, reservoir: Reservoir) -> Plan:
+        check_mitigation(self.mitigation, reservoir)
         circuits = self.circuits or (Compressed() if self.device else Trotter())
         circuits.program(reservoir, len(reservoir.input_sites or [1]))
         tiles = choose_tiles(self.device, reservoir.n_sites, self.tiles) if self.device else ()
         return Plan(reservoir, circuits, self.shots, self.device, tiles)
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: str = "all") -> None:
+        self._bytes_per_signal(self.plan(reservoir), feed)
 
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
@@ -147,7 +152,8 @@ class Simulator(Engine):
         for tile in np.unique(tiles):
             here = tiles == tile
             outcomes = _outcomes(plan, weights[here])
-            found[:, here] = plan.estimate(outcomes, tile, readings[here], self.mitigation)
+            errors = ReadoutErrors.published(plan.chains[tile])
+            found[:, here] = plan.estimate(outcomes, errors, readings[here], self.mitigation)
         return found.reshape(2, *shape[:2], -1)
 
     def _run_ideal(

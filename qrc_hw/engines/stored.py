@@ -46,7 +46,7 @@ def engine_from_dict(stored: dict[str, Any]) -> Engine:
         stored["circuits"] and circuits_from_dict(stored["circuits"]),
         stored["shots"],
         stored["seed"],
-        stored["device"] and device_from_dict(stored["device"], "the model's device"),
+        None if stored["device"] is None else device_from_dict(stored["device"], "its device"),
         stored["mitigation"],
         stored["tiles"],
     )

@@ -12,6 +12,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.learning.pooling import pool
 from qrc_hw.learning.protocols import Cut, Protocol
 from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
+from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import observable_names
 from qrc_hw.model.reservoir import Reservoir
@@ -61,6 +62,17 @@ class FeatureMap:
                     f"signal {index} is too short: it has {len(signal)} samples, and "
                     f"{self.protocol} needs at least {needed}"
                 )
+        longest, advice = max(map(len, signals)), "Use fewer or shorter windows, or fewer sites."
+        numbers = max(self._numbers_per_signal(cut, longest) for cut in self.cuts)
+        require_memory("the windows of one signal", lambda n: 32 * n, numbers, "numbers", advice)
+        per_signal = 32 * self.n_features
+        require_memory("the features", lambda n: n * per_signal, len(signals), "signals")
+
+    def check_engine(self, engine: Engine) -> None:
+        """Raise InputError, before any work, if the engine cannot run this model and protocol."""
+        for cut in self.cuts:
+            silence = np.zeros((1, cut.length, self.n_channels))
+            engine.check(self.reservoir, Feed(silence, np.array(cut.read_at)))
 
     @property
     def n_features(self) -> int:
@@ -108,11 +120,15 @@ class FeatureMap:
             raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
         return self.pool(signals, engine.stream(self.reservoir, self.feeds(signals)))
 
+    def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
+        """In the input and the trace of a signal of this length."""
+        per_piece = cut.length * self.n_channels + 4 * self.reservoir.n_sites * len(cut.read_at)
+        return per_piece * min(cut.n_pieces, n_steps - cut.length + 1)
+
     def _batches(self, signals: Signals) -> Iterator[tuple[Cut, slice]]:
         longest = max(map(len, signals))
         for cut in self.cuts:
-            per_piece = cut.length * self.n_channels + 4 * self.reservoir.n_sites * len(cut.read_at)
-            per_signal, all_lanes = per_piece * len(cut.starts(longest)), _LANES * thread_count()
+            per_signal, all_lanes = self._numbers_per_signal(cut, longest), _LANES * thread_count()
             size = BATCH_NUMBERS // per_signal // all_lanes * all_lanes
             # Long signals get larger batches, or most lanes and threads would idle.
             size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))

@@ -15,12 +15,13 @@ from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
 from qrc_hw.errors import InputError
+from qrc_hw.formats import StoredModel
 from qrc_hw.learning.estimators import ReservoirClassifier
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.protocols import protocol_from_dict, protocol_to_dict
 from qrc_hw.learning.scaling import signal_list
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.storage import intact, read_document, write_document
+from qrc_hw.storage import document_text, intact, read_document, write_atomically
 
 FORMAT, VERSION = "qrc-hw model", 1
 
@@ -69,6 +70,11 @@ class Model:
         return self.classes[(features @ self.weights + self.offsets).argmax(axis=1)]
 
     def save(self, path: str | Path) -> None:
+        """Write the model as JSON, in place of any file at this path."""
+        write_atomically(Path(path), self.to_json().encode())
+
+    def to_json(self) -> str:
+        """The text that `save` writes."""
         ends = self.feature_map.input_range
         document = {
             "reservoir": asdict(self.feature_map.reservoir),
@@ -80,24 +86,43 @@ class Model:
             "weights": self.weights.tolist(),
             "engine": engine_to_dict(self.engine),
         }
-        write_document(Path(path), FORMAT, VERSION, document)
+        return document_text(FORMAT, VERSION, document)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """From the file, or from the folder that `classify --out` wrote."""
-        file = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
-        stored = read_document(file, FORMAT, VERSION)
+        """From the file, or from the folder that `classify --out` wrote.
+
+        Raises:
+            InputError: naming the file and the cause, if it is damaged or of a newer format.
+        """
+        file = model_file(Path(path))
+        stored, _ = read_document(file, FORMAT, {VERSION: StoredModel})
         with intact(file):
-            ends, n_channels = stored["input_range"], stored["n_channels"]
             feature_map = FeatureMap(
                 Reservoir.from_dict(stored["reservoir"]),
                 protocol_from_dict(stored["protocol"]),
-                n_channels,
-                None if ends is None else np.array(ends, float).reshape(2, n_channels),
+                stored["n_channels"],
+                _input_range(stored["input_range"], stored["n_channels"]),
             )
-            classes, offsets = np.array(stored["classes"]), np.array(stored["offsets"], float)
-            weights = np.array(stored["weights"], float)
-            shapes = (feature_map.n_features, len(classes)), (len(classes),)
-            if (weights.shape, offsets.shape) != shapes or not np.isfinite(weights + offsets).all():
-                raise ValueError("its weights do not fit its features and classes")
-            return cls(feature_map, engine_from_dict(stored["engine"]), classes, weights, offsets)
+            feature_map.reservoir.input_qubits(feature_map.n_channels)
+            classes, offsets, weights = (stored[key] for key in ("classes", "offsets", "weights"))
+            if not 2 <= len(set(classes)) == len(classes):
+                raise ValueError("it must list two or more classes, each once")
+            row_lengths = {len(row) for row in [offsets, *weights]}
+            if len(weights) != feature_map.n_features or row_lengths != {len(classes)}:
+                raise ValueError("its weights and offsets do not fit its features and classes")
+            engine = engine_from_dict(stored["engine"])
+            return cls(feature_map, engine, np.array(classes), np.array(weights), np.array(offsets))
+
+
+def model_file(path: Path) -> Path:
+    """The file itself, or the one in the folder that `classify --out` wrote."""
+    return path / "model.json" if path.is_dir() else path
+
+
+def _input_range(stored: list[list[float]] | None, n_channels: int) -> np.ndarray | None:
+    if stored is None:
+        return None
+    if [len(row) for row in stored] != [n_channels] * 2 or np.greater(stored[0], stored[1]).any():
+        raise ValueError("input_range must hold each channel's low end, and then its high end")
+    return np.array(stored)

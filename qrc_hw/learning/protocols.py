@@ -125,6 +125,4 @@ def protocol_to_dict(protocol: Protocol) -> dict[str, Any]:
 
 def protocol_from_dict(stored: dict[str, Any]) -> Protocol:
     kind = {"windows": Windows, "continuous": Continuous}[stored["kind"]]
-    if None in stored.values():
-        raise InputError("a stored protocol must have every setting")
     return kind(**{name: value for name, value in stored.items() if name != "kind"})

@@ -18,9 +18,9 @@ def whole_window_starts(present: np.ndarray, length: int) -> np.ndarray:
 
 
 def window_feeds(
-    series: np.ndarray, starts: np.ndarray, length: int, read_at: np.ndarray
+    series: np.ndarray, starts: np.ndarray, length: int, read_at: np.ndarray, n_sites: int
 ) -> Iterator[Feed]:
-    size = max(1, BATCH_NUMBERS // (length + 32 * len(read_at)))
+    size = max(1, BATCH_NUMBERS // (length + 4 * n_sites * len(read_at)))
     for first in range(0, len(starts), size):
         yield Feed(
             sliding_window_view(series, length)[starts[first : first + size], :, None], read_at
@@ -38,7 +38,9 @@ def ending_window_features(
     feeds = (
         feed
         for n in lengths
-        for feed in window_feeds(series, steps - n + 1, n, np.array([n * reservoir.n_nodes - 1]))
+        for feed in window_feeds(
+            series, steps - n + 1, n, np.array([n * reservoir.n_nodes - 1]), reservoir.n_sites
+        )
     )
     readings = np.concatenate([trace.values[:, 0] for trace in engine.stream(reservoir, feeds)])
     return np.hstack(np.split(readings, len(lengths)))

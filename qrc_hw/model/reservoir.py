@@ -108,7 +108,7 @@ class Reservoir:
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
         others = dict(stored)
-        rates, scramble = others.pop("dissipation"), others.pop("scramble", None)
+        rates, scramble = others.pop("dissipation"), others.pop("scramble")
         return cls(
             dissipation=rates and Dissipation(**rates),
             scramble=scramble and Scramble(**scramble),

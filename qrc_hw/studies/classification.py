@@ -33,7 +33,10 @@ class Scored:
 
 @dataclass(frozen=True, eq=False)
 class Classification:
-    """`runs` maps each engine's name to its result: the main one first, and "exact" last."""
+    """`runs` maps each engine's name to its result: the main one first, and "exact" last.
+
+    A device's run lacks "exact" if the model is too large for that engine.
+    """
 
     experiment: Experiment
     runs: dict[str, Scored]
@@ -51,6 +54,8 @@ class Classification:
         return Model.of(experiment.feature_maps[0], engine, readout)
 
     def feature_errors(self) -> dict[str, float]:
+        if "exact" not in self.runs:
+            return {}
         exact = np.array(self.runs["exact"].features)
         return {
             name: float(np.sqrt(((run.features - exact) ** 2).mean()))
@@ -60,9 +65,10 @@ class Classification:
 
     def summary(self) -> dict[str, Any]:
         experiment, (name, main) = self.experiment, next(iter(self.runs.items()))
+        exact = self.runs.get("exact")
         return {
             "accuracy": float(main.accuracies.mean()),
-            "exact_accuracy": float(self.runs["exact"].accuracies.mean()),
+            "exact_accuracy": float(exact.accuracies.mean()) if exact else None,
             "baselines": {name: float(scores.mean()) for name, scores in self.baselines.items()},
             "split_accuracies": {name: run.accuracies.tolist() for name, run in self.runs.items()},
             "feature_rms_error": self.feature_errors(),
@@ -81,6 +87,7 @@ class Classification:
 
 def classify(experiment: Experiment, engine: Engine) -> Classification:
     """Score the engine. A sample of an emulated run is first checked against Aer."""
+    experiment.check_engines(engine, ExactEngine())
     check = check_against_aer(experiment, engine) if isinstance(engine, EmulatorEngine) else None
     runs = {engine.name: Scored.of(experiment, experiment.features(engine))}
     if "exact" not in runs:

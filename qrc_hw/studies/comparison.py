@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 
@@ -49,8 +50,11 @@ class Comparison:
 
 
 def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) -> Comparison:
-    signals = np.asarray(signal)[None]
+    signals = checked_signals(np.asarray(signal)[None])
+    feed = Feed(signals, checked_readings(reservoir, signals.shape[1], None))
+    for engine in (ExactEngine(), *engines):
+        engine.check(reservoir, feed, "occupations")
     exact = ExactEngine().run(reservoir, signals, observables="occupations")
     traces = {e.name: e.run(reservoir, signals, observables="occupations") for e in engines}
     line = next((e.line for e in engines if isinstance(e, DynamicsEngine)), None)
-    return Comparison(reservoir, signals[0].reshape(signals.shape[1], -1), exact, traces, line)
+    return Comparison(reservoir, signals[0], exact, traces, line)

@@ -1,19 +1,34 @@
 """An experiment on a device: kept in its run folder, and scored from the bits there."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.engines.ibm.folder import JobRecord, RunFolder
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger, usage_of
+from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.results import stored_traces
+from qrc_hw.engines.ibm.work import check_reading_count
+from qrc_hw.engines.plan import Plan
 from qrc_hw.errors import InputError
+from qrc_hw.formats import StoredExperiment
 from qrc_hw.learning.protocols import protocol_from_dict, protocol_to_dict
+from qrc_hw.learning.scaling import Signals
 from qrc_hw.model.feed import Feed
-from qrc_hw.storage import intact, read_arrays, read_document, write_arrays, write_document
+from qrc_hw.storage import (
+    checked_array,
+    intact,
+    read_arrays,
+    read_document,
+    write_arrays,
+    write_document,
+)
 from qrc_hw.studies.classification import Classification, Scored, circuit_cost
-from qrc_hw.studies.experiment import Experiment
+from qrc_hw.studies.experiment import Experiment, Split
 from qrc_hw.studies.presets import Setup
 
 FORMAT, VERSION = "qrc-hw experiment", 1
@@ -26,7 +41,9 @@ def device_feeds(experiment: Experiment) -> list[Feed]:
             "scaling fitted to training data differs between the splits, so every signal would be "
             "paid for once in each; give --scaling per_signal or a range LOW:HIGH, or use --test"
         )
-    return list(experiment.feature_maps[0].feeds(experiment.signals))
+    (feature_map,) = experiment.feature_maps
+    check_reading_count(feature_map.count_readings(experiment.signals).total())
+    return list(feature_map.feeds(experiment.signals))
 
 
 def holds_experiment(folder: RunFolder) -> bool:
@@ -48,15 +65,15 @@ def save_experiment(folder: RunFolder, experiment: Experiment, seed: int) -> Non
 
 def load_experiment(folder: RunFolder) -> tuple[Experiment, int]:
     """The experiment and its seed."""
-    _, settings = folder.header()
+    settings = folder.header.settings
     if not holds_experiment(folder):
         raise InputError(
             f"{folder.path} holds no experiment: nothing was submitted, or it belongs to an "
             "IBMEngine, whose script collects it when run again"
         )
-    arrays = read_arrays(folder.path / "experiment.npz")
+    signals, labels, splits = _stored_data(folder)
     with intact(folder.path / "experiment.json") as path:
-        stored = read_document(path, FORMAT, VERSION)
+        stored, _ = read_document(path, FORMAT, {VERSION: StoredExperiment})
         setup = Setup(
             settings.reservoir,
             protocol_from_dict(stored["protocol"]),
@@ -66,11 +83,23 @@ def load_experiment(folder: RunFolder) -> tuple[Experiment, int]:
             settings.shots,
             mitigation=stored["mitigation"],
         )
-        signals = np.split(arrays["samples"], np.cumsum(arrays["lengths"])[:-1])
-        splits = list(zip(arrays["train"], arrays["test"], strict=True))
-        return Experiment(signals, arrays["labels"], splits, setup, stored["source"]), stored[
-            "seed"
-        ]
+        experiment = Experiment(signals, labels, splits, setup, stored["source"])
+        experiment.feature_maps[0].check(signals)
+        return experiment, stored["seed"]
+
+
+def _stored_data(folder: RunFolder) -> tuple[Signals, np.ndarray, list[Split]]:
+    with intact(folder.path / "experiment.npz") as path:
+        arrays = read_arrays(path)
+        lengths = checked_array(arrays, "lengths", "iu", (None,))
+        samples = checked_array(arrays, "samples", "f", (int(lengths.sum()), None))
+        labels = checked_array(arrays, "labels", "biufU", lengths.shape)
+        train = checked_array(arrays, "train", "iu", (None, None))
+        test = checked_array(arrays, "test", "iu", (len(train), None))
+        indices = np.hstack([train, test])
+        if lengths.min() < 1 or indices.min() < 0 or indices.max() >= len(labels):
+            raise ValueError("its lengths or splits do not fit its signals")
+    return np.split(samples, np.cumsum(lengths)[:-1]), labels, list(zip(train, test, strict=True))
 
 
 def check_same_experiment(folder: RunFolder, experiment: Experiment) -> None:
@@ -87,26 +116,43 @@ def check_same_experiment(folder: RunFolder, experiment: Experiment) -> None:
 def score_run(
     folder: RunFolder, records: list[JobRecord], experiment: Experiment, seed: int
 ) -> Classification:
-    """The device's result, beside its rehearsal on the same calibration and the exact engine."""
+    """The device's result, beside its rehearsal and the exact engine where those can be had."""
     setup, (feature_map,) = experiment.setup, experiment.feature_maps
     traces = stored_traces(folder, records, device_feeds(experiment), setup.mitigation)
     runs = {"device": Scored.of(experiment, [feature_map.pool(experiment.signals, traces)])}
-    first = max(records, key=lambda record: record.qpu_seconds)
-    plan = folder.header()[1].plan(folder.calibration(first), tuple(map(tuple, first.tiles)))
-    if setup.reservoir.n_sites <= _MOST_REHEARSED_SITES:
-        rehearsal = EmulatorEngine(
+    plan, engines = _plan_as_run(folder, records), dict[str, Engine]()
+    if plan.device and setup.reservoir.n_sites <= _MOST_REHEARSED_SITES:
+        engines["rehearsal"] = EmulatorEngine(
             setup.circuits, setup.shots, seed, plan.device, setup.mitigation, plan.tiles
         )
-        runs["rehearsal"] = Scored.of(experiment, experiment.features(rehearsal))
-    runs["exact"] = Scored.of(experiment, experiment.features(ExactEngine()))
-    cost = circuit_cost(experiment, plan) | {
-        "circuits": sum(len(folder.keys(record)) for record in records),
+    engines["exact"] = ExactEngine()
+    for name, engine in engines.items():
+        try:
+            runs[name] = Scored.of(experiment, experiment.features(engine))
+        except InputError as error:  # too large to simulate, which must not cost the paid result
+            warnings.warn(f"there is no {name} result to compare with: {error}", stacklevel=1)
+    cost = circuit_cost(experiment, plan)
+    cost.pop("max_qpu_seconds", None)
+    cost |= usage_of(list(Ledger(folder).records.values())) | {
+        "circuits": len(set().union(*(folder.job(record).keys() for record in records))),
         "jobs": len(records),
         "qpu_seconds": sum(record.qpu_seconds for record in records),
+        "longest_job_seconds": max(record.qpu_seconds for record in records),
         "job_ids": [record.collected_from for record in records],
         "mitigation": setup.mitigation,
     }
     return Classification(experiment, runs, experiment.baseline_accuracies(), cost=cost)
+
+
+def _plan_as_run(folder: RunFolder, records: list[JobRecord]) -> Plan:
+    """On the largest job's tiles, with the latest calibration in which they work, if any."""
+    settings, largest = folder.header.settings, max(records, key=lambda record: record.qpu_seconds)
+    for name in (largest.start_calibration, largest.calibration):
+        if name in folder.calibration_names():
+            device = folder.calibration(name)
+            if all(map(device.has_chain, largest.tiles)):
+                return settings.plan(device, tuple(map(tuple, largest.tiles)))
+    return settings.plan()
 
 
 def _contents(experiment: Experiment) -> tuple[dict[str, Any], dict[str, Any]]:

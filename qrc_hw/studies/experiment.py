@@ -67,6 +67,11 @@ class Experiment:
     def with_setup(self, **changes: object) -> "Experiment":
         return replace(self, setup=replace(self.setup, **changes))  # type: ignore[arg-type]
 
+    def check_engines(self, *engines: Engine) -> None:
+        """Raise InputError, before any work, if one of them cannot run this experiment."""
+        for engine in engines:
+            self.feature_maps[0].check_engine(engine)
+
     def features(self, engine: Engine) -> list[np.ndarray]:
         """A test set is a run of its own, so that a saved model draws the same shots for it."""
         cut = len(self.splits[0][0]) if len(self.splits) == 1 else len(self.signals)

@@ -1,7 +1,6 @@
 """Circuits as files for other tools."""
 
 import io
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,6 @@ from qrc_hw.devices.native import native_block
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.storage import write_atomically
 
 
 def exportable_circuit(
@@ -38,11 +36,8 @@ def exportable_circuit(
     return circuit
 
 
-def write_circuit(circuit: QuantumCircuit, path: Path) -> None:
-    """As QPY or OpenQASM 3, by the suffix."""
-    if path.suffix == ".qpy":
-        qpy.dump(circuit, written := io.BytesIO())
-        write_atomically(path, written.getvalue())
-    else:
-        # Qiskit would otherwise round angles that lie near a fraction of π.
-        write_atomically(path, qasm3.dumps(circuit, disable_constants=True).encode())
+def circuit_files(circuit: QuantumCircuit) -> dict[str, bytes]:
+    """The circuit as OpenQASM 3 and as QPY, by suffix."""
+    qpy.dump(circuit, binary := io.BytesIO())
+    # Qiskit would otherwise round angles that lie near a fraction of π.
+    return {"qasm": qasm3.dumps(circuit, disable_constants=True).encode(), "qpy": binary.getvalue()}

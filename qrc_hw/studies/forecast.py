@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from qrc_hw.datasets.series import Series, as_series
+from qrc_hw.datasets.series import MAX_SAMPLES, Series, as_series
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_finite, check_integer, check_positive
@@ -20,6 +20,7 @@ from qrc_hw.learning.estimators import HARDWARE_RESERVOIR
 from qrc_hw.learning.scaling import scale
 from qrc_hw.learning.sliding import ending_window_features, whole_window_starts
 from qrc_hw.memory import require_memory
+from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies.sweep import checked_sweep
 
@@ -76,10 +77,10 @@ def forecast(
     """
     series, engine = as_series(series), engine or ExactEngine()
     lengths = checked_sweep(
-        "window length", lengths, lambda n: check_integer("a window length", n, 1)
+        "window length", lengths, lambda n: check_integer("a window length", n, 1, MAX_SAMPLES)
     )
     gains = checked_sweep("gain", gains, lambda gain: check_positive("a gain", gain))
-    check_integer("the steps ahead", ahead, 1)
+    check_integer("the steps ahead", ahead, 1, MAX_SAMPLES)
     if not 0 < check_finite("train_fraction", train_fraction) < 1:
         raise InputError(f"train_fraction must lie between 0 and 1, got {train_fraction}")
     values, reach = series.one_channel(), lengths[-1]
@@ -103,6 +104,8 @@ def forecast(
         raise InputError(f"{series.name} is constant over its training or its test part")
     per_step = 40 * (2 * reservoir.n_sites * len(lengths) + reach)
     require_memory("the features", lambda n: n * per_step, len(now), "steps", "Use --length.")
+    longest = Feed(np.zeros((1, reach, 1)), np.array([reach * reservoir.n_nodes - 1]))
+    engine.check(reservoir, longest)  # now, since the gain is chosen on the exact engine first
 
     scaled = scale(inputs, np.array([np.nanmin(inputs[:cut]), np.nanmax(inputs[:cut])]))
 

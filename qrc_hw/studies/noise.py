@@ -41,7 +41,8 @@ def noise_study(
     tiles = choose_tiles(device, experiment.setup.reservoir.n_sites, experiment.setup.tiles)
     points = list(product(dict.fromkeys(sources), scales))
     devices = [scaled(device, source, scale) for source, scale in points]
-    experiment.setup.circuits.program(experiment.setup.reservoir)
+    rehearsal = replace(experiment.setup, device=device, tiles=tiles, mitigation="auto")
+    experiment.check_engines(rehearsal.engine("emulator", seed), ExactEngine())
 
     exact, rows = experiment.features(ExactEngine()), []
     exact_accuracy = experiment.accuracies(exact).mean()

@@ -15,6 +15,7 @@ from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.learning import surrogates
 from qrc_hw.learning.pooling import pool
 from qrc_hw.learning.sliding import whole_window_starts, window_feeds
+from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import parallel_map
@@ -75,6 +76,10 @@ def screen(
     tested = [
         _paper_stretch(series) if preset == "paper" else _stretch(series) for series in listed
     ]
+    per_row = 8 * 4 * len(LENGTHS) * reservoir.n_sites  # two numbers for each observable
+    longest, kept = max(map(len, tested)), len(listed) * len(nulls) + 3  # three working copies
+    require_memory("a series' readings", lambda n: 4 * n * per_row, longest, "samples")
+    require_memory("the features", lambda n: n * kept * per_row, count, "surrogates")
 
     results = []
     with progress.task("surrogates", len(listed) * len(nulls) * (count + 1)) as advance:
@@ -155,7 +160,11 @@ def _features(reservoir: Reservoir, engine: Engine, members: list[np.ndarray]) -
     """Windows that start together share one run, which is read at the end of each."""
     starts = whole_window_starts(np.isfinite(members[0]), LENGTHS[-1])
     read_at, rows = LENGTHS * reservoir.n_nodes - 1, []
-    feeds = (feed for x in members for feed in window_feeds(x / 2, starts, LENGTHS[-1], read_at))
+    feeds = (
+        feed
+        for x in members
+        for feed in window_feeds(x / 2, starts, LENGTHS[-1], read_at, reservoir.n_sites)
+    )
     pieces: list[np.ndarray] = []
     for trace in engine.stream(reservoir, feeds):
         pieces.append(np.reshape([trace.values, trace.stderr], (2, len(trace.values), -1)))

@@ -44,7 +44,8 @@ def shots_study(
         plans[name] = EmulatorEngine(circuits, device=device, tiles=setup.tiles).plan(
             setup.reservoir
         )
-        experiment.feature_maps[0].check(experiment.signals)
+        sampled = replace(setup, shots=shots[-1]).engine("emulator", seed)
+        experiment.check_engines(sampled, ExactEngine())
 
     with progress.task("shots", len(experiments) * len(shots)) as advance:
         for name, experiment in experiments.items():

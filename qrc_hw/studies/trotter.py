@@ -15,7 +15,7 @@ from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.model.feed import checked_signals
+from qrc_hw.model.feed import Feed, checked_signals
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies.experiment import Experiment
 from qrc_hw.studies.sweep import checked_sweep, log_slope
@@ -64,6 +64,8 @@ def trotter_study(
     def error(values: np.ndarray) -> np.ndarray:
         return np.abs(values - exact.values).max(axis=(0, 2))
 
+    finest, feed = Trotter(orders[-1], dts[0]), Feed(inputs, np.arange(inputs.shape[1]))
+    EmulatorEngine(finest, None).check(reservoir, feed)
     if device:  # first, so that a chain that the device cannot hold is refused at once
         run(Trotter(1, reservoir.hold), noisy=True)
     exact, frames = ExactEngine().run(reservoir, inputs), []

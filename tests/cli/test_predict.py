@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,19 +42,6 @@ def test_a_saved_estimator_decides_as_the_estimator_does(tmp_path, labels):
     qrc.Model.from_estimator(fitted).save(tmp_path / "model.json")
     new = oracle.signals(50, 10, 2, seed=1)
     assert np.array_equal(qrc.Model.load(tmp_path).predict(new), fitted.predict(new))
-
-
-def test_a_model_of_format_version_1_opens_and_a_damaged_one_is_named(cli, tmp_path):
-    path, signals = Path(__file__).with_name("model_v1.json"), write_tones(tmp_path / "a.tsv", 5)
-    assert cli.json("predict", path, signals)["accuracy"] == 1
-    stored = json.loads(path.read_text())
-    for change, message in [
-        ({"weights": [[1, 2]]}, "do not fit"),
-        ({"version": 2}, "newer"),
-        ({"engine": {"name": "ibm"}}, "damaged"),
-    ]:
-        (tmp_path / "model.json").write_text(json.dumps(stored | change))
-        assert message in cli.error("predict", tmp_path, signals)
 
 
 def test_text_stays_text_in_a_spreadsheet():

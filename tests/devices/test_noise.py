@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 import qrc_hw as qrc
 from qrc_hw.circuits.to_qiskit import block_circuit
 from qrc_hw.devices.device import Qubit
-from qrc_hw.devices.mitigation import scores
+from qrc_hw.devices.mitigation import ReadoutErrors, scores
 from qrc_hw.devices.native import native_block
 from qrc_hw.devices.shuffle import deal
 from qrc_hw.engines import simulator
@@ -76,7 +76,7 @@ def test_scores_equal_inverting_the_confusion_matrix_and_then_selecting():
     for q in chain.qubits:
         confusion = np.kron([[1 - q.read_up, q.read_down], [q.read_up, 1 - q.read_down]], confusion)
     selected = np.linalg.inv(confusion) * (bits.sum(axis=1) == 2)[:, None]
-    totals, weights = scores(bits, chain, 2)
+    totals, weights = scores(bits, ReadoutErrors.published(chain), 2)
     np.testing.assert_allclose(weights, selected.sum(axis=0), atol=1e-12)
     np.testing.assert_allclose(totals, selected.T @ observe(bits), atol=1e-12)
 

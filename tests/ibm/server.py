@@ -25,12 +25,20 @@ SNAPSHOTS = {
 
 
 class StandIn(ThreadingHTTPServer):
-    """Jobs stay queued while `holding`; otherwise they finish when first asked about."""
+    """Jobs stay queued while `holding`; otherwise they finish when first asked about.
+
+    A job bills what public bills for Heron come to, times `slowdown`, and is stopped at its
+    allowance. One that fails or is cancelled bills the share `wasted` of its allowance.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.jobs, self.sessions, self.hooks = {}, {}, {}
         self.holding = self.expired = self.failing = False
+        self.slowdown, self.wasted, self.readout_scale = 1.0, 0.0, 1.0
+        self.bills_pending, self.bills_in_seconds, self.keeps_inputs = False, True, True
+        self.broken = {}  # the end of a path, and the answer that requests for it get instead
+        self.most_committed, self.at_start = 0.0, {}
         self.usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 0}
         self.documents = {
             (name, kind): json.loads(Path(fake.dirname, file).read_text()) | {"backend_name": name}
@@ -64,6 +72,25 @@ class StandIn(ThreadingHTTPServer):
     def states(self):
         return [job["state"]["status"] for job in self.jobs.values()]
 
+    def committed(self):
+        """Final bills, and the allowance of every job that has none."""
+        return sum(job["_billed"] if job["_settled"] else job["cost"] for job in self.jobs.values())
+
+    def settle_bills(self):
+        for job in self.jobs.values():
+            job["_settled"] = job["_billed"] is not None
+
+    def end(self, job, state, billed):
+        job.update(state=state, _billed=billed, _settled=not self.bills_pending)
+
+    def metrics(self, job):
+        usage = {"status": "pending", "qpu_charge_time_seconds": 0, "value": 0}
+        if job["_settled"]:
+            usage = {"status": "complete", "value": 7 * job["_billed"]}
+            if self.bills_in_seconds:
+                usage["qpu_charge_time_seconds"] = job["_billed"]
+        return {"timestamps": {"running": "2026-03-04T05:06:07Z"}, "usage": usage}
+
     def create(self, body, size):
         program = models.ParamsModel.model_validate(body["params"]).quantum_program
         sizes = [
@@ -92,16 +119,28 @@ class StandIn(ThreadingHTTPServer):
             "program": {"id": body["program_id"]},
             "state": {"status": "Queued"},
             "executions": int(executions),
+            "cost": body["cost"],
+            "created": "2026-03-04T00:00:00Z",
+            "_seconds": 2.6 + 282e-6 * int(executions) + 0.002 * int(executions) / program.shots,
+            "_billed": None,
+            "_settled": False,
+            "_arrived": time.time(),
+            "_params": body["params"],
             "_program": program,
         }
+        self.most_committed = max(self.most_committed, self.committed())
         return {"id": job_id, "backend": body["backend"]}
 
     def public(self, job):
         if job["state"]["status"] == "Queued" and not self.holding:
-            failed = self.fire("run") or self.failing
-            job["state"] = (
-                {"status": "Failed", "reason": "fridge"} if failed else {"status": "Completed"}
-            )
+            seconds = self.slowdown * job["_seconds"]
+            if self.fire("run") or self.failing:
+                self.end(job, {"status": "Failed", "reason": "fridge"}, self.wasted * job["cost"])
+            elif seconds > job["cost"]:
+                state = {"status": "Cancelled", "reason": "ran too long", "reasonCode": 1305}
+                self.end(job, state, job["cost"])
+            else:
+                self.end(job, {"status": "Completed"}, seconds)
         return {key: value for key, value in job.items() if key[0] != "_"}
 
     def result(self, job):
@@ -111,7 +150,8 @@ class StandIn(ThreadingHTTPServer):
             program, rng = job["_program"], np.random.default_rng(int(job["id"][3:]))
             records = self.documents[job["backend"], "properties"]["qubits"]
             named = [{entry["name"]: entry["value"] for entry in qubit} for qubit in records]
-            readout = [(q["prob_meas1_prep0"], q["prob_meas0_prep1"]) for q in named]
+            published = [(q["prob_meas1_prep0"], q["prob_meas0_prep1"]) for q in named]
+            readout = self.readout_scale * np.array(published)
             items = zip(program.items, program.circuits.to_python(use_cached=True), strict=True)
             data = [
                 models.QuantumProgramResultItemModel(
@@ -170,6 +210,9 @@ class Handler(BaseHTTPRequestHandler):
         server, query = self.server, parse_qs(url.query)
         if server.expired:
             return 401, {"errors": [{"message": f"{TOKEN} has expired"}]}
+        for ending, answer in server.broken.items():
+            if self.command == "GET" and url.path.endswith(ending):
+                return answer
         match self.command, *path:
             case "POST", "identity", "token":
                 claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
@@ -183,13 +226,15 @@ class Handler(BaseHTTPRequestHandler):
                 return 200, {"devices": [{"name": name} for name in SNAPSHOTS]}
             case "GET", "backends", _, "status":
                 return 200, {"state": True, "status": "active", "length_queue": 0}
+            case "GET", "backends", name, "properties" if "updated_before" in query:
+                return 200, server.at_start.get(name, server.documents[name, "properties"])
             case "GET", "backends", name, kind:
                 return 200, server.documents[name, kind]
             case "GET", "instances", "usage":
                 return 200, server.usage
             case "POST", "sessions":
-                server.sessions["batch0"] = json.loads(raw)
-                return 200, {"id": "batch0"}
+                server.sessions[name := f"batch{len(server.sessions)}"] = json.loads(raw)
+                return 200, {"id": name}
             case "PATCH", "sessions", name:
                 server.sessions[name] |= json.loads(raw)
                 return 200, {}
@@ -208,12 +253,18 @@ class Handler(BaseHTTPRequestHandler):
                 page = found[int(query.get("offset", [0])[0]) :][: int(query["limit"][0])]
                 return 200, {"jobs": list(map(server.public, page)), "count": len(found)}
             case "GET", "jobs", job_id if job_id in server.jobs:
-                return 200, server.public(server.jobs[job_id])
+                job = server.public(server.jobs[job_id])
+                if server.keeps_inputs and "exclude_params" not in query:
+                    job["params"] = server.jobs[job_id]["_params"]
+                return 200, job
+            case "GET", "jobs", job_id, "metrics":
+                return 200, server.metrics(server.jobs[job_id])
             case "GET", "jobs", job_id, "results":
                 return 200, server.result(server.jobs[job_id])
             case "POST", "jobs", job_id, "cancel":
                 if server.jobs[job_id]["state"]["status"] not in ("Queued", "Running"):
                     return 409, {}
-                server.jobs[job_id]["state"] = {"status": "Cancelled"}
+                job = server.jobs[job_id]
+                server.end(job, {"status": "Cancelled"}, server.wasted * job["cost"])
                 return 200, {}
         return 404, {}

@@ -1,5 +1,4 @@
 import io
-import json
 import os
 import shutil
 import subprocess
@@ -11,19 +10,24 @@ from qiskit_ibm_runtime.accounts import management
 
 from qrc_hw.devices import cost
 from tests.ibm.server import TOKEN
+from tests.ibm.small_run import (
+    COLLECT,
+    EXPERIMENT,
+    JOB_SECONDS,
+    SUBMIT,
+    YES,
+    assert_whole_and_paid_once,
+)
 
 ROOT = Path(__file__).parents[2]
-EXPERIMENT = ["logistic", "--n-per-class", 6, "--sites", 4, "--window", 6, "--n-windows", 10]
-SUBMIT = ["ibm", "submit", *EXPERIMENT, "--device", "ibm_small", "--out", "run"]
-YES = ["--yes", "--max-qpu-seconds", 60]
-COLLECT = ["ibm", "collect", "run"]
-CHILD = """
+pytestmark = pytest.mark.usefixtures("three_jobs")
+CHILD = f"""
 import os
 import tests.loopback
 from qrc_hw.cli.app import main
 from qrc_hw.devices import cost
 
-cost.MAX_EXECUTIONS = 40 * 256 + 1
+cost.JOB_SECONDS = {JOB_SECONDS}
 fsync = os.fsync
 
 def die_in_a_write(descriptor):
@@ -37,32 +41,20 @@ main()
 """
 
 
-@pytest.fixture(autouse=True)
-def three_jobs(monkeypatch):
-    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 40 * 256 + 1)
-
-
 def child(*arguments, **environment):
     command = [sys.executable, "-c", CHILD, *map(str, arguments)]
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT)} | environment)
 
 
-def assert_whole_and_paid_once(cli, server):
-    result = cli.json(*COLLECT)
-    assert (result["circuits"], len(set(result["job_ids"]))) == (120, 3)
-    assert result["feature_rms_error"]["device"] < 0.016  # shot noise alone gives about 0.011
-    assert server.states().count("Completed") == 3
-
-
 def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 10**7)
+    monkeypatch.setattr(cost, "JOB_SECONDS", 60)
     experiment = ["duffing", "--n-per-class", 8, "--n-windows", 28]
     plan = cli.json("ibm", "plan", *experiment)
     assert (plan["circuits"], plan["two_qubit_gates"], plan["jobs"]) == (448, 32, 1)
     assert not server.jobs
     sent = cli.json("ibm", "submit", *experiment, "--device", "ibm_kingston", "--out", "run", *YES)
     assert sent["qpu_seconds"] == pytest.approx(plan["qpu_seconds"])
-    assert server.jobs["job0"]["executions"] == -(-448 // plan["tiles"]) * 256
+    assert server.jobs["job0"]["executions"] == -(-448 // plan["tiles"]) * 256 + 2 * 2048
     result = cli.json(*COLLECT)
     assert result["feature_rms_error"]["device"] < 0.007  # shot noise alone gives 0.005
     assert set(result["split_accuracies"]) == {"device", "rehearsal", "exact"}
@@ -80,9 +72,12 @@ def test_plan_says_when_no_signal_survives(cli):
     assert "too deep" in text and "25,000 two-qubit gates" in text
 
 
-def test_plan_uses_the_devices_own_rep_delay(cli):
+def test_plan_uses_the_devices_own_rep_delay(cli, monkeypatch):
+    monkeypatch.setattr(cost, "JOB_SECONDS", 60)
     plan = cli.json("ibm", "plan", *EXPERIMENT, "--device", "fake_miami", "--tiles", 1)
-    assert plan["qpu_seconds"] == pytest.approx(6 + 120 * 256 * 4e-3, rel=0.01)
+    assert plan["jobs"] == 4
+    shots = 120 * 256 + 4 * 2 * 2048
+    assert plan["qpu_seconds"] == pytest.approx(4 * 2.6 + shots * 4.04e-3, rel=0.01)
 
 
 def test_submit_asks_before_it_spends(cli, server, monkeypatch):
@@ -130,7 +125,7 @@ def test_killed_while_collecting(cli, server, event):
 def test_a_broken_download_or_file_loses_nothing(cli, server, tmp_path):
     cli.text(*SUBMIT, *YES)
     server.once("download", lambda: True)
-    assert "run this again" in cli.error(*COLLECT)
+    assert "Try again later" in cli.error(*COLLECT)
     assert len(list((tmp_path / "run" / "bits").iterdir())) == 2
     cli.text(*COLLECT)
     damaged = next((tmp_path / "run" / "bits").iterdir())
@@ -146,26 +141,10 @@ def test_two_processes_on_one_folder(cli, server):
     assert len(server.jobs) == 3
 
 
-def test_the_spare_from_a_504_is_cancelled(cli, server):
-    server.holding = True
-    server.once("after", lambda: (504, {}))
-    code, _, warning = cli.run(*SUBMIT, *YES)
-    assert code == 0 and "job1 as a copy of job0" in warning
-    assert server.states() == ["Queued", "Cancelled", "Queued", "Queued"]
-    assert "3 of 3 job(s) have not finished" in cli.error(*COLLECT)
-    server.holding = False
-    assert_whole_and_paid_once(cli, server)
-
-
-def test_a_spare_that_has_already_run_is_not_counted(cli, server):
-    server.once("after", lambda: (504, {}))
-    assert "copy of job0" in cli.run(*SUBMIT, *YES)[2]
-    assert sorted(cli.json(*COLLECT)["job_ids"]) == ["job0", "job2", "job3"]
-
-
 def test_cancelled_jobs_are_named_and_can_be_sent_alone(cli, server):
-    server.once("after", lambda: server.once("after", lambda: setattr(server, "holding", True)))
+    server.holding = True
     cli.text(*SUBMIT, *YES)
+    server.end(server.jobs["job0"], {"status": "Completed"}, 7)
     states = [job["state"] for job in cli.json("ibm", "cancel", "run")["jobs"]]
     assert sorted(states) == ["cancelled", "cancelled", "collected"]
     server.holding = False
@@ -206,11 +185,3 @@ def test_without_an_account_the_message_says_how_to_save_one(cli, server, tmp_pa
         management, "_DEFAULT_ACCOUNT_CONFIG_JSON_FILE", str(tmp_path / "none.json")
     )
     assert "save_account" in cli.error(*SUBMIT, *YES)
-
-
-def test_a_folder_of_format_version_1_opens_whole(cli, tmp_path):
-    folder = shutil.copytree(ROOT / "tests" / "ibm" / "run_v1", tmp_path / "run")
-    result = cli.json(*COLLECT)
-    assert result["circuits"] == 24 and result["feature_rms_error"]["device"] < 0.03
-    (folder / "run.json").write_text(json.dumps({"format": "qrc-hw run folder", "version": 2}))
-    assert "needs a newer qrc-hw" in cli.error(*COLLECT)

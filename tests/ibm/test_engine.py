@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.fake_provider import FakeKingston, FakeManilaV2
 from sklearn.base import clone
@@ -9,7 +11,9 @@ from sklearn.model_selection import cross_val_score
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
+from qrc_hw.devices.mitigation import ReadoutErrors
 from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger
 from tests import oracle
 from tests.ibm.server import CRN, TOKEN
 
@@ -39,9 +43,9 @@ def test_a_tiled_156_qubit_run_agrees_with_the_exact_engine(server, tmp_path):
     engine = qrc.IBMEngine(account.backend("ibm_kingston"), tmp_path / "run", max_qpu_seconds=9)
     reservoir = qrc.Reservoir.aah(delta=0.5, dissipation=None)
     assert_agrees(engine, reservoir, oracle.signals(50, 30), [70, -1])
-    (record,) = RunFolder(engine.run_dir).records()
+    (record,) = Ledger(RunFolder(engine.run_dir)).records.values()
     assert len(record.tiles) >= 13
-    assert server.jobs["job0"]["executions"] == -(-100 // len(record.tiles)) * 256
+    assert server.jobs["job0"]["executions"] == -(-100 // len(record.tiles)) * 256 + 2 * 2048
     files = [path for path in engine.run_dir.rglob("*") if path.is_file()]
     assert not any(TOKEN.encode() in path.read_bytes() for path in files)
 
@@ -80,26 +84,16 @@ def test_options_reach_the_device_and_change_no_result(server, engine, options, 
     program = server.jobs["job0"]["_program"]
     assert gate in program.circuits.to_python()[0].count_ops()
     assert (program.items[0].item_type == "samplex") == engine.twirling
-    assert server.jobs["job0"]["executions"] == 80 * engine.shots
-
-
-def test_batch_mode_and_more_than_ten_jobs(server, engine, monkeypatch):
-    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 3 * 256 + 1)
-    assert_agrees(replace(engine, mode="batch"), CLOSED)
-    assert [job["session_id"] for job in server.jobs.values()] == ["batch0"] * 14
-    assert (server.sessions["batch0"]["mode"], server.sessions["batch0"]["accepting_jobs"]) == (
-        "batch",
-        False,
-    )
+    assert server.jobs["job0"]["executions"] == (80 + 2 * round(2048 / engine.shots)) * engine.shots
 
 
 def test_nothing_is_spent_without_a_budget_and_clones_share_it(server, engine):
     with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=0"):
         qrc.IBMEngine("ibm_small", engine.run_dir).run(CLOSED, SIGNALS, [-1])
     assert not server.jobs
-    engine = replace(engine, max_qpu_seconds=6)
+    engine = replace(engine, max_qpu_seconds=9)
     engine.run(CLOSED, SIGNALS, [-1])
-    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=6"):
+    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=9"):
         replace(engine).run(CLOSED, -SIGNALS, [-1])
     assert len(server.jobs) == 1
 
@@ -108,7 +102,7 @@ def test_no_fit_clone_or_fold_pays_again(server, engine):
     signals, labels = oracle.signals(12, 10), [0, 1] * 6
     model = qrc.ReservoirClassifier(CLOSED, qrc.Windows((4, 2), 3, 1), engine)
     cross_val_score(model, signals, labels, cv=3)
-    assert sum(job["executions"] for job in server.jobs.values()) == 12 * 6 * 256
+    assert sum(job["executions"] - 2 * 2048 for job in server.jobs.values()) == 12 * 6 * 256
     server.expired = True  # so that any request would fail
     first, second = (clone(model).fit(signals, labels).decision_function(signals) for _ in range(2))
     assert np.array_equal(first, second)
@@ -164,16 +158,60 @@ def test_a_retry_moves_off_qubits_that_have_died(server, engine):
     server.once("run", lambda: True)
     with pytest.raises(qrc.QrcError, match="failed"):
         engine.run(chain, SIGNALS, [-1])
-    (old,) = RunFolder(engine.run_dir).records()
+    (old,) = Ledger(RunFolder(engine.run_dir)).records.values()
     dead = {0, 1} if 0 in old.tiles[0] else {3, 4} if 4 in old.tiles[0] else {1, 2}
     for gate in server.documents["ibm_small", "properties"]["gates"]:
         if set(gate["qubits"]) == dead:
             gate["parameters"][0]["value"] = 1
     assert_agrees(engine, chain)
-    assert sorted(record.replaced for record in RunFolder(engine.run_dir).records()) == [
-        False,
-        True,
-    ]
+    assert Ledger(RunFolder(engine.run_dir)).replaced() == {old.name}
+
+
+def test_many_shots_are_cut_into_sets_and_joined_again(server, engine):
+    assert_agrees(replace(engine, shots=10_001), CLOSED, SIGNALS[:16])
+    assert server.jobs["job0"]["executions"] == (16 * 5 + 2) * 2001
+
+
+@pytest.mark.parametrize(
+    ("backend", "mitigation", "shots"),
+    [("ibm_kingston", "auto", 4000), ("ibm_kingston", "readout", 4000), ("ibm_small", "auto", 256)],
+)
+def test_readout_errors_three_times_the_published_ones(server, engine, backend, mitigation, shots):
+    """Each error is over its own error bar, so these must be right for every kind of value."""
+    server.readout_scale = 3
+    engine = replace(engine, backend=backend, mitigation=mitigation, shots=shots)
+    signals = oracle.signals(100, 6)
+    trace = engine.run(CLOSED, signals, [9, -1], "occupations")
+    errors = trace.values - qrc.ExactEngine().run(CLOSED, signals, [9, -1], "occupations").values
+    assert 0.85 < np.sqrt(((errors / trace.stderr) ** 2).mean()) < 1.15
+    assert (abs(errors) < 1.96 * trace.stderr).mean() > 0.92
+
+    # With the published errors, the same bits would be far outside their error bars.
+    published = map(ReadoutErrors.published, published_chains(engine))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ReadoutErrors, "measured", lambda bits: next(published))
+        biased = engine.run(CLOSED, signals, [9, -1], "occupations")
+    assert np.sqrt((((biased.values - trace.values + errors) / biased.stderr) ** 2).mean()) > 1.3
+
+
+def published_chains(engine):
+    folder = RunFolder(engine.run_dir)
+    (record,) = Ledger(folder).records.values()
+    return map(folder.calibration(record.calibration).chain, record.tiles)
+
+
+def test_a_readout_that_has_stopped_working_is_named(server, engine):
+    server.readout_scale = 5  # qubit 2 then errs 35% and 61% of the time
+    with pytest.raises(qrc.QrcError, match="readout of qubit 2 could not tell 0 from 1"):
+        engine.run(CLOSED, SIGNALS[:2], [-1])
+    assert replace(engine, mitigation="none").run(CLOSED, SIGNALS[:2], [-1]).values.max() <= 1
+    assert len(server.jobs) == 1
+
+
+def test_another_vendors_backend_is_refused(tmp_path):
+    for backend in (GenericBackendV2(5), AerSimulator()):
+        with pytest.raises(qrc.InputError, match="not one of IBM's backends"):
+            qrc.IBMEngine(backend, tmp_path / "run", max_qpu_seconds=60)
 
 
 def test_a_fake_backend_runs_locally(tmp_path):

@@ -52,6 +52,9 @@ class DynamicsEngine(Engine):
         if not isinstance(self.line, ControlLine):
             raise InputError(f"line must be a ControlLine, got {self.line!r}")
 
+    def check(self, reservoir: Reservoir, feed: Feed, observables: str = "all") -> None:
+        _check_size(reservoir, feed)
+
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
     ) -> Iterator[Trace]:

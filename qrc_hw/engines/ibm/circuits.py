@@ -24,16 +24,18 @@ _SMALLEST_HOP = 1e-9  # RZZ does not take an angle of 0
 
 
 def sampler_pubs(plan: Plan, job: JobPlan, fractional: bool) -> list[SamplerPub]:
-    """Tile t is measured into the register `tile<t>`, whose bit j − 1 holds site j."""
-    return [_sampler_pub(plan, job.n_channels, pub, fractional) for pub in job.pubs]
+    """The job's circuits, and last its readout check.
+
+    Tile t is measured into the register `tile<t>`, whose bit j − 1 holds site j.
+    """
+    pubs = [_sampler_pub(plan, job.n_channels, pub, fractional) for pub in job.pubs]
+    return [*pubs, _readout_check(plan)]
 
 
 def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> SamplerPub:
-    assert plan.device is not None
+    assert plan.device is not None and pub.parameters is not None
     program, values = plan.circuits.program(plan.reservoir, n_channels), pub.parameters
     n_blocks = values.shape[3]
-    if n_blocks * program.two_qubit_gates * len(plan.tiles) > cost.MAX_TWO_QUBIT_GATES:
-        raise InputError(f"a circuit would pass IBM's {cost.MAX_TWO_QUBIT_GATES:,} two-qubit gates")
     if fractional:
         hops = [g.slot for g in program.two_qubit_rotations if g.kind == Kind.HOP and g.slot >= 0]
         values = values.copy()
@@ -48,12 +50,29 @@ def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> Sam
         for _ in range(n_blocks):
             slots = [next(angles) for _ in range(program.n_slots)]
             circuit.compose(block.assign_parameters(slots), tile, inplace=True, copy=False)
+    _measure_tiles(circuit, plan)
+    return circuit, np.repeat(values.reshape(-1, values[0, 0].size), plan.n_repeats, axis=0)
+
+
+def _readout_check(plan: Plan) -> SamplerPub:
+    """Prepares 1010… on every tile, and then 0101…, which are half filled as our states are."""
+    assert plan.device is not None
+    circuit, angles = QuantumCircuit(len(plan.device.qubits)), ParameterVector("angle", 2)
+    for tile in plan.tiles:
+        for index, qubit in enumerate(tile):  # an angle of 0 flips the qubit, and π leaves it
+            circuit.sx(qubit)
+            circuit.rz(angles[index % 2], qubit)
+            circuit.sx(qubit)
+    _measure_tiles(circuit, plan)
+    return circuit, np.repeat([[0, pi], [pi, 0]], plan.n_check_sets, axis=0)
+
+
+def _measure_tiles(circuit: QuantumCircuit, plan: Plan) -> None:
     circuit.barrier([qubit for tile in plan.tiles for qubit in tile])
     for index, tile in enumerate(plan.tiles):
         register = ClassicalRegister(len(tile), f"tile{index}")
         circuit.add_register(register)
         circuit.measure(tile, register)
-    return circuit, values.reshape(-1, values[0, 0].size)
 
 
 def check_job(pubs: list[SamplerPub], plan: Plan, qpu_seconds: float, target: Target) -> None:
@@ -76,7 +95,7 @@ def check_job(pubs: list[SamplerPub], plan: Plan, qpu_seconds: float, target: Ta
         qpy.dump(circuit, written)
         payload += (len(zlib.compress(written.getvalue())) + values.nbytes) * 4 // 3
 
-    executions = sum(len(values) for _, values in pubs) * (plan.shots_per_circuit or 0)
+    executions = sum(len(values) for _, values in pubs) * plan.shots_per_set
     for what, size, limit in [
         ("executions", executions, cost.MAX_EXECUTIONS),
         ("control instructions on one qubit", max(instructions.values()), cost.MAX_INSTRUCTIONS),

@@ -1,6 +1,5 @@
 """The engine that spends QPU time."""
 
-import time
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -14,20 +13,20 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.devices.noise import LOST_CONTRAST
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import Engine, Trace
-from qrc_hw.engines.ibm.folder import JobRecord, RunFolder
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger
 from qrc_hw.engines.ibm.results import stored_traces
 from qrc_hw.engines.ibm.run import Run
-from qrc_hw.engines.ibm.service import Service
+from qrc_hw.engines.ibm.service import Service, check_backend
 from qrc_hw.engines.ibm.settings import RunSettings, check_combination
 from qrc_hw.engines.plan import check_settings
 from qrc_hw.engines.sampling import root_seed
-from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
+from qrc_hw.errors import check_choice, check_non_negative
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import count_observables
 from qrc_hw.model.reservoir import Reservoir
 
 MODES = ("job", "batch")
-LONGEST_POLL_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,11 @@ class IBMEngine(Engine):
     Readings that the run folder holds already, or has submitted, are never paid for again.
 
     Args:
-        backend: a backend, or its name in the account saved for Qiskit.
+        backend: one of IBM's, or its name in the account saved for Qiskit. One of IBM's fake
+            backends is simulated on this machine, at no cost.
         run_dir: the run folder. It serves one backend, reservoir and choice of circuits.
-        max_qpu_seconds: the budget of the whole folder, by our estimate. Nothing is submitted
-            until it is given.
+        max_qpu_seconds: the most that IBM may bill for the whole folder, failed and cancelled
+            jobs included. Nothing is submitted until it is given.
         circuits: `Compressed()` by default, or `Trotter()`.
         shots, seed, mitigation, tiles: as for `AerEngine`. The seed only shuffles the tiles.
         mode: "job" or "batch".
@@ -48,6 +48,9 @@ class IBMEngine(Engine):
         dynamical_decoupling: pulses on waiting qubits.
         fractional_gates: RZZ in place of CZ.
         retry_failed: submit failed and cancelled jobs again, instead of raising an error.
+
+    Raises:
+        InputError: for another vendor's backend, which IBM's client would only simulate.
     """
 
     backend: BackendV2 | str
@@ -69,8 +72,7 @@ class IBMEngine(Engine):
     costs_qpu_time = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.backend, BackendV2 | str):
-            raise InputError(f"backend must be a backend or its name, got {self.backend!r}")
+        check_backend(self.backend)
         check_settings(self.circuits, self.shots, self.seed, self.mitigation)
         check_non_negative("max_qpu_seconds", self.max_qpu_seconds)
         check_choice("mode", self.mode, MODES)
@@ -95,56 +97,23 @@ class IBMEngine(Engine):
             self.fractional_gates,
         )
         folder, listed = RunFolder(self.run_dir), list(feeds)
+        if not listed:
+            return
         with folder.locked():
             run = Run(folder, settings, Service(self.backend, self.fractional_gates))
-            records, complete = run.jobs_for(listed)
+            records, complete = Ledger(folder).jobs_for(listed)
             if not (complete and all(map(folder.has_bits, records))):
                 self._submit(run, listed)
-        for trace in stored_traces(folder, wait_for(run, listed), listed, self.mitigation):
+        for trace in stored_traces(folder, run.collect(listed), listed, self.mitigation):
             yield Trace(trace.values[..., wanted], trace.stderr[..., wanted], trace.times)
 
     def _submit(self, run: Run, feeds: list[Feed]) -> None:
-        run.sync()
         retry = ["all"] if self.retry_failed else []
         proposal = run.propose(feeds, self.tiles, root_seed(self.seed), retry)
         if not proposal.n_jobs:
             return
-        total = run.spent() + proposal.qpu_seconds
-        if total > self.max_qpu_seconds and not run.service.is_local:
-            raise QrcError(
-                f"this needs about {proposal.qpu_seconds:,.1f} s of QPU time, which would bring "
-                f"{self.run_dir} to {total:,.1f} s, over max_qpu_seconds={self.max_qpu_seconds:g}. "
-                "Nothing was submitted"
-            )
+        if not run.service.is_local:
+            proposal.require_budget(self.max_qpu_seconds, "max_qpu_seconds=")
         if proposal.order.jobs and proposal.order.cost()["contrast"] < LOST_CONTRAST:
             warnings.warn("these circuits are too deep for any signal to survive", stacklevel=1)
         run.submit(proposal, self.mode)
-
-
-def wait_for(run: Run, feeds: list[Feed], patient: bool = True) -> list[JobRecord]:
-    """The jobs that hold these feeds, once all are collected. The folder is free in between.
-
-    Raises:
-        QrcError: once all that has finished is saved, if the rest will not or need not be awaited.
-    """
-    pause = 0.2
-    while True:
-        with run.folder.locked():
-            records, complete = run.jobs_for(feeds)
-            if not all(map(run.folder.has_bits, records)):
-                run.sync()
-                records, complete = run.jobs_for(feeds)
-        pending = sum(run.state(record) in ("queued", "running") for record in records)
-        if not (pending and patient):
-            break
-        time.sleep(pause)
-        pause = min(LONGEST_POLL_SECONDS, 1.5 * pause)
-    problems = [
-        f"{pending} of {len(records)} job(s) have not finished; add --wait" * bool(pending),
-        f"part of the work was never submitted: qrc-hw ibm submit {run.folder.path}"
-        * (not complete),
-        run.trouble(records),
-    ]
-    if any(problems):
-        raise QrcError("\n".join(filter(None, problems)))
-    return records

@@ -1,17 +1,19 @@
 """The run folder. Every file is written whole or not at all, and none holds a token.
 
-run.json                the format's version, the run's id and its settings
-jobs/NAME.npz           a job's readings and angles; NAME is a hash of them and of the id
-jobs/NAME.json          its tiles, IBM's ids and states, and package versions
-calibration/HASH.json   the device's profile when a job was submitted
+run.json                the format's version, the run's id, its settings and IBM's instance
+jobs/NAME.npz           a job's layout: its readings and angles, and a copy of its first record
+jobs/NAME.json          its record: tiles, allowance, and IBM's ids, states and bills
+calibration/HASH.json   the device's profile when a job was planned, and when it started
 bits/NAME.npz           the job's raw bits
 """
 
 import hashlib
+import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +21,18 @@ from filelock import FileLock, Timeout
 
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.profile import profile_text, read_profile
+from qrc_hw.engines.ibm import version_1
+from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
-from qrc_hw.engines.ibm.work import JobPlan, Pub
+from qrc_hw.engines.ibm.work import KEY_BYTES, JobBits, JobPlan, Pub
 from qrc_hw.errors import InputError, QrcError
+from qrc_hw.formats import StoredJob, StoredJobV1, StoredRun, StoredRunV1
 from qrc_hw.storage import (
+    checked_array,
+    checked_document,
+    document_text,
     intact,
+    packed_arrays,
     read_arrays,
     read_document,
     write_arrays,
@@ -31,36 +40,24 @@ from qrc_hw.storage import (
     write_document,
 )
 
-RUN, JOB, VERSION = "qrc-hw run folder", "qrc-hw job", 1
+RUN, JOB, VERSION = "qrc-hw run folder", "qrc-hw job", 2
 LOCK_SECONDS = 900
-LIVE = ("DONE", "RUNNING", "QUEUED", "INITIALIZING")  # best first
+_RESTORE = "Move it away, and it is restored from IBM."
 
 
-@dataclass
-class JobRecord:
-    """One job of ours. IBM may hold several attempts at it: failed ones, and spares."""
+@dataclass(frozen=True)
+class Header:
+    """What run.json holds. `instance` is the one of the account that the run began on."""
 
-    name: str
-    tiles: list[list[int]]
-    n_channels: int
-    qpu_seconds: float
-    attempts: dict[str, str] = field(default_factory=dict)  # IBM's id, and its last known state
-    reason: str = ""  # why the last attempt failed
-    sending_since: float | None = None  # set until IBM's answer has been saved
-    instance: str | None = None
-    calibration: str = ""
-    versions: dict[str, str] = field(default_factory=dict)
-    collected_from: str = ""
-    replaced: bool = False  # its qubits stopped working, so other jobs take its readings
-
-    @property
-    def best(self) -> str | None:
-        """The id of the attempt that is furthest along, and of equals the first."""
-        live = [job_id for job_id, state in self.attempts.items() if state in LIVE]
-        return min(live, key=lambda job_id: LIVE.index(self.attempts[job_id]), default=None)
+    id: str
+    settings: RunSettings
+    instance: str | None
+    version: int
 
 
 class RunFolder:
+    """Reads, checks and writes the files of one run."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
@@ -78,85 +75,189 @@ class RunFolder:
         with lock:
             yield
 
-    def header(self) -> tuple[str, RunSettings]:
-        """The run's id and settings."""
+    @cached_property
+    def header(self) -> Header:
         if not self.exists():
             raise InputError(f"{self.path} is not a run folder: it has no run.json")
         with intact(self.path / "run.json") as path:
-            stored = read_document(path, RUN, VERSION)
-            return stored["id"], RunSettings.from_dict(stored["settings"])
+            stored, version = read_document(path, RUN, {1: StoredRunV1, VERSION: StoredRun})
+            settings = RunSettings.from_dict(stored["settings"])
+            return Header(stored["id"], settings, stored.get("instance"), version)
 
-    def check_settings(self, settings: RunSettings) -> None:
-        if self.exists() and (changed := settings.differences(self.header()[1])):
+    def check_usable(self, settings: RunSettings) -> None:
+        """Raise InputError unless this is a run with these settings, or can become one."""
+        if not self.exists():
+            taken = [
+                *self.path.glob("experiment.json"),
+                *self.path.glob("experiment.npz"),
+                *self._job_files(),
+            ]
+            if taken:
+                raise InputError(
+                    f"{self.path} holds {taken[0].relative_to(self.path)} but no run.json. If it "
+                    "was a run folder, restore its run.json; otherwise use another folder"
+                )
+        elif changed := settings.differences(self.header.settings):
             raise InputError(
                 f"{self.path} holds a run with other settings ({', '.join(changed)}); repeat "
                 "those in its run.json, or use a new folder"
             )
 
-    def create(self, settings: RunSettings) -> None:
+    def create(self, settings: RunSettings, instance: str | None) -> None:
         """With a fresh id, so that a new folder is a new experiment and adopts no old jobs."""
         if not self.exists():
-            header = {"id": secrets.token_hex(8), "settings": settings.to_dict()}
+            run_id = secrets.token_hex(8)
+            header = {"id": run_id, "instance": instance, "settings": settings.to_dict()}
             write_document(self.path / "run.json", RUN, VERSION, header)
 
-    def records(self) -> list[JobRecord]:
-        records = []
-        for file in sorted((self.path / "jobs").glob("[!.]*.json")):
-            with intact(file):
-                records.append(JobRecord(file.stem, **read_document(file, JOB, VERSION)))
-        return records
+    def job_names(self) -> list[str]:
+        """Of every job that has any file here."""
+        return sorted({file.stem for file in self._job_files()})
 
-    def save(self, record: JobRecord) -> None:
-        stored = {key: value for key, value in asdict(record).items() if key != "name"}
-        write_document(self._job_file(record, "json"), JOB, VERSION, stored)
-
-    def add(self, job: JobPlan) -> JobRecord:
-        arrays = {f"{k}{i}": v for i, pub in enumerate(job.pubs) for k, v in vars(pub).items()}
-        digest = hashlib.sha256(f"{self.header()[0]} {job.tiles}".encode())
-        for array in arrays.values():
-            digest.update(array.tobytes())
-        tiles = [list(tile) for tile in job.tiles]
-        record = JobRecord(digest.hexdigest()[:20], tiles, job.n_channels, job.qpu_seconds)
-        write_arrays(self._job_file(record, "npz"), arrays)
-        self.save(record)
+    def record(self, name: str) -> JobRecord:
+        """If its file is lost, the record as it was before the job was sent."""
+        record = JobRecord(name)
+        if (path := self._record_file(name)).exists():
+            with intact(path, _RESTORE):
+                stored, version = read_document(path, JOB, {1: StoredJobV1, VERSION: StoredJob})
+            read = version_1.migrated_record if version == 1 else JobRecord.from_dict
+            record = read(name, stored)
+        if not record.tiles and self.has_layout(name):
+            return replace(self.first_record(name), attempts=record.attempts)
         return record
 
-    def job(self, record: JobRecord) -> JobPlan:
-        with intact(self._job_file(record, "npz")) as path:
+    def first_record(self, name: str) -> JobRecord:
+        """The copy of the record that the job's layout holds."""
+        with intact(self._layout_file(name)) as path:
             arrays = read_arrays(path)
-            pubs = [
-                Pub(arrays[f"keys{i}"], arrays[f"readings{i}"], arrays[f"parameters{i}"])
-                for i in range(len(arrays) // 3)
-            ]
+            if "record" not in arrays:
+                devices = {stem: self.calibration(stem) for stem in self.calibration_names()}
+                return version_1.recovered_record(
+                    name, self._pubs(arrays), self.header.id, self.header.settings, devices
+                )
+            document = json.loads(arrays["record"].tobytes())
+            stored, _ = checked_document(document, path, JOB, {VERSION: StoredJob})
+            return JobRecord.from_dict(name, stored)
+
+    def save(self, record: JobRecord) -> None:
+        write_document(self._record_file(record.name), JOB, VERSION, record.to_dict())
+
+    def name_for(self, job: JobPlan, generation: int) -> str:
+        """The same in two copies of a folder, so that a job sent from both shows as a copy."""
+        digest = hashlib.sha256(f"{self.header.id} {generation} {job.tiles}".encode())
+        for pub in job.pubs:
+            digest.update(pub.keys.tobytes())
+        return digest.hexdigest()[:20]
+
+    def add(self, record: JobRecord, job: JobPlan) -> None:
+        text = document_text(JOB, VERSION, record.to_dict())
+        arrays = {"record": np.frombuffer(text.encode(), np.uint8)}
+        for index, pub in enumerate(job.pubs):
+            arrays |= {f"{name}{index}": array for name, array in pub.arrays().items()}
+        write_arrays(self._layout_file(record.name), arrays)
+        self.save(record)
+
+    def has_layout(self, name: str) -> bool:
+        return self._layout_file(name).is_file()
+
+    def travelling_layout(self, name: str) -> bytes:
+        """The layout without its angles. It goes to IBM with the job, to be restored from there."""
+        arrays = read_arrays(self._layout_file(name))
+        return packed_arrays({k: v for k, v in arrays.items() if not k.startswith("parameters")})
+
+    def restore_layout(self, name: str, travelled: bytes) -> None:
+        write_atomically(self._layout_file(name), travelled)
+
+    def job(self, record: JobRecord) -> JobPlan:
+        with intact(self._layout_file(record.name), _RESTORE) as path:
+            arrays = read_arrays(path)
+            pubs = self._pubs(arrays)
+            if not record.from_version_1:
+                _checked_bytes(arrays, "record", (None,))
+        shape = (pubs[0].readings.shape[1], self.header.settings.reservoir.n_sites)
+        if [len(tile) for tile in record.tiles] != [shape[1]] * shape[0]:
+            raise InputError(
+                f"{self._record_file(record.name)} is damaged: it must list {shape[0]} tile(s) of "
+                f"{shape[1]} qubits. {_RESTORE}"
+            )
         return JobPlan(tuple(map(tuple, record.tiles)), record.n_channels, record.qpu_seconds, pubs)
 
-    def keys(self, record: JobRecord) -> set[bytes]:
-        pubs = self.job(record).pubs
-        return {key.tobytes() for pub in pubs for key in pub.keys[pub.readings >= 0]}
-
     def add_calibration(self, device: Device) -> str:
+        """Returns its name."""
         text = profile_text(device).encode()
         name = hashlib.sha256(text).hexdigest()[:12]
         write_atomically(self.path / "calibration" / f"{name}.json", text)
         return name
 
-    def calibration(self, record: JobRecord) -> Device:
-        return read_profile(self.path / "calibration" / f"{record.calibration}.json")
+    def calibration_names(self) -> list[str]:
+        return sorted(file.stem for file in self.path.glob(f"calibration/{_hex(12)}.json"))
+
+    def calibration(self, name: str) -> Device:
+        return read_profile(self.path / "calibration" / f"{name}.json")
 
     def has_bits(self, record: JobRecord) -> bool:
-        return self._bits_file(record).is_file()
+        return self._bits_file(record.name).is_file()
 
-    def save_bits(self, record: JobRecord, bits: list[np.ndarray]) -> None:
-        """For each pub, (n_tiles, n_circuits, shots, n_bytes); site 1 is byte 0's lowest bit."""
-        write_arrays(self._bits_file(record), {f"bits{i}": array for i, array in enumerate(bits)})
+    def save_bits(self, record: JobRecord, bits: JobBits) -> None:
+        arrays = {f"bits{index}": array for index, array in enumerate(bits.readings)}
+        if bits.readout_check is not None:
+            arrays["readout_check"] = bits.readout_check
+        write_arrays(self._bits_file(record.name), arrays)
 
-    def bits(self, record: JobRecord) -> list[np.ndarray]:
-        with intact(self._bits_file(record), "Move it away, and it is downloaded again.") as path:
-            arrays = read_arrays(path)
-            return [arrays[f"bits{index}"] for index in range(len(arrays))]
+    def bits(self, record: JobRecord, job: JobPlan) -> JobBits:
+        plan = self.header.settings.plan()
+        n_tiles, n_bytes = len(job.tiles), -(-plan.reservoir.n_sites // 8)
+        with intact(
+            self._bits_file(record.name), "Move it away, and it is downloaded again."
+        ) as path:
+            arrays, readings = read_arrays(path), []
+            for index, pub in enumerate(job.pubs):
+                n_circuits = len(pub.readings) * plan.n_realisations
+                shape = (n_tiles, n_circuits, plan.shots_per_circuit, n_bytes)
+                readings.append(_checked_bytes(arrays, f"bits{index}", shape))
+            if record.from_version_1:
+                return JobBits(readings, None)
+            return JobBits(
+                readings, _checked_bytes(arrays, "readout_check", (n_tiles, 2, None, n_bytes))
+            )
 
-    def _job_file(self, record: JobRecord, suffix: str) -> Path:
-        return self.path / "jobs" / f"{record.name}.{suffix}"
+    def _pubs(self, arrays: dict[str, np.ndarray]) -> list[Pub]:
+        n_realisations = self.header.settings.plan().n_realisations
+        n_tiles = checked_array(arrays, "readings0", "i", (None, None)).shape[1]
+        pubs = []
+        for index in range(sum(name.startswith("readings") for name in arrays)):
+            readings = checked_array(arrays, f"readings{index}", "i", (None, n_tiles))
+            keys = _checked_bytes(arrays, f"keys{index}", (*readings.shape, KEY_BYTES))
+            parameters = None
+            if (name := f"parameters{index}") in arrays:
+                shape = (len(readings), n_realisations, n_tiles, None, None)
+                parameters = checked_array(arrays, name, "f", shape)
+            pubs.append(Pub(keys, readings, parameters))
+        return pubs
 
-    def _bits_file(self, record: JobRecord) -> Path:
-        return self.path / "bits" / f"{record.name}.npz"
+    def _job_files(self) -> Iterator[Path]:
+        for pattern in ("jobs/{}.json", "jobs/{}.npz", "bits/{}.npz"):
+            yield from self.path.glob(pattern.format(_hex(20)))
+
+    def _record_file(self, name: str) -> Path:
+        return self.path / "jobs" / f"{name}.json"
+
+    def _layout_file(self, name: str) -> Path:
+        return self.path / "jobs" / f"{name}.npz"
+
+    def _bits_file(self, name: str) -> Path:
+        return self.path / "bits" / f"{name}.npz"
+
+
+def _hex(length: int) -> str:
+    """A pattern for our own names, which leaves out a sync tool's "NAME (copy)" files."""
+    return "[0-9a-f]" * length
+
+
+def _checked_bytes(
+    arrays: dict[str, np.ndarray], name: str, shape: tuple[int | None, ...]
+) -> np.ndarray:
+    array = checked_array(arrays, name, "u", shape)
+    if array.itemsize != 1:
+        raise ValueError(f"the array {name!r} has the wrong type, {array.dtype}")
+    return array

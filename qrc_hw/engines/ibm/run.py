@@ -1,130 +1,124 @@
-"""Keeps a run folder and IBM's jobs in step, so that no shot is lost and none is paid for twice.
+"""Decides what a run still has to buy, sends it within the budget, and waits for it.
 
-A job is on disk before it is sent, and carries its name as a tag. Whatever happened since, asking
-IBM for that tag says whether it exists. Call these methods with the folder locked.
+A job is on disk before it is sent, and IBM is asked for the run's jobs before anything is bought.
 """
 
 import time
-import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import pairwise
 from typing import Any
 
 from qrc_hw import progress
+from qrc_hw.devices import cost
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.ibm import service as ibm
 from qrc_hw.engines.ibm.circuits import SamplerPub, check_job, sampler_pubs
-from qrc_hw.engines.ibm.folder import LIVE, JobRecord, RunFolder
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
+from qrc_hw.engines.ibm.records import Attempt, JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
-from qrc_hw.engines.ibm.work import JobPlan, Order, reading_keys
+from qrc_hw.engines.ibm.tracking import Tracker, require_findable, tags_for
+from qrc_hw.engines.ibm.work import JobPlan, Order
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.model.feed import Feed
 
-SETTLE_SECONDS = 30.0  # how long a request that was cut off may take to show as a job
+JOBS_PER_PERIOD, PERIOD_SECONDS = 5, 61.0  # IBM creates at most five jobs a minute
+# An Open Plan batch closes 10 minutes after its first job starts, and its queued jobs then fail.
+BATCH_SECONDS, SECONDS_BETWEEN_JOBS = 480.0, 30.0
+LONGEST_POLL_SECONDS = 30.0
+_MARGIN_AFTER_TIMEOUT = 1.5  # times the allowance that proved too small
 _MOST_LOCAL_QUBITS = 16
 _PACKAGES = ("qrc-hw", "qiskit", "qiskit-ibm-runtime", "numpy")
-_STATES = {"DONE": "done", "RUNNING": "running", "ERROR": "failed", "CANCELLED": "cancelled"}
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a submission would send: new readings, and jobs that are on disk already."""
+    """What a submission would send.
+
+    Attributes:
+        order: the readings that need new jobs.
+        unsent: jobs that are on disk already.
+        margin: each new job's allowance over its estimate.
+        ledger: the run's jobs, as IBM has just reported them.
+    """
 
     device: Device
     order: Order
-    again: list[JobRecord]
-    replaced: list[JobRecord]
+    unsent: list[JobRecord]
+    margin: float
+    ledger: Ledger
 
     @property
     def n_jobs(self) -> int:
-        return len(self.order.jobs) + len(self.again)
+        return len(self.order.jobs) + len(self.unsent)
 
     @property
     def qpu_seconds(self) -> float:
-        return self.order.qpu_seconds + sum(record.qpu_seconds for record in self.again)
+        return sum(job.qpu_seconds for job in self.order.jobs) + sum(
+            record.qpu_seconds for record in self.unsent
+        )
+
+    @property
+    def allowance(self) -> int:
+        """The most that IBM can bill for it."""
+        new = sum(cost.allowance(job.qpu_seconds, self.margin) for job in self.order.jobs)
+        return new + sum(record.allowance for record in self.unsent)
+
+    @property
+    def budget_needed(self) -> float:
+        """For the whole folder."""
+        return self.ledger.committed_seconds() + self.allowance
+
+    def require_budget(self, budget: float, option: str) -> None:
+        """Raise QrcError, quoting the budget as `option`, unless all of it fits."""
+        if self.budget_needed > budget:
+            raise QrcError(
+                f"this needs a budget of {self.budget_needed:,.6g} s, which is over {option}"
+                f"{budget:g}: its {self.n_jobs} job(s) may bill up to {self.allowance:,} s, and "
+                f"earlier jobs of {self.ledger.folder.path} have billed or may still bill "
+                f"{self.ledger.committed_seconds():,.6g} s. Nothing was submitted"
+            )
 
 
 class Run:
+    """A run folder and the backend that it is bound to. Lock the folder to propose and submit."""
+
     def __init__(self, folder: RunFolder, settings: RunSettings, service: ibm.Service) -> None:
-        folder.check_settings(settings)
+        folder.check_usable(settings)
         self.folder, self.settings, self.service = folder, settings, service
-
-    def state(self, record: JobRecord) -> str:
-        """collected, done, running, queued, failed, cancelled, replaced or not submitted."""
-        if self.folder.has_bits(record):
-            return "collected"
-        if record.replaced or not record.attempts:
-            return "replaced" if record.replaced else "not submitted"
-        return _STATES.get(record.attempts[record.best or list(record.attempts)[-1]], "queued")
-
-    def spent(self) -> float:
-        """Estimated seconds of every attempt that has run, or may."""
-        return sum(
-            record.qpu_seconds * sum(state != "CANCELLED" for state in record.attempts.values())
-            for record in self.folder.records()
-        )
-
-    def jobs_for(self, feeds: Sequence[Feed]) -> tuple[list[JobRecord], bool]:
-        """The jobs that hold readings of these feeds, and whether they hold them all."""
-        n_nodes = self.settings.reservoir.n_nodes
-        missing, found = {key for feed in feeds for key in reading_keys(feed, n_nodes)}, []
-        for record in self.folder.records():
-            if not record.replaced and not missing.isdisjoint(keys := self.folder.keys(record)):
-                found.append(record)
-                missing -= keys
-        return found, not missing
-
-    def sync(self, download: bool = True) -> None:
-        """Find our jobs at IBM, cancel spares, and save finished results."""
-        unsettled = [
-            record
-            for record in self.folder.records()
-            if not self.folder.has_bits(record) or {*LIVE[1:]} & {*record.attempts.values()}
-        ]
-        failure = None
-        for record in unsettled if not self.service.is_local else ():
-            jobs = self._reconcile(record)
-            try:
-                if download and self.state(record) == "done":
-                    self._save_result(record, jobs[str(record.best)])
-            except QrcError as error:  # one bad result must not hold back the others
-                failure = error
-        if failure:
-            raise failure
-
-    def cancel(self) -> list[str]:
-        """Downloads come last, since jobs may start while they run."""
-        self.sync(download=False)
-        cancelled = []
-        for record in self.folder.records():
-            for job_id in [i for i, state in record.attempts.items() if state in LIVE[1:]]:
-                ibm.cancel(self.service.job(job_id))
-                self._reconcile(record)
-                cancelled += [job_id] * (record.attempts[job_id] == "CANCELLED")
-        self.sync()
-        return cancelled
+        self.tracker = Tracker(folder, service)
 
     def propose(
         self, feeds: Sequence[Feed], tiles: TileChoice, root: int, retry: Collection[str]
     ) -> Proposal:
-        """`retry` names failed or cancelled jobs, by our name or IBM's id, or is ["all"]."""
-        records, _ = self.jobs_for(feeds)
-        dead = [record for record in records if self.state(record) in ("failed", "cancelled")]
-        for name in set(retry) - {"all"} - {n for r in dead for n in (r.name, *r.attempts)}:
-            raise InputError(f"{name} is not a failed or cancelled job of {self.folder.path}")
-        unsent = [record for record in records if self.state(record) == "not submitted"]
-        unsent += [r for r in dead if not {"all", r.name, *r.attempts}.isdisjoint(retry)]
+        """Ask IBM what the run has bought already, and lay out the rest.
+
+        Args:
+            tiles: for readings that had a job before, by default no more than that job had.
+            retry: jobs whose readings to buy again, by our name or IBM's id; "all" stands for
+                every failed and cancelled one.
+
+        Raises:
+            QrcError: if IBM cannot be asked, or it is unclear what has been bought.
+        """
+        require_findable(self.folder)
+        ledger = self.tracker.sync(download=False)
+        records, complete = ledger.jobs_for(feeds)
+        retried = _retried(ledger, [*records, *ledger.unidentified()], retry)
+        kept = [record for record in records if record not in retried]
+        unsent = [record for record in kept if ledger.state(record) == "not submitted"]
+        if retried or unsent or not complete:
+            _require_all_identified(ledger, retried)
 
         device = self.service.device()
-        replaced = [
-            record
-            for record in unsent
-            if any(pair not in device.links for tile in record.tiles for pair in pairwise(tile))
-        ]
-        known = {key for r in records if r not in replaced for key in self.folder.keys(r)}
+        sendable = self._sendable(ledger, unsent, device)
+        holders = [record for record in kept if record not in unsent] + sendable
+        known = {key for record in holders for key in ledger.keys[record.name]}
+        if tiles is None and (again := [r for r in [*retried, *unsent] if r.tiles]):
+            tiles = max(len(record.tiles) for record in again)
         order = Order(self.settings, device, tiles, root, feeds, known)
         n_qubits = sum(map(len, order.plan.tiles))
         if self.service.is_local and n_qubits > _MOST_LOCAL_QUBITS:
@@ -132,118 +126,186 @@ class Run:
                 f"{device.name} is simulated, and cannot run {n_qubits} qubits at once; pass "
                 "tiles=1, or rehearse with EmulatorEngine(device=Device.load(backend))"
             )
-        return Proposal(device, order, [r for r in unsent if r not in replaced], replaced)
+        return Proposal(device, order, sendable, _margin(retried), ledger)
 
     def submit(
         self, proposal: Proposal, mode: str, before_sending: Callable[[], None] = lambda: None
     ) -> None:
-        """Check every job, put them all on disk, and only then send the first."""
+        """Check every job, put them all on disk, and only then send the first.
+
+        The caller has checked the proposal against the budget.
+        """
+        self.service.require_same_instance()
         self.service.require_quota(proposal.qpu_seconds)
-        self.service.require_shots(proposal.order.plan.shots_per_circuit or 0)
         jobs = list(proposal.order.job_plans())
-        for job in [*jobs, *map(self.folder.job, proposal.again)]:
+        for job in [*jobs, *map(self.folder.job, proposal.unsent)]:
             plan = self.settings.plan(proposal.device, job.tiles)
-            check_job(
-                self._pubs(proposal.device, job), plan, job.qpu_seconds, self.service.backend.target
-            )
+            pubs = self._pubs(proposal.device, job)
+            check_job(pubs, plan, job.qpu_seconds, self.service.backend.target)
 
-        self.folder.create(self.settings)
+        self.folder.create(self.settings, self.service.instance)
         before_sending()
-        for record in proposal.replaced:
-            record.replaced = True
-            self.folder.save(record)
-        records = [*proposal.again, *map(self.folder.add, jobs)]
-        with self.service.mode(mode) as where, progress.task("submitting", len(records)) as advance:
-            for record in records:
-                self._send(record, proposal.device, where)
-                advance(1)
+        records = [*proposal.unsent, *self._add(jobs, proposal)]
+        earlier = proposal.ledger.records.values()
+        sent_at = sorted(a.sent_at for record in earlier for a in record.attempts.values())
+        with progress.task("submitting", len(records)) as advance:
+            for batch in _batches(records):
+                with self.service.mode(mode) as where:
+                    for record in batch:
+                        self._wait_for_turn(sent_at)
+                        self._send(record, proposal.device, where)
+                        sent_at.append(time.time())
+                        advance(1)
 
-    def trouble(self, records: Sequence[JobRecord]) -> str:
-        """The jobs that will not finish unless they are submitted again, and how to do that."""
-        lines = [
-            f"job {next(reversed(record.attempts), record.name)}: {state}"
-            + (f" ({record.reason})" if record.reason and state == "failed" else "")
-            for record in records
-            if (state := self.state(record)) in ("failed", "cancelled", "not submitted")
-        ]
-        advice = (
-            f"Finished jobs are kept. `qrc-hw ibm submit {self.folder.path}` sends what was not "
-            "submitted; with `--retry JOB` or `--retry all` (in Python, retry_failed=True) it "
-            "sends failed and cancelled jobs again."
-        )
-        return "\n".join([*lines, advice]) if lines else ""
+    def collect(self, feeds: Sequence[Feed], wait: bool = True) -> list[JobRecord]:
+        """The jobs that hold these feeds, once all are saved. The folder is free between polls.
+
+        Raises:
+            QrcError: after saving all that has finished, if the rest will not come or need not
+                be waited for. It names each such job, and what to do about it.
+        """
+        pause = 0.2
+        while True:
+            with self.folder.locked():
+                ledger = Ledger(self.folder)
+                records, complete = ledger.jobs_for(feeds)
+                if not (complete and all(map(self.folder.has_bits, records))):
+                    ledger = self.tracker.sync()
+                    records, complete = ledger.jobs_for(feeds)
+                elif not all(record.collected_from for record in records):
+                    with suppress(QrcError):  # only IBM's ids are missing, so offline will do
+                        records, _ = self.tracker.sync().jobs_for(feeds)
+            if complete and all(map(self.folder.has_bits, records)):
+                return records
+            records += ledger.unidentified()
+            pending = sum(ledger.state(record) in PENDING for record in records)
+            if not (pending and wait):
+                break
+            time.sleep(pause)
+            pause = min(LONGEST_POLL_SECONDS, 1.5 * pause)
+
+        lines = ledger.trouble(records)
+        if pending:
+            lines.append(f"{pending} of {len(records)} job(s) have not finished; add --wait")
+        if not (complete or ledger.damaged or ledger.unidentified()):
+            lines.append(f"part of the work is not submitted: qrc-hw ibm submit {self.folder.path}")
+        if saved := sum(ledger.state(record) == "collected" for record in records):
+            lines.append(f"The results of {saved} other job(s) are saved.")
+        raise QrcError("\n".join(lines))
+
+    def _sendable(self, ledger: Ledger, unsent: list[JobRecord], device: Device) -> list[JobRecord]:
+        """Those that can go as they are. The readings of the others are laid out anew."""
+        taken: set[bytes] = set()
+        for name, keys in ledger.keys.items():
+            if ledger.state(ledger.records[name]) in PAID_FOR:
+                taken |= keys
+        sendable = []
+        for record in unsent:
+            keys, has_angles = ledger.keys[record.name], self.folder.job(record).has_angles
+            is_current = has_angles and not record.from_version_1
+            if is_current and all(map(device.has_chain, record.tiles)) and taken.isdisjoint(keys):
+                sendable.append(record)
+                taken |= keys
+        return sendable
+
+    def _add(self, jobs: list[JobPlan], proposal: Proposal) -> list[JobRecord]:
+        generation = 1 + max((r.generation for r in proposal.ledger.records.values()), default=0)
+        records = []
+        for job in jobs:
+            record = JobRecord(
+                self.folder.name_for(job, generation),
+                [list(tile) for tile in job.tiles],
+                job.n_channels,
+                job.qpu_seconds,
+                cost.allowance(job.qpu_seconds, proposal.margin),
+                generation,
+                instance=self.service.instance,
+                calibration=self.folder.add_calibration(proposal.device),
+                versions={package: version(package) for package in _PACKAGES},
+            )
+            self.folder.add(record, job)
+            records.append(record)
+        return records
 
     def _pubs(self, device: Device, job: JobPlan) -> list[SamplerPub]:
         plan = self.settings.plan(device, job.tiles)
         return sampler_pubs(plan, job, self.settings.fractional_gates)
 
-    def _tag(self, record: JobRecord) -> str:
-        return f"qrc-{record.name}"
+    def _wait_for_turn(self, sent_at: list[float]) -> None:
+        if len(sent_at) >= JOBS_PER_PERIOD and not self.service.is_local:
+            waited = time.time() - sent_at[-JOBS_PER_PERIOD]
+            time.sleep(min(PERIOD_SECONDS, max(0.0, PERIOD_SECONDS - waited)))
 
     def _send(self, record: JobRecord, device: Device, where: Any) -> None:
-        job = self.folder.job(record)
-        pubs, plan = self._pubs(device, job), self.settings.plan(device, job.tiles)
-        record.calibration, record.instance = (
-            self.folder.add_calibration(device),
-            self.service.instance,
-        )
-        record.versions = {package: version(package) for package in _PACKAGES}
-        record.sending_since = time.time()
+        pubs = self._pubs(device, self.folder.job(record))
+        ibm.attach_layout(pubs, self.folder.travelling_layout(record.name))
+        tags = tags_for(self.folder.header.id, record)
+        record.instance, record.sending_since = self.service.instance, time.time()
         self.folder.save(record)
         try:
-            sent = ibm.send(where, pubs, plan, self.settings, job.qpu_seconds, [self._tag(record)])
+            sent = self.service.send(where, pubs, self.settings, record.allowance, tags)
         except QrcError:
-            # A request can fail after making its job, and each of the client's retries another.
-            if self.service.is_local or self._attempts(record).keys() <= record.attempts.keys():
+            # A request can fail after it has made its job.
+            if not self.tracker.sync(download=False).records[record.name].attempts:
                 raise
-        else:
-            if self.service.is_local:
-                record.sending_since = None
-                return self._save_result(record, sent)
-            record.attempts[sent.job_id()], record.sending_since = "QUEUED", None
-            self.folder.save(record)
-        self._reconcile(record)
-
-    def _reconcile(self, record: JobRecord) -> dict[str, Any]:
-        jobs = self._attempts(record)
-        if record.sending_since is not None and jobs.keys() <= record.attempts.keys():
-            time.sleep(
-                min(SETTLE_SECONDS, max(0, record.sending_since + SETTLE_SECONDS - time.time()))
-            )
-            jobs = self._attempts(record)
-        known = set(record.attempts)
-        with ibm.talking_to_ibm():
-            record.attempts = {job_id: job.status() for job_id, job in jobs.items()}
-            for job_id, job in jobs.items():
-                if record.attempts[job_id] == "ERROR":
-                    record.reason = " ".join(str(job.error_message()).split())[:300]
-            live = [job_id for job_id, state in record.attempts.items() if state in LIVE]
-            for spare in set(live) - {record.best}:
-                if record.attempts[spare] != "DONE":
-                    ibm.cancel(jobs[spare])
-                elif known.issuperset(live):
-                    continue
-                record.attempts[spare] = jobs[spare].status()
-                fate = "was cancelled" if jobs[spare].cancelled() else "had already run"
-                message = f"IBM made job {spare} as a copy of {record.best}. It {fate}"
-                warnings.warn(f"{message}, and its shots are not counted", stacklevel=1)
+            return
         record.sending_since = None
-        self.folder.save(record)
-        return jobs
+        if self.service.is_local:
+            self.tracker.save_result(record, sent)
+        else:
+            record.attempts[sent.job_id()] = Attempt(sent_at=time.time())
+            self.folder.save(record)
 
-    def _attempts(self, record: JobRecord) -> dict[str, Any]:
-        """By tag, and by id too, in case IBM's search lags."""
-        jobs = {
-            job.job_id(): job for job in self.service.tagged(self._tag(record), record.instance)
-        }
-        return jobs | {i: self.service.job(i) for i in record.attempts if i not in jobs}
 
-    def _save_result(self, record: JobRecord, sent: Any) -> None:
-        job, bits = self.folder.job(record), ibm.download(sent, len(record.tiles))
-        shots = self.settings.plan(self.folder.calibration(record), job.tiles).shots_per_circuit
-        sizes = [(pub.parameters.shape[0] * pub.parameters.shape[1], shots) for pub in job.pubs]
-        if [array.shape[1:3] for array in bits] != sizes:
-            raise QrcError(f"the result of job {sent.job_id()} does not have the size submitted")
-        record.collected_from = sent.job_id()
-        self.folder.save(record)
-        self.folder.save_bits(record, bits)
+def _retried(ledger: Ledger, records: list[JobRecord], retry: Collection[str]) -> list[JobRecord]:
+    """An unreadable job must be named, since its result may only be out of reach for now."""
+    retried, unknown = [], set(retry) - {"all"}
+    for record in records:
+        state, names = ledger.state(record), {record.name, *record.attempts}
+        if state not in RETRYABLE:
+            continue
+        if not names.isdisjoint(retry) or ("all" in retry and state != "unreadable"):
+            retried.append(record)
+            unknown -= names
+    if unknown:
+        raise InputError(
+            f"{min(unknown)} is not a failed or cancelled job of {ledger.folder.path}, nor an "
+            "unreadable one"
+        )
+    return retried
+
+
+def _require_all_identified(ledger: Ledger, retried: list[JobRecord]) -> None:
+    unidentified = [record for record in ledger.unidentified() if record not in retried]
+    lines = ledger.trouble(unidentified)
+    for record in unidentified:
+        if ledger.state(record) in PENDING:
+            lines.append(
+                f"job {record.job_id} is at IBM, but this folder has lost its layout, which will "
+                f"come with its result: qrc-hw ibm collect {ledger.folder.path} --wait"
+            )
+    if lines:
+        lines.append("Nothing was submitted, since it might have been paid for already.")
+        raise QrcError("\n".join(lines))
+
+
+def _margin(retried: list[JobRecord]) -> float:
+    """A job that ran out of time would do so again with the same allowance, and bill it again."""
+    margins = [
+        _MARGIN_AFTER_TIMEOUT * record.allowance / record.qpu_seconds
+        for record in retried
+        if record.qpu_seconds and any(a.ran_out_of_time for a in record.attempts.values())
+    ]
+    return max([cost.MARGIN, *margins])
+
+
+def _batches(records: list[JobRecord]) -> Iterator[list[JobRecord]]:
+    """Groups of jobs that finish before a batch closes."""
+    batch: list[JobRecord] = []
+    for record in records:
+        seconds = sum(each.allowance + SECONDS_BETWEEN_JOBS for each in [*batch, record])
+        if batch and seconds > BATCH_SECONDS:
+            yield batch
+            batch = []
+        batch.append(record)
+    yield batch

@@ -48,11 +48,12 @@ class RunSettings:
     def differences(self, other: Self) -> list[str]:
         return [f.name for f in fields(self) if getattr(self, f.name) != getattr(other, f.name)]
 
-    def plan(self, device: Device, tiles: tuple[Tile, ...]) -> Plan:
+    def plan(self, device: Device | None = None, tiles: tuple[Tile, ...] = ()) -> Plan:
+        """Without a device, the plan still gives the shots and the estimator."""
         circuits = self.circuits
         if isinstance(circuits, Trotter) and self.reservoir.rates.dephasing:
             circuits = KickedTrotter(circuits.order, circuits.dt)
-        if self.twirling:  # a twirled readout errs alike in both directions
+        if self.twirling and device:  # a twirled readout errs alike in both directions
             errors = [(qubit.read_up + qubit.read_down) / 2 for qubit in device.qubits]
             pairs = zip(device.qubits, errors, strict=True)
             device = replace(

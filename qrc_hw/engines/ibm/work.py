@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.devices.cost import Job, Workload, job_seconds, split_into_jobs
+from qrc_hw.devices.cost import MAX_TWO_QUBIT_GATES, Job
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.shuffle import deal
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.engines.ibm.settings import RunSettings
+from qrc_hw.errors import InputError, check_integer
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 
 KEY_BYTES = 16
+MAX_READINGS = 5_000_000  # in one submission; the paper's whole protocol has 50,000
 
 
 def reading_keys(feed: Feed, n_nodes: int) -> Iterator[bytes]:
@@ -33,6 +35,11 @@ def reading_keys(feed: Feed, n_nodes: int) -> Iterator[bytes]:
             yield named.digest()
 
 
+def check_reading_count(count: int) -> None:
+    """Raise InputError if a device run would have too many circuits to lay out."""
+    check_integer("the number of circuits for a device", count, 1, MAX_READINGS)
+
+
 @dataclass(frozen=True, eq=False)
 class Pub:
     """One circuit over all tiles, and the rounds that it runs.
@@ -40,12 +47,16 @@ class Pub:
     Attributes:
         keys: (n_rounds, n_tiles, KEY_BYTES).
         readings: (n_rounds, n_tiles); −1 where a tile only fills up the last round.
-        parameters: (n_rounds, n_realisations, n_tiles, n_blocks, n_slots).
+        parameters: (n_rounds, n_realisations, n_tiles, n_blocks, n_slots); None for a job that
+            was restored from IBM.
     """
 
     keys: np.ndarray
     readings: np.ndarray
-    parameters: np.ndarray
+    parameters: np.ndarray | None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +65,28 @@ class JobPlan:
     n_channels: int
     qpu_seconds: float
     pubs: list[Pub]
+
+    @property
+    def has_angles(self) -> bool:
+        return all(pub.parameters is not None for pub in self.pubs)
+
+    def keys(self) -> set[bytes]:
+        """The names of its readings."""
+        return {key.tobytes() for pub in self.pubs for key in pub.keys[pub.readings >= 0]}
+
+
+@dataclass(frozen=True, eq=False)
+class JobBits:
+    """A job's raw result. Site 1 is the lowest bit of byte 0.
+
+    Attributes:
+        readings: for each pub, (n_tiles, n_circuits, shots, n_bytes).
+        readout_check: (n_tiles, 2, shots, n_bytes), after preparing 1010… and 0101…; None in
+            format version 1.
+    """
+
+    readings: list[np.ndarray]
+    readout_check: np.ndarray | None
 
 
 class Order:
@@ -70,7 +103,8 @@ class Order:
     ) -> None:
         reservoir, self.feeds = settings.reservoir, feeds
         self.n_channels = feeds[0].n_channels
-        settings.circuits.program(reservoir, self.n_channels)
+        program = settings.circuits.program(reservoir, self.n_channels)
+        check_reading_count(sum(len(feed) * len(feed.read_at) for feed in feeds))
         self.wanted: dict[bytes, tuple[int, int, int]] = {}  # its feed, signal and reading
         for index, feed in enumerate(feeds):
             places = ((index, s, r) for s in range(len(feed)) for r in feed.read_at.tolist())
@@ -84,27 +118,29 @@ class Order:
         self.counts = {depth: len(keys) for depth, keys in by_depth.items()}
         chosen = choose_tiles(device, reservoir.n_sites, tiles)
         self.plan = settings.plan(device, chosen[: max(self.counts.values(), default=1)])
-        self.workloads: list[Workload] = self.plan.workloads(self.counts, self.n_channels)
-        self.jobs: list[Job] = split_into_jobs(self.workloads, self.plan.chains)
+        gates = max(self.counts, default=0) * program.two_qubit_gates * len(self.plan.tiles)
+        if gates > MAX_TWO_QUBIT_GATES:
+            raise InputError(
+                f"a circuit would have {gates:,} two-qubit gates, over IBM's limit of "
+                f"{MAX_TWO_QUBIT_GATES:,}; use a larger dt, shorter windows or fewer tiles"
+            )
+        self.jobs: list[Job] = self.plan.jobs(self.counts, self.n_channels)
         self.rounds = [_rounds(keys, len(self.plan.tiles), root) for keys in by_depth.values()]
-
-    @property
-    def qpu_seconds(self) -> float:
-        return sum(job_seconds(job, self.workloads, self.plan.chains) for job in self.jobs)
 
     def cost(self) -> dict[str, Any]:
         return self.plan.cost(self.counts, self.n_channels)
 
     def job_plans(self) -> Iterator[JobPlan]:
         """With their angles, which are worked out one job at a time."""
+        depths = list(self.counts)
         for job in self.jobs:
-            pubs = [self._pub(self.workloads[i], self.rounds[i][r.start : r.stop]) for i, r in job]
-            seconds = job_seconds(job, self.workloads, self.plan.chains)
-            yield JobPlan(self.plan.tiles, self.n_channels, seconds, pubs)
+            pubs = [self._pub(depths[i], self.rounds[i][r.start : r.stop]) for i, r in job.parts]
+            yield JobPlan(self.plan.tiles, self.n_channels, job.qpu_seconds, pubs)
 
-    def _pub(self, workload: Workload, rounds: list[list[bytes | None]]) -> Pub:
+    def _pub(self, n_blocks: int, rounds: list[list[bytes | None]]) -> Pub:
         shape = (len(rounds), len(self.plan.tiles))
-        angles = (workload.n_realisations, workload.n_blocks, workload.program.n_slots)
+        n_slots = self.plan.circuits.program(self.plan.reservoir, self.n_channels).n_slots
+        angles = (self.plan.n_realisations, n_blocks, n_slots)
         per_round = 24 * shape[1] * angles[0] * angles[2]
         require_memory("one job", lambda n: n * shape[0] * per_round, angles[1], "Trotter steps")
         keys = np.zeros((*shape, KEY_BYTES), np.uint8)

@@ -10,8 +10,8 @@ from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
 
 def draw_classification(result: Classification) -> Figure:
     """Accuracies, and each engine's features against the exact ones."""
-    sampled = {name: run for name, run in result.runs.items() if name != "exact"}
-    figure, axes = panels(1, 1 + bool(sampled), (4.8, 3.4))
+    errors = result.feature_errors()
+    figure, axes = panels(1, 2 if errors else 1, (4.8, 3.4))
     figure.suptitle(literal(result.experiment.source), fontsize="medium", wrap=True)
 
     bars = axes[0, 0]
@@ -24,15 +24,16 @@ def draw_classification(result: Classification) -> Figure:
         bars.plot(100 * values, np.full(len(values), row), "k|", markersize=6, clip_on=False)
     bars.set(xlim=(0, 100), xlabel="test accuracy (%); a tick for each split")
     bars.invert_yaxis()
+    if not errors:
+        return figure
 
     exact = result.runs["exact"].features[0].ravel()
     every = -(-len(exact) // 20_000)
-    for colour, (name, run) in zip(COLOURS, sampled.items(), strict=False):
-        residual = run.features[0].ravel() - exact
-        label = f"{name}: rms {result.feature_errors()[name]:.2g}"
+    for colour, (name, error) in zip(COLOURS, errors.items(), strict=False):
+        residual = result.runs[name].features[0].ravel() - exact
+        label = f"{name}: rms {error:.2g}"
         axes[0, 1].plot(exact[::every], residual[::every], ".", ms=1, color=colour, label=label)
-    if sampled:
-        axes[0, 1].axhline(0, color="black", linewidth=0.6)
-        axes[0, 1].set(xlabel="exact feature", ylabel="feature − exact")
-        axes[0, 1].legend(markerscale=8, fontsize="small")
+    axes[0, 1].axhline(0, color="black", linewidth=0.6)
+    axes[0, 1].set(xlabel="exact feature", ylabel="feature − exact")
+    axes[0, 1].legend(markerscale=8, fontsize="small")
     return figure

@@ -1,14 +1,16 @@
 """Runs parts, and writes them up."""
 
+import hashlib
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from qrc_hw import progress
 from qrc_hw.errors import check_choice
+from qrc_hw.overwriting import check_replaceable, unused_path
 from qrc_hw.storage import write_atomically
 from qrc_hw.studies.paper import accuracy_parts, comparison_parts, control_parts, spectral_parts
 from qrc_hw.studies.paper.findings import RULES
@@ -23,15 +25,23 @@ def reproduce(
     parts: Sequence[str] = (),
     sizes: Sizes = DEFAULT,
     announce: Callable[[str], None] = lambda message: None,
+    force: bool = False,
 ) -> pd.DataFrame:
     """Write `report.md`, `report.csv` and a figure for each part, and return the rows.
 
     Finished trials are kept in `folder/trials`, so an interrupted run resumes. Without `parts`,
     all run.
+
+    Raises:
+        InputError: unless `force` is set, if a file would be replaced that is not this very run's
+            own, such as a report of other sizes, or one that has been edited.
     """
     for name in parts:
         check_choice("the part", name, PARTS)
     folder, chosen = Path(folder), {name: PARTS[name] for name in parts or PARTS}
+    stem, files = "_".join(["report", *parts]), _ReportFiles(folder, sizes, force)
+    for file in [f"{stem}.md", f"{stem}.csv", *(f"{name}.png" for name in chosen)]:
+        check_replaceable(folder / file, (), files.may_replace(file))
     lab = Lab(folder / "trials")
     lab.folder.mkdir(parents=True, exist_ok=True)
     trials = lab.missing(series for part in chosen.values() for series in part.series(sizes))
@@ -45,14 +55,37 @@ def reproduce(
         for name, part in chosen.items():
             findings, figure = part.report(lab, sizes)
             figure.savefig(picture := io.BytesIO(), format="png")
-            write_atomically(folder / f"{name}.png", picture.getvalue())
+            files.write(f"{name}.png", picture.getvalue())
             rows += [{"part": name, **asdict(finding)} for finding in findings]
             page += ["", f"## {part.title}", "", f"![{name}]({name}.png)", ""]
             page += ["| quantity | paper | ours | size | verdict |", "|---|---|---|---|---|"]
             page += [f"| {' | '.join(astuple(finding))} |" for finding in findings]
             advance(1)
-    table, stem = pd.DataFrame(rows), "_".join(["report", *parts])
-    write_atomically(folder / f"{stem}.csv", table.to_csv(index=False).encode())
-    write_atomically(folder / f"{stem}.md", "\n".join([*page, ""]).encode())
-    announce(f"wrote {folder / stem}.md")
+    table = pd.DataFrame(rows)
+    files.write(f"{stem}.csv", table.to_csv(index=False).encode())
+    written = files.write(f"{stem}.md", "\n".join([*page, ""]).encode())
+    announce(f"wrote {written}")
     return table
+
+
+@dataclass(frozen=True)
+class _ReportFiles:
+    """Each file leaves a hash of its bytes and sizes, by which a resumed run knows its own."""
+
+    folder: Path
+    sizes: Sizes
+    force: bool
+
+    def may_replace(self, name: str) -> bool:
+        path = self.folder / name
+        return self.force or (path.is_file() and self._mark(path.read_bytes()).exists())
+
+    def write(self, name: str, data: bytes) -> Path:
+        path = self.folder / name if self.may_replace(name) else unused_path(self.folder / name)
+        write_atomically(self._mark(data), b"")
+        write_atomically(path, data)
+        return path
+
+    def _mark(self, data: bytes) -> Path:
+        digest = hashlib.sha256(repr(self.sizes).encode() + data)
+        return self.folder / ".written" / digest.hexdigest()[:20]

@@ -1,0 +1,101 @@
+"""What a run folder knows about each job, and what each job counts against the budget."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from qrc_hw.devices.cost import MAX_JOB_SECONDS
+
+UNFINISHED = ("RUNNING", "QUEUED", "INITIALIZING")
+LIVE = ("DONE", *UNFINISHED)  # IBM's states that can still give a result, best first
+
+
+@dataclass
+class Attempt:
+    """One job at IBM, as it was when last asked about.
+
+    Attributes:
+        state: in IBM's words.
+        sent_at: Unix time; 0 if this folder did not see it being sent.
+        reason: why it failed.
+        billed_seconds, billed_units: its final bill, in QPU seconds and in resource units. Each is
+            None until IBM has stated it.
+    """
+
+    state: str = "QUEUED"
+    sent_at: float = 0.0
+    reason: str = ""
+    billed_seconds: float | None = None
+    billed_units: float | None = None
+
+    @property
+    def is_billed(self) -> bool:
+        return self.billed_seconds is not None or self.billed_units is not None
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return "maximum execution time" in self.reason or "Error code 1305" in self.reason
+
+
+@dataclass
+class JobRecord:
+    """One job of ours. A job of which only the name is known has the defaults.
+
+    Attributes:
+        qpu_seconds: the estimate.
+        allowance: the seconds after which IBM stops it, and so the most that it can bill.
+        generation: higher for each submission, so that a retry outranks the job that it replaces.
+        attempts: by IBM's id. There are several if IBM made a copy, or version 1 retried it.
+        sending_since: Unix time; set until IBM's answer has been saved.
+        calibration, start_calibration: names in calibration/, from when it was planned and from
+            when it started to run.
+        problem: why IBM could not be asked about it, or its result could not be read.
+        from_version_1: it was planned in that format, without the run's tag or a readout check.
+    """
+
+    name: str
+    tiles: list[list[int]] = field(default_factory=list)
+    n_channels: int = 1
+    qpu_seconds: float = 0.0
+    allowance: int = MAX_JOB_SECONDS
+    generation: int = 0
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    sending_since: float | None = None
+    instance: str | None = None
+    calibration: str = ""
+    start_calibration: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+    collected_from: str = ""
+    problem: str = ""
+    from_version_1: bool = False
+
+    @classmethod
+    def from_dict(cls, name: str, stored: dict[str, Any]) -> Self:
+        attempts = {job_id: Attempt(**attempt) for job_id, attempt in stored["attempts"].items()}
+        others = {key: value for key, value in stored.items() if key != "attempts"}
+        return cls(name, attempts=attempts, **others)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Without the name, which is that of the file."""
+        return {key: value for key, value in asdict(self).items() if key != "name"}
+
+    @property
+    def best(self) -> str | None:
+        """The id of the live attempt that is furthest along, and of equals the first."""
+        live = [job_id for job_id, attempt in self.attempts.items() if attempt.state in LIVE]
+        return min(live, key=lambda job_id: LIVE.index(self.attempts[job_id].state), default=None)
+
+    @property
+    def job_id(self) -> str | None:
+        """The id under which a user would look it up at IBM."""
+        return self.collected_from or self.best or next(reversed(self.attempts), None)
+
+    @property
+    def committed_seconds(self) -> float:
+        """What IBM has billed for it, plus the most that IBM may still bill."""
+        total = 0.0
+        for attempt in self.attempts.values():
+            if attempt.billed_seconds is not None:
+                total += attempt.billed_seconds
+            elif attempt.billed_units != 0:  # IBM publishes no rate from units to seconds
+                total += self.allowance
+        return total

@@ -1,0 +1,78 @@
+"""Jobs of run folders in format version 1, as today's records."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from qrc_hw.devices.cost import MAX_JOB_SECONDS
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.tiling import choose_tiles
+from qrc_hw.engines.ibm.records import Attempt, JobRecord
+from qrc_hw.engines.ibm.settings import RunSettings
+from qrc_hw.engines.ibm.work import Pub
+from qrc_hw.errors import InputError
+
+
+def migrated_record(name: str, stored: dict[str, Any]) -> JobRecord:
+    """From the contents of jobs/NAME.json."""
+    others = dict(stored)
+    states, reason, replaced = others.pop("attempts"), others.pop("reason"), others.pop("replaced")
+    attempts = {
+        job_id: Attempt(state, reason=reason if state == "ERROR" else "")
+        for job_id, state in states.items()
+    }
+    return JobRecord(
+        name,
+        attempts=attempts,
+        allowance=_allowance(stored["qpu_seconds"]),
+        generation=-1 if replaced else 0,
+        from_version_1=True,
+        **others,
+    )
+
+
+def recovered_record(
+    name: str,
+    pubs: list[Pub],
+    run_id: str,
+    settings: RunSettings,
+    calibrations: Mapping[str, Device],
+) -> JobRecord:
+    """For a job whose record is lost. Only the record held its tiles, so they are chosen again.
+
+    The job's name is a hash that includes its tiles, which proves the choice right.
+
+    Raises:
+        InputError: if no calibration of the folder gives those tiles.
+    """
+    n_tiles, n_channels = pubs[0].readings.shape[1], len(settings.reservoir.input_sites or [1])
+    counts: Counter[int] = Counter()
+    for pub in pubs:
+        counts[settings.circuits.n_blocks(settings.reservoir, pub.readings.max())] += (
+            pub.readings.size
+        )
+    for calibration, device in calibrations.items():
+        for most in (None, n_tiles):
+            tiles = choose_tiles(device, settings.reservoir.n_sites, most)[:n_tiles]
+            digest = hashlib.sha256(f"{run_id} {tiles}".encode())
+            for pub in pubs:
+                for array in pub.arrays().values():
+                    digest.update(array.tobytes())
+            if digest.hexdigest().startswith(name):
+                seconds = settings.plan(device, tiles).cost(counts, n_channels)["qpu_seconds"]
+                return JobRecord(
+                    name,
+                    [list(tile) for tile in tiles],
+                    n_channels,
+                    seconds,
+                    _allowance(seconds),
+                    calibration=calibration,
+                    from_version_1=True,
+                )
+    raise InputError(f"its record {name}.json is lost; restore that from a copy of the folder")
+
+
+def _allowance(qpu_seconds: float) -> int:
+    return min(MAX_JOB_SECONDS, math.ceil(60 + 3 * qpu_seconds))

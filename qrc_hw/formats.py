@@ -1,0 +1,214 @@
+"""The keys and types of every stored document.
+
+Each key is required, so that a lost one cannot pass for its default. Ranges are checked by the
+classes that the documents are read into.
+"""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+NonNegative = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1)]
+Tiles = list[list[Annotated[int, Field(ge=0)]]]
+Lifetime = Annotated[float, Field(gt=0, allow_inf_nan=True)] | None
+FileStem = Annotated[str, Field(pattern="^[0-9a-f]*$")]
+Mitigation = Literal["auto", "readout", "postselect", "none"]
+
+
+class Schema(BaseModel):
+    """No value is converted from another type, no number is NaN, and no key is unknown."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class StoredQubit(Schema):
+    index: int
+    t1_us: Lifetime
+    t2_us: Lifetime
+    sx_error: float
+    sx_ns: float
+    read_up: float
+    read_down: float
+    read_ns: float
+    usable: bool
+
+
+class StoredCoupler(Schema):
+    first: int
+    second: int
+    error: float
+    ns: float
+
+
+class StoredProfile(Schema):
+    name: str
+    qubits: list[StoredQubit]
+    couplers: list[StoredCoupler]
+    gate: str
+    rep_delay_us: float
+    calibrated: str
+    notes: list[str]
+    drift: float
+
+
+class StoredDissipation(Schema):
+    dephasing: float
+    damping: float
+    nbar: float
+    jumps: str
+
+
+class StoredScramble(Schema):
+    kind: str
+    seed: int
+
+
+class StoredReservoir(Schema):
+    potential: list[float]
+    kappa: float
+    hold: float
+    n_nodes: int
+    initial_state: str
+    dissipation: StoredDissipation | None
+    input_sites: list[int] | None
+    interaction: float = 0.0
+    scramble: StoredScramble | None = None
+
+    @model_validator(mode="after")
+    def _require_both_or_neither(self) -> Self:
+        """Version 1 may describe a free chain by leaving out both of these keys."""
+        missing = {"interaction", "scramble"} - self.model_fields_set
+        if len(missing) == 1:
+            raise ValueError(f"the entry {missing.pop()!r} is missing")
+        return self
+
+
+class StoredTrotter(Schema):
+    kind: Literal["trotter"]
+    order: int | float
+    dt: float
+
+
+class StoredCompressed(Schema):
+    kind: Literal["compressed"]
+    realisations: int
+
+
+class StoredWindows(Schema):
+    kind: Literal["windows"]
+    lengths: list[int]
+    n_windows: int
+    n_segments: int
+
+
+class StoredContinuous(Schema):
+    kind: Literal["continuous"]
+    washout: int
+    horizon: int
+
+
+StoredCircuits = Annotated[StoredTrotter | StoredCompressed, Field(discriminator="kind")]
+StoredProtocol = Annotated[StoredWindows | StoredContinuous, Field(discriminator="kind")]
+
+
+class StoredExactEngine(Schema):
+    name: Literal["exact"]
+
+
+class StoredSimulator(Schema):
+    name: Literal["aer", "emulator"]
+    circuits: StoredCircuits | None
+    shots: int | None
+    seed: int | None
+    device: dict[str, Any] | None  # a profile, with a version of its own
+    mitigation: Mitigation
+    tiles: Count | Tiles | None
+
+
+class StoredControlLine(Schema):
+    j_mhz: float
+    sample_rate_mhz: float | None
+    bandwidth_mhz: float | None
+
+
+class StoredDynamicsEngine(Schema):
+    name: Literal["dynamics"]
+    line: StoredControlLine
+    shots: int | None
+    seed: int | None
+
+
+class StoredModel(Schema):
+    reservoir: StoredReservoir
+    protocol: StoredProtocol
+    n_channels: Count
+    input_range: list[list[float]] | None
+    classes: list[str] | list[int] | list[float] | list[bool]
+    offsets: list[float]
+    weights: list[list[float]]
+    engine: Annotated[
+        StoredExactEngine | StoredSimulator | StoredDynamicsEngine, Field(discriminator="name")
+    ]
+
+
+class StoredRunSettings(Schema):
+    backend: str
+    reservoir: StoredReservoir
+    circuits: StoredCircuits
+    shots: int
+    twirling: bool
+    dynamical_decoupling: bool
+    fractional_gates: bool
+
+
+class StoredRunV1(Schema):
+    id: Annotated[FileStem, Field(min_length=1)]
+    settings: StoredRunSettings
+
+
+class StoredRun(StoredRunV1):
+    instance: str | None
+
+
+class StoredExperiment(Schema):
+    protocol: StoredProtocol
+    input_scaling: str | list[float] | None
+    source: str
+    seed: Annotated[int, Field(ge=0)]
+    readout: Literal["cv", "paper"]
+    mitigation: Mitigation
+
+
+class StoredJobCommon(Schema):
+    tiles: Tiles
+    n_channels: Count
+    qpu_seconds: NonNegative
+    sending_since: float | None
+    instance: str | None
+    calibration: FileStem
+    versions: dict[str, str]
+    collected_from: str
+
+
+class StoredJobV1(StoredJobCommon):
+    attempts: dict[str, str]
+    reason: str
+    replaced: bool
+
+
+class StoredAttempt(Schema):
+    state: str
+    sent_at: float
+    reason: str
+    billed_seconds: NonNegative | None
+    billed_units: NonNegative | None
+
+
+class StoredJob(StoredJobCommon):
+    attempts: dict[str, StoredAttempt]
+    allowance: Count
+    generation: int
+    start_calibration: FileStem
+    problem: str
+    from_version_1: bool
