@@ -49,13 +49,11 @@ class Accidents:
             self.cli.run(*arguments)
 
     def submit(self):
+        if self.random.random() < 0.5:  # the next job's creation gets a bad answer
+            event, status = self.random.choice([("after", 504), ("before", 504), ("before", 429)])
+            self.server.once(event, lambda: (status, {}))
         retry = self.random.choice([[], ["--retry", "all"], ["--retry", "all"]])
         self.command(*SUBMIT, "--yes", "--max-qpu-seconds", self.budget, *retry)
-
-    def submit_with_a_bad_answer(self):
-        event, status = self.random.choice([("after", 504), ("before", 504), ("before", 429)])
-        self.server.once(event, lambda: (status, {}))
-        self.submit()
 
     def submit_while_the_search_is_down(self):
         self.server.broken["/jobs"] = (403, {})
@@ -104,7 +102,6 @@ class Accidents:
             [
                 *[self.submit, self.run_a_job] * 3,
                 *[self.lose_files, self.collect] * 2,
-                self.submit_with_a_bad_answer,
                 self.submit_while_the_search_is_down,
                 self.cancel,
                 self.settle_bills,
