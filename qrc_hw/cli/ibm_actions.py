@@ -187,7 +187,7 @@ def _approve(proposal: Proposal, spending: SpendingOptions) -> None:
         f"{proposal.qpu_seconds:,.1f} s of QPU time and at most {proposal.allowance:,} s"
     )
     if proposal.budget_needed > proposal.allowance:
-        question += f", which brings the run to at most {proposal.budget_needed:,.6g} s"
+        question += f", which brings the run to at most {proposal.budget_needed:,} s"
     try:
         agreed = typer.confirm(f"{question}?", err=True)
     except typer.Abort:
@@ -228,7 +228,7 @@ def _print_jobs(ledger: Ledger, as_json: bool) -> None:
                 for job in jobs
             ],
         )
-        print(f"{total['committed_seconds']:,.6g} s count against the budget")
+        print(f"{total['committed_seconds']:,.1f} s count against the budget")
     trouble = ledger.trouble([record for record in records if record.name not in replaced])
     if ledger.damaged:
         raise QrcError("\n".join(trouble))
@@ -238,9 +238,9 @@ def _print_jobs(ledger: Ledger, as_json: bool) -> None:
 def _bill(usage: dict[str, Any]) -> str:
     parts = []
     if usage["billed_seconds"] is not None:
-        parts.append(f"{usage['billed_seconds']:,.6g} s")
+        parts.append(f"{usage['billed_seconds']:,.1f} s")
     if usage["billed_units"] is not None:
-        parts.append(f"{usage['billed_units']:,.6g} resource units")
+        parts.append(f"{usage['billed_units']:,.1f} resource units")
     if usage["pending_bills"]:
         parts.append("pending")
     return ", ".join(parts)

@@ -4,6 +4,7 @@ An observable's estimate is the sum of its scores over the shots, divided by the
 weights. Shots stay independent, so the error bars carry the whole cost of mitigation.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,6 +18,7 @@ MITIGATIONS = ("auto", "readout", "postselect", "none")
 # Selecting after correcting involves every bit of a shot. Past this gain, that adds more noise
 # than it removes bias, and readout correction is used alone.
 MOST_JOINT_GAIN = 4.0
+_LEAST_CONTRAST = 0.1  # as for a published calibration, below this a readout does not work
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +27,15 @@ class ReadoutErrors:
 
     Attributes:
         shots: how many shots each was measured with; None for published values.
+        dead: the qubits whose readout was found not to tell 0 from 1.
+        assumed: the occupation that those are given, whatever they read.
     """
 
     up: np.ndarray
     down: np.ndarray
     shots: int | None = None
+    dead: tuple[int, ...] = ()
+    assumed: float = 0.5
 
     @classmethod
     def published(cls, chain: Device) -> Self:
@@ -44,7 +50,8 @@ class ReadoutErrors:
         first_was_one = np.arange(bits.shape[2]) % 2 == 0
         up = np.where(first_was_one, second, first)
         down = 1 - np.where(first_was_one, first, second)
-        return cls(up, down, bits.shape[1])
+        dead = np.flatnonzero(np.abs(1 - up - down) < _LEAST_CONTRAST)
+        return cls(up, down, bits.shape[1], tuple(dead.tolist()))
 
     @property
     def contrast(self) -> np.ndarray:
@@ -54,7 +61,13 @@ class ReadoutErrors:
     @property
     def noise_gain(self) -> float:
         """The factor by which correcting all of a shot's bits at once can raise a variance."""
-        return float(np.prod(self.contrast**-2.0))
+        return math.inf if self.dead else float(np.prod(self.contrast**-2.0))
+
+    def corrected(self, bits: np.ndarray) -> np.ndarray:
+        """Each bit's quasi-probability of having been 1."""
+        works = ~np.isin(np.arange(len(self.up)), self.dead)
+        assumed = np.full(bits.shape, self.assumed)
+        return np.divide(bits - self.up, self.contrast, out=assumed, where=works)
 
     def variations(self) -> Iterator[Self]:
         """Copies with some measured values lowered by their standard errors.
@@ -63,6 +76,8 @@ class ReadoutErrors:
         """
         if self.shots is None:
             return
+        if self.dead:  # an occupation that is unknown is 1/2 ± 1/2
+            yield replace(self, shots=None, assumed=0.0)
         for parity in (0, 1):
             moves = np.arange(len(self.up)) % 2 == parity
             for name, values in (("up", self.up), ("down", self.down)):
@@ -79,9 +94,7 @@ def scores(
         readout: the errors to undo, if any.
         n_particles: the number to select on, if any. Selection follows the correction.
     """
-    ones = bits.astype(float)
-    if readout is not None:
-        ones = (ones - readout.up) / readout.contrast  # the quasi-probability of having been 1
+    ones = bits.astype(float) if readout is None else readout.corrected(bits)
     if n_particles is None:
         return observe(ones), np.ones(len(bits))
     if readout is None:

@@ -200,12 +200,15 @@ def published_chains(engine):
     return map(folder.calibration(record.calibration).chain, record.tiles)
 
 
-def test_a_readout_that_has_stopped_working_is_named(server, engine):
+def test_a_readout_that_has_stopped_working_spoils_only_its_own_site(server, engine):
     server.readout_scale = 5  # qubit 2 then errs 35% and 61% of the time
-    with pytest.raises(qrc.QrcError, match="readout of qubit 2 could not tell 0 from 1"):
-        engine.run(CLOSED, SIGNALS[:2], [-1])
-    assert replace(engine, mitigation="none").run(CLOSED, SIGNALS[:2], [-1]).values.max() <= 1
-    assert len(server.jobs) == 1
+    engine = replace(engine, tiles=[[0, 1, 2, 3]], shots=4000)
+    with pytest.warns(UserWarning, match=r"qubit\(s\) 2 could not tell 0 from 1"):
+        trace = engine.run(CLOSED, SIGNALS[:9], [-1])
+    assert np.allclose([trace.values[..., 2], trace.stderr[..., 2]], 0.5)
+    assert trace.stderr[..., [0, 1, 3]].max() < 0.025
+    exact = qrc.ExactEngine().run(CLOSED, SIGNALS[:9], [-1]).values
+    assert (abs(trace.values - exact) < 4 * trace.stderr).all()
 
 
 def test_another_vendors_backend_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 """From what IBM returns to a run folder's raw bits, and from those to traces."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,7 +17,6 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.storage import intact
 
 _BITS_AT_ONCE = 2**21
-_LEAST_CONTRAST = 0.1  # as for a published calibration, below this a readout does not work
 
 
 def job_bits(received: list[np.ndarray], job: JobPlan, plan: Plan, has_check: bool) -> JobBits:
@@ -59,7 +59,7 @@ def stored_traces(
         bits = folder.bits(record, job)
         errors = _readout_errors(folder, record, job, bits)
         if mitigation in ("auto", "readout"):
-            _require_working_readout(record, errors)
+            _warn_of_dead_readouts(record, errors)
         for pub, pub_bits in zip(job.pubs, bits.readings, strict=True):
             for tile, packed in enumerate(pub_bits):
                 packed = packed.reshape(-1, plan.n_realisations, *packed.shape[1:])
@@ -90,11 +90,11 @@ def _readout_errors(
     return [ReadoutErrors.measured(check) for check in checks]
 
 
-def _require_working_readout(record: JobRecord, errors: list[ReadoutErrors]) -> None:
-    for tile, measured in zip(record.tiles, errors, strict=True):
-        if measured.contrast.min() < _LEAST_CONTRAST:
-            raise QrcError(
-                f"in job {record.job_id}, the readout of qubit {tile[measured.contrast.argmin()]} "
-                'could not tell 0 from 1, so it cannot be corrected. The mitigation "none" gives '
-                "the raw result"
-            )
+def _warn_of_dead_readouts(record: JobRecord, errors: list[ReadoutErrors]) -> None:
+    tiles = zip(record.tiles, errors, strict=True)
+    if dead := [str(tile[index]) for tile, measured in tiles for index in measured.dead]:
+        warnings.warn(
+            f"in job {record.job_id}, the readout of qubit(s) {', '.join(dead)} could not tell 0 "
+            "from 1, so their occupations are given as 0.5 ± 0.5",
+            stacklevel=1,
+        )

@@ -3,6 +3,7 @@
 A job is on disk before it is sent, and IBM is asked for the run's jobs before anything is bought.
 """
 
+import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -68,18 +69,18 @@ class Proposal:
         return new + sum(record.allowance for record in self.unsent)
 
     @property
-    def budget_needed(self) -> float:
-        """For the whole folder."""
-        return self.ledger.committed_seconds() + self.allowance
+    def budget_needed(self) -> int:
+        """For the whole folder, rounded up to whole seconds."""
+        return math.ceil(self.ledger.committed_seconds() + self.allowance)
 
     def require_budget(self, budget: float, option: str) -> None:
         """Raise QrcError, quoting the budget as `option`, unless all of it fits."""
-        if self.budget_needed > budget:
+        if self.ledger.committed_seconds() + self.allowance > budget:
             raise QrcError(
-                f"this needs a budget of {self.budget_needed:,.6g} s, which is over {option}"
+                f"this needs a budget of {self.budget_needed:,} s, which is over {option}"
                 f"{budget:g}: its {self.n_jobs} job(s) may bill up to {self.allowance:,} s, and "
                 f"earlier jobs of {self.ledger.folder.path} have billed or may still bill "
-                f"{self.ledger.committed_seconds():,.6g} s. Nothing was submitted"
+                f"{self.ledger.committed_seconds():,.1f} s. Nothing was submitted"
             )
 
 
