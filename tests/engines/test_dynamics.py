@@ -109,4 +109,4 @@ def test_compare_and_classify(cli, tmp_path):
     assert 1e-3 < errors["engines"]["dynamics"]["max_error"] < 0.1
     result = cli.json("classify", *common, "--n-per-class", 3, "--window", 4, "--n-windows", 5)
     assert result["feature_rms_error"]["dynamics"] < 1e-7
-    assert "need --engine dynamics" in cli.error("compare", "--bandwidth-mhz", 50)
+    assert "need --engine dynamics" in cli.error("compare", "--bandwidth-mhz", 50, "--force")

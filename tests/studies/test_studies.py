@@ -62,7 +62,9 @@ def test_sampling_error_falls_as_one_over_root_shots(cli):
     sweep = ("--shots", 1000, "--shots", 100_000, "--device", "fake_manila", "--n-windows", 12)
     result = cli.json("study", "shots", *SMALL, *sweep)
     assert result["slopes"] == pytest.approx({"windows": -0.5, "continuous": -0.5}, abs=0.06)
-    assert result["rows"][0]["qpu_seconds"] == pytest.approx(2 + 144 * 1000 * 260e-6, rel=0.02)
+    assert result["rows"][0]["qpu_seconds"] == pytest.approx(
+        2.6 + (144 + 4) * 1000 * 290e-6, rel=0.01
+    )
 
 
 def test_a_lucky_small_budget_does_not_count():
