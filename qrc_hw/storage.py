@@ -17,8 +17,8 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from qrc_hw.errors import InputError
+from qrc_hw.files import read_text, require_file, require_unpacked_size
 from qrc_hw.memory import require_memory
-from qrc_hw.tables import read_text, require_file
 
 Schemas = Mapping[int, type[BaseModel]]  # for each version of a format that can be read
 
@@ -146,16 +146,23 @@ def checked_array(
 def read_arrays(path: Path, most_bytes: float = math.inf) -> dict[str, np.ndarray]:
     require_file(path, math.inf)
     with intact(path), zipfile.ZipFile(path) as archive:
-        megabytes = sum(member.file_size for member in archive.infolist()) // 10**6
-        if megabytes > most_bytes / 1e6:
-            raise InputError(
-                f"{path} unpacks to {megabytes:,} MB, over the limit of {most_bytes / 1e6:,.0f} MB"
-            )
-        require_memory(f"unpacking {path}", lambda n: n * 10**6, megabytes, "MB")
-        return {
-            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-            for name in archive.namelist()
-        }
+        size = sum(member.file_size for member in archive.infolist())
+        require_unpacked_size(path, size, most_bytes)
+        require_memory(f"unpacking {path}", lambda n: n * 10**6, size // 10**6, "MB")
+        return {name.removesuffix(".npy"): _member(archive, name) for name in archive.namelist()}
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    try:
+        return np.lib.format.read_array(archive.open(name))
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        array = name.removesuffix(".npy")
+        raise InputError(
+            f"the array {array} holds Python objects, which are pickles and are never loaded. Save "
+            f"text as {array}.astype(str), and pad signals of unequal lengths with NaN"
+        ) from error
 
 
 @contextmanager

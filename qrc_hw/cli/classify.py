@@ -36,9 +36,10 @@ def classify(
     folder = OutputFolder(out, files, [*source.files, circuit.device], force)
     setup = setup_from(preset, model, circuit, learning, [engine], pulse)
     chosen = setup.engine(engine, seed)
+    experiment, read = experiment_from(source, setup, seed)
     with progress.shown():
-        result = classification.classify(experiment_from(source, setup, seed), chosen)
-    report_classification(result, folder, as_json)
+        result = classification.classify(experiment, chosen)
+    report_classification(result, read, folder, as_json)
     if out:
         trained, (_, test) = result.model(chosen), result.experiment.splits[0]
         folder.write("model.json", trained.to_json().encode())
@@ -48,15 +49,18 @@ def classify(
             folder.save("predictions", table=table)
 
 
-def report_classification(result: "Classification", folder: OutputFolder, as_json: bool) -> None:
+def report_classification(
+    result: "Classification", read: dict[str, Any], folder: OutputFolder, as_json: bool
+) -> None:
+    summary = result.summary() | {"read": read}
     if as_json:
-        print_json(result.summary())
+        print_json(summary)
     else:
         _print_report(result)
     if folder:
         from qrc_hw.studies.figures.classification import draw_classification
 
-        folder.save("classify", result.summary(), figure=draw_classification(result))
+        folder.save("classify", summary, figure=draw_classification(result))
 
 
 def _print_report(result: "Classification") -> None:
@@ -65,7 +69,6 @@ def _print_report(result: "Classification") -> None:
     experiment, summary = result.experiment, result.summary()
     train, test = experiment.splits[0]
     several = len(experiment.splits) > 1
-    print(experiment.source)
     print(
         f"{summary['n_signals']} signals in {summary['n_classes']} classes; {len(train)} to train "
         f"and {len(test)} to test"

@@ -49,11 +49,17 @@ def compare(
     setup = setup_from(preset, model, circuit, engines=names, pulse=pulse)
     # A seed each, or two engines would draw the same shots.
     engines = [setup.engine(name, seed + 1000 * index) for index, name in enumerate(names)]
-    fed = first_steps(one_signal(data, signal, seed, reading), steps, 40)
+    whole, read = one_signal(data, signal, seed, reading)
+    fed = first_steps(whole, steps, 40)
     with progress.shown():
         result = comparison.compare(setup.reservoir, fed, engines)
 
-    summary = {"engines": result.summary(), "shots": setup.shots, "steps": len(result.signal)}
+    summary = {
+        "engines": result.summary(),
+        "shots": setup.shots,
+        "steps": len(result.signal),
+        "read": read,
+    }
     if as_json:
         print_json(summary)
     else:

@@ -36,7 +36,8 @@ def export(
 
     check_choice("--circuits", circuits or "trotter", ("compressed", "trotter"))
     reservoir = reservoir_from(preset, model)
-    fed = first_steps(one_signal(data, signal, seed, reading), steps, 4)
+    whole, read = one_signal(data, signal, seed, reading)
+    fed = first_steps(whole, steps, 4)
     target = Device.load(device) if device else None
     ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{target.name}") if target else "")
     built = {
@@ -58,8 +59,7 @@ def export(
     for file, content in contents.items():
         folder.write(file, content)
     if as_json:
-        print_json(
-            [dict(zip(("file", "depth", "two_qubit_gates"), r, strict=True)) for r in written]
-        )
+        keys = ("file", "depth", "two_qubit_gates", "read")
+        print_json([dict(zip(keys, [*row, read], strict=True)) for row in written])
     else:
         print_table(["file", "depth", "two-qubit gates"], written)

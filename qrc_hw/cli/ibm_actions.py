@@ -11,7 +11,8 @@ from qrc_hw.cli.classify import REPORT_FILES, print_cost, report_classification
 from qrc_hw.cli.ibm import RuntimeOptions, SpendingOptions
 from qrc_hw.cli.options import CircuitOptions, DataOptions, LearningOptions, ModelOptions
 from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
-from qrc_hw.cli.resolve import experiment_from, given, setup_from
+from qrc_hw.cli.resolve import Summary, experiment_from, given, say_what_was_read, setup_from
+from qrc_hw.datasets import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.mitigation import MITIGATIONS
 from qrc_hw.engines.ibm.engine import MODES
@@ -38,14 +39,15 @@ class Request:
     preset: str
     seed: int
 
-    def resolve(self, backend: str) -> tuple[Experiment, RunSettings]:
+    def resolve(self, backend: str) -> tuple[Experiment, Summary, RunSettings]:
+        """The experiment, what was read for it, and the settings of its run."""
         ideal = replace(self.circuit, device="none")
         setup = setup_from(self.preset, self.model, ideal, self.learning)
         check_choice("--mitigation", setup.mitigation, MITIGATIONS)
         settings = RunSettings(
             backend, setup.reservoir, setup.circuits, setup.shots or 0, **asdict(self.runtime)
         )
-        return experiment_from(self.source, setup, self.seed), settings
+        return *experiment_from(self.source, setup, self.seed), settings
 
     @property
     def has_only_data(self) -> bool:
@@ -56,16 +58,16 @@ class Request:
 def plan(request: Request, out: Path | None, force: bool, as_json: bool) -> None:
     name = request.circuit.device or DEFAULT_DEVICE
     folder = OutputFolder(out, ["plan.json"], [*request.source.files, name], force)
-    experiment, settings = request.resolve(name)
+    experiment, read, settings = request.resolve(name)
     live = _is_live(name)
     device = Service(name, settings.fractional_gates).device() if live else Device.load(name)
     feeds = device_run.device_feeds(experiment)
     order = Order(settings, device, request.circuit.tiles, request.seed, feeds)
     summary = order.cost() | {"n_signals": len(experiment.signals), "chains": order.plan.tiles}
+    summary["read"] = read
     if as_json:
         print_json(summary)
     else:
-        print(f"{experiment.source}: {len(experiment.signals)} signals")
         print(experiment.feature_maps[0].protocol)
         print_cost(summary)
         budget = summary["max_qpu_seconds"]
@@ -87,6 +89,7 @@ def submit(request: Request, spending: SpendingOptions, out: Path | None, as_jso
         if not request.has_only_data or (out and out.resolve() != folder.path.resolve()):
             raise InputError("a run folder brings its own settings; leave the others out")
         (experiment, seed), settings = device_run.load_experiment(folder), folder.header.settings
+        read = _stored_signals(experiment)
     else:
         if not _is_live(name := request.circuit.device or DEFAULT_DEVICE):
             raise InputError(
@@ -96,7 +99,7 @@ def submit(request: Request, spending: SpendingOptions, out: Path | None, as_jso
         folder = RunFolder(out or "runs/first")
         if not device_run.holds_experiment(folder):
             check_replaceable(folder.path / "experiment.npz", request.source.files, force=True)
-        (experiment, settings), seed = request.resolve(name), request.seed
+        (experiment, read, settings), seed = request.resolve(name), request.seed
 
     feeds = device_run.device_feeds(experiment)
     with folder.locked():
@@ -116,7 +119,7 @@ def submit(request: Request, spending: SpendingOptions, out: Path | None, as_jso
             device_run.save_experiment(folder, experiment, seed)
             note("nothing new to submit")
             ledger = proposal.ledger
-    _print_jobs(ledger, as_json)
+    _print_jobs(ledger, as_json, read=read)
 
 
 def status(path: Path, as_json: bool) -> None:
@@ -162,7 +165,11 @@ def collect(
     records = run.collect(device_run.device_feeds(experiment), wait)
     with progress.shown():
         result = device_run.score_run(run.folder, records, experiment, seed)
-    report_classification(result, report, as_json)
+    report_classification(result, _stored_signals(experiment), report, as_json)
+
+
+def _stored_signals(experiment: Experiment) -> Summary:
+    return say_what_was_read(Dataset(experiment.signals, experiment.labels, experiment.source))
 
 
 def _is_live(device: str) -> bool:
@@ -196,7 +203,7 @@ def _approve(proposal: Proposal, spending: SpendingOptions) -> None:
         raise QrcError("nothing was submitted; to go ahead unasked, add --yes --max-qpu-seconds N")
 
 
-def _print_jobs(ledger: Ledger, as_json: bool) -> None:
+def _print_jobs(ledger: Ledger, as_json: bool, **more: Summary) -> None:
     """Raises QrcError afterwards if a job's files are damaged, since the totals then lack it."""
     records, replaced = list(ledger.records.values()), ledger.replaced()
     jobs = [
@@ -212,7 +219,7 @@ def _print_jobs(ledger: Ledger, as_json: bool) -> None:
     ]
     total = usage_of(records)
     if as_json:
-        print_json({"run_folder": str(ledger.folder.path), "jobs": jobs, **total})
+        print_json({"run_folder": str(ledger.folder.path), "jobs": jobs, **total, **more})
     else:
         print_table(
             ["job", "IBM's id", "state", "estimate (s)", "allowance (s)", "billed"],

@@ -33,7 +33,15 @@ class ReadOptions:
     ] = None
     time_column: Annotated[str | None, _data("The column of times, or none.")] = None
     label_column: Annotated[str | None, _data("The column of labels, or none.")] = None
-    layout: Annotated[str | None, _data("rows or columns: where a table has its signals.")] = None
+    layout: Annotated[str | None, _data("rows, columns or long: how a table holds signals.")] = None
+    id_column: Annotated[str | None, _data("The column that names each row's signal, or none.")] = (
+        None
+    )
+    header: Annotated[
+        str | None, _data("yes or no: whether a first row of numbers is headings.")
+    ] = None
+    date_order: Annotated[str | None, _data("dmy, mdy or ymd, for dates such as 01/02/03.")] = None
+    sheet: Annotated[str | None, _data("A workbook's sheet, by name or number.")] = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from qrc_hw.cli.options import (
 from qrc_hw.cli.output import note
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.protocols import Continuous, Protocol, Windows
 from qrc_hw.learning.readouts import READOUTS
 from qrc_hw.learning.scaling import InputScaling, scale, signal_list
@@ -34,6 +35,7 @@ from qrc_hw.studies.experiment import Experiment
 from qrc_hw.studies.presets import DELTAS, DEVICES, ENGINES, PRESETS, Setup
 
 BUILT_IN = ("duffing", "logistic")
+Summary = dict[str, Any]
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -116,12 +118,25 @@ def reservoir_from(preset: str, model: ModelOptions) -> Reservoir:
     )
 
 
-def experiment_from(data: DataOptions, setup: Setup, seed: int) -> Experiment:
-    test = None if data.test is None else datasets.read_signals(data.test, choices_from(data))
-    return Experiment.of(dataset_from(data, seed), setup, test, seed)
+def experiment_from(data: DataOptions, setup: Setup, seed: int) -> tuple[Experiment, Summary]:
+    """Also what was read, with the test set's under "test"."""
+    train, test = dataset_from(data, seed), None
+    read = say_what_was_read(train)
+    if data.test is not None:
+        test = datasets.read_signals(data.test, choices_from(data))
+        read["test"] = say_what_was_read(test)
+    return Experiment.of(train, setup, test, seed), read
+
+
+def say_what_was_read(data: datasets.Dataset | datasets.Series) -> Summary:
+    """Print one line on standard error, and return the same as the JSON's field `read`."""
+    note(data.source)
+    return {"source": data.source, **data.summary()}
 
 
 def dataset_from(data: DataOptions, seed: int) -> datasets.Dataset:
+    if data.data in BUILT_IN and data.test is None:
+        choices_from(data).require_only(data.data)
     if data.random_phase and data.data != "duffing":
         raise InputError("--random-phase applies to duffing only")
     size = given(n_per_class=data.n_per_class)
@@ -136,27 +151,31 @@ def dataset_from(data: DataOptions, seed: int) -> datasets.Dataset:
     return datasets.read_signals(data.data, choices_from(data))
 
 
-def one_signal(data: str, number: int, seed: int, reading: ReadOptions) -> np.ndarray:
-    """One signal of DATA, scaled to [−1, 1]."""
+def one_signal(
+    data: str, number: int, seed: int, reading: ReadOptions
+) -> tuple[np.ndarray, Summary]:
+    """One signal of DATA, scaled to [−1, 1], and what was read."""
     found = dataset_from(DataOptions(data, **vars(reading)), seed)
-    note(found.source)
-    signals = signal_list(found.signals)
+    read, signals = say_what_was_read(found), signal_list(found.signals)
     if number > len(signals):
         raise InputError(f"--signal is {number}, but {data} holds {len(signals)} signals")
-    return scale(signals[number - 1], None)
+    return scale(signals[number - 1], None), read
 
 
 def first_steps(signal: np.ndarray, steps: int | None, default: int) -> np.ndarray:
-    """As many samples as --steps says, or else at most the default."""
-    if steps is not None and steps > len(signal):
-        raise InputError(f"--steps is {steps:,}, but the signal has {len(signal):,} samples")
-    return signal[: steps or default]
+    """The first stretch without a gap: as long as --steps says, or else at most the default."""
+    present = present_steps(signal)
+    longest = longest_run(present)
+    if steps is not None and steps > longest:
+        raise InputError(f"--steps is {steps:,}, but the signal has {longest:,} samples in a row")
+    length = steps or min(default, longest)
+    start = whole_window_starts(present, length)[0]
+    return signal[start : start + length]
 
 
 def choices_from(reading: ReadOptions) -> datasets.Choices:
-    return datasets.Choices(
-        reading.column or (), reading.time_column, reading.label_column, reading.layout
-    )
+    others = {f.name: getattr(reading, f.name) for f in fields(ReadOptions) if f.name != "column"}
+    return datasets.Choices(reading.column or (), **others)
 
 
 def series_from(
@@ -168,6 +187,7 @@ def series_from(
         "mackeyglass": datasets.mackey_glass,
     }
     if len(data) == 1 and (make := makers.get(re.sub("[-_]", "", data[0]))):
+        choices_from(reading).require_only(data[0])
         return make(seed=seed, **given(length=length))
     found = datasets.read_series(*data, choices=choices_from(reading))
     if len(found) > 1:

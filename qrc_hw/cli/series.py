@@ -9,7 +9,6 @@ from qrc_hw.cli import options
 from qrc_hw.cli.output import (
     OutputFolder,
     file_stem,
-    note,
     print_frame,
     print_json,
     print_table,
@@ -43,23 +42,24 @@ def forecast(
     import pandas as pd
 
     from qrc_hw import progress
-    from qrc_hw.cli.resolve import series_from, setup_from
+    from qrc_hw.cli.resolve import say_what_was_read, series_from, setup_from
     from qrc_hw.studies import forecast as study
 
     files = result_files("forecast", summary=True, table=True, figure=True)
     folder = OutputFolder(out, files, [*data, circuit.device], force)
     setup = setup_from(preset, model, circuit, None, [engine], pulse)
     series = series_from(data, reading, length, seed)
+    read = say_what_was_read(series)
     with progress.shown():
         lengths, chosen = window or study.LENGTHS, setup.engine(engine, seed)
         gains = study.GAINS if model.kappa is None else [1.0]
         result = study.forecast(
             series, ahead, train_fraction, lengths, setup.reservoir, chosen, gains
         )
+    summary = result.summary() | {"read": read}
     if as_json:
-        print_json(result.summary())
+        print_json(summary)
     else:
-        print(series.source)
         print(
             f"{ahead} step(s) ahead; {result.n_train:,} steps to train, "
             f"the later {len(result.steps):,} to test; input gain {result.gain:g}"
@@ -76,7 +76,7 @@ def forecast(
         from qrc_hw.studies.figures.series import draw_forecast
 
         table = pd.DataFrame({"step": result.steps, "truth": result.truth, **result.predictions})
-        folder.save("forecast", result.summary(), table, draw_forecast(result))
+        folder.save("forecast", summary, table, draw_forecast(result))
 
 
 @options.on_cluster
@@ -102,7 +102,7 @@ def screen(
     import pandas as pd
 
     from qrc_hw import datasets, progress
-    from qrc_hw.cli.resolve import choices_from, setup_from
+    from qrc_hw.cli.resolve import choices_from, say_what_was_read, setup_from
     from qrc_hw.studies import screen as study
     from qrc_hw.studies.periodogram import lomb_scargle
 
@@ -112,8 +112,7 @@ def screen(
     written = result_files("screen", summary=True, table=True)
     written += [file for name in figures for file in result_files(name, figure=True)]
     folder = OutputFolder(out, written, [*files, circuit.device], force)
-    for target in targets:
-        note(target.source)
+    reads = [say_what_was_read(target) for target in targets]
     with progress.shown():
         chosen = setup.engine(engine, seed)
         results = study.screen(targets, setup.reservoir, chosen, surrogates, preset, seed=seed)
@@ -121,8 +120,9 @@ def screen(
     for result in results:
         frequencies, power = lomb_scargle(result.series)
         rows.append(result.summary() | {"period": float(1 / frequencies[power.argmax()])})
+    summary = [row | {"read": read} for row, read in zip(rows, reads, strict=True)]
     if as_json:
-        print_json(rows)
+        print_json(summary)
     else:
         print_frame(pd.DataFrame(rows).drop(columns="read"))
         print("A small p_iaaft means structure beyond the spectrum and the distribution of values.")
@@ -130,6 +130,6 @@ def screen(
     if folder:
         from qrc_hw.studies.figures.series import draw_screening
 
-        folder.save("screen", rows, pd.DataFrame(rows))
+        folder.save("screen", summary, pd.DataFrame(rows))
         for name, result in zip(figures, results, strict=True):
             folder.save(name, figure=draw_screening(result))

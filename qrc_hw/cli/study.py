@@ -31,7 +31,8 @@ class StudyData(options.DataOptions):
         str, Argument(metavar="DATA", help="duffing or logistic (50 per class), or a file.")
     ] = "duffing"
 
-    def experiment(self, setup: "Setup", seed: int) -> "Experiment":
+    def experiment(self, setup: "Setup", seed: int) -> tuple["Experiment", dict[str, Any]]:
+        """Also what was read."""
         from qrc_hw.cli.resolve import BUILT_IN, experiment_from
 
         smaller = self.n_per_class is None and self.data in BUILT_IN
@@ -80,12 +81,12 @@ def trotter(
     setup = replace(setup, reservoir=replace(setup.reservoir, n_nodes=1))
     folder = _study_folder("trotter", out, [*source.files, device], force)
     target = qrc.Device.load(device) if device else None
-    experiment, reservoir = source.experiment(setup, seed), setup.reservoir
+    (experiment, read), reservoir = source.experiment(setup, seed), setup.reservoir
     if accuracy is None:
         accuracy = reservoir.n_sites <= 10 and reservoir.dissipation is None and reservoir.is_free
-    length = len(first_steps(min(experiment.signals, key=len), steps, 16))
-    spread = experiment.signals[:: -(-len(experiment.signals) // 4)]
-    signals = [scale(signal, None)[:length] for signal in spread]
+    spread = [scale(s, None) for s in experiment.signals[:: -(-len(experiment.signals) // 4)]]
+    length = min(len(first_steps(signal, steps, 16)) for signal in spread)
+    signals = [first_steps(signal, length, length) for signal in spread]
     with progress.shown():
         scored = experiment if accuracy else None
         table = study.trotter_study(
@@ -97,7 +98,7 @@ def trotter(
             references = {"exact": float(exact), **_baselines(experiment)}
 
     worst, slopes = study.worst_over_time(table), study.fitted_slopes(table)
-    summary: dict[str, Any] = {"slopes": slopes, "reference_accuracies": references}
+    summary: dict[str, Any] = {"slopes": slopes, "reference_accuracies": references, "read": read}
     lines = [f"order {p}: slope {slope:.2f}" for p, slope in slopes.items() if slope is not None]
     if tolerance is not None:
         found = study.cheapest(table, tolerance)
@@ -156,7 +157,8 @@ def shots(
         setups["windows"] = setup_from("hardware", model, CircuitOptions(device=device), learning)
     if preset != "hardware":
         setups["continuous"] = setup_from("paper", model, CircuitOptions())
-    experiments = {name: source.experiment(setup, seed) for name, setup in setups.items()}
+    first, read = source.experiment(next(iter(setups.values())), seed)
+    experiments = {name: replace(first, setup=setup) for name, setup in setups.items()}
     with progress.shown():
         table = study.shots_study(experiments, shots or study.SHOTS, target, repeats, seed)
 
@@ -171,7 +173,12 @@ def shots(
             budget and f"{budget['shots']:,} shots, {budget['qpu_seconds']:,.0f} s on {target.name}"
         )
         lines.append(f"{name}, within {within:g} of exact: {cost or 'not reached'}")
-    summary = {"slopes": slopes, "budgets": budgets, "reference_accuracies": baselines}
+    summary = {
+        "slopes": slopes,
+        "budgets": budgets,
+        "reference_accuracies": baselines,
+        "read": read,
+    }
     _report("shots", summary, table, table, lines, draw_shots(table, baselines), folder, as_json)
 
 
@@ -206,10 +213,10 @@ def noise(
         LearningOptions(n_windows=n_windows),
     )
     folder = _study_folder("noise", out, [*source.files, device], force)
-    experiment = source.experiment(setup_from("hardware", model, circuits, learning), seed)
+    experiment, read = source.experiment(setup_from("hardware", model, circuits, learning), seed)
     with progress.shown():
         table = study.noise_study(experiment, scale or study.SCALES, of or study.SOURCES, seed)
-    summary = {"reference_accuracies": (baselines := _baselines(experiment))}
+    summary = {"reference_accuracies": (baselines := _baselines(experiment)), "read": read}
     _report("noise", summary, table, table, [], draw_noise(table, baselines), folder, as_json)
 
 

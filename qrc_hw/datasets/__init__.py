@@ -2,7 +2,7 @@
 
 from qrc_hw.datasets.attractors import duffing, logistic
 from qrc_hw.datasets.benchmarks import mackey_glass, narma
-from qrc_hw.datasets.columns import Choices
+from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.datasets.files import read_signals
 from qrc_hw.datasets.series import Series

@@ -1,84 +1,148 @@
-"""NumPy's files."""
+"""Files of arrays, from NumPy and MATLAB."""
 
 from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.datasets.columns import Choices
-from qrc_hw.datasets.dataset import Dataset, stacked
+from qrc_hw.datasets.choices import Choices, is_none
+from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.labels import checked_labels
-from qrc_hw.datasets.ucr import unpadded
+from qrc_hw.datasets.matlab import read_matlab
+from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.errors import InputError
+from qrc_hw.files import require_file, suffix_of
 from qrc_hw.storage import intact, read_arrays
-from qrc_hw.tables import MAX_CELLS, require_file
+from qrc_hw.tables.table import MAX_CELLS, Table
 
+ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _MOST_BYTES = 8 * MAX_CELLS + 10**6
-_ADVICE = "Arrays of Python objects are pickles, which are never loaded."
-
-
-def load_arrays(path: Path) -> dict[str, np.ndarray]:
-    require_file(path, _MOST_BYTES)
-    if path.suffix.lower() == ".npz":
-        arrays = read_arrays(path, _MOST_BYTES)
-    else:
-        with intact(path, _ADVICE):  # mapping checks the stated shape against the file's size
-            arrays = {"": np.lib.format.open_memmap(path, mode="r")}
-    if not 0 < (size := sum(array.size for array in arrays.values())) <= MAX_CELLS:
-        raise InputError(f"{path} holds {size:,} numbers; it may hold 1 to {MAX_CELLS:,}")
-    return arrays
+Arrays = dict[str, np.ndarray]
 
 
 def array_signals(path: Path, choices: Choices) -> Dataset:
-    """Rows are signals. An .npz names them X, signals or data, and their labels y or labels."""
-    arrays = load_arrays(path)
-    key = _pick(
-        path, arrays, ("x", "signals", "data"), next(iter(choices.columns), None), "--column"
-    )
-    array = arrays.pop(key)
-    if array.dtype.kind not in "biuf" or not 1 <= array.ndim <= 3:
+    """Rows are signals. They are named X, signals or data, and their labels y or labels."""
+    choices.require_only(path, "columns", "label_column", "layout")
+    if choices.layout == "long":
+        raise InputError(f"--layout long applies to tables, and {path} holds arrays")
+    if len(choices.columns) > 1:
+        raise InputError(f"--column names the one array of signals in {path}, so give it once")
+    arrays, left_out = _load(path)
+    if len(arrays) == 1 and not choices.columns:
+        (key,) = arrays
+    else:
+        key = _pick(
+            path, arrays, ("x", "signals", "data"), next(iter(choices.columns), None), "--column"
+        )
+    array, labels = arrays.pop(key), None
+    if array.dtype.kind not in "biuf" or array.ndim > 3:
         raise InputError(
             f"{path} must hold real numbers on 1 to 3 axes, not {array.dtype} {array.shape}"
         )
-    labels = None
-    if arrays and choices.label_column != "none":
-        labels = arrays[
-            _pick(path, arrays, ("y", "labels", "label"), choices.label_column, "--label-column")
-        ]
+    if array.ndim == 2 and (choices.label_column or "").isdecimal():
+        table = _as_table(path, [""] * array.shape[1], list(array.T), [*left_out, *_named(arrays)])
+        return table_signals(table, Choices(label_column=choices.label_column, layout="rows"))
+    if (arrays or choices.label_column) and not is_none(choices.label_column):
+        name = _pick(path, arrays, ("y", "labels", "label"), choices.label_column, "--label-column")
+        labels = checked_labels(_label_cells(arrays.pop(name)), lambda i: f"{path}, label {i + 1}")
 
-    if array.ndim == 3 and array.shape[2] > array.shape[1] > 1 and not choices.layout:
+    array = _signals_first(path, array, choices.layout)
+    if labels is not None and len(labels) != len(array):
+        raise InputError(
+            f"{path} has {len(labels)} labels for {len(array)} signals; if the signals are its "
+            "columns, give --layout columns"
+        )
+    signals = unpadded(np.array(array, float), lambda index: f"{path}, signal {index + 1}")
+    read = f"the array {key}" if key else "its array"
+    return Dataset(signals, labels, read, left_out=[*left_out, *_named(arrays)])
+
+
+def array_table(path: Path) -> Table:
+    """For one series: vectors of equal length, or one matrix with time along its longer axis."""
+    arrays, left_out = _load(path)
+    shapes = {array.shape for array in arrays.values()}
+    if len(shapes) == 1 and len(shape := shapes.pop()) <= 2:
+        if len(shape) == 1:
+            return _as_table(path, list(arrays), list(arrays.values()), left_out)
+        if len(arrays) == 1:
+            (matrix,) = arrays.values()
+            columns = list(matrix if shape[0] < shape[1] else matrix.T)
+            return _as_table(path, [""] * len(columns), columns, left_out)
+    listed = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+    raise InputError(f"{path} does not hold one series; it has {listed}")
+
+
+def _load(path: Path) -> tuple[Arrays, list[str]]:
+    """The arrays, and in words the single values, such as a sample rate, that are left out."""
+    require_file(path, _MOST_BYTES)
+    if suffix_of(path) == ".mat":
+        arrays = read_matlab(path, _MOST_BYTES)
+    elif suffix_of(path) == ".npz":
+        arrays = read_arrays(path, _MOST_BYTES)
+    else:
+        advice = "Arrays of Python objects are pickles, which are never loaded."
+        with intact(path, advice):  # mapping checks the stated shape against the file's size
+            arrays = {"": np.lib.format.open_memmap(path, mode="r")}
+    single = {name: array for name, array in arrays.items() if array.size <= 1}
+    arrays = {name: array for name, array in arrays.items() if name not in single}
+    if not 0 < (size := sum(array.size for array in arrays.values())) <= MAX_CELLS:
+        raise InputError(f"{path} holds {size:,} numbers in arrays; it may hold 2 to {MAX_CELLS:,}")
+    return arrays, _named(single)
+
+
+def _named(arrays: Arrays) -> list[str]:
+    return [f"the array {name}" for name in arrays]
+
+
+def _pick(
+    path: Path, arrays: Arrays, usual: tuple[str, ...], chosen: str | None, option: str
+) -> str:
+    found = [key for key in arrays if key == chosen]
+    if chosen is None:
+        found = [key for key in arrays if key.rpartition(".")[2].lower() in usual]
+    if len(found) != 1:
+        raise InputError(f"{path} holds the arrays {', '.join(arrays)}; choose one with {option}")
+    return found[0]
+
+
+def _label_cells(labels: np.ndarray) -> list[str]:
+    """One-hot rows become the numbers of their columns, from 0."""
+    is_matrix = labels.ndim == 2 and min(labels.shape) > 1 and labels.dtype.kind in "biuf"
+    if is_matrix and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+        labels = labels.argmax(axis=1)
+    if labels.dtype.kind == "f":
+        return [str(value).removesuffix(".0") for value in labels.ravel()]
+    return labels.ravel().astype(str).tolist()
+
+
+def _signals_first(path: Path, array: np.ndarray, layout: str | None) -> np.ndarray:
+    if array.ndim == 3 and array.shape[2] > array.shape[1] > 1 and not layout:
         raise InputError(
             f"{path} has the shape {array.shape}: give --layout rows if that is (signals, steps, "
             "channels), or --layout columns if it is (signals, channels, steps)"
         )
     if array.ndim == 1 or array.shape[1:] == (1,):
-        array = array.reshape(1, -1)
-    elif choices.layout == "columns" or (array.ndim == 3 and array.shape[1] == 1):
-        array = array.swapaxes(-1, -2)
-    if labels is not None and labels.size != len(array):
-        raise InputError(
-            f"{path} has {labels.size} labels for {len(array)} signals; if the signals are its "
-            "columns, give --layout columns"
-        )
-    signals = [unpadded(row.astype(float), f"{path}, signal {n}") for n, row in enumerate(array, 1)]
-    if labels is not None:
-        labels = checked_labels(
-            path, labels.ravel().astype(str).tolist(), np.arange(1, len(array) + 1)
-        )
-    return Dataset(
-        stacked(signals),
-        labels,
-        f"{path.name}: array {key} of shape {array.shape}".replace("  ", " "),
+        return array.reshape(1, -1)
+    if layout == "columns" or (array.ndim == 3 and array.shape[1] == 1):
+        return array.swapaxes(-1, -2)
+    return array
+
+
+def _as_table(
+    path: Path, names: list[str], columns: list[np.ndarray], left_out: list[str]
+) -> Table:
+    values = np.full((len(columns[0]), len(columns)), np.nan)
+    is_text = np.zeros(values.shape, bool)
+    for index, column in enumerate(columns):
+        if column.dtype.kind in "biuf":
+            values[:, index] = column
+        elif column.dtype.kind in "USM":
+            is_text[:, index] = True
+        else:
+            raise InputError(f"{path} must hold real numbers, text or dates, not {column.dtype}")
+
+    def text(index: int) -> np.ndarray:
+        return np.array(_label_cells(columns[index]), object)
+
+    return Table(
+        str(path), names, np.arange(1, len(values) + 1), values, is_text, text, {}, left_out
     )
-
-
-def _pick(
-    path: Path,
-    arrays: dict[str, np.ndarray],
-    usual: tuple[str, ...],
-    chosen: str | None,
-    option: str,
-) -> str:
-    found = [key for key in arrays if (key == chosen if chosen else key.lower() in usual)]
-    if len(found) == 1 or (not chosen and len(arrays) == 1 and option == "--column"):
-        return (found or list(arrays))[0]
-    raise InputError(f"{path} holds the arrays {', '.join(arrays)}; choose one with {option}")

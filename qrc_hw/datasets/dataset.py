@@ -1,9 +1,12 @@
 """A set of signals."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from qrc_hw.datasets.summary import summarise
 from qrc_hw.errors import InputError
 
 
@@ -12,12 +15,15 @@ class Dataset:
     """Signals, and what is known about each.
 
     Attributes:
-        signals: (n_signals, n_steps[, n_channels]), or a list if their lengths differ.
+        signals: (n_signals, n_steps[, n_channels]), or a list if their lengths differ. NaN marks
+            a gap.
         labels: one for each signal, or None for a file without any.
         source: what was generated or read, in words.
         lyapunov: for built-in attractors, the largest exponent apart from the drive's zeros.
         forcing: for built-in attractors, the swept amplitude: A₂ or ε.
         names: the file or heading that each signal came from.
+        time_step: the time between samples, in words; None if there were no times.
+        left_out: the parts of the file that were not used, in words.
     """
 
     signals: np.ndarray | list[np.ndarray]
@@ -26,6 +32,16 @@ class Dataset:
     lyapunov: np.ndarray | None = None
     forcing: np.ndarray | None = None
     names: list[str] | None = None
+    time_step: str | None = None
+    left_out: Sequence[str] = ()
+
+    def summary(self) -> dict[str, Any]:
+        """Its numbers of signals, samples, channels, classes and gaps, and what was left out."""
+        return summarise(self.signals, self.labels, self.time_step, self.left_out)
+
+    def signal_names(self) -> list[str]:
+        """Each signal's name, or else its number, counted from 1."""
+        return self.names or [str(number) for number in range(1, len(self.signals) + 1)]
 
     def required_labels(self) -> np.ndarray:
         if self.labels is None:
@@ -36,7 +52,30 @@ class Dataset:
         return np.asarray(self.labels)
 
 
-def stacked(signals: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
-    """One array if the lengths agree, and no channel axis for a single channel."""
-    signals = [s[:, 0] if s.ndim == 2 and s.shape[1] == 1 else s for s in signals]
-    return np.array(signals) if len({signal.shape for signal in signals}) == 1 else signals
+def unpadded(
+    signals: np.ndarray | list[np.ndarray], place: Callable[[int], str]
+) -> np.ndarray | list[np.ndarray]:
+    """Signals as a Dataset holds them, without the missing values that pad their ends.
+
+    They become one array if their lengths agree, with no channel axis for a single channel.
+
+    Args:
+        place: says where the signal of this index stands in its file.
+    """
+    if isinstance(signals, list) and len({signal.shape for signal in signals}) == 1:
+        signals = np.array(signals)
+    if isinstance(signals, np.ndarray) and np.isfinite(signals).all():
+        return signals[..., 0] if signals.shape[2:] == (1,) else signals
+    trimmed = []
+    for index, signal in enumerate(signals):
+        rows = signal.reshape(len(signal), -1)
+        if np.isinf(rows).any():
+            at = np.isinf(rows).any(axis=1).argmax()
+            raise InputError(f"{place(index)}: sample {at + 1} is infinite")
+        present = np.flatnonzero(~np.isnan(rows).any(axis=1))
+        if not present.size:
+            raise InputError(f"{place(index)}: the signal has no samples")
+        trimmed.append(
+            rows[: present[-1] + 1, 0] if rows.shape[1] == 1 else rows[: present[-1] + 1]
+        )
+    return np.array(trimmed) if len({signal.shape for signal in trimmed}) == 1 else trimmed

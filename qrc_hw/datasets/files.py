@@ -1,99 +1,112 @@
 """The one way into a set of signals, whatever holds it."""
 
+import hashlib
+from collections import Counter
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
-from qrc_hw.datasets.arrays import array_signals
-from qrc_hw.datasets.columns import Choices
-from qrc_hw.datasets.dataset import Dataset, stacked
+from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_signals
+from qrc_hw.datasets.choices import Choices
+from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.fits import FITS_SUFFIXES
-from qrc_hw.datasets.labels import tidy_label
+from qrc_hw.datasets.labels import checked_labels
+from qrc_hw.datasets.series import Series
 from qrc_hw.datasets.series_files import read_series
 from qrc_hw.datasets.signal_tables import table_signals
-from qrc_hw.datasets.ucr import read_ts
+from qrc_hw.datasets.summary import in_words
+from qrc_hw.datasets.ucr import read_arff, read_ts
 from qrc_hw.errors import InputError
-from qrc_hw.tables import MAX_CELLS, read_table
+from qrc_hw.files import suffix_of
+from qrc_hw.tables.excel import EXCEL_SUFFIXES
+from qrc_hw.tables.reading import read_table
+from qrc_hw.tables.table import MAX_CELLS
 
 MAX_FILES = 100_000
-_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lc", ".npy", ".npz", *FITS_SUFFIXES)
+_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".lc",
+    *ARRAY_SUFFIXES,
+    *EXCEL_SUFFIXES,
+    *FITS_SUFFIXES,
+)
 
 
 def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
-    """Read a UCR file, a table, NumPy arrays, or a folder with a sub-folder for each class.
+    """Read a UCR file, a table, arrays, or a folder with a sub-folder for each class.
 
-    The result's `source` says what was read. Its `labels` are None if there are none.
+    The result's `source` says what was read, and its `summary()` gives that as numbers. Its
+    `labels` are None if there are none, and NaN in a signal marks a gap.
 
     Raises:
-        InputError: for a missing value, and, naming the option that settles it, for an ambiguity.
+        InputError: for a faulty cell, and, naming the option that settles it, for an ambiguity.
     """
     path, choices = Path(path), choices or Choices()
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if path.is_dir():
         data = _folder(path, choices)
     elif suffix in FITS_SUFFIXES:
-        data = _one_each([path], None, choices)
-    elif suffix in (".npy", ".npz"):
+        data = replace(_one_each([path], choices), source="a light curve")
+    elif suffix in ARRAY_SUFFIXES:
         data = array_signals(path, choices)
+    elif suffix in (".ts", ".arff"):
+        data = read_ts(path, choices) if suffix == ".ts" else read_arff(path, choices)
     else:
-        data = read_ts(path) if suffix == ".ts" else table_signals(read_table(path), choices)
-    lengths, first = sorted({len(signal) for signal in data.signals}), data.signals[0]
-    length = f"{lengths[0]:,}" + f" to {lengths[-1]:,}" * (len(lengths) > 1)
-    channels = f" in {first.shape[-1]} channels" * (first.ndim > 1)
-    return replace(
-        data, source=f"{data.source}; {len(data.signals):,} signal(s) of {length} samples{channels}"
-    )
+        data = table_signals(read_table(path, choices.header, choices.sheet), choices)
+    return replace(data, source=in_words(f"{path.name or path}: {data.source}", data.summary()))
 
 
 def _folder(path: Path, choices: Choices) -> Dataset:
-    visible = [
-        file
-        for file in islice(path.rglob("*"), MAX_FILES + 1)
-        if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
-    ]
-    if len(visible) > MAX_FILES:
+    entries = list(islice(path.rglob("*"), MAX_FILES + 1))
+    if len(entries) > MAX_FILES:
         raise InputError(f"{path} holds over {MAX_FILES:,} files")
-    files = sorted(file for file in visible if file.is_file())
-    has_classes = any(file.parent != path for file in files)
-    usable = [
+    hidden = (".", "__MACOSX", "~$")
+    files = sorted(
         file
-        for file in files
-        if file.suffix.lower() in _SUFFIXES
-        and file.stem.lower() != "readme"
-        and (file.parent != path) == has_classes
-    ]
-    if not usable:
-        raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} files")
-    data = _one_each(
-        usable,
-        [tidy_label(file.relative_to(path).parts[0]) for file in usable] if has_classes else None,
-        choices,
+        for file in entries
+        if file.is_file()
+        and not any(part.startswith(hidden) for part in file.relative_to(path).parts)
     )
-    source = f"{path.name}: a signal in each file" + ", labelled by its sub-folder" * has_classes
-    source += f" (the first, {data.source})"
+    usable = [f for f in files if suffix_of(f) in _SUFFIXES and f.stem.lower() != "readme"]
+    in_classes = [file for file in usable if file.parent != path]
+    if not (usable := in_classes or usable):
+        raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} files")
+    data = _one_each(usable, choices)
+    data = replace(data, names=[str(file.relative_to(path)) for file in usable])
+    if in_classes:
+        cells = [file.relative_to(path).parts[0] for file in usable]
+        labels = checked_labels(cells, lambda index: str(usable[index]))
+        data = replace(data, labels=labels, source=f"{data.source}, labelled by its sub-folder")
     if skipped := sorted(set(files) - set(usable)):
-        source += f"; {len(skipped)} other file(s) skipped, such as {skipped[0].name}"
-    return replace(data, source=source, names=[str(file.relative_to(path)) for file in usable])
+        remark = f"{len(skipped):,} other file(s), such as {skipped[0].name}"
+        data = replace(data, left_out=[remark, *data.left_out])
+    return data
 
 
-def _one_each(files: list[Path], labels: list[str] | None, choices: Choices) -> Dataset:
-    found, size = [], 0
+def _one_each(files: list[Path], choices: Choices) -> Dataset:
+    found: list[Series] = []
+    light_curves, size = dict[bytes, Path](), 0
     for file in files:
         (series,) = read_series(file, choices=choices)
-        if not series.present.all():
-            raise InputError(
-                f"{file} has a gap after sample {series.present.argmin():,}, and signals to "
-                "classify may have none; cut it or fill it"
-            )
         if (size := size + series.values.size) > MAX_CELLS:
             raise InputError(f"the files up to {file} hold over {MAX_CELLS:,} samples")
+        if suffix_of(file) in FITS_SUFFIXES:  # a copy would be trained on and tested too
+            digest = hashlib.sha256(series.name.encode() + series.values.tobytes()).digest()
+            if (first := light_curves.setdefault(digest, file)) != file:
+                raise InputError(
+                    f"{file} repeats the light curve in {first}; leave one of them out"
+                )
         found.append(series)
-    source, cadences = found[0].source, [series.cadence for series in found]
-    if max(cadences) > 1.01 * min(cadences):
-        spread = f"{min(cadences):.3g} to {max(cadences):.3g}"
-        source += f"; the files' sample intervals differ, from {spread}"
-    return Dataset(
-        stacked([series.values for series in found]), np.array(labels) if labels else None, source
-    )
+    slowest, fastest = (pick(found, key=lambda series: series.cadence) for pick in (max, min))
+    step = fastest.time_step
+    if slowest.cadence > 1.01 * fastest.cadence:
+        step = f"from {fastest.time_step or 1} to {slowest.time_step or 1}"
+    remarks = Counter(remark for series in found for remark in series.left_out)
+    left_out = [f"{remark}, in {count:,} file(s)" for remark, count in remarks.most_common(3)]
+    if len(remarks) > 3:
+        left_out.append(f"{len(remarks) - 3:,} more such parts")
+    signals = unpadded([series.values for series in found], lambda index: str(files[index]))
+    return Dataset(signals, None, "a signal in each file", time_step=step, left_out=left_out)

@@ -1,75 +1,97 @@
-"""Kepler, K2 and TESS light curves as MAST serves them."""
+"""Kepler, K2 and TESS light curves, as MAST serves them and as Astropy writes them."""
 
+import io
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from qrc_hw.datasets.quality import flagged_rows
 from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.tables import require_file
+from qrc_hw.files import read_bytes
+from qrc_hw.tables.cells import plain_name
 
-FITS_SUFFIXES = (".fits", ".fit")
-# Flags for cadences that are unusable: pointing, safe mode, momentum dumps, manual exclusion and,
-# for Kepler, detector anomalies, no fine point, no data and thruster firings.
-_BAD_TESS = 1 | 2 | 4 | 8 | 32 | 128
-_BAD_KEPLER = 1 | 2 | 4 | 8 | 32 | 256 | 1 << 14 | 1 << 15 | 1 << 16 | 1 << 20
+FITS_SUFFIXES = (".fits", ".fit", ".fts")
 
 
 class _Quarter(NamedTuple):
-    column: str
+    path: Path
+    read: str
     times: np.ndarray
     fluxes: np.ndarray
-    n_flagged: int
+    left_out: list[str]
 
 
 def read_light_curves(paths: Sequence[Path], columns: Sequence[str]) -> list[Series]:
-    """A series for each star. Each file's flux is divided by its own median."""
+    """A series for each star. A flux that is not centred on 0 is divided by its file's median."""
     stars = defaultdict(list)
     for path in paths:
         star, quarter = _read(path, columns)
         stars[star].append(quarter)
-    curves = []
-    for star, quarters in stars.items():
-        read = (
-            f"{quarters[0].column} of {len(quarters)} file(s), each over its median; "
-            f"{sum(quarter.n_flagged for quarter in quarters):,} row(s) have a bad quality flag"
-        )
-        fluxes, times = (
-            np.concatenate([getattr(q, part) for q in quarters]) for part in ("fluxes", "times")
-        )
-        curves.append(regular_series(star, read, fluxes[:, None], times))
-    return curves
+    return [_stitched(star, quarters) for star, quarters in stars.items()]
+
+
+def _stitched(star: str, quarters: list[_Quarter]) -> Series:
+    quarters.sort(key=lambda quarter: np.nanmin(quarter.times))
+    for earlier, later in pairwise(quarters):
+        if np.nanmin(later.times) <= np.nanmax(earlier.times):
+            raise InputError(
+                f"{later.path} repeats times of {star} that {earlier.path} has too, as the same "
+                "sector or quarter twice would; leave one of them out"
+            )
+    kinds = {quarter.read: quarter.path for quarter in quarters}
+    if len({read.endswith("median") for read in kinds}) > 1:
+        listed = "; ".join(f"{path} has {read}" for read, path in kinds.items())
+        raise InputError(f"the files of {star} are on different scales: {listed}")
+    fluxes = np.concatenate([quarter.fluxes for quarter in quarters])
+    times = np.concatenate([quarter.times for quarter in quarters])
+    read = f"{' and '.join(kinds)}, from {len(quarters)} file(s)"
+    left_out = [remark for quarter in quarters for remark in quarter.left_out]
+    return regular_series(star, read, fluxes[:, None], times, left_out=left_out)
 
 
 def _read(path: Path, columns: Sequence[str]) -> tuple[str, _Quarter]:
+    header, table = _first_table(path)
+    wanted = [plain_name(name) for name in columns] or ["pdcsap flux", "flux", "sap flux"]
+    flux = next((name for name in wanted if name in table and table[name].ndim == 1), None)
+    if "time" not in table or flux is None or len(columns) > 1:
+        raise InputError(f"{path} needs a time and one flux (--column); it has {', '.join(table)}")
+    # Astropy keeps a time in two parts, whose sum is the Julian date.
+    times = table["time"].astype(float).reshape(len(table[flux]), -1).sum(axis=1)
+    fluxes, read, left_out = table[flux].astype(float), flux.upper().replace(" ", "_"), list[str]()
+    if names := {"quality", "sap quality"} & table.keys():
+        flags = {name: np.nan_to_num(table[name]).astype(np.int64) for name in names}
+        flagged, left_out = flagged_rows(flags, times, header.get("TELESCOP", ""))
+        fluxes[flagged] = np.nan
+    if not (np.isfinite(fluxes) & np.isfinite(times)).any():
+        raise InputError(f"{path}: {read} has no usable values")
+    if np.nanquantile(fluxes, 0.1) > 0:
+        fluxes, read = fluxes / np.nanmedian(fluxes), f"{read} over its median"
+    return header.get("OBJECT") or path.name, _Quarter(path, read, times, fluxes, left_out)
+
+
+def _first_table(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:
+    """The star and telescope from its headers, and its columns of numbers by their plain names."""
     try:
         from astropy.io import fits
     except ImportError:
         raise QrcError('FITS files need Astropy: in the clone, pip install ".[fits]"') from None
-    require_file(path)
+    data = read_bytes(path)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", message=".*truncated.*")
-            with path.open("rb") as file, fits.open(file, memmap=False) as units:
-                header, table = units[0].header, units[1].data
-                names = [name.upper() for name in table.names]
-    except (OSError, IndexError, AttributeError, TypeError, ValueError, Warning) as error:
-        raise InputError(f"{path} is not a whole FITS light curve: {error}") from error
-
-    wanted = [name.upper() for name in columns] or ["PDCSAP_FLUX", "FLUX", "SAP_FLUX"]
-    column = next((name for name in wanted if name in names), None)
-    if "TIME" not in names or column is None or table[column].ndim != 1 or len(columns) > 1:
-        raise InputError(f"{path} needs TIME and one flux (--column); it has {', '.join(names)}")
-    fluxes, flagged = np.array(table[column], float), np.zeros(len(table), bool)
-    bad = _BAD_TESS if "TESS" in str(header.get("TELESCOP", "")).upper() else _BAD_KEPLER
-    for flags in {"QUALITY", "SAP_QUALITY"} & set(names):
-        flagged |= table[flags] & bad != 0
-    fluxes[flagged] = np.nan
-    if np.isnan(fluxes).all() or not (median := np.nanmedian(fluxes)) > 0:
-        raise InputError(f"{path}: {column} has no usable values with a positive median")
-    quarter = _Quarter(column, np.array(table["TIME"], float), fluxes / median, int(flagged.sum()))
-    return str(header.get("OBJECT") or path.name), quarter
+            with fits.open(io.BytesIO(data)) as units:
+                unit = next(u for u in units if isinstance(u, fits.BinTableHDU | fits.TableHDU))
+                cards = {**unit.header, **units[0].header}
+                table = {plain_name(name): np.array(unit.data[name]) for name in unit.data.names}
+    except (OSError, StopIteration, AttributeError, TypeError, ValueError, Warning) as error:
+        raise InputError(
+            f"{path} is not a whole FITS light curve: {error or 'no table'}"
+        ) from error
+    header = {key: str(cards[key]) for key in ("OBJECT", "TELESCOP") if cards.get(key)}
+    return header, {name: a for name, a in table.items() if a.size and a.dtype.kind in "biuf"}

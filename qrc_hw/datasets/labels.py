@@ -1,38 +1,69 @@
-"""Class labels read from files."""
+"""Class labels read from files. They stay as they are spelled."""
 
+import re
 import unicodedata
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from qrc_hw.errors import InputError
-from qrc_hw.tables import is_number
+from qrc_hw.tables.cells import MISSING, is_number
+
+_LONGEST = 200
 
 
-def tidy_label(cell: str) -> str:
-    """One spelling for each whole number, so that 1, 1.0 and 1.0000000e+00 are one class."""
+def label_of(cell: str) -> str:
+    """Only the 1.0000000e+00 that NumPy and MATLAB write for a whole number is changed, to 1."""
     cell = unicodedata.normalize("NFC", cell.strip())
-    if is_number(cell) and not cell.isdigit():
-        number = float(cell.replace(",", "."))
-        return str(int(number)) if number.is_integer() else repr(number)
+    if re.fullmatch(r"[+-]?\d\.\d{6,}e[+-]\d+", cell) and float(cell).is_integer():
+        return str(int(float(cell)))
     return cell
 
 
-def checked_labels(path: Path, cells: list[str], line_numbers: np.ndarray) -> np.ndarray:
-    labels = [tidy_label(cell) for cell in cells]
-    spellings: dict[str, str] = {}
-    for label, line in zip(labels, line_numbers, strict=True):
-        if label.casefold() in ("nan", "#n/a"):
-            label = ""
-        if not label or len(label) > 200:
-            raise InputError(
-                f"{path}, line {line}: the label is {'too long' if label else 'missing'}"
-            )
+def checked_labels(cells: Sequence[str] | np.ndarray, place: Callable[[int], str]) -> np.ndarray:
+    """`place` says where the cell of this index stands in its file."""
+    codes, spellings = pd.factorize(np.asarray(cells, dtype=object))
+    labels = [label_of(spelling) for spelling in spellings]
+    # "None" and "NA" may be classes among words, but not among numbers.
+    among_numbers = any(map(is_number, labels)) and all(
+        is_number(label) or label.casefold() in MISSING for label in labels
+    )
+    missing = MISSING if among_numbers else ("", "nan", "#n/a", "?")
+    seen: dict[str, str] = {}
+    for code, label in enumerate(labels):
         # Single letters may well be classes in both cases; words are not.
-        other = spellings.setdefault(label.casefold() if len(label) > 1 else label, label)
-        if other != label:
-            raise InputError(
-                f"{path}, line {line}: the labels {other!r} and {label!r} differ only in letter "
-                "case; spell them alike, or give them different names"
+        other = seen.setdefault(label.casefold() if len(label) > 1 else label, label)
+        if label.casefold() in missing:
+            problem = "the label is missing"
+        elif len(label) > _LONGEST:
+            problem = f"the label has over {_LONGEST} characters"
+        elif other != label:
+            problem = (
+                f"the labels {other!r} and {label!r} differ only in letter case; spell them "
+                "alike, or give them different names"
             )
-    return np.array(labels)
+        else:
+            continue
+        raise InputError(f"{place(int((codes == code).argmax()))}: {problem}")
+    return np.array(labels)[codes]
+
+
+def as_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """One file's labels in the spelling of another's classes, where 1.0 can only mean their 1."""
+    if labels.dtype.kind != "U":
+        return labels
+    known = [str(name) for name in classes.tolist()]
+
+    def spelled(label: str) -> str:
+        if label in known or not is_number(label):
+            return label
+        equal = [name for name in known if is_number(name) and _value(name) == _value(label)]
+        return equal[0] if len(equal) == 1 and _value(label).is_integer() else label
+
+    distinct, codes = np.unique(labels, return_inverse=True)
+    return np.array([spelled(label) for label in distinct.tolist()])[codes]
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", "."))

@@ -1,14 +1,16 @@
 """One series on a regular grid of times, with NaN wherever a sample is missing."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qrc_hw.datasets.grid import on_grid, time_step
+from qrc_hw.datasets.summary import in_words, summarise
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
-
-MAX_SAMPLES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +20,10 @@ class Series:
     Attributes:
         values: (n_steps, n_channels). A gap is a row of NaN; nothing is ever filled in.
         name, source: what it is called, and what was read or generated, in words.
-        cadence: the time between samples, in the file's own unit.
+        cadence: the time between samples, in the file's own unit; in days for dates.
         drive: for an input–output task, the input that `values` is to be predicted from.
+        time_step: the cadence in words; None if there were no times.
+        left_out: the parts of the file that were not used, in words.
     """
 
     values: np.ndarray
@@ -27,6 +31,8 @@ class Series:
     source: str = ""
     cadence: float = 1.0
     drive: np.ndarray | None = None
+    time_step: str | None = None
+    left_out: Sequence[str] = ()
 
     @property
     def present(self) -> np.ndarray:
@@ -37,6 +43,10 @@ class Series:
             raise InputError(f"{self.name} has {self.values.shape[1]} channels; give one --column")
         return self.values[:, 0]
 
+    def summary(self) -> dict[str, Any]:
+        """How many samples, channels and gaps it has, its time step, and what was left out."""
+        return summarise(self.values[None], None, self.time_step, self.left_out)
+
 
 def as_series(values: "Series | ArrayLike") -> Series:
     if isinstance(values, Series):
@@ -44,52 +54,33 @@ def as_series(values: "Series | ArrayLike") -> Series:
     array = as_real_array(values, "a series")
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"a series must have the shape (n_steps,), got {array.shape}")
-    return regular_series("series", "", array.reshape(len(array), -1), None)
+    return regular_series("series", "an array", array.reshape(len(array), -1))
 
 
-def grid_steps(name: str, times: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each time's place on a regular grid, and that grid's cadence. Times must be ascending."""
-    if len(times) < 2:
-        return np.arange(len(times)), 1.0
-    intervals = np.diff(times)
-    if not intervals.all():
-        raise InputError(
-            f"{name}: the time {times[intervals.argmin()]:.10g} occurs more than once; remove the "
-            "repeats, or choose the times with --time-column (none: go by the order of the rows)"
-        )
-    usual = np.quantile(intervals, 0.25, method="lower")
-    ratios = intervals / (cadence := intervals[np.abs(intervals / usual - 1) < 0.2].mean())
-    on_grid = (np.abs(ratios - ratios.round()) < 0.2) & (ratios > 0.5)
-    if on_grid.mean() < 0.95 or ratios.min() <= 0.5 or ratios.round().sum() > MAX_SAMPLES:
-        raise InputError(
-            f"{name} has no regular cadence: its intervals run from {intervals.min():.3g} to "
-            f"{intervals.max():.3g}, and only {on_grid.mean():.0%} are multiples of the usual "
-            f"{cadence:.3g}. The reservoir needs evenly spaced samples, though it allows gaps"
-        )
-    return np.r_[0, ratios.round().astype(np.int64).cumsum()], float(cadence)
-
-
-def regular_series(name: str, read: str, values: np.ndarray, times: np.ndarray | None) -> Series:
+def regular_series(
+    name: str,
+    read: str,
+    values: np.ndarray,
+    times: np.ndarray | None = None,
+    are_dates: bool = False,
+    left_out: Sequence[str] = (),
+) -> Series:
     """From rows in any order of time. `read` says where they came from."""
     if np.isinf(values).any():
         raise InputError(f"{name}: sample {np.isinf(values).any(axis=1).argmax() + 1} is infinite")
-    remarks, cadence, steps = [read] * bool(read), 1.0, np.arange(len(values))
+    cadence, step = 1.0, None
     if times is not None:
-        order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
-        remarks += [f"{len(times) - len(order):,} row(s) without a time dropped"] * (
-            len(order) < len(times)
-        )
-        remarks += ["rows sorted by time"] * bool((np.diff(order) < 0).any())
-        values, (steps, cadence) = values[order], grid_steps(name, times[order])
-    known = ~np.isnan(values).any(axis=1)
-    if not known.any():
+        if (times[1:] < times[:-1]).any():
+            read += ", sorted by time"
+        (values,), cadence, untimed = on_grid(name, values, times)
+        step, left_out = time_step(cadence, are_dates), [*left_out, *untimed]
+    present = ~np.isnan(values).any(axis=1)
+    if not present.any():
         raise InputError(f"{name} has no samples")
-    steps = steps[known] - steps[known][0]
-    grid = np.full((steps[-1] + 1, values.shape[1]), np.nan)
-    grid[steps] = values[known]
-
-    remarks.append(f"{len(steps):,} samples" + f", {cadence:.6g} apart" * (times is not None))
-    remarks += [f"{(~known).sum():,} missing value(s) left out"] * (not known.all())
-    if n_gaps := (np.diff(steps) > 1).sum():
-        remarks.append(f"{n_gaps:,} gap(s)")
-    return Series(grid, name, f"{name}: {'; '.join(remarks)}", cadence)
+    if not present.all():
+        kept = slice(present.argmax(), len(present) - present[::-1].argmax())
+        values = np.where(present[kept, None], values[kept], np.nan)
+        if n_ends := len(present) - len(values):
+            left_out = [*left_out, f"{n_ends:,} missing sample(s) at the ends"]
+    series = Series(values, name, "", cadence, None, step, left_out)
+    return replace(series, source=in_words(f"{name}: {read}", series.summary()))

@@ -1,154 +1,228 @@
-"""Tables with one signal in each row, or in each column."""
+"""Tables of signals: one in each row, one in each column, or long, with a row for each sample."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from qrc_hw.datasets import columns
-from qrc_hw.datasets.columns import Choices
-from qrc_hw.datasets.dataset import Dataset, stacked
+from qrc_hw.datasets.choices import Choices, is_none
+from qrc_hw.datasets.dataset import Dataset, unpadded
+from qrc_hw.datasets.grid import on_grid, time_step
 from qrc_hw.datasets.labels import checked_labels
-from qrc_hw.datasets.series import grid_steps
-from qrc_hw.datasets.ucr import unpadded
+from qrc_hw.datasets.roles import Columns, is_whole
+from qrc_hw.datasets.times import Times, best_reading, parse_dates, read_times
 from qrc_hw.errors import InputError
-from qrc_hw.tables import Table, is_number
+from qrc_hw.tables.cells import is_number, kind_of
+from qrc_hw.tables.table import Table
+
+_CHANNEL = re.compile(r"(ch|chan|channel|dim|axis|sensor)\W*_?\d+", re.IGNORECASE)
 
 
 def table_signals(table: Table, choices: Choices) -> Dataset:
-    time = columns.time_column(table, choices.time_column)
-    is_index = time is not None and columns.is_counter(table.values[:, time])
-    # Labels that happen to rise, or a row number, are not yet a sign that time runs downwards.
-    runs_down = time is not None and (time in columns.named(table, "time") or not is_index)
+    """Raises InputError, naming the option that decides, if two layouts are plausible."""
+    columns = Columns(table, choices)
+    time, identifiers = columns.take_named_time(), columns.take_identifiers()
+    indices = columns.take_indices()
     if choices.layout == "columns":
-        return _by_columns(table, time, choices)
-    label = _label_column(table, choices)
-    if choices.layout == "rows" or (label is not None and not (runs_down and time != label)):
-        return _by_rows(table, label, choices)
-    if runs_down and label is None:
-        return _by_columns(table, time, choices)
-    raise InputError(
-        f"{table.path} has {len(table.values):,} rows and {table.values.shape[1]:,} columns, and "
-        "nothing says which are the signals; give --layout rows or --layout columns, and "
-        "--label-column if there are labels"
-    )
-
-
-def _looks_like_labels(values: np.ndarray) -> bool:
-    whole = bool(np.isfinite(values).all() and (values == values.round()).all())
-    return whole and len(np.unique(values)) <= max(3, len(values) // 2)
-
-
-def _label_column(table: Table, choices: Choices) -> int | None:
-    if (choice := choices.label_column) is not None:
-        return None if choice.lower() == "none" else columns.find_column(table, choice)
-    last, others = (
-        table.values.shape[1] - 1,
-        {*columns.named(table, "time"), *columns.named(table, "index")},
-    )
-    found = columns.named(table, "label")
-    if (
-        not found
-        and re.search(r"_(train|test)$", table.path.stem, re.IGNORECASE)
-        and not table.headings
-    ):
-        found = [0] * (not columns.is_counter(table.values[:, 0]))  # the archive's own layout
-    if not found:
-        wordy = [c for c in columns.word_columns(table) if c not in others]
-        found = [c for c in wordy if len(set(table.text(c))) <= max(3, len(table.values) * 3 // 4)]
-    if not found and last > 1:
-        first = int(columns.is_counter(table.values[:, 0]) or table.is_text[:, 0].all())
-        found = [
-            c for c in (first, last) if c not in others and _looks_like_labels(table.values[:, c])
-        ]
-        varying = [c for c in found if np.ptp(table.values[:, c])]
-        inner = table.values[:, first + 1 : last]
-        if found and (not varying or (np.nan_to_num(inner) % 1 == 0).all()):
-            found.append(-1)  # whole numbers, or one number, may as well be a signal's own samples
-        else:
-            found = varying
-    if len(found) > 1:
-        candidates = columns.listed(table, [column for column in found if column >= 0])
-        raise InputError(
-            f"{table.path}: the labels could be in {candidates}; "
-            "choose with --label-column, or say --label-column none"
+        return _by_columns(columns, time or columns.take_rising_time() or indices[:1])
+    if choices.layout == "rows":
+        return _by_rows(columns, columns.take_label(indices))
+    if not time and choices.time_column is None and _counts_steps(columns, identifiers):
+        identifiers, time = (
+            identifiers or columns.take(columns.free[:1]),
+            columns.take(columns.free[:1]),
         )
-    return found[0] if found else None
+    if time and not identifiers and choices.id_column is None and columns.recurs(time[0]):
+        unnamed = [c for c in [*indices, *columns.free] if columns.roles[c] != "label"]
+        before = [column for column in unnamed if column < time[0]]
+        identifiers = columns.take(before or [c for c in unnamed if columns.kind(c) == "word"][:1])
+    label = columns.take_label(indices)
+    identifiers = [column for column in identifiers if columns.recurs(column)]
 
-
-def _by_rows(table: Table, label: int | None, choices: Choices) -> Dataset:
-    width, lines = table.values.shape[1], table.line_numbers
-    dropped = {*columns.named(table, "time"), *columns.named(table, "index")}
-    dropped |= {c for c in columns.word_columns(table) if np.isnan(table.values[:, c]).all()}
-    dropped |= {
-        c for c in (0, 1, width - 1) if c < width and columns.is_counter(table.values[:, c])
-    }
-    if table.headings and not table.names[0] and all(table.names[1:]):
-        dropped.add(0)  # pandas' index, perhaps shuffled
-    if choices.time_column and choices.time_column.lower() != "none":
-        dropped.add(columns.find_column(table, choices.time_column))
-    samples = [c for c in range(width) if c not in dropped and c != label]
-    if not samples:
-        raise InputError(f"{table.path} has no columns of samples")
-    rows = zip(table.numbers(samples), lines, strict=True)
-    signals = [unpadded(row, f"{table.path}, line {line}") for row, line in rows]
-    read = [
-        "a signal in each row",
-        "no labels" if label is None else f"labels in {table.describe(label)}",
-    ]
-    if left_out := sorted(c for c in dropped if c != label):
-        read.append(f"left out: {columns.listed(table, left_out)}")
-    labels = None if label is None else checked_labels(table.path, table.text(label), lines)
-    return Dataset(stacked(signals), labels, f"{table.path.name}: {'; '.join(read)}")
-
-
-def _by_columns(table: Table, time: int | None, choices: Choices) -> Dataset:
-    axes = {time, *columns.named(table, "time"), *columns.named(table, "index")}
-    chosen = [columns.find_column(table, wanted) for wanted in choices.columns] or [
-        c
-        for c in columns.numeric_columns(table)
-        if c not in axes and not columns.is_counter(table.values[:, c])
-    ]
-    if not chosen:
-        raise InputError(f"{table.path} has no columns of samples")
-    values, read = table.numbers(chosen), ["a signal in each column"]
-    if time is not None:
-        times = columns.read_times(table, time)
-        order = np.argsort(times)
-        if np.isnan(times).any() or grid_steps(table.path.name, times[order])[0][-1] >= len(times):
-            raise InputError(
-                f"{table.path}: {table.describe(time)} has gaps, and signals may have none"
-            )
-        values = values[order]
-        read.append(f"times in {table.describe(time)}")
-
-    names, labels = [table.names[c] for c in chosen], None
-    stems = [name if is_number(name) else re.sub(r"[\s_.#-]*\d+$", "", name) for name in names]
-    if choices.label_column != "none" and all(stems) and 1 < len(set(stems)) < len(stems):
-        labels = checked_labels(table.path, stems, np.full(len(stems), table.line_numbers[0] - 1))
-        read.append("labels from the headings")
-    elif (
-        choices.label_column != "none"
-        and time is None
-        and not table.headings
-        and _has_label_row(values)
-    ):
-        labels, values = values[0].astype(int).astype(str), values[1:]
-        read.append("labels in the first row")
-    signals = [
-        unpadded(x, f"{table.path}, {table.describe(c)}")
-        for c, x in zip(chosen, values.T, strict=True)
-    ]
-    return Dataset(
-        stacked(signals),
-        labels,
-        f"{table.path.name}: {'; '.join(read)}",
-        names=names if all(names) else None,
+    samples = columns.chosen or [c for c in columns.of_kind("number") if not columns.roles[c]]
+    are_channels = len(samples) == 1 or all(_CHANNEL.fullmatch(table.names[c]) for c in samples)
+    are_steps = bool(columns.families()) and not are_channels
+    if identifiers and (choices.layout == "long" or are_channels or (time and not are_steps)):
+        counters = [c for c in indices if columns.recurs(c) and c not in identifiers]
+        return _long(columns, identifiers, time or counters[:1], label, samples)
+    if choices.layout == "long":
+        raise InputError(
+            f"{table.name}: name the column that repeats for each signal with --id-column"
+        )
+    if are_steps:
+        could_be_long = bool(time and identifiers)
+    else:
+        has_repeats = (
+            1 < len(samples) <= 12 and len(table.values) > 8 and columns.repeats(samples[0])
+        )
+        could_be_long = bool(time or identifiers or are_channels or has_repeats)
+    if label is not None and not could_be_long:
+        return _by_rows(columns, label)
+    if label is None and not identifiers and (time := time or columns.take_rising_time()):
+        return _by_columns(columns, time)
+    raise InputError(
+        f"{table.name} has {len(table.values):,} rows and {len(table.names):,} columns, and "
+        "nothing says which are the signals; give --layout rows or --layout columns, or --layout "
+        "long if each row is one sample, and --label-column if there are labels"
     )
 
 
-def _has_label_row(values: np.ndarray) -> bool:
+def _counts_steps(columns: Columns, identifiers: list[int]) -> bool:
+    """Whether the column after the first identifier rises within each signal, and then restarts."""
+    first, second, *rest = [*identifiers[:1], *columns.free, None, None]
+    if first is None or second is None or rest[0] is None or second in columns.numbered():
+        return False
+    same, steps = np.diff(columns.codes(first)) == 0, np.diff(columns.table.values[:, second])
+    restarts = (steps[same] > 0).all() and (steps[~same] < 0).all()
+    return 0.6 <= same.mean() < 1 and restarts and columns.recurs(second)
+
+
+def _by_rows(columns: Columns, label: int | None) -> Dataset:
+    table = columns.table
+    channels, times = _sample_columns(columns)
+    used = [column for channel in channels for column in channel]
+    values, step = table.numbers(used), None
+    rows = np.flatnonzero(table.filled_rows())
+    values = values if len(rows) == len(values) else values[rows]
+    if times is not None:  # every channel of every signal is a column against these times
+        stacked = values.reshape(-1, len(times.values)).T
+        (stacked,), cadence, _ = on_grid(f"the headings of {table.name}", stacked, times.values)
+        values, step = stacked.T, time_step(cadence, times.are_dates)
+
+    def place(index: int) -> str:
+        return f"{table.name}, line {table.lines[rows[index]]}"
+
+    signals = unpadded(values.reshape(len(rows), len(channels), -1).swapaxes(1, 2), place)
+    labels, read = None, "a signal in each row, no labels"
+    if label is not None:
+        labels, used = checked_labels(table.text(label)[rows], place), [*used, label]
+        read = f"a signal in each row, labels in {table.describe(label)}"
+    return Dataset(signals, labels, read, time_step=step, left_out=columns.left_out(used))
+
+
+def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
+    """For signals in rows: each channel's columns, and the times that their headings give."""
+    table, choices = columns.table, columns.choices
+    numbers = [c for c in columns.of_kind("number") if not columns.roles[c]]
+    if columns.chosen:
+        return [columns.chosen], None
+    if not numbers:
+        raise InputError(f"{table.name} has no columns of samples")
+    # Text or an empty column between samples is a fault or a gap, and not something to leave out.
+    samples = [c for c in columns.free if numbers[0] <= c <= numbers[-1] and not columns.roles[c]]
+    names, has_times = np.array(table.names, object)[samples], not is_none(choices.time_column)
+    if has_times and all(kind_of(name) == "date" for name in names):
+        with suppress(ValueError):
+            return [samples], Times(best_reading(parse_dates(names, choices.date_order)), [], True)
+    inside = set(samples)
+    families = [{c: n for c, n in family.items() if c in inside} for family in columns.families()]
+    steps = [list(family.values()) for family in families]
+    if steps and len(set(steps[0])) == len(steps[0]) and all(each == steps[0] for each in steps):
+        # Falling numbers are lags, such as t-3, t-2, t-1.
+        times = np.negative(steps[0]) if (np.diff(steps[0]) < 0).all() else np.array(steps[0])
+        return [list(family) for family in families], Times(times, []) if has_times else None
+    # Whole numbers beside samples that have fractions are a subject or an index.
+    can_tell = len(table.values) > 2 and len(numbers) > 2 and choices.id_column is None
+    if can_tell and not is_whole(table.values[:, numbers[1:-1][:100]]):
+        for edge in (numbers[0], numbers[-1]):
+            if is_whole(table.values[:, edge]) and columns.codes(edge).max() > 0:
+                samples.remove(edge)
+    return [samples], None
+
+
+def _by_columns(columns: Columns, time: list[int]) -> Dataset:
+    table, choices = columns.table, columns.choices
+    choices.require_only(
+        "signals in columns", "columns", "time_column", "layout", "header", "date_order", "sheet"
+    )
+    samples = columns.chosen or [
+        c for c in columns.of_kind("number") if columns.roles[c] != "error"
+    ]
+    if not samples:
+        raise InputError(f"{table.name} has no columns of samples")
+    values, names = table.numbers(samples), [table.names[column] for column in samples]
+    stems = [name if is_number(name) else re.sub(r"[\s_.#-]*\d+$", "", name) for name in names]
+    labels, read, step, left_out = None, "a signal in each column", None, columns.left_out(samples)
+
+    def place(index: int) -> str:
+        return f"{table.name}, {table.describe(samples[index])}"
+
+    if is_none(choices.label_column):
+        pass
+    elif all(stems) and 1 < len(set(stems)) < len(stems):
+        labels, read = checked_labels(stems, place), f"{read}, labels from the headings"
+    elif not (time or any(names)) and _is_label_row(values):
+        labels, values = values[0].astype(int).astype(str), values[1:]
+        read += ", labels in the first row"
+    if time:
+        times = read_times(table, time, choices.date_order)
+        (values,), cadence, untimed = on_grid(table.name, values, times.values)
+        step, left_out = (
+            time_step(cadence, times.are_dates),
+            columns.left_out(samples + times.columns) + untimed,
+        )
+    data = Dataset(unpadded(values.T, place), labels, read, time_step=step, left_out=left_out)
+    return replace(data, names=names) if all(names) else data
+
+
+def _is_label_row(values: np.ndarray) -> bool:
+    n_classes = len(np.unique(values[0]))
     return (
-        _looks_like_labels(values[0])
-        and np.ptp(values[0]) > 0
-        and bool(np.nan_to_num(values[1:] % 1).any())
+        is_whole(values[0])
+        and 1 < n_classes <= max(3, len(values[0]) // 2)
+        and not is_whole(values[1:])
+    )
+
+
+def _long(
+    columns: Columns, identifiers: list[int], time: list[int], label: int | None, samples: list[int]
+) -> Dataset:
+    table, signal = columns.table, np.zeros(len(columns.table.values), np.int64)
+    if not samples:
+        raise InputError(f"{table.name} has no columns of samples")
+    values, filled = table.numbers(samples), table.filled_rows()
+    for column in identifiers:
+        if (
+            unnamed := filled & np.isnan(table.values[:, column]) & ~table.is_text[:, column]
+        ).any():
+            raise InputError(
+                f"{table.name}, line {table.lines[unnamed][0]}: {table.describe(column)} is empty"
+            )
+        codes = columns.codes(column)
+        signal = pd.factorize(signal * (codes.max() + 2) + codes)[0] if signal.any() else codes
+    rows = slice(None) if filled.all() else np.flatnonzero(filled)
+    signal, lines = pd.factorize(signal[rows])[0], table.lines[rows]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(signal), prepend=-1))
+    times = read_times(table, time, columns.choices.date_order, restarts=True) if time else None
+    order = (
+        times.values[rows]
+        if times
+        else pd.Series(signal).groupby(signal).cumcount().to_numpy(float)
+    )
+    signals, cadence, untimed = on_grid(table.name, values[rows], order, signal)
+
+    def place(index: int) -> str:
+        return f"{table.name}, the signal from line {lines[firsts[index]]}"
+
+    if len(signals) < len(firsts):
+        raise InputError(f"{table.name}: some signal has no row with a time")
+    labels, used = None, [*identifiers, *samples, *(times.columns if times else ())]
+    read = f"a sample in each row, signals by {table.describe(*identifiers)}"
+    if label is not None:
+        cells = table.text(label)[rows]
+        if (changes := cells != cells[firsts][signal]).any():
+            raise InputError(
+                f"{place(signal[changes][0])}: the label changes on line {lines[changes][0]}"
+            )
+        labels, used = checked_labels(cells[firsts], place), [*used, label]
+        read += f", labels in {table.describe(label)}"
+    step = time_step(cadence, times.are_dates) if times else None
+    return Dataset(
+        unpadded(signals, place),
+        labels,
+        read,
+        time_step=step,
+        left_out=columns.left_out(used) + untimed,
     )

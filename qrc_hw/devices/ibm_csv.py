@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from qrc_hw.devices.device import ENTANGLERS, MAX_QUBITS, Device
 from qrc_hw.devices.screening import RawCoupler, RawQubit, screen_couplers, screen_qubits
 from qrc_hw.errors import InputError
-from qrc_hw.tables import MISSING, Table, is_number, plain_name, read_table
+from qrc_hw.tables.cells import MISSING, is_number, plain_name
+from qrc_hw.tables.reading import read_table
+from qrc_hw.tables.table import Table
 
 _MOST_BYTES = 10**7
 _REQUIRED = {
@@ -26,7 +29,7 @@ _IN_SERVICE = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
 
 
 def read_ibm_csv(path: Path) -> Device:
-    table = read_table(path, _MOST_BYTES)
+    table = _without_empty_rows(read_table(path, limit=_MOST_BYTES))
     indices = _qubit_indices(table)
     gate = next((g for g in ENTANGLERS if _find(table, f"{g} error") is not None), "cx")
     errors = _pairs(
@@ -42,9 +45,14 @@ def read_ibm_csv(path: Path) -> Device:
     else:
         defaults["sx_ns"] = 32.0 if gate == "cz" else 60.0
         assumed.append(f"no single-qubit gate length is given: {defaults['sx_ns']:g} ns assumed")
+    in_service = [True] * len(indices)
+    if (column := _find(table, "Operational")) is not None:
+        in_service = _in_service(table, column)
+    else:
+        assumed.append("no column 'Operational': every qubit is taken to be in service")
     rows = _numbers(table, columns)
     raw: list[RawQubit] = [{"usable": False}] * (max(indices) + 1)
-    for index, row, usable in zip(indices, rows, _in_service(table), strict=True):
+    for index, row, usable in zip(indices, rows, in_service, strict=True):
         raw[index] = defaults | row | {"usable": usable}
 
     if strays := [pair for pair in errors if max(pair) >= len(raw)]:
@@ -58,23 +66,34 @@ def read_ibm_csv(path: Path) -> Device:
     degrees = Counter(end for coupler in couplers for end in (coupler.first, coupler.second))
     rep_delay = 4000.0 if max(degrees.values(), default=0) > 3 else 250.0
     assumed.append(f"no rep_delay is given: {rep_delay:g} µs assumed")
-    name, _, date = path.stem.partition("_calibrations_")
+    name, _, date = Path(path.name.removesuffix(".gz")).stem.partition("_calibrations_")
     all_notes = (*notes, *more, *assumed)
     return Device(name, qubits, couplers, gate, rep_delay, date.replace("_", ":"), all_notes)
+
+
+def _without_empty_rows(table: Table) -> Table:
+    rows = table.filled_rows()
+    return replace(
+        table,
+        lines=table.lines[rows],
+        values=table.values[rows],
+        is_text=table.is_text[rows],
+        text=lambda column: table.text(column)[rows],
+    )
 
 
 def _find(table: Table, *headings: str) -> int | None:
     wanted = set(map(plain_name, headings))
     found = [column for column, name in enumerate(table.names) if plain_name(name) in wanted]
     if len(found) > 1:
-        raise InputError(f"{table.path} has more than one column for {headings[0]!r}")
+        raise InputError(f"{table.name} has more than one column for {headings[0]!r}")
     return found[0] if found else None
 
 
 def _column(table: Table, *headings: str) -> int:
     if (column := _find(table, *headings)) is None:
         raise InputError(
-            f"{table.path} has no column {' or '.join(map(repr, headings))}; it has "
+            f"{table.name} has no column {' or '.join(map(repr, headings))}; it has "
             f"{', '.join(repr(name) for name in table.names[:40] if name) or 'no headings'}"
         )
     return column
@@ -82,11 +101,11 @@ def _column(table: Table, *headings: str) -> int:
 
 def _qubit_indices(table: Table) -> list[int]:
     indices: list[int] = []
-    values = table.numbers([_column(table, "Qubit")])[:, 0]
-    for value, line in zip(values, table.line_numbers, strict=True):
-        if not (0 <= value < MAX_QUBITS and value.is_integer()) or value in indices:
-            raise InputError(f"{table.path}, line {line}: {value:g} is not a new qubit number")
-        indices.append(int(value))
+    for cell, line in zip(table.text(_column(table, "Qubit")), table.lines, strict=True):
+        match = re.fullmatch(r"(?:q|qubit)?[ _]?(\d{1,9})(?:[.,]0+)?", cell.strip(), re.IGNORECASE)
+        if not match or int(match[1]) >= MAX_QUBITS or int(match[1]) in indices:
+            raise InputError(f"{table.name}, line {line}: {cell[:40]!r} is not a new qubit number")
+        indices.append(int(match[1]))
     return indices
 
 
@@ -94,11 +113,11 @@ def _numbers(table: Table, columns: dict[str, int]) -> list[dict[str, float | No
     values = table.numbers(list(columns.values()))
     for (name, column), cells in zip(columns.items(), values.T, strict=True):
         if np.isnan(cells).all():
-            raise InputError(f"{table.path}: {table.describe(column)} has no values")
+            raise InputError(f"{table.name}: {table.describe(column)} has no values")
         highest = 1e9 if name.endswith(("_us", "_ns")) else 1
         if (wrong := (cells < 0) | (cells > highest)).any():
             raise InputError(
-                f"{table.path}, line {table.line_numbers[wrong.argmax()]}, "
+                f"{table.name}, line {table.lines[wrong.argmax()]}, "
                 f"{table.describe(column)}: {cells[wrong][0]:g} is not between 0 and {highest:g}"
             )
     return [
@@ -107,28 +126,28 @@ def _numbers(table: Table, columns: dict[str, int]) -> list[dict[str, float | No
     ]
 
 
-def _in_service(table: Table) -> list[bool]:
-    cells = table.text(_column(table, "Operational"))
-    for cell, line in zip(cells, table.line_numbers, strict=True):
+def _in_service(table: Table, column: int) -> list[bool]:
+    cells = [cell.strip() for cell in table.text(column)]
+    for cell, line in zip(cells, table.lines, strict=True):
         if cell.casefold() not in _IN_SERVICE:
-            raise InputError(f"{table.path}, line {line}: Operational is {cell!r}, not yes or no")
+            raise InputError(f"{table.name}, line {line}: Operational is {cell!r}, not yes or no")
     return [_IN_SERVICE[cell.casefold()] for cell in cells]
 
 
 def _pairs(table: Table, column: int, indices: list[int]) -> dict[tuple[int, int], float | None]:
     pairs: dict[tuple[int, int], float | None] = {}
-    for index, cell, line in zip(indices, table.text(column), table.line_numbers, strict=True):
-        for entry in (part.strip() for part in cell.split(";")):
+    for index, cell, line in zip(indices, table.text(column), table.lines, strict=True):
+        for entry in (part.strip() for part in re.split(r";|,(?=\s*\w+\s*:)", cell)):
             if entry.casefold() in MISSING:
                 continue
-            match = re.fullmatch(r"(?:(\d{1,9})_)?(\d{1,9})\s*:\s*(.*)", entry)
+            match = re.fullmatch(r"(?:[a-zA-Z]*(\d{1,9})_)?[qQ]?(\d{1,9})\s*:\s*(.*)", entry)
             if not match or not (is_number(match[3]) or match[3].casefold() in MISSING):
                 raise InputError(
-                    f"{table.path}, line {line}, {table.describe(column)}: {entry!r} is not of "
+                    f"{table.name}, line {line}, {table.describe(column)}: {entry!r} is not of "
                     "the form 1_2:0.003 or 2:0.003"
                 )
             value = float(match[3].replace(",", ".")) if is_number(match[3]) else None
             pairs[int(match[1] or index), int(match[2])] = value
     if not pairs:
-        raise InputError(f"{table.path}: {table.describe(column)} has no values")
+        raise InputError(f"{table.name}: {table.describe(column)} has no values")
     return pairs

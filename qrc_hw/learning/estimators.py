@@ -1,4 +1,7 @@
-"""scikit-learn estimators. X is (n_signals, n_steps[, n_channels]), or a list of any lengths."""
+"""scikit-learn estimators.
+
+X is (n_signals, n_steps[, n_channels]), or a list of any lengths. NaN or a masked value is a gap.
+"""
 
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
@@ -61,6 +64,7 @@ class _ReservoirEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
         return tags
 
     def _part(self, name: str) -> Any:
@@ -71,9 +75,11 @@ class _ReservoirEstimator(BaseEstimator):
             _require_same_circuits_in_every_fold(
                 self._part("protocol"), self.input_scaling, signals
             )
-        self.feature_map_ = FeatureMap.fit(
+        feature_map = FeatureMap.fit(
             self._part("reservoir"), self._part("protocol"), self.input_scaling, signals
         )
+        feature_map.check(signals)
+        self.feature_map_ = feature_map
 
     def _features(self, X: ArrayLike | Signals) -> np.ndarray:
         check_is_fitted(self)
@@ -166,7 +172,7 @@ def _require_same_circuits_in_every_fold(
             f'scaling fitted to the training data {again}; set input_scaling to "per_signal" or '
             "to a range (low, high)"
         )
-    if len({protocol.fitted(length) for length in set(map(len, signals))}) > 1:
+    if len({protocol.fitted([signal]) for signal in signals}) > 1:
         raise InputError(
             f"these signals differ in length, and the default windows {again}; give Windows its "
             "lengths and n_segments"

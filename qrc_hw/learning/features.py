@@ -1,7 +1,7 @@
 """Signals → pieces → engine → pooled features, a bounded batch at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from qrc_hw import progress
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.errors import InputError
+from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.pooling import pool
 from qrc_hw.learning.protocols import Cut, Protocol
 from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
@@ -39,28 +40,26 @@ class FeatureMap:
             raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
         if not isinstance(protocol, Protocol):
             raise InputError(f"protocol must be Windows() or Continuous(), got {protocol!r}")
-        fitted = protocol.fitted(min(map(len, training)))
-        feature_map = cls(reservoir, fitted, training[0].shape[1], fit_range(scaling, training))
-        feature_map.check(training)
-        return feature_map
+        n_channels = training[0].shape[1]
+        return cls(reservoir, protocol.fitted(training), n_channels, fit_range(scaling, training))
 
     @property
     def cuts(self) -> list[Cut]:
         return self.protocol.cuts(self.reservoir.n_nodes)
 
-    def check(self, signals: Signals) -> None:
+    def check(self, signals: Signals, names: Sequence[str] | None = None) -> None:
+        """Raise InputError, naming the signal by `names` or its index, if one cannot be used."""
         self.reservoir.input_qubits(self.n_channels)
         if signals[0].shape[1] != self.n_channels:
             raise InputError(
                 f"these signals have {signals[0].shape[1]} channel(s), but the training signals "
                 f"had {self.n_channels}"
             )
-        needed = max(cut.steps_needed for cut in self.cuts)
+        cut = max(self.cuts, key=lambda cut: cut.length)
         for index, signal in enumerate(signals):
-            if len(signal) < needed:
+            if problem := _too_short(signal, cut):
                 raise InputError(
-                    f"signal {index} is too short: it has {len(signal)} samples, and "
-                    f"{self.protocol} needs at least {needed}"
+                    f"signal {names[index] if names else index} is too short: {problem}"
                 )
         longest, advice = max(map(len, signals)), "Use fewer or shorter windows, or fewer sites."
         numbers = max(self._numbers_per_signal(cut, longest) for cut in self.cuts)
@@ -95,11 +94,11 @@ class FeatureMap:
         """How often each reading is taken. On a device, each time is a circuit of its own."""
         counts: Counter[int] = Counter()
         for cut in self.cuts:
-            counts.update(dict.fromkeys(cut.read_at, sum(len(cut.starts(len(s))) for s in signals)))
+            counts.update(dict.fromkeys(cut.read_at, sum(len(cut.starts(s)) for s in signals)))
         return counts
 
     def feeds(self, signals: Signals) -> Iterator[Feed]:
-        self.check(signals)
+        """For signals that have passed `check`."""
         for cut, rows in self._batches(signals):
             pieces = [cut.pieces(scale(signal, self.input_range)) for signal in signals[rows]]
             yield Feed(np.concatenate(pieces), np.array(cut.read_at))
@@ -109,7 +108,7 @@ class FeatureMap:
         blocks = {cut: np.empty((len(signals), self._width(cut))) for cut in self.cuts}
         with progress.task("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
-                ends = np.cumsum([len(cut.starts(len(signal))) for signal in signals[rows]])[:-1]
+                ends = np.cumsum([len(cut.starts(signal)) for signal in signals[rows]])[:-1]
                 pairs = zip(np.split(trace.values, ends), np.split(trace.stderr, ends), strict=True)
                 blocks[cut][rows] = [_pool_signal(cut, values, stderr) for values, stderr in pairs]
                 advance(len(ends) + 1)
@@ -118,6 +117,7 @@ class FeatureMap:
     def transform(self, signals: Signals, engine: Engine) -> np.ndarray:
         if not isinstance(engine, Engine):
             raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
+        self.check(signals)
         return self.pool(signals, engine.stream(self.reservoir, self.feeds(signals)))
 
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
@@ -134,6 +134,19 @@ class FeatureMap:
             size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))
             for start in range(0, len(signals), size):
                 yield cut, slice(start, start + size)
+
+
+def _too_short(signal: np.ndarray, cut: Cut) -> str | None:
+    present = present_steps(signal)
+    if (run := longest_run(present)) < cut.length:
+        has = f"{run} samples" if present.all() else f"at most {run} samples between gaps"
+        return f"it has {has}, but the model's windows need {cut.length}"
+    if (n_windows := len(whole_window_starts(present, cut.length))) < cut.n_segments:
+        return (
+            f"it holds {n_windows} window(s) of {cut.length} samples, but the model needs one for "
+            f"each of its {cut.n_segments} segments"
+        )
+    return None
 
 
 def _pool_signal(cut: Cut, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from qrc_hw.errors import InputError, check_integer
+from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
+from qrc_hw.learning.scaling import Signals
 
 
 @dataclass(frozen=True)
@@ -25,23 +27,22 @@ class Cut:
     n_nodes: int = 1
     n_segments: int = 1
 
-    def starts(self, n_steps: int) -> np.ndarray:
-        last = n_steps - self.length
-        return np.linspace(0, last, min(self.n_pieces, last + 1)).round().astype(np.int64)
+    def starts(self, signal: np.ndarray) -> np.ndarray:
+        """Spread over the positions where a piece meets no gap."""
+        whole = whole_window_starts(present_steps(signal), self.length)
+        chosen = np.linspace(0, len(whole) - 1, min(self.n_pieces, len(whole)))
+        return whole[chosen.round().astype(np.int64)]
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
-        return signal[self.starts(len(signal))[:, None] + np.arange(self.length)]
-
-    @property
-    def steps_needed(self) -> int:
-        return self.length + self.n_segments - 1
+        return signal[self.starts(signal)[:, None] + np.arange(self.length)]
 
 
 @dataclass(frozen=True)
 class Continuous:
     """The paper's protocol: feed a signal once, and read every node of `horizon` steps.
 
-    The first `washout` steps are not read, and samples after the horizon are not used.
+    The first `washout` steps are not read, and samples after the horizon are not used. A signal
+    with gaps is fed from its first stretch that is long enough.
     """
 
     washout: int = 200
@@ -51,7 +52,7 @@ class Continuous:
         check_integer("washout", self.washout, 0)
         check_integer("horizon", self.horizon, 1)
 
-    def fitted(self, shortest: int) -> "Continuous":
+    def fitted(self, signals: Signals) -> "Continuous":
         return self
 
     def cuts(self, n_nodes: int) -> list[Cut]:
@@ -62,6 +63,8 @@ class Continuous:
 @dataclass(frozen=True)
 class Windows:
     """Feed short windows, each from the initial state, and measure once at the end of each.
+
+    Only windows that meet no gap are used.
 
     Args:
         lengths: one window length or several. By default they suit the shortest training signal.
@@ -86,13 +89,15 @@ class Windows:
                 raise InputError(f"lengths must be one or more different lengths, got {lengths}")
             object.__setattr__(self, "lengths", lengths)
 
-    def fitted(self, shortest: int) -> "Windows":
-        """These windows, with defaults filled in for signals of at least this length.
+    def fitted(self, signals: Signals) -> "Windows":
+        """These windows, with defaults filled in that suit each of these signals.
 
         Short series are mostly aligned shapes, which gain from several lengths and segments. Long
         ones are mostly stationary records, where the same circuits are best spent on one length.
         """
-        is_short = shortest <= 512
+        present = [present_steps(signal) for signal in signals]
+        is_short = min(map(np.count_nonzero, present)) <= 512
+        shortest = min(map(longest_run, present))
         longest = min(48, max(1, shortest // 2))
         parts = (1, 2, 4) if is_short else (1,)
         lengths = self.lengths or sorted({max(1, longest // part) for part in parts})[::-1]

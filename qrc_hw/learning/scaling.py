@@ -13,9 +13,9 @@ Signals = list[np.ndarray]  # each (n_steps, n_channels)
 
 
 def signal_list(signals: Any) -> Signals:
-    """From an array, a table, or a list of signals of any lengths."""
+    """From an array, a table, or a list of signals of any lengths. NaN marks a gap."""
     if not isinstance(signals, list | tuple) and getattr(signals, "shape", ())[1:]:
-        return list(checked_signals(signals))
+        return list(checked_signals(signals, allow_gaps=True))
     if not hasattr(signals, "__len__") or len(signals) == 0:
         raise InputError(f"signals must be a non-empty array or list of arrays, got {signals!r}")
     checked: Signals = []
@@ -26,7 +26,7 @@ def signal_list(signals: Any) -> Signals:
                 f"signal {index} must have the shape (n_steps,) or (n_steps, n_channels), got "
                 f"{array.shape}; pass a single signal as [signal]"
             )
-        require_finite(array, index)
+        require_finite(array, index, allow_gaps=True)
         checked.append(array.reshape(len(array), -1))
         if checked[-1].shape[1] != checked[0].shape[1]:
             raise InputError(
@@ -62,11 +62,13 @@ def depends_on_training_data(scaling: InputScaling, n_channels: int) -> bool:
 
 
 def scale(signal: np.ndarray, ends: np.ndarray | None) -> np.ndarray:
-    """Map `ends` to [−1, 1]. A channel whose ends coincide becomes 0."""
+    """Map `ends` to [−1, 1]. A channel whose ends coincide becomes 0, and a gap stays one."""
     low, high = _extremes(signal) if ends is None else ends
     middle, reach = low / 2 + high / 2, high / 2 - low / 2
-    return np.divide(signal - middle, reach, out=np.zeros(signal.shape), where=reach > 0)
+    return np.divide(
+        signal - middle, reach, out=np.where(np.isnan(signal), np.nan, 0.0), where=reach > 0
+    )
 
 
 def _extremes(signal: np.ndarray) -> np.ndarray:
-    return np.array([signal.min(axis=0), signal.max(axis=0)])
+    return np.array([np.fmin.reduce(signal), np.fmax.reduce(signal)])

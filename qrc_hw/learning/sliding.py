@@ -11,12 +11,6 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 
 
-def whole_window_starts(present: np.ndarray, length: int) -> np.ndarray:
-    """Where a window of this length meets no gap."""
-    missing = np.r_[0, np.cumsum(~present)]
-    return np.flatnonzero(missing[length:] == missing[:-length])
-
-
 def window_feeds(
     series: np.ndarray, starts: np.ndarray, length: int, read_at: np.ndarray, n_sites: int
 ) -> Iterator[Feed]:

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 from scipy.sparse.linalg import spsolve
 
-from qrc_hw.learning.sliding import whole_window_starts
+from qrc_hw.learning.gaps import whole_window_starts
 
 _AR_ORDER = 15
 _MATCHED_SAMPLES = 4

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from qrc_hw.errors import InputError
@@ -29,32 +30,35 @@ class Feed:
 
 
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
+    """Masked values, and those that pandas holds as missing, become NaN."""
     try:
-        array = np.asarray(values)
+        array = np.ma.asarray(values)
+        if array.dtype.kind == "O":
+            array = np.ma.masked_where(pd.isna(array.data), array).filled(np.nan)
         if array.dtype.kind != "c":
-            return np.asarray(array, dtype=float, order="C")
+            return np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan), order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a regular array of numbers: {error}") from error
     raise InputError(f"{name} must be real, got complex numbers")
 
 
-def require_finite(signal: np.ndarray, index: int) -> None:
-    if not np.isfinite(signal).all():
-        where = np.argwhere(~np.isfinite(signal))[0]
+def require_finite(signal: np.ndarray, index: int, allow_gaps: bool = False) -> None:
+    if (faulty := np.isinf(signal) if allow_gaps else ~np.isfinite(signal)).any():
+        where = np.argwhere(faulty)[0]
         kind = "NaN" if np.isnan(signal[tuple(where)]) else "infinite"
         raise InputError(f"sample {where[0]} of signal {index} (both counted from 0) is {kind}")
 
 
-def checked_signals(signals: ArrayLike) -> np.ndarray:
-    """Finite numbers, shaped (n_signals, n_steps, n_channels)."""
+def checked_signals(signals: ArrayLike, allow_gaps: bool = False) -> np.ndarray:
+    """Finite numbers, or NaN if gaps are allowed, shaped (n_signals, n_steps, n_channels)."""
     array = as_real_array(signals, "signals")
     if array.ndim not in (2, 3) or array.size == 0:
         raise InputError(
             "signals must have the shape (n_signals, n_steps) or (n_signals, n_steps, "
             f"n_channels), and not be empty; got {array.shape}"
         )
-    first_bad = int(np.isfinite(array).reshape(len(array), -1).all(axis=1).argmin())
-    require_finite(array[first_bad], first_bad)
+    for index in np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1)):
+        require_finite(array[index], int(index), allow_gaps)
     return np.atleast_3d(array)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.model.feed import Feed, checked_readings, checked_signals
+from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 
@@ -50,7 +50,7 @@ class Comparison:
 
 
 def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) -> Comparison:
-    signals = checked_signals(np.asarray(signal)[None])
+    signals = checked_signals(as_real_array(signal, "signal")[None])
     feed = Feed(signals, checked_readings(reservoir, signals.shape[1], None))
     for engine in (ExactEngine(), *engines):
         engine.check(reservoir, feed, "occupations")

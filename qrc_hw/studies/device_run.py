@@ -31,7 +31,8 @@ from qrc_hw.studies.classification import Classification, Scored, circuit_cost
 from qrc_hw.studies.experiment import Experiment, Split
 from qrc_hw.studies.presets import Setup
 
-FORMAT, VERSION = "qrc-hw experiment", 1
+FORMAT, VERSION = "qrc-hw experiment", 2
+_SCHEMAS = {1: StoredExperiment, VERSION: StoredExperiment}  # version 2 adds the array of gaps
 _MOST_REHEARSED_SITES = 10
 
 
@@ -71,9 +72,9 @@ def load_experiment(folder: RunFolder) -> tuple[Experiment, int]:
             f"{folder.path} holds no experiment: nothing was submitted, or it belongs to an "
             "IBMEngine, whose script collects it when run again"
         )
-    signals, labels, splits = _stored_data(folder)
-    with intact(folder.path / "experiment.json") as path:
-        stored, _ = read_document(path, FORMAT, {VERSION: StoredExperiment})
+    stored, version = read_document(folder.path / "experiment.json", FORMAT, _SCHEMAS)
+    signals, labels, splits = _stored_data(folder, has_gaps=version > 1)
+    with intact(folder.path / "experiment.json"):
         setup = Setup(
             settings.reservoir,
             protocol_from_dict(stored["protocol"]),
@@ -88,11 +89,13 @@ def load_experiment(folder: RunFolder) -> tuple[Experiment, int]:
         return experiment, stored["seed"]
 
 
-def _stored_data(folder: RunFolder) -> tuple[Signals, np.ndarray, list[Split]]:
+def _stored_data(folder: RunFolder, has_gaps: bool) -> tuple[Signals, np.ndarray, list[Split]]:
     with intact(folder.path / "experiment.npz") as path:
         arrays = read_arrays(path)
         lengths = checked_array(arrays, "lengths", "iu", (None,))
         samples = checked_array(arrays, "samples", "f", (int(lengths.sum()), None))
+        if has_gaps:
+            samples[checked_array(arrays, "gaps", "b", samples.shape)] = np.nan
         labels = checked_array(arrays, "labels", "biufU", lengths.shape)
         train = checked_array(arrays, "train", "iu", (None, None))
         test = checked_array(arrays, "test", "iu", (len(train), None))
@@ -160,8 +163,10 @@ def _contents(experiment: Experiment) -> tuple[dict[str, Any], dict[str, Any]]:
         "protocol": protocol_to_dict(experiment.feature_maps[0].protocol),
         "input_scaling": experiment.setup.input_scaling,
     }
+    samples = np.concatenate(experiment.signals)
     arrays = {
-        "samples": np.concatenate(experiment.signals),
+        "samples": np.nan_to_num(samples),  # so that a NaN in the file can only be damage
+        "gaps": np.isnan(samples),
         "lengths": [len(signal) for signal in experiment.signals],
         "labels": experiment.labels,
         "train": [train for train, _ in experiment.splits],

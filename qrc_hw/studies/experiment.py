@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.labels import as_classes
 from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
 from qrc_hw.learning.baselines import baselines
@@ -29,6 +30,7 @@ class Experiment:
     splits: list[Split]
     setup: Setup
     source: str = ""
+    names: Sequence[str] | None = None  # of the signals, for messages
 
     @classmethod
     def of(
@@ -38,8 +40,16 @@ class Experiment:
         signals, labels = signal_list(data.signals), data.required_labels()
         require_classes(labels)
         if test is None:
-            return cls(signals, labels, random_splits(labels, seed), setup, data.source)
-        unseen = sorted(set(test.required_labels().tolist()) - set(labels.tolist()))
+            return cls(
+                signals,
+                labels,
+                random_splits(labels, seed),
+                setup,
+                data.source,
+                data.signal_names(),
+            )
+        test_labels = as_classes(test.required_labels(), np.unique(labels))
+        unseen = sorted(set(test_labels.tolist()) - set(labels.tolist()))
         if unseen:
             raise InputError(
                 f"the test set has the label {unseen[0]!r}, which no training signal has; the "
@@ -48,20 +58,21 @@ class Experiment:
         both = signal_list([*signals, *test.signals])
         split = np.arange(len(signals)), np.arange(len(signals), len(both))
         source = f"{data.source}\ntested on {test.source}"
-        return cls(both, np.concatenate([labels, test.required_labels()]), [split], setup, source)
+        names = [*data.signal_names(), *(f"{name} of the test set" for name in test.signal_names())]
+        return cls(both, np.concatenate([labels, test_labels]), [split], setup, source, names)
 
     @cached_property
     def feature_maps(self) -> list[FeatureMap]:
         """One for all splits, or one for each where the scaling is fitted to training signals."""
         setup = self.setup
-        protocol = setup.protocol.fitted(min(map(len, self.signals)))
+        protocol = setup.protocol.fitted(self.signals)
         fitted = depends_on_training_data(setup.input_scaling, self.signals[0].shape[1])
         maps = [
             FeatureMap.fit(setup.reservoir, protocol, setup.input_scaling, training)
             for train, _ in (self.splits if fitted else [(range(len(self.signals)), None)])
             for training in [[self.signals[index] for index in train]]
         ]
-        maps[0].check(self.signals)
+        maps[0].check(self.signals, self.names)
         return maps
 
     def with_setup(self, **changes: object) -> "Experiment":

@@ -12,13 +12,15 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from qrc_hw.datasets.series import MAX_SAMPLES, Series, as_series
+from qrc_hw.datasets.grid import MAX_SAMPLES
+from qrc_hw.datasets.series import Series, as_series
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_finite, check_integer, check_positive
 from qrc_hw.learning.estimators import HARDWARE_RESERVOIR
+from qrc_hw.learning.gaps import whole_window_starts
 from qrc_hw.learning.scaling import scale
-from qrc_hw.learning.sliding import ending_window_features, whole_window_starts
+from qrc_hw.learning.sliding import ending_window_features
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir

@@ -37,6 +37,7 @@ def horizon_features(
     horizons = checked_sweep("horizon", horizons, lambda horizon: Continuous(washout, horizon))
     listed, rng = signal_list(signals), np.random.default_rng(seed)
     feature_map = FeatureMap.fit(reservoir, Continuous(washout, horizons[-1]), None, listed)
+    feature_map.check(listed)
 
     def pooled(trace: Trace) -> list[list[np.ndarray]]:
         rows = []

@@ -13,8 +13,9 @@ from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.learning import surrogates
+from qrc_hw.learning.gaps import whole_window_starts
 from qrc_hw.learning.pooling import pool
-from qrc_hw.learning.sliding import whole_window_starts, window_feeds
+from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir

@@ -26,7 +26,7 @@ def test_exports_load_back_and_the_shipped_ones_are_current(cli, tmp_path, name)
     reservoir = qrc.Reservoir.aah(delta=0.5, dissipation=None)
     exact = (
         qrc.ExactEngine()
-        .run(reservoir, [one_signal("duffing", 1, 0, ReadOptions())[:4]], [-1])
+        .run(reservoir, [one_signal("duffing", 1, 0, ReadOptions())[0][:4]], [-1])
         .values
     )
     found = [saved.probabilities([qubit])[1] for qubit in range(8)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw import tables
+from qrc_hw import files
 from qrc_hw.datasets import read_signals
 
 HEADER = "# about\n@problemName x\n@classLabel true Up down\n@data\n"
@@ -44,13 +44,11 @@ def test_trailing_nan_is_padding(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.ts", HEADER + "1,?,3:Up\n", "line 5: sample 2 is missing"),
         ("a.ts", HEADER + "1,x,3:Up\n", "line 5: 'x' is not a number"),
         ("a.ts", HEADER + "1,2:Up\n1,2", "line 6: no label"),
         ("a.ts", HEADER + "1,2:left\n", "'left' is not among"),
         ("a.ts", "@equalLength true\n" + HEADER + "1,2:Up\n1:down\n", "line 7: 1 samples"),
         ("a.ts", HEADER, "no signals"),
-        ("a_TEST.tsv", "1\t1\t\t3\n2\t1\t2\t3\n", "line 1: sample 2 is missing"),
         ("a_TEST.tsv", "1\t1\toops\t3\n2\t1\t2\t3\n", "line 1, column 3: 'oops'"),
         ("a_TEST.tsv", "cat\t1\t2\nCat\t1\t2\n", "differ only in letter case"),
         ("a_TEST.csv", "1;0,5;2.180\n2;0,25;3.140\n", "'2.180' is not a number"),
@@ -65,7 +63,7 @@ def test_faults_are_named_with_their_line(tmp_path, name, text, message):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with open(tmp_path / "big.tsv", "wb") as file:
-        file.truncate(tables.MAX_FILE_BYTES + 1)
+        file.truncate(files.MAX_FILE_BYTES + 1)
     with pytest.raises(qrc.InputError, match="over the limit"):
         read_signals(tmp_path / "big.tsv")
 

@@ -77,5 +77,7 @@ def test_scaling_is_fitted_on_training_data_only():
 
 @pytest.mark.parametrize("protocol", [qrc.Continuous(), qrc.Windows(250)])
 def test_a_short_signal_is_named(protocol):
-    with pytest.raises(qrc.InputError, match=r"signal 1 is too short: it has 100 .* at least 250"):
+    with pytest.raises(
+        qrc.InputError, match=r"signal 1 is too short: it has 100 samples, but .* need 250"
+    ):
         transform([np.zeros(300), np.zeros(100)], protocol)

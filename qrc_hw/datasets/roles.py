@@ -1,0 +1,188 @@
+"""Gives each column of a table one role. docs/data.md states these rules."""
+
+import re
+from collections import Counter, defaultdict
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from qrc_hw.datasets.choices import Choices, is_none
+from qrc_hw.errors import InputError
+from qrc_hw.tables.cells import kind_of, plain_name, role_of
+from qrc_hw.tables.table import Table
+
+_NUMBERED = re.compile(r"([^\W\d].*?|)[\s_.#-]*?(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*)")
+_ARCHIVE_NAME = re.compile(r"_(train|test)(\.csv|(?P<tabbed>\.tsv|\.txt|))(\.gz)?$", re.IGNORECASE)
+
+
+class Columns:
+    """The columns that have no role yet, and the rules that hand them out.
+
+    Each `take_` method removes what it finds from `free`. Whatever no layout uses is reported.
+    """
+
+    def __init__(self, table: Table, choices: Choices) -> None:
+        self.table, self.choices = table, choices
+        self.roles = [role_of(name) if name else None for name in table.names]
+        self.n_numbers, self.n_texts = (~np.isnan(table.values)).sum(0), table.is_text.sum(0)
+        self.kind, self.codes = cache(self._kind), cache(self._codes)
+        # A Tektronix scope writes its settings beside the data, in the first three columns.
+        first = plain_name(table.text(0)[0]) if table.is_text[0, 0] else ""
+        self.is_tektronix = first == "record length"
+        self.free = list(range(3 if self.is_tektronix else 0, len(table.names)))
+        self.chosen = self.take([self.find(name) for name in choices.columns])
+        self._given = {
+            role: [] if is_none(name) else self.take([self.find(name)])
+            for role, name in [
+                ("time", choices.time_column),
+                ("label", choices.label_column),
+                ("identifier", choices.id_column),
+            ]
+            if name is not None
+        }
+
+    def find(self, wanted: str) -> int:
+        names = [plain_name(name) for name in self.table.names]
+        if names.count(plain_name(wanted)) == 1:
+            return names.index(plain_name(wanted))
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return int(wanted) - 1
+        everything = self.table.describe(*range(len(names)))
+        raise InputError(f"{self.table.name} has no single column {wanted!r}; it has {everything}")
+
+    def take(self, columns: list[int]) -> list[int]:
+        taken = set(columns)
+        self.free = [column for column in self.free if column not in taken]
+        return columns
+
+    def of_kind(self, *kinds: str) -> list[int]:
+        return [column for column in self.free if self.kind(column) in kinds]
+
+    def headed(self, *roles: str) -> list[int]:
+        return [c for c in self.free if self.roles[c] in roles and self.kind(c) != "empty"]
+
+    def left_out(self, used: list[int]) -> list[str]:
+        unused = sorted(set(np.flatnonzero(self.n_numbers + self.n_texts).tolist()) - set(used))
+        return (
+            [*self.table.left_out, self.table.describe(*unused)] if unused else self.table.left_out
+        )
+
+    def take_indices(self) -> list[int]:
+        """Row numbers: headed as such, under pandas' empty corner, or a count at either edge."""
+        names, numbers, found = self.table.names, self.of_kind("number"), self.headed("index")
+        for column in {*numbers[:1], *numbers[-1:]}:
+            values = self.table.values[:1000, column]
+            counts = len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+            is_corner = column == 0 and not names[0] and len(names) > 1 and all(names[1:])
+            if is_corner or (counts and not self.roles[column] and column not in self.numbered()):
+                found.append(column)
+        return self.take(sorted(found))
+
+    def take_named_time(self) -> list[int]:
+        """Given, headed as a time, or holding dates. A year, a month and a clock may lie apart."""
+        if "time" in self._given:
+            return self._given["time"]
+        dated = [c for c in self.of_kind("date") if self.roles[c] not in ("label", "identifier")]
+        return self.take(sorted({*self.headed("time"), *dated}))
+
+    def take_rising_time(self) -> list[int]:
+        """The first of several columns of numbers, if it only rises or only falls."""
+        numbers = self.of_kind("number")
+        if "time" in self._given or len(numbers + self.chosen) < 2 or not numbers:
+            return []
+        is_first = numbers[0] < min(self.chosen, default=len(self.roles))
+        return self.take(
+            numbers[:1] if is_first and is_monotonic(self.table.values[:, numbers[0]]) else []
+        )
+
+    def take_identifiers(self) -> list[int]:
+        if "identifier" in self._given:
+            return self._given["identifier"]
+        return self.take(self.headed("identifier"))
+
+    def take_label(self, indices: list[int]) -> int | None:
+        """Given; headed as one; or else repeated words, or whole numbers beside the samples."""
+        if "label" in self._given:
+            return next(iter(self._given["label"]), None)
+        found = self.headed("label") or self.headed("group") or self._labels_by_content(indices)
+        if len(found) > 1:
+            raise self._unclear_labels(sorted(found))
+        return next(iter(self.take(found)), None)
+
+    def numbered(self) -> set[int]:
+        return {column for family in self.families() for column in family}
+
+    def families(self) -> list[dict[int, float]]:
+        """Runs of three or more headings that differ in a number, such as s1, s2, s3."""
+        by_stem: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+        for column in self.free:
+            if match := _NUMBERED.fullmatch(self.table.names[column].lstrip("-")):
+                sign = -1 if self.table.names[column].startswith("-") else 1
+                by_stem[match[1], match[3]][column] = sign * float(match[2].replace(",", "."))
+        return [family for family in by_stem.values() if len(family) >= 3]
+
+    def _codes(self, column: int) -> np.ndarray:
+        """A number for each distinct cell, in the order of their first rows."""
+        cells = self.table.text(column) if self.n_texts[column] else self.table.values[:, column]
+        return pd.factorize(cells)[0]
+
+    def recurs(self, column: int) -> bool:
+        """Whether any of its cells occurs twice."""
+        return self.codes(column).max() + 1 < self.n_numbers[column] + self.n_texts[column]
+
+    def repeats(self, column: int, share: float = 1 / 2) -> bool:
+        """Whether it has few distinct cells, as a column of labels does."""
+        return self.codes(column).max() < max(3, int(share * len(self.table.values)))
+
+    def _labels_by_content(self, indices: list[int]) -> list[int]:
+        numbers, values, numbered = self.of_kind("number"), self.table.values, self.numbered()
+        words = [column for column in self.of_kind("word") if self.repeats(column, 3 / 4)]
+        beside = [column for column in numbers if numbered and column not in numbered]
+        edges = {*numbers[:1], *numbers[-1:]} if len(numbers) > 1 else set()
+        whole = [c for c in beside or sorted(edges) if is_whole(values[:, c]) and self.repeats(c)]
+        varying = [column for column in whole if self.codes(column).max() > 0]
+        # The UCR archive's files have no headings, and their labels first.
+        if (named := _ARCHIVE_NAME.search(self.table.name)) and not any(self.table.names):
+            is_class = 0 in indices or self.kind(0) == "word" or self.repeats(0, 3 / 4)
+            if (0 in varying and named["tabbed"] is not None) or (is_class and not words + varying):
+                return [0]
+        inner = [column for column in numbers if column not in whole][:100]
+        if beside or (varying and not is_whole(values[:, inner])):
+            return words + varying
+        if whole and not words:
+            raise self._unclear_labels(whole)  # they may as well be samples
+        return words
+
+    def _unclear_labels(self, columns: list[int]) -> InputError:
+        return InputError(
+            f"{self.table.name}: the labels could be in {self.table.describe(*columns)}; "
+            "choose with --label-column, or say --label-column none"
+        )
+
+    def _kind(self, column: int) -> str:
+        """What most of its cells are: "number", "date" or "word"; or else "empty"."""
+        n_texts, n_numbers = self.n_texts[column], self.n_numbers[column]
+        if not n_texts:
+            return "number" if n_numbers else "empty"
+        rows = np.flatnonzero(self.table.is_text[:, column])
+        cells = self.table.text(column)[rows[:: len(rows) // 20 + 1]]
+        kind = Counter(kind_of(cell.strip()) for cell in cells).most_common(1)[0][0]
+        # Classes such as 1, 2 and #3 repeat; one faulty cell among numbers does not.
+        is_class = (
+            kind == "word" and n_texts > 1 and self.repeats(column, 0.1) and 4 * n_texts > n_numbers
+        )
+        return kind if n_texts > n_numbers or is_class else "number"
+
+
+def is_whole(values: np.ndarray) -> bool:
+    """Whether most are present, and all of those are whole numbers."""
+    present = values[np.isfinite(values)]
+    return 2 * present.size > values.size and bool((present == present.round()).all())
+
+
+def is_monotonic(values: np.ndarray) -> bool:
+    """Whether they only rise or only fall, with few ties."""
+    steps = np.diff(values[np.isfinite(values)])
+    one_way = (steps >= 0).all() or (steps <= 0).all()
+    return len(steps) >= 2 and bool(one_way) and np.count_nonzero(steps) > 0.9 * len(steps)

@@ -1,0 +1,172 @@
+"""Columns of times as numbers. pandas parses the dates; only their order is settled here."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from qrc_hw.datasets.grid import DAYS_PER_MONTH, grid_steps
+from qrc_hw.datasets.roles import is_monotonic, is_whole
+from qrc_hw.errors import InputError
+from qrc_hw.tables.cells import CLOCK, MISSING, plain_name
+from qrc_hw.tables.table import Table
+
+_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DATE_AND_CLOCK = rf"^(.*?)(?:(?:(?<=\d)T|[,\s]+)((?:{CLOCK}|\d\d?\s*[AP]M).*))?$"
+_DAY = pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Times:
+    """`values` are in days if they are dates, and `columns` are those that they came from."""
+
+    values: np.ndarray
+    columns: list[int]
+    are_dates: bool = False
+
+
+def read_times(
+    table: Table, columns: list[int], date_order: str | None, restarts: bool = False
+) -> Times:
+    """From one column, or from the parts of a date in several.
+
+    Args:
+        restarts: whether the rows hold several signals, so that time may step back.
+    """
+    headed = {plain_name(table.names[column]): column for column in columns}
+    parts = {part: headed[part] for part in _PARTS if part in headed}
+    texts = [column for column in columns if table.is_text[:, column].mean() > 0.5]
+    clocks = [c for c in texts if re.match(CLOCK, table.text(c)[table.is_text[:, c].argmax()])][:1]
+    others = [column for column in columns if column not in clocks]
+    if len(others) > 1:  # dates before numbers, and a time before a temperature headed T
+        others.sort(key=lambda c: (c not in texts, not is_monotonic(table.values[:, c])))
+    try:
+        if "year" in parts and "month" in parts:
+            used, readings = list(parts.values()), [_assembled(table, parts)]
+        elif others and others[0] in texts:
+            used, readings = others[:1], parse_dates(table.text(others[0]), date_order)
+        elif others and (readings := _digits_as_dates(table.numbers(others[:1])[:, 0])):
+            used = others[:1]
+        elif clocks:
+            days = (_clock_times(table.text(clocks[0])) / _DAY).to_numpy()
+            return Times(_past_midnight(days, restarts), clocks, are_dates=True)
+        else:
+            return Times(table.values[:, others[0]], others[:1])
+        if clocks:
+            used, offsets = used + clocks, _clock_times(table.text(clocks[0]))
+            readings = [dates.normalize() + offsets for dates in readings]
+        elif (hour := parts.get("hour", used[0])) not in used:
+            used, offsets = [*used, hour], pd.to_timedelta(table.numbers([hour])[:, 0], "h")
+            readings = [dates.normalize() + offsets for dates in readings]
+        return Times(best_reading(readings), used, are_dates=True)
+    except ValueError as error:
+        problem = str(error).split(". You might")[0].removeprefix(f"{table.name}, ")
+        raise InputError(
+            f"{table.name}, the times in {table.describe(*columns)}: {problem}. Write dates as "
+            "2026-12-31 23:59, or choose another --time-column (none: the order of the rows)"
+        ) from error
+
+
+def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIndex]:
+    """Every way in which all these cells can be dates. Raises ValueError if there is none."""
+    if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and date_order in (None, "ymd"):
+        with suppress(ValueError):
+            return [pd.to_datetime(cells, format="ISO8601", utc=True, cache=False)]
+    # Days and clock times both repeat, so each distinct one is parsed once.
+    parts = pd.Series(cells).str.strip().str.extract(_DATE_AND_CLOCK, flags=re.IGNORECASE)
+    codes, days = pd.factorize(parts[0].mask(parts[0].str.casefold().isin(MISSING)))
+    if days.empty:
+        raise ValueError("there are no dates")
+    offsets, readings, errors = _clock_times(parts[1].fillna("0:00").to_numpy()), [], []
+    for spelling in _spellings(days[0], date_order):
+        try:
+            parsed = pd.to_datetime(days, format=spelling, utc=True)
+            if parsed.year.min() < 1000:
+                raise ValueError(f"{days[parsed.argmin()]!r} is not a whole date")
+            readings.append(parsed.take(codes, allow_fill=True, fill_value=pd.NaT) + offsets)
+        except ValueError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    return readings
+
+
+def best_reading(readings: list[pd.DatetimeIndex]) -> np.ndarray:
+    """In days. The right reading keeps the order of the rows, and leaves far fewer holes."""
+    options, ranked = [_in_days(dates) for dates in readings], []
+    for days in options if len(options) > 1 else ():
+        with suppress(InputError):
+            distinct, places = np.unique(days[np.isfinite(days)], return_inverse=True)
+            steps, cadence = grid_steps("", distinct)
+            n_unsorted = min((np.diff(places) < 0).sum(), (np.diff(places) > 0).sum())
+            ranked.append((steps[-1] + 1 - len(steps), n_unsorted, cadence, steps[places], days))
+    if not ranked:
+        return options[0]
+    fewest, least_unsorted, _, best_steps, best = min(ranked, key=lambda option: option[:3])
+    for n_holes, n_unsorted, _, steps, _ in ranked:
+        is_plausible = n_holes <= 3 * fewest and n_unsorted <= least_unsorted
+        if is_plausible and not np.array_equal(steps, best_steps):
+            raise InputError("the day or the month could come first; say which with --date-order")
+    return best
+
+
+def _spellings(example: str, date_order: str | None) -> list[str]:
+    if match := re.fullmatch(r"(\d+)([./-])\d\d?\2(\d+)", example):
+        year = "Y" if 4 in (len(match[1]), len(match[3])) else "y"
+        orders = [date_order] if date_order else ["dmy", "mdy", "ymd"]
+        return ["%" + f"{match[2]}%".join(order.replace("y", year)) for order in orders]
+    if match := re.fullmatch(r"[A-Za-z]{3}(\W)\d\d", example):  # Excel's Jan-01
+        return [f"%b{match[1]}%y", f"%b{match[1]}%d"]
+    return ["%b", "%B"] if example.isalpha() else ["mixed"]
+
+
+def _clock_times(clocks: np.ndarray) -> pd.TimedeltaIndex:
+    codes, distinct = pd.factorize(clocks)
+    stamps = [None if c.strip().casefold() in MISSING else f"2000-01-01 {c}" for c in distinct]
+    moments = pd.to_datetime(stamps, format="mixed", utc=True)
+    return (moments - pd.Timestamp("2000-01-01", tz="UTC"))[codes]
+
+
+def _past_midnight(days: np.ndarray, restarts: bool) -> np.ndarray:
+    """A clock that jumps half a day or more against its usual direction has passed midnight."""
+    steps = pd.Series(days).ffill().diff().fillna(0).to_numpy()
+    direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
+    passes = direction * steps <= -0.5
+    if not restarts and (direction * steps[~passes] < 0).any():
+        raise ValueError("the clock steps back, which may be a new day or rows out of order")
+    return days + direction * passes.cumsum()
+
+
+def _assembled(table: Table, parts: dict[str, int]) -> pd.DatetimeIndex:
+    numbers = {"day": np.ones(len(table.values))}
+    for part, column in parts.items():
+        if part == "month" and table.is_text[:, column].any():
+            names = pd.Index(table.text(column)).str.strip().str[:3]
+            numbers[part] = pd.to_datetime(names, format="%b").month.to_numpy()
+        else:
+            numbers[part] = table.numbers([column])[:, 0]
+    frame = pd.DataFrame(numbers)
+    return pd.DatetimeIndex(pd.to_datetime(frame.dropna(), utc=True).reindex(frame.index))
+
+
+def _digits_as_dates(numbers: np.ndarray) -> list[pd.DatetimeIndex]:
+    """Whole numbers such as 20240131, if every one of them is a date."""
+    first = f"{numbers[0]:.0f}"
+    if len(first) in _DIGITS and "1800" <= first[:4] <= "2100" and is_whole(numbers):
+        with suppress(ValueError):
+            digits = pd.Series(numbers).astype("Int64").astype("string")
+            return [pd.DatetimeIndex(pd.to_datetime(digits, format=_DIGITS[len(first)], utc=True))]
+    return []
+
+
+def _in_days(dates: pd.DatetimeIndex) -> np.ndarray:
+    """Calendar months all get the same length, so that they lie on a grid."""
+    known, days = dates.dropna(), ((dates - dates.min()) / _DAY).to_numpy()
+    if np.nanmax(days) > 27 and (known[:99].day.nunique() == 1 or known[:99].is_month_end.all()):
+        same_day = known.day.nunique() == 1 or known.is_month_end.all()
+        if same_day and (known - known.normalize()).nunique() == 1:
+            return (12 * dates.year + dates.month).to_numpy(float) * DAYS_PER_MONTH
+    return days

@@ -1,0 +1,1 @@
+"""From a text file or a workbook to a table of cells, with its headings."""

@@ -1,0 +1,55 @@
+"""What a single cell is, and what a heading says about its column."""
+
+import calendar
+import re
+
+MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
+CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+
+_NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
+_MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:], "sept"])
+_DATES = (
+    rf"{CLOCK}(?![\d;]).*",
+    r"(?!\d\.\d\.\d$)\d{1,4}([-/.])\d\d?\1\d{1,4}([T, ].*)?",
+    r"\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?Q[1-4]",
+    rf"(?=.*\d)(.*\W|\d+)?({_MONTHS})(?![a-z_]).*",
+)
+_DATE = re.compile("|".join(_DATES), re.IGNORECASE)
+# A time's heading may go on with a unit, but not with a number: "t 1", "t 2", … head samples.
+_ROLES = {
+    "error": r"(.* )?(err|error|sigma|uncertainty|quality|flags?)",
+    "label": r"(.* )?(labels?|class(es)?|target|category)( (id|name|val|value))?",
+    "group": r"group",
+    "time": r"(t|(elapsed |date )?times?|timestamp|date|datetime|seconds?|minute|hour|days?|month"
+    r"|year|(time ?)?step|[bhm]?[kt]?jd)( \D*)?",
+    "index": r"index|idx|unnamed( \d+)?|row|sample|cadenceno",
+    "identifier": r"(.* )?id|name|file ?(name)?|(subject|patient|participant|user|trial|run|session"
+    r"|series|record|recording|instance|case|star)( (no|number|name))?",
+}
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def kind_of(cell: str) -> str:
+    """One of "missing", "number", "date" and "word". A number spelled wrongly is still one."""
+    if cell.casefold() in MISSING:
+        return "missing"
+    if is_number(cell) or SPREADSHEET_ERROR.fullmatch(cell):
+        return "number"
+    if len(cell) < 60 and _DATE.fullmatch(cell):
+        return "date"
+    return "number" if re.fullmatch(r"[-+($€]*\.?\d[\d\WeE]*", cell) else "word"
+
+
+def plain_name(heading: str) -> str:
+    """A heading in lower case, with single spaces between its words."""
+    return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
+
+
+def role_of(heading: str) -> str | None:
+    """What a heading calls its column, if it is one of the words in `_ROLES`."""
+    name = plain_name(heading)
+    return next((role for role, words in _ROLES.items() if re.fullmatch(words, name)), None)
