@@ -1,4 +1,4 @@
-"""Reading tables of 10 and 100 MB, beside pandas' own `read_csv`: `python -m benchmarks.readers`."""
+"""Tables of 10 and 100 MB, beside pandas' own `read_csv`: `python -m benchmarks.readers`."""
 
 import tempfile
 import time
@@ -43,6 +43,12 @@ def seconds(work: Callable[[Path], object], path: Path) -> float:
     return min(times)
 
 
+def on_one_thread(path: Path) -> pd.DataFrame:
+    """pandas 3.1 maps a file that it is given by name, and parses it on every core."""
+    with path.open("rb") as file:
+        return pd.read_csv(file)
+
+
 def main() -> None:
     tables = [
         ("a signal in each row", wide, 21_300, read_signals),
@@ -50,17 +56,22 @@ def main() -> None:
         ("one series", series, 5_500_000, read_series),
         ("one series with dates", dated, 3_400_000, read_series),
     ]
-    print("| table | MB | ours | over pandas | over a tenth of the rows |")
+    print(
+        "| table | MB | ours | over pandas | over pandas on one thread | over a tenth of the rows |"
+    )
     with tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
         for name, make, n_rows, read in tables:
             make(n_rows // 10).to_csv(small, index=False)
             make(n_rows).to_csv(large, index=False)
             ours, size = seconds(read, large), large.stat().st_size / 1e6
-            peer, tenth = seconds(pd.read_csv, large), seconds(read, small)
-            print(
-                f"| {name} | {size:.0f} | {ours:.1f} s | {ours / peer:.2f} | {ours / tenth:.1f} |"
+            others = (
+                seconds(pd.read_csv, large),
+                seconds(on_one_thread, large),
+                seconds(read, small),
             )
+            ratios = " | ".join(f"{ours / other:.1f}" for other in others)
+            print(f"| {name} | {size:.0f} | {ours:.1f} s | {ratios} |")
 
 
 if __name__ == "__main__":

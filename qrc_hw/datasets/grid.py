@@ -19,32 +19,34 @@ def grid_steps(
             on its own, and follows the last without a gap.
     """
     intervals = np.diff(times)
-    inner = intervals if starts is None else np.delete(intervals, starts - 1)
-    if not inner.size:
+    if starts is not None:
+        intervals[starts - 1] = np.nan
+    if len(intervals) == (0 if starts is None else len(starts)):
         return np.arange(len(times)), 1.0
-    if not inner.all():
-        repeated = np.setdiff1d(
-            np.flatnonzero(intervals == 0) + 1, () if starts is None else starts
-        )
+    if not intervals.all():
+        repeated = np.flatnonzero(intervals == 0) + 1
         raise InputError(
             f"{name}: the time of sample {repeated[0] + 1:,} (in order of time) occurs more than "
             "once; remove the repeats, or choose the times with --time-column (none: go by the "
             "order of the rows)"
         )
-    some = inner[:: len(inner) // 100_000 + 1]
+    some = intervals[:: len(intervals) // 100_000 | 1]
+    some = some[~np.isnan(some)] if np.isfinite(some).any() else intervals[~np.isnan(intervals)]
     usual = np.quantile(some, 0.25, method="lower")
     cadence = float(some[np.abs(some / usual - 1) < 0.2].mean())
     if starts is not None:
         intervals[starts - 1] = cadence
+    if 0.8 * cadence < intervals.min() and intervals.max() < 1.2 * cadence:  # no gaps
+        return np.arange(len(times)), cadence
     ratios = intervals / cadence
     whole = ratios.round()
     share = np.mean((np.abs(ratios - whole) < 0.2) & (whole > 0))
     if share < 0.95 or whole.min() < 1:
         raise InputError(
-            f"{name} has no regular cadence: its intervals run from {inner.min():.3g} to "
-            f"{inner.max():.3g}, and only {share:.0%} are multiples of the usual {cadence:.3g}. "
-            "The reservoir needs evenly spaced samples, though it allows gaps. To go by the order "
-            "of the rows, give --time-column none"
+            f"{name} has no regular cadence: its intervals run from {intervals.min():.3g} to "
+            f"{intervals.max():.3g}, and only {share:.0%} are multiples of the usual "
+            f"{cadence:.3g}. The reservoir needs evenly spaced samples, though it allows gaps. To "
+            "go by the order of the rows, give --time-column none"
         )
     if whole.sum() > MAX_SAMPLES:
         raise InputError(f"{name} spans {whole.sum():,.0f} steps, and the limit is {MAX_SAMPLES:,}")
@@ -68,11 +70,12 @@ def on_grid(
         values, times, signals = values[timed], times[timed], signals[timed]
     if not len(times):
         raise InputError(f"{name} has no samples with a time")
-    next_signal = np.diff(signals)
-    if (next_signal < 0).any() or ((times[1:] < times[:-1]) & (next_signal == 0)).any():
+    is_next = signals[1:] != signals[:-1]
+    if (signals[1:] < signals[:-1]).any() or ((times[1:] < times[:-1]) & ~is_next).any():
         order = np.lexsort([times, signals])
         values, times, signals = values[order], times[order], signals[order]
-    starts = np.flatnonzero(np.diff(signals)) + 1
+        is_next = signals[1:] != signals[:-1]
+    starts = np.flatnonzero(is_next) + 1
     steps, cadence = grid_steps(name, times, starts if starts.size else None)
     if steps[-1] >= len(steps):
         grid = np.full((steps[-1] + 1, values.shape[1]), np.nan)

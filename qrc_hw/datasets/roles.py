@@ -125,11 +125,17 @@ class Columns:
     def _codes(self, column: int) -> np.ndarray:
         """A number for each distinct cell, in the order of their first rows."""
         cells = self.table.text(column) if self.n_texts[column] else self.table.values[:, column]
-        return pd.factorize(cells)[0]
+        # Long tables repeat each cell many times in a row.
+        starts = run_starts(cells)
+        return np.repeat(pd.factorize(cells[starts])[0], np.diff(starts, append=len(cells)))
 
     def recurs(self, column: int) -> bool:
         """Whether any of its cells occurs twice."""
-        return self.codes(column).max() + 1 < self.n_numbers[column] + self.n_texts[column]
+        top = pd.Series(self.table.values[:10_000, column]).dropna()
+        return (
+            not top.is_unique
+            or self.codes(column).max() + 1 < self.n_numbers[column] + self.n_texts[column]
+        )
 
     def repeats(self, column: int, share: float = 1 / 2) -> bool:
         """Whether it has few distinct cells, as a column of labels does."""
@@ -173,6 +179,11 @@ class Columns:
             kind == "word" and n_texts > 1 and self.repeats(column, 0.1) and 4 * n_texts > n_numbers
         )
         return kind if n_texts > n_numbers or is_class else "number"
+
+
+def run_starts(cells: np.ndarray) -> np.ndarray:
+    """Where each run of equal cells begins."""
+    return np.r_[0, np.flatnonzero(cells[1:] != cells[:-1]) + 1]
 
 
 def is_whole(values: np.ndarray) -> bool:

@@ -11,7 +11,7 @@ from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.grid import on_grid, time_step
 from qrc_hw.datasets.labels import checked_labels
-from qrc_hw.datasets.roles import Columns, is_whole
+from qrc_hw.datasets.roles import Columns, is_whole, run_starts
 from qrc_hw.datasets.times import Times, best_reading, parse_dates, read_times
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import is_number, kind_of
@@ -193,8 +193,9 @@ def _long(
         codes = columns.codes(column)
         signal = pd.factorize(signal * (codes.max() + 2) + codes)[0] if signal.any() else codes
     rows = slice(None) if filled.all() else np.flatnonzero(filled)
-    signal, lines = pd.factorize(signal[rows])[0], table.lines[rows]
-    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(signal), prepend=-1))
+    signal, lines = signal if filled.all() else pd.factorize(signal[rows])[0], table.lines[rows]
+    starts = run_starts(signal)
+    firsts = starts[np.unique(signal[starts], return_index=True)[1]]
     times = read_times(table, time, columns.choices.date_order, restarts=True) if time else None
     order = (
         times.values[rows]
@@ -212,9 +213,10 @@ def _long(
     read = f"a sample in each row, signals by {table.describe(*identifiers)}"
     if label is not None:
         cells = table.text(label)[rows]
-        if (changes := cells != cells[firsts][signal]).any():
+        edges = np.union1d(starts, run_starts(cells))
+        if (changes := edges[cells[edges] != cells[firsts[signal[edges]]]]).size:
             raise InputError(
-                f"{place(signal[changes][0])}: the label changes on line {lines[changes][0]}"
+                f"{place(signal[changes[0]])}: the label changes on line {lines[changes[0]]}"
             )
         labels, used = checked_labels(cells[firsts], place), [*used, label]
         read += f", labels in {table.describe(label)}"

@@ -9,11 +9,12 @@ import numpy as np
 
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import is_number, kind_of, role_of
+from qrc_hw.tables.dialect import Row
 
-Row = list[str]
 _UNIT = re.compile(
     r"[(\[].*[)\]]|sequence|seconds?|volts?|days?|[mµμunk]?[sv]|d|mag|e-?/s|-*", re.I
 )
+_NO_CLASS = re.compile(r"labels?|class(es)?|category|id|subject", re.IGNORECASE)
 
 
 class Body:
@@ -28,6 +29,9 @@ class Body:
                 self.kinds[column] = kinds.most_common(1)[0][0]
         self.typed = [column for column, kind in self.kinds.items() if kind != "word"]
 
+    def repeats(self, column: int) -> bool:
+        return len(set(self.cells[column])) < len(self.cells[column])
+
     def split(self, rows: Iterable[Row], header: str | None) -> tuple[list[Row], int]:
         """The headings, and the index of the first row of data. Any rows above are titles."""
         headings: list[Row] = []
@@ -41,9 +45,8 @@ class Body:
             clashes = len(kinds) - sum(fits) - kinds.count("missing")
             is_units = headings and not first and clashes
             is_gap = not clashes and kind_of(row[0]) == "missing"
-            if (not any(fits) and (2 * clashes > len(kinds) or is_units)) or self._names_a_role(
-                row
-            ):
+            is_words = not any(fits) and (2 * clashes > len(kinds) or is_units)
+            if is_words or (not (headings and first) and self._names_a_role(row)):
                 headings, first, start = [row] if first else [*headings, row], [], index + 1
             elif first or headings or is_gap or sum(fits) + fits[0] > clashes:
                 first.append(row)  # also with a faulty cell, which must be reported and not lost
@@ -61,13 +64,12 @@ class Body:
         return headings[-2:] if has_units else headings[-1:], start
 
     def _names_a_role(self, row: Row) -> bool:
-        """As in `0,10,20,label`. A class may be called "target", but then it occurs below too."""
-        for column, cell in enumerate(row[: len(self.cells)]):
-            if column in self.kinds and role_of(cell) and kind_of(cell) == "word":
-                is_class = cell in self.cells[column] or not (np.diff(self._numbers(row)) > 0).all()
-                if column in self.typed or not is_class:
-                    return True
-        return False
+        """As in `0,10,20,label`. Above words, only a word that no class would be called counts."""
+        return any(
+            role_of(cell) if column in self.typed else _NO_CLASS.fullmatch(cell)
+            for column, cell in enumerate(row)
+            if column in self.kinds and kind_of(cell) == "word" and cell not in self.cells[column]
+        )
 
     def _heads_with_numbers(self, row: Row, below: Row | None = None) -> bool:
         """Whether a first row such as `0,1,2,3` is headings, as pandas writes them, or data."""
@@ -79,6 +81,8 @@ class Body:
             (c, cell) for c, cell in enumerate(row) if self.kinds.get(c, "number") != "number"
         ]
         if (not row[0] and 0 in self.kinds) or any(is_number(cell) for _, cell in others):
+            return True
+        if any(role_of(cell) and cell not in self.cells[column] for column, cell in others):
             return True
         if any(
             kind_of(cell) == "date" or (cell in self.cells[column] and not role_of(cell))

@@ -6,7 +6,8 @@ from pathlib import Path
 from qrc_hw.errors import InputError
 from qrc_hw.files import MAX_FILE_BYTES, read_text, suffix_of
 from qrc_hw.tables.excel import EXCEL_SUFFIXES, sheet_text
-from qrc_hw.tables.table import Table, text_table
+from qrc_hw.tables.table import Table
+from qrc_hw.tables.text import text_table
 
 
 def read_table(
