@@ -196,4 +196,4 @@ def is_monotonic(values: np.ndarray) -> bool:
     """Whether they only rise or only fall, with few ties."""
     steps = np.diff(values[np.isfinite(values)])
     one_way = (steps >= 0).all() or (steps <= 0).all()
-    return len(steps) >= 2 and bool(one_way) and np.count_nonzero(steps) > 0.9 * len(steps)
+    return len(steps) >= 2 and bool(one_way) and int(np.count_nonzero(steps)) > 0.9 * len(steps)

@@ -43,7 +43,8 @@ def table_series(table: Table, choices: Choices) -> Series:
     chosen = columns.chosen or [
         _signal_column(columns, [c for c in indices if time and c > time[0]])
     ]
-    values, read, used, left_out = table.numbers(chosen), table.describe(*chosen), chosen, []
+    values, read, used = table.numbers(chosen), table.describe(*chosen), chosen
+    left_out: list[str] = []
     if times:
         read, used = f"{read}, against {table.describe(*times.columns)}", chosen + times.columns
     headings = [plain_name(heading) for heading in table.names]

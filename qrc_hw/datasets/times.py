@@ -80,6 +80,8 @@ def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIn
     codes, days = pd.factorize(parts[0].mask(parts[0].str.casefold().isin(MISSING)))
     if days.empty:
         raise ValueError("there are no dates")
+    if re.fullmatch(r"\d{4}[- ]?Q[1-4]", days[0], re.IGNORECASE):
+        days = pd.PeriodIndex(days.str.replace(" ", ""), freq="Q").to_timestamp().astype(str)
     offsets, readings, errors = _clock_times(parts[1].fillna("0:00").to_numpy()), [], []
     for spelling in _spellings(days[0], date_order):
         try:

@@ -80,9 +80,9 @@ class ReadoutErrors:
             yield replace(self, shots=None, assumed=0.0)
         for parity in (0, 1):
             moves = np.arange(len(self.up)) % 2 == parity
-            for name, values in (("up", self.up), ("down", self.down)):
-                stderr = np.sqrt(values * (1 - values) / self.shots)
-                yield replace(self, shots=None, **{name: np.where(moves, values - stderr, values)})
+            up, down = (p - moves * np.sqrt(p * (1 - p) / self.shots) for p in (self.up, self.down))
+            yield replace(self, shots=None, up=up)
+            yield replace(self, shots=None, down=down)
 
 
 def scores(

@@ -32,9 +32,9 @@ class Feed:
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
     """Masked values, and those that pandas holds as missing, become NaN."""
     try:
-        array = np.ma.asarray(values)
+        array: np.ndarray = np.ma.asarray(values)
         if array.dtype.kind == "O":
-            array = np.ma.masked_where(pd.isna(array.data), array).filled(np.nan)
+            array = np.ma.masked_where(pd.isna(np.ma.getdata(array)), array).filled(np.nan)
         if array.dtype.kind != "c":
             return np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan), order="C")
     except (TypeError, ValueError) as error:

@@ -50,7 +50,7 @@ def _blocks(text: str, start: int, size: int) -> list[_Block]:
         if (end := text.find("\n", start + size, stop)) < 0:
             end = stop
         codes = np.frombuffer(text[start:end].encode(), np.uint8)  # faster than str.count
-        n_lines = np.count_nonzero(codes == ord("\n")) + 1
+        n_lines = int(np.count_nonzero(codes == ord("\n"))) + 1
         blocks.append(_Block(slice(start, end), slice(row, row + n_lines)))
         start, row = end + 1, row + n_lines
     return blocks

@@ -5,6 +5,7 @@ from astropy.io import fits
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_series, read_signals
+from tests.datasets.samples import written
 
 X = np.random.default_rng(0).normal(size=(6, 9)).round(3)
 Y = ["up", "down"] * 3
@@ -19,12 +20,6 @@ SPELLINGS = [
 
 def saved(tmp_path, frame, name="a.csv", **options):
     frame.to_csv(tmp_path / name, **{"index": False} | options)
-    return tmp_path / name
-
-
-def written(tmp_path, text, name="a.csv"):
-    (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
-    (tmp_path / name).write_text(text)
     return tmp_path / name
 
 

@@ -148,3 +148,14 @@ def test_tiles_are_disjoint_working_chains():
 def test_too_long_a_chain_names_the_longest(tmp_path):
     with pytest.raises(qrc.InputError, match=r"chain of 3 sites.* 2 usable qubits.* has 2"):
         choose_tiles(load(tmp_path, OLD), 3)
+
+
+def test_qubits_with_a_prefix(tmp_path):
+    prefixed = "\n".join(f"Q{row}" if row[:1].isdigit() else row for row in OLD.split("\n"))
+    assert load(tmp_path, prefixed) == load(tmp_path, OLD)
+
+
+def test_without_the_column_operational_every_calibrated_qubit_serves(tmp_path):
+    device = load(tmp_path, "\n".join(row.rpartition(",")[0] for row in OLD.splitlines()))
+    assert device.qubits[3].usable and not load(tmp_path, OLD).qubits[3].usable
+    assert any("'Operational'" in note for note in device.notes)

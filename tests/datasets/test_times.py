@@ -1,0 +1,91 @@
+"""However a table spells its times, a missing step is a gap and nothing else is."""
+
+import numpy as np
+import pytest
+
+import qrc_hw as qrc
+from qrc_hw.datasets import Choices, read_series
+from tests.datasets.samples import NAN, table
+
+WHOLE, GAPPED = [7.5, 2.5, 9.5, 4.5], [7.5, 2.5, 9.5, NAN, NAN, 4.5]
+
+
+def timed(folder, heading, times):
+    rows = [f"{time},{value}" for time, value in zip(times.split(";"), WHOLE, strict=True)]
+    return table(folder, " / ".join([f"{heading},level", *rows]))
+
+
+@pytest.mark.parametrize(
+    ("heading", "times", "values", "step"),
+    [
+        ("Month", "1998 Nov;1998 Dec;1999 Jan;1999 Feb", WHOLE, "1 month(s)"),
+        ("date", "Nov 1998;Dec 1998;Jan 1999;Apr 1999", GAPPED, "1 month(s)"),
+        ("date", "1998-11-30;1998-12-31;1999-01-31;1999-04-30", GAPPED, "1 month(s)"),
+        ("year,month", "1998,11;1998,12;1999,1;1999,4", GAPPED, "1 month(s)"),
+        ("Year,Month", "1998,November;1998,December;1999,January;1999,April", GAPPED, "1 month(s)"),
+        ("quarter", "1998Q3;1998Q4;1999Q1;1999Q4", GAPPED, "3 month(s)"),
+        ("time", "23:00;23:30;00:00;00:30", WHOLE, "30 min"),
+        ("time", "23:59:58;23:59:59;00:00:00;00:00:03", GAPPED, "1 s"),
+        ("date", "2/17/25 6:00;2/17/25 7:00;2/17/25 8:00;2/17/25 11:00", GAPPED, "1 h"),
+        (
+            "when",
+            "02/17/2025 10:00 PM;02/17/2025 11:00 PM;02/18/2025 12:00 AM;02/18/2025 03:00 AM",
+            GAPPED,
+            "1 h",
+        ),
+        ("date", "20250227;20250228;20250301;20250302", WHOLE, "1 d"),
+        ("Date,Time", "30.04.25,22:00;30.04.25,23:00;01.05.25,00:00;01.05.25,03:00", GAPPED, "1 h"),
+        (
+            "date",  # the clocks go forward
+            "2025-03-30T00:00+01:00;2025-03-30T01:00+01:00;"
+            "2025-03-30T03:00+02:00;2025-03-30T04:00+02:00",
+            WHOLE,
+            "1 h",
+        ),
+    ],
+)
+def test_spellings_of_time(tmp_path, heading, times, values, step):
+    (series,) = read_series(timed(tmp_path, heading, times))
+    np.testing.assert_array_equal(series.values[:, 0], values)
+    assert series.summary()["time_step"] == step
+
+
+def test_dates_that_fit_two_orders_need_the_option(tmp_path):
+    path = timed(tmp_path, "date", "01/11/2024;01/12/2024;01/01/2025;01/02/2025")
+    assert read_series(path)[0].time_step == "1 month(s)"  # month first would leave 353 holes
+    path = timed(tmp_path, "date", "01/01/2025;02/01/2025;03/01/2025;04/01/2025")
+    assert read_series(path, choices=Choices(date_order="dmy"))[0].time_step == "1 d"
+    assert read_series(path, choices=Choices(date_order="mdy"))[0].time_step == "1 month(s)"
+
+
+def test_a_faulty_date_is_named(tmp_path):
+    with pytest.raises(qrc.InputError, match=r"the times in column 1 .*--time-column"):
+        read_series(timed(tmp_path, "date", "2025-02-27;2025-02-28;2025-02-30;2025-03-01"))
+
+
+@pytest.mark.parametrize("cell", ['""', "", "NaN", "#N/A"])
+def test_an_empty_cell_of_a_lone_column_is_a_gap(tmp_path, cell):
+    (series,) = read_series(table(tmp_path, f"level / 7.5 / 2.5 / {cell} / 9.5 / 4.5"))
+    np.testing.assert_array_equal(series.values[:, 0], [7.5, 2.5, NAN, 9.5, 4.5])
+    assert "1 gap(s)" in series.source
+
+
+def test_a_heading_that_is_a_number_needs_the_option(tmp_path):
+    path = table(tmp_path, "0 / 7.5 / 2.5 / 9.5 / 4.5")
+    with pytest.raises(qrc.InputError, match="--header yes or --header no"):
+        read_series(path)
+    assert read_series(path, choices=Choices(header="yes"))[0].values[:, 0].tolist() == WHOLE
+    assert read_series(path, choices=Choices(header="no"))[0].values[:, 0].tolist() == [0, *WHOLE]
+
+
+def test_a_pandas_series_of_whole_numbers(tmp_path):
+    (series,) = read_series(table(tmp_path, ",0 / 1821,310 / 1822,125 / 1823,871 / 1824,475"))
+    assert series.values[:, 0].tolist() == [310, 125, 871, 475] and series.cadence == 1
+
+
+def test_settings_above_a_scopes_data_are_reported(tmp_path):
+    settings = '"Offset =",0.5,2 / "Probe","A","B" / "Range =",5,20 / "Time (s)","Volts","Volts"'
+    rows = " / ".join(f"{5 * n}E-7,{value},{n % 2}" for n, value in enumerate(WHOLE))
+    (series,) = read_series(table(tmp_path, f"{settings} / {rows}"), choices=Choices(["2"]))
+    assert series.values[:, 0].tolist() == WHOLE and series.cadence == pytest.approx(5e-7)
+    assert series.left_out == ["the title or settings down to line 3", "column 3 ('Volts')"]
