@@ -34,9 +34,9 @@ def dated(n_rows: int) -> pd.DataFrame:
 
 
 def seconds(work: Callable[[Path], object], path: Path) -> float:
-    """The best of five."""
+    """The best of nine."""
     times = []
-    for _ in range(5):
+    for _ in range(9):
         start = time.perf_counter()
         work(path)
         times.append(time.perf_counter() - start)

@@ -44,7 +44,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """From UTF-8, Windows-1252, or whatever a byte-order mark says. Lines end in \\n."""
-    data = read_bytes(path, limit)
+    if not (data := read_bytes(path, limit)):
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} is not text, nor in a format that qrc-hw reads")

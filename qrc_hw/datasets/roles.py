@@ -127,7 +127,8 @@ class Columns:
         cells = self.table.text(column) if self.n_texts[column] else self.table.values[:, column]
         # Long tables repeat each cell many times in a row.
         starts = run_starts(cells)
-        return np.repeat(pd.factorize(cells[starts])[0], np.diff(starts, append=len(cells)))
+        runs = pd.Index(cells[starts]).str.strip() if self.n_texts[column] else cells[starts]
+        return np.repeat(pd.factorize(runs)[0], np.diff(starts, append=len(cells)))
 
     def recurs(self, column: int) -> bool:
         """Whether any of its cells occurs twice."""

@@ -120,8 +120,10 @@ def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
     families = [{c: n for c, n in family.items() if c in inside} for family in columns.families()]
     steps = [list(family.values()) for family in families]
     if steps and len(set(steps[0])) == len(steps[0]) and all(each == steps[0] for each in steps):
-        # Falling numbers are lags, such as t-3, t-2, t-1.
-        times = np.negative(steps[0]) if (np.diff(steps[0]) < 0).all() else np.array(steps[0])
+        # Falling numbers are lags or frequencies and keep their order, unless they are times.
+        are_times = re.fullmatch(r"(t|time|step)[ _]?\d.*", names[0], re.IGNORECASE)
+        keeps_order = (np.diff(steps[0]) < 0).all() and not are_times
+        times = np.negative(steps[0]) if keeps_order else np.array(steps[0])
         return [list(family) for family in families], Times(times, []) if has_times else None
     # Whole numbers beside samples that have fractions are a subject or an index.
     can_tell = len(table.values) > 2 and len(numbers) > 2 and choices.id_column is None
@@ -214,11 +216,12 @@ def _long(
     if label is not None:
         cells = table.text(label)[rows]
         edges = np.union1d(starts, run_starts(cells))
-        if (changes := edges[cells[edges] != cells[firsts[signal[edges]]]]).size:
+        found = checked_labels(cells[edges], lambda i: f"{table.name}, line {lines[edges[i]]}")
+        labels, used = found[np.searchsorted(edges, firsts)], [*used, label]
+        if (changes := edges[found != labels[signal[edges]]]).size:
             raise InputError(
                 f"{place(signal[changes[0]])}: the label changes on line {lines[changes[0]]}"
             )
-        labels, used = checked_labels(cells[firsts], place), [*used, label]
         read += f", labels in {table.describe(label)}"
     step = time_step(cadence, times.are_dates) if times else None
     return Dataset(

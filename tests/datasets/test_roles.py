@@ -69,6 +69,15 @@ def test_what_is_not_used_is_reported(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("heading", "order"),
+    [("t3,t2,t1,t0", [3, 2, 1, 0]), ("x10,x11,x8,x9", [2, 3, 0, 1]), ("t-3,t-2,t-1,t-0", range(4))],
+)
+def test_numbered_headings_order_the_samples(tmp_path, heading, order):
+    data = read_signals(wide(tmp_path, f"{heading},label", "{x},{y}", "uvuv"))
+    assert np.array_equal(data.signals, X[:, order])
+
+
 def test_a_first_row_that_counts_is_not_lost(tmp_path):
     path = table(tmp_path, " / ".join(["1,2,3,4", *ROWS]))
     with pytest.raises(qrc.InputError, match="--header"):
@@ -99,7 +108,7 @@ def test_long_tables_need_no_option(tmp_path, heading, row):
 
 
 def test_a_long_table_keeps_its_gaps_lengths_and_channels(tmp_path):
-    rows = "b,0,1,5,v / a,0,2,6,u / b,1,3,7,v / a,1,4,8,u / a,3,9,0,u"
+    rows = "b,0,1,5,v / a,0,2,6,u / b,1,3,7,v / a ,1,4,8,u  / a,3,9,0,u"
     data = read_signals(table(tmp_path, f"id,time,x,z,label / {rows}"))
     np.testing.assert_array_equal(data.signals[0], [[1, 5], [3, 7]])
     np.testing.assert_array_equal(data.signals[1], [[2, 6], [4, 8], [NAN, NAN], [9, 0]])
