@@ -1,5 +1,6 @@
 """Tables that hold one series: logs, scope captures and light curves."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ def table_series(table: Table, choices: Choices) -> Series:
         # Beside an index, a rising column is the time only if a signal is left over.
         time = (
             columns.take_rising_time()
+            or [c for c in columns.of_kind("word") if _has_years(table.text(c))][:1]
             or [c for c in indices if is_monotonic(table.values[:, c])][:1]
         )
     times = read_times(table, time, choices.date_order) if time else None
@@ -61,6 +63,12 @@ def table_series(table: Table, choices: Choices) -> Series:
     return regular_series(
         name, read, values, times.values * _increment(table), times.are_dates, left_out
     )
+
+
+def _has_years(cells: np.ndarray) -> bool:
+    """Dates in an unknown spelling must be refused: to leave them out would close their gaps."""
+    some = cells[:20]
+    return len(set(some)) == len(some) and all(re.search(r"(19|20)\d\d", cell) for cell in some)
 
 
 def _signal_column(columns: Columns, counts: list[int]) -> int:

@@ -14,6 +14,7 @@ from qrc_hw.tables.cells import CLOCK, MISSING, plain_name
 from qrc_hw.tables.table import Table
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
+_SHORT_NAMES = {"yr": "year", "mo": "month"}
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DATE_AND_CLOCK = rf"^(.*?)(?:(?:(?<=\d)T|[,\s]+)((?:{CLOCK}|\d\d?\s*[AP]M).*))?$"
 _DAY = pd.Timedelta(days=1)
@@ -36,7 +37,8 @@ def read_times(
     Args:
         restarts: whether the rows hold several signals, so that time may step back.
     """
-    headed = {plain_name(table.names[column]): column for column in columns}
+    names = {column: plain_name(table.names[column]) for column in columns}
+    headed = {_SHORT_NAMES.get(name, name): column for column, name in names.items()}
     parts = {part: headed[part] for part in _PARTS if part in headed}
     texts = [column for column in columns if table.is_text[:, column].mean() > 0.5]
     clocks = [c for c in texts if re.match(CLOCK, table.text(c)[table.is_text[:, c].argmax()])][:1]
@@ -48,7 +50,7 @@ def read_times(
             used, readings = list(parts.values()), [_assembled(table, parts)]
         elif others and others[0] in texts:
             used, readings = others[:1], parse_dates(table.text(others[0]), date_order)
-        elif others and (readings := _digits_as_dates(table.numbers(others[:1])[:, 0])):
+        elif others and (readings := _digits_as_dates(table, others[0])):
             used = others[:1]
         elif clocks:
             days = (_clock_times(table.text(clocks[0])) / _DAY).to_numpy()
@@ -80,8 +82,11 @@ def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIn
     codes, days = pd.factorize(parts[0].mask(parts[0].str.casefold().isin(MISSING)))
     if days.empty:
         raise ValueError("there are no dates")
-    if re.fullmatch(r"\d{4}[- ]?Q[1-4]", days[0], re.IGNORECASE):
-        days = pd.PeriodIndex(days.str.replace(" ", ""), freq="Q").to_timestamp().astype(str)
+    if re.fullmatch(r"\d{4}[- ]?Q[1-4]|Q[1-4] \d{4}", days[0], re.IGNORECASE):
+        quarters = days.str.replace(r"(Q.) (.*)", r"\2\1", regex=True).str.replace(" ", "")
+        days = pd.PeriodIndex(quarters, freq="Q").to_timestamp().astype(str)
+    elif re.fullmatch(r"\d{4}-?W\d\d", days[0]):
+        days = days + "-1"  # each week's Monday
     offsets, readings, errors = _clock_times(parts[1].fillna("0:00").to_numpy()), [], []
     for spelling in _spellings(days[0], date_order):
         try:
@@ -122,13 +127,20 @@ def _spellings(example: str, date_order: str | None) -> list[str]:
         return ["%" + f"{match[2]}%".join(order.replace("y", year)) for order in orders]
     if match := re.fullmatch(r"[A-Za-z]{3}(\W)\d\d", example):  # Excel's Jan-01
         return [f"%b{match[1]}%y", f"%b{match[1]}%d"]
+    if match := re.fullmatch(r"\d{4}([- ]?)([MW])\d\d(-\d)?", example):
+        return [f"%Y{match[1]}M%m" if match[2] == "M" else f"%G{match[1]}W%V-%u"]
     return ["%b", "%B"] if example.isalpha() else ["mixed"]
 
 
 def _clock_times(clocks: np.ndarray) -> pd.TimedeltaIndex:
     codes, distinct = pd.factorize(clocks)
-    stamps = [None if c.strip().casefold() in MISSING else f"2000-01-01 {c}" for c in distinct]
-    moments = pd.to_datetime(stamps, format="mixed", utc=True)
+    written = pd.Series(distinct, dtype=str).str.strip()
+    written = written.mask(written.str.casefold().isin(MISSING))
+    if written.dropna().str.fullmatch(rf"{CLOCK}|\d\d?:\d\d\.\d+").all():  # these may pass 24:00
+        written = written.str.replace(r"^(\d+:\d\d\.\d+)$", r"0:\1", regex=True)  # minutes first
+        written = written.str.replace(r"^([^:]+:\d\d)$", r"\1:00", regex=True)
+        return pd.TimedeltaIndex(pd.to_timedelta(written.str.replace(",", ".")))[codes]
+    moments = pd.DatetimeIndex(pd.to_datetime("2000-01-01 " + written, format="mixed", utc=True))
     return (moments - pd.Timestamp("2000-01-01", tz="UTC"))[codes]
 
 
@@ -154,14 +166,19 @@ def _assembled(table: Table, parts: dict[str, int]) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(pd.to_datetime(frame.dropna(), utc=True).reindex(frame.index))
 
 
-def _digits_as_dates(numbers: np.ndarray) -> list[pd.DatetimeIndex]:
-    """Whole numbers such as 20240131, if every one of them is a date."""
+def _digits_as_dates(table: Table, column: int) -> list[pd.DatetimeIndex]:
+    """Whole numbers such as 20240131, if every one is a date; under the heading date, 240131."""
+    numbers, spellings, readings = table.numbers([column])[:, 0], [], []
     first = f"{numbers[0]:.0f}"
-    if len(first) in _DIGITS and "1800" <= first[:4] <= "2100" and is_whole(numbers):
+    if len(first) in _DIGITS and "1800" <= first[:4] <= "2100":
+        spellings.append(_DIGITS[len(first)])
+    if len(first) == 6 and plain_name(table.names[column]) == "date":
+        spellings.append("%y%m%d")
+    for spelling in spellings if spellings and is_whole(numbers) else ():
         with suppress(ValueError):
             digits = pd.Series(numbers).astype("Int64").astype("string")
-            return [pd.DatetimeIndex(pd.to_datetime(digits, format=_DIGITS[len(first)], utc=True))]
-    return []
+            readings.append(pd.DatetimeIndex(pd.to_datetime(digits, format=spelling, utc=True)))
+    return readings
 
 
 def _in_days(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -5,14 +5,14 @@ import re
 
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
-CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+CLOCK = r"(?:\d+ days? )?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
 
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:], "sept"])
 _DATES = (
     rf"{CLOCK}(?![\d;]).*",
     r"(?!\d\.\d\.\d$)\d{1,4}([-/.])\d\d?\1\d{1,4}([T, ].*)?",
-    r"\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?Q[1-4]",
+    r"\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?(Q[1-4]|[MW]\d\d)|Q[1-4] \d{4}|\d{8}T\d{4,6}Z?",
     rf"(?=.*\d)(.*\W|\d+)?({_MONTHS})(?![a-z_]).*",
 )
 _DATE = re.compile("|".join(_DATES), re.IGNORECASE)
@@ -22,7 +22,7 @@ _ROLES = {
     "label": r"(.* )?(labels?|class(es)?|target|category)( (id|name|val|value))?",
     "group": r"group",
     "time": r"(t|(elapsed |date )?times?|timestamp|date|datetime|seconds?|minute|hour|days?|month"
-    r"|year|(time ?)?step|[bhm]?[kt]?jd)( \D*)?",
+    r"|year|yr|mo|(time ?)?step|[bhm]?[kt]?jd)( \D*)?",
     "index": r"index|idx|unnamed( \d+)?|row|sample|cadenceno",
     "identifier": r"(.* )?id|name|file ?(name)?|(subject|patient|participant|user|trial|run|session"
     r"|series|record|recording|instance|case|star)( (no|number|name))?",

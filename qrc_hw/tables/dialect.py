@@ -26,7 +26,9 @@ def is_comment(line: str) -> bool:
     if not (start := line[:200].lstrip(' \t"')).startswith(("#", "%")):
         return False
     first, *others = re.split(r"[\s,;|]", start.replace('"', ""))
-    if SPREADSHEET_ERROR.fullmatch(first):
+    label, *cells = (cell.strip(' "#%') for cell in re.split(r"[\t,;|]", start))
+    is_labelled = len(cells) > 2 and all(map(is_number, cells[:-1])) and not is_number(label)
+    if is_labelled or SPREADSHEET_ERROR.fullmatch(first):
         return False
     return not first.strip("#%") or 2 * sum(map(is_number, others)) < max(1, sum(map(bool, others)))
 

@@ -82,6 +82,9 @@ class Body:
         ]
         if (not row[0] and 0 in self.kinds) or any(is_number(cell) for _, cell in others):
             return True
+        numbers = [cell for c, cell in enumerate(row) if self.kinds.get(c) == "number"]
+        if "word" in map(kind_of, numbers):
+            return True
         if any(role_of(cell) and cell not in self.cells[column] for column, cell in others):
             return True
         if any(

@@ -33,6 +33,8 @@ def long(folder, heading, row):
         ("pulses_TRAIN.csv", "", "{y},{x}", "0 1 1 0"),
         ("a.csv", "0,25,50,75,class", "{x},{y}", "u v v u"),
         ("a.csv", "0,1,2,3,target", "{x},{y}", "u v v u"),
+        ("a.csv", "0.0,0.1,0.2,0.3,y", "{x},{y}", "0 1 1 0"),
+        ("a.csv", "label,e,f,g,h", "{y},{x}", "# % v #"),
         ("a.csv", "patient,label,v1,v2,v3,v4", "{n},{y},{x}", "u v u v"),
         ("a.csv", ",e,f,g,h,label", "{n},{x},{y}", "u v u v"),
         ("a.csv", "", "{y},{x}", "fine #7 poor #7"),

@@ -24,6 +24,15 @@ def timed(folder, heading, times):
         ("year,month", "1998,11;1998,12;1999,1;1999,4", GAPPED, "1 month(s)"),
         ("Year,Month", "1998,November;1998,December;1999,January;1999,April", GAPPED, "1 month(s)"),
         ("quarter", "1998Q3;1998Q4;1999Q1;1999Q4", GAPPED, "3 month(s)"),
+        ("period", "Q3 1998;Q4 1998;Q1 1999;Q4 1999", GAPPED, "3 month(s)"),
+        ("period", "1998M11;1998M12;1999M01;1999M04", GAPPED, "1 month(s)"),
+        ("week", "2020-W52;2020-W53;2021-W01;2021-W04", GAPPED, "7 d"),
+        ("yr,mo", "1998,11;1998,12;1999,1;1999,4", GAPPED, "1 month(s)"),
+        ("date", "250227;250228;250301;250304", GAPPED, "1 d"),
+        ("at", "20250227T220000;20250227T230000;20250228T000000;20250228T030000", GAPPED, "1 h"),
+        ("time", "22:00;23:00;24:00;27:00", GAPPED, "1 h"),
+        ("time", "00:59.0;00:59.5;01:00.0;01:01.5", GAPPED, "0.5 s"),
+        ("t", "0 days 12:00:00;1 days 00:00:00;1 days 12:00:00;3 days 00:00:00", GAPPED, "12 h"),
         ("time", "23:00;23:30;00:00;00:30", WHOLE, "30 min"),
         ("time", "23:59:58;23:59:59;00:00:00;00:00:03", GAPPED, "1 s"),
         ("date", "2/17/25 6:00;2/17/25 7:00;2/17/25 8:00;2/17/25 11:00", GAPPED, "1 h"),
@@ -56,6 +65,13 @@ def test_dates_that_fit_two_orders_need_the_option(tmp_path):
     path = timed(tmp_path, "date", "01/01/2025;02/01/2025;03/01/2025;04/01/2025")
     assert read_series(path, choices=Choices(date_order="dmy"))[0].time_step == "1 d"
     assert read_series(path, choices=Choices(date_order="mdy"))[0].time_step == "1 month(s)"
+
+
+def test_dates_that_cannot_be_read_do_not_close_their_gaps(tmp_path):
+    path = timed(tmp_path, "Datum", "1. März 2025;2. März 2025;3. März 2025;6. März 2025")
+    with pytest.raises(qrc.InputError, match="--time-column"):
+        read_series(path)
+    assert read_series(path, choices=Choices(time_column="none"))[0].values[:, 0].tolist() == WHOLE
 
 
 def test_a_faulty_date_is_named(tmp_path):
