@@ -8,6 +8,7 @@ import numpy as np
 
 from qrc_hw.datasets.summary import summarise
 from qrc_hw.errors import InputError
+from qrc_hw.learning.gaps import present_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ def unpadded(
         if np.isinf(rows).any():
             at = np.isinf(rows).any(axis=1).argmax()
             raise InputError(f"{place(index)}: sample {at + 1} is infinite")
-        present = np.flatnonzero(~np.isnan(rows).any(axis=1))
+        present = np.flatnonzero(present_steps(rows))
         if not present.size:
             raise InputError(f"{place(index)}: the signal has no samples")
         trimmed.append(

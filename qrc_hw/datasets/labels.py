@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import MISSING, is_number
+from qrc_hw.tables.cells import MISSING, is_number, value_of
 
 _LONGEST = 200
 
@@ -58,12 +58,8 @@ def as_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     def spelled(label: str) -> str:
         if label in known or not is_number(label):
             return label
-        equal = [name for name in known if is_number(name) and _value(name) == _value(label)]
-        return equal[0] if len(equal) == 1 and _value(label).is_integer() else label
+        equal = [name for name in known if is_number(name) and value_of(name) == value_of(label)]
+        return equal[0] if len(equal) == 1 and value_of(label).is_integer() else label
 
     distinct, codes = np.unique(labels, return_inverse=True)
     return np.array([spelled(label) for label in distinct.tolist()])[codes]
-
-
-def _value(number: str) -> float:
-    return float(number.replace(",", "."))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import kind_of, plain_name, role_of
+from qrc_hw.tables.cells import kind_of, plain_name, role_of, value_of
 from qrc_hw.tables.table import Table
 
 _NUMBERED = re.compile(r"([^\W\d].*?|)[\s_.#-]*?(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*)")
@@ -119,7 +119,7 @@ class Columns:
         for column in self.free:
             if match := _NUMBERED.fullmatch(self.table.names[column].lstrip("-")):
                 sign = -1 if self.table.names[column].startswith("-") else 1
-                by_stem[match[1], match[3]][column] = sign * float(match[2].replace(",", "."))
+                by_stem[match[1], match[3]][column] = sign * value_of(match[2])
         return [family for family in by_stem.values() if len(family) >= 3]
 
     def _codes(self, column: int) -> np.ndarray:

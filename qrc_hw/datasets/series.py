@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from qrc_hw.datasets.grid import on_grid, time_step
 from qrc_hw.datasets.summary import in_words, summarise
 from qrc_hw.errors import InputError
+from qrc_hw.learning.gaps import present_steps
 from qrc_hw.model.feed import as_real_array
 
 
@@ -36,7 +37,7 @@ class Series:
 
     @property
     def present(self) -> np.ndarray:
-        return ~np.isnan(self.values).any(axis=1)
+        return present_steps(self.values)
 
     def one_channel(self) -> np.ndarray:
         if self.values.shape[1] != 1:
@@ -74,7 +75,7 @@ def regular_series(
             read += ", sorted by time"
         (values,), cadence, untimed = on_grid(name, values, times)
         step, left_out = time_step(cadence, are_dates), [*left_out, *untimed]
-    present = ~np.isnan(values).any(axis=1)
+    present = present_steps(values)
     if not present.any():
         raise InputError(f"{name} has no samples")
     if not present.all():

@@ -12,7 +12,7 @@ from qrc_hw.datasets.roles import Columns, is_monotonic
 from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.datasets.times import read_times
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import is_number, plain_name
+from qrc_hw.tables.cells import is_number, plain_name, value_of
 from qrc_hw.tables.table import Table
 
 _BRIGHTNESS = ("flux", "pdcsap flux", "sap flux", "mag", "magnitude")
@@ -96,4 +96,4 @@ def _signal_column(columns: Columns, counts: list[int]) -> int:
 def _increment(table: Table) -> float:
     """Some Rigol scopes count samples, and give their interval under the heading Increment."""
     increment = table.units.get("increment", "")
-    return float(increment.replace(",", ".")) if is_number(increment) else 1.0
+    return value_of(increment) if is_number(increment) else 1.0

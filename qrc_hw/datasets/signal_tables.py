@@ -181,23 +181,16 @@ def _is_label_row(values: np.ndarray) -> bool:
 def _long(
     columns: Columns, identifiers: list[int], time: list[int], label: int | None, samples: list[int]
 ) -> Dataset:
-    table, signal = columns.table, np.zeros(len(columns.table.values), np.int64)
+    """For a table with a row for each sample."""
+    table = columns.table
     if not samples:
         raise InputError(f"{table.name} has no columns of samples")
     values, filled = table.numbers(samples), table.filled_rows()
-    for column in identifiers:
-        if (
-            unnamed := filled & np.isnan(table.values[:, column]) & ~table.is_text[:, column]
-        ).any():
-            raise InputError(
-                f"{table.name}, line {table.lines[unnamed][0]}: {table.describe(column)} is empty"
-            )
-        codes = columns.codes(column)
-        signal = pd.factorize(signal * (codes.max() + 2) + codes)[0] if signal.any() else codes
-    rows = slice(None) if filled.all() else np.flatnonzero(filled)
-    signal, lines = signal if filled.all() else pd.factorize(signal[rows])[0], table.lines[rows]
+    signal = _signal_numbers(columns, identifiers, filled)
+    rows = slice(None) if filled.all() else np.flatnonzero(filled)  # a slice is no copy
+    lines = table.lines[rows]
     starts = run_starts(signal)
-    firsts = starts[np.unique(signal[starts], return_index=True)[1]]
+    firsts = starts[np.unique(signal[starts], return_index=True)[1]]  # each signal's first row
     times = read_times(table, time, columns.choices.date_order, restarts=True) if time else None
     order = (
         times.values[rows]
@@ -231,3 +224,16 @@ def _long(
         time_step=step,
         left_out=columns.left_out(used) + untimed,
     )
+
+
+def _signal_numbers(columns: Columns, identifiers: list[int], filled: np.ndarray) -> np.ndarray:
+    """For each filled row, the number of its signal. Signals count from 0 as they first appear."""
+    table, signal = columns.table, np.zeros(len(filled), np.int64)
+    for column in identifiers:
+        if (unnamed := filled & ~table.is_filled(column)).any():
+            raise InputError(
+                f"{table.name}, line {table.lines[unnamed][0]}: {table.describe(column)} is empty"
+            )
+        codes = columns.codes(column)
+        signal = pd.factorize(signal * (codes.max() + 2) + codes)[0] if signal.any() else codes
+    return signal if filled.all() else pd.factorize(signal[filled])[0]

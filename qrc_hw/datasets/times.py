@@ -10,7 +10,7 @@ import pandas as pd
 from qrc_hw.datasets.grid import DAYS_PER_MONTH, grid_steps
 from qrc_hw.datasets.roles import is_monotonic, is_whole
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import CLOCK, MISSING, plain_name
+from qrc_hw.tables.cells import CLOCK, MISSING, QUARTER, plain_name
 from qrc_hw.tables.table import Table
 
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
@@ -82,7 +82,7 @@ def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIn
     codes, days = pd.factorize(parts[0].mask(parts[0].str.casefold().isin(MISSING)))
     if days.empty:
         raise ValueError("there are no dates")
-    if re.fullmatch(r"\d{4}[- ]?Q[1-4]|Q[1-4] \d{4}", days[0], re.IGNORECASE):
+    if re.fullmatch(QUARTER, days[0], re.IGNORECASE):
         quarters = days.str.replace(r"(Q.) (.*)", r"\2\1", regex=True).str.replace(" ", "")
         days = pd.PeriodIndex(quarters, freq="Q").to_timestamp().astype(str)
     elif re.fullmatch(r"\d{4}-?W\d\d", days[0]):

@@ -10,7 +10,7 @@ import numpy as np
 from qrc_hw.devices.device import ENTANGLERS, MAX_QUBITS, Device
 from qrc_hw.devices.screening import RawCoupler, RawQubit, screen_couplers, screen_qubits
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import MISSING, is_number, plain_name
+from qrc_hw.tables.cells import MISSING, is_number, plain_name, value_of
 from qrc_hw.tables.reading import read_table
 from qrc_hw.tables.table import Table
 
@@ -146,7 +146,7 @@ def _pairs(table: Table, column: int, indices: list[int]) -> dict[tuple[int, int
                     f"{table.name}, line {line}, {table.describe(column)}: {entry!r} is not of "
                     "the form 1_2:0.003 or 2:0.003"
                 )
-            value = float(match[3].replace(",", ".")) if is_number(match[3]) else None
+            value = value_of(match[3]) if is_number(match[3]) else None
             pairs[int(match[1] or index), int(match[2])] = value
     if not pairs:
         raise InputError(f"{table.name}: {table.describe(column)} has no values")

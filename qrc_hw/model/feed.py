@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from qrc_hw.errors import InputError
@@ -34,6 +33,8 @@ def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
     try:
         array: np.ndarray = np.ma.asarray(values)
         if array.dtype.kind == "O":
+            import pandas as pd  # only here, so that the engines start without it
+
             array = np.ma.masked_where(pd.isna(np.ma.getdata(array)), array).filled(np.nan)
         if array.dtype.kind != "c":
             return np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan), order="C")

@@ -6,13 +6,15 @@ import re
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
 CLOCK = r"(?:\d+ days? )?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+QUARTER = r"\d{4}[- ]?Q[1-4]|Q[1-4] \d{4}"
 
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:], "sept"])
 _DATES = (
     rf"{CLOCK}(?![\d;]).*",
     r"(?!\d\.\d\.\d$)\d{1,4}([-/.])\d\d?\1\d{1,4}([T, ].*)?",
-    r"\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?(Q[1-4]|[MW]\d\d)|Q[1-4] \d{4}|\d{8}T\d{4,6}Z?",
+    r"\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?[MW]\d\d|\d{8}T\d{4,6}Z?",
+    QUARTER,
     rf"(?=.*\d)(.*\W|\d+)?({_MONTHS})(?![a-z_]).*",
 )
 _DATE = re.compile("|".join(_DATES), re.IGNORECASE)
@@ -31,6 +33,11 @@ _ROLES = {
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def value_of(number: str) -> float:
+    """For a cell that `is_number`, with either decimal mark."""
+    return float(number.replace(",", "."))
 
 
 def kind_of(cell: str) -> str:

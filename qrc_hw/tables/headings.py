@@ -8,7 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import is_number, kind_of, role_of
+from qrc_hw.tables.cells import is_number, kind_of, role_of, value_of
 from qrc_hw.tables.dialect import Row
 
 _UNIT = re.compile(
@@ -80,13 +80,13 @@ class Body:
         others = [
             (c, cell) for c, cell in enumerate(row) if self.kinds.get(c, "number") != "number"
         ]
-        if (not row[0] and 0 in self.kinds) or any(is_number(cell) for _, cell in others):
-            return True
         numbers = [cell for c, cell in enumerate(row) if self.kinds.get(c) == "number"]
-        if "word" in map(kind_of, numbers):
+        has_empty_corner = not row[0] and 0 in self.kinds
+        clashes = any(is_number(cell) for _, cell in others) or "word" in map(kind_of, numbers)
+        names_a_column = any(role_of(cell) and cell not in self.cells[c] for c, cell in others)
+        if has_empty_corner or clashes or names_a_column:
             return True
-        if any(role_of(cell) and cell not in self.cells[column] for column, cell in others):
-            return True
+        # A date, or a label that occurs below too, makes it a row of data.
         if any(
             kind_of(cell) == "date" or (cell in self.cells[column] and not role_of(cell))
             for column, cell in others
@@ -105,4 +105,4 @@ class Body:
 
     def _numbers(self, row: Row) -> np.ndarray:
         cells = [cell for c, cell in enumerate(row) if c in self.typed and is_number(cell)]
-        return np.nan_to_num([float(cell.replace(",", ".")) for cell in cells], posinf=0, neginf=0)
+        return np.nan_to_num([value_of(cell) for cell in cells], posinf=0, neginf=0)

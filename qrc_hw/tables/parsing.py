@@ -6,14 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
-from os import cpu_count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import MISSING, is_number
+from qrc_hw.parallel import thread_count
+from qrc_hw.tables.cells import MISSING, is_number, value_of
 from qrc_hw.tables.dialect import GROUPED, Dialect, has_cells, is_comment, split
 from qrc_hw.tables.table import MAX_CELLS, MAX_COLUMNS, Table
 
@@ -66,7 +66,7 @@ def _parse_blocks(
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
         )
     values, is_text = np.empty(shape, order="F"), np.zeros(shape, bool, "F")
-    is_blank, is_remark = np.zeros((2, n_lines), bool)
+    is_blank, is_commented = np.zeros((2, n_lines), bool)
 
     def parse(block: _Block) -> dict[int, np.ndarray]:
         """Fills the block's rows of the arrays, and returns its columns of text."""
@@ -85,13 +85,13 @@ def _parse_blocks(
         if (empty := np.flatnonzero(np.isnan(values[rows, 0]) & ~is_text[rows, 0])).size:
             written = np.array(lines.split("\n"), object)[empty]
             is_blank[rows][empty] = [not line.strip() for line in written]
-            is_remark[rows][empty] = [is_comment(line) for line in written]
+            is_commented[rows][empty] = [is_comment(line) for line in written]
         return texts
 
     texts = _each(parse, blocks)
     # A table of one column has no other way to write an empty cell, unless it is double-spaced.
     blanks_are_cells = width == 1 and 2 * is_blank.sum() + 1 < n_lines
-    skipped = is_remark if blanks_are_cells else is_remark | is_blank
+    skipped = is_commented if blanks_are_cells else is_commented | is_blank
     kept = ~skipped if skipped.any() else slice(None)
 
     @cache
@@ -103,13 +103,15 @@ def _parse_blocks(
             parts = _each(lambda b: _frame(text[b.characters], dialect, **options)[column], blocks)
         return np.concatenate(parts)[kept]
 
-    left_out = [f"{is_remark.sum():,} comment line(s) among the data"] if is_remark.any() else []
+    left_out = (
+        [f"{is_commented.sum():,} comment line(s) among the data"] if is_commented.any() else []
+    )
     lines = np.arange(first_line, first_line + n_lines, dtype=np.int32)[kept]
     return Table(name, [], lines, values[kept], is_text[kept], column_text, left_out=left_out)
 
 
 def _each(work: Callable[[_Block], Any], blocks: list[_Block]) -> list[Any]:
-    with ThreadPoolExecutor(min(cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(thread_count(), 8)) as pool:
         return list(pool.map(work, blocks))
 
 
@@ -151,4 +153,4 @@ def _numbers(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _value(cell: str, decimal: str) -> float:
     is_readable = is_number(cell) and (decimal in cell or not GROUPED.fullmatch(cell))
-    return float(cell.replace(",", ".")) if is_readable else np.nan
+    return value_of(cell) if is_readable else np.nan

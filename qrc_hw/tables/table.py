@@ -37,8 +37,12 @@ class Table:
         named = [f"column {c + 1} ({self.names[c]!r})".removesuffix(" ('')") for c in columns[:12]]
         return ", ".join([*named, "…"] if len(columns) > 12 else named)
 
+    def is_filled(self, columns: int | slice) -> np.ndarray:
+        """Which cells of these columns hold a number or text."""
+        return self.is_text[:, columns] | ~np.isnan(self.values[:, columns])
+
     def filled_rows(self) -> np.ndarray:
-        return (self.is_text | ~np.isnan(self.values)).any(axis=1)
+        return np.asarray(self.is_filled(slice(None)).any(axis=1))
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """These columns, with NaN for missing values. Raises InputError if a cell holds text."""

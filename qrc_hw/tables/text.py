@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 
 from qrc_hw.errors import InputError
@@ -65,9 +64,7 @@ def _table(name: str, text: str, header: str | None, separator: str) -> Table:
     table = parse_rows(name, text, offset, first, dialect)
 
     end = table.values.shape[1]
-    while (
-        end > 1 and not table.is_text[:, end - 1].any() and np.isnan(table.values[:, end - 1]).all()
-    ):
+    while end > 1 and not table.is_filled(end - 1).any():
         end -= 1
     titles = [f"the title or settings down to line {last_title}"] if last_title else []
     return replace(

@@ -117,7 +117,7 @@ class RunFolder:
     def record(self, name: str) -> JobRecord:
         """If its file is lost, the record as it was before the job was sent."""
         record = JobRecord(name)
-        if (path := self._record_file(name)).exists():
+        if (path := self.record_file(name)).exists():
             with intact(path, _RESTORE):
                 stored, version = read_document(path, JOB, {1: StoredJobV1, VERSION: StoredJob})
             read = version_1.migrated_record if version == 1 else JobRecord.from_dict
@@ -140,7 +140,7 @@ class RunFolder:
             return JobRecord.from_dict(name, stored)
 
     def save(self, record: JobRecord) -> None:
-        write_document(self._record_file(record.name), JOB, VERSION, record.to_dict())
+        write_document(self.record_file(record.name), JOB, VERSION, record.to_dict())
 
     def name_for(self, job: JobPlan, generation: int) -> str:
         """The same in two copies of a folder, so that a job sent from both shows as a copy."""
@@ -177,7 +177,7 @@ class RunFolder:
         shape = (pubs[0].readings.shape[1], self.header.settings.reservoir.n_sites)
         if [len(tile) for tile in record.tiles] != [shape[1]] * shape[0]:
             raise InputError(
-                f"{self._record_file(record.name)} is damaged: it must list {shape[0]} tile(s) of "
+                f"{self.record_file(record.name)} is damaged: it must list {shape[0]} tile(s) of "
                 f"{shape[1]} qubits. {_RESTORE}"
             )
         return JobPlan(tuple(map(tuple, record.tiles)), record.n_channels, record.qpu_seconds, pubs)
@@ -239,7 +239,7 @@ class RunFolder:
         for pattern in ("jobs/{}.json", "jobs/{}.npz", "bits/{}.npz"):
             yield from self.path.glob(pattern.format(_hex(20)))
 
-    def _record_file(self, name: str) -> Path:
+    def record_file(self, name: str) -> Path:
         return self.path / "jobs" / f"{name}.json"
 
     def _layout_file(self, name: str) -> Path:

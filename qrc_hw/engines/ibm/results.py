@@ -82,7 +82,7 @@ def _readout_errors(
     """For each tile: as the job measured them, or else as published when it was submitted."""
     settings = folder.header.settings
     if bits.readout_check is None:
-        with intact(folder.path / "jobs" / f"{record.name}.json"):
+        with intact(folder.record_file(record.name)):
             chains = settings.plan(folder.calibration(record.calibration), job.tiles).chains
         return [ReadoutErrors.published(chain) for chain in chains]
     n_sites = settings.reservoir.n_sites

@@ -210,6 +210,10 @@ class Run:
         return sendable
 
     def _add(self, jobs: list[JobPlan], proposal: Proposal) -> list[JobRecord]:
+        if not jobs:
+            return []
+        calibration = self.folder.add_calibration(proposal.device)
+        versions = {package: version(package) for package in _PACKAGES}
         generation = 1 + max((r.generation for r in proposal.ledger.records.values()), default=0)
         records = []
         for job in jobs:
@@ -221,8 +225,8 @@ class Run:
                 cost.allowance(job.qpu_seconds, proposal.margin),
                 generation,
                 instance=self.service.instance,
-                calibration=self.folder.add_calibration(proposal.device),
-                versions={package: version(package) for package in _PACKAGES},
+                calibration=calibration,
+                versions=versions,
             )
             self.folder.add(record, job)
             records.append(record)
