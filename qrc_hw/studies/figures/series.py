@@ -18,11 +18,17 @@ def draw_forecast(result: Forecast) -> Figure:
     figure.suptitle(
         f"{literal(result.series.name)}, {result.ahead} step(s) ahead", fontsize="medium"
     )
-    steps, truth = result.steps[:_SHOWN], result.truth[:_SHOWN]
+    after_gaps = np.flatnonzero(np.diff(result.steps[:_SHOWN]) > 1) + 1
+
+    def shown(values: np.ndarray) -> np.ndarray:
+        """With a NaN in each gap, so that no line is drawn across it."""
+        return np.insert(values[:_SHOWN].astype(float), after_gaps, np.nan)
+
+    steps, truth = shown(result.steps), shown(result.truth)
     course.plot(steps, truth, color="black", linewidth=0.8, label="truth")
     course.plot(
         steps,
-        result.predictions["reservoir"][:_SHOWN],
+        shown(result.predictions["reservoir"]),
         ".",
         color=COLOURS[0],
         ms=3,
@@ -36,7 +42,7 @@ def draw_forecast(result: Forecast) -> Figure:
         label = f"{method}: NMSE {result.nmse(method):.2g}"
         errors.plot(
             steps,
-            result.predictions[method][:_SHOWN] - truth,
+            shown(result.predictions[method]) - truth,
             color=colour,
             linewidth=0.8,
             label=label,
