@@ -14,9 +14,9 @@ from .errors import QrcError as QrcError
 from .learning.estimators import ReservoirClassifier as ReservoirClassifier
 from .learning.estimators import ReservoirFeatures as ReservoirFeatures
 from .learning.estimators import ReservoirRegressor as ReservoirRegressor
-from .learning.model import Model as Model
 from .learning.protocols import Continuous as Continuous
 from .learning.protocols import Windows as Windows
+from .learning.saved_model import Model as Model
 from .model.dissipation import Dissipation as Dissipation
 from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian

@@ -8,10 +8,10 @@ import numpy as np
 
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import givens_angles, givens_gates
+from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.orbitals import evolve_orbitals
 from qrc_hw.model.reservoir import Reservoir
 
 

@@ -14,7 +14,6 @@ from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
 from qrc_hw.cli.resolve import Summary, experiment_from, given, say_what_was_read, setup_from
 from qrc_hw.datasets import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
-from qrc_hw.devices.mitigation import MITIGATIONS
 from qrc_hw.engines.ibm.engine import MODES
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger, usage_of
@@ -25,6 +24,7 @@ from qrc_hw.engines.ibm.work import Order
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
 from qrc_hw.learning.readouts import READOUTS
 from qrc_hw.overwriting import check_replaceable
+from qrc_hw.sampling.mitigation import MITIGATIONS
 from qrc_hw.studies import device_run
 from qrc_hw.studies.experiment import Experiment
 

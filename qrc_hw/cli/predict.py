@@ -28,7 +28,7 @@ def predict(
     from qrc_hw.cli.resolve import choices_from, say_what_was_read
     from qrc_hw.datasets.labels import as_classes
     from qrc_hw.errors import check_choice
-    from qrc_hw.learning.model import model_file
+    from qrc_hw.learning.saved_model import model_file
     from qrc_hw.learning.scaling import signal_list
     from qrc_hw.studies.classification import prediction_table
 

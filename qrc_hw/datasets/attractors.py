@@ -27,7 +27,9 @@ def duffing(
     labels, rng = _start(n_per_class, length, seed)
     forcing = rng.uniform(*np.array(DUFFING_RANGES)[labels].T)
     states = rng.uniform(-0.5, 0.5, (len(labels), 2))
-    starts = rng.uniform(0, 1e4, len(labels)) * bool(random_phase)
+    starts = rng.uniform(0, 1e4, len(labels))  # always drawn, so that later draws stay the same
+    if not random_phase:
+        starts[:] = 0.0
     signals, exponents = np.empty((len(labels), length)), np.empty(len(labels))
     for index, signal in enumerate(signals):
         exponents[index] = duffing_orbit(forcing[index], *states[index], starts[index], signal)

@@ -1,8 +1,7 @@
-"""A device's calibration."""
+"""A device: a calibration that can be loaded, saved and cut into chains."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -10,99 +9,41 @@ from typing import Self
 
 from qiskit.providers import BackendV2
 
-from qrc_hw.errors import InputError, check_choice, check_integer, check_non_negative
+from qrc_hw.devices.calibration import Calibration, Coupler
+from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.sources import load_calibration
+from qrc_hw.errors import InputError
 from qrc_hw.storage import write_atomically
 
 DEFAULT_DEVICE = "fake_kingston"
-ENTANGLERS = ("cz", "ecr", "cx")
-MAX_QUBITS = 5000
 
 
 @dataclass(frozen=True)
-class Qubit:
-    """Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1)."""
-
-    t1_us: float = math.inf
-    t2_us: float = math.inf
-    sx_error: float = 0.0
-    sx_ns: float = 0.0
-    read_up: float = 0.0
-    read_down: float = 0.0
-    read_ns: float = 0.0
-    usable: bool = True
-
-    def __post_init__(self) -> None:
-        if not 0 < self.t2_us <= 2 * self.t1_us:
-            raise InputError(f"T2 must lie in (0, 2·T1], got T1={self.t1_us} and T2={self.t2_us}")
-        for name in ("sx_error", "sx_ns", "read_up", "read_down", "read_ns"):
-            check_non_negative(name, getattr(self, name))
-        if self.usable and (self.sx_error >= 0.5 or self.read_up + self.read_down >= 1):
-            raise InputError(f"a qubit with errors this large cannot be usable: {self}")
-
-
-@dataclass(frozen=True)
-class Coupler:
-    """A working two-qubit gate, in its native direction."""
-
-    first: int
-    second: int
-    error: float = 0.0
-    ns: float = 0.0
-
-    def __post_init__(self) -> None:
-        check_non_negative("a coupler's duration", self.ns)
-        if check_non_negative("a coupler's error", self.error) > 1:
-            raise InputError(f"a coupler's error cannot exceed 1, got {self.error}")
-
-    @property
-    def usable(self) -> bool:
-        return self.error < 0.5
-
-
-@dataclass(frozen=True)
-class Device:
-    """Qubits and couplers with their errors.
+class Device(Calibration):
+    """A quantum processor's qubits and couplers, with their errors. Get one from `Device.load`.
 
     Attributes:
-        gate: the native two-qubit gate.
-        rep_delay_us: the wait between shots, which dominates QPU time.
+        qubits: for each, T1, T2, and the errors and durations of its gates and its readout.
+        couplers: for each pair of qubits that has a two-qubit gate, its error and duration.
         notes: what was wrong or missing in the calibration, and what was done about it.
-        drift: for rehearsals, a readout error that grows from 0 to this during a run, unknown to
-            mitigation.
     """
 
-    name: str
-    qubits: tuple[Qubit, ...] = field(repr=False)
-    couplers: tuple[Coupler, ...] = field(repr=False)
-    gate: str = "cz"
-    rep_delay_us: float = 250.0
-    calibrated: str = ""
-    notes: tuple[str, ...] = field(default=(), repr=False)
-    drift: float = 0.0
+    @classmethod
+    def load(cls, source: str | Path | BackendV2 = DEFAULT_DEVICE) -> Self:
+        """Read a device from a snapshot's name, a backend, IBM's calibration CSV, or a profile.
 
-    def __post_init__(self) -> None:
-        for name in ("qubits", "couplers", "notes"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
-        check_integer("the number of qubits", len(self.qubits), 1, MAX_QUBITS)
-        check_choice("gate", self.gate, ENTANGLERS)
-        check_non_negative("rep_delay_us", self.rep_delay_us)
-        if check_non_negative("drift", self.drift) > 0.5:
-            raise InputError(f"drift cannot exceed 0.5, got {self.drift}")
-        for coupler in self.couplers:
-            for end in (coupler.first, coupler.second):
-                check_integer("a coupler's qubit", end, 0, len(self.qubits) - 1)
+        Raises:
+            InputError: if there is no such snapshot or file, or the file is damaged.
+        """
+        return cls.of(load_calibration(source))
 
-    @staticmethod
-    def load(source: "str | Path | BackendV2" = DEFAULT_DEVICE) -> "Device":
-        """From a snapshot's name, a backend, IBM's calibration CSV, or a profile from `save`."""
-        from qrc_hw.devices.sources import load_device
-
-        return load_device(source)
+    @classmethod
+    def of(cls, calibration: Calibration) -> Self:
+        """The device that has these numbers."""
+        return cls(**vars(calibration))
 
     def save(self, path: str | Path) -> None:
         """Write a profile: versioned JSON with a line for each qubit and coupler."""
-        from qrc_hw.devices.profile import profile_text
-
         write_atomically(Path(path), profile_text(self).encode())
 
     @cached_property

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.devices.device import ENTANGLERS, MAX_QUBITS, Device
-from qrc_hw.devices.screening import RawCoupler, RawQubit, screen_couplers, screen_qubits
+from qrc_hw.devices.calibration import ENTANGLERS, MAX_QUBITS, Calibration
+from qrc_hw.devices.faults import RawCoupler, RawQubit, usable_couplers, usable_qubits
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import MISSING, is_number, plain_name, value_of
 from qrc_hw.tables.reading import read_table
@@ -28,7 +28,7 @@ _IN_SERVICE = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
 )
 
 
-def read_ibm_csv(path: Path) -> Device:
+def read_ibm_csv(path: Path) -> Calibration:
     table = _without_empty_rows(read_table(path, limit=_MOST_BYTES))
     indices = _qubit_indices(table)
     gate = next((g for g in ENTANGLERS if _find(table, f"{g} error") is not None), "cx")
@@ -60,7 +60,7 @@ def read_ibm_csv(path: Path) -> Device:
             f"{path} names a coupler to qubit {max(strays[0])}, which has no row; is it cut short?"
         )
     pairs: list[RawCoupler] = [(a, b, e, durations.get((a, b))) for (a, b), e in errors.items()]
-    (qubits, notes), (couplers, more) = screen_qubits(raw), screen_couplers(pairs)
+    (qubits, notes), (couplers, more) = usable_qubits(raw), usable_couplers(pairs)
 
     # Only Nighthawk has a square lattice, and its shots are sixteen times slower.
     degrees = Counter(end for coupler in couplers for end in (coupler.first, coupler.second))
@@ -68,7 +68,7 @@ def read_ibm_csv(path: Path) -> Device:
     assumed.append(f"no rep_delay is given: {rep_delay:g} µs assumed")
     name, _, date = Path(path.name.removesuffix(".gz")).stem.partition("_calibrations_")
     all_notes = (*notes, *more, *assumed)
-    return Device(name, qubits, couplers, gate, rep_delay, date.replace("_", ":"), all_notes)
+    return Calibration(name, qubits, couplers, gate, rep_delay, date.replace("_", ":"), all_notes)
 
 
 def _without_empty_rows(table: Table) -> Table:

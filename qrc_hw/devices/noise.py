@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 
 from qrc_hw.circuits.program import Gate, GateProgram, Kind, PauliNoise, Relaxation, Rotation
-from qrc_hw.devices.device import Device, Qubit
+from qrc_hw.devices.calibration import Qubit
+from qrc_hw.devices.device import Device
 from qrc_hw.devices.pauli_noise import rotation_noise
 
 LOST_CONTRAST = 0.1  # below this share of its contrast, a signal counts as lost

@@ -11,7 +11,8 @@ import numpy as np
 from qiskit.quantum_info import Clifford, PauliList
 
 from qrc_hw.circuits.program import GateProgram, Kind, PauliNoise, Rotation
-from qrc_hw.devices.device import Coupler, Device, Qubit
+from qrc_hw.devices.calibration import Coupler, Qubit
+from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
 
 
@@ -31,7 +32,9 @@ def rotation_noise(chain: Device, kind: Kind, qubit: int) -> tuple[PauliNoise, P
         rest = max(0.0, error * (size + 1) / size - np.mean(relaxed))
         hit = paulis[:, acts_on].any(axis=1)
         decays[half] += relaxed - np.log1p(-min(0.999, rest / hit.mean())) * hit
-        for q, z in enumerate((3, 12)):  # T1 pulls towards |0⟩ whatever is then a lone Z
+        # T1 raises ⟨Z⟩ on the qubits that the gate acts on. That reaches a qubit's own ⟨Z⟩ (the
+        # Paulis IZ and ZI) only if the gates so far have left that operator as it was.
+        for q, z in enumerate((3, 12)):
             if paulis[z].tolist() == [3 * (q == 0), 3 * (q == 1)] and q in acts_on:
                 drifts[half, q] += signs[z] * ns * rates[q, 3]
     before, after = (

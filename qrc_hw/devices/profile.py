@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from qrc_hw.devices.device import Coupler, Device, Qubit
+from qrc_hw.devices.calibration import Calibration, Coupler, Qubit
 from qrc_hw.errors import InputError
 from qrc_hw.formats import StoredProfile
 from qrc_hw.storage import checked_document, read_json, stamp
@@ -14,9 +14,9 @@ from qrc_hw.storage import checked_document, read_json, stamp
 FORMAT, VERSION = "qrc-hw device profile", 1
 
 
-def profile_text(device: Device) -> str:
+def profile_text(calibration: Calibration) -> str:
     """An unlimited T1 or T2 is written as null."""
-    document = stamp(FORMAT, VERSION) | asdict(device)
+    document = stamp(FORMAT, VERSION) | asdict(calibration)
     document["qubits"] = tuple(
         {"index": index} | {key: None if v == math.inf else v for key, v in qubit.items()}
         for index, qubit in enumerate(document["qubits"])
@@ -30,11 +30,11 @@ def profile_text(device: Device) -> str:
     return "{\n" + ",\n".join(f'  "{key}": {written(v)}' for key, v in document.items()) + "\n}\n"
 
 
-def read_profile(path: Path) -> Device:
-    return device_from_dict(read_json(path), path)
+def read_profile(path: Path) -> Calibration:
+    return calibration_from_dict(read_json(path), path)
 
 
-def device_from_dict(stamped: Any, path: Path | str) -> Device:
+def calibration_from_dict(stamped: Any, path: Path | str) -> Calibration:
     document, _ = checked_document(stamped, path, FORMAT, {VERSION: StoredProfile})
     where = ""
     try:
@@ -49,6 +49,6 @@ def device_from_dict(stamped: Any, path: Path | str) -> Device:
             where = f", coupler {index}"
             couplers.append(Coupler(**coupler))
         where = ""
-        return Device(qubits=tuple(qubits), couplers=tuple(couplers), **document)
+        return Calibration(qubits=tuple(qubits), couplers=tuple(couplers), **document)
     except InputError as error:
         raise InputError(f"{path}{where}: {error}") from error

@@ -1,4 +1,4 @@
-"""Devices from Qiskit backends and IBM's snapshots, and the choice between all sources."""
+"""Calibrations from Qiskit backends and IBM's snapshots, and the choice between all sources."""
 
 from datetime import UTC
 from functools import cache
@@ -8,22 +8,25 @@ from typing import Any
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
-from qrc_hw.devices.device import ENTANGLERS, Device
-from qrc_hw.devices.ibm_csv import read_ibm_csv
+from qrc_hw.devices.calibration import ENTANGLERS, Calibration
+from qrc_hw.devices.faults import RawCoupler, RawQubit, usable_couplers, usable_qubits
 from qrc_hw.devices.profile import read_profile
-from qrc_hw.devices.screening import RawCoupler, RawQubit, screen_couplers, screen_qubits
 from qrc_hw.errors import InputError
 
 
-def load_device(source: str | Path | BackendV2) -> Device:
+def load_calibration(source: str | Path | BackendV2) -> Calibration:
     if isinstance(source, BackendV2):
         return from_backend(source)
     if not isinstance(source, str | Path):
         raise InputError(f"a device is a name, a file or a Qiskit BackendV2; got {source!r}")
     path = Path(source)
+    if path.suffix.lower() == ".json":
+        return read_profile(path)
     if path.suffix or path.is_file():
-        return read_profile(path) if path.suffix.lower() == ".json" else read_ibm_csv(path)
-    return _snapshot_device(str(source))
+        from qrc_hw.devices.ibm_csv import read_ibm_csv  # only here, since it loads pandas
+
+        return read_ibm_csv(path)
+    return _snapshot_calibration(str(source))
 
 
 def snapshot(name: str) -> BackendV2:
@@ -44,27 +47,27 @@ def snapshot(name: str) -> BackendV2:
 
 
 @cache
-def _snapshot_device(name: str) -> Device:
+def _snapshot_calibration(name: str) -> Calibration:
     return from_backend(snapshot(name))
 
 
-def from_backend(backend: BackendV2) -> Device:
+def from_backend(backend: BackendV2) -> Calibration:
     # IBM's own records add the two directions of readout error, and what is out of service.
     records = backend.properties() if hasattr(backend, "properties") else None
-    return from_calibration(backend, backend.target, records)
+    return from_target(backend, backend.target, records)
 
 
-def from_calibration(backend: BackendV2, target: Target, records: Any) -> Device:
+def from_target(backend: BackendV2, target: Target, records: Any) -> Calibration:
     """The backend as this target and these `BackendProperties`, if any, describe it."""
     gate = next((name for name in ENTANGLERS if name in target.operation_names), None)
     if gate is None:
         raise InputError(f"{backend.name} has none of the two-qubit gates {', '.join(ENTANGLERS)}")
     n_qubits = target.num_qubits or backend.num_qubits
-    qubits, notes = screen_qubits([_raw_qubit(target, records, q) for q in range(n_qubits)])
+    qubits, notes = usable_qubits([_raw_qubit(target, records, q) for q in range(n_qubits)])
 
     pairs = target.qargs_for_operation_name(gate) or [(q, q + 1) for q in range(n_qubits - 1)]
     raw: list[RawCoupler] = [(a, b, *_error_and_ns(target, gate, (a, b))) for a, b in pairs]
-    couplers, more = screen_couplers(raw)
+    couplers, more = usable_couplers(raw)
 
     settings = backend.configuration() if hasattr(backend, "configuration") else None
     if (rep_delay := getattr(settings, "default_rep_delay", None)) is None:
@@ -72,7 +75,7 @@ def from_calibration(backend: BackendV2, target: Target, records: Any) -> Device
         more.append("no rep_delay is given: 250 µs assumed")
     date = getattr(records, "last_update_date", None)
     calibrated = "" if date is None else date.astimezone(UTC).isoformat(timespec="seconds")
-    return Device(
+    return Calibration(
         backend.name, qubits, couplers, gate, _scaled(rep_delay, 1e6), calibrated, (*notes, *more)
     )
 

@@ -13,11 +13,11 @@ from qrc_hw.circuits.to_qiskit import (
 )
 from qrc_hw.devices.aer_noise import gate_noise, idling_block
 from qrc_hw.devices.device import Device
-from qrc_hw.engines.plan import Plan
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import QrcError
 from qrc_hw.model.feed import Feed
 from qrc_hw.parallel import thread_count
+from qrc_hw.sampling.plan import Plan
 
 
 class AerEngine(Simulator):

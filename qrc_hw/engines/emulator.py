@@ -5,18 +5,18 @@ from math import comb
 
 import numpy as np
 
-from qrc_hw.circuits.one_particle import circuit_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_device_noise
-from qrc_hw.engines.density import density_probabilities
-from qrc_hw.engines.estimation import Outcomes, estimate
-from qrc_hw.engines.plan import Plan
 from qrc_hw.engines.simulator import Simulator
-from qrc_hw.engines.slater import slater_observables, slater_probabilities, slater_shots
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import after_flips
+from qrc_hw.sampling.estimation import Outcomes, estimate
+from qrc_hw.sampling.plan import Plan
+from qrc_hw.solvers.gate_blocks import density_probabilities
+from qrc_hw.solvers.gate_orbitals import circuit_orbitals
+from qrc_hw.solvers.slater import slater_observables, slater_probabilities, slater_shots
 
 _MOST_LISTED_QUBITS = 14
 _WIDTH = 8

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.engines.base import Engine, Trace
-from qrc_hw.engines.blocks import BlockModel, block_elements
-from qrc_hw.engines.dense import DenseModel
-from qrc_hw.engines.slater import slater_observables
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import after_flips, count_observables
-from qrc_hw.model.orbitals import evolve_orbitals
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
+from qrc_hw.solvers.full_matrix import DenseModel
+from qrc_hw.solvers.number_blocks import BlockModel, block_elements
+from qrc_hw.solvers.slater import slater_observables
 
 _WIDTH = 16  # the widest vectors spread the cost of the index tables best
 _WIDE_ELEMENTS = 250_000  # larger states take one signal at a time, to spare memory

@@ -13,19 +13,19 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.mitigation import ReadoutErrors
-from qrc_hw.devices.shuffle import deal
 from qrc_hw.devices.tiling import TileChoice, choose_tiles
 from qrc_hw.engines.base import Engine, Trace
-from qrc_hw.engines.estimation import Outcomes, estimate
-from qrc_hw.engines.plan import Plan, check_mitigation, check_settings
-from qrc_hw.engines.sampling import draw_counts, flip_bits, root_seed, signal_seeds, with_loss
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import all_outcomes, count_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
+from qrc_hw.sampling.draws import draw_counts, flip_bits, root_seed, signal_seeds, with_loss
+from qrc_hw.sampling.estimation import Outcomes, estimate
+from qrc_hw.sampling.mitigation import ReadoutErrors
+from qrc_hw.sampling.plan import Plan, check_mitigation, check_settings
+from qrc_hw.sampling.shuffle import deal
 
 
 @dataclass(frozen=True)

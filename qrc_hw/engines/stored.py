@@ -6,7 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from qrc_hw.circuits.stored import circuits_from_dict, circuits_to_dict
-from qrc_hw.devices.profile import device_from_dict, profile_text
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.profile import calibration_from_dict, profile_text
 from qrc_hw.engines.aer import AerEngine
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.dynamics.engine import DynamicsEngine
@@ -46,7 +47,9 @@ def engine_from_dict(stored: dict[str, Any]) -> Engine:
         stored["circuits"] and circuits_from_dict(stored["circuits"]),
         stored["shots"],
         stored["seed"],
-        None if stored["device"] is None else device_from_dict(stored["device"], "its device"),
+        None
+        if stored["device"] is None
+        else Device.of(calibration_from_dict(stored["device"], "its device")),
         stored["mitigation"],
         stored["tiles"],
     )

@@ -14,7 +14,7 @@ from qrc_hw.model.reservoir import Reservoir
 
 
 @dataclass(frozen=True)
-class Calibration:
+class NoiseSummary:
     """Medians over the tiles. Rates are in units of J, so that one Trotter step lasts dt.
 
     Attributes:
@@ -37,7 +37,7 @@ class Calibration:
 
 def calibrate(
     device: Device, n_sites: int = 8, trotter: Trotter | None = None, tiles: TileChoice = None
-) -> Calibration:
+) -> NoiseSummary:
     trotter, chosen = trotter or Trotter(), choose_tiles(device, n_sites, tiles)
     closed = Reservoir.aah(n_sites, dissipation=None)
     step, compressed = trotter.program(closed), Compressed().program(closed)
@@ -57,7 +57,7 @@ def calibrate(
             ]
         )
     ns, damping, dephasing, gate_rate, loss, compressed_loss = np.median(rows, axis=0).tolist()
-    return Calibration(
+    return NoiseSummary(
         tiles=chosen,
         errors_per_shot=tuple(expected_errors(device, tile) for tile in chosen),
         step_ns=ns,

@@ -10,11 +10,11 @@ import pandas as pd
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.engines.plan import Plan
 from qrc_hw.engines.simulator import Simulator
-from qrc_hw.learning.model import Model
 from qrc_hw.learning.protocols import protocol_to_dict
 from qrc_hw.learning.readouts import ridge_classifier
+from qrc_hw.learning.saved_model import Model
+from qrc_hw.sampling.plan import Plan
 from qrc_hw.studies.aer_check import AerCheck, check_against_aer
 from qrc_hw.studies.experiment import Experiment
 

@@ -13,12 +13,12 @@ from qrc_hw.engines.ibm.ledger import Ledger, usage_of
 from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.results import stored_traces
 from qrc_hw.engines.ibm.work import check_reading_count
-from qrc_hw.engines.plan import Plan
 from qrc_hw.errors import InputError
 from qrc_hw.formats import StoredExperiment
 from qrc_hw.learning.protocols import protocol_from_dict, protocol_to_dict
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.plan import Plan
 from qrc_hw.storage import (
     checked_array,
     intact,

@@ -1,7 +1,7 @@
 """Small made-up devices."""
 
 import qrc_hw as qrc
-from qrc_hw.devices.device import Coupler, Qubit
+from qrc_hw.devices.calibration import Coupler, Qubit
 
 
 def line(n, error=0.004, read=(0.01, 0.03), **settings):

@@ -8,7 +8,7 @@ from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeKingston
 
 import qrc_hw as qrc
-from qrc_hw.devices.device import Coupler, Qubit
+from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.tiling import choose_tiles
 
 ROOT = Path(__file__).parents[2]

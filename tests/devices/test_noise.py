@@ -10,13 +10,13 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import qrc_hw as qrc
 from qrc_hw.circuits.to_qiskit import block_circuit
-from qrc_hw.devices.device import Qubit
-from qrc_hw.devices.mitigation import ReadoutErrors, scores
+from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.native import native_block
-from qrc_hw.devices.shuffle import deal
 from qrc_hw.engines import simulator
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.model.observables import all_outcomes, observe
+from qrc_hw.sampling.mitigation import ReadoutErrors, scores
+from qrc_hw.sampling.shuffle import deal
 from qrc_hw.studies.calibration import calibrate
 from qrc_hw.studies.export import exportable_circuit
 from tests import oracle

@@ -12,9 +12,6 @@ from scipy.sparse import csr_array
 from qrc_hw import progress
 from qrc_hw.engines.base import Engine, Trace
 from qrc_hw.engines.dynamics.process import Ask, started_worker
-from qrc_hw.engines.estimation import Outcomes, estimate
-from qrc_hw.engines.plan import check_settings
-from qrc_hw.engines.sampling import draw_counts, root_seed, signal_seeds
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
@@ -22,6 +19,9 @@ from qrc_hw.model.observables import all_outcomes, count_observables
 from qrc_hw.model.operators import jump_operators, occupation, qubit_hamiltonian, state_vector
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.draws import draw_counts, root_seed, signal_seeds
+from qrc_hw.sampling.estimation import Outcomes, estimate
+from qrc_hw.sampling.plan import check_settings
 
 _FASTEST = 1e5  # in units of J; an explicit solver needs a step for every turn
 

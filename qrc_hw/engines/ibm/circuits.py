@@ -14,8 +14,8 @@ from qrc_hw.circuits.program import Kind
 from qrc_hw.devices import cost
 from qrc_hw.devices.native import native_block
 from qrc_hw.engines.ibm.work import JobPlan, Pub
-from qrc_hw.engines.plan import Plan
 from qrc_hw.errors import InputError
+from qrc_hw.sampling.plan import Plan
 
 SamplerPub = tuple[QuantumCircuit, np.ndarray]
 _INSTRUCTIONS = {"rz": 1, "sx": 2, "x": 2, "measure": 10, "barrier": 0}  # two-qubit gates count 5

@@ -19,12 +19,12 @@ from qrc_hw.engines.ibm.results import stored_traces
 from qrc_hw.engines.ibm.run import Run
 from qrc_hw.engines.ibm.service import Service, check_backend
 from qrc_hw.engines.ibm.settings import RunSettings, check_combination
-from qrc_hw.engines.plan import check_settings
-from qrc_hw.engines.sampling import root_seed
 from qrc_hw.errors import check_choice, check_non_negative
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import count_observables
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.draws import root_seed
+from qrc_hw.sampling.plan import check_settings
 
 MODES = ("job", "batch")
 

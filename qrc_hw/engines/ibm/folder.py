@@ -20,7 +20,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.profile import profile_text, read_profile
+from qrc_hw.devices.profile import profile_text
 from qrc_hw.engines.ibm import version_1
 from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
@@ -193,7 +193,7 @@ class RunFolder:
         return sorted(file.stem for file in self.path.glob(f"calibration/{_hex(12)}.json"))
 
     def calibration(self, name: str) -> Device:
-        return read_profile(self.path / "calibration" / f"{name}.json")
+        return Device.load(self.path / "calibration" / f"{name}.json")
 
     def has_bits(self, record: JobRecord) -> bool:
         return self._bits_file(record.name).is_file()

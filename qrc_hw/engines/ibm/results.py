@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qrc_hw.devices.mitigation import ReadoutErrors
 from qrc_hw.engines.base import Trace
-from qrc_hw.engines.estimation import Outcomes
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.work import JobBits, JobPlan, reading_keys
-from qrc_hw.engines.plan import Plan
 from qrc_hw.errors import QrcError
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.estimation import Outcomes
+from qrc_hw.sampling.mitigation import ReadoutErrors
+from qrc_hw.sampling.plan import Plan
 from qrc_hw.storage import intact
 
 _BITS_AT_ONCE = 2**21

@@ -25,7 +25,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.sources import from_calibration
+from qrc_hw.devices.sources import from_target
 from qrc_hw.engines.ibm.circuits import SamplerPub
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError, QrcError
@@ -153,7 +153,7 @@ class Service:
         with _reading("the calibration"):
             properties = job.properties()
             target = convert_to_target(self.backend.configuration(), properties)
-            return from_calibration(self.backend, target, properties)
+            return Device.of(from_target(self.backend, target, properties))
 
     def require_same_instance(self) -> None:
         """The client sends a job by the backend's name alone, which can mean another instance."""

@@ -9,9 +9,9 @@ from qrc_hw.circuits.trotter import KickedTrotter, Trotter
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile
-from qrc_hw.engines.plan import Plan
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import numpy as np
 
 from qrc_hw.devices.cost import MAX_TWO_QUBIT_GATES, Job
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.shuffle import deal
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.shuffle import deal
 
 KEY_BYTES = 16
 MAX_READINGS = 5_000_000  # in one submission; the paper's whole protocol has 50,000

@@ -15,32 +15,34 @@ from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.comparison_parts import baseline_findings
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves, verdict
 from qrc_hw.studies.paper.spectral_parts import MAIN, PHASES, overlap
-from qrc_hw.studies.paper.trials import Lab, Series, Sizes, load, named_reservoir
+from qrc_hw.studies.paper.trials import Ensemble, Lab, Sizes, load, named_reservoir
 
 _HEADLINE = {"delocalised": 94.7, "critical": 89.8, "localised": 93.7, "GUE": 79.0}
 _DEPHASINGS, _DAMPINGS = (0.025, 0.05, 0.075), (0.01, 0.02, 0.03)
 
 
-def _phases(sizes: Sizes) -> list[Series]:
-    return [Series(name, sizes.free) for name in PHASES]
+def _phases(sizes: Sizes) -> list[Ensemble]:
+    return [Ensemble(name, sizes.free) for name in PHASES]
 
 
-def _main(sizes: Sizes) -> list[Series]:
-    return [Series(name, sizes.mixed) for name in MAIN]
+def _main(sizes: Sizes) -> list[Ensemble]:
+    return [Ensemble(name, sizes.mixed) for name in MAIN]
 
 
 def _horizon(lab: Lab, sizes: Sizes) -> Outcome:
     *chains, gue = _main(sizes)
     findings = [
         finding
-        for series in [*_phases(sizes), gue]
+        for ensemble in [*_phases(sizes), gue]
         for finding in found.best_and_fair(
-            lab, series.reservoir, _HEADLINE[series.reservoir], series
+            lab, ensemble.reservoir, _HEADLINE[ensemble.reservoir], ensemble
         )
     ]
-    for series in chains:
-        ahead, stated = best(lab, series) - best(lab, gue), _HEADLINE[series.reservoir] - 79.0
-        findings.append(found.lead(f"{series.reservoir} ahead of GUE", stated, ahead, sizes.mixed))
+    for ensemble in chains:
+        ahead, stated = best(lab, ensemble) - best(lab, gue), _HEADLINE[ensemble.reservoir] - 79.0
+        findings.append(
+            found.lead(f"{ensemble.reservoir} ahead of GUE", stated, ahead, sizes.mixed)
+        )
     groups = {
         str(size): (size.horizons, {s.reservoir: curves(lab, s).mean(axis=2) for s in group})
         for size, group in [(sizes.free, _phases(sizes)), (sizes.mixed, _main(sizes))]
@@ -48,15 +50,16 @@ def _horizon(lab: Lab, sizes: Sizes) -> Outcome:
     return findings + baseline_findings("duffing", sizes.free), draw.draw_horizons(groups)
 
 
-def _lengths(sizes: Sizes) -> list[Series]:
+def _lengths(sizes: Sizes) -> list[Ensemble]:
     return [
-        Series("critical", replace(sizes.free, n_sites=n)) for n in range(4, sizes.free.n_sites + 1)
+        Ensemble("critical", replace(sizes.free, n_sites=n))
+        for n in range(4, sizes.free.n_sites + 1)
     ]
 
 
 def _size(lab: Lab, sizes: Sizes) -> Outcome:
-    lengths = [series.size.n_sites for series in _lengths(sizes)]
-    accuracies = np.array([best(lab, series) for series in _lengths(sizes)])
+    lengths = [ensemble.size.n_sites for ensemble in _lengths(sizes)]
+    accuracies = np.array([best(lab, ensemble) for ensemble in _lengths(sizes)])
     overlaps = [overlap("critical", n) for n in lengths]
     across = {
         s.reservoir: (overlap(s.reservoir, s.size.n_sites), best(lab, s).mean())
@@ -84,8 +87,8 @@ def _size(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 def _lyapunov(lab: Lab, sizes: Sizes) -> Outcome:
-    series, pairs = Series("critical", sizes.free), []
-    for trial, scan in zip(series.trials(), lab.scans(series), strict=True):
+    ensemble, pairs = Ensemble("critical", sizes.free), []
+    for trial, scan in zip(ensemble.trials(), lab.scans(ensemble), strict=True):
         true, folds = (
             np.asarray(load(trial.signals).lyapunov),
             KFold(5, shuffle=True, random_state=0),
@@ -108,8 +111,8 @@ def _lyapunov(lab: Lab, sizes: Sizes) -> Outcome:
 
 def _memory(lab: Lab, sizes: Sizes) -> Outcome:
     findings, memories, ratios, peaks = [], {}, {}, {}
-    for series, total in zip(_phases(sizes), (58.6, 55.9, 85.2), strict=True):
-        name, n_sites = series.reservoir, series.size.n_sites
+    for ensemble, total in zip(_phases(sizes), (58.6, 55.9, 85.2), strict=True):
+        name, n_sites = ensemble.reservoir, ensemble.size.n_sites
         memories[name] = memory_capacity(named_reservoir(name, n_sites))
         capacity = memories[name].sum()
         judged = verdict(0.8 * 1.1 <= capacity <= 1.2 * 1.5)
@@ -119,9 +122,9 @@ def _memory(lab: Lab, sizes: Sizes) -> Outcome:
             )
         )
         ratios[name] = np.array(
-            [[fisher_ratios(x, s.labels) for x in s.features] for s in lab.scans(series)]
+            [[fisher_ratios(x, s.labels) for x in s.features] for s in lab.scans(ensemble)]
         )
-        peaks[name] = ratios[name][:, curves(lab, series).mean(axis=(0, 2)).argmax()].mean(axis=0)
+        peaks[name] = ratios[name][:, curves(lab, ensemble).mean(axis=(0, 2)).argmax()].mean(axis=0)
         findings.append(
             found.number(
                 f"sum of Fisher ratios at the best T, {name}", total, peaks[name].sum(), sizes.free
@@ -131,17 +134,17 @@ def _memory(lab: Lab, sizes: Sizes) -> Outcome:
     return findings, draw.draw_memory(memories, peaks, sizes.free.horizons, means)
 
 
-def _grid(sizes: Sizes) -> list[Series]:
+def _grid(sizes: Sizes) -> list[Ensemble]:
     size = replace(
         sizes.free, horizon=min(400, sizes.free.horizon), n_seeds=min(3, sizes.free.n_seeds)
     )
     rates = [Dissipation(dephasing, damping) for dephasing in _DEPHASINGS for damping in _DAMPINGS]
-    return [Series("critical", size, changes=(("dissipation", each),)) for each in rates]
+    return [Ensemble("critical", size, changes=(("dissipation", each),)) for each in rates]
 
 
 def _dissipation(lab: Lab, sizes: Sizes) -> Outcome:
     size = _grid(sizes)[0].size
-    grid = np.array([curves(lab, series)[:, -1].mean(axis=1) for series in _grid(sizes)])
+    grid = np.array([curves(lab, ensemble)[:, -1].mean(axis=1) for ensemble in _grid(sizes)])
     shifts = 100 * (grid - grid[4]).mean(axis=1)
     ours, judged = f"{shifts.min():+.1f} to {shifts.max():+.1f}", verdict(np.abs(shifts).max() <= 3)
     findings = [
@@ -155,7 +158,7 @@ PARTS = {
     "horizon": Part("Accuracy against horizon (Fig. 2)", lambda s: _phases(s) + _main(s), _horizon),
     "size": Part("Accuracy against N and Ω (Fig. S7)", lambda s: _lengths(s) + _main(s), _size),
     "lyapunov": Part(
-        "Lyapunov regression (Fig. S2)", lambda s: [Series("critical", s.free)], _lyapunov
+        "Lyapunov regression (Fig. S2)", lambda s: [Ensemble("critical", s.free)], _lyapunov
     ),
     "memory": Part("Memory and Fisher ratios (Figs. S4, S5)", _phases, _memory),
     "dissipation": Part("Sensitivity to dissipation (Fig. S10)", _grid, _dissipation),

@@ -11,7 +11,7 @@ from qrc_hw.studies.experiment import Experiment
 from qrc_hw.studies.figures import paper as draw
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves
-from qrc_hw.studies.paper.trials import Lab, Series, Signals, Size, Sizes, load
+from qrc_hw.studies.paper.trials import Ensemble, Lab, SignalChoice, Size, Sizes, load
 from qrc_hw.studies.presets import PRESETS
 
 _AMPLITUDE = {
@@ -39,7 +39,7 @@ def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
     setup = replace(PRESETS["paper"], input_scaling=None)
     runs = [
         Experiment.of(
-            load(Signals(kind, size.n_per_class, seed)), setup, seed=seed
+            load(SignalChoice(kind, size.n_per_class, seed)), setup, seed=seed
         ).baseline_accuracies()
         for seed in range(size.n_seeds)
     ]
@@ -55,17 +55,17 @@ def baseline_findings(kind: str, size: Size) -> list[Finding]:
     ]
 
 
-def _own_size(name: str, sizes: Sizes, signals: str = "duffing") -> Series:
-    return Series(name, sizes.mixed if name in ("GUE", "permuted") else sizes.free, signals)
+def _own_size(name: str, sizes: Sizes, signals: str = "duffing") -> Ensemble:
+    return Ensemble(name, sizes.mixed if name in ("GUE", "permuted") else sizes.free, signals)
 
 
-def _table_s1(sizes: Sizes) -> Series:
-    return Series(
+def _table_s1(sizes: Sizes) -> Ensemble:
+    return Ensemble(
         "critical", replace(sizes.free, horizon=min(400, sizes.free.horizon)), "unit variance"
     )
 
 
-def _table_s2(sizes: Sizes) -> dict[tuple[str, str], Series]:
+def _table_s2(sizes: Sizes) -> dict[tuple[str, str], Ensemble]:
     mixed = sizes.mixed
     size = Size(
         mixed.n_sites,
@@ -74,14 +74,14 @@ def _table_s2(sizes: Sizes) -> dict[tuple[str, str], Series]:
         min(100, mixed.horizon),
     )
     return {
-        (name, kind): Series(name, size, kind)
+        (name, kind): Ensemble(name, size, kind)
         for name in _AMPLITUDE
         for kind in ("duffing", "unit variance")
     }
 
 
 def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
-    data, table = load(Signals("duffing", sizes.free.n_per_class, 0)), _table_s2(sizes)
+    data, table = load(SignalChoice("duffing", sizes.free.n_per_class, 0)), _table_s2(sizes)
     spreads = [
         np.asarray(data.signals)[data.required_labels() == label].std(axis=1).mean()
         for label in (0, 1)
@@ -98,13 +98,13 @@ def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
         *found.best_and_fair(lab, "critical, unit variance", 93.2, _table_s1(sizes)),
         *baseline_findings("unit variance", sizes.free),
     ]
-    for (name, kind), series in table.items():
+    for (name, kind), ensemble in table.items():
         findings.append(
             found.accuracy(
                 f"{name}, {kind}",
                 _AMPLITUDE[name][kind != "duffing"],
-                best(lab, series),
-                series.size,
+                best(lab, ensemble),
+                ensemble.size,
             )
         )
     for kind, paper in (("duffing", 1.9), ("unit variance", 6.5)):
@@ -120,11 +120,13 @@ def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
     return findings, draw.draw_seeds(groups, str(gue.size))
 
 
-def _at_both_sizes(names: dict[str, float], sizes: Sizes, signals: str = "duffing") -> list[Series]:
+def _at_both_sizes(
+    names: dict[str, float], sizes: Sizes, signals: str = "duffing"
+) -> list[Ensemble]:
     return [
         s
         for name in names
-        for s in (_own_size(name, sizes, signals), Series(name, sizes.mixed, signals))
+        for s in (_own_size(name, sizes, signals), Ensemble(name, sizes.mixed, signals))
     ]
 
 
@@ -141,7 +143,7 @@ def _best_rows(
 def _against_gue(
     lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
 ) -> list[Finding]:
-    scores = {name: best(lab, Series(name, sizes.mixed, signals)) for name in table}
+    scores = {name: best(lab, Ensemble(name, sizes.mixed, signals)) for name in table}
     return [
         found.lead(
             f"{name} ahead of GUE", paper - table["GUE"], scores[name] - scores["GUE"], sizes.mixed
@@ -161,7 +163,7 @@ def _horizon_figure(
     ]:
         groups[str(size)] = (
             size.horizons,
-            {n: curves(lab, Series(n, size, signals)).mean(axis=2) for n in names},
+            {n: curves(lab, Ensemble(n, size, signals)).mean(axis=2) for n in names},
         )
     return draw.draw_horizons(groups)
 
@@ -185,17 +187,17 @@ def _ablation(lab: Lab, sizes: Sizes) -> Outcome:
 
 def _interventions(lab: Lab, sizes: Sizes) -> Outcome:
     findings = _best_rows(lab, _INTERVENTION, sizes) + _against_gue(lab, _INTERVENTION, sizes)
-    scores = {name: best(lab, Series(name, sizes.mixed)) for name in _INTERVENTION}
+    scores = {name: best(lab, Ensemble(name, sizes.mixed)) for name in _INTERVENTION}
     ahead = scores["critical"] - scores["permuted"]
     findings.append(found.lead("critical ahead of permuted", 10.1, ahead, sizes.mixed))
     for name, interval, paper in (
         ("disorder", "[87.9, 91.7]", 0.005),
         ("permuted", "[79.3, 80.1]", 0.078),
     ):
-        series = _own_size(name, sizes)
-        ours = "[{:.1f}, {:.1f}]".format(*bootstrap_interval(100 * best(lab, series)))
+        ensemble = _own_size(name, sizes)
+        ours = "[{:.1f}, {:.1f}]".format(*bootstrap_interval(100 * best(lab, ensemble)))
         p = rank_sum_p(scores[name], scores["GUE"])
-        findings.append(Finding(f"bootstrap interval, {name}", interval, ours, str(series.size)))
+        findings.append(Finding(f"bootstrap interval, {name}", interval, ours, str(ensemble.size)))
         findings.append(found.p_value(f"rank-sum p, {name} against GUE", paper, p, sizes.mixed))
     return findings, draw.draw_seeds({"best T on test splits": scores}, str(sizes.mixed))
 

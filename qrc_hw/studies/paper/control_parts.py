@@ -10,7 +10,7 @@ from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.comparison_parts import baseline_findings
 from qrc_hw.studies.paper.findings import Outcome, Part, curves, fair
 from qrc_hw.studies.paper.spectral_parts import PHASES
-from qrc_hw.studies.paper.trials import SHOTS, Lab, Series, Sizes
+from qrc_hw.studies.paper.trials import SHOTS, Ensemble, Lab, Sizes
 
 _READOUTS = {"paper": "unscaled", "cv": "standardised"}
 _FAMILIES = {
@@ -20,10 +20,10 @@ _FAMILIES = {
 }
 
 
-def _variations(sizes: Sizes) -> dict[str, Series]:
-    variations: dict[str, Series] = {}
+def _variations(sizes: Sizes) -> dict[str, Ensemble]:
+    variations: dict[str, Ensemble] = {}
     for name in PHASES:
-        base = Series(name, sizes.free)
+        base = Ensemble(name, sizes.free)
         variations |= {
             f"{name}, Néel": base,
             f"{name}, domain wall": replace(base, changes=(("initial_state", "domain_wall"),)),
@@ -32,27 +32,27 @@ def _variations(sizes: Sizes) -> dict[str, Series]:
         }
     for jumps in ("fermionic", "qubit"):
         changes = (("dissipation", Dissipation(jumps=jumps)),)
-        variations[f"critical, {jumps} jumps"] = Series("critical", sizes.mixed, changes=changes)
+        variations[f"critical, {jumps} jumps"] = Ensemble("critical", sizes.mixed, changes=changes)
     return variations
 
 
 def _controls(lab: Lab, sizes: Sizes) -> Outcome:
     variations = _variations(sizes)
     groups = {
-        scaling: {label: fair(lab, series, readout) for label, series in variations.items()}
+        scaling: {label: fair(lab, ensemble, readout) for label, ensemble in variations.items()}
         for readout, scaling in _READOUTS.items()
     }
     findings = [
-        found.accuracy(f"{label}, {scaling}", None, groups[scaling][label], series.size)
-        for label, series in variations.items()
+        found.accuracy(f"{label}, {scaling}", None, groups[scaling][label], ensemble.size)
+        for label, ensemble in variations.items()
         for scaling in groups
     ]
     findings += baseline_findings("random phase", sizes.free)
     return findings, draw_seeds(groups, f"{sizes.free}\njumps at {sizes.mixed}")
 
 
-def _everything(sizes: Sizes) -> list[Series]:
-    return [Series(name, sizes.mixed) for names in _FAMILIES.values() for name in names]
+def _everything(sizes: Sizes) -> list[Ensemble]:
+    return [Ensemble(name, sizes.mixed) for names in _FAMILIES.values() for name in names]
 
 
 def _shots(lab: Lab, sizes: Sizes) -> Outcome:

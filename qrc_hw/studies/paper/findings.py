@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from qrc_hw.learning.statistics import t_interval
-from qrc_hw.studies.paper.trials import Lab, Series, Sizes
+from qrc_hw.studies.paper.trials import Ensemble, Lab, Sizes
 
 RULES = (
     "Accuracies are percentages, and ours are means over independent seeds, with Student's 95% "
@@ -36,7 +36,7 @@ Outcome = tuple[list[Finding], Figure]
 
 class Part(NamedTuple):
     title: str
-    series: Callable[[Sizes], Sequence[Series]]
+    ensembles: Callable[[Sizes], Sequence[Ensemble]]
     report: Callable[[Lab, Sizes], Outcome]
 
 
@@ -83,27 +83,27 @@ def p_value(quantity: str, paper: float, ours: float, size: object) -> Finding:
 
 @cache
 def curves(
-    lab: Lab, series: Series, readout: str = "paper", shots: int | None = None
+    lab: Lab, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
 ) -> np.ndarray:
     """Test accuracies, (n_seeds, n_horizons, n_splits)."""
-    return np.array([scan.accuracies() for scan in lab.scans(series, readout, shots)])
+    return np.array([scan.accuracies() for scan in lab.scans(ensemble, readout, shots)])
 
 
-def best(lab: Lab, series: Series) -> np.ndarray:
+def best(lab: Lab, ensemble: Ensemble) -> np.ndarray:
     """For each seed, as the paper does it: at the horizon that tests best."""
-    return curves(lab, series).mean(axis=2).max(axis=1)
+    return curves(lab, ensemble).mean(axis=2).max(axis=1)
 
 
 @cache
-def fair(lab: Lab, series: Series, readout: str = "paper") -> np.ndarray:
+def fair(lab: Lab, ensemble: Ensemble, readout: str = "paper") -> np.ndarray:
     """For each seed, with the horizon chosen on training data."""
-    return np.array([scan.chosen_on_training().mean() for scan in lab.scans(series, readout)])
+    return np.array([scan.chosen_on_training().mean() for scan in lab.scans(ensemble, readout)])
 
 
-def best_and_fair(lab: Lab, name: str, paper: float | None, series: Series) -> list[Finding]:
-    found = [accuracy(f"{name}, best T on test splits", paper, best(lab, series), series.size)]
-    if len(series.size.horizons) > 1:
+def best_and_fair(lab: Lab, name: str, paper: float | None, ensemble: Ensemble) -> list[Finding]:
+    found = [accuracy(f"{name}, best T on test splits", paper, best(lab, ensemble), ensemble.size)]
+    if len(ensemble.size.horizons) > 1:
         found.append(
-            accuracy(f"{name}, T chosen on training data", None, fair(lab, series), series.size)
+            accuracy(f"{name}, T chosen on training data", None, fair(lab, ensemble), ensemble.size)
         )
     return found

@@ -44,7 +44,7 @@ def reproduce(
         check_replaceable(folder / file, (), files.may_replace(file))
     lab = Lab(folder / "trials")
     lab.folder.mkdir(parents=True, exist_ok=True)
-    trials = lab.missing(series for part in chosen.values() for series in part.series(sizes))
+    trials = lab.missing(ensemble for part in chosen.values() for ensemble in part.ensembles(sizes))
     minutes = (estimated_seconds(trials) + _SECONDS_PER_PART * len(chosen)) / 60
     estimate = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(1, round(minutes))} min"
     announce(f"{len(trials)} trial(s) to run: about {estimate}. Interrupt at will; it resumes.")

@@ -8,11 +8,11 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies import spectra
 from qrc_hw.studies.figures.paper import SpectralCurves, draw_spectra
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, number, verdict
-from qrc_hw.studies.paper.trials import Lab, Signals, Sizes, load, named_reservoir
+from qrc_hw.studies.paper.trials import Lab, SignalChoice, Sizes, load, named_reservoir
 
 PHASES = ("delocalised", "critical", "localised")
 MAIN = (*PHASES, "GUE")
-_DUFFING = Signals("duffing", 100, 0)
+_DUFFING = SignalChoice("duffing", 100, 0)
 _ACTIVE = dict.fromkeys([*PHASES, "β mismatched", "β = 8/13", "disorder"], 3584) | {
     "permuted": 65_280,
     "GUE": 65_280,

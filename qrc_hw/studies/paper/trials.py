@@ -85,7 +85,7 @@ def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
 
 
 @dataclass(frozen=True)
-class Signals:
+class SignalChoice:
     """`kind` is duffing, random phase, unit variance or logistic."""
 
     kind: str
@@ -94,7 +94,7 @@ class Signals:
 
 
 @lru_cache(maxsize=64)
-def load(which: Signals) -> datasets.Dataset:
+def load(which: SignalChoice) -> datasets.Dataset:
     """Scaled to [−1, 1] as in the paper, or else to unit variance."""
     if which.kind == "logistic":
         data = datasets.logistic(which.n_per_class, which.seed)
@@ -109,7 +109,7 @@ def load(which: Signals) -> datasets.Dataset:
 @dataclass(frozen=True)
 class Trial:
     reservoir: Reservoir
-    signals: Signals
+    signals: SignalChoice
     horizons: tuple[int, ...]
 
     @property
@@ -119,7 +119,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Series:
+class Ensemble:
     """One trial for each seed. `changes` are made to the named reservoir."""
 
     reservoir: str
@@ -133,7 +133,7 @@ class Series:
                 replace(
                     named_reservoir(self.reservoir, self.size.n_sites, seed), **dict(self.changes)
                 ),
-                Signals(self.signals, self.size.n_per_class, seed),
+                SignalChoice(self.signals, self.size.n_per_class, seed),
                 self.size.horizons,
             )
             for seed in range(self.size.n_seeds)
@@ -146,9 +146,9 @@ class Lab:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def missing(self, series: Iterable[Series]) -> list[Trial]:
+    def missing(self, ensembles: Iterable[Ensemble]) -> list[Trial]:
         """Low seeds first, so that a run that is cut short has whole comparisons."""
-        trials = dict.fromkeys(trial for one in series for trial in one.trials())
+        trials = dict.fromkeys(trial for one in ensembles for trial in one.trials())
         unsaved = [trial for trial in trials if not self._file(trial).exists()]
         return sorted(unsaved, key=lambda trial: trial.signals.seed)
 
@@ -163,11 +163,11 @@ class Lab:
                 advance(1)
 
     def scans(
-        self, series: Series, readout: str = "paper", shots: int | None = None
+        self, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
     ) -> list[HorizonScan]:
         """One for each seed. With shots, at the shortest horizon only."""
         scans = []
-        for trial in series.trials():
+        for trial in ensemble.trials():
             with intact(self._file(trial), "Delete it, and it is computed again.") as path:
                 features, labels = (
                     read_arrays(path)["features"],

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qrc_hw.model.chebyshev import Series, by_amplitude, plan_series
+from qrc_hw.chebyshev import Expansion, by_amplitude, plan_expansion
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
@@ -35,13 +35,13 @@ def evolve_orbitals(
     evolved = np.empty((len(feed), len(feed.read_at), *start.shape), complex)
     for amplitude, rows in by_amplitude(feed.signals):
         frequency = (highest - lowest) / 2 + abs(reservoir.kappa) * amplitude
-        series = plan_series(
+        expansion = plan_expansion(
             frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE, per_node
         )
-        stops = series.stops(feed.read_at, reservoir.n_nodes)
+        stops = expansion.stops(feed.read_at, reservoir.n_nodes)
         drive = reservoir.kappa * feed.signals[rows]
         turns = np.exp(1j * kicks[rows])
-        evolved[rows] = _evolve(start, potential, qubits, drive, turns, series, stops, _LANES)
+        evolved[rows] = _evolve(start, potential, qubits, drive, turns, expansion, stops, _LANES)
     return evolved
 
 
@@ -52,12 +52,12 @@ def _evolve(
     qubits: np.ndarray,
     drive: np.ndarray,
     turns: np.ndarray,
-    series: Series,
+    expansion: Expansion,
     stops: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
     n_sites, n_orbitals = start.shape
-    n_rows, n_terms = series.coefficients.shape
+    n_rows, n_terms = expansion.coefficients.shape
     width, n_pieces = len(lanes), stops[-1] // n_rows + 1
     pieces_per_turn = n_pieces // max(1, turns.shape[1])
     size = 2 * (n_sites + 2)  # real and imaginary parts, with an empty site at each end
@@ -82,21 +82,23 @@ def _evolve(
                             amplitude = complex(terms[at], terms[at + width])
                             amplitude *= turns[first + lane, piece // pieces_per_turn, site]
                             terms[at], terms[at + width] = amplitude.real, amplitude.imag
-                step = piece // series.pieces
+                step = piece // expansion.pieces
                 for channel, site in enumerate(qubits):
                     for lane in range(live):
                         value = drive[first + lane, step, channel]
                         energies[site * width + lane] = potential[site] + value
-                _fill_terms(terms, energies, n_sites, n_terms, series.frequency, lanes)
+                _fill_terms(terms, energies, n_sites, n_terms, expansion.frequency, lanes)
                 while reading < len(stops) and stops[reading] // n_rows == piece:
-                    _sum(terms, series.coefficients, stops[reading] % n_rows, size, summed, lanes)
+                    _sum(
+                        terms, expansion.coefficients, stops[reading] % n_rows, size, summed, lanes
+                    )
                     for lane in range(live):
                         for site in range(n_sites):
                             at = (2 * site + 2) * width + lane
                             amplitude = complex(summed[at], summed[at + width])
                             out[first + lane, reading, site, orbital] = amplitude
                     reading += 1
-                _sum(terms, series.coefficients, n_rows - 1, size, terms, lanes)
+                _sum(terms, expansion.coefficients, n_rows - 1, size, terms, lanes)
     return out
 
 

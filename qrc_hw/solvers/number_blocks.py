@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from qrc_hw.model.chebyshev import Series, by_amplitude, plan_series
+from qrc_hw.chebyshev import Expansion, by_amplitude, plan_expansion
+from qrc_hw.circuits.orbitals import one_body_energies
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import observe
-from qrc_hw.model.orbitals import one_body_energies
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 
@@ -71,11 +71,11 @@ class BlockModel:
         links = np.argwhere(counted)
         values = np.empty((len(feed), len(feed.read_at), counted.shape[1]))
         for amplitude, rows in by_amplitude(feed.signals):
-            series = self._series(amplitude, feed.n_channels)
-            stops = series.stops(feed.read_at, reservoir.n_nodes)
+            expansion = self._expansion(amplitude, feed.n_channels)
+            stops = expansion.stops(feed.read_at, reservoir.n_nodes)
             drive = reservoir.kappa * feed.signals[rows]
             values[rows] = _evolve(
-                self.tables, self.start, driven, drive, series, stops, links, lanes_of(width)
+                self.tables, self.start, driven, drive, expansion, stops, links, lanes_of(width)
             )
         return values
 
@@ -152,7 +152,7 @@ class BlockModel:
             minors[:, index] = np.linalg.det(rows[:, :, chosen])
         return (minors @ minors.T).ravel()
 
-    def _series(self, amplitude: float, n_channels: int) -> Series:
+    def _expansion(self, amplitude: float, n_channels: int) -> Expansion:
         reservoir, rates = self.reservoir, self.reservoir.rates
         n = reservoir.n_sites
         moved = max(min(k, n - k) for k in self.sectors)
@@ -164,7 +164,7 @@ class BlockModel:
         )
         frequency += abs(reservoir.kappa) * amplitude * min(n_channels, 2 * moved)
         decay = rates.dephasing * moved + (n / reservoir.rates.t1 if len(self.sectors) > 1 else 0)
-        return plan_series(frequency, decay, reservoir.hold, reservoir.n_nodes, _TOLERANCE)
+        return plan_expansion(frequency, decay, reservoir.hold, reservoir.n_nodes, _TOLERANCE)
 
 
 @kernel
@@ -173,21 +173,21 @@ def _evolve(
     start: np.ndarray,
     driven: np.ndarray,
     drive: np.ndarray,
-    series: Series,
+    expansion: Expansion,
     stops: np.ndarray,
     links: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
     """`links` lists the (state, observable) pairs in which the observable is 1."""
     n_states, size, width = len(tables.row), len(start), len(lanes)
-    n_rows, n_terms = series.coefficients.shape
+    n_rows, n_terms = expansion.coefficients.shape
     n_observables = links[:, 1].max() + 1
     out = np.empty((len(drive), len(stops), n_observables))
     newer, older, total = vectors(size, lanes), vectors(size, lanes), vectors(size, lanes)
     inputs, energies = vectors(drive.shape[2], lanes), vectors(n_states, lanes)
     diagonals = vectors(n_terms * n_states, lanes)
     populations, observed = vectors(n_states, lanes), vectors(n_observables, lanes)
-    ending = series.coefficients[n_rows - 1]
+    ending = expansion.coefficients[n_rows - 1]
 
     for first in range(0, len(drive), width):
         live = min(width, len(drive) - first)
@@ -197,7 +197,7 @@ def _evolve(
         for piece in range(stops[-1] // n_rows + 1):
             for channel in range(drive.shape[2]):
                 for lane in range(live):
-                    value = drive[first + lane, piece // series.pieces, channel]
+                    value = drive[first + lane, piece // expansion.pieces, channel]
                     inputs[channel * width + lane] = value
             for state in range(n_states):
                 energy = splat(tables.energy[state], lanes)
@@ -211,8 +211,8 @@ def _evolve(
             total[:] = 0.0
             for order in range(n_terms):
                 if order:
-                    scale = (2.0 if order > 1 else 1.0) / series.frequency
-                    _recur(tables, energies, newer, older, scale, series.shift, lanes)
+                    scale = (2.0 if order > 1 else 1.0) / expansion.frequency
+                    _recur(tables, energies, newer, older, scale, expansion.shift, lanes)
                     newer, older = older, newer
                 for state in range(n_states):
                     at = tables.row[state] + tables.column[state]
@@ -226,7 +226,7 @@ def _evolve(
             while reading < len(stops) and stops[reading] // n_rows == piece:
                 populations[:] = 0.0
                 for order in range(n_terms):
-                    weight = splat(series.coefficients[stops[reading] % n_rows, order], lanes)
+                    weight = splat(expansion.coefficients[stops[reading] % n_rows, order], lanes)
                     for state in range(n_states):
                         term = load(diagonals, order * n_states + state, lanes)
                         store(

@@ -18,7 +18,7 @@ _LONGEST_PHASE = 16.0  # ω·t of one series; beyond it the terms would start to
 _MOST_PIECES = 10_000
 
 
-class Series(NamedTuple):
+class Expansion(NamedTuple):
     """One input step, as `pieces` equal pieces with the same series."""
 
     pieces: int
@@ -32,9 +32,9 @@ class Series(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def plan_series(
+def plan_expansion(
     frequency: float, decay: float, hold: float, n_nodes: int, tolerance: float, per_node: int = 0
-) -> Series:
+) -> Expansion:
     """The series for an L whose field of values lies in [−decay, 0] × i·[−frequency, frequency].
 
     `tolerance` bounds the terms left out of one step, for the worst state and input.
@@ -59,7 +59,7 @@ def plan_series(
     weights *= np.exp(-decay / 2 * times)[:, None]
     tails = np.cumsum((np.abs(weights[-1]) * growth**orders)[::-1])[::-1]
     n_terms = max(2, int(np.argmax(tails < tolerance / pieces)))
-    return Series(pieces, weights[:, :n_terms].copy(), frequency, decay / 2)
+    return Expansion(pieces, weights[:, :n_terms].copy(), frequency, decay / 2)
 
 
 def by_amplitude(signals: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.errors import InputError
-from qrc_hw.model.chebyshev import by_amplitude
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import all_outcomes, observe
 from qrc_hw.model.operators import hamiltonian_matrix, number_sectors, state_vector

@@ -12,12 +12,12 @@ import numpy as np
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.devices.cost import Job, Workload, allowance, split_into_jobs
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.mitigation import MITIGATIONS, MOST_JOINT_GAIN, ReadoutErrors
 from qrc_hw.devices.noise import contrast_loss
 from qrc_hw.devices.tiling import Tile
-from qrc_hw.engines.estimation import Outcomes, estimate
 from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.estimation import Outcomes, estimate
+from qrc_hw.sampling.mitigation import MITIGATIONS, MOST_JOINT_GAIN, ReadoutErrors
 
 MAX_SHOTS = 10**15
 READOUT_CHECK_SHOTS = 2048  # for each state of each qubit: an error of 1% is then known to 0.2%

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from qrc_hw.devices.mitigation import ReadoutErrors, scores
 from qrc_hw.model.observables import after_flips
+from qrc_hw.sampling.mitigation import ReadoutErrors, scores
 
 Flips = tuple[np.ndarray, np.ndarray]
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing

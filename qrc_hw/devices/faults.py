@@ -1,11 +1,11 @@
-"""From raw calibration values, with their gaps and faults, to a Device that reports them."""
+"""From raw calibration values, with their gaps and faults, to a Calibration that reports them."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 
-from qrc_hw.devices.device import Coupler, Qubit
+from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST, Coupler, Qubit
 
 RawQubit = Mapping[str, float | None]  # Qubit's fields; None where a value is blank
 RawCoupler = tuple[int, int, float | None, float | None]
@@ -19,7 +19,7 @@ _LABELS = {
 }
 
 
-def screen_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]]:
+def usable_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]]:
     """A qubit with a blank value is left out, unless no qubit has that value."""
     known = [name for name in _LABELS if any(qubit.get(name) is not None for qubit in raw)]
     found: dict[str, list[int]] = defaultdict(list)
@@ -34,7 +34,7 @@ def screen_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]
             faults.append(f"no value for {' or '.join(blank)}")
         if values.get("sx_error", 0) >= 0.5:
             faults.append("its gates do not work")
-        if values.get("read_up", 0) + values.get("read_down", 0) >= 0.9:
+        if values.get("read_up", 0) + values.get("read_down", 0) >= 1 - LEAST_READOUT_CONTRAST:
             faults.append("its readout does not work")
         limit = 2 * values.get("t1_us", math.inf)
         if faults:
@@ -50,7 +50,7 @@ def screen_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]
     return tuple(qubits), notes
 
 
-def screen_couplers(raw: Sequence[RawCoupler]) -> tuple[tuple[Coupler, ...], list[str]]:
+def usable_couplers(raw: Sequence[RawCoupler]) -> tuple[tuple[Coupler, ...], list[str]]:
     """One coupler for each pair, in its better direction. A blank error counts as dead."""
     blank = 1.0 if any(error is not None for _, _, error, _ in raw) else 0.0
     best: dict[tuple[int, int], Coupler] = {}

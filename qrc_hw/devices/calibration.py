@@ -1,0 +1,85 @@
+"""The numbers that describe a device: its qubits, its couplers and their errors."""
+
+import math
+from dataclasses import dataclass, field
+
+from qrc_hw.errors import InputError, check_choice, check_integer, check_non_negative
+
+ENTANGLERS = ("cz", "ecr", "cx")
+MAX_QUBITS = 5000
+LEAST_READOUT_CONTRAST = 0.1  # with less of 1 − P(1|0) − P(0|1), a readout does not work
+
+
+@dataclass(frozen=True)
+class Qubit:
+    """Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1)."""
+
+    t1_us: float = math.inf
+    t2_us: float = math.inf
+    sx_error: float = 0.0
+    sx_ns: float = 0.0
+    read_up: float = 0.0
+    read_down: float = 0.0
+    read_ns: float = 0.0
+    usable: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 < self.t2_us <= 2 * self.t1_us:
+            raise InputError(f"T2 must lie in (0, 2·T1], got T1={self.t1_us} and T2={self.t2_us}")
+        for name in ("sx_error", "sx_ns", "read_up", "read_down", "read_ns"):
+            check_non_negative(name, getattr(self, name))
+        if self.usable and (self.sx_error >= 0.5 or self.read_up + self.read_down >= 1):
+            raise InputError(f"a qubit with errors this large cannot be usable: {self}")
+
+
+@dataclass(frozen=True)
+class Coupler:
+    """A working two-qubit gate, in its native direction."""
+
+    first: int
+    second: int
+    error: float = 0.0
+    ns: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_non_negative("a coupler's duration", self.ns)
+        if check_non_negative("a coupler's error", self.error) > 1:
+            raise InputError(f"a coupler's error cannot exceed 1, got {self.error}")
+
+    @property
+    def usable(self) -> bool:
+        return self.error < 0.5
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Qubits and couplers with their errors, as some source states them.
+
+    Attributes:
+        gate: the native two-qubit gate.
+        rep_delay_us: the wait between shots, which dominates QPU time.
+        notes: what was wrong or missing in the calibration, and what was done about it.
+        drift: for rehearsals, a readout error that grows from 0 to this during a run, unknown to
+            mitigation.
+    """
+
+    name: str
+    qubits: tuple[Qubit, ...] = field(repr=False)
+    couplers: tuple[Coupler, ...] = field(repr=False)
+    gate: str = "cz"
+    rep_delay_us: float = 250.0
+    calibrated: str = ""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    drift: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("qubits", "couplers", "notes"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        check_integer("the number of qubits", len(self.qubits), 1, MAX_QUBITS)
+        check_choice("gate", self.gate, ENTANGLERS)
+        check_non_negative("rep_delay_us", self.rep_delay_us)
+        if check_non_negative("drift", self.drift) > 0.5:
+            raise InputError(f"drift cannot exceed 0.5, got {self.drift}")
+        for coupler in self.couplers:
+            for end in (coupler.first, coupler.second):
+                check_integer("a coupler's qubit", end, 0, len(self.qubits) - 1)

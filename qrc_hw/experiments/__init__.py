@@ -1,0 +1,1 @@
+"""The experiment as a value, its presets and tasks, sweeps, and result folders."""

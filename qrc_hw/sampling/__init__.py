@@ -1,0 +1,1 @@
+"""From a plan of measurements to raw bits, and from bits to estimates."""
