@@ -1,8 +1,12 @@
 """The errors that users see, and the argument checks that raise them."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
+from typing import TypeVar
+
+Value = TypeVar("Value", int, float, str)
+MOST_VALUES = 200  # of one setting in a sweep
 
 
 class QrcError(Exception):
@@ -42,3 +46,15 @@ def check_non_negative(name: str, value: object) -> float:
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def checked_sweep(
+    name: str, values: Iterable[Value], check: Callable[[Value], object]
+) -> list[Value]:
+    """The distinct values, ascending. `check` raises for one that is impossible."""
+    listed = list(values)
+    if not 0 < len(listed) <= MOST_VALUES:
+        raise InputError(f"the sweep of {name} needs 1 to {MOST_VALUES} values, got {len(listed)}")
+    for value in listed:
+        check(value)
+    return sorted(set(listed))

@@ -22,6 +22,16 @@ class Schema(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+class Part(Schema):
+    """The settings of one class, as format version 1 had them.
+
+    Settings that the class has gained since are checked against its own fields, and a file that
+    lacks them gets their defaults.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+
 class StoredQubit(Schema):
     index: int
     t1_us: Lifetime
@@ -52,19 +62,19 @@ class StoredProfile(Schema):
     drift: float
 
 
-class StoredDissipation(Schema):
+class StoredDissipation(Part):
     dephasing: float
     damping: float
     nbar: float
     jumps: str
 
 
-class StoredScramble(Schema):
+class StoredScramble(Part):
     kind: str
     seed: int
 
 
-class StoredReservoir(Schema):
+class StoredReservoir(Part):
     potential: list[float]
     kappa: float
     hold: float
@@ -84,25 +94,25 @@ class StoredReservoir(Schema):
         return self
 
 
-class StoredTrotter(Schema):
+class StoredTrotter(Part):
     kind: Literal["trotter"]
-    order: int | float
+    order: Annotated[int, Field(strict=False)]  # version 1 may have 2.0
     dt: float
 
 
-class StoredCompressed(Schema):
+class StoredCompressed(Part):
     kind: Literal["compressed"]
     realisations: int
 
 
-class StoredWindows(Schema):
+class StoredWindows(Part):
     kind: Literal["windows"]
     lengths: list[int]
     n_windows: int
     n_segments: int
 
 
-class StoredContinuous(Schema):
+class StoredContinuous(Part):
     kind: Literal["continuous"]
     washout: int
     horizon: int
@@ -112,11 +122,11 @@ StoredCircuits = Annotated[StoredTrotter | StoredCompressed, Field(discriminator
 StoredProtocol = Annotated[StoredWindows | StoredContinuous, Field(discriminator="kind")]
 
 
-class StoredExactEngine(Schema):
+class StoredExactEngine(Part):
     name: Literal["exact"]
 
 
-class StoredSimulator(Schema):
+class StoredSimulator(Part):
     name: Literal["aer", "emulator"]
     circuits: StoredCircuits | None
     shots: int | None
@@ -126,20 +136,20 @@ class StoredSimulator(Schema):
     tiles: Count | Tiles | None
 
 
-class StoredControlLine(Schema):
+class StoredControlLine(Part):
     j_mhz: float
     sample_rate_mhz: float | None
     bandwidth_mhz: float | None
 
 
-class StoredDynamicsEngine(Schema):
+class StoredDynamicsEngine(Part):
     name: Literal["dynamics"]
     line: StoredControlLine
     shots: int | None
     seed: int | None
 
 
-class StoredModel(Schema):
+class StoredModelV1(Schema):
     reservoir: StoredReservoir
     protocol: StoredProtocol
     n_channels: Count
@@ -152,7 +162,11 @@ class StoredModel(Schema):
     ]
 
 
-class StoredRunSettings(Schema):
+class StoredModel(StoredModelV1):
+    observables: str | list[dict[str, float]]
+
+
+class StoredRunSettings(Part):
     backend: str
     reservoir: StoredReservoir
     circuits: StoredCircuits
@@ -171,13 +185,33 @@ class StoredRun(StoredRunV1):
     instance: str | None
 
 
-class StoredExperiment(Schema):
+class StoredExperimentV1(Schema):
     protocol: StoredProtocol
     input_scaling: str | list[float] | None
     source: str
     seed: Annotated[int, Field(ge=0)]
     readout: Literal["cv", "paper"]
     mitigation: Mitigation
+
+
+class StoredExperiment(Schema):
+    settings: dict[str, Any]  # checked against the fields of Experiment
+    settings_digest: FileStem
+    source: str
+    input_digest: FileStem
+
+
+class StoredRecord(Schema):
+    """What a result adds to its experiment file."""
+
+    settings: FileStem  # their digest, which shows whether the file has been edited
+    results: list[str]
+    digests: dict[str, FileStem]
+    versions: dict[str, str]
+
+
+class StoredScores(Schema):
+    scores: dict[str, float]
 
 
 class StoredJobCommon(Schema):

@@ -13,6 +13,10 @@ def memory_budget() -> int:
     return int(psutil.virtual_memory().total) // 4
 
 
+def fits_in_memory(n_bytes: int) -> bool:
+    return n_bytes <= memory_budget()
+
+
 def require_memory(
     what: str, bytes_for: Callable[[int], int], size: int, unit: str, advice: str = ""
 ) -> None:

@@ -7,10 +7,8 @@ from pathlib import Path
 
 from qrc_hw.errors import InputError
 
-Source = str | Path | None  # what a user named as input; it need not be a file
 
-
-def check_replaceable(target: Path, inputs: Iterable[Source], force: bool) -> None:
+def check_replaceable(target: Path, inputs: Iterable[Path], force: bool) -> None:
     """Raise InputError unless a result may be written to this path.
 
     Args:
@@ -21,17 +19,23 @@ def check_replaceable(target: Path, inputs: Iterable[Source], force: bool) -> No
         return
     if target.is_dir():
         raise InputError(f"{target} is a folder, so no result can be written there")
-    # By identity and not by name, to see through links and file systems that ignore case.
-    real = Path(os.path.realpath(target))
-    places = [place for place in (real, *real.parents) if os.path.exists(place)]
     for source in inputs:
-        if source and os.path.exists(source) and any(place.samefile(source) for place in places):
-            what = f"part of the input {source}" if os.path.isdir(source) else "an input"
+        if is_input(target, [source]):
+            what = f"part of the input {source}" if source.is_dir() else "an input"
             raise InputError(f"{target} is {what}, and is never replaced; choose another --out")
     if not force:
         raise InputError(
             f"{target} exists already; choose another --out, or add --force to replace it"
         )
+
+
+def is_input(target: Path, inputs: Iterable[Path]) -> bool:
+    """Whether it is one of these files, or lies in one of these folders."""
+    # By identity and not by name, to see through links and file systems that ignore case.
+    real = Path(os.path.realpath(target))
+    places = [place for place in (real, *real.parents) if os.path.exists(place)]
+    sources = [source for source in inputs if os.path.exists(source)]
+    return any(place.samefile(source) for place in places for source in sources)
 
 
 def unused_path(target: Path) -> Path:

@@ -1,15 +1,18 @@
 """Versioned JSON and arrays on disk: written atomically, and never pickled."""
 
+import hashlib
 import io
 import json
 import math
 import os
+import platform
 import reprlib
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,35 @@ from qrc_hw.files import read_text, require_file, require_unpacked_size
 from qrc_hw.memory import require_memory
 
 Schemas = Mapping[int, type[BaseModel]]  # for each version of a format that can be read
+_PACKAGES = (
+    "qrc-hw",
+    "qiskit",
+    "qiskit-aer",
+    "qiskit-ibm-runtime",
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "scipy",
+)
+
+
+def package_versions() -> dict[str, str]:
+    """Of Python, and of the packages that can change a result."""
+    return {"python": platform.python_version()} | {
+        name: metadata.version(name) for name in _PACKAGES
+    }
+
+
+def digest(*parts: Any) -> str:
+    """A SHA-256 that names some work or data, from arrays and from values that JSON can hold."""
+    found = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            found.update(f"{part.dtype.str} {part.shape}".encode())
+            found.update(part.tobytes())
+        else:
+            found.update(json.dumps(part, sort_keys=True, default=str).encode())
+    return found.hexdigest()
 
 
 def stamp(kind: str, version: int) -> dict[str, Any]:
@@ -73,24 +105,31 @@ def checked_document(
     Raises:
         InputError: with one line that names the file and the first fault.
     """
+    version = stated_version(document, path, kind, schemas)
+    contents = {key: value for key, value in document.items() if key not in ("format", "version")}
+    try:
+        return schemas[version].model_validate(contents).model_dump(), version
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {first_fault(error)}") from error
+
+
+def stated_version(document: Any, path: Path | str, kind: str, known: Collection[int]) -> int:
+    """Raises InputError unless the document is stamped with this format, in a known version."""
     if not isinstance(document, dict) or document.get("format") != kind:
         raise InputError(f'{path} is not a {kind}: it lacks "format": "{kind}"')
     version = document.get("version")
     if type(version) is not int or version < 1:
         raise InputError(f'{path} is damaged: "version" must be a whole number, got {version!r}')
-    if version not in schemas:
+    if version not in known:
         raise InputError(
             f"{path} has format version {version}, and this qrc-hw reads up to version "
-            f"{max(schemas)}; it needs a newer qrc-hw"
+            f"{max(known)}; it needs a newer qrc-hw"
         )
-    contents = {key: value for key, value in document.items() if key not in ("format", "version")}
-    try:
-        return schemas[version].model_validate(contents).model_dump(), version
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged: {_first_fault(error)}") from error
+    return version
 
 
-def _first_fault(error: ValidationError) -> str:
+def first_fault(error: ValidationError) -> str:
+    """In one line."""
     fault = error.errors()[0]
     places: list[str] = []
     for part in fault["loc"]:

@@ -1,7 +1,7 @@
 """What Trotter and compressed circuits have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import ClassVar
 
 import numpy as np
@@ -10,15 +10,45 @@ from qiskit import QuantumCircuit
 
 from qrc_hw.circuits.program import Circuits, GateProgram, Relaxation
 from qrc_hw.circuits.to_qiskit import append_gates, block_circuit, full_circuit
+from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait, first_trait
 
 
 class Compiler(ABC):
-    """A way to turn a model and its input into circuits."""
+    """A way to turn a model and its input into circuits.
 
-    one_pass: ClassVar[bool]  # whether a signal's readings are stops along one circuit
+    Attributes:
+        kind: its name in files.
+        one_pass: whether a signal's readings are stops along one circuit.
+        refuses: the traits of a model that these circuits cannot carry.
+        absorbs: the traits that leave no gate or channel of their own in the circuits.
+    """
+
+    kind: ClassVar[str]
+    one_pass: ClassVar[bool]
+    refuses: ClassVar[Set[Trait]]
+    absorbs: ClassVar[Set[Trait]]
+
+    def carries(self, reservoir: Reservoir) -> bool:
+        """Whether this reservoir has circuits of this kind."""
+        return reservoir.traits.isdisjoint(self.refuses)
+
+    def gate_traits(self, traits: Set[Trait]) -> Set[Trait]:
+        """Those of a model's traits that whatever runs its circuits has to handle.
+
+        Raises:
+            InputError: if these circuits cannot carry one of them.
+        """
+        if refused := traits & self.refuses:
+            raise InputError(f"{self.kind} circuits cannot carry {first_trait(refused).value}")
+        return traits - self.absorbs
+
+    def check(self, reservoir: Reservoir) -> None:
+        """Raise InputError unless this reservoir can be compiled."""
+        self.gate_traits(reservoir.traits)
 
     @abstractmethod
     def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
@@ -37,6 +67,7 @@ class Compiler(ABC):
         return 1
 
     def n_passes(self, feed: Feed) -> int:
+        """How many separate circuits a simulator runs for each signal and realisation."""
         return 1 if self.one_pass else len(feed.read_at)
 
     def circuit(
@@ -55,7 +86,7 @@ class Compiler(ABC):
         """
         compiled, rates = self.compile_one(reservoir, signal, read_at, seed), reservoir.rates
         circuit = full_circuit(compiled, block_circuit(compiled.program))
-        if reservoir.loss_commutes and rates.damping:
+        if Trait.READOUT_LOSS in reservoir.traits:
             (time,) = reservoir.reading_times(
                 checked_readings(reservoir, len(np.asarray(signal)), [read_at])
             )
@@ -68,6 +99,7 @@ class Compiler(ABC):
     def compile_one(
         self, reservoir: Reservoir, signal: ArrayLike, read_at: int = -1, seed: int = 0
     ) -> Circuits:
+        """The gate program and its angles for one reading of one signal."""
         signals = checked_signals(as_real_array(signal, "signal")[None])
         feed = Feed(signals, checked_readings(reservoir, signals.shape[1], [read_at]))
         return self.compile(reservoir, feed, np.array([[seed]]))

@@ -10,9 +10,10 @@ from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import givens_angles, givens_gates
 from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
-from qrc_hw.errors import InputError, check_integer
+from qrc_hw.errors import check_integer
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +32,10 @@ class Compressed(Compiler):
 
     realisations: int = 32
 
+    kind = "compressed"
     one_pass = False
+    refuses = frozenset({Trait.SCRAMBLE, Trait.INTERACTION, Trait.QUBIT_JUMPS, Trait.STRING_JUMPS})
+    absorbs = frozenset({Trait.GROUND_STATE, Trait.DEPHASING, Trait.READOUT_LOSS})
 
     def __post_init__(self) -> None:
         check_integer("realisations", self.realisations, 2, 100_000)
@@ -40,16 +44,7 @@ class Compressed(Compiler):
         return "Compressed()" if self == Compressed() else f"Compressed({self.realisations})"
 
     def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
-        if reservoir.scramble:
-            raise InputError(
-                "a scrambled Hamiltonian has no circuit; use the exact or dynamics engine"
-            )
-        if not reservoir.compresses:
-            cause = "an interaction" if reservoir.interaction else "damping by qubit jumps"
-            raise InputError(
-                f"{cause} cannot be compressed; use Trotter circuits "
-                "(circuits=Trotter(), or --circuits trotter)"
-            )
+        self.check(reservoir)
         return _program(reservoir.n_sites, reservoir.n_particles)
 
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:

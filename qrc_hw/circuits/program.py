@@ -4,9 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+
+from qrc_hw.model.traits import Trait
 
 
 class Kind(IntEnum):
@@ -78,17 +81,22 @@ class GateProgram:
     def is_unitary(self) -> bool:
         return all(isinstance(gate, Rotation) for gate in self.block)
 
-    @property
-    def is_free(self) -> bool:
-        """Whether it takes Slater states to Slater states."""
-        return all(isinstance(gate, Rotation) and gate.kind != Kind.PAIR for gate in self.block)
+    @cached_property
+    def traits(self) -> frozenset[Trait]:
+        """What its gates have beyond phases and hops, which keep a Slater state one."""
+        traits = set()
+        for gate in self.block:
+            if isinstance(gate, PauliNoise):
+                traits.add(Trait.GATE_NOISE)
+            elif isinstance(gate, Relaxation):
+                traits.add(Trait.DEPHASING if gate.t1 == math.inf else Trait.QUBIT_JUMPS)
+            elif gate.kind == Kind.PAIR:
+                traits.add(Trait.INTERACTION)
+        return frozenset(traits)
 
     @property
     def conserves_number(self) -> bool:
-        return all(
-            isinstance(gate, Rotation) or (isinstance(gate, Relaxation) and gate.t1 == math.inf)
-            for gate in self.block
-        )
+        return self.traits.isdisjoint({Trait.GATE_NOISE, Trait.QUBIT_JUMPS})
 
     @property
     def two_qubit_rotations(self) -> list[Rotation]:

@@ -20,6 +20,7 @@ from qrc_hw.circuits.program import (
 from qrc_hw.memory import require_memory
 
 _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becomes
+READOUT_CHECK_ANGLES = np.array([[0, np.pi], [np.pi, 0]])  # they prepare 1010… and 0101…
 
 
 def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
@@ -78,4 +79,35 @@ def full_circuit(circuits: Circuits, block: QuantumCircuit) -> QuantumCircuit:
     circuit = start_circuit(circuits.program)
     for bound in bound_blocks(block, circuits.parameters[0]):
         circuit.compose(bound, inplace=True, copy=False)
+    return circuit
+
+
+def repeated_circuit(program: GateProgram, block: QuantumCircuit, n_blocks: int) -> QuantumCircuit:
+    """The start and then this form of the block, each time with angles of its own."""
+    # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
+    angles = ParameterVector("angle", n_blocks * program.n_slots)
+    circuit = start_circuit(program)
+    for first in range(0, len(angles), program.n_slots):
+        own = [angles[first + slot.index] for slot in block.parameters]
+        circuit.compose(block.assign_parameters(own), inplace=True, copy=False)
+    return circuit
+
+
+def with_channels(program: GateProgram, rotations: QuantumCircuit) -> QuantumCircuit:
+    """This form of a block's rotations, between the channels that stand before and after them."""
+    places = [index for index, gate in enumerate(program.block) if isinstance(gate, Rotation)]
+    block = QuantumCircuit(program.n_qubits)
+    append_gates(block, program.block[: places[0]], ())
+    block.compose(rotations, inplace=True)
+    append_gates(block, program.block[places[-1] + 1 :], ())
+    return block
+
+
+def readout_check_circuit(n_qubits: int) -> QuantumCircuit:
+    """Prepares two half-filled patterns, as our states are, with READOUT_CHECK_ANGLES."""
+    circuit, angles = QuantumCircuit(n_qubits), ParameterVector("angle", 2)
+    for qubit in range(n_qubits):  # an angle of 0 flips the qubit, and π leaves it
+        circuit.sx(qubit)
+        circuit.rz(angles[qubit % 2], qubit)
+        circuit.sx(qubit)
     return circuit

@@ -11,6 +11,7 @@ from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxatio
 from qrc_hw.errors import InputError, check_choice, check_positive
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 
 MAX_STEPS = 1_000_000  # in one circuit; the paper's longest has 7,500
 _SUZUKI = 1 / (4 - 4 ** (1 / 3))
@@ -31,13 +32,22 @@ class Trotter(Compiler):
     order: int = 2
     dt: float = 0.05
 
+    kind = "trotter"
     one_pass = True
+    # They start from bits, and none of their channels has a Jordan–Wigner string.
+    refuses = frozenset({Trait.SCRAMBLE, Trait.GROUND_STATE, Trait.STRING_JUMPS})
+    absorbs = frozenset({Trait.READOUT_LOSS})
 
     def __post_init__(self) -> None:
         check_choice("order", self.order, (1, 2, 4))
         check_positive("dt", self.dt)
 
+    def check(self, reservoir: Reservoir) -> None:
+        super().check(reservoir)
+        self.steps_per_reading(reservoir)
+
     def steps_per_reading(self, reservoir: Reservoir) -> int:
+        """How many steps lie between two readings. Raises InputError if dt does not divide that."""
         interval = reservoir.hold / reservoir.n_nodes
         self._check_depth(interval / self.dt)
         steps = round(interval / self.dt)
@@ -62,8 +72,7 @@ class Trotter(Compiler):
         return [(layer, sum(share for _, share in run)) for layer, run in runs]
 
     def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
-        self.steps_per_reading(reservoir)
-        _require_circuit_form(reservoir)
+        self.check(reservoir)
         gates: list[Gate] = [
             gate
             for layer, share in self.stages()
@@ -98,7 +107,8 @@ class Trotter(Compiler):
 class KickedTrotter(Trotter):
     """Dephasing as a device can carry it: a random phase on each site before each step."""
 
-    one_pass = False
+    def __repr__(self) -> str:
+        return repr(Trotter(self.order, self.dt))  # as the user chose it
 
     def n_realisations(self, reservoir: Reservoir) -> int:
         return 32
@@ -113,23 +123,10 @@ class KickedTrotter(Trotter):
         """For a feed with one reading."""
         inputs = super().compile(reservoir, feed, seeds)
         (n_steps,), n = inputs.stops, self.n_realisations(reservoir)
-        kicks = [dephasing_kicks(reservoir, self.dt, n, n_steps, seed) for seed in seeds]
+        # Every reading has phases of its own, so that errors are independent between them.
+        kicks = [dephasing_kicks(reservoir, self.dt, n, n_steps, [*s, n_steps]) for s in seeds]
         parameters = np.dstack([np.repeat(inputs.parameters, n, axis=0), np.concatenate(kicks)])
         return replace(inputs, parameters=parameters)
-
-
-def _require_circuit_form(reservoir: Reservoir) -> None:
-    if reservoir.scramble:
-        raise InputError("a scrambled Hamiltonian has no circuit; use the exact or dynamics engine")
-    if reservoir.initial_state == "ground":
-        raise InputError(
-            'Trotter circuits start from bits; use compressed ones for the "ground" state'
-        )
-    if reservoir.rates.jumps == "fermionic" and not reservoir.loss_commutes:
-        raise InputError(
-            "with an interaction, fermionic jumps cannot wait until readout, and no circuit here "
-            'holds their strings; use jumps="qubit", or the exact or dynamics engine'
-        )
 
 
 def _symmetric(outer: str, middle: str, inner: str, share: float) -> list[tuple[str, float]]:

@@ -9,15 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import typer
 from rich.console import Console
 
-from qrc_hw.cli import ibm, study
-from qrc_hw.cli.calibrate import calibrate
-from qrc_hw.cli.classify import classify
-from qrc_hw.cli.compare import compare
-from qrc_hw.cli.export import export
+from qrc_hw.cli import commands, files, ibm, study
 from qrc_hw.cli.output import note
-from qrc_hw.cli.predict import predict
-from qrc_hw.cli.reproduce import reproduce
-from qrc_hw.cli.series import forecast, screen
 from qrc_hw.errors import QrcError
 
 app = typer.Typer(
@@ -26,7 +19,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (classify, predict, forecast, screen, compare, reproduce, calibrate, export):
+for command in (
+    commands.classify,
+    commands.predict,
+    commands.forecast,
+    commands.screen,
+    commands.compare,
+    files.run,
+    files.sweep,
+    commands.reproduce,
+    commands.calibrate,
+    commands.export,
+):
     app.command()(command)
 app.add_typer(study.app, name="study")
 app.add_typer(ibm.app, name="ibm")

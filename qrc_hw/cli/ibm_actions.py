@@ -1,129 +1,112 @@
 """What the `qrc-hw ibm` commands do."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from qrc_hw import progress
-from qrc_hw.cli.classify import REPORT_FILES, print_cost, report_classification
-from qrc_hw.cli.ibm import RuntimeOptions, SpendingOptions
-from qrc_hw.cli.options import CircuitOptions, DataOptions, LearningOptions, ModelOptions
-from qrc_hw.cli.output import OutputFolder, note, print_json, print_table
-from qrc_hw.cli.resolve import Summary, experiment_from, given, say_what_was_read, setup_from
-from qrc_hw.datasets import Dataset
+from qrc_hw.cli.options import Given
+from qrc_hw.cli.output import note, print_json, print_table
+from qrc_hw.cli.reports.cost import print_cost
+from qrc_hw.cli.request import applied, from_file
+from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.engines.ibm.engine import MODES
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger, usage_of
-from qrc_hw.engines.ibm.run import Proposal, Run
+from qrc_hw.engines.ibm.run import Run, Submission
 from qrc_hw.engines.ibm.service import Service
-from qrc_hw.engines.ibm.settings import RunSettings
-from qrc_hw.engines.ibm.work import Order
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
-from qrc_hw.learning.readouts import READOUTS
+from qrc_hw.experiments import device_run, stored_run
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.problems import problem_of, require_problem
+from qrc_hw.experiments.results import check_record
+from qrc_hw.experiments.tasks import Classify
 from qrc_hw.overwriting import check_replaceable
-from qrc_hw.sampling.mitigation import MITIGATIONS
-from qrc_hw.studies import device_run
-from qrc_hw.studies.experiment import Experiment
+from qrc_hw.sampling.schedule import Schedule
+from qrc_hw.storage import digest
+
+_SPENDING = {"what", "yes", "max_qpu_seconds", "mode", "retry", "out", "json"}
 
 
-@dataclass(frozen=True)
-class Request:
-    source: DataOptions
-    model: ModelOptions
-    circuit: CircuitOptions
-    learning: LearningOptions
-    runtime: RuntimeOptions
-    preset: str
-    seed: int
-
-    def resolve(self, backend: str) -> tuple[Experiment, Summary, RunSettings]:
-        """The experiment, what was read for it, and the settings of its run."""
-        ideal = replace(self.circuit, device="none")
-        setup = setup_from(self.preset, self.model, ideal, self.learning)
-        check_choice("--mitigation", setup.mitigation, MITIGATIONS)
-        settings = RunSettings(
-            backend, setup.reservoir, setup.circuits, setup.shots or 0, **asdict(self.runtime)
+def plan(given: Given) -> None:
+    experiment, file = _requested(given)
+    backend = _live_backend(experiment)
+    settings = device_run.run_settings(experiment, backend or "")
+    if backend:  # today's calibration goes into experiment.toml, which can then rehearse on it
+        experiment = replace(
+            experiment, device=Service(backend, settings.fractional_gates).device()
         )
-        return *experiment_from(self.source, setup, self.seed), settings
+    session = Session(experiment, given, given.get("out"), file)
+    session.reserve(["plan.json"])
+    problem = problem_of(session.load(says_notes=False))
+    device = experiment.loaded_device
+    assert isinstance(device, Device)
+    planned = settings.plan(seed=experiment.seed).on(device, experiment.tiles)
+    schedule = Schedule(planned, device_run.device_streams(problem))
+    schedule.check_depth()
+    summary = schedule.cost() | {
+        "task": experiment.task.kind,
+        "n_signals": len(problem.data),
+        "chains": schedule.plan.tiles,
+        "read": problem.data.read,
+    }
 
-    @property
-    def has_only_data(self) -> bool:
-        groups = (ModelOptions(), CircuitOptions(), LearningOptions(), RuntimeOptions())
-        return self == Request(DataOptions(self.source.data), *groups, "hardware", 0)
-
-
-def plan(request: Request, out: Path | None, force: bool, as_json: bool) -> None:
-    name = request.circuit.device or DEFAULT_DEVICE
-    folder = OutputFolder(out, ["plan.json"], [*request.source.files, name], force)
-    experiment, read, settings = request.resolve(name)
-    live = _is_live(name)
-    device = Service(name, settings.fractional_gates).device() if live else Device.load(name)
-    feeds = device_run.device_feeds(experiment)
-    order = Order(settings, device, request.circuit.tiles, request.seed, feeds)
-    summary = order.cost() | {"n_signals": len(experiment.signals), "chains": order.plan.tiles}
-    summary["read"] = read
-    if as_json:
-        print_json(summary)
-    else:
-        print(experiment.feature_maps[0].protocol)
+    def print_text() -> None:
+        settled = problem.settled()
+        print(settled.protocol if isinstance(settled.task, Classify) else settled.task)
         print_cost(summary)
         budget = summary["max_qpu_seconds"]
         print(
             f"It needs a budget of {budget:,} s (--max-qpu-seconds {budget}), a fifth over the "
             "estimate so that no healthy job is stopped. IBM bills only the time that is used."
         )
-    if folder:
-        folder.save("plan", summary)
+
+    session.show(summary, print_text)
+    if session.folder:
+        session.folder.save("plan", summary)
+    session.record()
 
 
-def submit(request: Request, spending: SpendingOptions, out: Path | None, as_json: bool) -> None:
-    check_choice("--mode", spending.mode, MODES)
-    if spending.max_qpu_seconds is not None:
-        check_non_negative("--max-qpu-seconds", spending.max_qpu_seconds)
-    elif spending.yes:
+def submit(given: Given) -> None:
+    mode = given.values.get("mode", MODES[0])
+    check_choice("--mode", mode, MODES)
+    if given.get("max_qpu_seconds") is not None:
+        check_non_negative("--max-qpu-seconds", given.get("max_qpu_seconds"))
+    elif given.get("yes"):
         raise InputError("--yes spends QPU time unasked, so it needs --max-qpu-seconds")
-    if (folder := RunFolder(request.source.data)).exists():
-        if not request.has_only_data or (out and out.resolve() != folder.path.resolve()):
-            raise InputError("a run folder brings its own settings; leave the others out")
-        (experiment, seed), settings = device_run.load_experiment(folder), folder.header.settings
-        read = _stored_signals(experiment)
-    else:
-        if not _is_live(name := request.circuit.device or DEFAULT_DEVICE):
-            raise InputError(
-                "submit needs a backend of your account, such as --device ibm_kingston; snapshots "
-                "and files serve `ibm plan` and `classify`"
-            )
-        folder = RunFolder(out or "runs/first")
-        if not device_run.holds_experiment(folder):
-            check_replaceable(folder.path / "experiment.npz", request.source.files, force=True)
-        (experiment, read, settings), seed = request.resolve(name), request.seed
+    folder, experiment = _folder_and_experiment(given)
+    settings = device_run.run_settings(experiment, str(experiment.device))
+    problem = problem_of(experiment)
+    note(problem.data.source)
+    streams = device_run.device_streams(problem)
 
-    feeds = device_run.device_feeds(experiment)
+    def save() -> None:
+        stored_run.save_experiment(folder, problem, streams)
+
     with folder.locked():
-        run = Run(folder, settings, Service(settings.backend, settings.fractional_gates))
-        device_run.check_same_experiment(folder, experiment)
-        proposal = run.propose(feeds, request.circuit.tiles, seed, spending.retry or ())
-        if proposal.n_jobs:
-            _approve(proposal, spending)
+        run = Run.open(folder, settings)
+        stored_run.check_same_experiment(folder, problem)
+        stored_run.require_same_input(folder, streams)
+        submission = run.propose(
+            streams, experiment.tiles, experiment.seed, given.get("retry") or ()
+        )
+        if submission.n_jobs:
+            _approve(submission, given)
             with progress.shown():
-                run.submit(
-                    proposal,
-                    spending.mode,
-                    lambda: device_run.save_experiment(folder, experiment, seed),
-                )
+                run.submit(submission, mode, save)
             ledger = run.tracker.sync(download=False)
         else:
-            device_run.save_experiment(folder, experiment, seed)
+            save()
             note("nothing new to submit")
-            ledger = proposal.ledger
-    _print_jobs(ledger, as_json, read=read)
+            ledger = submission.ledger
+    _print_jobs(ledger, given, read=problem.data.read)
 
 
-def status(path: Path, as_json: bool) -> None:
-    run = _open(path)
+def status(given: Given) -> None:
+    run = Run.open(RunFolder(given.get("folder")))
     with run.folder.locked():
         try:
             ledger = run.tracker.sync(download=False)
@@ -132,69 +115,91 @@ def status(path: Path, as_json: bool) -> None:
             if not ledger.is_finished():
                 raise
             note(f"warning: this is what the folder holds, since {error}")
-    _print_jobs(ledger, as_json)
+    _print_jobs(ledger, given)
 
 
-def cancel(path: Path, as_json: bool) -> None:
-    run = _open(path)
+def cancel(given: Given) -> None:
+    run = Run.open(RunFolder(given.get("folder")))
     with run.folder.locked():
         ledger, cancelled = run.tracker.cancel()
     note(f"cancelled {len(cancelled)} job(s)")
-    _print_jobs(ledger, as_json)
+    _print_jobs(ledger, given)
 
 
-def collect(
-    path: Path,
-    wait: bool,
-    mitigation: str | None,
-    readout: str | None,
-    out: Path | None,
-    force: bool,
-    as_json: bool,
-) -> None:
-    check_choice("--mitigation", mitigation or "auto", MITIGATIONS)
-    check_choice("--readout", readout or "cv", READOUTS)
-    run = _open(path)
-    experiment, seed = device_run.load_experiment(run.folder)
-    experiment = experiment.with_setup(**given(mitigation=mitigation, readout=readout))
-    setup = experiment.setup
+def collect(given: Given) -> None:
+    stored = stored_run.load_experiment(RunFolder(path := given.get("folder")))
+    experiment = applied(stored, given)
+    name = f"report_{experiment.mitigation}_{experiment.readout}"
+    if experiment.observables != stored.observables:
+        choice = experiment.observables
+        name += f"_{choice if isinstance(choice, str) else digest(choice)[:8]}"
+    session = Session(
+        stored_run.with_stored_data(experiment), given, given.get("out") or path / name
+    )
     # Collecting again needs no flag, so the run folder's own report simply stays.
-    keep = REPORT_FILES if out is None and not force else []
-    out = out or path / f"report_{setup.mitigation}_{setup.readout}"
-    report = OutputFolder(out, REPORT_FILES, [], force, keep)
-    records = run.collect(device_run.device_feeds(experiment), wait)
-    with progress.shown():
-        result = device_run.score_run(run.folder, records, experiment, seed)
-    report_classification(result, _stored_signals(experiment), report, as_json)
+    session.keeps_results = not (given.get("out") or given.get("force"))
+    session.perform()
 
 
-def _stored_signals(experiment: Experiment) -> Summary:
-    return say_what_was_read(Dataset(experiment.signals, experiment.labels, experiment.source))
+def _requested(given: Given) -> tuple[Experiment, Path | None]:
+    """The experiment that the argument and the options describe, and its file if it has one."""
+    what, file = given.get("what"), None
+    if what.lower().endswith(".toml"):
+        start = from_file(file := Path(what), given)
+    else:
+        start = Experiment.preset(given.get("preset")).changed({"data.source": what})
+    require_problem(start)
+    experiment = applied(device_run.rehearsed(start), given)
+    require_problem(experiment)
+    if experiment.sweep is not None:
+        raise InputError("a device runs one experiment, and not a sweep; add --set sweep=none")
+    if list(experiment.engine_names) != ["emulator"]:
+        raise InputError("the device takes the place of the engine, so that cannot be set here")
+    return replace(experiment, device=experiment.device or DEFAULT_DEVICE), file
 
 
-def _is_live(device: str) -> bool:
-    return not (device.lower().startswith("fake_") or Path(device).suffix or device == "none")
+def _folder_and_experiment(given: Given) -> tuple[RunFolder, Experiment]:
+    out = given.get("out")
+    if (folder := RunFolder(given.get("what"))).exists():
+        if given.values.keys() - _SPENDING or (out and out.resolve() != folder.path.resolve()):
+            raise InputError("a run folder brings its own settings; leave the others out")
+        return folder, stored_run.load_experiment(folder)
+    experiment, file = _requested(given)
+    if not _live_backend(experiment):
+        raise InputError(
+            "submit needs a backend of your account, such as --device ibm_kingston; snapshots "
+            "and files serve `ibm plan` and `classify`"
+        )
+    folder = RunFolder(out or "runs/first")
+    if not stored_run.holds_experiment(folder):
+        for name in ("experiment.npz", "experiment.toml"):
+            inputs = [*experiment.input_files(), *([file] if file else [])]
+            check_replaceable(folder.path / name, inputs, force=True)
+    experiment = experiment.with_data()
+    if file:
+        check_record(file, experiment, {"data": experiment.load_data().digest()})
+    return folder, experiment
 
 
-def _open(path: Path) -> Run:
-    folder = RunFolder(path)
-    settings = folder.header.settings
-    return Run(folder, settings, Service(settings.backend, settings.fractional_gates))
+def _live_backend(experiment: Experiment) -> str | None:
+    """The name of the device, unless that is a snapshot, a file or a calibration."""
+    name = experiment.device
+    return name if isinstance(name, str) and not name.lower().startswith("fake_") else None
 
 
-def _approve(proposal: Proposal, spending: SpendingOptions) -> None:
-    if proposal.order.jobs:
-        print_cost(proposal.order.cost(), note)
-    if spending.max_qpu_seconds is not None:
-        proposal.require_budget(spending.max_qpu_seconds, "--max-qpu-seconds ")
-    if spending.yes:
+def _approve(submission: Submission, given: Given) -> None:
+    if submission.schedule.shares:
+        print_cost(submission.schedule.cost(), note)
+    if given.get("max_qpu_seconds") is not None:
+        submission.require_budget(given.get("max_qpu_seconds"), "--max-qpu-seconds ")
+    if given.get("yes"):
         return
     question = (
-        f"Submit {proposal.n_jobs} job(s) to {proposal.device.name}, for about "
-        f"{proposal.qpu_seconds:,.1f} s of QPU time and at most {proposal.allowance:,} s"
+        f"Submit {submission.n_jobs} job(s) to {submission.device.name}, for about "
+        f"{submission.qpu_seconds:,.1f} s of QPU time and at most {submission.allowance:,} s"
     )
-    if proposal.budget_needed > proposal.allowance:
-        question += f", which brings the run to at most {proposal.budget_needed:,} s"
+    if submission.budget_needed > submission.allowance:
+        question += f", which brings the run to at most {submission.budget_needed:,} s"
     try:
         agreed = typer.confirm(f"{question}?", err=True)
     except typer.Abort:
@@ -203,7 +208,7 @@ def _approve(proposal: Proposal, spending: SpendingOptions) -> None:
         raise QrcError("nothing was submitted; to go ahead unasked, add --yes --max-qpu-seconds N")
 
 
-def _print_jobs(ledger: Ledger, as_json: bool, **more: Summary) -> None:
+def _print_jobs(ledger: Ledger, given: Given, **more: Any) -> None:
     """Raises QrcError afterwards if a job's files are damaged, since the totals then lack it."""
     records, replaced = list(ledger.records.values()), ledger.replaced()
     jobs = [
@@ -218,7 +223,7 @@ def _print_jobs(ledger: Ledger, as_json: bool, **more: Summary) -> None:
         for record in records
     ]
     total = usage_of(records)
-    if as_json:
+    if given.get("json"):
         print_json({"run_folder": str(ledger.folder.path), "jobs": jobs, **total, **more})
     else:
         print_table(

@@ -1,155 +1,217 @@
-"""Options that mean the same in every command."""
+"""Options, each declared once with the setting that it changes. None has a default of its own."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
-Seed = Annotated[int, Option(min=0, help="Seeds the built-in data, the splits and the shots.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="Write results and figures here.")]
-Force = Annotated[bool, Option("--force", help="Replace an earlier result in that folder.")]
-Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
-Preset = Annotated[str, Option(help="hardware or paper; other options override it.")]
-SignalNumber = Annotated[int, Option(min=1, help="Which signal of DATA, counted from 1.")]
-EngineName = Annotated[str, Option("--engine", help="emulator, aer, dynamics or exact.")]
-
-
-def _in_panel(panel: str) -> Callable[..., Any]:
-    return lambda text, *names, **more: Option(*names, help=text, rich_help_panel=panel, **more)
-
-
-_data, _model, _circuit, _learning = map(_in_panel, ("Data", "Reservoir", "Circuits", "Learning"))
-_pulse = _in_panel("Pulse level (--engine dynamics)")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    column: Annotated[
-        list[str] | None, _data("The signal's column, by heading or number; repeat for channels.")
-    ] = None
-    time_column: Annotated[str | None, _data("The column of times, or none.")] = None
-    label_column: Annotated[str | None, _data("The column of labels, or none.")] = None
-    layout: Annotated[str | None, _data("rows, columns or long: how a table holds signals.")] = None
-    id_column: Annotated[str | None, _data("The column that names each row's signal, or none.")] = (
-        None
-    )
-    header: Annotated[
-        str | None, _data("yes or no: whether a first row of numbers is headings.")
-    ] = None
-    date_order: Annotated[str | None, _data("dmy, mdy or ymd, for dates such as 01/02/03.")] = None
-    sheet: Annotated[str | None, _data("A workbook's sheet, by name or number.")] = None
+import typer
 
 
 @dataclass(frozen=True)
-class DataOptions(ReadOptions):
-    data: Annotated[str, Argument(metavar="DATA", help="duffing, logistic, a file or a folder.")]
-    test: Annotated[Path | None, _data("Score on this file, not on random splits.")] = None
-    random_phase: Annotated[
-        bool, _data("Start each Duffing signal at a random time.", "--random-phase")
-    ] = False
-    n_per_class: Annotated[int | None, _data("Built-in signals per class (100).")] = None
+class Option:
+    """One option of a command.
 
-    @property
-    def files(self) -> list[str | Path | None]:
-        """What may name an input file or folder."""
-        return [self.data, self.test]
+    Attributes:
+        name: as in Python; `n_windows` is typed as --n-windows.
+        key: the setting that takes its value; None if the command reads it itself.
+        argument: for a positional argument, its name in the help, such as "DATA".
+    """
 
+    name: str
+    kind: Any
+    help: str
+    key: str | None = None
+    panel: str | None = None
+    metavar: str | None = None
+    argument: str | None = None
+    is_required: bool = False
 
-@dataclass(frozen=True)
-class ModelOptions:
-    sites: Annotated[int | None, _model("Length of the chain.")] = None
-    delta: Annotated[float | None, _model("Strength of the AAH potential.")] = None
-    kappa: Annotated[float | None, _model("Strength of the input.")] = None
-    interaction: Annotated[float | None, _model("V, between neighbours.")] = None
-    initial_state: Annotated[str | None, _model("Such as 10101010, domain_wall or ground.")] = None
-    jumps: Annotated[str | None, _model("fermionic, qubit, or none for a closed chain.")] = None
-    dephasing: Annotated[float | None, _model("Dephasing rate γ_deph.")] = None
-    damping: Annotated[float | None, _model("Damping rate γ_damp.")] = None
-    j_mhz: Annotated[float, _model("The hopping J/2π, for times in µs and rates in MHz.")] = 5.0
-    t1_us: Annotated[float | None, _model("T1 in place of the rates; qubit jumps.")] = None
-    t2_us: Annotated[float | None, _model("T2 in place of the rates; by default 2·T1.")] = None
-
-
-@dataclass(frozen=True)
-class CircuitOptions:
-    circuits: Annotated[str | None, _circuit("compressed or trotter.")] = None
-    order: Annotated[int | None, _circuit("Trotter order: 1, 2 or 4.")] = None
-    dt: Annotated[float | None, _circuit("Trotter step.")] = None
-    shots: Annotated[int | None, _circuit("Shots per circuit; 0 for no sampling.")] = None
-    device: Annotated[
-        str | None,
-        _circuit("A snapshot, a calibration file, or none for ideal gates.", metavar="NAME|FILE"),
-    ] = None
-    mitigation: Annotated[str, _circuit("auto, readout, postselect or none.")] = "auto"
-    tiles: Annotated[int | None, _circuit("Use at most this many chains of the device.")] = None
-
-
-@dataclass(frozen=True)
-class PulseOptions:
-    sample_rate_mhz: Annotated[float | None, _pulse("Of the waveform generator.")] = None
-    bandwidth_mhz: Annotated[float | None, _pulse("Of the control line.")] = None
-    dynamics_python: Annotated[Path | None, _pulse("An interpreter that has qiskit-dynamics.")] = (
-        None
-    )
-
-
-@dataclass(frozen=True)
-class LearningOptions:
-    window: Annotated[list[int] | None, _learning("A window length; may be repeated.")] = None
-    n_windows: Annotated[int | None, _learning("Windows of each length, per signal.")] = None
-    segments: Annotated[int | None, _learning("Stretches of a signal to pool apart.")] = None
-    washout: Annotated[int | None, _learning("Steps before the first reading.")] = None
-    horizon: Annotated[int | None, _learning("Steps read after the washout.")] = None
-    scaling: Annotated[
-        str | None, _learning("auto, per_signal, per_channel, or a range LOW:HIGH.")
-    ] = None
-    readout: Annotated[str | None, _learning("cv or paper.")] = None
-
-
-def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the option --scheduler."""
-    kind = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-    option = inspect.Parameter(
-        "scheduler", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind
-    )
-
-    def placed(scheduler: str | None, **given: Any) -> None:
-        from qrc_hw.parallel import cluster
-
-        with cluster(scheduler) if scheduler else nullcontext():
-            command(**given)
-
-    return _standing_for(command, placed, [*inspect.signature(command).parameters.values(), option])
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take a group of options as one argument, which Typer sees spelled out."""
-    declared = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
-
-    def gathered(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
-        command(**given)
-
-    spelled = [
-        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for p in declared
-        for member in (
-            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+    def parameter(self) -> inspect.Parameter:
+        """As Typer reads it."""
+        if self.argument:
+            info = typer.Argument(metavar=self.argument, help=self.help)
+        else:
+            spelling = [f"--{self.name.replace('_', '-')}"] if self.kind is bool else []
+            info = typer.Option(
+                *spelling, help=self.help, metavar=self.metavar, rich_help_panel=self.panel
+            )
+        return inspect.Parameter(
+            self.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=inspect.Parameter.empty if self.is_required else None,
+            annotation=Annotated[self.kind if self.is_required else self.kind | None, info],
         )
-    ]
-    return _standing_for(command, gathered, spelled)
 
 
-def _standing_for(
-    command: Callable[..., None], wrapper: Any, parameters: list[inspect.Parameter]
-) -> Callable[..., None]:
-    wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
-    wrapper.__signature__ = inspect.Signature(parameters)
-    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
-    return wrapper
+@dataclass(frozen=True)
+class Given:
+    """What was typed.
+
+    Attributes:
+        values: of the options that were given, by name.
+        changes: the settings that they name, by dotted key.
+    """
+
+    values: dict[str, Any] = field(default_factory=dict)
+    changes: dict[str, Any] = field(default_factory=dict)
+
+    def get(self, name: str) -> Any:
+        """None if the option was not given."""
+        return self.values.get(name)
+
+
+def takes(*options: Option | Sequence[Option]) -> Callable[[Callable[[Given], None]], Any]:
+    """Make a command of a function that takes a `Given`."""
+    listed = [one for each in options for one in ([each] if isinstance(each, Option) else each)]
+
+    def decorate(function: Callable[[Given], None]) -> Any:
+        def command(**typed: Any) -> None:
+            values = {name: value for name, value in typed.items() if value not in (None, [])}
+            changes = {o.key: values[o.name] for o in listed if o.key and o.name in values}
+            with _placed(values.get(SCHEDULER.name)):
+                function(Given(values, changes))
+
+        parameters = [option.parameter() for option in listed]
+        command.__name__, command.__doc__ = function.__name__, function.__doc__
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in parameters}
+        return command
+
+    return decorate
+
+
+def _placed(scheduler: str | None) -> Any:
+    if scheduler is None:
+        return nullcontext()
+    from qrc_hw.parallel import cluster
+
+    return cluster(scheduler)
+
+
+def _panel(title: str, *options: Option) -> list[Option]:
+    return [replace(option, panel=title) for option in options]
+
+
+def data_argument(text: str, kind: Any = str, is_required: bool = True) -> Option:
+    """The argument that names a command's data."""
+    return Option("data", kind, text, "data.source", argument="DATA", is_required=is_required)
+
+
+def out_option(text: str = "Write results, figures and experiment.toml here.") -> Option:
+    return Option("out", Path, text, metavar="DIR")
+
+
+SET = Option(
+    "set",
+    list[str],
+    "Change any setting, as in reservoir.delta=3; may be repeated.",
+    metavar="KEY=VALUE",
+)
+FORCE = Option("force", bool, "Replace an earlier result in that folder.")
+JSON = Option("json", bool, "Print JSON instead of a table.")
+COMMON = [SET, out_option(), FORCE, JSON]
+
+SEED = Option("seed", int, "Seeds the built-in data, the splits and the shots.", "seed")
+PRESET = Option("preset", str, "hardware or paper; other options override it.")
+ENGINE = Option("engine", str, "emulator, aer, dynamics or exact.", "engine")
+SCHEDULER = Option("scheduler", str, "Run on this Dask cluster.", metavar="ADDRESS")
+ONE_SIGNAL = [
+    data_argument("duffing, logistic or a file.", is_required=False),
+    Option("signal", int, "Which signal of DATA, counted from 1.", "task.signal"),
+    Option("steps", int, "How many of its samples to feed.", "task.steps"),
+]
+FORMULA = [
+    Option("order", int, "Trotter order: 1, 2 or 4.", "task.trotter.order"),
+    Option("dt", float, "Trotter step.", "task.trotter.dt"),
+]
+
+READING = _panel(
+    "Data",
+    Option(
+        "column",
+        list[str],
+        "The signal's column, by heading or number; repeat for channels.",
+        "data.choices.columns",
+    ),
+    *(
+        Option(name, str, text, f"data.choices.{name}")
+        for name, text in {
+            "time_column": "The column of times, or none.",
+            "label_column": "The column of labels, or none.",
+            "layout": "rows, columns or long: how a table holds signals.",
+            "id_column": "The column that names each row's signal, or none.",
+            "header": "yes or no: whether a first row of numbers is headings.",
+            "date_order": "dmy, mdy or ymd, for dates such as 01/02/03.",
+            "sheet": "A workbook's sheet, by name or number.",
+        }.items()
+    ),
+)
+LABELLED = READING + _panel(
+    "Data",
+    Option("test", Path, "Score on this file, not on random splits.", "data.test"),
+    Option(
+        "random_phase", bool, "Start each Duffing signal at a random time.", "data.random_phase"
+    ),
+    Option("n_per_class", int, "Built-in signals per class.", "data.n_per_class"),
+)
+
+MODEL = _panel(
+    "Reservoir",
+    Option("sites", int, "Length of the chain.", "reservoir.n_sites"),
+    Option("delta", float, "Strength of the AAH potential.", "reservoir.delta"),
+    Option("kappa", float, "Strength of the input.", "reservoir.kappa"),
+    Option("interaction", float, "V, between neighbours.", "reservoir.interaction"),
+    Option(
+        "initial_state", str, "Such as 10101010, domain_wall or ground.", "reservoir.initial_state"
+    ),
+    Option("jumps", str, "fermionic, qubit, or none for a closed chain."),
+    Option("dephasing", float, "Dephasing rate γ_deph."),
+    Option("damping", float, "Damping rate γ_damp."),
+    Option("j_mhz", float, "The hopping J/2π, for times in µs and rates in MHz."),
+    Option("t1_us", float, "T1 in place of the rates; qubit jumps."),
+    Option("t2_us", float, "T2 in place of the rates; by default 2·T1."),
+)
+
+SHOTS = Option("shots", int, "Shots per circuit; 0 for no sampling.", "shots")
+DEVICE = Option(
+    "device",
+    str,
+    "A snapshot, a calibration file, or none for ideal gates.",
+    "device",
+    metavar="NAME|FILE",
+)
+MITIGATION = Option("mitigation", str, "auto, readout, postselect or none.", "mitigation")
+TILES = Option("tiles", int, "Use at most this many chains of the device.", "tiles")
+CIRCUITS = _panel(
+    "Circuits",
+    Option("circuits", str, "compressed or trotter.", "circuits.kind"),
+    Option("order", int, "Trotter order: 1, 2 or 4.", "circuits.order"),
+    Option("dt", float, "Trotter step.", "circuits.dt"),
+    SHOTS,
+    DEVICE,
+    MITIGATION,
+    TILES,
+)
+
+PULSE = _panel(
+    "Pulse level (--engine dynamics)",
+    Option("sample_rate_mhz", float, "Of the waveform generator.", "line.sample_rate_mhz"),
+    Option("bandwidth_mhz", float, "Of the control line.", "line.bandwidth_mhz"),
+    Option("dynamics_python", Path, "An interpreter that has qiskit-dynamics."),
+)
+
+N_WINDOWS = Option("n_windows", int, "Windows of each length, per signal.", "protocol.n_windows")
+READOUT = Option("readout", str, "cv or paper.", "readout")
+LEARNING = _panel(
+    "Learning",
+    Option("window", list[int], "A window length; may be repeated.", "protocol.lengths"),
+    N_WINDOWS,
+    Option("segments", int, "Stretches of a signal to pool apart.", "protocol.n_segments"),
+    Option("washout", int, "Steps before the first reading.", "protocol.washout"),
+    Option("horizon", int, "Steps read after the washout.", "protocol.horizon"),
+    Option("scaling", str, "auto, per_signal, per_channel, or a range LOW:HIGH.", "input_scaling"),
+    READOUT,
+)

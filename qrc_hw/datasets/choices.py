@@ -31,6 +31,8 @@ class Choices:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.columns, str):
+            object.__setattr__(self, "columns", tuple(self.columns))
         check_choice("--layout", self.layout or "rows", ("rows", "columns", "long"))
         check_choice("--header", self.header or "yes", ("yes", "no"))
         check_choice("--date-order", self.date_order or "dmy", ("dmy", "mdy", "ymd"))

@@ -11,8 +11,8 @@ from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
 from qiskit_aer.noise import NoiseModel, RelaxationNoisePass
 from qiskit_aer.noise.device import basic_device_gate_errors
 
-from qrc_hw.circuits.program import GateProgram, Rotation
-from qrc_hw.circuits.to_qiskit import append_gates
+from qrc_hw.circuits.program import GateProgram
+from qrc_hw.circuits.to_qiskit import with_channels
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
 
@@ -36,14 +36,7 @@ def idling_block(program: GateProgram, chain: Device) -> QuantumCircuit:
     scheduler = PassManager([ALAPScheduleAnalysis(target=target), PadDelay(target=target)])
     relax = RelaxationNoisePass(list(t1s), list(t2s), dt=_NS, op_types=Delay)
     padded = QuantumCircuit(program.n_qubits).compose(scheduler.run(native_block(program, chain)))
-
-    # The model's channels stand only before and after the rotations.
-    rotations = [index for index, gate in enumerate(program.block) if isinstance(gate, Rotation)]
-    block = QuantumCircuit(program.n_qubits)
-    append_gates(block, program.block[: rotations[0]], ())
-    block.compose(relax(padded), inplace=True)
-    append_gates(block, program.block[rotations[-1] + 1 :], ())
-    return block
+    return with_channels(program, relax(padded))
 
 
 def _target(chain: Device) -> Target:

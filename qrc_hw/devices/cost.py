@@ -24,19 +24,19 @@ MAX_TWO_QUBIT_GATES = 5_000_000  # in one circuit
 
 
 @dataclass(frozen=True)
-class Workload:
+class Rounds:
     """Rounds of one circuit. In a round, every tile takes all the shots of one reading.
 
     Attributes:
         n_sets: the sets of angles in a round. Twirling makes `n_twirls` of each.
-        shots: for each set.
+        shots_per_set: the same throughout a job.
     """
 
     program: GateProgram
     n_blocks: int
     n_rounds: int
     n_sets: int
-    shots: int
+    shots_per_set: int
     n_twirls: int = 1
 
     def round_seconds(self, chains: Sequence[Device]) -> float:
@@ -48,7 +48,7 @@ class Workload:
             for chain in chains
         )
         shot_us = chains[0].rep_delay_us + SHOT_OVERHEAD_US + longest_ns / 1e3
-        return self.n_sets * (self.n_twirls * SECONDS_PER_SET + self.shots * shot_us / 1e6)
+        return self.n_sets * (self.n_twirls * SECONDS_PER_SET + self.shots_per_set * shot_us / 1e6)
 
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:
         """Upper estimates of the share of IBM's limits that the circuit takes, and a round adds."""
@@ -64,36 +64,36 @@ class Workload:
 
 
 @dataclass(frozen=True)
-class Job:
-    """`parts` pairs the index of a workload with those of its rounds that this job runs."""
+class JobShare:
+    """One job's part of the work: pairs of an index into the work and the rounds taken from it."""
 
     parts: list[tuple[int, range]]
     qpu_seconds: float
 
 
 def split_into_jobs(
-    workloads: Sequence[Workload], readout_check: Workload, chains: Sequence[Device]
-) -> list[Job]:
+    work: Sequence[Rounds], readout_check: Rounds, chains: Sequence[Device]
+) -> list[JobShare]:
     """Jobs of at most a QPU minute, or else of one round. Each also runs the readout check."""
     overhead = SECONDS_PER_JOB + readout_check.round_seconds(chains)
     parts: list[list[tuple[int, range]]] = []
     seconds: list[float] = []
     free = 0.0  # the share of IBM's limits that the last job has left
-    for index, workload in enumerate(workloads):
-        (fixed, per_round), round_seconds = workload.shares(chains), workload.round_seconds(chains)
+    for index, rounds in enumerate(work):
+        (fixed, per_round), round_seconds = rounds.shares(chains), rounds.round_seconds(chains)
         done = 0
-        while done < workload.n_rounds:
+        while done < rounds.n_rounds:
             if free < fixed + per_round or seconds[-1] + round_seconds > JOB_SECONDS:
                 parts.append([])
                 seconds.append(overhead)
                 free = 0.99  # the rest is for the readout check
             room = min((free - fixed) / per_round, (JOB_SECONDS - seconds[-1]) / round_seconds)
-            count = min(workload.n_rounds - done, max(1, int(room)))
+            count = min(rounds.n_rounds - done, max(1, int(room)))
             parts[-1].append((index, range(done, done + count)))
             seconds[-1] += count * round_seconds
             free -= fixed + count * per_round
             done += count
-    return [Job(*job) for job in zip(parts, seconds, strict=True)]
+    return [JobShare(*job) for job in zip(parts, seconds, strict=True)]
 
 
 def allowance(qpu_seconds: float, margin: float = MARGIN) -> int:

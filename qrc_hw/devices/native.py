@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from math import pi
+from typing import NamedTuple
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector
@@ -12,38 +13,69 @@ from qrc_hw.circuits.to_qiskit import angle_of, append_gates
 from qrc_hw.devices.device import Device
 
 
+class Basis(NamedTuple):
+    """The names of some gates, and the directions in which the two-qubit ones may act."""
+
+    gates: tuple[str, ...]
+    edges: tuple[tuple[int, int], ...]
+
+
+def line_basis(entangler: str, n_qubits: int) -> Basis:
+    """IBM's single-qubit gates, and this entangler in both directions along a line."""
+    edges = [pair for q in range(n_qubits - 1) for pair in ((q, q + 1), (q + 1, q))]
+    return Basis((entangler, "rz", "sx", "x"), tuple(edges))
+
+
 def native_block(program: GateProgram, chain: Device, fractional: bool = False) -> QuantumCircuit:
     """The block's rotations on qubits 0 … N − 1 of a chain, with no SWAP. Do not modify it."""
-    edges = [(coupler.first, coupler.second) for coupler in chain.couplers]
-    if chain.gate == "cz":  # it has no direction, so one template serves every tile
-        edges = [pair for q in range(len(edges)) for pair in ((q, q + 1), (q + 1, q))]
-    return _transpiled(program, chain.gate, tuple(edges), fractional)
+    gates, edges = line_basis(chain.gate, program.n_qubits)
+    if chain.gate != "cz":  # CZ has no direction, so there one template serves every tile
+        edges = tuple((coupler.first, coupler.second) for coupler in chain.couplers)
+    if fractional:
+        gates = (*gates, "rzz")
+    return block_in(program, Basis(gates, edges), fractional)
 
 
 @lru_cache(maxsize=64)
-def _transpiled(
-    program: GateProgram, entangler: str, edges: tuple[tuple[int, int], ...], fractional: bool
-) -> QuantumCircuit:
+def block_in(program: GateProgram, basis: Basis, fractional: bool = False) -> QuantumCircuit:
+    """The block's rotations in these gates. Do not modify it."""
+    return translated(rotations_circuit(program, fractional), basis)
+
+
+def rotations_circuit(program: GateProgram, fractional: bool = False) -> QuantumCircuit:
+    """The block's rotations, each from two CZ or, if `fractional`, a hop from two RZZ."""
     circuit, slots = QuantumCircuit(program.n_qubits), ParameterVector("theta", program.n_slots)
     for gate in program.block:
-        if isinstance(gate, Rotation) and gate.kind != Kind.PHASE:
-            hop, pair = _fractional_hop if fractional else _hop, (gate.qubit, gate.qubit + 1)
-            (hop if gate.kind == Kind.HOP else _pair)(circuit, angle_of(gate, slots), *pair)
-            # Without this the scheduler delays the last pulses, and qubits wait in a rotated
-            # basis, where dephasing flips them.
-            circuit.barrier(pair)
-        elif isinstance(gate, Rotation):
+        if not isinstance(gate, Rotation):
+            continue
+        if gate.kind == Kind.PHASE:
             append_gates(circuit, [gate], slots)
+            continue
+        angle, pair = angle_of(gate, slots), (gate.qubit, gate.qubit + 1)
+        if gate.kind == Kind.PAIR:
+            _pair(circuit, angle, *pair)
+        elif fractional:
+            _fractional_hop(circuit, angle, *pair)
+        else:
+            _hop(circuit, angle, *pair)
+        # Without this the scheduler delays the last pulses, and qubits wait in a rotated basis,
+        # where dephasing flips them.
+        circuit.barrier(pair)
+    return circuit
+
+
+def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
+    """The circuit in these gates, on the same qubits."""
     native = transpile(
         circuit,
-        basis_gates=[entangler, "rz", "sx", "x", *["rzz"] * fractional],
-        coupling_map=CouplingMap(edges),
-        initial_layout=list(range(program.n_qubits)),
+        basis_gates=list(basis.gates),
+        coupling_map=CouplingMap(basis.edges),
+        initial_layout=list(range(circuit.num_qubits)),
         routing_method="none",
         optimization_level=1,  # higher levels drop small entangling rotations
         seed_transpiler=0,
     )
-    return QuantumCircuit(program.n_qubits).compose(native)
+    return circuit.copy_empty_like().compose(native)
 
 
 def _hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
@@ -75,12 +107,12 @@ def _pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
 def _fractional_hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
     """Two RZZ, whose angle must be positive: Z on one qubit changes the sign of XX + YY."""
     negative = isinstance(angle, float) and angle < 0
-    half = (-angle if negative else angle) / 2
-    circuit.rz(pi * negative, a)
+    half, turn = (-angle / 2, pi) if negative else (angle / 2, 0.0)
+    circuit.rz(turn, a)
     circuit.h([a, b])
     circuit.rzz(half, a, b)
     circuit.h([a, b])
     circuit.sx([a, b])
     circuit.rzz(half, a, b)
     circuit.sxdg([a, b])
-    circuit.rz(pi * negative, a)
+    circuit.rz(turn, a)

@@ -1,100 +1,107 @@
 """The same circuits and noise as on Aer, in the particle-number basis."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from math import comb
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_device_noise
-from qrc_hw.engines.simulator import Simulator
+from qrc_hw.engines.simulator import Measured, Simulator
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import after_flips
-from qrc_hw.sampling.estimation import Outcomes, estimate
+from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.sampling.estimation import Outcomes
 from qrc_hw.sampling.plan import Plan
-from qrc_hw.solvers.gate_blocks import density_probabilities
+from qrc_hw.solvers import gate_blocks
 from qrc_hw.solvers.gate_orbitals import circuit_orbitals
-from qrc_hw.solvers.slater import slater_observables, slater_probabilities, slater_shots
+from qrc_hw.solvers.slater import slater_moments, slater_shots
+from qrc_hw.solvers.table import first_solver
 
 _MOST_LISTED_QUBITS = 14
-_WIDTH = 8
-_WIDE_ELEMENTS = 3_000_000  # larger states take one circuit at a time, to spare memory
 
 
 class EmulatorEngine(Simulator):
-    """Takes AerEngine's arguments and gives its results, far faster.
+    """Simulates the circuits with our own kernels. It gives AerEngine's results, far faster.
 
-    Without a device the two agree to rounding. On one, the emulator keeps the part of
-    the native gates' errors that makes no coherence between particle numbers.
+    Without a device the two agree to rounding. On one, the emulator keeps the part of the native
+    gates' errors that makes no coherence between particle numbers.
+
+    Args:
+        circuits: by default `Compressed()` on a device, and `Trotter()` without one.
+        shots: for each reading; None for the probabilities themselves.
+        seed: None for fresh randomness on every run.
+        device: whose noise to add; None for ideal gates.
+        mitigation: on a device, "readout" correction, "postselect" on particle number, "none",
+            or "auto" for all that is valid.
+        tiles: on a device, at most this many chains, or the chains themselves as lists of qubits.
+            By default, as many good ones as fit.
+
+    Raises:
+        InputError: for a setting that is out of range, or tiles without a device.
     """
 
     name = "emulator"
     chunk_bytes = 2**24
-    circuits_at_once = _WIDTH
+    circuits_at_once = gate_blocks.WIDTH
 
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
         if chain is not None:
             circuits = replace(circuits, program=with_device_noise(circuits.program, chain))
-        program = circuits.program
-        if program.is_free:
-            return slater_probabilities(circuit_orbitals(circuits))
-        return density_probabilities(circuits, _width(_elements(program, program.n_qubits)))
+        solver = first_solver(self.name, circuits.program.traits)
+        assert solver.run is not None
+        return solver.run(circuits)
 
-    def state_bytes(self, program: GateProgram, n_qubits: int) -> int:
-        if self.device:
-            elements = comb(2 * n_qubits, n_qubits)
-        else:
-            elements = 0 if program.is_free else _elements(program, n_qubits)
-        return 8 * elements * _width(elements)
-
-    def _bytes_per_signal(self, plan: Plan, feed: Feed) -> int:
-        if not _follows_orbitals(plan, feed):
-            return super()._bytes_per_signal(plan, feed)
+    def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
+        if not _follows_orbitals(plan, observables):
+            return super()._bytes_per_signal(plan, feed, observables)
         n, rows = plan.reservoir.n_sites, len(feed.read_at) * plan.n_realisations
-        per_row = 48 * n * (plan.reservoir.n_particles + 2)
+        per_row = 48 * max(n * (plan.reservoir.n_particles + 2), len(observables or ()))
         require_memory("one signal's orbitals", lambda count: count * per_row, rows, "circuits")
         require_memory("one reading", lambda count: 100 * n * count, plan.shots or 1, "shots")
         return self._angle_bytes(plan, feed) + rows * per_row
 
-    def _run_ideal(
-        self, plan: Plan, feed: Feed, circuits: Circuits, seeds: np.ndarray
+    def _estimate_chunk(
+        self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
-        if not _follows_orbitals(plan, feed):
-            return super()._run_ideal(plan, feed, circuits, seeds)
-        n, shots = plan.reservoir.n_sites, plan.shots_per_circuit
-        orbitals = circuit_orbitals(circuits)
-        orbitals = orbitals.reshape(len(feed), len(feed.read_at), -1, *orbitals.shape[-2:])
-        up, down = plan.reservoir.rates.bit_flips(plan.reservoir.reading_times(feed.read_at))
-        if shots is None:
-            each = slater_observables(np.moveaxis(orbitals, -1, 0)).swapaxes(1, 2)
-            each = after_flips(each, n, up, down)
-            return np.array(
-                [each.mean(axis=1), each.std(axis=1) / max(1, each.shape[1] - 1) ** 0.5]
-            )
+        if plan.shots is not None or not _follows_orbitals(plan, observables):
+            return super()._estimate_chunk(plan, feed, position, observables)
+        assert observables.pairs is not None
+        orbitals = _orbitals(plan, feed, plan.seeds(feed, position))
+        moments = slater_moments(np.moveaxis(orbitals, -1, 0), observables.pairs).swapaxes(1, 2)
+        if flips := plan.reservoir.readout_flips(feed.read_at):
+            moments = Moments(observables.n_sites, observables.pairs).after_flips(moments, flips)
+        each = observables.from_moments(moments)
+        return np.array([each.mean(axis=1), each.std(axis=1) / max(1, each.shape[1] - 1) ** 0.5])
 
-        found = np.empty((2, *orbitals.shape[:2], 2 * n - 1))
+    def _measured(self, plan: Plan, feed: Feed, position: int) -> Iterator[Measured]:
+        shots = plan.shots_per_circuit
+        if shots is None or not _follows_orbitals(plan, None):
+            yield from super()._measured(plan, feed, position)
+            return
+        seeds = plan.seeds(feed, position)
+        orbitals = _orbitals(plan, feed, seeds)
+        up, down = plan.reservoir.rates.bit_flips(plan.reservoir.reading_times(feed.read_at))
         for signal, rng in enumerate(map(np.random.default_rng, seeds)):
             for reading, states in enumerate(orbitals[signal]):
                 bits = np.array([slater_shots(s, rng.random((shots, s.shape[1]))) for s in states])
                 bits ^= rng.random(bits.shape) < np.where(bits, down[reading], up[reading])
                 packed = np.packbits(bits[None], axis=-1, bitorder="little")
-                found[:, signal, reading] = estimate(Outcomes.of_shots(packed, n))[:, 0]
-        return found
+                row = np.array([signal * len(feed.read_at) + reading])
+                yield row, 0, Outcomes.of_shots(packed, plan.reservoir.n_sites)
 
 
-def _follows_orbitals(plan: Plan, feed: Feed) -> bool:
-    """A long chain has too many outcomes to list, but its Slater states need no list."""
-    program = plan.circuits.program(plan.reservoir, feed.n_channels)
-    return plan.device is None and program.is_free and program.n_qubits > _MOST_LISTED_QUBITS
+def _follows_orbitals(plan: Plan, observables: Observables | None) -> bool:
+    """A long chain has too many outcomes to list. Slater states give shots and moments without."""
+    if plan.device is not None or plan.reservoir.n_sites <= _MOST_LISTED_QUBITS:
+        return False
+    if plan.shots is None and observables is not None and observables.pairs is None:
+        return False
+    return not plan.circuits.gate_traits(plan.reservoir.traits)
 
 
-def _elements(program: GateProgram, n_qubits: int) -> int:
-    if program.conserves_number:
-        return comb(n_qubits, len(program.occupied) * n_qubits // program.n_qubits) ** 2
-    return comb(2 * n_qubits, n_qubits)
-
-
-def _width(elements: int) -> int:
-    return _WIDTH if elements <= _WIDE_ELEMENTS else 1
+def _orbitals(plan: Plan, feed: Feed, seeds: np.ndarray) -> np.ndarray:
+    """(n_signals, n_readings, n_realisations, n_sites, n_particles)."""
+    orbitals = circuit_orbitals(plan.circuits.compile(plan.reservoir, feed, seeds))
+    return orbitals.reshape(len(feed), len(feed.read_at), -1, *orbitals.shape[-2:])

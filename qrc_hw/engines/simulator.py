@@ -1,53 +1,51 @@
 """What Aer and the emulator share: everything but the execution of the circuits."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.program import Circuits
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.tiling import TileChoice, choose_tiles
-from qrc_hw.engines.base import Engine, Trace
+from qrc_hw.devices.tiling import TileChoice
+from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import all_outcomes, count_observables
+from qrc_hw.model.flips import flip_bits
+from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
-from qrc_hw.sampling.draws import draw_counts, flip_bits, root_seed, signal_seeds, with_loss
-from qrc_hw.sampling.estimation import Outcomes, estimate
-from qrc_hw.sampling.mitigation import ReadoutErrors
-from qrc_hw.sampling.plan import Plan, check_mitigation, check_settings
-from qrc_hw.sampling.shuffle import deal
+from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed
+from qrc_hw.sampling.estimation import Estimator, Outcomes, require_score_memory
+from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
+from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling
+from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.trace import Trace
+from qrc_hw.solvers.table import choose_solver
+
+# Some of a chunk's readings, numbered signal by signal; the tile that they ran on; their outcomes.
+Measured = tuple[np.ndarray, int, Outcomes]
 
 
 @dataclass(frozen=True)
-class Simulator(Engine):
+class Simulator(SamplingEngine):
     """Simulates circuits, and draws each reading's shots from its outcome probabilities.
 
-    Args:
-        circuits: by default `Compressed()` on a device, and `Trotter()` without one.
-        shots: per reading; None for the probabilities themselves.
-        seed: None for fresh randomness on every run.
-        device: whose noise to add; None for ideal gates.
-        mitigation: on a device, "readout" correction, "postselect" on particle number, "none",
-            or "auto" for all that is valid.
-        tiles: on a device, at most this many chains, or the chains themselves as lists of qubits.
-            By default, as many good ones as fit.
+    `EmulatorEngine` describes the fields.
     """
 
     circuits: Compiler | None = None
-    shots: int | None = 4096
+    shots: int | None = SIMULATED_SHOTS
     seed: int | None = None
     device: Device | None = None
-    mitigation: str = "auto"
+    mitigation: str = DEFAULT_MITIGATION
     tiles: TileChoice = None
 
     chunk_bytes: ClassVar[int]
@@ -55,7 +53,8 @@ class Simulator(Engine):
     threaded: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        check_settings(self.circuits, self.shots, self.seed, self.mitigation)
+        check_sampling(self.circuits, self.shots, self.seed)
+        check_mitigation(self.mitigation)
         if not isinstance(self.device, Device | None):
             raise InputError(f"device must come from Device.load(…), got {self.device!r}")
         if self.device is None and self.tiles is not None:
@@ -68,38 +67,76 @@ class Simulator(Engine):
         With a chain, its gate and idle noise are included, but not its readout error.
         """
 
-    @abstractmethod
-    def state_bytes(self, program: GateProgram, n_qubits: int) -> int:
-        """The memory that a program of this kind takes on so many qubits."""
-
     def plan(self, reservoir: Reservoir) -> Plan:
-        check_mitigation(self.mitigation, reservoir)
-        circuits = self.circuits or (Compressed() if self.device else Trotter())
-        circuits.program(reservoir, len(reservoir.input_sites or [1]))
-        tiles = choose_tiles(self.device, reservoir.n_sites, self.tiles) if self.device else ()
-        return Plan(reservoir, circuits, self.shots, self.device, tiles)
+        """The circuits, shots and tiles with which this engine would run a reservoir.
 
-    def check(self, reservoir: Reservoir, feed: Feed, observables: str = "all") -> None:
-        self._bytes_per_signal(self.plan(reservoir), feed)
+        Raises:
+            InputError: if the reservoir has no such circuits, or the device no such chain.
+        """
+        check_mitigation(self.mitigation, reservoir.loss_commutes)
+        plan = Plan(reservoir, self._circuits, self.shots, root_seed(self.seed))
+        return plan.on(self.device, self.tiles) if self.device else plan
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        self._bytes_per_signal(self._checked_plan(reservoir), feed, observables)
 
     def stream(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
+        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        n_observables = count_observables(reservoir.n_sites, observables)
-        plan, root, position = self.plan(reservoir), root_seed(self.seed), 0
+        # Straight from the counts, so that the time does not grow with the number of shots.
+        plan = self._checked_plan(reservoir)
+        work = partial(self._estimate_chunk, observables=observables)
+        for feed, parts in self._in_chunks(work, plan, feeds, observables):
+            values, stderr = np.concatenate(parts, axis=1)
+            yield Trace(values, stderr, reservoir.reading_times(feed.read_at), observables.names)
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        plan = self._checked_plan(reservoir)
+        for feed, parts in self._in_chunks(self._sample_chunk, plan, feeds, None):
+            packed, tiles = map(np.concatenate, zip(*parts, strict=True))
+            bits = bit_array(packed, tiles.shape, reservoir.n_sites)
+            readouts, estimator = self._readouts(plan), self._estimator(plan)
+            yield Samples(bits, feed.read_at, readouts, tiles, plan.n_realisations, estimator)
+
+    @property
+    def _has_gate_noise(self) -> bool:
+        return self.device is not None
+
+    @property
+    def _circuits(self) -> Compiler:
+        return self.circuits or (Compressed() if self.device else Trotter())
+
+    def _checked_plan(self, reservoir: Reservoir) -> Plan:
+        """A plan can be made for a longer chain than can be simulated."""
+        choose_solver(self.name, reservoir, None, self._circuits, self._has_gate_noise)
+        return self.plan(reservoir)
+
+    def _readouts(self, plan: Plan) -> list[ReadoutErrors | None]:
+        """The readout errors of each tile."""
+        if plan.device is None:
+            return [None]
+        return [ReadoutErrors.published(chain) for chain in plan.chains]
+
+    def _estimator(self, plan: Plan) -> Estimator:
+        if self._has_gate_noise:
+            return Estimator(plan.reservoir, self.mitigation, includes_loss=False)
+        return Estimator(plan.reservoir, "none", includes_loss=True)
+
+    def _in_chunks(
+        self, work: Callable, plan: Plan, feeds: Iterable[Feed], observables: Observables | None
+    ) -> Iterator[tuple[Feed, list]]:
+        """Each feed, with `work(plan, chunk, position)` for each of its chunks."""
+        position = 0
         for feed in feeds:
             passes = plan.circuits.n_passes(feed)
-            most = self.chunk_bytes // self._bytes_per_signal(plan, feed)
+            most = self.chunk_bytes // self._bytes_per_signal(plan, feed, observables)
             together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
             jobs = [
-                (plan, feed[rows], root, position + rows.start * passes)
+                (plan, feed[rows], position + rows.start * passes)
                 for rows in chunks(len(feed), most, max(1, min(together, 8 * most)))
             ]
-            parts = parallel_map(self._run_chunk, jobs, self.name, self.threaded)
-            found = np.concatenate(list(parts), axis=1)
-            values, stderr = found[..., :n_observables]
-            yield Trace(values, stderr, reservoir.reading_times(feed.read_at))
-            position += len(feed) * passes
+            yield feed, list(parallel_map(work, jobs, self.name, self.threaded))
+            position += plan.n_passes(feed)
 
     def _angle_bytes(self, plan: Plan, feed: Feed) -> int:
         reservoir, circuits = plan.reservoir, plan.circuits
@@ -109,35 +146,81 @@ class Simulator(Engine):
         require_memory("one signal's circuits", lambda n: 24 * n, n_angles, "angles", advice)
         return 8 * n_angles
 
-    def _bytes_per_signal(self, plan: Plan, feed: Feed) -> int:
-        """Also refuses what would not fit."""
-        reservoir = plan.reservoir
-        program = plan.circuits.program(reservoir, feed.n_channels)
+    def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
+        """Also refuses what would not fit. `observables` is None if only bits are wanted."""
 
         def outcome_bytes(n_qubits: int) -> int:
             return 40 * len(feed.read_at) * plan.n_realisations * 2**n_qubits
 
+        n_sites = plan.reservoir.n_sites
         require_memory(
-            f"the {self.name} engine, with {len(feed.read_at):,} readings of each signal,",
-            lambda n: self.state_bytes(program, n) + outcome_bytes(n) + 64 * n * 2**n,
-            reservoir.n_sites,
+            f"listing every outcome of {len(feed.read_at):,} reading(s)",
+            lambda n: outcome_bytes(n) + 64 * n * 2**n,
+            n_sites,
             "sites",
             "The exact engine reaches further, as does the emulator on closed free chains without "
             "a device (--device none).",
         )
-        return self._angle_bytes(plan, feed) + outcome_bytes(reservoir.n_sites)
+        if observables is not None:
+            require_score_memory(2**n_sites, observables)
+        return self._angle_bytes(plan, feed) + outcome_bytes(n_sites)
 
-    def _run_chunk(self, plan: Plan, feed: Feed, root: int, position: int) -> np.ndarray:
+    def _estimate_chunk(
+        self, plan: Plan, feed: Feed, position: int, observables: Observables
+    ) -> np.ndarray:
         """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
-        reservoir, n_passes = plan.reservoir, plan.circuits.n_passes(feed)
-        seeds = signal_seeds(root, reservoir, feed, position, n_passes)
-        circuits = plan.circuits.compile(reservoir, feed, seeds)
-        if plan.device is None:
-            return self._run_ideal(plan, feed, circuits, seeds)
+        readings = np.tile(feed.read_at, len(feed))
+        estimator, readouts = self._estimator(plan), self._readouts(plan)
+        found = np.empty((2, len(readings), len(observables)))
+        for rows, tile, outcomes in self._measured(plan, feed, position):
+            errors = readouts[tile]
+            found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
+        return found.reshape(2, len(feed), len(feed.read_at), -1)
 
-        shape = (len(feed), len(feed.read_at), plan.n_realisations, 2**reservoir.n_sites)
-        tiles, moments = deal(root, position, len(feed) * n_passes, len(plan.tiles))
-        weights = np.empty((len(tiles), plan.n_realisations, len(circuits.stops), shape[-1]))
+    def _sample_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""
+        shape = (len(feed), len(feed.read_at))
+        each = (plan.n_realisations, plan.shots_per_circuit or 0, -(-plan.reservoir.n_sites // 8))
+        tiles = np.empty(shape[0] * shape[1], np.int64)
+        packed = np.empty((len(tiles), *each), np.uint8)
+        for rows, tile, outcomes in self._measured(plan, feed, position):
+            packed[rows], tiles[rows] = outcomes.to_shots(), tile
+        shuffled = in_random_order(packed.reshape(*shape, *each), plan.seeds(feed, position))
+        return shuffled, tiles.reshape(shape)
+
+    def _measured(self, plan: Plan, feed: Feed, position: int) -> Iterator[Measured]:
+        seeds = plan.seeds(feed, position)
+        circuits = plan.circuits.compile(plan.reservoir, feed, seeds)
+        if plan.device is None:
+            weights = self._without_device(plan, feed, circuits)
+            tiles = np.zeros(len(feed) * len(feed.read_at), np.int64)
+        else:
+            weights, tiles = self._on_tiles(plan, feed, circuits, position)
+        if plan.shots_per_circuit is not None:
+            weights = draw_counts(weights, plan.shots_per_circuit, seeds)
+        weights = weights.reshape(-1, *weights.shape[2:])
+        for tile in np.unique(tiles):
+            rows = np.flatnonzero(tiles == tile)
+            own = weights if len(rows) == len(weights) else weights[rows]
+            yield rows, tile, Outcomes.of_weights(own, plan.shots_per_circuit)
+
+    def _without_device(self, plan: Plan, feed: Feed, circuits: Circuits) -> np.ndarray:
+        """Probabilities, (n_signals, n_readings, n_realisations, 2^n_qubits)."""
+        shape = (len(feed), len(feed.read_at), plan.n_realisations, -1)
+        probabilities = self.execute(circuits).reshape(shape)
+        flips = plan.reservoir.readout_flips(feed.read_at[:, None])
+        if flips and self._estimator(plan).includes_loss:
+            return flips.on_probabilities(probabilities)
+        return probabilities
+
+    def _on_tiles(
+        self, plan: Plan, feed: Feed, circuits: Circuits, position: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities as above, with the device's noise, and the tile of each reading."""
+        assert plan.device is not None
+        tiles, moments = plan.place(feed, position)
+        n_stops, n_outcomes = len(circuits.stops), 2**plan.reservoir.n_sites
+        weights = np.empty((len(tiles), plan.n_realisations, n_stops, n_outcomes))
         for tile in np.unique(tiles):
             here, chain = tiles == tile, plan.chains[tile]
             before = self.execute(circuits[np.repeat(here, plan.n_realisations)], chain)
@@ -145,32 +228,5 @@ class Simulator(Engine):
             up = [(qubit.read_up + drift).clip(max=1) for qubit in chain.qubits]
             down = [(qubit.read_down + drift).clip(max=1) for qubit in chain.qubits]
             weights[here] = flip_bits(before.reshape(-1, *weights.shape[1:]), up, down)
-        weights = _sampled(plan, weights.reshape(shape), seeds).reshape(-1, *shape[2:])
-
-        tiles, readings = np.repeat(tiles, len(circuits.stops)), np.tile(feed.read_at, len(feed))
-        found = np.empty((2, len(tiles), 2 * reservoir.n_sites - 1))
-        for tile in np.unique(tiles):
-            here = tiles == tile
-            outcomes = _outcomes(plan, weights[here])
-            errors = ReadoutErrors.published(plan.chains[tile])
-            found[:, here] = plan.estimate(outcomes, errors, readings[here], self.mitigation)
-        return found.reshape(2, *shape[:2], -1)
-
-    def _run_ideal(
-        self, plan: Plan, feed: Feed, circuits: Circuits, seeds: np.ndarray
-    ) -> np.ndarray:
-        shape = (len(feed), len(feed.read_at))
-        weights = self.execute(circuits).reshape(*shape, plan.n_realisations, -1)
-        weights = _sampled(plan, with_loss(weights, plan.reservoir, feed.read_at), seeds)
-        return estimate(_outcomes(plan, weights)).reshape(2, *shape, -1)
-
-
-def _sampled(plan: Plan, probabilities: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    shots = plan.shots_per_circuit
-    return probabilities if shots is None else draw_counts(probabilities, shots, seeds)
-
-
-def _outcomes(plan: Plan, weights: np.ndarray) -> Outcomes:
-    rows = csr_array(weights.reshape(-1, weights.shape[-1]))
-    bits = all_outcomes(plan.reservoir.n_sites)
-    return Outcomes(bits, rows, plan.shots_per_circuit, plan.n_realisations)
+        shape = (len(feed), len(feed.read_at), plan.n_realisations, n_outcomes)
+        return weights.reshape(shape), np.repeat(tiles, n_stops)

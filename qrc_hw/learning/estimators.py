@@ -19,12 +19,18 @@ from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.protocols import Protocol, Windows
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
-from qrc_hw.learning.scaling import InputScaling, Signals, depends_on_training_data, signal_list
+from qrc_hw.learning.scaling import (
+    DEFAULT_SCALING,
+    InputScaling,
+    Signals,
+    depends_on_training_data,
+    signal_list,
+)
 from qrc_hw.model.feed import as_real_array
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
 
-HARDWARE_DELTA = 0.5
-HARDWARE_RESERVOIR = Reservoir.aah(delta=HARDWARE_DELTA, dissipation=None)
+HARDWARE_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)
 _DEFAULTS: dict[str, Any] = {
     "reservoir": HARDWARE_RESERVOIR,
     "protocol": Windows(),
@@ -38,12 +44,14 @@ class _ReservoirEstimator(BaseEstimator):
         reservoir: Reservoir | None = None,
         protocol: Protocol | None = None,
         engine: Engine | None = None,
-        input_scaling: InputScaling = "auto",
+        input_scaling: InputScaling = DEFAULT_SCALING,
+        observables: ObservableChoice = DEFAULT_OBSERVABLES,
     ) -> None:
         self.reservoir = reservoir
         self.protocol = protocol
         self.engine = engine
         self.input_scaling = input_scaling
+        self.observables = observables
 
     def set_params(self, **params: Any) -> Self:
         """Also takes fields of the parts, such as `protocol__n_windows` or `engine__shots`."""
@@ -76,7 +84,11 @@ class _ReservoirEstimator(BaseEstimator):
                 self._part("protocol"), self.input_scaling, signals
             )
         feature_map = FeatureMap.fit(
-            self._part("reservoir"), self._part("protocol"), self.input_scaling, signals
+            self._part("reservoir"),
+            self._part("protocol"),
+            self.input_scaling,
+            signals,
+            self.observables,
         )
         feature_map.check(signals)
         self.feature_map_ = feature_map
@@ -97,16 +109,20 @@ class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
             the paper. "per_channel": each channel's range in the training data. (low, high): that
             range. None: signals are used as given. "auto": per signal for one channel, and per
             channel for several.
+        observables: as for `Engine.run`.
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Fit the scaling and the default windows to these signals. No circuit runs yet."""
         self._fit_features(signal_list(X))
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
+        """Run the signals through the engine, and return (n_signals, n_features)."""
         return self._features(X)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """A name for each feature: its window, segment, statistic, node and observable."""
         check_is_fitted(self)
         return np.array(self.feature_map_.names(), dtype=object)
 
@@ -117,13 +133,15 @@ class _Predictor(_ReservoirEstimator):
         reservoir: Reservoir | None = None,
         protocol: Protocol | None = None,
         engine: Engine | None = None,
-        input_scaling: InputScaling = "auto",
+        input_scaling: InputScaling = DEFAULT_SCALING,
         readout: BaseEstimator | None = None,
+        observables: ObservableChoice = DEFAULT_OBSERVABLES,
     ) -> None:
-        super().__init__(reservoir, protocol, engine, input_scaling)
+        super().__init__(reservoir, protocol, engine, input_scaling, observables)
         self.readout = readout
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Run the signals through the engine, and return the readout's answer for each."""
         features = self._features(X)
         return self.readout_.predict(features)
 
@@ -137,9 +155,15 @@ class _Predictor(_ReservoirEstimator):
 
 
 class ReservoirClassifier(ClassifierMixin, _Predictor):
-    """ReservoirFeatures, then `readout`: by default cross-validated ridge, standardised."""
+    """Tells classes of signals apart by their `ReservoirFeatures`, whose arguments it takes.
+
+    Args:
+        readout: any scikit-learn classifier. By default ridge on standardised features, with its
+            penalty chosen by leave-one-out on the training signals.
+    """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Run the signals through the engine, and train the readout on their labels."""
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
         require_classes(labels)
@@ -148,14 +172,21 @@ class ReservoirClassifier(ClassifierMixin, _Predictor):
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The readout's score for each class or, with two classes, for the second one."""
         features = self._features(X)
         return self.readout_.decision_function(features)
 
 
 class ReservoirRegressor(RegressorMixin, _Predictor):
-    """ReservoirFeatures, then `readout`: by default cross-validated ridge, standardised."""
+    """Predicts numbers from each signal's `ReservoirFeatures`, whose arguments it takes.
+
+    Args:
+        readout: any scikit-learn regressor. By default ridge on standardised features, with its
+            penalty chosen by leave-one-out on the training signals.
+    """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Run the signals through the engine, and train the readout on their targets."""
         targets = as_real_array(y, "y")
         if targets.ndim not in (1, 2) or not np.isfinite(targets).all():
             raise InputError("y must hold a finite number, or a row of them, for each signal")

@@ -1,13 +1,13 @@
 """Signals → pieces → engine → pooled features, a bounded batch at a time."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from qrc_hw import progress
-from qrc_hw.engines.base import Engine, Trace
+from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
 from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.pooling import pool
@@ -15,9 +15,16 @@ from qrc_hw.learning.protocols import Cut, Protocol
 from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import observable_names
+from qrc_hw.model.observables import (
+    DEFAULT_OBSERVABLES,
+    Observables,
+    PauliTerms,
+    as_observables,
+    plain_observables,
+)
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
+from qrc_hw.sampling.trace import Trace
 
 BATCH_NUMBERS = 2**22  # in the input and the trace of one batch
 _LANES = 16  # the most signals that a kernel advances at once
@@ -31,17 +38,28 @@ class FeatureMap:
     protocol: Protocol
     n_channels: int
     input_range: np.ndarray | None
+    choice: str | tuple[PauliTerms, ...]  # of observables
 
     @classmethod
     def fit(
-        cls, reservoir: Reservoir, protocol: Protocol, scaling: InputScaling, training: Signals
+        cls,
+        reservoir: Reservoir,
+        protocol: Protocol,
+        scaling: InputScaling,
+        training: Signals,
+        observables: object = DEFAULT_OBSERVABLES,
     ) -> "FeatureMap":
         if not isinstance(reservoir, Reservoir):
             raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
         if not isinstance(protocol, Protocol):
             raise InputError(f"protocol must be Windows() or Continuous(), got {protocol!r}")
         n_channels = training[0].shape[1]
-        return cls(reservoir, protocol.fitted(training), n_channels, fit_range(scaling, training))
+        ends, choice = fit_range(scaling, training), plain_observables(observables)
+        return cls(reservoir, protocol.fitted(training), n_channels, ends, choice)
+
+    @cached_property
+    def observables(self) -> Observables:
+        return as_observables(self.choice, self.reservoir.n_sites)
 
     @property
     def cuts(self) -> list[Cut]:
@@ -71,14 +89,14 @@ class FeatureMap:
         """Raise InputError, before any work, if the engine cannot run this model and protocol."""
         for cut in self.cuts:
             silence = np.zeros((1, cut.length, self.n_channels))
-            engine.check(self.reservoir, Feed(silence, np.array(cut.read_at)))
+            engine.check(self.reservoir, Feed(silence, np.array(cut.read_at)), self.observables)
 
     @property
     def n_features(self) -> int:
         return sum(map(self._width, self.cuts))
 
     def _width(self, cut: Cut) -> int:
-        return 2 * (2 * self.reservoir.n_sites - 1) * cut.n_nodes * cut.n_segments
+        return 2 * len(self.observables) * cut.n_nodes * cut.n_segments
 
     def names(self) -> list[str]:
         return [
@@ -87,15 +105,8 @@ class FeatureMap:
             for segment in range(cut.n_segments)
             for statistic in ("mean", "std")
             for node in range(self.reservoir.n_nodes - cut.n_nodes, self.reservoir.n_nodes)
-            for observable in observable_names(self.reservoir.n_sites)
+            for observable in self.observables.names
         ]
-
-    def count_readings(self, signals: Signals) -> Counter[int]:
-        """How often each reading is taken. On a device, each time is a circuit of its own."""
-        counts: Counter[int] = Counter()
-        for cut in self.cuts:
-            counts.update(dict.fromkeys(cut.read_at, sum(len(cut.starts(s)) for s in signals)))
-        return counts
 
     def feeds(self, signals: Signals) -> Iterator[Feed]:
         """For signals that have passed `check`."""
@@ -118,11 +129,12 @@ class FeatureMap:
         if not isinstance(engine, Engine):
             raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
         self.check(signals)
-        return self.pool(signals, engine.stream(self.reservoir, self.feeds(signals)))
+        traces = engine.stream(self.reservoir, self.feeds(signals), self.observables)
+        return self.pool(signals, traces)
 
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
         """In the input and the trace of a signal of this length."""
-        per_piece = cut.length * self.n_channels + 4 * self.reservoir.n_sites * len(cut.read_at)
+        per_piece = cut.length * self.n_channels + 2 * len(self.observables) * len(cut.read_at)
         return per_piece * min(cut.n_pieces, n_steps - cut.length + 1)
 
     def _batches(self, signals: Signals) -> Iterator[tuple[Cut, slice]]:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -48,14 +47,18 @@ class Continuous:
     washout: int = 200
     horizon: int = 50
 
+    kind = "continuous"
+
     def __post_init__(self) -> None:
         check_integer("washout", self.washout, 0)
         check_integer("horizon", self.horizon, 1)
 
     def fitted(self, signals: Signals) -> "Continuous":
+        """Itself, since it has no defaults that depend on the signals."""
         return self
 
     def cuts(self, n_nodes: int) -> list[Cut]:
+        """The one piece of each signal that is fed, and its readings."""
         length = self.washout + self.horizon
         return [Cut("run", length, 1, range(self.washout * n_nodes, length * n_nodes), n_nodes)]
 
@@ -76,6 +79,8 @@ class Windows:
     lengths: int | Sequence[int] | None = None
     n_windows: int | None = None
     n_segments: int | None = None
+
+    kind = "windows"
 
     def __post_init__(self) -> None:
         if self.n_windows is not None:
@@ -107,6 +112,7 @@ class Windows:
         return Windows(lengths, n_windows, self.n_segments or n_segments)
 
     def cuts(self, n_nodes: int) -> list[Cut]:
+        """For fitted windows: the pieces that are fed at each length, and their reading."""
         assert isinstance(self.lengths, tuple) and self.n_windows and self.n_segments, "not fitted"
         return [
             Cut(
@@ -122,12 +128,3 @@ class Windows:
 
 
 Protocol = Continuous | Windows
-
-
-def protocol_to_dict(protocol: Protocol) -> dict[str, Any]:
-    return {"kind": type(protocol).__name__.lower(), **asdict(protocol)}
-
-
-def protocol_from_dict(stored: dict[str, Any]) -> Protocol:
-    kind = {"windows": Windows, "continuous": Continuous}[stored["kind"]]
-    return kind(**{name: value for name, value in stored.items() if name != "kind"})

@@ -1,6 +1,6 @@
 """A trained classifier as a plain, versioned JSON file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,20 +15,29 @@ from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
 from qrc_hw.errors import InputError
-from qrc_hw.formats import StoredModel
+from qrc_hw.formats import StoredModel, StoredModelV1
 from qrc_hw.learning.estimators import ReservoirClassifier
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.protocols import protocol_from_dict, protocol_to_dict
+from qrc_hw.learning.protocols import Protocol
 from qrc_hw.learning.scaling import signal_list
+from qrc_hw.model.observables import plain_observables
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import document_text, intact, read_document, write_atomically
 
-FORMAT, VERSION = "qrc-hw model", 1
+FORMAT, VERSION = "qrc-hw model", 2
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The class whose `features @ weights + offsets` is largest wins."""
+    """A trained classifier that can be saved as JSON. Get one from `from_estimator` or `load`.
+
+    It predicts the class whose entry of `features @ weights + offsets` is largest.
+
+    Attributes:
+        feature_map: the reservoir, protocol, observables and scaling.
+        engine: the one that it was trained with.
+    """
 
     feature_map: FeatureMap
     engine: Engine
@@ -57,16 +66,18 @@ class Model:
 
     @classmethod
     def from_estimator(cls, classifier: ReservoirClassifier) -> Self:
+        """From a fitted classifier. Raises InputError unless its readout is a ridge classifier."""
         check_is_fitted(classifier)
         return cls.of(
             classifier.feature_map_, classifier.engine or ExactEngine(), classifier.readout_
         )
 
     def predict(self, signals: Any, engine: Engine | None = None) -> np.ndarray:
-        """With the engine and seed that it was trained with, unless another is given."""
+        """Each signal's class, by the engine and seed of its training unless another is given."""
         return self.decide(self.feature_map.transform(signal_list(signals), engine or self.engine))
 
     def decide(self, features: np.ndarray) -> np.ndarray:
+        """The class for each row of features."""
         return self.classes[(features @ self.weights + self.offsets).argmax(axis=1)]
 
     def save(self, path: str | Path) -> None:
@@ -77,8 +88,9 @@ class Model:
         """The text that `save` writes."""
         ends = self.feature_map.input_range
         document = {
-            "reservoir": asdict(self.feature_map.reservoir),
-            "protocol": protocol_to_dict(self.feature_map.protocol),
+            "reservoir": to_plain(self.feature_map.reservoir),
+            "protocol": to_plain(self.feature_map.protocol),
+            "observables": self.feature_map.choice,
             "n_channels": self.feature_map.n_channels,
             "input_range": None if ends is None else ends.tolist(),
             "classes": self.classes.tolist(),
@@ -96,13 +108,14 @@ class Model:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
         """
         file = model_file(Path(path))
-        stored, _ = read_document(file, FORMAT, {VERSION: StoredModel})
+        stored, _ = read_document(file, FORMAT, {1: StoredModelV1, VERSION: StoredModel})
         with intact(file):
             feature_map = FeatureMap(
-                Reservoir.from_dict(stored["reservoir"]),
-                protocol_from_dict(stored["protocol"]),
+                from_plain(Reservoir, stored["reservoir"]),
+                from_plain(Protocol, stored["protocol"]),
                 stored["n_channels"],
                 _input_range(stored["input_range"], stored["n_channels"]),
+                plain_observables(stored.get("observables", "all")),  # version 1 had no choice
             )
             feature_map.reservoir.input_qubits(feature_map.n_channels)
             classes, offsets, weights = (stored[key] for key in ("classes", "offsets", "weights"))

@@ -9,6 +9,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array, checked_signals, require_finite
 
 InputScaling = str | Sequence[float] | None
+DEFAULT_SCALING = "auto"
 Signals = list[np.ndarray]  # each (n_steps, n_channels)
 
 

@@ -37,3 +37,13 @@ def fisher_ratios(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     a, b = (features[labels == label] for label in np.unique(labels))
     spread = a.var(axis=0) + b.var(axis=0)
     return (a.mean(axis=0) - b.mean(axis=0)) ** 2 / np.where(spread > 0, spread, np.inf)
+
+
+def log_slope(x: ArrayLike, y: ArrayLike) -> float | None:
+    """The exponent of the power law that fits best; None for fewer than two points."""
+    return float(np.polyfit(np.log(x), np.log(y), 1)[0]) if np.size(x) > 1 else None
+
+
+def rms(differences: ArrayLike) -> float:
+    """The root of the mean square."""
+    return float(np.sqrt(np.mean(np.square(differences))))

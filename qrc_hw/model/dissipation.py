@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from qrc_hw.errors import InputError, check_choice, check_non_negative
+from qrc_hw.model.flips import Flips
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,13 @@ class Dissipation:
 
     With `jumps="fermionic"`, a_j is the fermion c_j, with its Jordan–Wigner string. With
     `jumps="qubit"` it is σ⁻_j, a qubit's own T1 decay. These are different models.
+
+    Args:
+        dephasing, damping: rates, in units of J. The defaults are the paper's.
+        nbar: the rate of gain over that of loss.
+
+    Raises:
+        InputError: for a negative rate, or an unknown kind of jump.
     """
 
     dephasing: float = 0.05
@@ -57,7 +65,7 @@ class Dissipation:
         """The occupation of each site in the steady state."""
         return self.nbar / (1 + self.nbar)
 
-    def bit_flips(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def bit_flips(self, times: np.ndarray) -> Flips:
         """The chances of 0→1 and of 1→0 that loss and gain alone add up to by these times."""
         redrawn = -np.expm1(-times / self.t1)
-        return redrawn * self.excited_population, redrawn * (1 - self.excited_population)
+        return Flips(redrawn * self.excited_population, redrawn * (1 - self.excited_population))

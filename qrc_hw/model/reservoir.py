@@ -1,18 +1,20 @@
 """The driven chain. Units are ħ = J = 1, and site j is qubit j − 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from qrc_hw.errors import InputError, check_finite, check_integer, check_positive
 from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.model.families import MAX_SITES, AubryAndre, Disordered, Family, Fibonacci, ThueMorse
+from qrc_hw.model.flips import Flips
 from qrc_hw.model.scramble import Scramble
+from qrc_hw.model.traits import Trait
+from qrc_hw.settings import NOT_STORED
 
-GOLDEN = (5**0.5 - 1) / 2
-MAX_SITES = 2048
-_CLOSED = Dissipation(0.0, 0.0, 0.0)
+CLOSED = Dissipation(0.0, 0.0)
 _BLIND_STATES = ("vacuum", "empty", "full", "mixed", "maximally_mixed", "steady", "steady_state")
 
 
@@ -32,6 +34,8 @@ class Reservoir:
             site 1, and several are spread evenly from the first site to the last.
         interaction: V in a further term V·Σ n_j·n_{j+1}.
         scramble: replaces the undriven H by a random matrix.
+        family: the rule that gave the potential. `aah` and its like set it, so that an experiment
+            can change `delta` or `n_sites`.
 
     Raises:
         InputError: for a value out of range, or a state that cannot respond to input.
@@ -46,6 +50,7 @@ class Reservoir:
     input_sites: Sequence[int] | None = None
     interaction: float = 0.0
     scramble: Scramble | None = None
+    family: Family | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
 
     def __post_init__(self) -> None:
         if np.ndim(self.potential) != 1:
@@ -66,58 +71,76 @@ class Reservoir:
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
+        if self.family and self.family.potential != self.potential:  # the potential was replaced
+            object.__setattr__(self, "family", None)
+
+    @classmethod
+    def of(cls, family: Family, **settings: Any) -> Self:
+        """The chain whose potential this rule gives. `settings` are the other arguments above."""
+        return cls(family.potential, family=family, **settings)
 
     @classmethod
     def aah(
         cls,
-        n_sites: int = 8,
-        delta: float = 2.0,
-        beta: float = GOLDEN,
-        phi0: float = 0.0,
+        n_sites: int = Family.n_sites,
+        delta: float = Family.delta,
+        beta: float = AubryAndre.beta,
+        phi0: float = AubryAndre.phi0,
         **settings: Any,
     ) -> Self:
-        """The Aubry-André-Harper chain, with potential delta·cos(2π·beta·j + phi0), j from 1."""
-        sites = np.arange(1, check_integer("n_sites", n_sites, 2, MAX_SITES) + 1)
-        phases = 2 * np.pi * check_finite("beta", beta) * sites + check_finite("phi0", phi0)
-        return cls((check_finite("delta", delta) * np.cos(phases)).tolist(), **settings)
+        """The Aubry-André-Harper chain, with potential delta·cos(2π·beta·j + phi0), j from 1.
+
+        `settings` are the other arguments of `Reservoir`, here and in the next three methods.
+        """
+        return cls.of(AubryAndre(n_sites, delta, beta, phi0), **settings)
 
     @classmethod
     def disordered(
-        cls, n_sites: int = 8, delta: float = 2.0, seed: int = 0, **settings: Any
+        cls,
+        n_sites: int = Family.n_sites,
+        delta: float = Family.delta,
+        seed: int = Disordered.seed,
+        **settings: Any,
     ) -> Self:
         """A chain with energies drawn uniformly from [−delta, delta]."""
-        size = check_integer("n_sites", n_sites, 2, MAX_SITES)
-        draws = np.random.default_rng(check_integer("seed", seed, 0)).uniform(-1, 1, size)
-        return cls((check_finite("delta", delta) * draws).tolist(), **settings)
+        return cls.of(Disordered(n_sites, delta, seed), **settings)
 
     @classmethod
-    def fibonacci(cls, n_sites: int = 8, delta: float = 2.0, **settings: Any) -> Self:
+    def fibonacci(
+        cls, n_sites: int = Family.n_sites, delta: float = Family.delta, **settings: Any
+    ) -> Self:
         """Energies ±delta that follow the Fibonacci word, + − + + − + − + …"""
-        floors = np.floor(
-            GOLDEN * np.arange(1, check_integer("n_sites", n_sites, 2, MAX_SITES) + 2)
-        )
-        return cls((check_finite("delta", delta) * (2 * np.diff(floors) - 1)).tolist(), **settings)
+        return cls.of(Fibonacci(n_sites, delta), **settings)
 
     @classmethod
-    def thue_morse(cls, n_sites: int = 8, delta: float = 2.0, **settings: Any) -> Self:
+    def thue_morse(
+        cls, n_sites: int = Family.n_sites, delta: float = Family.delta, **settings: Any
+    ) -> Self:
         """Energies ±delta that follow the Thue–Morse word, + − − + − + + − …"""
-        ones = np.bitwise_count(np.arange(check_integer("n_sites", n_sites, 2, MAX_SITES)))
-        return cls((check_finite("delta", delta) * (-1.0) ** ones).tolist(), **settings)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        others = dict(stored)
-        rates, scramble = others.pop("dissipation"), others.pop("scramble")
-        return cls(
-            dissipation=rates and Dissipation(**rates),
-            scramble=scramble and Scramble(**scramble),
-            **others,
-        )
+        return cls.of(ThueMorse(n_sites, delta), **settings)
 
     @property
     def n_sites(self) -> int:
+        """The length of the chain, which is also its number of qubits."""
         return len(self.potential)
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        """What this model has that a closed, free chain lacks. Solvers are chosen by it."""
+        rates, traits = self.rates, set()
+        if self.scramble:
+            traits.add(Trait.SCRAMBLE)
+        if self.interaction:
+            traits.add(Trait.INTERACTION)
+        if self.initial_state == "ground":
+            traits.add(Trait.GROUND_STATE)
+        if rates.dephasing:
+            traits.add(Trait.DEPHASING)
+        if rates.damping and rates.jumps == "qubit":
+            traits.add(Trait.QUBIT_JUMPS)
+        elif rates.damping:
+            traits.add(Trait.READOUT_LOSS if self.is_free else Trait.STRING_JUMPS)
+        return frozenset(traits)
 
     @property
     def occupied(self) -> tuple[int, ...]:
@@ -126,12 +149,13 @@ class Reservoir:
 
     @property
     def n_particles(self) -> int:
+        """How many sites are occupied at the start."""
         return self.n_sites // 2 if self.initial_state == "ground" else len(self.occupied)
 
     @property
     def rates(self) -> Dissipation:
         """The dissipation, with zero rates for a closed chain."""
-        return self.dissipation or _CLOSED
+        return self.dissipation or CLOSED
 
     @property
     def loss_commutes(self) -> bool:
@@ -145,13 +169,8 @@ class Reservoir:
 
     @property
     def conserves_number(self) -> bool:
-        """Whether H does."""
+        """Whether H conserves the number of particles."""
         return self.scramble is None or self.scramble.conserves_number
-
-    @property
-    def compresses(self) -> bool:
-        """Whether the state is a mixture of Slater states, up to flips at readout."""
-        return self.is_free and self.loss_commutes
 
     def one_body(self) -> np.ndarray:
         """The matrix h of the undriven chain, H = Σ h_jk c†_j c_k."""
@@ -181,15 +200,27 @@ class Reservoir:
         return np.linspace(0, self.n_sites - 1, n_channels).round().astype(np.int64)
 
     def reading_times(self, read_at: np.ndarray) -> np.ndarray:
+        """The times of the readings with these indices, in units of 1/J."""
         return (read_at + 1) * (self.hold / self.n_nodes)
 
+    def readout_flips(self, read_at: np.ndarray) -> Flips | None:
+        """The loss and gain that can wait until each of these readings; None if there are none."""
+        if Trait.READOUT_LOSS not in self.traits:
+            return None
+        return self.rates.bit_flips(self.reading_times(read_at))
 
-def _checked_state(state: object, n_sites: int, conserves_number: bool) -> str:
-    named = {
+
+def named_states(n_sites: int) -> dict[str, str]:
+    """The initial states that have names, as a reservoir holds them."""
+    return {
         "neel": ("10" * n_sites)[:n_sites],
         "domain_wall": ("1" * (n_sites // 2)).ljust(n_sites, "0"),
         "ground": "ground",
     }
+
+
+def _checked_state(state: object, n_sites: int, conserves_number: bool) -> str:
+    named = named_states(n_sites)
     bits = named.get(state, state) if isinstance(state, str) else ""
     if conserves_number and bits in (*_BLIND_STATES, "0" * n_sites, "1" * n_sites):
         raise InputError(

@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
@@ -35,22 +34,6 @@ def signal_seeds(
     return np.frombuffer(b"".join(digests), "<u4").reshape(-1, 4)
 
 
-def flip_bits(
-    probabilities: np.ndarray, up: Sequence[np.ndarray], down: Sequence[np.ndarray]
-) -> np.ndarray:
-    """Outcome probabilities (…, 2^n) once qubit q has flipped 0→1 with up[q] and 1→0 with down[q].
-
-    Each chance is a number, or an array that broadcasts against the leading axes.
-    """
-    flipped = probabilities.copy()
-    for qubit, (rises, falls) in enumerate(zip(up, down, strict=True)):
-        view = flipped.reshape(*flipped.shape[:-1], -1, 2, 2**qubit)
-        flow = falls[..., None, None] * view[..., 1, :] - rises[..., None, None] * view[..., 0, :]
-        view[..., 0, :] += flow
-        view[..., 1, :] -= flow
-    return flipped
-
-
 def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.ndarray:
     """Counts shaped like `probabilities`, (n_signals, …, 2^n), from each signal's own seed."""
     # Rounding noise on an impossible outcome would shift the random stream.
@@ -60,11 +43,10 @@ def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.
     return np.array([np.random.default_rng(seed).multinomial(shots, p) for seed, p in pairs])
 
 
-def with_loss(probabilities: np.ndarray, reservoir: Reservoir, read_at: np.ndarray) -> np.ndarray:
-    """Probabilities (n_signals, n_readings, n_realisations, 2^n) after the loss and gain that
-    the circuits left out: a whole T1 decay, just before each measurement.
-    """
-    if not (reservoir.loss_commutes and reservoir.rates.damping):
-        return probabilities
-    up, down = reservoir.rates.bit_flips(reservoir.reading_times(read_at)[:, None])
-    return flip_bits(probabilities, [up] * reservoir.n_sites, [down] * reservoir.n_sites)
+def in_random_order(packed: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Shots (n_signals, …, shots, n_bytes) that were drawn as counts, in a random order."""
+    shuffled = np.empty_like(packed)
+    for signal, seed in enumerate(seeds):
+        order = np.random.default_rng([*seed, 2]).random(packed.shape[1:-1]).argsort()
+        shuffled[signal] = np.take_along_axis(packed[signal], order[..., None], axis=-2)
+    return shuffled

@@ -1,14 +1,17 @@
-"""From measured outcomes to observables with standard errors."""
+"""From measured outcomes to observables with standard errors. Every engine shares this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from qrc_hw.model.observables import after_flips
-from qrc_hw.sampling.mitigation import ReadoutErrors, scores
+from qrc_hw.memory import require_memory
+from qrc_hw.model.flips import Flips
+from qrc_hw.model.observables import Observables, all_outcomes
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.mitigation import MOST_JOINT_GAIN, ReadoutErrors, check_mitigation, scores
 
-Flips = tuple[np.ndarray, np.ndarray]
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
 
 
@@ -18,18 +21,18 @@ class Outcomes:
 
     Attributes:
         bits: (n_outcomes, n_qubits).
-        weights: (n_rows, n_outcomes): counts or, where `shots` is None, probabilities. Being
+        weights: (n_rows, n_outcomes): counts or, where `row_total` is None, probabilities. Being
             sparse, their products round the same way in any batch.
-        shots: in each row.
+        row_total: the number of shots that each row counts.
     """
 
     bits: np.ndarray
     weights: csr_array
-    shots: int | None
+    row_total: int | None
     n_realisations: int = 1
 
     @classmethod
-    def of_shots(cls, packed: np.ndarray, n_qubits: int) -> "Outcomes":
+    def of_shots(cls, packed: np.ndarray, n_qubits: int) -> Self:
         """From (n_readings, n_realisations, shots, n_bytes), with qubit 0 as the lowest bit."""
         _, n_realisations, shots, n_bytes = packed.shape
         flat = np.ascontiguousarray(packed).reshape(-1, n_bytes)
@@ -39,9 +42,87 @@ class Outcomes:
         counts = csr_array((np.ones(len(flat)), (np.arange(len(flat)) // shots, which)))
         return cls(bits, counts, shots, n_realisations)
 
+    @classmethod
+    def of_weights(cls, weights: np.ndarray, row_total: int | None) -> Self:
+        """From the weight of every outcome, (…, n_realisations, 2^n_qubits)."""
+        *_, n_realisations, n_outcomes = weights.shape
+        rows = csr_array(weights.reshape(-1, n_outcomes))
+        return cls(all_outcomes(n_outcomes.bit_length() - 1), rows, row_total, n_realisations)
 
-def estimate(
+    def to_shots(self) -> np.ndarray:
+        """The inverse of `of_shots`, except that equal shots follow each other."""
+        packed = np.packbits(self.bits, axis=1, bitorder="little")
+        which = np.repeat(self.weights.indices, self.weights.data.astype(np.int64))
+        assert self.row_total is not None
+        return packed[which].reshape(-1, self.n_realisations, self.row_total, packed.shape[1])
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """What is done to a reservoir's outcomes before they are averaged.
+
+    Attributes:
+        includes_loss: whether the outcomes already show the fermionic loss and gain that can wait
+            until readout. If not, those are averaged over here. That comes after post-selection,
+            which they would otherwise rule out.
+    """
+
+    reservoir: Reservoir
+    mitigation: str
+    includes_loss: bool
+
+    def __post_init__(self) -> None:
+        check_mitigation(self.mitigation, self.keeps_number)
+
+    @property
+    def keeps_number(self) -> bool:
+        """Whether every shot would have the initial number of particles, but for errors."""
+        reservoir = self.reservoir
+        if self.includes_loss and reservoir.rates.damping:
+            return False
+        return reservoir.loss_commutes and reservoir.conserves_number
+
+    def estimate(
+        self,
+        outcomes: Outcomes,
+        readings: np.ndarray,
+        observables: Observables,
+        errors: ReadoutErrors | None,
+    ) -> np.ndarray:
+        """Values and standard errors, (2, len(readings), n_observables), from one tile's outcomes.
+
+        Args:
+            readings: the index of each reading, which gives its time.
+            errors: the tile's readout errors, if any are known.
+        """
+        readout = errors if self.mitigation in ("auto", "readout") else None
+        selects = self.mitigation in ("auto", "postselect") and self.keeps_number
+        if readout and readout.noise_gain > MOST_JOINT_GAIN:
+            selects = False
+        number = self.reservoir.n_particles if selects else None
+        if self.includes_loss or self.reservoir.readout_flips(readings) is None:
+            return estimate_outcomes(outcomes, observables, readout, number)
+        found = np.empty((2, len(readings), len(observables)))
+        for reading in np.unique(readings):
+            here = readings == reading
+            rows = outcomes.weights[np.repeat(here, outcomes.n_realisations)]
+            flips = self.reservoir.readout_flips(np.array([reading]))
+            part = replace(outcomes, weights=rows)
+            found[:, here] = estimate_outcomes(part, observables, readout, number, flips)
+        return found
+
+
+def require_score_memory(n_outcomes: int, observables: Observables) -> None:
+    """Raise InputError if the scores of so many outcomes would not fit in memory."""
+    advice = "Use fewer sites or fewer observables."
+    per_observable = 48 * n_outcomes
+    what = f"scoring {n_outcomes:,} different outcomes"
+    require_memory(what, lambda n: n * per_observable, len(observables), "observables", advice)
+
+
+def estimate_outcomes(
     outcomes: Outcomes,
+    observables: Observables,
     readout: ReadoutErrors | None = None,
     n_particles: int | None = None,
     flips: Flips | None = None,
@@ -51,35 +132,36 @@ def estimate(
     Args:
         readout: the errors to undo. If they were measured, their uncertainty counts too.
         n_particles: the number to select on. A reading that would keep too few shots keeps all.
-        flips: the chances of 0→1 and 1→0 for the loss and gain that follow the measurement.
+        flips: the loss and gain that follow the measurement, at one time.
     """
-    totals, weights = scores(outcomes.bits, readout, n_particles)
+    require_score_memory(len(outcomes.bits), observables)
+    totals, weights = scores(outcomes.bits, observables, readout, n_particles, flips)
     weights = weights[:, None]
-    if flips is not None:
-        totals = after_flips(totals, outcomes.bits.shape[1], *flips, norm=weights)
 
     def summed(table: np.ndarray) -> np.ndarray:
         return (outcomes.weights @ table).reshape(-1, outcomes.n_realisations, table.shape[1])
 
     x, w = summed(totals), summed(weights)
     kept = w.sum(axis=1)
-    enough = kept >= (_FEWEST_KEPT if outcomes.shots and n_particles else 1e-9)
+    enough = kept >= (_FEWEST_KEPT if outcomes.row_total and n_particles is not None else 1e-9)
     kept = np.where(enough, kept, np.inf)
     values = x.sum(axis=1) / kept
 
     # The variance of a ratio, from the scatter between realisations or else between shots.
     if outcomes.n_realisations > 1:
         n, scatter = outcomes.n_realisations, ((x - values[:, None] * w) ** 2).sum(axis=1)
-    elif outcomes.shots:
+    elif outcomes.row_total:
         xx, xw, ww = (summed(t)[:, 0] for t in (totals**2, totals * weights, weights**2))
-        n, scatter = outcomes.shots, (xx - 2 * values * xw + values**2 * ww).clip(min=0)
+        n, scatter = outcomes.row_total, (xx - 2 * values * xw + values**2 * ww).clip(min=0)
     else:
         n, scatter = 2, np.zeros(values.shape)
     found = np.array([values, np.sqrt(scatter * n / (n - 1)) / kept])
     # Selection discards the flips that a misjudged readout leaves, so to first order it is immune.
     if readout is not None and n_particles is None:
-        for varied in readout.variations():
-            found[1] = np.hypot(found[1], estimate(outcomes, varied, None, flips)[0] - values)
+        for varied in readout.variations(observables.separate_sites()):
+            moved, _ = estimate_outcomes(outcomes, observables, varied, None, flips)
+            found[1] = np.hypot(found[1], moved - values)
     if n_particles is not None and not enough.all():
-        found = np.where(enough, found, estimate(outcomes, readout, None, flips))
+        unselected = estimate_outcomes(outcomes, observables, readout, None, flips)
+        found = np.where(enough, found, unselected)
     return found

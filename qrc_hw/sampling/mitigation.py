@@ -5,20 +5,34 @@ weights. Shots stay independent, so the error bars carry the whole cost of mitig
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST
 from qrc_hw.devices.device import Device
-from qrc_hw.model.observables import observe
+from qrc_hw.errors import InputError, check_choice
+from qrc_hw.model.feed import as_real_array
+from qrc_hw.model.flips import Flips
+from qrc_hw.model.observables import Observables
 
 MITIGATIONS = ("auto", "readout", "postselect", "none")
+DEFAULT_MITIGATION = "auto"
 # Selecting after correcting involves every bit of a shot. Past this gain, that adds more noise
 # than it removes bias, and readout correction is used alone.
 MOST_JOINT_GAIN = 4.0
-_LEAST_CONTRAST = 0.1  # as for a published calibration, below this a readout does not work
+
+
+def check_mitigation(mitigation: str, keeps_number: bool = True) -> None:
+    """Raise InputError if there is no such mitigation, or if it would change the model."""
+    check_choice("mitigation", mitigation, MITIGATIONS)
+    if mitigation == "postselect" and not keeps_number:
+        raise InputError(
+            "qubit jumps, and any other loss that the shots show, change the particle number, so "
+            'it cannot be selected on; use the mitigation "auto" or "readout"'
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +40,28 @@ class ReadoutErrors:
     """For each qubit of a chain, `up` is P(1|0) and `down` is P(0|1).
 
     Attributes:
-        shots: how many shots each was measured with; None for published values.
-        dead: the qubits whose readout was found not to tell 0 from 1.
-        assumed: the occupation that those are given, whatever they read.
+        n_trials: how many shots each was measured with; None for values that are taken as exact.
+        assumed: the occupation that a qubit is given if its readout does not work at all.
+
+    Raises:
+        InputError: unless `up` and `down` each hold one probability for every qubit.
     """
 
     up: np.ndarray
     down: np.ndarray
-    shots: int | None = None
-    dead: tuple[int, ...] = ()
+    n_trials: int | None = None
     assumed: float = 0.5
+
+    def __post_init__(self) -> None:
+        up, down = as_real_array(self.up, "up"), as_real_array(self.down, "down")
+        if (
+            up.ndim != 1
+            or up.shape != down.shape
+            or not (np.abs(np.r_[up, down] - 0.5) <= 0.5).all()
+        ):
+            raise InputError("up and down must each hold one probability for every qubit")
+        object.__setattr__(self, "up", up)
+        object.__setattr__(self, "down", down)
 
     @classmethod
     def published(cls, chain: Device) -> Self:
@@ -50,8 +76,12 @@ class ReadoutErrors:
         first_was_one = np.arange(bits.shape[2]) % 2 == 0
         up = np.where(first_was_one, second, first)
         down = 1 - np.where(first_was_one, first, second)
-        dead = np.flatnonzero(np.abs(1 - up - down) < _LEAST_CONTRAST)
-        return cls(up, down, bits.shape[1], tuple(dead.tolist()))
+        return cls(up, down, bits.shape[1])
+
+    @property
+    def dead(self) -> list[int]:
+        """The qubits whose readout does not tell 0 from 1."""
+        return np.flatnonzero(np.abs(self.contrast) < LEAST_READOUT_CONTRAST).tolist()
 
     @property
     def contrast(self) -> np.ndarray:
@@ -69,31 +99,44 @@ class ReadoutErrors:
         assumed = np.full(bits.shape, self.assumed)
         return np.divide(bits - self.up, self.contrast, out=assumed, where=works)
 
-    def variations(self) -> Iterator[Self]:
+    def variations(self, groups: Sequence[np.ndarray]) -> Iterator[Self]:
         """Copies with some measured values lowered by their standard errors.
 
-        An observable involves one qubit or two neighbours, so every other qubit moves at once.
+        Args:
+            groups: qubits that can move together, since no observable involves two of them.
         """
-        if self.shots is None:
+        if self.dead and self.assumed:  # an occupation that is unknown is 1/2 ± 1/2
+            yield replace(self, n_trials=None, assumed=0.0)
+        if self.n_trials is None:
             return
-        if self.dead:  # an occupation that is unknown is 1/2 ± 1/2
-            yield replace(self, shots=None, assumed=0.0)
-        for parity in (0, 1):
-            moves = np.arange(len(self.up)) % 2 == parity
-            up, down = (p - moves * np.sqrt(p * (1 - p) / self.shots) for p in (self.up, self.down))
-            yield replace(self, shots=None, up=up)
-            yield replace(self, shots=None, down=down)
+        for group in groups:
+            moving = np.setdiff1d(group, self.dead)
+            up, down = self.up.copy(), self.down.copy()
+            for chances in (up, down):
+                own = chances[moving]
+                chances[moving] = (own - np.sqrt(own * (1 - own) / self.n_trials)).clip(min=0)
+            yield replace(self, n_trials=None, up=up)
+            yield replace(self, n_trials=None, down=down)
 
 
 def scores(
-    bits: np.ndarray, readout: ReadoutErrors | None, n_particles: int | None
+    bits: np.ndarray,
+    observables: Observables,
+    readout: ReadoutErrors | None,
+    n_particles: int | None,
+    flips: Flips | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores (n_outcomes, n_observables) and weights (n_outcomes,) for these measured bits.
 
     Args:
         readout: the errors to undo, if any.
         n_particles: the number to select on, if any. Selection follows the correction.
+        flips: the loss and gain that follow the selection, if any.
     """
+
+    def observe(occupations: np.ndarray) -> np.ndarray:
+        return observables.evaluate(flips.on_occupations(occupations) if flips else occupations)
+
     ones = bits.astype(float) if readout is None else readout.corrected(bits)
     if n_particles is None:
         return observe(ones), np.ones(len(bits))
@@ -104,7 +147,7 @@ def scores(
     # The quasi-probability of k particles is the coefficient of z^k in Π_j (1 − p_j + p_j·z), which
     # a Fourier sum picks out. These N + 1 points avoid z = −1, where a factor could vanish.
     n_points = bits.shape[1] + 1
-    totals, weights = np.zeros((len(bits), 2 * n_points - 3)), np.zeros(len(bits))
+    totals, weights = np.zeros((len(bits), len(observables))), np.zeros(len(bits))
     for z in np.exp(2j * np.pi * (np.arange(n_points) + 0.25) / n_points):
         factors = 1 - ones + ones * z
         whole = factors.prod(axis=1) / (n_points * z**n_particles)

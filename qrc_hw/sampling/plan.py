@@ -1,72 +1,112 @@
-"""The settings, and the two outer steps of plan → execute → estimate, that simulators and
-devices share. That is what makes a rehearsal the real run with another engine.
-"""
+"""The plan of a run. A rehearsal and a device follow the same one."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.devices.cost import Job, Workload, allowance, split_into_jobs
+from qrc_hw.circuits.trotter import KickedTrotter, Trotter
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import contrast_loss
-from qrc_hw.devices.tiling import Tile
-from qrc_hw.errors import InputError, check_choice, check_integer
+from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.sampling.estimation import Outcomes, estimate
-from qrc_hw.sampling.mitigation import MITIGATIONS, MOST_JOINT_GAIN, ReadoutErrors
+from qrc_hw.sampling.draws import signal_seeds
+from qrc_hw.sampling.shuffle import deal
 
+DEVICE_SHOTS = 256  # the default where shots cost QPU time
+SIMULATED_SHOTS = 4096  # the default where they are free
 MAX_SHOTS = 10**15
 READOUT_CHECK_SHOTS = 2048  # for each state of each qubit: an error of 1% is then known to 0.2%
 
 
-def check_settings(
-    circuits: Compiler | None, shots: int | None, seed: int | None, mitigation: str
-) -> None:
+def check_sampling(circuits: Compiler | None, shots: int | None, seed: int | None) -> None:
+    """Raise InputError if one of these settings of an engine is impossible."""
     if not isinstance(circuits, Compiler | None):
         raise InputError(f"circuits must be Trotter() or Compressed(), got {circuits!r}")
     if shots is not None:
         check_integer("shots", shots, 2, MAX_SHOTS)
     if seed is not None:
         check_integer("seed", seed, 0)
-    check_choice("mitigation", mitigation, MITIGATIONS)
 
 
-def check_mitigation(mitigation: str, reservoir: Reservoir) -> None:
-    """Raise InputError if this mitigation would change the model."""
-    if mitigation == "postselect" and not reservoir.loss_commutes:
-        raise InputError(
-            "qubit jumps change the particle number, so it cannot be selected on; use the "
-            'mitigation "auto" or "readout"'
-        )
+class Placement(NamedTuple):
+    """For each pass through a signal's circuit: its tile, and its moment in the run, in [0, 1)."""
+
+    tiles: np.ndarray
+    moments: np.ndarray
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How a model is to be measured: with which circuits, how often, and on which qubits."""
+    """How a model is measured: with which circuits, how often, on which qubits, in which order.
+
+    A run is a stream of feeds. A feed's `position` is the number of passes before it in its stream.
+
+    Attributes:
+        shots: for each reading; None for no sampling.
+        seed: the root of the shuffle, of the random phases and of simulated shots.
+        tiles: the chains of the device that run side by side.
+        twirled: whether the device twirls, which changes the cost.
+    """
 
     reservoir: Reservoir
     circuits: Compiler
     shots: int | None
+    seed: int = 0
     device: Device | None = None
     tiles: tuple[Tile, ...] = ()
     twirled: bool = False
 
+    def __post_init__(self) -> None:
+        self.circuits.check(self.reservoir)
+
+    def on(self, device: Device, tiles: TileChoice) -> Self:
+        """This plan on a device's best chains, or on those listed."""
+        chosen = choose_tiles(device, self.reservoir.n_sites, tiles)
+        return replace(self, device=device, tiles=chosen)
+
+    def with_random_phases(self) -> Self:
+        """This plan with Trotter circuits' dephasing as a device carries it.
+
+        A simulator takes the exact average over those phases instead, which is far faster.
+        """
+        circuits, reservoir = self.circuits, self.reservoir
+        if isinstance(circuits, Trotter) and reservoir.rates.dephasing and reservoir.loss_commutes:
+            return replace(self, circuits=KickedTrotter(circuits.order, circuits.dt))
+        return self
+
+    def n_passes(self, feed: Feed) -> int:
+        """How far a feed moves the position on."""
+        return len(feed) * self.circuits.n_passes(feed)
+
+    def seeds(self, feed: Feed, position: int) -> np.ndarray:
+        """A row for each signal, for its random phases and its simulated shots."""
+        stride = self.circuits.n_passes(feed)
+        return signal_seeds(self.seed, self.reservoir, feed, position, stride)
+
+    def place(self, feed: Feed, position: int) -> Placement:
+        """Where and when each of a feed's passes runs."""
+        return Placement(*deal(self.seed, position, self.n_passes(feed), len(self.tiles) or 1))
+
     @cached_property
     def chains(self) -> list[Device]:
+        """The calibration of each tile."""
         return [self.device.chain(tile) for tile in self.tiles] if self.device else []
 
     @property
     def n_realisations(self) -> int:
+        """How many random circuits share a reading's shots."""
         return self.circuits.n_realisations(self.reservoir)
 
     @property
     def shots_per_circuit(self) -> int | None:
         """A reading's shots are shared among its realisations, rounding up."""
-        return self.shots and -(-self.shots // self.n_realisations)
+        if self.shots is None:
+            return None
+        return -(-self.shots // self.n_realisations)
 
     @property
     def n_repeats(self) -> int:
@@ -79,6 +119,7 @@ class Plan:
 
     @property
     def shots_per_set(self) -> int:
+        """The shots of one repeat."""
         return -(-(self.shots_per_circuit or 1) // self.n_repeats)
 
     @property
@@ -93,67 +134,3 @@ class Plan:
         if not self.twirled:
             return 1
         return max(n for n in range(1, 9) if self.shots_per_set % n == 0)
-
-    def jobs(self, counts: Mapping[int, int], n_channels: int) -> list[Job]:
-        """From the number of circuits of each depth, in blocks. Each depth is one workload."""
-        program = self.circuits.program(self.reservoir, n_channels)
-
-        def workload(n_blocks: int, n_rounds: int, n_sets: int) -> Workload:
-            return Workload(program, n_blocks, n_rounds, n_sets, self.shots_per_set, self.n_twirls)
-
-        workloads = [
-            workload(n_blocks, -(-count // len(self.tiles)), self.n_realisations * self.n_repeats)
-            for n_blocks, count in counts.items()
-        ]
-        return split_into_jobs(workloads, workload(0, 1, 2 * self.n_check_sets), self.chains)
-
-    def cost(self, counts: Mapping[int, int], n_channels: int) -> dict[str, Any]:
-        """What a device would run, given the number of circuits of each depth, in blocks."""
-        program, deepest = self.circuits.program(self.reservoir, n_channels), max(counts)
-        cost: dict[str, Any] = {
-            "compiler": repr(self.circuits),
-            "circuits": sum(counts.values()),
-            "shots": self.shots and (self.shots_per_circuit or 0) * self.n_realisations,
-            "two_qubit_gates": deepest * program.two_qubit_gates,
-        }
-        if self.device:
-            loss = np.median([contrast_loss(program, chain) for chain in self.chains])
-            cost |= {
-                "device": self.device.name,
-                "tiles": len(self.tiles),
-                "qubits": len(self.tiles) * self.reservoir.n_sites,
-                "contrast": float(np.exp(-deepest * loss)),
-            }
-        if self.device and self.shots:
-            seconds = [job.qpu_seconds for job in self.jobs(counts, n_channels)]
-            cost |= {
-                "jobs": len(seconds),
-                "qpu_seconds": sum(seconds),
-                "longest_job_seconds": max(seconds),
-                "max_qpu_seconds": sum(map(allowance, seconds)),
-            }
-        return cost
-
-    def estimate(
-        self, outcomes: Outcomes, errors: ReadoutErrors, readings: np.ndarray, mitigation: str
-    ) -> np.ndarray:
-        """Values and standard errors, (2, len(readings), n_observables), from one tile's outcomes.
-
-        Fermionic loss and gain are averaged over here, after post-selection, which they would
-        otherwise rule out.
-        """
-        reservoir, rates = self.reservoir, self.reservoir.rates
-        readout = errors if mitigation in ("auto", "readout") else None
-        selects = mitigation in ("auto", "postselect") and reservoir.loss_commutes
-        if readout and readout.noise_gain > MOST_JOINT_GAIN:
-            selects = False
-        number = reservoir.n_particles if selects else None
-        if not (rates.damping and reservoir.loss_commutes):
-            return estimate(outcomes, readout, number)
-        found = np.empty((2, len(readings), 2 * reservoir.n_sites - 1))
-        for reading in np.unique(readings):
-            here = readings == reading
-            part = outcomes.weights[np.repeat(here, outcomes.n_realisations)]
-            flips = rates.bit_flips(reservoir.reading_times(np.array([reading])))
-            found[:, here] = estimate(replace(outcomes, weights=part), readout, number, flips)
-        return found

@@ -17,7 +17,6 @@ from numpy.polynomial import chebyshev
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import all_outcomes, observe
 from qrc_hw.model.operators import hamiltonian_matrix, number_sectors, state_vector
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import kernel
@@ -57,7 +56,9 @@ class _Rule(NamedTuple):
     even: _Dissipation
 
 
-class DenseModel:
+class FullMatrix:
+    """The density matrix of one reservoir, on all 2^N states."""
+
     def __init__(self, reservoir: Reservoir) -> None:
         self.reservoir, self.hamiltonian = reservoir, hamiltonian_matrix(reservoir)
         self.blocks = number_sectors(reservoir)
@@ -78,11 +79,11 @@ class DenseModel:
                 self._rules[amplitude] = self._rule(amplitude, False), self._rule(amplitude, True)
 
     def evolve(self, feed: Feed) -> np.ndarray:
-        """Every observable, (n_signals, n_readings, n_observables)."""
+        """The probability of each outcome, (n_signals, n_readings, 2^n_sites)."""
         n, state = self.reservoir.n_sites, state_vector(self.reservoir)
         start = state[self.rows] * state[self.columns] - (self.rows == self.columns) / 2**n
-        table = observe(all_outcomes(n))[np.concatenate(self.blocks)].astype(float)
-        values = np.empty((len(feed), len(feed.read_at), table.shape[1]))
+        outcomes = np.concatenate(self.blocks)
+        probabilities = np.empty((len(feed), len(feed.read_at), 2**n))
         for amplitude, rows in by_amplitude(feed.signals):
             for row in rows:
                 weights = chebyshev.chebvander(feed.signals[row, :, 0] / amplitude, _TERMS - 1)
@@ -90,8 +91,8 @@ class DenseModel:
                 found = _evolve(
                     self.layout, *self._rules[amplitude], *arrays, self.reservoir.n_nodes
                 )
-                values[row] = (found + 1 / 2**n) @ table
-        return values
+                probabilities[row][:, outcomes] = found + 1 / 2**n
+        return probabilities
 
     def _layout(self) -> _Layout:
         n, sizes = self.reservoir.n_sites, np.array([len(block) for block in self.blocks])
@@ -102,7 +103,8 @@ class DenseModel:
             empty.append(np.flatnonzero((self.rows | self.columns) & bit == 0).astype(np.uint32))
             a, b = self.rows[empty[-1]], self.columns[empty[-1]]
             full.append(place[a | bit, b | bit])
-            strings = (a ^ b) & (bit - 1) * (self.reservoir.rates.jumps == "fermionic")
+            string = bit - 1 if self.reservoir.rates.jumps == "fermionic" else 0
+            strings = (a ^ b) & string
             signs.append((-1.0) ** np.bitwise_count(strings))
         return _Layout(
             sizes,
@@ -209,7 +211,8 @@ def _conjugate(layout: _Layout, unitary: np.ndarray, state: np.ndarray, work: np
 @kernel
 def _dissipate(layout: _Layout, dissipation: _Dissipation, state: np.ndarray) -> None:
     up, down = dissipation.up, dissipation.down
-    for i in range(len(layout.empty) if down else 0):
+    n_pairs = len(layout.empty) if down else 0  # without damping, no weight moves
+    for i in range(n_pairs):
         empty, full, sign = layout.empty[i], layout.full[i], layout.signs[i]
         x, y = state[empty], state[full]
         state[empty] = x + (sign * down * y - up * x)

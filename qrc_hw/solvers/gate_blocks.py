@@ -13,6 +13,9 @@ import numpy as np
 from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind, PauliNoise, gate_arrays
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 
+WIDTH = 8  # circuits at once
+_WIDE_ELEMENTS = 3_000_000  # larger states take one circuit at a time, to spare memory
+
 
 class _Basis(NamedTuple):
     """States are bit masks, and element (a, b) is stored at row[a] + column[b]."""
@@ -34,18 +37,28 @@ class _Pending(NamedTuple):
     due: np.ndarray  # (n_qubits,): whether a hop on this qubit must wait for them
 
 
-def density_probabilities(circuits: Circuits, width: int) -> np.ndarray:
+def state_bytes(n_elements: int) -> int:
+    """The memory for blocks with so many elements in all."""
+    return 8 * n_elements * _width(n_elements)
+
+
+def _width(n_elements: int) -> int:
+    return WIDTH if n_elements <= _WIDE_ELEMENTS else 1
+
+
+def block_probabilities(circuits: Circuits) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     program = circuits.program
     k = len(program.occupied)
     sectors = range(k, k + 1) if program.conserves_number else range(program.n_qubits + 1)
+    basis = _basis(program.n_qubits, sectors)
     return _run(
-        _basis(program.n_qubits, sectors),
+        basis,
         sum(1 << qubit for qubit in program.occupied),
         *_tabulated(program),
         circuits.parameters,
         circuits.stops,
-        lanes_of(width),
+        lanes_of(_width(basis.size)),
     )
 
 

@@ -4,6 +4,12 @@ import numpy as np
 
 from qrc_hw.circuits.program import Circuits, GateArrays, Kind, gate_arrays
 from qrc_hw.simd import kernel
+from qrc_hw.solvers.slater import slater_probabilities
+
+
+def orbital_probabilities(circuits: Circuits) -> np.ndarray:
+    """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
+    return slater_probabilities(circuit_orbitals(circuits))
 
 
 def circuit_orbitals(circuits: Circuits, start: np.ndarray | None = None) -> np.ndarray:

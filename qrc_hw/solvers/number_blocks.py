@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from qrc_hw.chebyshev import Expansion, by_amplitude, plan_expansion
 from qrc_hw.circuits.orbitals import one_body_energies
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import observe
+from qrc_hw.model.observables import NEIGHBOURS, Moments
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 
@@ -45,7 +45,7 @@ def block_elements(n_sites: int, sectors: range) -> int:
     return sum(comb(n_sites, k) ** 2 for k in sectors)
 
 
-class BlockModel:
+class NumberBlocks:
     """The blocks with these particle numbers; with more than one, loss and gain link them.
 
     A single block of k particles, started from the minors of the one-body density matrix, is the
@@ -63,19 +63,23 @@ class BlockModel:
         self.tables = self._tabulate(states)
         self.start = np.concatenate([self._initial_block(block) for block in self.blocks])
 
-    def evolve(self, feed: Feed, columns: slice, width: int) -> np.ndarray:
-        """These columns of the observables, (n_signals, n_readings, n_columns)."""
+    def evolve(self, feed: Feed, counted: np.ndarray, width: int) -> np.ndarray:
+        """Sums of populations, (n_signals, n_readings, n_sums).
+
+        Args:
+            counted: (n_states, n_sums), whether each row of `bits` counts in each sum.
+        """
         reservoir = self.reservoir
         driven = np.ascontiguousarray(self.bits[:, reservoir.input_qubits(feed.n_channels)])
-        counted = observe(self.bits)[:, columns]
         links = np.argwhere(counted)
         values = np.empty((len(feed), len(feed.read_at), counted.shape[1]))
         for amplitude, rows in by_amplitude(feed.signals):
             expansion = self._expansion(amplitude, feed.n_channels)
             stops = expansion.stops(feed.read_at, reservoir.n_nodes)
             drive = reservoir.kappa * feed.signals[rows]
+            sums = (links, counted.shape[1])
             values[rows] = _evolve(
-                self.tables, self.start, driven, drive, expansion, stops, links, lanes_of(width)
+                self.tables, self.start, driven, drive, expansion, stops, *sums, lanes_of(width)
             )
         return values
 
@@ -130,7 +134,7 @@ class BlockModel:
             hop_start=np.cumsum([0, *map(len, hops)]),
             hop_row=row[targets],
             hop_column=column[targets],
-            energy=observe(self.bits)
+            energy=Moments(n, NEIGHBOURS).evaluate(self.bits)
             @ np.r_[self.reservoir.potential, [self.reservoir.interaction] * (n - 1)],
             moved=np.concatenate(moved),
             dephasing=rates.dephasing,
@@ -176,12 +180,12 @@ def _evolve(
     expansion: Expansion,
     stops: np.ndarray,
     links: np.ndarray,
+    n_observables: int,
     lanes: Lanes,
 ) -> np.ndarray:
     """`links` lists the (state, observable) pairs in which the observable is 1."""
     n_states, size, width = len(tables.row), len(start), len(lanes)
     n_rows, n_terms = expansion.coefficients.shape
-    n_observables = links[:, 1].max() + 1
     out = np.empty((len(drive), len(stops), n_observables))
     newer, older, total = vectors(size, lanes), vectors(size, lanes), vectors(size, lanes)
     inputs, energies = vectors(drive.shape[2], lanes), vectors(n_states, lanes)

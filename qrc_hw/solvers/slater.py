@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from qrc_hw.model.observables import Pairs
 from qrc_hw.simd import kernel
 
 
@@ -16,15 +17,18 @@ def slater_probabilities(orbitals: np.ndarray) -> np.ndarray:
     return squared.reshape(*batch, -1)
 
 
-def slater_observables(orbitals: Iterable[np.ndarray]) -> np.ndarray:
-    """Every observable, by Wick's theorem, from the orbitals one at a time, (…, n_qubits) each."""
+def slater_moments(orbitals: Iterable[np.ndarray], pairs: Pairs) -> np.ndarray:
+    """Each ⟨n_j⟩, and ⟨n_j·n_k⟩ for these pairs, by Wick's theorem.
+
+    The orbitals come one at a time, (…, n_qubits) each.
+    """
     singles: Any = 0.0
     bonds: Any = 0.0
     for orbital in orbitals:
         singles += orbital.real**2 + orbital.imag**2
-        bonds += orbital[..., :-1].conj() * orbital[..., 1:]
-    pairs = singles[..., :-1] * singles[..., 1:] - bonds.real**2 - bonds.imag**2
-    return np.concatenate([singles, pairs], axis=-1)
+        bonds += orbital[..., pairs.first].conj() * orbital[..., pairs.second]
+    products = singles[..., pairs.first] * singles[..., pairs.second]
+    return np.concatenate([singles, products - bonds.real**2 - bonds.imag**2], axis=-1)
 
 
 @kernel

@@ -1,1 +1,1 @@
-"""Whole experiments, and their figures."""
+"""Studies of error, shots, noise and the paper, and the figures of every task."""

@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedKFold
 
-from qrc_hw.engines.base import Trace
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.errors import check_integer
+from qrc_hw.errors import check_integer, checked_sweep
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.pooling import pool
 from qrc_hw.learning.protocols import Continuous
 from qrc_hw.learning.readouts import ridge_classifier, ridge_regressor
 from qrc_hw.learning.scaling import signal_list
+from qrc_hw.learning.splits import Split, split_accuracies
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.studies.experiment import Split, split_accuracies
-from qrc_hw.studies.sweep import checked_sweep
+from qrc_hw.sampling.trace import Trace
 
 
 def horizon_features(
@@ -48,7 +47,7 @@ def horizon_features(
                 rows[-1].append(pool(drawn, np.sqrt(drawn * (1 - drawn) / (count - 1))))
         return rows
 
-    traces = ExactEngine().stream(reservoir, feature_map.feeds(listed))
+    traces = ExactEngine().stream(reservoir, feature_map.feeds(listed), feature_map.observables)
     return np.concatenate([pooled(trace) for trace in traces]).swapaxes(0, 1)
 
 
@@ -71,13 +70,15 @@ class HorizonScan:
     def chosen_on_training(self) -> np.ndarray:
         """Each split's accuracy at the horizon that cross-validates best on its training part."""
         model, chosen = ridge_classifier(self.readout), []
-        for train, _ in self.splits if len(self.features) > 1 else ():
+        if len(self.features) == 1:
+            return split_accuracies(list(self.features), self.labels, self.splits, model)
+        for train, _ in self.splits:
             folds = list(StratifiedKFold(3).split(train, labels := self.labels[train]))
             scores = [
                 split_accuracies([x[train]], labels, folds, model).mean() for x in self.features
             ]
             chosen.append(self.features[np.argmax(scores)])
-        return split_accuracies(chosen or [self.features[0]], self.labels, self.splits, model)
+        return split_accuracies(chosen, self.labels, self.splits, model)
 
 
 def memory_capacity(

@@ -11,22 +11,23 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.devices.device import Device
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.errors import InputError, check_integer
-from qrc_hw.studies.classification import circuit_cost
-from qrc_hw.studies.experiment import Experiment
-from qrc_hw.studies.sweep import checked_sweep, log_slope, rms
-
-SHOTS = (4, 16, 64, 256, 1024, 4096, 16_384, 65_536)
+from qrc_hw.errors import InputError, check_integer, checked_sweep
+from qrc_hw.experiments.classification import ClassificationProblem, Scored
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.presets import PRESET_CHANGES
+from qrc_hw.experiments.tasks import ShotsStudy
+from qrc_hw.learning.statistics import log_slope, rms
+from qrc_hw.sampling.plan import Plan
 
 
 def shots_study(
     experiments: Mapping[str, Experiment],
-    shots: Sequence[int] = SHOTS,
+    shots: Sequence[int] = ShotsStudy.shots,
     device: Device | None = None,
-    repeats: int = 2,
-    seed: int = 0,
+    repeats: int = ShotsStudy.repeats,
+    seed: int = Experiment.seed,
 ) -> pd.DataFrame:
-    """A row for each named experiment and number of shots, run as its setup says.
+    """A row for each named experiment and number of shots, on the emulator.
 
     Returns:
         `feature_error`, the rms distance from the same run without sampling; `accuracy` and
@@ -38,35 +39,32 @@ def shots_study(
     if not experiments:
         raise InputError("the study needs at least one experiment")
     device, plans, rows = device or Device.load(), {}, []
+    problems = {name: ClassificationProblem(each) for name, each in experiments.items()}
     for name, experiment in experiments.items():
-        setup = experiment.setup
-        circuits = Compressed() if setup.reservoir.compresses else setup.circuits
-        plans[name] = EmulatorEngine(circuits, device=device, tiles=setup.tiles).plan(
-            setup.reservoir
-        )
-        sampled = replace(setup, shots=shots[-1]).engine("emulator", seed)
-        experiment.check_engines(sampled, ExactEngine())
+        reservoir = experiment.reservoir
+        circuits = Compressed() if Compressed().carries(reservoir) else experiment.circuits
+        plans[name] = Plan(reservoir, circuits, None, seed).on(device, experiment.tiles)
+        for engine in (replace(experiment, shots=shots[-1]).engine("emulator"), ExactEngine()):
+            problems[name].check(engine)
+
+    def repeated(problem: ClassificationProblem, count: int | None) -> list[Scored]:
+        sampled = replace(problem.experiment, shots=count)
+        return [problem.evaluate(sampled.engine("emulator", seed + i)) for i in range(repeats)]
 
     with progress.task("shots", len(experiments) * len(shots)) as advance:
-        for name, experiment in experiments.items():
-
-            def features(
-                count: int | None, seed: int, on: Experiment = experiment
-            ) -> list[np.ndarray]:
-                return on.features(replace(on.setup, shots=count).engine("emulator", seed))
-
-            exact = experiment.accuracies(experiment.features(ExactEngine())).mean()
-            limits = [features(None, seed + repeat) for repeat in range(repeats)]
+        for name, problem in problems.items():
+            exact = problem.evaluate(ExactEngine()).accuracies.mean()
+            limits = [run.features for run in repeated(problem, None)]
             for count in shots:
-                runs = [features(count, seed + repeat) for repeat in range(repeats)]
-                cost = circuit_cost(experiment, replace(plans[name], shots=count))
+                runs = repeated(problem, count)
+                cost = problem.cost(replace(plans[name], shots=count))
                 rows.append(
                     {
                         "protocol": name,
                         "shots": count,
-                        "qpu_seconds": cost["qpu_seconds"],
-                        "feature_error": rms(np.subtract(runs, limits)),
-                        "accuracy": np.mean([experiment.accuracies(run) for run in runs]),
+                        "qpu_seconds": cost.get("qpu_seconds", np.nan),
+                        "feature_error": rms(np.subtract([run.features for run in runs], limits)),
+                        "accuracy": np.mean([run.accuracies for run in runs]),
                         "exact_accuracy": exact,
                     }
                 )
@@ -74,7 +72,21 @@ def shots_study(
     return pd.DataFrame(rows)
 
 
+def studied_experiments(experiment: Experiment) -> dict[str, Experiment]:
+    """The experiments that the task `ShotsStudy` sets side by side, named for their protocols."""
+    task, found = experiment.task, {}
+    assert isinstance(task, ShotsStudy)
+    if "hardware" in task.presets:
+        found[experiment.protocol.kind] = experiment
+    if "paper" in task.presets:
+        paper = replace(experiment, **PRESET_CHANGES["paper"])
+        paper = replace(paper, reservoir=task.paper_reservoir, tiles=None)
+        found["paper" if paper.protocol.kind in found else paper.protocol.kind] = paper
+    return found
+
+
 def error_slopes(table: pd.DataFrame) -> dict[str, float | None]:
+    """For each protocol, the power of the shots with which the feature error falls."""
     groups = table.groupby("protocol", sort=False)
     return {str(name): log_slope(rows.shots, rows.feature_error) for name, rows in groups}
 

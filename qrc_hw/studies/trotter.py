@@ -15,19 +15,25 @@ from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.errors import checked_sweep
+from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.loaded import SignalSet
+from qrc_hw.experiments.one_signal import first_steps
+from qrc_hw.experiments.tasks import TrotterStudy
+from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed, checked_signals
+from qrc_hw.model.observables import NEIGHBOURS, Moments
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.studies.experiment import Experiment
-from qrc_hw.studies.sweep import checked_sweep, log_slope
 
-ORDERS = (1, 2, 4)
 _FLOOR = 1e-10  # below this, an error may be the exact engine's own
 
 
 def trotter_study(
     reservoir: Reservoir,
     signals: ArrayLike,
-    orders: Sequence[int] = ORDERS,
+    orders: Sequence[int] = TrotterStudy.orders,
     dts: Sequence[float] | None = None,
     device: Device | None = None,
     experiment: Experiment | None = None,
@@ -65,11 +71,13 @@ def trotter_study(
         return np.abs(values - exact.values).max(axis=(0, 2))
 
     finest, feed = Trotter(orders[-1], dts[0]), Feed(inputs, np.arange(inputs.shape[1]))
-    EmulatorEngine(finest, None).check(reservoir, feed)
+    EmulatorEngine(finest, None).check(reservoir, feed, Moments(reservoir.n_sites, NEIGHBOURS))
     if device:  # first, so that a chain that the device cannot hold is refused at once
         run(Trotter(1, reservoir.hold), noisy=True)
     exact, frames = ExactEngine().run(reservoir, inputs), []
-    compressed = error(run(Compressed(), True)) if device and reservoir.compresses else np.nan
+    compressed: np.ndarray | float = np.nan
+    if device and Compressed().carries(reservoir):
+        compressed = error(run(Compressed(), noisy=True))
     closed = reservoir.rates.t2 == np.inf and reservoir.is_free
     with progress.task("formulas", len(orders) * len(dts)) as advance:
         for order in orders:
@@ -105,6 +113,20 @@ def trotter_study(
     return pd.concat(frames, ignore_index=True)
 
 
+def followed_signals(data: SignalSet, task: TrotterStudy) -> list[np.ndarray]:
+    """The starts of four signals, spread over the set, scaled to [−1, 1] and of one length."""
+    spread = [scale(signal, None) for signal in data.signals[:: -(-len(data.signals) // 4)]]
+    length = min(len(first_steps(signal, task.steps, task.usual_steps)) for signal in spread)
+    return [first_steps(signal, length, length) for signal in spread]
+
+
+def wants_accuracy(task: TrotterStudy, reservoir: Reservoir) -> bool:
+    """Unless the task says, only where classifying with every formula is quick."""
+    if task.accuracy is not None:
+        return task.accuracy
+    return reservoir.n_sites <= 10 and reservoir.dissipation is None and reservoir.is_free
+
+
 def worst_over_time(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each order and dt."""
     return table.groupby(["order", "dt"], as_index=False).max().drop(columns="time")
@@ -131,5 +153,6 @@ def best_on_device(table: pd.DataFrame) -> Trotter:
 
 
 def _accuracy(experiment: Experiment, trotter: Trotter) -> float:
-    once_a_step = experiment.with_setup(reservoir=replace(experiment.setup.reservoir, n_nodes=1))
-    return float(once_a_step.accuracies(once_a_step.features(EmulatorEngine(trotter, None))).mean())
+    once_a_step = replace(experiment, reservoir=replace(experiment.reservoir, n_nodes=1))
+    scored = ClassificationProblem(once_a_step).evaluate(EmulatorEngine(trotter, None))
+    return float(scored.accuracies.mean())

@@ -1,33 +1,36 @@
 """The Lindblad equation on the Jordan–Wigner operators, driven by a control pulse."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qrc_hw import progress
-from qrc_hw.engines.base import Engine, Trace
-from qrc_hw.engines.dynamics.process import Ask, started_worker
+from qrc_hw.engines.base import SamplingEngine
+from qrc_hw.engines.dynamics.process import started_worker
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import all_outcomes, count_observables
+from qrc_hw.model.observables import Observables
 from qrc_hw.model.operators import jump_operators, occupation, qubit_hamiltonian, state_vector
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.sampling.draws import draw_counts, root_seed, signal_seeds
-from qrc_hw.sampling.estimation import Outcomes, estimate
-from qrc_hw.sampling.plan import check_settings
+from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed, signal_seeds
+from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes, require_score_memory
+from qrc_hw.sampling.plan import check_sampling
+from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.trace import Trace
+from qrc_hw.settings import NOT_STORED
+from qrc_hw.solvers.table import choose_solver
 
 _FASTEST = 1e5  # in units of J; an explicit solver needs a step for every turn
 
 
 @dataclass(frozen=True)
-class DynamicsEngine(Engine):
+class DynamicsEngine(SamplingEngine):
     """Solves with qiskit-dynamics, in one worker process for a whole run.
 
     Args:
@@ -43,51 +46,65 @@ class DynamicsEngine(Engine):
     line: ControlLine = field(default_factory=ControlLine)
     shots: int | None = None
     seed: int | None = None
-    python: str | Path | None = None
+    python: str | Path | None = field(default=None, metadata=NOT_STORED)
 
     name = "dynamics"
 
     def __post_init__(self) -> None:
-        check_settings(None, self.shots, self.seed, "none")
+        check_sampling(None, self.shots, self.seed)
         if not isinstance(self.line, ControlLine):
             raise InputError(f"line must be a ControlLine, got {self.line!r}")
 
-    def check(self, reservoir: Reservoir, feed: Feed, observables: str = "all") -> None:
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
         _check_size(reservoir, feed)
+        require_score_memory(2**reservoir.n_sites, observables)
 
     def stream(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
+        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        n_observables = count_observables(reservoir.n_sites, observables)
+        def estimated(outcomes: Outcomes, seed: np.ndarray) -> np.ndarray:
+            return estimate_outcomes(outcomes, observables)
+
+        for feed, rows in self._solved(reservoir, feeds, estimated):
+            values, stderr = np.stack(rows, axis=1)
+            yield Trace(values, stderr, reservoir.reading_times(feed.read_at), observables.names)
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        def listed(outcomes: Outcomes, seed: np.ndarray) -> np.ndarray:
+            return in_random_order(outcomes.to_shots()[None], seed[None])
+
+        estimator = Estimator(reservoir, "none", includes_loss=True)
+        for feed, rows in self._solved(reservoir, feeds, listed):
+            tiles = np.zeros((len(feed), len(feed.read_at)), np.int64)
+            bits = bit_array(np.concatenate(rows), tiles.shape, reservoir.n_sites)
+            yield Samples(bits, feed.read_at, [None], tiles, 1, estimator)
+
+    def _solved(
+        self,
+        reservoir: Reservoir,
+        feeds: Iterable[Feed],
+        finish: Callable[[Outcomes, np.ndarray], np.ndarray],
+    ) -> Iterator[tuple[Feed, list[np.ndarray]]]:
+        """Each feed, with `finish(outcomes, seed)` for each of its signals."""
         root, position, ask = root_seed(self.seed), 0, None
         with ExitStack() as stack:
             for feed in feeds:
                 _check_size(reservoir, feed)
-                model = model_arrays(reservoir, feed.n_channels) if ask is None else {}
-                ask = ask or stack.enter_context(started_worker(self.python, model))
+                if ask is None:
+                    model = model_arrays(reservoir, feed.n_channels)
+                    ask = stack.enter_context(started_worker(self.python, model))
                 seeds, rows = signal_seeds(root, reservoir, feed, position), []
                 times = reservoir.reading_times(feed.read_at)
                 with progress.task(self.name, len(feed)) as advance:
                     for signal, seed in zip(feed.signals, seeds, strict=True):
-                        rows.append(self._run_signal(ask, reservoir, signal, times, seed))
+                        waveform = self.line.waveform(signal, reservoir.hold)
+                        weights = ask(vars(waveform) | {"times": times})["probabilities"]
+                        if self.shots is not None:
+                            (weights,) = draw_counts(weights[None], self.shots, seed[None])
+                        rows.append(finish(Outcomes.of_weights(weights[:, None], self.shots), seed))
                         advance(1)
-                values, stderr = np.stack(rows, axis=1)[..., :n_observables]
-                yield Trace(values, stderr, times)
+                yield feed, rows
                 position += len(feed)
-
-    def _run_signal(
-        self,
-        ask: Ask,
-        reservoir: Reservoir,
-        signal: np.ndarray,
-        times: np.ndarray,
-        seed: np.ndarray,
-    ) -> np.ndarray:
-        waveform = self.line.waveform(signal, reservoir.hold)
-        weights = ask(vars(waveform) | {"times": times})["probabilities"]
-        if self.shots is not None:
-            (weights,) = draw_counts(weights[None], self.shots, seed[None])
-        return estimate(Outcomes(all_outcomes(reservoir.n_sites), csr_array(weights), self.shots))
 
 
 def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
@@ -104,13 +121,14 @@ def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
 
 
 def _check_size(reservoir: Reservoir, feed: Feed) -> None:
+    choose_solver(DynamicsEngine.name, reservoir)
     base = 2 if reservoir.rates.t2 == np.inf else 4
     require_memory(
-        "the pulse-level simulation",
-        lambda n: (200 * n + 32 * reservoir.n_nodes) * base**n + 32 * len(feed.read_at) * 2**n,
+        "keeping the pulse-level states of one input value",
+        lambda n: 32 * reservoir.n_nodes * base**n + 32 * len(feed.read_at) * 2**n,
         reservoir.n_sites,
         "sites",
-        "ExactEngine reaches further.",
+        "Use fewer nodes or fewer readings.",
     )
     if abs(reservoir.kappa) * np.abs(feed.signals).max() > _FASTEST:
         raise InputError("the input is too large to integrate; scale signals to about [−1, 1]")

@@ -11,19 +11,20 @@ from qiskit.circuit import ParameterVector
 from qiskit.transpiler import Target
 
 from qrc_hw.circuits.program import Kind
+from qrc_hw.circuits.to_qiskit import READOUT_CHECK_ANGLES, readout_check_circuit, repeated_circuit
 from qrc_hw.devices import cost
 from qrc_hw.devices.native import native_block
-from qrc_hw.engines.ibm.work import JobPlan, Pub
 from qrc_hw.errors import InputError
+from qrc_hw.sampling.jobs import Job, Pub
 from qrc_hw.sampling.plan import Plan
 
 SamplerPub = tuple[QuantumCircuit, np.ndarray]
-_INSTRUCTIONS = {"rz": 1, "sx": 2, "x": 2, "measure": 10, "barrier": 0}  # two-qubit gates count 5
-_INITIALISATION = 50
+# Two-qubit gates count 5. A measurement counts 10, and the initialisation that it implies 50.
+_INSTRUCTIONS = {"rz": 1, "sx": 2, "x": 2, "measure": 60}
 _SMALLEST_HOP = 1e-9  # RZZ does not take an angle of 0
 
 
-def sampler_pubs(plan: Plan, job: JobPlan, fractional: bool) -> list[SamplerPub]:
+def sampler_pubs(plan: Plan, job: Job, fractional: bool) -> list[SamplerPub]:
     """The job's circuits, and last its readout check.
 
     Tile t is measured into the register `tile<t>`, whose bit j − 1 holds site j.
@@ -33,7 +34,7 @@ def sampler_pubs(plan: Plan, job: JobPlan, fractional: bool) -> list[SamplerPub]
 
 
 def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> SamplerPub:
-    assert plan.device is not None and pub.parameters is not None
+    assert pub.parameters is not None
     program, values = plan.circuits.program(plan.reservoir, n_channels), pub.parameters
     n_blocks = values.shape[3]
     if fractional:
@@ -41,38 +42,35 @@ def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> Sam
         values = values.copy()
         values[..., hops] = values[..., hops].clip(min=_SMALLEST_HOP)
 
+    tiles = [
+        repeated_circuit(program, native_block(program, chain, fractional), n_blocks)
+        for chain in plan.chains
+    ]
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
-    angles = iter(ParameterVector("angle", values[0, 0].size))
-    circuit = QuantumCircuit(len(plan.device.qubits))
-    for tile, chain in zip(plan.tiles, plan.chains, strict=True):
-        block = native_block(program, chain, fractional)
-        circuit.x([tile[qubit] for qubit in program.occupied])
-        for _ in range(n_blocks):
-            slots = [next(angles) for _ in range(program.n_slots)]
-            circuit.compose(block.assign_parameters(slots), tile, inplace=True, copy=False)
-    _measure_tiles(circuit, plan)
-    return circuit, np.repeat(values.reshape(-1, values[0, 0].size), plan.n_repeats, axis=0)
+    angles, each = ParameterVector("angle", values[0, 0].size), n_blocks * program.n_slots
+    for index, tile in enumerate(tiles):
+        tile.assign_parameters(angles[index * each : (index + 1) * each], inplace=True)
+    sets = np.repeat(values.reshape(-1, len(angles)), plan.n_repeats, axis=0)
+    return _side_by_side(tiles, plan), sets
 
 
 def _readout_check(plan: Plan) -> SamplerPub:
-    """Prepares 1010… on every tile, and then 0101…, which are half filled as our states are."""
+    tiles = [readout_check_circuit(plan.reservoir.n_sites)] * len(plan.tiles)
+    return _side_by_side(tiles, plan), np.repeat(READOUT_CHECK_ANGLES, plan.n_check_sets, axis=0)
+
+
+def _side_by_side(circuits: list[QuantumCircuit], plan: Plan) -> QuantumCircuit:
+    """Each circuit on its tile, and then all tiles measured at once."""
     assert plan.device is not None
-    circuit, angles = QuantumCircuit(len(plan.device.qubits)), ParameterVector("angle", 2)
-    for tile in plan.tiles:
-        for index, qubit in enumerate(tile):  # an angle of 0 flips the qubit, and π leaves it
-            circuit.sx(qubit)
-            circuit.rz(angles[index % 2], qubit)
-            circuit.sx(qubit)
-    _measure_tiles(circuit, plan)
-    return circuit, np.repeat([[0, pi], [pi, 0]], plan.n_check_sets, axis=0)
-
-
-def _measure_tiles(circuit: QuantumCircuit, plan: Plan) -> None:
-    circuit.barrier([qubit for tile in plan.tiles for qubit in tile])
+    whole = QuantumCircuit(len(plan.device.qubits))
+    for circuit, tile in zip(circuits, plan.tiles, strict=True):
+        whole.compose(circuit, tile, inplace=True)
+    whole.barrier([qubit for tile in plan.tiles for qubit in tile])
     for index, tile in enumerate(plan.tiles):
         register = ClassicalRegister(len(tile), f"tile{index}")
-        circuit.add_register(register)
-        circuit.measure(tile, register)
+        whole.add_register(register)
+        whole.measure(tile, register)
+    return whole
 
 
 def check_job(pubs: list[SamplerPub], plan: Plan, qpu_seconds: float, target: Target) -> None:
@@ -89,7 +87,7 @@ def check_job(pubs: list[SamplerPub], plan: Plan, qpu_seconds: float, target: Ta
         for (name, qubits), count in gates.items():
             if not target.instruction_supported(name, qubits):
                 raise InputError(f"the backend has no {name} gate on qubit(s) {list(qubits)}")
-            each = _INSTRUCTIONS.get(name, 5) + _INITIALISATION * (name == "measure")
+            each = _INSTRUCTIONS.get(name, 5)
             instructions.update(dict.fromkeys(qubits, each * count * len(values) * plan.n_twirls))
         written = io.BytesIO()
         qpy.dump(circuit, written)

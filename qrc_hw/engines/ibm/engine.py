@@ -12,25 +12,27 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.devices.noise import LOST_CONTRAST
 from qrc_hw.devices.tiling import TileChoice
-from qrc_hw.engines.base import Engine, Trace
+from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger
-from qrc_hw.engines.ibm.results import stored_traces
+from qrc_hw.engines.ibm.results import CollectedRun
 from qrc_hw.engines.ibm.run import Run
 from qrc_hw.engines.ibm.service import Service, check_backend
-from qrc_hw.engines.ibm.settings import RunSettings, check_combination
+from qrc_hw.engines.ibm.settings import IBMOptions, RunSettings
 from qrc_hw.errors import check_choice, check_non_negative
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import count_observables
+from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import root_seed
-from qrc_hw.sampling.plan import check_settings
+from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, check_mitigation
+from qrc_hw.sampling.plan import DEVICE_SHOTS, check_sampling
+from qrc_hw.sampling.samples import Samples
 
 MODES = ("job", "batch")
 
 
 @dataclass(frozen=True)
-class IBMEngine(Engine):
+class IBMEngine(IBMOptions, SamplingEngine):
     """Runs on an IBM device and waits for the result. Interrupt it at will, and run it again.
 
     Readings that the run folder holds already, or has submitted, are never paid for again.
@@ -42,7 +44,8 @@ class IBMEngine(Engine):
         max_qpu_seconds: the most that IBM may bill for the whole folder, failed and cancelled
             jobs included. Nothing is submitted until it is given.
         circuits: `Compressed()` by default, or `Trotter()`.
-        shots, seed, mitigation, tiles: as for `AerEngine`. The seed only shuffles the tiles.
+        shots, seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
+            circuits run on the same tiles as in that engine's rehearsal.
         mode: "job" or "batch".
         twirling: Pauli twirling of gates and readout.
         dynamical_decoupling: pulses on waiting qubits.
@@ -58,14 +61,11 @@ class IBMEngine(Engine):
     _: KW_ONLY
     max_qpu_seconds: float = 0.0
     circuits: Compiler | None = None
-    shots: int = 256
+    shots: int = DEVICE_SHOTS
     seed: int | None = None
-    mitigation: str = "auto"
+    mitigation: str = DEFAULT_MITIGATION
     tiles: TileChoice = None
-    mode: str = "job"
-    twirling: bool = False
-    dynamical_decoupling: bool = False
-    fractional_gates: bool = False
+    mode: str = MODES[0]
     retry_failed: bool = False
 
     name = "ibm"
@@ -73,47 +73,44 @@ class IBMEngine(Engine):
 
     def __post_init__(self) -> None:
         check_backend(self.backend)
-        check_settings(self.circuits, self.shots, self.seed, self.mitigation)
+        super().__post_init__()
+        check_sampling(self.circuits, self.shots, self.seed)
+        check_mitigation(self.mitigation)
         check_non_negative("max_qpu_seconds", self.max_qpu_seconds)
         check_choice("mode", self.mode, MODES)
-        check_combination(self.twirling, self.fractional_gates)
         # Fixed now, so that a later change of directory cannot start a second, paid run.
         object.__setattr__(self, "run_dir", Path(self.run_dir).expanduser().absolute())
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def stream(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: str = "all"
-    ) -> Iterator[Trace]:
-        wanted = slice(count_observables(reservoir.n_sites, observables))
-        settings = RunSettings(
-            self.backend if isinstance(self.backend, str) else self.backend.name,
-            reservoir,
-            self.circuits or Compressed(),
-            self.shots,
-            self.twirling,
-            self.dynamical_decoupling,
-            self.fractional_gates,
-        )
-        folder, listed = RunFolder(self.run_dir), list(feeds)
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        self._settings(reservoir)
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        settings, folder, listed = self._settings(reservoir), RunFolder(self.run_dir), list(feeds)
         if not listed:
             return
         with folder.locked():
             run = Run(folder, settings, Service(self.backend, self.fractional_gates))
-            records, complete = Ledger(folder).jobs_for(listed)
-            if not (complete and all(map(folder.has_bits, records))):
+            if not Ledger(folder).saved_jobs_for(listed):
                 self._submit(run, listed)
-        for trace in stored_traces(folder, run.collect(listed), listed, self.mitigation):
-            yield Trace(trace.values[..., wanted], trace.stderr[..., wanted], trace.times)
+        collected = CollectedRun(folder, run.collect(listed), self.mitigation)
+        yield from collected.measure(reservoir, listed)
+
+    def _settings(self, reservoir: Reservoir) -> RunSettings:
+        name = self.backend if isinstance(self.backend, str) else self.backend.name
+        circuits = self.circuits or Compressed()
+        return RunSettings(name, reservoir, circuits, self.shots, **self.options)
 
     def _submit(self, run: Run, feeds: list[Feed]) -> None:
         retry = ["all"] if self.retry_failed else []
-        proposal = run.propose(feeds, self.tiles, root_seed(self.seed), retry)
-        if not proposal.n_jobs:
+        submission = run.propose([feeds], self.tiles, root_seed(self.seed), retry)
+        if not submission.n_jobs:
             return
         if not run.service.is_local:
-            proposal.require_budget(self.max_qpu_seconds, "max_qpu_seconds=")
-        if proposal.order.jobs and proposal.order.cost()["contrast"] < LOST_CONTRAST:
+            submission.require_budget(self.max_qpu_seconds, "max_qpu_seconds=")
+        schedule = submission.schedule
+        if schedule.shares and schedule.cost()["contrast"] < LOST_CONTRAST:
             warnings.warn("these circuits are too deep for any signal to survive", stacklevel=1)
-        run.submit(proposal, self.mode)
+        run.submit(submission, self.mode)

@@ -24,9 +24,10 @@ from qrc_hw.devices.profile import profile_text
 from qrc_hw.engines.ibm import version_1
 from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
-from qrc_hw.engines.ibm.work import KEY_BYTES, JobBits, JobPlan, Pub
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.formats import StoredJob, StoredJobV1, StoredRun, StoredRunV1
+from qrc_hw.sampling.jobs import KEY_BYTES, Job, JobBits, Pub
+from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import (
     checked_array,
     checked_document,
@@ -81,7 +82,7 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run folder: it has no run.json")
         with intact(self.path / "run.json") as path:
             stored, version = read_document(path, RUN, {1: StoredRunV1, VERSION: StoredRun})
-            settings = RunSettings.from_dict(stored["settings"])
+            settings = from_plain(RunSettings, stored["settings"])
             return Header(stored["id"], settings, stored.get("instance"), version)
 
     def check_usable(self, settings: RunSettings) -> None:
@@ -90,6 +91,7 @@ class RunFolder:
             taken = [
                 *self.path.glob("experiment.json"),
                 *self.path.glob("experiment.npz"),
+                *self.path.glob("experiment.toml"),
                 *self._job_files(),
             ]
             if taken:
@@ -107,7 +109,7 @@ class RunFolder:
         """With a fresh id, so that a new folder is a new experiment and adopts no old jobs."""
         if not self.exists():
             run_id = secrets.token_hex(8)
-            header = {"id": run_id, "instance": instance, "settings": settings.to_dict()}
+            header = {"id": run_id, "instance": instance, "settings": to_plain(settings)}
             write_document(self.path / "run.json", RUN, VERSION, header)
 
     def job_names(self) -> list[str]:
@@ -142,14 +144,14 @@ class RunFolder:
     def save(self, record: JobRecord) -> None:
         write_document(self.record_file(record.name), JOB, VERSION, record.to_dict())
 
-    def name_for(self, job: JobPlan, generation: int) -> str:
+    def name_for(self, job: Job, generation: int) -> str:
         """The same in two copies of a folder, so that a job sent from both shows as a copy."""
         digest = hashlib.sha256(f"{self.header.id} {generation} {job.tiles}".encode())
         for pub in job.pubs:
             digest.update(pub.keys.tobytes())
         return digest.hexdigest()[:20]
 
-    def add(self, record: JobRecord, job: JobPlan) -> None:
+    def add(self, record: JobRecord, job: Job) -> None:
         text = document_text(JOB, VERSION, record.to_dict())
         arrays = {"record": np.frombuffer(text.encode(), np.uint8)}
         for index, pub in enumerate(job.pubs):
@@ -168,7 +170,7 @@ class RunFolder:
     def restore_layout(self, name: str, travelled: bytes) -> None:
         write_atomically(self._layout_file(name), travelled)
 
-    def job(self, record: JobRecord) -> JobPlan:
+    def job(self, record: JobRecord) -> Job:
         with intact(self._layout_file(record.name), _RESTORE) as path:
             arrays = read_arrays(path)
             pubs = self._pubs(arrays)
@@ -180,7 +182,7 @@ class RunFolder:
                 f"{self.record_file(record.name)} is damaged: it must list {shape[0]} tile(s) of "
                 f"{shape[1]} qubits. {_RESTORE}"
             )
-        return JobPlan(tuple(map(tuple, record.tiles)), record.n_channels, record.qpu_seconds, pubs)
+        return Job(tuple(map(tuple, record.tiles)), record.n_channels, record.qpu_seconds, pubs)
 
     def add_calibration(self, device: Device) -> str:
         """Returns its name."""
@@ -204,7 +206,7 @@ class RunFolder:
             arrays["readout_check"] = bits.readout_check
         write_arrays(self._bits_file(record.name), arrays)
 
-    def bits(self, record: JobRecord, job: JobPlan) -> JobBits:
+    def bits(self, record: JobRecord, job: Job) -> JobBits:
         plan = self.header.settings.plan()
         n_tiles, n_bytes = len(job.tiles), -(-plan.reservoir.n_sites // 8)
         with intact(

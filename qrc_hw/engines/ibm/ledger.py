@@ -5,9 +5,9 @@ from typing import Any
 
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.records import JobRecord
-from qrc_hw.engines.ibm.work import reading_keys
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.jobs import reading_keys
 
 PENDING = ("running", "queued")
 PAID_FOR = ("collected", "done", *PENDING)  # best first
@@ -75,6 +75,11 @@ class Ledger:
                 found.append(record)
                 missing -= keys
         return found, not missing
+
+    def saved_jobs_for(self, feeds: Sequence[Feed]) -> list[JobRecord]:
+        """Those jobs, if they cover all the readings and all their bits are here; else none."""
+        records, complete = self.jobs_for(feeds)
+        return records if complete and all(map(self.folder.has_bits, records)) else []
 
     def unidentified(self) -> list[JobRecord]:
         """Jobs that have been paid for or may be, and of which we do not know the readings."""

@@ -1,25 +1,25 @@
-"""From what IBM returns to a run folder's raw bits, and from those to traces."""
+"""From what IBM returns to a run folder's raw bits, and from those to samples."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from qrc_hw.engines.base import Trace
+from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.records import JobRecord
-from qrc_hw.engines.ibm.work import JobBits, JobPlan, reading_keys
 from qrc_hw.errors import QrcError
 from qrc_hw.model.feed import Feed
-from qrc_hw.sampling.estimation import Outcomes
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.estimation import Estimator
+from qrc_hw.sampling.jobs import Job, JobBits, reading_keys
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.plan import Plan
+from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.storage import intact
 
-_BITS_AT_ONCE = 2**21
 
-
-def job_bits(received: list[np.ndarray], job: JobPlan, plan: Plan, has_check: bool) -> JobBits:
+def job_bits(received: list[np.ndarray], job: Job, plan: Plan, has_check: bool) -> JobBits:
     """Join the repeats of each circuit.
 
     Args:
@@ -46,45 +46,58 @@ def job_bits(received: list[np.ndarray], job: JobPlan, plan: Plan, has_check: bo
     return JobBits(readings, received[-1].reshape(n_tiles, 2, -1, n_bytes) if has_check else None)
 
 
-def stored_traces(
-    folder: RunFolder, records: Sequence[JobRecord], feeds: Sequence[Feed], mitigation: str
-) -> Iterator[Trace]:
-    """Where jobs share a reading, the first of `records` gives it."""
-    plan = folder.header.settings.plan()
-    reservoir = plan.reservoir
-    at_once = max(1, _BITS_AT_ONCE // (folder.header.settings.shots * reservoir.n_sites))
-    found: dict[bytes, np.ndarray] = {}
-    for record in reversed(records):
-        job = folder.job(record)
-        bits = folder.bits(record, job)
-        errors = _readout_errors(folder, record, job, bits)
-        if mitigation in ("auto", "readout"):
-            _warn_of_dead_readouts(record, errors)
-        for pub, pub_bits in zip(job.pubs, bits.readings, strict=True):
-            for tile, packed in enumerate(pub_bits):
-                packed = packed.reshape(-1, plan.n_realisations, *packed.shape[1:])
-                used = np.flatnonzero(pub.readings[:, tile] >= 0)
-                for rounds in (used[i : i + at_once] for i in range(0, len(used), at_once)):
-                    outcomes = Outcomes.of_shots(packed[rounds], reservoir.n_sites)
-                    readings = pub.readings[rounds, tile]
-                    values = plan.estimate(outcomes, errors[tile], readings, mitigation)
-                    keys = map(bytes, pub.keys[rounds, tile])
-                    found.update(zip(keys, values.swapaxes(0, 1), strict=True))
-    for feed in feeds:
-        rows = np.array([found[key] for key in reading_keys(feed, reservoir.n_nodes)])
-        values, stderr = rows.swapaxes(0, 1).reshape(2, len(feed), len(feed.read_at), -1)
-        yield Trace(values, stderr, reservoir.reading_times(feed.read_at))
+class CollectedRun(SamplingEngine):
+    """Answers from the bits that these jobs saved. For a reading in several, the first counts."""
+
+    name = "device"
+
+    def __init__(self, folder: RunFolder, records: Sequence[JobRecord], mitigation: str) -> None:
+        settings = folder.header.settings
+        self.shots, self._n_realisations = settings.shots, settings.plan().n_realisations
+        self._estimator = Estimator(settings.reservoir, mitigation, includes_loss=False)
+        self._readouts: list[ReadoutErrors] = []
+        self._saved: dict[bytes, tuple[np.ndarray, int]] = {}  # its shots, and its readout's index
+        for record in reversed(records):
+            job = folder.job(record)
+            bits = folder.bits(record, job)
+            errors = _readout_errors(folder, record, job, bits)
+            if mitigation in ("auto", "readout"):
+                _warn_of_dead_readouts(record, errors)
+            for pub, packed in zip(job.pubs, bits.readings, strict=True):
+                shots = packed.reshape(len(job.tiles), len(pub.readings), -1, packed.shape[-1])
+                for round_, tile in np.argwhere(pub.readings >= 0).tolist():
+                    key = pub.keys[round_, tile].tobytes()
+                    self._saved[key] = shots[tile, round_], len(self._readouts) + tile
+            self._readouts += errors
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        for feed in feeds:
+            saved = [self._saved[key] for key in reading_keys(feed, reservoir.n_nodes)]
+            packed, readout_of = map(np.array, zip(*saved, strict=True))
+            shape = (len(feed), len(feed.read_at))
+            yield Samples(
+                bit_array(packed, shape, reservoir.n_sites),
+                feed.read_at,
+                self._readouts,
+                readout_of.reshape(shape),
+                self._n_realisations,
+                self._estimator,
+            )
 
 
 def _readout_errors(
-    folder: RunFolder, record: JobRecord, job: JobPlan, bits: JobBits
+    folder: RunFolder, record: JobRecord, job: Job, bits: JobBits
 ) -> list[ReadoutErrors]:
     """For each tile: as the job measured them, or else as published when it was submitted."""
     settings = folder.header.settings
     if bits.readout_check is None:
         with intact(folder.record_file(record.name)):
             chains = settings.plan(folder.calibration(record.calibration), job.tiles).chains
-        return [ReadoutErrors.published(chain) for chain in chains]
+        published = [ReadoutErrors.published(chain) for chain in chains]
+        if settings.twirling:  # a twirled readout errs alike in both directions
+            means = [(errors.up + errors.down) / 2 for errors in published]
+            return [ReadoutErrors(mean, mean) for mean in means]
+        return published
     n_sites = settings.reservoir.n_sites
     checks = np.unpackbits(bits.readout_check, axis=-1, count=n_sites, bitorder="little")
     return [ReadoutErrors.measured(check) for check in checks]

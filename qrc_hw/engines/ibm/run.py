@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
 from qrc_hw import progress
 from qrc_hw.devices import cost
@@ -22,9 +21,11 @@ from qrc_hw.engines.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
 from qrc_hw.engines.ibm.records import Attempt, JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.engines.ibm.tracking import Tracker, require_findable, tags_for
-from qrc_hw.engines.ibm.work import JobPlan, Order
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.jobs import Job
+from qrc_hw.sampling.schedule import Schedule
+from qrc_hw.storage import package_versions
 
 JOBS_PER_PERIOD, PERIOD_SECONDS = 5, 61.0  # IBM creates at most five jobs a minute
 # An Open Plan batch closes 10 minutes after its first job starts, and its queued jobs then fail.
@@ -32,40 +33,40 @@ BATCH_SECONDS, SECONDS_BETWEEN_JOBS = 480.0, 30.0
 LONGEST_POLL_SECONDS = 30.0
 _MARGIN_AFTER_TIMEOUT = 1.5  # times the allowance that proved too small
 _MOST_LOCAL_QUBITS = 16
-_PACKAGES = ("qrc-hw", "qiskit", "qiskit-ibm-runtime", "numpy")
 
 
 @dataclass(frozen=True)
-class Proposal:
-    """What a submission would send.
+class Submission:
+    """What is about to be sent.
 
     Attributes:
-        order: the readings that need new jobs.
+        schedule: the readings that need new jobs, of the input `streams`.
         unsent: jobs that are on disk already.
         margin: each new job's allowance over its estimate.
         ledger: the run's jobs, as IBM has just reported them.
     """
 
     device: Device
-    order: Order
+    schedule: Schedule
+    streams: Sequence[Sequence[Feed]]
     unsent: list[JobRecord]
     margin: float
     ledger: Ledger
 
     @property
     def n_jobs(self) -> int:
-        return len(self.order.jobs) + len(self.unsent)
+        return len(self.schedule.shares) + len(self.unsent)
 
     @property
     def qpu_seconds(self) -> float:
-        return sum(job.qpu_seconds for job in self.order.jobs) + sum(
+        return sum(job.qpu_seconds for job in self.schedule.shares) + sum(
             record.qpu_seconds for record in self.unsent
         )
 
     @property
     def allowance(self) -> int:
         """The most that IBM can bill for it."""
-        new = sum(cost.allowance(job.qpu_seconds, self.margin) for job in self.order.jobs)
+        new = sum(cost.allowance(job.qpu_seconds, self.margin) for job in self.schedule.shares)
         return new + sum(record.allowance for record in self.unsent)
 
     @property
@@ -92,9 +93,19 @@ class Run:
         self.folder, self.settings, self.service = folder, settings, service
         self.tracker = Tracker(folder, service)
 
+    @classmethod
+    def open(cls, folder: RunFolder, settings: RunSettings | None = None) -> Self:
+        """On the backend that the settings name in the saved account; by default the folder's."""
+        settings = settings or folder.header.settings
+        return cls(folder, settings, ibm.Service(settings.backend, settings.fractional_gates))
+
     def propose(
-        self, feeds: Sequence[Feed], tiles: TileChoice, root: int, retry: Collection[str]
-    ) -> Proposal:
+        self,
+        streams: Sequence[Sequence[Feed]],
+        tiles: TileChoice,
+        seed: int,
+        retry: Collection[str],
+    ) -> Submission:
         """Ask IBM what the run has bought already, and lay out the rest.
 
         Args:
@@ -107,7 +118,7 @@ class Run:
         """
         require_findable(self.folder)
         ledger = self.tracker.sync(download=False)
-        records, complete = ledger.jobs_for(feeds)
+        records, complete = ledger.jobs_for([feed for stream in streams for feed in stream])
         retried = _retried(ledger, [*records, *ledger.unidentified()], retry)
         kept = [record for record in records if record not in retried]
         unsent = [record for record in kept if ledger.state(record) == "not submitted"]
@@ -120,41 +131,43 @@ class Run:
         known = {key for record in holders for key in ledger.keys[record.name]}
         if tiles is None and (again := [r for r in [*retried, *unsent] if r.tiles]):
             tiles = max(len(record.tiles) for record in again)
-        order = Order(self.settings, device, tiles, root, feeds, known)
-        n_qubits = sum(map(len, order.plan.tiles))
-        if self.service.is_local and n_qubits > _MOST_LOCAL_QUBITS:
+        schedule = Schedule(self.settings.plan(seed=seed).on(device, tiles), streams, known)
+        schedule.check_depth()
+        n_qubits = sum(map(len, schedule.plan.tiles))
+        if self.service.is_local and schedule.shares and n_qubits > _MOST_LOCAL_QUBITS:
             raise InputError(
                 f"{device.name} is simulated, and cannot run {n_qubits} qubits at once; pass "
                 "tiles=1, or rehearse with EmulatorEngine(device=Device.load(backend))"
             )
-        return Proposal(device, order, sendable, _margin(retried), ledger)
+        return Submission(device, schedule, streams, sendable, _margin(retried), ledger)
 
     def submit(
-        self, proposal: Proposal, mode: str, before_sending: Callable[[], None] = lambda: None
+        self, submission: Submission, mode: str, before_sending: Callable[[], None] = lambda: None
     ) -> None:
         """Check every job, put them all on disk, and only then send the first.
 
-        The caller has checked the proposal against the budget.
+        The caller has checked the submission against the budget.
         """
         self.service.require_same_instance()
-        self.service.require_quota(proposal.qpu_seconds)
-        jobs = list(proposal.order.job_plans())
-        for job in [*jobs, *map(self.folder.job, proposal.unsent)]:
-            plan = self.settings.plan(proposal.device, job.tiles)
-            pubs = self._pubs(proposal.device, job)
-            check_job(pubs, plan, job.qpu_seconds, self.service.backend.target)
+        self.service.require_quota(submission.qpu_seconds)
+        jobs = list(submission.schedule.jobs(submission.streams))
+        circuits = [
+            self._checked_pubs(submission.device, job)
+            for job in [*map(self.folder.job, submission.unsent), *jobs]
+        ]
 
         self.folder.create(self.settings, self.service.instance)
         before_sending()
-        records = [*proposal.unsent, *self._add(jobs, proposal)]
-        earlier = proposal.ledger.records.values()
+        records = [*submission.unsent, *self._add(jobs, submission)]
+        pubs = {record.name: own for record, own in zip(records, circuits, strict=True)}
+        earlier = submission.ledger.records.values()
         sent_at = sorted(a.sent_at for record in earlier for a in record.attempts.values())
         with progress.task("submitting", len(records)) as advance:
             for batch in _batches(records):
                 with self.service.mode(mode) as where:
                     for record in batch:
                         self._wait_for_turn(sent_at)
-                        self._send(record, proposal.device, where)
+                        self._send(record, pubs[record.name], where)
                         sent_at.append(time.time())
                         advance(1)
 
@@ -169,15 +182,16 @@ class Run:
         while True:
             with self.folder.locked():
                 ledger = Ledger(self.folder)
-                records, complete = ledger.jobs_for(feeds)
-                if not (complete and all(map(self.folder.has_bits, records))):
+                saved = ledger.saved_jobs_for(feeds)
+                if not saved:
                     ledger = self.tracker.sync()
-                    records, complete = ledger.jobs_for(feeds)
-                elif not all(record.collected_from for record in records):
+                    saved = ledger.saved_jobs_for(feeds)
+                elif not all(record.collected_from for record in saved):
                     with suppress(QrcError):  # only IBM's ids are missing, so offline will do
-                        records, _ = self.tracker.sync().jobs_for(feeds)
-            if complete and all(map(self.folder.has_bits, records)):
-                return records
+                        saved = self.tracker.sync().saved_jobs_for(feeds)
+            if saved:
+                return saved
+            records, complete = ledger.jobs_for(feeds)
             records += ledger.unidentified()
             pending = sum(ledger.state(record) in PENDING for record in records)
             if not (pending and wait):
@@ -190,8 +204,8 @@ class Run:
             lines.append(f"{pending} of {len(records)} job(s) have not finished; add --wait")
         if not (complete or ledger.damaged or ledger.unidentified()):
             lines.append(f"part of the work is not submitted: qrc-hw ibm submit {self.folder.path}")
-        if saved := sum(ledger.state(record) == "collected" for record in records):
-            lines.append(f"The results of {saved} other job(s) are saved.")
+        if n_saved := sum(ledger.state(record) == "collected" for record in records):
+            lines.append(f"The results of {n_saved} other job(s) are saved.")
         raise QrcError("\n".join(lines))
 
     def _sendable(self, ledger: Ledger, unsent: list[JobRecord], device: Device) -> list[JobRecord]:
@@ -209,12 +223,12 @@ class Run:
                 taken |= keys
         return sendable
 
-    def _add(self, jobs: list[JobPlan], proposal: Proposal) -> list[JobRecord]:
+    def _add(self, jobs: list[Job], submission: Submission) -> list[JobRecord]:
         if not jobs:
             return []
-        calibration = self.folder.add_calibration(proposal.device)
-        versions = {package: version(package) for package in _PACKAGES}
-        generation = 1 + max((r.generation for r in proposal.ledger.records.values()), default=0)
+        calibration = self.folder.add_calibration(submission.device)
+        versions = package_versions()
+        generation = 1 + max((r.generation for r in submission.ledger.records.values()), default=0)
         records = []
         for job in jobs:
             record = JobRecord(
@@ -222,7 +236,7 @@ class Run:
                 [list(tile) for tile in job.tiles],
                 job.n_channels,
                 job.qpu_seconds,
-                cost.allowance(job.qpu_seconds, proposal.margin),
+                cost.allowance(job.qpu_seconds, submission.margin),
                 generation,
                 instance=self.service.instance,
                 calibration=calibration,
@@ -232,17 +246,18 @@ class Run:
             records.append(record)
         return records
 
-    def _pubs(self, device: Device, job: JobPlan) -> list[SamplerPub]:
+    def _checked_pubs(self, device: Device, job: Job) -> list[SamplerPub]:
         plan = self.settings.plan(device, job.tiles)
-        return sampler_pubs(plan, job, self.settings.fractional_gates)
+        pubs = sampler_pubs(plan, job, self.settings.fractional_gates)
+        check_job(pubs, plan, job.qpu_seconds, self.service.backend.target)
+        return pubs
 
     def _wait_for_turn(self, sent_at: list[float]) -> None:
         if len(sent_at) >= JOBS_PER_PERIOD and not self.service.is_local:
             waited = time.time() - sent_at[-JOBS_PER_PERIOD]
             time.sleep(min(PERIOD_SECONDS, max(0.0, PERIOD_SECONDS - waited)))
 
-    def _send(self, record: JobRecord, device: Device, where: Any) -> None:
-        pubs = self._pubs(device, self.folder.job(record))
+    def _send(self, record: JobRecord, pubs: list[SamplerPub], where: Any) -> None:
         ibm.attach_layout(pubs, self.folder.travelling_layout(record.name))
         tags = tags_for(self.folder.header.id, record)
         record.instance, record.sending_since = self.service.instance, time.time()

@@ -90,8 +90,8 @@ def check_backend(backend: object) -> None:
     if not isinstance(backend, str | IBMBackend | FakeBackendV2):
         raise InputError(
             f"{backend.name} is not one of IBM's backends. IBM's client would not call it, but "
-            "simulate it on Aer. To simulate it knowingly, use "
-            "AerEngine(device=Device.load(backend))"
+            "simulate it on Aer. To run on it, use SamplerEngine(sampler, backend); to simulate it "
+            "knowingly, use AerEngine(device=Device.load(backend))"
         )
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +10,9 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.engines.ibm.records import Attempt, JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
-from qrc_hw.engines.ibm.work import Pub
 from qrc_hw.errors import InputError
+from qrc_hw.sampling.jobs import Pub
+from qrc_hw.sampling.schedule import job_shares
 
 
 def migrated_record(name: str, stored: dict[str, Any]) -> JobRecord:
@@ -48,11 +48,10 @@ def recovered_record(
         InputError: if no calibration of the folder gives those tiles.
     """
     n_tiles, n_channels = pubs[0].readings.shape[1], len(settings.reservoir.input_sites or [1])
-    counts: Counter[int] = Counter()
-    for pub in pubs:
-        counts[settings.circuits.n_blocks(settings.reservoir, pub.readings.max())] += (
-            pub.readings.size
-        )
+    counts = [
+        (settings.circuits.n_blocks(settings.reservoir, pub.readings.max()), len(pub.readings))
+        for pub in pubs
+    ]
     for calibration, device in calibrations.items():
         for most in (None, n_tiles):
             tiles = choose_tiles(device, settings.reservoir.n_sites, most)[:n_tiles]
@@ -61,7 +60,8 @@ def recovered_record(
                 for array in pub.arrays().values():
                     digest.update(array.tobytes())
             if digest.hexdigest().startswith(name):
-                seconds = settings.plan(device, tiles).cost(counts, n_channels)["qpu_seconds"]
+                shares = job_shares(settings.plan(device, tiles), counts, n_channels)
+                seconds = sum(share.qpu_seconds for share in shares)
                 return JobRecord(
                     name,
                     [list(tile) for tile in tiles],

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from qrc_hw.experiments.classification import Classification
 from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.studies.classification import Classification
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
 
 
@@ -12,7 +12,7 @@ def draw_classification(result: Classification) -> Figure:
     """Accuracies, and each engine's features against the exact ones."""
     errors = result.feature_errors()
     figure, axes = panels(1, 2 if errors else 1, (4.8, 3.4))
-    figure.suptitle(literal(result.experiment.source), fontsize="medium", wrap=True)
+    figure.suptitle(literal(result.problem.data.source), fontsize="medium", wrap=True)
 
     bars = axes[0, 0]
     scores = {f"reservoir, {name}": run.accuracies for name, run in result.runs.items()}

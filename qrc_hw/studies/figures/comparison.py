@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.studies.comparison import Comparison
+from qrc_hw.experiments.comparison import Comparison
 from qrc_hw.studies.figures.canvas import COLOURS, panels
 
 

@@ -5,15 +5,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.decomposition import PCA
 
+from qrc_hw.experiments.forecast import ForecastResult
+from qrc_hw.experiments.periodogram import lomb_scargle
+from qrc_hw.experiments.screen import Screening
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
-from qrc_hw.studies.forecast import Forecast
-from qrc_hw.studies.periodogram import lomb_scargle
-from qrc_hw.studies.screen import Screening
 
 _SHOWN = 300
 
 
-def draw_forecast(result: Forecast) -> Figure:
+def draw_forecast(result: ForecastResult) -> Figure:
     figure, ((course,), (errors,)) = panels(2, 1, (8, 2.4), sharex=True)
     figure.suptitle(
         f"{literal(result.series.name)}, {result.ahead} step(s) ahead", fontsize="medium"
@@ -34,12 +34,18 @@ def draw_forecast(result: Forecast) -> Figure:
         ms=3,
         label="reservoir",
     )
-    for method, colour in (
-        ("persistence", GREY),
-        ("linear", COLOURS[1]),
-        ("reservoir", COLOURS[0]),
-    ):
-        label = f"{method}: NMSE {result.nmse(method):.2g}"
+    colours = {
+        "persistence": GREY,
+        "linear": COLOURS[1],
+        "exact": COLOURS[2],
+        "rehearsal": COLOURS[3],
+        "reservoir": COLOURS[0],
+    }
+    for method, colour in colours.items():
+        if method not in result.predictions:
+            continue
+        name = f"reservoir, {result.engine}" if method == "reservoir" else method
+        label = f"{name}: NMSE {result.nmse(method):.2g}"
         errors.plot(
             steps,
             shown(result.predictions[method]) - truth,

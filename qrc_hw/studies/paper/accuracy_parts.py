@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict
 
+from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.learning.statistics import fisher_ratios
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.figures import paper as draw
@@ -15,7 +16,7 @@ from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.comparison_parts import baseline_findings
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves, verdict
 from qrc_hw.studies.paper.spectral_parts import MAIN, PHASES, overlap
-from qrc_hw.studies.paper.trials import Ensemble, Lab, Sizes, load, named_reservoir
+from qrc_hw.studies.paper.trials import Ensemble, Lab, load, named_reservoir
 
 _HEADLINE = {"delocalised": 94.7, "critical": 89.8, "localised": 93.7, "GUE": 79.0}
 _DEPHASINGS, _DAMPINGS = (0.025, 0.05, 0.075), (0.01, 0.02, 0.03)

@@ -5,14 +5,15 @@ from functools import cache
 
 import numpy as np
 
+from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.experiments.experiment import PRESETS, Experiment
+from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.learning.baselines import DESCRIPTIONS
 from qrc_hw.learning.statistics import bootstrap_interval, permutation_p, rank_sum_p
-from qrc_hw.studies.experiment import Experiment
 from qrc_hw.studies.figures import paper as draw
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves
-from qrc_hw.studies.paper.trials import Ensemble, Lab, SignalChoice, Size, Sizes, load
-from qrc_hw.studies.presets import PRESETS
+from qrc_hw.studies.paper.trials import Ensemble, Lab, SignalChoice, load
 
 _AMPLITUDE = {
     "critical": (87.1, 91.2),
@@ -37,12 +38,12 @@ _OVERLAPPING = "the paper's test, on one seed's overlapping splits"
 def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
     """For each seed, on the whole signals, of which the reservoir sees only washout + T samples."""
     setup = replace(PRESETS["paper"], input_scaling=None)
-    runs = [
-        Experiment.of(
-            load(SignalChoice(kind, size.n_per_class, seed)), setup, seed=seed
-        ).baseline_accuracies()
-        for seed in range(size.n_seeds)
-    ]
+    runs = []
+    for seed in range(size.n_seeds):
+        data = load(SignalChoice(kind, size.n_per_class, seed))
+        runs.append(
+            ClassificationProblem(Experiment.of(data, setup, seed=seed)).baseline_accuracies()
+        )
     return {name: np.array([run[name].mean() for run in runs]) for name in DESCRIPTIONS}
 
 

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.figures.paper import draw_seeds
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.comparison_parts import baseline_findings
 from qrc_hw.studies.paper.findings import Outcome, Part, curves, fair
 from qrc_hw.studies.paper.spectral_parts import PHASES
-from qrc_hw.studies.paper.trials import SHOTS, Ensemble, Lab, Sizes
+from qrc_hw.studies.paper.trials import SHOTS, Ensemble, Lab
 
 _READOUTS = {"paper": "unscaled", "cv": "standardised"}
 _FAMILIES = {

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
+from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.learning.statistics import t_interval
-from qrc_hw.studies.paper.trials import Ensemble, Lab, Sizes
+from qrc_hw.studies.paper.trials import Ensemble, Lab
 
 RULES = (
     "Accuracies are percentages, and ours are means over independent seeds, with Student's 95% "

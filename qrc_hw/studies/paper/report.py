@@ -1,7 +1,6 @@
 """Runs parts, and writes them up."""
 
 import hashlib
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
@@ -10,11 +9,13 @@ import pandas as pd
 
 from qrc_hw import progress
 from qrc_hw.errors import check_choice
+from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
+from qrc_hw.experiments.results import picture
 from qrc_hw.overwriting import check_replaceable, unused_path
 from qrc_hw.storage import write_atomically
 from qrc_hw.studies.paper import accuracy_parts, comparison_parts, control_parts, spectral_parts
 from qrc_hw.studies.paper.findings import RULES
-from qrc_hw.studies.paper.trials import DEFAULT, Lab, Sizes, estimated_seconds
+from qrc_hw.studies.paper.trials import Lab, estimated_seconds
 
 PARTS = spectral_parts.PARTS | accuracy_parts.PARTS | comparison_parts.PARTS | control_parts.PARTS
 _SECONDS_PER_PART = 15
@@ -39,7 +40,7 @@ def reproduce(
     for name in parts:
         check_choice("the part", name, PARTS)
     folder, chosen = Path(folder), {name: PARTS[name] for name in parts or PARTS}
-    stem, files = "_".join(["report", *parts]), _ReportFiles(folder, sizes, force)
+    stem, files = report_stem(parts), _ReportFiles(folder, sizes, force)
     for file in [f"{stem}.md", f"{stem}.csv", *(f"{name}.png" for name in chosen)]:
         check_replaceable(folder / file, (), files.may_replace(file))
     lab = Lab(folder / "trials")
@@ -54,8 +55,7 @@ def reproduce(
     with progress.task("parts", len(chosen)) as advance:
         for name, part in chosen.items():
             findings, figure = part.report(lab, sizes)
-            figure.savefig(picture := io.BytesIO(), format="png")
-            files.write(f"{name}.png", picture.getvalue())
+            files.write(f"{name}.png", picture(figure, "png"))
             rows += [{"part": name, **asdict(finding)} for finding in findings]
             page += ["", f"## {part.title}", "", f"![{name}]({name}.png)", ""]
             page += ["| quantity | paper | ours | size | verdict |", "|---|---|---|---|---|"]
@@ -66,6 +66,11 @@ def reproduce(
     written = files.write(f"{stem}.md", "\n".join([*page, ""]).encode())
     announce(f"wrote {written}")
     return table
+
+
+def report_stem(parts: Sequence[str]) -> str:
+    """The name of the report on these parts, without its suffix."""
+    return "_".join(["report", *parts])
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from functools import cache
 
 import numpy as np
 
+from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies import spectra
 from qrc_hw.studies.figures.paper import SpectralCurves, draw_spectra
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, number, verdict
-from qrc_hw.studies.paper.trials import Lab, SignalChoice, Sizes, load, named_reservoir
+from qrc_hw.studies.paper.trials import Lab, SignalChoice, load, named_reservoir
 
 PHASES = ("delocalised", "critical", "localised")
 MAIN = (*PHASES, "GUE")

@@ -1,10 +1,8 @@
 """The units of work, their sizes, and the folder that keeps the finished ones."""
 
-import hashlib
-import json
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,58 +10,23 @@ from typing import Any
 import numpy as np
 
 from qrc_hw import datasets, progress
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.errors import check_integer
+from qrc_hw.experiments.paper_sizes import Size
 from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.splits import random_splits
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import NEIGHBOURS, Moments
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.scramble import Scramble
 from qrc_hw.parallel import thread_count
-from qrc_hw.storage import intact, read_arrays, write_arrays
-from qrc_hw.studies.experiment import random_splits
+from qrc_hw.settings import to_plain
+from qrc_hw.storage import digest, intact, read_arrays, write_arrays
 from qrc_hw.studies.horizons import HorizonScan, horizon_features
 
 WASHOUT = 200
-# The paper's last horizon is 1,500, but its signals have only 1,300 samples after the washout.
-HORIZONS = (50, 100, 200, 400, 700, 1000, 1300)
 SHOTS = (4096, 100_000)
 _UNIT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Size:
-    """A seed draws both the signals and, for a random reservoir, its Hamiltonian."""
-
-    n_sites: int
-    n_per_class: int
-    n_seeds: int
-    horizon: int
-
-    def __post_init__(self) -> None:
-        check_integer("the number of sites", self.n_sites, 4, 10)
-        check_integer("signals per class", self.n_per_class, 5, 10_000)
-        check_integer("the number of seeds", self.n_seeds, 2, 1000)
-        check_integer("the longest horizon", self.horizon, HORIZONS[0], HORIZONS[-1])
-
-    def __str__(self) -> str:
-        signals = f"{2 * self.n_per_class} signals"
-        return f"N={self.n_sites}, {signals}, T≤{self.horizon}, {self.n_seeds} seeds"
-
-    @property
-    def horizons(self) -> tuple[int, ...]:
-        return tuple(horizon for horizon in HORIZONS if horizon <= self.horizon)
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """`free` is for free fermions alone; `mixed` for every row of a comparison with the rest."""
-
-    free: Size
-    mixed: Size
-
-
-DEFAULT = Sizes(Size(8, 100, 3, 400), Size(6, 100, 4, 100))
-FULL = Sizes(Size(8, 100, 6, 1300), Size(8, 100, 6, 1300))
 
 
 def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
@@ -114,8 +77,7 @@ class Trial:
 
     @property
     def name(self) -> str:
-        settings = json.dumps([_UNIT_VERSION, WASHOUT, SHOTS, asdict(self)], sort_keys=True)
-        return hashlib.sha256(settings.encode()).hexdigest()[:20]
+        return digest([_UNIT_VERSION, WASHOUT, SHOTS, to_plain(self)])[:20]
 
 
 @dataclass(frozen=True)
@@ -207,16 +169,15 @@ def estimated_seconds(trials: Iterable[Trial]) -> float:
 
 def _seconds_per_step(reservoir: Reservoir, read: bool) -> float:
     # Enough work to drown the overheads, and no more.
-    each = (
-        256
-        if reservoir.compresses
-        else 4 ** max(0, 8 - reservoir.n_sites)
-        if reservoir.scramble
-        else 32
-    )
+    if Compressed().carries(reservoir):
+        each = 256
+    elif reservoir.scramble:
+        each = 4 ** max(0, 8 - reservoir.n_sites)
+    else:
+        each = 32
     n_signals, n_steps = thread_count() * min(each, 256), 60
     signals, seconds = np.ones((n_signals, n_steps, 1)), []
     feeds = [Feed(signals, np.arange(0 if read else 5 * n_steps - 1, 5 * n_steps))] * 2
-    for _ in ExactEngine().stream(reservoir, feeds):
+    for _ in ExactEngine().stream(reservoir, feeds, Moments(reservoir.n_sites, NEIGHBOURS)):
         seconds.append(time.perf_counter())
     return (seconds[1] - seconds[0]) / (n_signals * n_steps)

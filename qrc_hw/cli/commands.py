@@ -1,0 +1,190 @@
+"""The commands that run one task each. They import the library only when they run."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from qrc_hw.cli import options
+from qrc_hw.cli.options import Given, Option, data_argument, out_option, takes
+
+_ENGINE_OPTIONS = [*options.MODEL, *options.CIRCUITS, *options.PULSE]
+_START = [options.PRESET, options.SEED]
+_PARTS = (
+    "spectra, horizon, size, lyapunov, memory, dissipation, amplitude, ablation, interventions, "
+    "logistic, controls, shots or question; by default all."
+)
+
+
+def writing_to(folder: str) -> list[Option]:
+    """The common options, for a command that has a folder by default."""
+    out = out_option(f"For results, figures and experiment.toml; by default {folder}.")
+    return [options.SET, out, options.FORCE, options.JSON]
+
+
+def perform(kind: str, given: Given, out: str | None = None, implied: Any = None) -> None:
+    """Run a task's preset with what was typed. `out` is the command's default folder."""
+    from qrc_hw.cli.request import for_task
+    from qrc_hw.cli.session import Session
+
+    folder = given.get("out") or (Path(out) if out else None)
+    Session(for_task(kind, given, implied), given, folder).perform()
+
+
+@takes(
+    data_argument("duffing, logistic, a file or a folder."),
+    options.LABELLED,
+    _ENGINE_OPTIONS,
+    options.LEARNING,
+    _START,
+    options.ENGINE,
+    options.COMMON,
+    options.SCHEDULER,
+)
+def classify(given: Given) -> None:
+    """Train and score a classifier, beside the exact engine and classical baselines."""
+    perform("classify", given)
+
+
+@takes(
+    Option(
+        "model",
+        Path,
+        "A model.json, or the folder that classify wrote.",
+        "task.model",
+        argument="MODEL",
+        is_required=True,
+    ),
+    data_argument("A file or folder of signals.", Path),
+    options.READING,
+    Option(
+        "engine", str, "exact, in place of the engine that the model was trained on.", "task.engine"
+    ),
+    options.COMMON,
+    options.SCHEDULER,
+)
+def predict(given: Given) -> None:
+    """Apply a saved model. If the file has labels, score them too."""
+    perform("predict", given)
+
+
+@takes(
+    data_argument("narma, mackey-glass, a file, or one star's FITS files.", list[str]),
+    options.READING,
+    _ENGINE_OPTIONS,
+    Option("ahead", int, "How many steps ahead to predict.", "task.ahead"),
+    Option("length", int, "Use only the first so many samples.", "data.length"),
+    Option(
+        "train_fraction", float, "The share to train on; the rest is scored.", "task.train_fraction"
+    ),
+    Option("window", list[int], "A window length; may be repeated.", "task.lengths"),
+    _START,
+    options.ENGINE,
+    options.COMMON,
+    options.SCHEDULER,
+)
+def forecast(given: Given) -> None:
+    """Predict a series some steps ahead, beside persistence and a linear autoregression."""
+    fixes_strength = given.get("kappa") is not None
+    perform("forecast", given, implied={"task.gains": [1.0]} if fixes_strength else None)
+
+
+@takes(
+    data_argument("Files; one star's FITS files are stitched.", list[Path]),
+    options.READING,
+    options.MODEL,
+    options.CIRCUITS,
+    Option(
+        "surrogates",
+        int,
+        "For each null: by default 99, or 20 per target if that is more.",
+        "task.surrogates",
+    ),
+    _START,
+    options.ENGINE,
+    options.COMMON,
+    options.SCHEDULER,
+)
+def screen(given: Given) -> None:
+    """Test series against Fourier and IAAFT surrogates, without training."""
+    perform("screen", given)
+
+
+@takes(
+    options.ONE_SIGNAL,
+    options.READING,
+    _ENGINE_OPTIONS,
+    Option(
+        "engine",
+        list[str],
+        "An engine to set beside the exact one; may be repeated.",
+        "task.engines",
+    ),
+    _START,
+    writing_to("results"),
+)
+def compare(given: Given) -> None:
+    """Run one signal through several engines, and plot them against the exact solution.
+
+    By default: the paper's chain as Trotter circuits on Aer, with T1 and T2 from γ in every step.
+    """
+    compresses = given.get("circuits") == "compressed"  # which cannot carry qubit jumps
+    implied = {"reservoir.dissipation.jumps": "fermionic"} if compresses else None
+    perform("compare", given, "results", implied)
+
+
+@takes(
+    Option("parts", list[str], _PARTS, "task.parts", argument="[PART]..."),
+    Option("full", bool, "The paper's size, which takes hours."),
+    Option(
+        "n_per_class",
+        int,
+        "Signals per class, for free fermions alone.",
+        "task.sizes.free.n_per_class",
+    ),
+    Option("seeds", int, "Seeds, for free fermions alone.", "task.sizes.free.n_seeds"),
+    Option("horizon", int, "Longest horizon, for free fermions alone.", "task.sizes.free.horizon"),
+    Option("dense_sites", int, "N, in comparisons with the rest.", "task.sizes.mixed.n_sites"),
+    Option("dense_per_class", int, "Signals per class, in those.", "task.sizes.mixed.n_per_class"),
+    Option("dense_seeds", int, "Seeds, in those.", "task.sizes.mixed.n_seeds"),
+    Option("dense_horizon", int, "Longest horizon, in those.", "task.sizes.mixed.horizon"),
+    writing_to("results/paper"),
+    options.SCHEDULER,
+)
+def reproduce(given: Given) -> None:
+    """Recompute the paper's results, and set each of its numbers beside ours."""
+    from qrc_hw.experiments.paper_sizes import FULL
+
+    perform(
+        "reproduce", given, "results/paper", {"task.sizes": FULL} if given.get("full") else None
+    )
+
+
+@takes(
+    replace(
+        options.DEVICE,
+        help="A snapshot's name, IBM's calibration CSV, or a profile.",
+        argument="DEVICE",
+    ),
+    Option("sites", int, "Length of the chain.", "task.n_sites"),
+    options.FORMULA,
+    options.TILES,
+    writing_to("calibration"),
+)
+def calibrate(given: Given) -> None:
+    """Write a device's profile and map, and say what its noise amounts to."""
+    perform("calibrate", given, "calibration")
+
+
+@takes(
+    options.ONE_SIGNAL,
+    options.READING,
+    options.MODEL,
+    Option("circuits", str, "compressed or trotter; by default both.", "task.circuits"),
+    options.FORMULA,
+    replace(options.DEVICE, help="Use its gates and its best chain."),
+    _START,
+    writing_to("circuits"),
+)
+def export(given: Given) -> None:
+    """Write the circuit for one signal as OpenQASM 3 and QPY."""
+    perform("export", given, "circuits")

@@ -1,0 +1,55 @@
+"""The report of one signal through several engines."""
+
+import math
+
+from qrc_hw.cli.output import print_table
+from qrc_hw.cli.reports.cost import print_cost
+from qrc_hw.cli.session import Session
+from qrc_hw.experiments.comparison import Comparison
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.results import result_files
+from qrc_hw.studies.figures.comparison import draw_comparison
+
+
+def report(session: Session) -> None:
+    session.reserve(result_files("compare", summary=True, table=True, figure=True))
+    experiment = session.load()
+    result: Comparison = session.run()
+    summary = {
+        "engines": result.summary(),
+        "shots": experiment.shots,
+        "steps": len(result.signal),
+        **result.cost,
+        "read": experiment.load_data().read,
+    }
+    session.show(summary, lambda: _print(experiment, result))
+    if session.folder:
+        session.folder.save("compare", summary, result.table(), draw_comparison(result))
+
+
+def _print(experiment: Experiment, result: Comparison) -> None:
+    rates = experiment.reservoir.rates
+    noise = f"{rates.jumps} jumps, T1 = {rates.t1:.4g}, T2 = {rates.t2:.4g}"
+    print(
+        f"{experiment.reservoir.n_sites} sites, {noise if rates.t2 < math.inf else 'closed'}; "
+        f"{len(result.signal)} steps, {experiment.circuits}, {experiment.shots or 'no'} shots"
+    )
+    if line := result.line:
+        unit = line.time_unit_us
+        print(
+            f"{line}: 1/J = 1/(2π·{line.j_mhz:g} MHz) = {1000 * unit:.3g} ns, "
+            f"T1 = {rates.t1 * unit:.3g} µs, T2 = {rates.t2 * unit:.3g} µs"
+        )
+    errors = ("max_error", "rms_error", "rms_stderr")
+    print_table(
+        ["⟨n_j⟩ against exact", "largest error", "rms error", "rms stderr", "in 95% interval"],
+        [
+            [name, *(f"{row[key]:.2g}" for key in errors), _percent(row["coverage"])]
+            for name, row in result.summary().items()
+        ],
+    )
+    print_cost(result.cost)
+
+
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{fraction:.1%}"

@@ -1,0 +1,33 @@
+"""The lines that say what a device would run."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qrc_hw.devices.cost import JOB_SECONDS
+from qrc_hw.devices.noise import LOST_CONTRAST
+
+
+def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None:
+    """Says nothing for an engine that runs no circuits."""
+    if not cost:
+        return
+    shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
+    say(
+        f"{cost['circuits']:,} circuits, {cost['compiler']}: up to {cost['two_qubit_gates']:,} "
+        f"two-qubit gates per chain, {shots}"
+    )
+    if "device" in cost:
+        line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"
+        if "jobs" in cost:
+            line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
+        say(line)
+        if (longest := cost.get("longest_job_seconds", 0)) > JOB_SECONDS:
+            say(
+                f"With so many shots, a job of one reading takes {longest:,.0f} s, all of which is "
+                "lost if it fails. Fewer shots give jobs of a minute."
+            )
+        if cost["contrast"] < LOST_CONTRAST:
+            say(
+                f"These circuits are too deep for any signal to survive: {cost['contrast']:.1%} of "
+                "the contrast is left. Use compressed circuits, shorter windows or fewer sites."
+            )

@@ -1,0 +1,18 @@
+"""The paper's numbers beside ours."""
+
+from qrc_hw import progress
+from qrc_hw.cli.output import note, print_frame, records
+from qrc_hw.cli.session import Session
+from qrc_hw.experiments.tasks import Reproduce
+from qrc_hw.studies.paper.report import report_stem, reproduce
+
+
+def report(session: Session) -> None:
+    out, task = session.required_folder(), session.load().task
+    assert isinstance(task, Reproduce)
+    # A reproduction knows its own files, so that it can resume, and refuses to replace any others.
+    files = [f"{report_stem(task.parts)}.{suffix}" for suffix in ("md", "csv")]
+    session.folder.reserve(files, keep=() if session.folder.force else files)
+    with progress.shown():
+        table = reproduce(out, task.parts, task.sizes, note, session.folder.force)
+    session.show(records(table), lambda: print_frame(table))

@@ -1,0 +1,128 @@
+"""From what was typed to an experiment."""
+
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from qrc_hw.cli.options import Given
+from qrc_hw.errors import InputError, check_choice
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.settings import Typed
+
+Changes = dict[str, Any]
+
+# The options that exist for one kind of a part, and so choose that kind.
+_CHOOSE_KIND = {
+    ("circuits.kind", "trotter"): ("circuits.order", "circuits.dt"),
+    ("protocol.kind", "windows"): ("protocol.lengths", "protocol.n_windows", "protocol.n_segments"),
+    ("protocol.kind", "continuous"): ("protocol.washout", "protocol.horizon"),
+}
+_CONFLICTS = {
+    "circuits.kind": "--order and --dt belong to Trotter circuits, not to compressed ones",
+    "protocol.kind": (
+        "--window, --n-windows and --segments belong to the window protocol, and --washout and "
+        "--horizon to the continuous one; choose one protocol"
+    ),
+}
+
+
+def for_task(kind: str, given: Given, implied: Changes | None = None) -> Experiment:
+    """The task's preset, with what was typed. `implied` settings give way to typed ones."""
+    return applied(Experiment.preset(given.get("preset"), kind).changed(implied or {}), given)
+
+
+def from_file(path: Path, given: Given) -> Experiment:
+    """The file's experiment, before any option is applied."""
+    if given.get("preset"):
+        raise InputError(f"{path} brings its own settings, so --preset does not apply")
+    return Experiment.load(path)
+
+
+def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> Experiment:
+    """The experiment with what was typed.
+
+    Args:
+        any_engine: whether the engine is still open, as in a sweep over it.
+
+    Raises:
+        InputError: if an option would have no effect.
+    """
+    changes = changes_of(experiment, given)
+    experiment = experiment.changed(changes)
+    keys = list(changes)
+    if python := given.get("dynamics_python"):
+        experiment = replace(experiment, python=python)
+        keys.append("python")
+    if _names_times(given) and not experiment.uses("line"):  # --j-mhz has converted those
+        keys = [key for key in keys if key != "line.j_mhz"]
+    if any_engine:
+        keys = [key for key in keys if key.partition(".")[0] in experiment.task.ignores]
+    experiment.require_used(keys)
+    return experiment
+
+
+def changes_of(experiment: Experiment, given: Given) -> Changes:
+    """The settings that the options and --set change, by their dotted keys."""
+    changes = dict(given.changes)
+    for (key, kind), owned in _CHOOSE_KIND.items():
+        if not changes.keys().isdisjoint(owned) and changes.setdefault(key, kind) != kind:
+            raise InputError(_CONFLICTS[key])
+    if changes.get("shots") == 0:
+        changes["shots"] = None
+    if "input_scaling" in changes:
+        changes["input_scaling"] = _scaling(changes["input_scaling"])
+    if given.get("j_mhz") is not None:
+        changes["line.j_mhz"] = given.get("j_mhz")
+    rates = _rates(experiment, given)
+    changes |= {f"reservoir.dissipation.{name}": value for name, value in rates.items()}
+    for text in given.get("set") or []:
+        key, value = key_and_value(text, "--set")
+        if key in given.changes and key != "data.source":
+            raise InputError(f"{key} is given both by --set and by an option of its own")
+        changes[key] = Typed(value)
+    return changes
+
+
+def key_and_value(text: str, option: str) -> tuple[str, str]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals and value):
+        raise InputError(f"{option} takes KEY=VALUE, as in reservoir.delta=3; got {text!r}")
+    return key, value
+
+
+def _names_times(given: Given) -> bool:
+    return given.get("t1_us") is not None or given.get("t2_us") is not None
+
+
+def _rates(experiment: Experiment, given: Given) -> Changes:
+    """The settings of `Dissipation` that --jumps, the rates and the times give."""
+    jumps = given.get("jumps")
+    check_choice("--jumps", jumps or "none", ("fermionic", "qubit", "none"))
+    rates = {name: rate for name, rate in given.values.items() if name in ("dephasing", "damping")}
+    if _names_times(given):
+        if rates or jumps == "none":
+            raise InputError(
+                "--t1-us and --t2-us set the rates; leave out other rates and --jumps none"
+            )
+        t1 = given.values.get("t1_us", math.inf)
+        line = replace(experiment.line, j_mhz=given.values.get("j_mhz", experiment.line.j_mhz))
+        kind = {"jumps": jumps} if jumps else {}
+        return asdict(line.dissipation(t1, given.values.get("t2_us", 2 * t1), **kind))
+    if jumps == "none":
+        if rates:
+            raise InputError("--jumps none is a closed chain, which takes no rates")
+        return asdict(Dissipation(0.0, 0.0))
+    if jumps and experiment.reservoir.dissipation is None:  # it then gets the paper's rates
+        return asdict(Dissipation(jumps=jumps, **rates))
+    return rates | {"jumps": jumps} if jumps else rates
+
+
+def _scaling(text: str) -> Any:
+    if ":" not in text:
+        return text.replace("-", "_")
+    try:
+        return tuple(float(end) for end in text.split(":"))
+    except ValueError as error:
+        raise InputError(f"--scaling {text!r} is not a range LOW:HIGH") from error

@@ -1,0 +1,251 @@
+"""The circuits on any Qiskit sampler, such as another vendor's."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Self
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit.providers import BackendV2
+from qiskit.transpiler import TranspilerError
+
+from qrc_hw import progress
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.to_qiskit import (
+    READOUT_CHECK_ANGLES,
+    readout_check_circuit,
+    repeated_circuit,
+    require_circuit_memory,
+)
+from qrc_hw.devices.calibration import ENTANGLERS
+from qrc_hw.devices.cost import MAX_EXECUTIONS
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.native import line_basis, rotations_circuit, translated
+from qrc_hw.devices.noise_models import noisy_basis
+from qrc_hw.devices.tiling import choose_tiles
+from qrc_hw.engines.base import SamplingEngine
+from qrc_hw.errors import InputError, QrcError, check_integer
+from qrc_hw.memory import require_memory
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.draws import root_seed
+from qrc_hw.sampling.estimation import Estimator
+from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
+from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling
+from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.solvers.table import choose_solver
+
+_ANGLES_PER_JOB = 2**21
+
+Translate = Callable[[QuantumCircuit], QuantumCircuit]
+
+
+@dataclass(frozen=True)
+class SamplerEngine(SamplingEngine):
+    """Runs the circuits on any Qiskit `SamplerV2`, one chain of qubits at a time.
+
+    It keeps neither a budget nor a record: every call runs its circuits again, and the sampler's
+    provider may bill for them.
+
+    Args:
+        sampler: such as `StatevectorSampler()`, or `BackendSamplerV2(backend=backend)`.
+        backend: the circuits are transpiled for it, on its best chain if it has a calibration. By
+            default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
+        circuits: `Compressed()` by default, or `Trotter()`.
+        shots: for each reading.
+        seed: for the order of the circuits, and the random phases that stand for dephasing.
+        mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
+            Unless `backend` is given, "auto" mitigates nothing.
+
+    Raises:
+        InputError: for a setting that is out of range, and for a sampler on one of IBM's devices,
+            for which `IBMEngine` keeps a budget.
+    """
+
+    sampler: BaseSamplerV2
+    backend: BackendV2 | None = None
+    circuits: Compiler | None = None
+    shots: int = SIMULATED_SHOTS
+    seed: int | None = None
+    mitigation: str = DEFAULT_MITIGATION
+
+    name = "sampler"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.sampler, BaseSamplerV2):
+            raise InputError(f"sampler must be a Qiskit SamplerV2, got {self.sampler!r}")
+        if not isinstance(self.backend, BackendV2 | None):
+            raise InputError(f"backend must be a Qiskit BackendV2 or None, got {self.backend!r}")
+        check_sampling(self.circuits, None, self.seed)
+        check_integer("shots", self.shots, 2, MAX_EXECUTIONS)
+        check_mitigation(self.mitigation)
+        runtime = sys.modules.get("qiskit_ibm_runtime")  # without it, there is no such backend
+        if runtime and isinstance(_backend_of(self.sampler), runtime.IBMBackend):
+            raise InputError(
+                "this sampler would spend IBM's QPU time without a budget, and again on every "
+                "call; use IBMEngine(backend, run_dir, max_qpu_seconds=…)"
+            )
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """scikit-learn's `clone` shares the sampler, which may hold a connection."""
+        return self
+
+    def plan(self, reservoir: Reservoir) -> Plan:
+        """The circuits and shots with which this engine would run a reservoir.
+
+        Raises:
+            InputError: if circuits of gates alone cannot carry this reservoir.
+        """
+        circuits = self.circuits or Compressed()
+        choose_solver("device", reservoir, None, circuits)
+        return Plan(reservoir, circuits, self.shots, root_seed(self.seed)).with_random_phases()
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        _check_size(self.plan(reservoir), feed)
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        plan, position = self.plan(reservoir), 0
+        mitigation = self.mitigation
+        if self.backend is None and mitigation == "auto":
+            mitigation = "none"
+        estimator = Estimator(reservoir, mitigation, includes_loss=False)
+        sampler = _with_independent_shots(self.sampler)
+        translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
+        for feed in feeds:
+            _check_size(plan, feed)
+            shape = (len(feed), len(feed.read_at))
+            packed = _run_feed(sampler, translate, plan, feed, position)
+            errors = None
+            if mitigation in ("auto", "readout"):
+                errors = _measure_readout(sampler, translate, plan)
+            bits, tiles = bit_array(packed, shape, reservoir.n_sites), np.zeros(shape, np.int64)
+            yield Samples(bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
+            position += plan.n_passes(feed)
+
+
+def _check_size(plan: Plan, feed: Feed) -> None:
+    program = plan.circuits.program(plan.reservoir, feed.n_channels)
+    require_circuit_memory(program, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]))
+    per_shot = 2 * len(feed) * len(feed.read_at) * -(-plan.reservoir.n_sites // 8)
+    require_memory("the bits of a batch", lambda n: n * per_shot, plan.shots or 0, "shots")
+
+
+def _run_feed(
+    sampler: BaseSamplerV2, translate: Translate, plan: Plan, feed: Feed, position: int
+) -> np.ndarray:
+    """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
+    reservoir, shots = plan.reservoir, plan.shots_per_circuit
+    assert shots is not None
+    program, seeds = plan.circuits.program(reservoir, feed.n_channels), plan.seeds(feed, position)
+    each = (plan.n_realisations, shots, -(-reservoir.n_sites // 8))
+    packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
+
+    @cache
+    def circuit(n_blocks: int) -> QuantumCircuit:
+        return translate(repeated_circuit(program, rotations_circuit(program), n_blocks))
+
+    # Devices drift, so the signals run in a random order.
+    order = plan.place(feed, position).moments.reshape(len(feed), -1)[:, 0].argsort()
+    depths = [plan.circuits.n_blocks(reservoir, reading) for reading in feed.read_at]
+    angles_per_signal = plan.n_realisations * program.n_slots * sum(depths)
+    shots_per_signal = plan.n_realisations * shots * len(depths)
+    at_once = max(1, min(_ANGLES_PER_JOB // angles_per_signal, MAX_EXECUTIONS // shots_per_signal))
+    with progress.task("sampler", len(feed)) as advance:
+        for start in range(0, len(feed), at_once):
+            rows, pubs = order[start : start + at_once], []
+            for reading, n_blocks in zip(feed.read_at, depths, strict=True):
+                fed = Feed(feed.signals[rows], np.array([reading]))
+                angles = plan.circuits.compile(reservoir, fed, seeds[rows]).parameters
+                pubs.append((circuit(n_blocks), angles.reshape(len(angles), -1)))
+            for index, bits in enumerate(_run_job(sampler, pubs, shots)):
+                packed[rows, index] = bits.reshape(len(rows), *each)
+            advance(len(rows))
+    return packed
+
+
+def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -> ReadoutErrors:
+    n_sites = plan.reservoir.n_sites
+    pub = (translate(readout_check_circuit(n_sites)), READOUT_CHECK_ANGLES)
+    (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
+    return ReadoutErrors.measured(np.unpackbits(packed, axis=-1, count=n_sites, bitorder="little"))
+
+
+def _run_job(
+    sampler: BaseSamplerV2, pubs: list[tuple[QuantumCircuit, np.ndarray]], shots: int
+) -> list[np.ndarray]:
+    """Each pub's shots, (n_sets, shots, n_bytes), with site 1 in byte 0."""
+    # The transpiler drops an angle that cannot change the outcome, such as a last phase.
+    needed = [
+        (circuit, angles[:, [angle.index for angle in circuit.parameters]])
+        for circuit, angles in pubs
+    ]
+    found = [
+        result.data.meas.array[..., ::-1] for result in sampler.run(needed, shots=shots).result()
+    ]
+    if [bits.shape[:-1] for bits in found] != [(len(angles), shots) for _, angles in pubs]:
+        raise QrcError(f"the sampler did not return {shots:,} shots for each of its circuits")
+    return found
+
+
+def _backend_of(sampler: Any) -> BackendV2 | None:
+    """Qiskit's samplers have it as a property, IBM's as a method, and Aer's as a private field."""
+    backend = getattr(sampler, "backend", None) or getattr(sampler, "_backend", None)
+    if callable(backend):
+        backend = backend()
+    return backend if isinstance(backend, BackendV2) else None
+
+
+def _with_independent_shots(sampler: BaseSamplerV2) -> BaseSamplerV2:
+    """With a whole number as its seed, Qiskit's sampler draws alike for every circuit.
+
+    The errors of all readings would then be correlated, and error bars under dephasing too small.
+    """
+    if type(sampler) is StatevectorSampler and isinstance(sampler.seed, int | np.integer):
+        return StatevectorSampler(seed=np.random.default_rng(sampler.seed))
+    return sampler
+
+
+def _translator(backend: BackendV2 | None, n_sites: int) -> Translate:
+    """A function that measures a chain's circuit and writes it for the backend."""
+    noise_model = getattr(getattr(backend, "options", None), "noise_model", None)
+    rewrite: Translate
+    if backend is None:
+        rewrite = partial(translated, basis=line_basis("cx", n_sites))
+    elif noise_model is not None and backend.coupling_map is None:
+        rewrite = partial(translated, basis=noisy_basis(noise_model, n_sites))
+    else:
+        rewrite = partial(_transpiled, backend=backend, qubits=_best_chain(backend, n_sites))
+    return lambda circuit: rewrite(circuit.measure_all(inplace=False))
+
+
+def _best_chain(backend: BackendV2, n_sites: int) -> list[int]:
+    if backend.coupling_map is None:
+        return list(range(n_sites))
+    if not set(ENTANGLERS).isdisjoint(backend.operation_names):
+        return list(choose_tiles(Device.load(backend), n_sites, 1)[0])
+    line = QuantumCircuit(n_sites)
+    line.cz(range(n_sites - 1), range(1, n_sites))
+    return _transpiled(line, backend, None).layout.initial_index_layout(filter_ancillas=True)
+
+
+def _transpiled(
+    circuit: QuantumCircuit, backend: BackendV2, qubits: list[int] | None
+) -> QuantumCircuit:
+    try:
+        return transpile(
+            circuit,
+            backend,
+            initial_layout=qubits,
+            routing_method="none",
+            optimization_level=1,  # higher levels drop small entangling rotations
+            seed_transpiler=0,
+        )
+    except TranspilerError as error:
+        raise InputError(
+            f"{backend.name} cannot run a chain of {circuit.num_qubits} sites: {error}"
+        ) from error

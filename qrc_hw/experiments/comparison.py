@@ -1,0 +1,139 @@
+"""One signal through several engines."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.dynamics.engine import DynamicsEngine
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.loaded import SignalSet
+from qrc_hw.experiments.one_signal import chosen_signal
+from qrc_hw.experiments.problem import Cost, Problem
+from qrc_hw.experiments.tasks import Compare
+from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
+from qrc_hw.model.observables import NO_PAIRS, Moments
+from qrc_hw.model.pulse import ControlLine
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Each engine's ⟨n_j⟩(t), by its name, and the exact solution."""
+
+    reservoir: Reservoir
+    signal: np.ndarray
+    exact: Trace
+    traces: dict[str, Trace]
+    line: ControlLine | None = None  # of the pulse-level engine, if it took part
+    cost: Cost = field(default_factory=dict)  # of a run on a device
+
+    def summary(self) -> dict[str, dict[str, float | None]]:
+        """For each engine: its errors, and how often its 95% interval holds the exact value."""
+        found: dict[str, dict[str, float | None]] = {}
+        for name, trace in self.traces.items():
+            error = np.abs(trace.values - self.exact.values)
+            sampled = trace.stderr > 0
+            covered = (error <= 1.96 * trace.stderr)[sampled]
+            found[name] = {
+                "max_error": float(error.max()),
+                "rms_error": float(np.sqrt((error**2).mean())),
+                "rms_stderr": float(np.sqrt((trace.stderr**2).mean())),
+                "coverage": float(covered.mean()) if covered.size else None,
+            }
+        return found
+
+    def scores(self) -> dict[str, float]:
+        """Its row in a sweep's table: each engine's rms error, then each one's largest error."""
+        return {
+            f"{name}_{error}": errors[error] or 0.0
+            for error in ("rms_error", "max_error")
+            for name, errors in self.summary().items()
+        }
+
+    def table(self) -> pd.DataFrame:
+        """A row for each time and site, with each engine's value and standard error."""
+        sites = range(1, self.reservoir.n_sites + 1)
+        index = pd.MultiIndex.from_product([self.exact.times, sites], names=["time", "site"])
+        columns = {"exact": self.exact.values.ravel()}
+        for name, trace in self.traces.items():
+            columns |= {name: trace.values.ravel(), f"{name}_stderr": trace.stderr.ravel()}
+        return pd.DataFrame(columns, index).reset_index()
+
+
+class ComparisonProblem(Problem[Comparison]):
+    """The start of one signal, read at every node."""
+
+    data: SignalSet
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        assert isinstance(experiment.task, Compare)
+        data = experiment.load_data()
+        assert isinstance(data, SignalSet)
+        self.data = data
+        self.feed = _feed_of(experiment.reservoir, chosen_signal(data, experiment.task))
+
+    def streams(self) -> Iterator[Iterable[Feed]]:
+        yield [self.feed]
+
+    def check(self, engine: Engine) -> None:
+        _check(self.experiment.reservoir, self.feed, engine)
+
+    def check_runnable(self) -> None:
+        for engine in [ExactEngine(), *self._engines()]:
+            self.check(engine)
+
+    def evaluate(self, engine: Engine) -> Trace:
+        return engine.run(self.experiment.reservoir, self.feed.signals, observables="occupations")
+
+    def result(self, evaluated: Mapping[str, Trace], cost: Cost) -> Comparison:
+        traces = {name: trace for name, trace in evaluated.items() if name != "exact"}
+        signal = self.feed.signals[0]
+        return Comparison(self.experiment.reservoir, signal, evaluated["exact"], traces, None, cost)
+
+    def run(self, engine: Engine | None = None) -> Comparison:
+        """On this engine; by default on all of the task's."""
+        engines = [engine] if engine else self._engines()
+        return compare(self.experiment.reservoir, self.feed.signals[0], engines)
+
+    def _engines(self) -> list[Engine]:
+        """With a seed each, or two engines would draw the same shots."""
+        experiment = self.experiment
+        names = [name for name in dict.fromkeys(experiment.engine_names) if name != "exact"]
+        return [experiment.engine(name, experiment.seed + 1000 * i) for i, name in enumerate(names)]
+
+
+def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) -> Comparison:
+    """Run one signal through these engines and the exact one, and read every ⟨n_j⟩ at every node.
+
+    Args:
+        signal: (n_steps,) or (n_steps, n_channels), used as given.
+
+    Returns:
+        The traces, with `summary()` for each engine's errors and `table()` for all values.
+
+    Raises:
+        InputError: before any engine runs, if one of them cannot run this model.
+    """
+    feed = _feed_of(reservoir, signal)
+    for engine in (ExactEngine(), *engines):
+        _check(reservoir, feed, engine)
+    exact = ExactEngine().run(reservoir, feed.signals, observables="occupations")
+    traces = {e.name: e.run(reservoir, feed.signals, observables="occupations") for e in engines}
+    line = next((e.line for e in engines if isinstance(e, DynamicsEngine)), None)
+    return Comparison(reservoir, feed.signals[0], exact, traces, line)
+
+
+def _feed_of(reservoir: Reservoir, signal: ArrayLike) -> Feed:
+    signals = checked_signals(as_real_array(signal, "signal")[None])
+    return Feed(signals, checked_readings(reservoir, signals.shape[1], None))
+
+
+def _check(reservoir: Reservoir, feed: Feed, engine: Engine) -> None:
+    engine.check(reservoir, feed, Moments(reservoir.n_sites, NO_PAIRS))

@@ -1,0 +1,122 @@
+"""Where an experiment's data comes from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from qrc_hw import datasets
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
+from qrc_hw.settings import NOT_STORED
+
+_SIGNALS: dict[str, Any] = {"duffing": datasets.duffing, "logistic": datasets.logistic}
+_SERIES = {"narma": datasets.narma, "narma10": datasets.narma, "mackeyglass": datasets.mackey_glass}
+
+
+@dataclass(frozen=True)
+class Data:
+    """Built-in signals, or a user's files and how to read them.
+
+    Args:
+        source: "duffing" or "logistic" for a set of signals, "narma" or "mackey-glass" for a
+            series, or a file or folder. A screen, or one star's light curve, may list several.
+        test: a file to score on, in place of random splits.
+        n_per_class: how many built-in signals to draw.
+        random_phase: start each Duffing signal at a random time.
+        length: use only the first so many samples of a series.
+        choices: what settles an ambiguous file.
+        loaded: the data itself, if it is in memory already.
+
+    Raises:
+        InputError: when the data is loaded, for a setting that does not apply to it.
+    """
+
+    source: str | Path | Sequence[str | Path] = "duffing"
+    test: str | Path | None = None
+    n_per_class: int | None = None
+    random_phase: bool = False
+    length: int | None = None
+    choices: datasets.Choices = field(default_factory=datasets.Choices)
+    loaded: LoadedData | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
+
+    def __post_init__(self) -> None:
+        sources = tuple(each if _is_built_in(each) else Path(each) for each in self.sources)
+        object.__setattr__(self, "source", sources[0] if len(sources) == 1 else sources)
+        if self.test is not None:
+            object.__setattr__(self, "test", Path(self.test))
+        if self.length is not None:
+            check_integer("length", self.length, 1)
+
+    @property
+    def sources(self) -> tuple[str | Path, ...]:
+        """`source` as a tuple, in which a name is text and a file is a Path."""
+        return (self.source,) if isinstance(self.source, str | Path) else tuple(self.source)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is generated, and so depends on the seed."""
+        return isinstance(self.source, str)
+
+    def load_signals(self, seed: int, default_per_class: int | None = None) -> SignalSet:
+        """Generate or read a set of signals. `default_per_class` is a task's own default size."""
+        if isinstance(self.loaded, SignalSet):
+            return self.loaded
+        self._refuse("a set of signals", "length")
+        if not isinstance(self.source, str | Path):
+            raise InputError("data.source must be one name, file or folder of signals")
+        if self.source != "duffing":
+            self._refuse(f"{self.source}; it is for duffing only", "random_phase")
+        if self.source in _SIGNALS:
+            if self.test is None:
+                self.choices.require_only(self.source)
+            options: dict[str, Any] = {"random_phase": True} if self.random_phase else {}
+            if (
+                size := default_per_class if self.n_per_class is None else self.n_per_class
+            ) is not None:
+                options["n_per_class"] = size
+            data = _SIGNALS[str(self.source)](seed=seed, **options)
+        elif not Path(self.source).exists():
+            raise InputError(f"{self.source} does not exist; DATA is duffing, logistic or a file")
+        else:
+            self._refuse("a file; it is for duffing and logistic only", "n_per_class")
+            data = datasets.read_signals(self.source, self.choices)
+        test = None if self.test is None else datasets.read_signals(self.test, self.choices)
+        return SignalSet.of(data, test)
+
+    def load_series(self, seed: int) -> SeriesSet:
+        """Generate or read one or more series."""
+        if isinstance(self.loaded, SeriesSet):
+            return self.loaded
+        self._refuse("a series", "test", "n_per_class", "random_phase")
+        if self.source in _SIGNALS or not self.sources:
+            raise InputError(
+                "this task needs a series: narma, mackey-glass or a file as data.source"
+            )
+        if isinstance(self.source, str):
+            self.choices.require_only(self.source)
+            size = {} if self.length is None else {"length": self.length}
+            return SeriesSet([_SERIES[_plain_name(self.source)](seed=seed, **size)])
+        found = datasets.read_series(*self.sources, choices=self.choices)
+        return SeriesSet([self._shortened(series) for series in found])
+
+    def _shortened(self, series: datasets.Series) -> datasets.Series:
+        if self.length is None:
+            return series
+        source = f"{series.source}; first {self.length:,} used"
+        return replace(series, values=series.values[: self.length], source=source)
+
+    def _refuse(self, what: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) is not getattr(Data, name):
+                option = name.replace("_", "-")
+                raise InputError(f"data.{name} (--{option}) does not apply to {what}")
+
+
+def _is_built_in(source: str | Path) -> bool:
+    return isinstance(source, str) and (source in _SIGNALS or _plain_name(source) in _SERIES)
+
+
+def _plain_name(name: str) -> str:
+    return re.sub("[-_]", "", name)

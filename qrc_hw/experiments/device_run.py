@@ -1,0 +1,134 @@
+"""An experiment on a device: laid out for IBM, and scored from the bits that come back."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger, usage_of
+from qrc_hw.engines.ibm.records import JobRecord
+from qrc_hw.engines.ibm.results import CollectedRun
+from qrc_hw.engines.ibm.run import Run
+from qrc_hw.engines.ibm.settings import RunSettings
+from qrc_hw.errors import InputError
+from qrc_hw.experiments import stored_run
+from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.experiments.comparison import ComparisonProblem
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.problem import Cost, Problem
+from qrc_hw.experiments.problems import problem_of
+from qrc_hw.experiments.tasks import Compare
+from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.plan import Plan
+from qrc_hw.sampling.schedule import check_reading_count
+
+_MOST_REHEARSED_SITES = 10
+
+
+def rehearsed(experiment: Experiment) -> Experiment:
+    """The experiment on the emulator, which follows the plan that a device would."""
+    if isinstance(experiment.task, Compare):
+        experiment = experiment.changed({"task.engines": [EmulatorEngine.name]})
+    return replace(experiment, engine_name=EmulatorEngine.name, run_folder=None)
+
+
+def run_settings(experiment: Experiment, backend: str) -> RunSettings:
+    """Raises InputError if a device cannot run the experiment's model or take its shots."""
+    if experiment.shots is None:
+        raise InputError("a device always samples, so it needs a number of shots")
+    options = experiment.ibm.options
+    return RunSettings(
+        backend, experiment.reservoir, experiment.circuits, experiment.shots, **options
+    )
+
+
+def device_streams(problem: Problem[Any]) -> list[list[Feed]]:
+    """All that a problem feeds, once it is clear that this is worth paying for."""
+    if isinstance(problem, ClassificationProblem) and len(problem.feature_maps) > 1:
+        raise InputError(
+            "scaling fitted to training data differs between the splits, so every signal would be "
+            "paid for once in each; give --scaling per_signal or a range LOW:HIGH, or use --test"
+        )
+    if isinstance(problem, ComparisonProblem):  # it has no result without the exact one
+        problem.check(ExactEngine())
+    n_readings = 0
+    for stream in problem.streams():  # first without keeping any, since there may be far too many
+        for feed in stream:
+            n_readings += len(feed) * len(feed.read_at)
+            check_reading_count(n_readings)
+    return [list(stream) for stream in problem.streams()]
+
+
+def collect(experiment: Experiment, wait: bool = False) -> Any:
+    """Download what is missing from the experiment's run folder, and score it. Nothing is bought.
+
+    Raises:
+        InputError: if the experiment differs from the folder's in more than its analysis.
+        QrcError: if a job has not finished, or needs the user.
+    """
+    assert experiment.run_folder is not None
+    folder = RunFolder(experiment.run_folder)
+    problem = problem_of(stored_run.with_stored_data(experiment))
+    streams = device_streams(problem)
+    stored_run.require_same_input(folder, streams)
+    records = Run.open(folder).collect([feed for stream in streams for feed in stream], wait)
+    return score_run(problem, folder, records)
+
+
+def score_run(problem: Problem[Any], folder: RunFolder, records: list[JobRecord]) -> Any:
+    """The device's result, beside its rehearsal and the exact engine's where those can be had."""
+    experiment = problem.experiment
+    evaluated = {"device": problem.evaluate(CollectedRun(folder, records, experiment.mitigation))}
+    plan = _plan_as_run(folder, records, experiment.seed)
+    engines: dict[str, Engine] = {"exact": ExactEngine()}
+    if rehearsal := _rehearsal(experiment, plan):
+        engines = {"rehearsal": rehearsal, **engines}
+    for name, engine in engines.items():
+        try:
+            evaluated[name] = problem.evaluate(engine)
+        except InputError as error:  # too large to simulate, which must not cost the paid result
+            warnings.warn(f"there is no {name} result to compare with: {error}", stacklevel=1)
+    cost = problem.cost(plan) | _usage(folder, records) | {"mitigation": experiment.mitigation}
+    cost.pop("max_qpu_seconds", None)
+    return problem.result(evaluated, cost)
+
+
+def stand_in_engine(experiment: Experiment) -> Engine:
+    """What a model that was trained on a device predicts with, since it never spends QPU time."""
+    assert experiment.run_folder is not None
+    folder = RunFolder(experiment.run_folder)
+    records = [record for record in Ledger(folder).records.values() if folder.has_bits(record)]
+    return _rehearsal(experiment, _plan_as_run(folder, records, experiment.seed)) or ExactEngine()
+
+
+def _rehearsal(experiment: Experiment, plan: Plan) -> EmulatorEngine | None:
+    if plan.device is None or experiment.reservoir.n_sites > _MOST_REHEARSED_SITES:
+        return None
+    engine = replace(experiment, device=plan.device, tiles=plan.tiles).engine(EmulatorEngine.name)
+    assert isinstance(engine, EmulatorEngine)
+    return engine
+
+
+def _plan_as_run(folder: RunFolder, records: list[JobRecord], seed: int) -> Plan:
+    """On the largest job's tiles, with the latest calibration in which they work, if any."""
+    settings, largest = folder.header.settings, max(records, key=lambda record: record.qpu_seconds)
+    for name in (largest.start_calibration, largest.calibration):
+        if name in folder.calibration_names():
+            device = folder.calibration(name)
+            if all(map(device.has_chain, largest.tiles)):
+                return settings.plan(device, tuple(map(tuple, largest.tiles)), seed)
+    return settings.plan(seed=seed)
+
+
+def _usage(folder: RunFolder, records: list[JobRecord]) -> Cost:
+    """The figures of the jobs that ran. Bills count every job of the folder."""
+    return usage_of(list(Ledger(folder).records.values())) | {
+        "circuits": len(set().union(*(folder.job(record).keys() for record in records))),
+        "jobs": len(records),
+        "qpu_seconds": sum(record.qpu_seconds for record in records),
+        "longest_job_seconds": max(record.qpu_seconds for record in records),
+        "job_ids": [record.collected_from for record in records],
+    }

@@ -1,0 +1,305 @@
+"""An experiment: every setting of a run, as one value."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any, Self
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.devices.device import DEFAULT_DEVICE, Device
+from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.tiling import TileChoice
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.ibm.settings import IBMOptions
+from qrc_hw.engines.stored import ENGINES
+from qrc_hw.errors import InputError, check_choice, check_integer
+from qrc_hw.experiments.data import Data
+from qrc_hw.experiments.grid import Grid
+from qrc_hw.experiments.loaded import LoadedData, SignalSet
+from qrc_hw.experiments.presets import PRESET_CHANGES
+from qrc_hw.experiments.reservoirs import ReservoirSetting
+from qrc_hw.experiments.tasks import TASKS, Classify, Compare, Predict, Task
+from qrc_hw.experiments.toml_files import Table, read_toml, relative_to, seen_from_here, toml_text
+from qrc_hw.files import read_text
+from qrc_hw.learning.estimators import HARDWARE_RESERVOIR
+from qrc_hw.learning.protocols import Protocol, Windows
+from qrc_hw.learning.readouts import DEFAULT_READOUT, READOUTS
+from qrc_hw.learning.saved_model import model_file
+from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES, PauliTerms, plain_observables
+from qrc_hw.model.pulse import ControlLine
+from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, check_mitigation
+from qrc_hw.sampling.plan import DEVICE_SHOTS, check_sampling
+from qrc_hw.settings import NOT_STORED, nested, paths_in, to_plain, updated
+from qrc_hw.storage import digest, write_atomically
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """Everything that decides a result. `qrc.run` runs it, and `save` and `load` keep it as TOML.
+
+    The defaults are the `hardware` preset. Change it with `changed`, or with `dataclasses.replace`.
+
+    Args:
+        task: what to do, such as `qrc.tasks.Forecast(ahead=5)`.
+        seed: of the built-in data, the splits, the shuffle and the shots.
+        engine_name: "emulator", "aer", "dynamics" or "exact". In a file, its key is `engine`.
+        shots, mitigation, tiles, circuits: as for `EmulatorEngine`.
+        device: a `Device`, a snapshot's name or a calibration file; None for ideal gates.
+        observables: as for `Engine.run`.
+        input_scaling, protocol: as for `ReservoirFeatures`.
+        readout: "cv" for cross-validated ridge on standardised features, or "paper".
+        run_folder: take the readings from the bits that this run on a device has saved.
+        data: what to read or generate.
+        line: the control line of the pulse-level engine.
+        ibm: what IBM does to the circuits.
+        sweep: the settings to vary, and the number of seeds.
+        python: the pulse-level engine's interpreter. No file holds it, so none can start a program.
+
+    Raises:
+        InputError: for a setting that is out of range.
+    """
+
+    task: Task = field(default_factory=Classify)
+    seed: int = 0
+    engine_name: str = field(default="emulator", metadata={"key": "engine"})
+    shots: int | None = DEVICE_SHOTS
+    device: Device | str | Path | None = DEFAULT_DEVICE
+    mitigation: str = DEFAULT_MITIGATION
+    tiles: TileChoice = None
+    observables: str | Sequence[PauliTerms] = DEFAULT_OBSERVABLES
+    input_scaling: InputScaling = DEFAULT_SCALING
+    readout: str = DEFAULT_READOUT
+    run_folder: str | Path | None = None
+    data: Data = field(default_factory=Data)
+    reservoir: ReservoirSetting = HARDWARE_RESERVOIR
+    protocol: Protocol = field(default_factory=Windows)
+    circuits: Compiler = field(default_factory=Compressed)
+    line: ControlLine = field(default_factory=ControlLine)
+    ibm: IBMOptions = field(default_factory=IBMOptions)
+    sweep: Grid | None = None
+    python: str | Path | None = field(default=None, metadata=NOT_STORED)
+
+    def __post_init__(self) -> None:
+        check_integer("seed", self.seed, 0)
+        check_sampling(self.circuits, self.shots, self.seed)
+        check_mitigation(self.mitigation)
+        check_choice("readout", self.readout, READOUTS)
+        for name in (self.engine_name, *self.engine_names):
+            check_choice("engine", name, ENGINES)
+        object.__setattr__(self, "observables", plain_observables(self.observables))
+        if self.run_folder is not None:
+            object.__setattr__(self, "run_folder", Path(self.run_folder))
+        if isinstance(self.device, str) and not re.fullmatch(r"[\w-]+", self.device):
+            object.__setattr__(self, "device", Path(self.device))
+
+    @classmethod
+    def preset(cls, name: str | None = None, task: str = Classify.kind) -> Self:
+        """What the command for this task runs when it is given no option but the preset.
+
+        Args:
+            name: "hardware" or "paper"; by default the task's own.
+            task: a task's kind, such as "forecast".
+        """
+        check_choice("task.kind", task, TASKS)
+        kind = TASKS[task]
+        name = kind.preset if name is None else name
+        check_choice("preset", name, PRESET_CHANGES)
+        return cls(task=kind(), **PRESET_CHANGES[name]).changed(kind.defaults(name))
+
+    @classmethod
+    def of(
+        cls, data: Dataset, setup: Self, test: Dataset | None = None, seed: int | None = None
+    ) -> Self:
+        """The experiment `setup`, such as a preset, on signals that are in memory.
+
+        It is scored on `test`, or else on ten stratified 70/30 splits. It cannot be saved, since no
+        file holds its data.
+
+        Raises:
+            InputError: if `test` has a label that `data` lacks.
+        """
+        in_memory = Data((), loaded=SignalSet.of(data, test))
+        return replace(setup, data=in_memory, seed=setup.seed if seed is None else seed)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a TOML file. What it leaves out comes from its `preset`, or else its task's.
+
+        Raises:
+            InputError: naming the file and the setting, and for a mistyped key the nearest one.
+        """
+        path = Path(path)
+        settings = dict(read_toml(path).settings)
+        try:
+            task, preset = settings.get("task"), settings.pop("preset", None)
+            kind = task.get("kind", Classify.kind) if isinstance(task, dict) else Classify.kind
+            start = cls.preset(preset, kind)
+            experiment = updated(start, cls, settings)
+            before, after = to_plain(start), to_plain(experiment)
+            experiment._require_known_to_task(key for key in settings if before[key] != after[key])
+            return experiment.with_grid(experiment.sweep).found_in(path.parent)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def save(self, path: str | Path) -> None:
+        """Write it as TOML, in place of any file at this path.
+
+        Raises:
+            InputError: if its data is only in memory.
+        """
+        path = Path(path)
+        write_atomically(path, toml_text(self.settings_in(path.parent)).encode())
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with these settings, given by their dotted keys: `{"reservoir.delta": 3}`.
+
+        Raises:
+            InputError: for a value that does not fit, or an unknown key. It names the nearest key.
+        """
+        new = updated(self, type(self), nested(changes))
+        is_drawn_anew = new.data.is_built_in and new.seed != self.seed
+        if new.data.loaded is self.data.loaded and (new.data != self.data or is_drawn_anew):
+            return replace(new, data=replace(new.data, loaded=None))
+        return new
+
+    def engine(self, name: str | None = None, seed: int | None = None) -> Engine:
+        """An engine with this experiment's settings. `name` and `seed` default to its own.
+
+        Raises:
+            InputError: for an unknown name, or a device that cannot be loaded.
+        """
+        name = self.engine_name if name is None else name
+        check_choice("engine", name, ENGINES)
+        settings = {key: getattr(self, key) for key in _settings_of(name)}
+        if "device" in settings:
+            settings["device"] = self.loaded_device
+        if "seed" in settings and seed is not None:
+            settings["seed"] = seed
+        return ENGINES[name](**settings)
+
+    @property
+    def engine_names(self) -> Sequence[str]:
+        """The engines that it runs on. Only a comparison can have several."""
+        return self.task.engines if isinstance(self.task, Compare) else [self.engine_name]
+
+    @cached_property
+    def loaded_device(self) -> Device | None:
+        """`device` as a `Device`. It is loaded on first use, since that takes seconds."""
+        if isinstance(self.device, str | Path):
+            return Device.load(self.device)
+        return self.device
+
+    def load_data(self) -> LoadedData:
+        """Generate or read the data, unless it is in memory.
+
+        Raises:
+            InputError: for a faulty or ambiguous file, or a setting that does not apply to it.
+        """
+        if self.task.reads_series:
+            return self.data.load_series(self.seed)
+        if self.data.test is not None and "protocol" in self.task.ignores:
+            raise InputError(f"data.test (--test) does not apply to the task {self.task.kind}")
+        return self.data.load_signals(self.seed, self.task.signals_per_class)
+
+    def with_data(self, loaded: LoadedData | None = None) -> Self:
+        """A copy that keeps its data in memory, so that it is read only once."""
+        return replace(
+            self, data=replace(self.data, loaded=self.load_data() if loaded is None else loaded)
+        )
+
+    def with_grid(self, grid: Grid | None) -> Self:
+        """A copy that sweeps over this grid, whose values are checked and given their types."""
+        if grid is None:
+            return replace(self, sweep=None)
+        firsts = {key: values[0] for key, values in grid.over.items()}
+
+        def typed(key: str, value: Any) -> Any:
+            table = to_plain(self.changed(firsts | {key: value}), for_toml=True)
+            return reduce(getitem, key.split("."), table)
+
+        over = {key: [typed(key, value) for value in values] for key, values in grid.over.items()}
+        return replace(self, sweep=replace(grid, over=over))
+
+    def settings_in(self, folder: Path) -> Table:
+        """The settings that its task uses, as a file in this folder holds them."""
+        if not self.data.sources:
+            raise InputError(
+                "this experiment's data is only in memory, so no file could repeat it; name the "
+                'data instead, as in experiment.changed({"data.source": "signals.npz"})'
+            )
+        return relative_to(folder, self._table())
+
+    def found_in(self, folder: Path) -> Self:
+        """A copy whose relative paths, which start from this folder, start from the current one."""
+        with_files = {key: part for key, part in self._table().items() if paths_in(part)}
+        return updated(self, type(self), seen_from_here(folder, with_files))
+
+    def input_files(self) -> list[Path]:
+        """The files and folders that it reads, which no result may replace."""
+        table = self._table()
+        table.pop("run_folder", None)  # its reports are kept inside it
+        named = [Path(self.device)] if isinstance(self.device, str) else []  # may be a file too
+        paths = [*paths_in(table), *named]
+        if isinstance(self.task, Predict):  # of a model's folder, only that file is read
+            paths.remove(Path(self.task.model))
+            paths.append(model_file(Path(self.task.model)))
+        return paths
+
+    def digests(self) -> dict[str, str]:
+        """A SHA-256 of each input that it uses: the data, the device and a saved model."""
+        found = {}
+        if self.uses("data"):
+            found["data"] = self.load_data().digest()
+        if self.uses("device") and self.run_folder is None and self.loaded_device:
+            found["device"] = digest(profile_text(self.loaded_device))
+        if isinstance(self.task, Predict):
+            found["model"] = digest(read_text(model_file(Path(self.task.model))))
+        return found
+
+    def uses(self, key: str) -> bool:
+        """Whether the setting with this dotted key plays a part, given the task and the engine."""
+        return not self._why_unused(key.partition(".")[0])
+
+    def require_used(self, keys: Iterable[str]) -> None:
+        """Raise InputError if one of these settings would have no effect. Turning one off may."""
+        for key in keys:
+            name = key.partition(".")[0]
+            if (reason := self._why_unused(name)) and getattr(self, name, True) is not None:
+                raise InputError(f"the setting {key} {reason}")
+
+    def _require_known_to_task(self, names: Iterable[str]) -> None:
+        self.require_used(name for name in names if name in self.task.ignores)
+
+    def _why_unused(self, name: str) -> str:
+        if name in self.task.ignores:
+            return f"plays no part in the task {self.task.kind}"
+        # A task without a choice of engine runs circuits. IBM's options go with the device.
+        chosen = ["emulator"] if "line" in self.task.ignores else self.engine_names
+        needed = "device" if name == "ibm" else name
+        owners = [engine for engine in ENGINES if needed in _settings_of(engine)]
+        if name == "seed" or not owners or not set(owners).isdisjoint(chosen):
+            return ""
+        return (
+            f"has no effect on the {' or '.join(chosen)} engine; it needs the "
+            f"{' or '.join(owners)} engine"
+        )
+
+    def _table(self) -> Table:
+        table = to_plain(self, for_toml=True)
+        unset = [key for key in ("run_folder", "sweep") if getattr(self, key) is None]
+        return {k: v for k, v in table.items() if k not in self.task.ignores and k not in unset}
+
+
+def _settings_of(engine: str) -> list[str]:
+    """An engine gets every setting of an experiment for which it has a field of the same name."""
+    ours = {each.name for each in fields(Experiment)}
+    return [each.name for each in fields(ENGINES[engine]) if each.name in ours]
+
+
+PRESETS = {name: Experiment.preset(name) for name in PRESET_CHANGES}

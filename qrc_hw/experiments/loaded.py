@@ -1,0 +1,165 @@
+"""An experiment's data in memory, and as the arrays that a run folder keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.labels import as_classes
+from qrc_hw.datasets.series import Series
+from qrc_hw.errors import InputError
+from qrc_hw.learning.scaling import Signals, signal_list
+from qrc_hw.learning.splits import Split
+from qrc_hw.storage import checked_array, digest
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class SignalSet:
+    """Signals, with their labels if they have any.
+
+    Attributes:
+        splits: which signals are for training and which for testing; empty if that is left open.
+        source: what was read or generated, in words.
+        names: of the signals, for messages.
+        read: what was read, as the JSON's field of that name has it.
+    """
+
+    signals: Signals
+    labels: np.ndarray | None
+    splits: list[Split]
+    source: str
+    names: Sequence[str]
+    read: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    @classmethod
+    def of(cls, data: Dataset, test: Dataset | None = None) -> Self:
+        """With a test set, its signals follow the others, and that is the one split."""
+        signals, read = signal_list(data.signals), _read(data)
+        if test is None:
+            labels = None if data.labels is None else np.asarray(data.labels)
+            return cls(signals, labels, [], data.source, data.signal_names(), read)
+        labels = data.required_labels()
+        test_labels = as_classes(test.required_labels(), np.unique(labels))
+        if unseen := sorted(set(test_labels.tolist()) - set(labels.tolist())):
+            raise InputError(
+                f"the test set has the label {unseen[0]!r}, which no training signal has; the "
+                f"training labels are {', '.join(map(repr, np.unique(labels)[:20].tolist()))}"
+            )
+        both = signal_list([*signals, *test.signals])
+        return cls(
+            both,
+            np.concatenate([labels, test_labels]),
+            [(np.arange(len(signals)), np.arange(len(signals), len(both)))],
+            f"{data.source}\ntested on {test.source}",
+            [*data.signal_names(), *(f"{name} of the test set" for name in test.signal_names())],
+            read | {"test": _read(test)},
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, source: str, is_labelled: bool) -> Self:
+        """The inverse of `arrays`, for use inside `intact`."""
+        signals = _signals_from(arrays)
+        if not is_labelled:
+            return cls.of(Dataset(signals, None, source))
+        labels = checked_array(arrays, "labels", "biufU", (len(signals),))
+        train = checked_array(arrays, "train", "iu", (None, None))
+        test = checked_array(arrays, "test", "iu", (len(train), None))
+        indices = np.hstack([train, test])
+        if indices.min() < 0 or indices.max() >= len(signals):
+            raise ValueError("its splits do not fit its signals")
+        splits = list(zip(train, test, strict=True))
+        return replace(cls.of(Dataset(signals, labels, source)), splits=splits)
+
+    def arrays(self) -> Arrays:
+        """The signals and, if they have been split, their labels and splits."""
+        arrays = _arrays_of(self.signals)
+        if self.splits:
+            train, test = map(np.array, zip(*self.splits, strict=True))
+            arrays |= {"labels": np.asarray(self.labels), "train": train, "test": test}
+        return arrays
+
+    def digest(self) -> str:
+        """Of the samples, the labels and the size of the test set, however a file spells them."""
+        labels = None if self.labels is None else self.labels.astype(str).tolist()
+        return digest(*self.signals, labels, [len(test) for _, test in self.splits])
+
+    def required_labels(self) -> np.ndarray:
+        return Dataset(self.signals, self.labels, self.source).required_labels()
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesSet:
+    """One or more series, each by itself."""
+
+    series: list[Series]
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def source(self) -> str:
+        """A line for each series."""
+        return "\n".join(series.source for series in self.series)
+
+    @property
+    def read(self) -> list[dict[str, Any]]:
+        """What was read for each series, as the JSON's field of that name has it."""
+        return [_read(series) for series in self.series]
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, source: str) -> Self:
+        """The inverse of `arrays`, for use inside `intact`."""
+        values = _signals_from(arrays)
+        names = checked_array(arrays, "names", "U", (len(values),)).tolist()
+        cadences = checked_array(arrays, "cadences", "f", (len(values),)).tolist()
+        drives: list[np.ndarray | None] = [None] * len(values)
+        if checked_array(arrays, "is_driven", "b", ()):
+            drives = [checked_array(arrays, "drive", "f", (len(values[0]),))]
+        parts = zip(values, names, source.split("\n"), cadences, drives, strict=True)
+        return cls([Series(*part) for part in parts])
+
+    def arrays(self) -> Arrays:
+        """Only a single series can have a drive."""
+        drive = self.series[0].drive if len(self.series) == 1 else None
+        arrays = _arrays_of([series.values for series in self.series]) | {
+            "names": np.array([series.name for series in self.series]),
+            "cadences": np.array([series.cadence for series in self.series], float),
+            "is_driven": np.array(drive is not None),
+        }
+        return arrays if drive is None else arrays | {"drive": drive}
+
+    def digest(self) -> str:
+        """Of the samples, however a file spells them."""
+        return digest(*(part for series in self.series for part in (series.values, series.drive)))
+
+
+LoadedData = SignalSet | SeriesSet
+
+
+def _read(data: Dataset | Series) -> dict[str, Any]:
+    return {"source": data.source, **data.summary()}
+
+
+def _arrays_of(signals: Signals) -> Arrays:
+    samples = np.concatenate(signals)
+    return {
+        "samples": np.nan_to_num(samples),  # so that a NaN in a file can only be damage
+        "gaps": np.isnan(samples),
+        "lengths": np.array([len(signal) for signal in signals]),
+    }
+
+
+def _signals_from(arrays: Arrays) -> Signals:
+    lengths = checked_array(arrays, "lengths", "iu", (None,))
+    if lengths.min() < 1:
+        raise ValueError("its lengths do not fit its signals")
+    samples = checked_array(arrays, "samples", "f", (int(lengths.sum()), None))
+    samples[checked_array(arrays, "gaps", "b", samples.shape)] = np.nan
+    return np.split(samples, np.cumsum(lengths)[:-1])

@@ -1,0 +1,44 @@
+"""How much work a reproduction of the paper does."""
+
+from dataclasses import dataclass
+
+from qrc_hw.errors import check_integer
+
+# The paper's last horizon is 1,500, but its signals have only 1,300 samples after the washout.
+HORIZONS = (50, 100, 200, 400, 700, 1000, 1300)
+
+
+@dataclass(frozen=True)
+class Size:
+    """A seed draws both the signals and, for a random reservoir, its Hamiltonian."""
+
+    n_sites: int
+    n_per_class: int
+    n_seeds: int
+    horizon: int
+
+    def __post_init__(self) -> None:
+        check_integer("the number of sites", self.n_sites, 4, 10)
+        check_integer("signals per class", self.n_per_class, 5, 10_000)
+        check_integer("the number of seeds", self.n_seeds, 2, 1000)
+        check_integer("the longest horizon", self.horizon, HORIZONS[0], HORIZONS[-1])
+
+    def __str__(self) -> str:
+        signals = f"{2 * self.n_per_class} signals"
+        return f"N={self.n_sites}, {signals}, T≤{self.horizon}, {self.n_seeds} seeds"
+
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        return tuple(horizon for horizon in HORIZONS if horizon <= self.horizon)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """`free` is for free fermions alone; `mixed` for every row of a comparison with the rest."""
+
+    free: Size
+    mixed: Size
+
+
+DEFAULT = Sizes(Size(8, 100, 3, 400), Size(6, 100, 4, 100))
+FULL = Sizes(Size(8, 100, 6, 1300), Size(8, 100, 6, 1300))

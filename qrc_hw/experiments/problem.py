@@ -1,0 +1,98 @@
+"""What every task that an engine can run has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.simulator import Simulator
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.loaded import LoadedData
+from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.plan import Plan
+from qrc_hw.sampling.schedule import MAX_READINGS, Schedule, circuit_cost
+
+Cost = dict[str, Any]
+
+
+class Result(Protocol):
+    """What a task gives."""
+
+    def summary(self) -> Any:
+        """The result as the command prints it with --json."""
+
+    def scores(self) -> dict[str, float]:
+        """Its row in a sweep's table, with the main score first."""
+
+
+Outcome = TypeVar("Outcome", bound=Result)
+
+
+class Problem(ABC, Generic[Outcome]):
+    """An experiment with its data at hand: what it feeds to an engine, and how that is scored.
+
+    A simulator, a plan for a device and a device's saved bits all go through these methods, so
+    they see the same feeds.
+    """
+
+    data: LoadedData
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+
+    @abstractmethod
+    def streams(self) -> Iterator[Iterable[Feed]]:
+        """The feeds of each call of `Engine.stream` that `evaluate` makes."""
+
+    @abstractmethod
+    def check(self, engine: Engine) -> None:
+        """Raise InputError, before any work, if this engine cannot run it."""
+
+    @abstractmethod
+    def evaluate(self, engine: Engine) -> Any:
+        """Do all the work that needs an engine."""
+
+    @abstractmethod
+    def result(self, evaluated: Mapping[str, Any], cost: Cost) -> Outcome:
+        """From what `evaluate` gave for each engine, by its name; the main one comes first."""
+
+    def settled(self) -> Experiment:
+        """The experiment, with the choices that it makes from its data written out."""
+        return self.experiment
+
+    def check_runnable(self) -> None:
+        """Raise InputError, before any work, if `run` would refuse the experiment's own engine."""
+        self.check(self.experiment.engine())
+
+    def run(self, engine: Engine | None = None) -> Outcome:
+        """The result on this engine; by default on the experiment's own."""
+        engine = engine or self.experiment.engine()
+        self.check(engine)
+        return self.result({engine.name: self.evaluate(engine)}, self.cost_on(engine))
+
+    def cost_on(self, engine: Engine) -> Cost:
+        """What a device would run in place of this engine; empty unless it simulates circuits."""
+        if not isinstance(engine, Simulator):
+            return {}
+        plan = engine.plan(self.experiment.reservoir)
+        return self.cost(replace(plan, twirled=self.experiment.ibm.twirling))
+
+    def cost(self, plan: Plan) -> Cost:
+        """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
+        n_readings, last, n_channels = 0, 0, 1
+        for stream in self.streams():
+            for feed in stream:
+                n_readings += len(feed) * len(feed.read_at)
+                last, n_channels = max(last, int(np.max(feed.read_at))), feed.n_channels
+        if plan.device and n_readings <= MAX_READINGS:
+            return Schedule(plan, self.streams()).cost()
+        deepest = plan.circuits.n_blocks(plan.reservoir, last)
+        return circuit_cost(plan, n_readings, deepest, n_channels)
+
+
+def qpu_score(cost: Cost) -> dict[str, float]:
+    """The part of a cost that a sweep's table shows."""
+    return {"qpu_seconds": cost["qpu_seconds"]} if "qpu_seconds" in cost else {}

@@ -1,0 +1,165 @@
+"""The experiment that a run folder keeps, with its data, so that the folder is all that is needed.
+
+experiment.json   its settings, and a digest of what the device was fed
+experiment.npz    its data
+experiment.toml   the same settings, for `qrc-hw run`; nothing here reads it
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.errors import InputError
+from qrc_hw.experiments.data import Data
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
+from qrc_hw.experiments.problem import Problem
+from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text
+from qrc_hw.experiments.tasks import Classify
+from qrc_hw.formats import StoredExperiment, StoredExperimentV1
+from qrc_hw.model.feed import Feed
+from qrc_hw.settings import from_plain, to_plain, with_paths
+from qrc_hw.storage import (
+    Schemas,
+    digest,
+    intact,
+    read_arrays,
+    read_document,
+    write_arrays,
+    write_atomically,
+    write_document,
+)
+
+FORMAT, VERSION = "qrc-hw experiment", 3
+ANALYSIS = ("mitigation", "readout", "observables")  # what may change once the bits are bought
+_SCHEMAS: Schemas = {1: StoredExperimentV1, 2: StoredExperimentV1, VERSION: StoredExperiment}
+
+Streams = Sequence[Sequence[Feed]]
+
+
+def holds_experiment(folder: RunFolder) -> bool:
+    return (folder.path / "experiment.json").is_file()
+
+
+def save_experiment(folder: RunFolder, problem: Problem[Any], streams: Streams) -> None:
+    """Unless the folder has one already."""
+    if holds_experiment(folder):
+        return
+    experiment = replace(problem.settled(), run_folder=None)
+    settings = experiment.settings_in(folder.path)
+    write_arrays(folder.path / "experiment.npz", problem.data.arrays())
+    text = recorded_text(settings | {"run_folder": "."}, {"data": problem.data.digest()}, [])
+    write_atomically(folder.path / EXPERIMENT_FILE, text.encode())
+    document = {
+        "settings": settings,
+        "settings_digest": digest(settings),
+        "source": problem.data.source,
+        "input_digest": _input_digest(streams),
+    }
+    write_document(folder.path / "experiment.json", FORMAT, VERSION, document)
+
+
+def load_experiment(folder: RunFolder) -> Experiment:
+    """With its data in memory, and this folder as its `run_folder`."""
+    settings = folder.header.settings
+    if not holds_experiment(folder):
+        raise InputError(
+            f"{folder.path} holds no experiment: nothing was submitted, or it belongs to an "
+            "IBMEngine, whose script collects it when run again"
+        )
+    with intact(folder.path / "experiment.json") as path:
+        stored, version = read_document(path, FORMAT, _SCHEMAS)
+        if version < VERSION:
+            experiment = _migrated(stored, folder)
+        elif digest(stored["settings"]) != stored["settings_digest"]:
+            raise ValueError("its settings have been changed")
+        else:
+            experiment = from_plain(Experiment, stored["settings"]).found_in(folder.path)
+        if (experiment.reservoir, experiment.shots) != (settings.reservoir, settings.shots):
+            raise ValueError("it does not belong to the run that run.json describes")
+    with intact(folder.path / "experiment.npz") as path:
+        arrays = read_arrays(path)
+        if version == 1:  # its signals had no gaps
+            arrays["gaps"] = np.zeros(arrays["samples"].shape, bool)
+        data: LoadedData
+        if experiment.task.reads_series:
+            data = SeriesSet.from_arrays(arrays, stored["source"])
+        else:
+            is_labelled = isinstance(experiment.task, Classify)
+            data = SignalSet.from_arrays(arrays, stored["source"], is_labelled)
+    return replace(experiment.with_data(data), run_folder=folder.path)
+
+
+def with_stored_data(experiment: Experiment) -> Experiment:
+    """The experiment of its run folder, with this one's analysis.
+
+    Raises:
+        InputError: if they differ in anything else.
+    """
+    assert experiment.run_folder is not None
+    stored = load_experiment(RunFolder(experiment.run_folder))
+    if changed := [key for key in _differences(experiment, stored) if key not in ANALYSIS]:
+        raise InputError(
+            f"the bits in {experiment.run_folder} were measured with other settings "
+            f"({', '.join(changed)}); only {', '.join(ANALYSIS)} can still change. To simulate "
+            "instead, add --set run_folder=none and name a snapshot or a profile with --device"
+        )
+    return replace(stored, **{key: getattr(experiment, key) for key in ANALYSIS})
+
+
+def check_same_experiment(folder: RunFolder, problem: Problem[Any]) -> None:
+    """Raise InputError if the folder has an experiment, and it is not this one."""
+    if not holds_experiment(folder):
+        return
+    stored = load_experiment(folder)
+    # The data is compared by its contents, wherever its files are now. Tiles are chosen anew.
+    free = ("data", "tiles", "run_folder")
+    changed = [key for key in _differences(problem.settled(), stored) if key not in free]
+    ours, theirs = problem.data.arrays(), stored.load_data().arrays()
+    changed += [name for name in ours if not np.array_equal(ours[name], theirs.get(name, []))]
+    if changed:
+        raise InputError(
+            f"{folder.path} holds another experiment (it differs in: {', '.join(changed)}). Go on "
+            f"with it by `qrc-hw ibm submit {folder.path}`, or use a new folder"
+        )
+
+
+def require_same_input(folder: RunFolder, streams: Streams) -> None:
+    """Readings are named by their input to the last bit, so other input would be bought again."""
+    if not holds_experiment(folder):
+        return
+    stored, version = read_document(path := folder.path / "experiment.json", FORMAT, _SCHEMAS)
+    if version == VERSION and stored["input_digest"] != _input_digest(streams):
+        raise InputError(
+            f"the input that is computed here is not what {path} says the device was fed. Use the "
+            f"machine and the package versions that submitted it, which {EXPERIMENT_FILE} lists"
+        )
+
+
+def _input_digest(streams: Streams) -> str:
+    """Of the signals alone, so that it does not depend on how they are cut into feeds."""
+    rows = (signal for stream in streams for feed in stream for signal in feed.signals)
+    return digest(*rows)
+
+
+def _differences(ours: Experiment, theirs: Experiment) -> list[str]:
+    a, b = (with_paths(to_plain(each), Path.resolve) for each in (ours, theirs))
+    return [key for key in a if a[key] != b[key] and key not in ours.task.ignores]
+
+
+def _migrated(stored: dict[str, Any], folder: RunFolder) -> Experiment:
+    """Versions 1 and 2 could only classify, and kept the other settings in run.json alone."""
+    settings = folder.header.settings
+    own = {key: value for key, value in stored.items() if key != "source"}
+    return replace(
+        from_plain(Experiment, own | {"ibm": settings.options}),
+        data=Data(folder.path / "experiment.npz"),
+        reservoir=settings.reservoir,
+        circuits=settings.circuits,
+        shots=settings.shots,
+        device=settings.backend,
+    )

@@ -1,0 +1,308 @@
+"""What an experiment can do, and the settings that belong to each task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.datasets.grid import MAX_SAMPLES
+from qrc_hw.errors import (
+    InputError,
+    check_choice,
+    check_finite,
+    check_integer,
+    check_non_negative,
+    check_positive,
+    checked_sweep,
+)
+from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
+from qrc_hw.experiments.reservoirs import ReservoirSetting
+from qrc_hw.model.families import Family
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.plan import SIMULATED_SHOTS
+
+# Groups of an experiment's settings.
+_MODEL = frozenset({"seed", "data", "reservoir"})
+_LEARNING = frozenset({"observables", "protocol", "input_scaling", "readout"})
+_CIRCUITS = frozenset({"circuits", "shots", "device", "mitigation", "tiles"})
+_ENGINE = _CIRCUITS | {"engine", "line", "ibm", "run_folder", "sweep"}
+
+_STUDY_WINDOWS, _STUDY_SIGNALS_PER_CLASS = 96, 50
+
+
+@dataclass(frozen=True)
+class Task:
+    """What an experiment does.
+
+    Attributes:
+        kind: its name in a file.
+        ignores: the settings of an experiment that play no part in it.
+        preset: the one that it starts from unless another is named.
+        signals_per_class: its own default size for built-in signals, if it has one.
+    """
+
+    kind: ClassVar[str]
+    ignores: ClassVar[frozenset[str]] = frozenset()
+    preset: ClassVar[str] = "hardware"
+    reads_series: ClassVar[bool] = False
+    signals_per_class: ClassVar[int | None] = None
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        """What this task changes in a preset, by dotted keys."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Classify(Task):
+    """Train and score a classifier, beside the exact engine and classical baselines."""
+
+    kind = "classify"
+
+
+@dataclass(frozen=True)
+class Forecast(Task):
+    """Predict a series from the windows that end at each step.
+
+    Args:
+        ahead: how many steps ahead to predict.
+        train_fraction: the share to train on; the rest is scored.
+        lengths: of the windows.
+        gains: factors on the input, of which the best on the training part is used.
+    """
+
+    ahead: int = 1
+    train_fraction: float = 2 / 3
+    lengths: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16)
+    gains: Sequence[float] = (0.5, 1.0, 2.0, 4.0)
+
+    kind = "forecast"
+    ignores = _LEARNING - {"observables"}
+    reads_series = True
+
+    def __post_init__(self) -> None:
+        check_integer("the steps ahead", self.ahead, 1, MAX_SAMPLES)
+        if not 0 < check_finite("train_fraction", self.train_fraction) < 1:
+            raise InputError(f"train_fraction must lie between 0 and 1, got {self.train_fraction}")
+        lengths = checked_sweep(
+            "window length",
+            self.lengths,
+            lambda n: check_integer("a window length", n, 1, MAX_SAMPLES),
+        )
+        gains = checked_sweep("gain", self.gains, lambda gain: check_positive("a gain", gain))
+        object.__setattr__(self, "lengths", tuple(lengths))
+        object.__setattr__(self, "gains", tuple(gains))
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        return {"engine": "exact", "data.source": "narma"}
+
+
+@dataclass(frozen=True)
+class Screen(Task):
+    """Test series against their surrogates, without training.
+
+    Args:
+        surrogates: for each null. By default 99, and always at least 20 for each series, without
+            which no corrected p could reach 0.05.
+        nulls: "ft" for Fourier surrogates, and "iaaft".
+        recipe: "windows", or "paper" for one run through the central 1,000 samples.
+    """
+
+    surrogates: int | None = None
+    nulls: Sequence[str] = ("ft", "iaaft")
+    recipe: str = "windows"
+
+    kind = "screen"
+    ignores = _LEARNING - {"observables"}
+    reads_series = True
+
+    def __post_init__(self) -> None:
+        check_choice("recipe", self.recipe, ("windows", "paper"))
+        checked_sweep("nulls", self.nulls, lambda null: check_choice("a null", null, Screen.nulls))
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        if preset == "paper":
+            return {"engine": "exact", "task.recipe": "paper", "observables": "occupations"}
+        return {"engine": "exact"}
+
+
+@dataclass(frozen=True)
+class Compare(Task):
+    """Run one signal through several engines, beside the exact solution.
+
+    Args:
+        engines: those to set beside the exact one.
+        signal: which signal of the data, counted from 1.
+        steps: how many of its samples to feed; by default 40, or all if it has fewer.
+    """
+
+    engines: Sequence[str] = ("aer",)
+    signal: int = 1
+    steps: int | None = None
+
+    kind = "compare"
+    ignores = _LEARNING | {"engine"}
+    preset = "paper"
+    usual_steps = 40
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        if preset == "paper":  # T1 and T2 in every step
+            return {"shots": SIMULATED_SHOTS, "reservoir.dissipation.jumps": "qubit"}
+        return {"shots": SIMULATED_SHOTS}
+
+
+@dataclass(frozen=True)
+class Predict(Task):
+    """Apply a saved model, which brings its own settings.
+
+    Args:
+        model: a model.json, or the folder that holds it.
+        engine: "exact", in place of the engine that the model was trained on.
+    """
+
+    model: str | Path = "model.json"
+    engine: str | None = None
+
+    kind = "predict"
+    ignores = _LEARNING | _ENGINE | {"reservoir", "seed"}
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", Path(self.model))
+
+
+@dataclass(frozen=True)
+class Export(Task):
+    """Write the circuits for one signal as files.
+
+    Args:
+        circuits: "compressed" or "trotter"; by default both.
+        trotter: the formula of the latter.
+        signal, steps: as for `Compare`, with 4 steps by default.
+    """
+
+    circuits: str | None = None
+    trotter: Trotter = field(default_factory=Trotter)
+    signal: int = 1
+    steps: int | None = None
+
+    kind = "export"
+    ignores = _LEARNING | _ENGINE - {"device"}
+    usual_steps = 4
+
+    def __post_init__(self) -> None:
+        check_choice("circuits", self.circuits or "trotter", ("compressed", "trotter"))
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        return {"device": None}
+
+
+@dataclass(frozen=True)
+class Calibrate(Task):
+    """Say what a device's noise amounts to, for a chain of this length and this formula."""
+
+    n_sites: int = Family.n_sites
+    trotter: Trotter = field(default_factory=Trotter)
+
+    kind = "calibrate"
+    ignores = _MODEL | _LEARNING | _ENGINE - {"device", "tiles"}
+
+
+@dataclass(frozen=True)
+class TrotterStudy(Task):
+    """Trotter error against dt, order and time.
+
+    Args:
+        dts: by default the hold over 1, 2, 4, 8 and 16.
+        steps: how many input steps to follow; by default 16, or all if there are fewer.
+        tolerance: name the cheapest formula with at most this error.
+        accuracy: whether to classify with each formula; by default for short, closed, free chains.
+    """
+
+    orders: Sequence[int] = (1, 2, 4)
+    dts: Sequence[float] | None = None
+    steps: int | None = None
+    tolerance: float | None = None
+    accuracy: bool | None = None
+
+    kind = "trotter_study"
+    ignores = _ENGINE - {"device"}
+    signals_per_class = _STUDY_SIGNALS_PER_CLASS
+    usual_steps = 16
+
+    def __post_init__(self) -> None:
+        if self.steps is not None:
+            check_integer("steps", self.steps, 1, 10_000)
+        if self.tolerance is not None:
+            check_positive("tolerance", self.tolerance)
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        windows = {"protocol.n_windows": 48} if preset == "hardware" else {}
+        return {"device": None, "reservoir.n_nodes": 1, **windows}
+
+
+@dataclass(frozen=True)
+class ShotsStudy(Task):
+    """Feature error and accuracy against shots.
+
+    Args:
+        within: the distance from the exact accuracy that counts as enough, as a fraction.
+        repeats: independent runs to average.
+        presets: "hardware" runs the experiment's own settings, and "paper" that preset, on ideal
+            gates and with `paper_reservoir`.
+    """
+
+    shots: Sequence[int] = (4, 16, 64, 256, 1024, 4096, 16_384, 65_536)
+    within: float = 0.02
+    repeats: int = 2
+    presets: Sequence[str] = ("hardware", "paper")
+    paper_reservoir: ReservoirSetting = field(default_factory=Reservoir.aah)
+
+    kind = "shots_study"
+    ignores = _ENGINE - _CIRCUITS | {"shots"}
+    signals_per_class = _STUDY_SIGNALS_PER_CLASS
+
+    def __post_init__(self) -> None:
+        check_non_negative("within", self.within)
+        known = ShotsStudy.presets
+        checked_sweep("presets", self.presets, lambda name: check_choice("a preset", name, known))
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        check_choice("the preset of this study", preset, ["hardware"])
+        return {"protocol.n_windows": _STUDY_WINDOWS}
+
+
+@dataclass(frozen=True)
+class NoiseStudy(Task):
+    """Accuracy as each of these `sources` of noise is multiplied by each of these `scales`."""
+
+    scales: Sequence[float] = (1.0, 3.0, 10.0, 30.0)
+    sources: Sequence[str] = ("gates", "relaxation", "readout")
+
+    kind = "noise_study"
+    ignores = _ENGINE - _CIRCUITS | {"mitigation"}
+    signals_per_class = _STUDY_SIGNALS_PER_CLASS
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        return {"protocol.n_windows": _STUDY_WINDOWS} if preset == "hardware" else {}
+
+
+@dataclass(frozen=True)
+class Reproduce(Task):
+    """Recompute these `parts` of the paper, by default all, at these `sizes`."""
+
+    parts: Sequence[str] = ()
+    sizes: Sizes = DEFAULT
+
+    kind = "reproduce"
+    ignores = _MODEL | _LEARNING | _ENGINE
+
+
+TASKS = {task.kind: task for task in Task.__subclasses__()}

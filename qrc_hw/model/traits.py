@@ -1,0 +1,27 @@
+"""What a model can have, beyond a closed chain of free fermions that starts from given bits."""
+
+from collections.abc import Set
+from enum import Enum
+
+
+class Trait(Enum):
+    """A model lists its traits, and a compiler or solver lists those that it can handle.
+
+    Each value is the phrase that names the trait in a refusal.
+    """
+
+    SCRAMBLE = "a scrambled Hamiltonian"
+    STRING_JUMPS = "fermionic damping of fermions that are not free"
+    INTERACTION = "an interaction"
+    QUBIT_JUMPS = "damping by qubit jumps"
+    GROUND_STATE = 'the initial state "ground"'
+    DEPHASING = "dephasing"
+    READOUT_LOSS = "fermionic damping of free fermions"  # it can wait until the readout
+    GATE_NOISE = "noise on the gates"
+    TWO_SITES = "an observable of two sites"
+    MANY_SITES = "an observable of more than two sites"
+
+
+def first_trait(traits: Set[Trait]) -> Trait:
+    """The one to name in a refusal. The order above puts the most restrictive first."""
+    return next(trait for trait in Trait if trait in traits)

@@ -1,0 +1,77 @@
+"""A device's job: which reading runs on which tile in which round, and with which angles."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrc_hw.devices.tiling import Tile
+from qrc_hw.model.feed import Feed
+
+KEY_BYTES = 16
+
+
+def reading_keys(feed: Feed, n_nodes: int) -> Iterator[bytes]:
+    """A name for each reading of each signal, from the input up to that reading alone.
+
+    Run folders store these names, so the recipe is part of their format.
+    """
+    for signal in (feed.signals + 0.0).astype("<f8"):  # adding 0 makes −0 into 0
+        fed, digest = 0, hashlib.blake2b(bytes([feed.n_channels % 256]), digest_size=KEY_BYTES)
+        for reading in feed.read_at.tolist():
+            digest.update(signal[fed : reading // n_nodes + 1].tobytes())
+            fed, named = reading // n_nodes + 1, digest.copy()
+            named.update(reading.to_bytes(8, "little"))
+            yield named.digest()
+
+
+@dataclass(frozen=True, eq=False)
+class Pub:
+    """One circuit over all tiles, and the rounds that it runs.
+
+    Attributes:
+        keys: (n_rounds, n_tiles, KEY_BYTES).
+        readings: (n_rounds, n_tiles); −1 where a tile only fills up the last round.
+        parameters: (n_rounds, n_realisations, n_tiles, n_blocks, n_slots); None for a job that
+            was restored from IBM.
+    """
+
+    keys: np.ndarray
+    readings: np.ndarray
+    parameters: np.ndarray | None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What is sent to a device at once. `qpu_seconds` is its estimated time."""
+
+    tiles: tuple[Tile, ...]
+    n_channels: int
+    qpu_seconds: float
+    pubs: list[Pub]
+
+    @property
+    def has_angles(self) -> bool:
+        return all(pub.parameters is not None for pub in self.pubs)
+
+    def keys(self) -> set[bytes]:
+        """The names of its readings."""
+        return {key.tobytes() for pub in self.pubs for key in pub.keys[pub.readings >= 0]}
+
+
+@dataclass(frozen=True, eq=False)
+class JobBits:
+    """A job's raw result. Site 1 is the lowest bit of byte 0.
+
+    Attributes:
+        readings: for each pub, (n_tiles, n_circuits, shots, n_bytes).
+        readout_check: (n_tiles, 2, shots, n_bytes), after preparing 1010… and 0101…; None in
+            format version 1.
+    """
+
+    readings: list[np.ndarray]
+    readout_check: np.ndarray | None

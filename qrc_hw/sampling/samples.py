@@ -1,0 +1,135 @@
+"""Raw bits as Qiskit's BitArray, and the step from them to estimates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from qiskit.primitives import BitArray
+
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice, as_observables
+from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes
+from qrc_hw.sampling.mitigation import ReadoutErrors
+from qrc_hw.sampling.trace import Trace
+
+_BITS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The shots of a run, and what is needed to estimate observables from them as its engine does.
+
+    Attributes:
+        bits: of shape (n_signals, n_readings), as measured. Bit j − 1 holds site j, so site 1 is on
+            the right of each key of `bits.get_counts()`.
+        read_at: the index of each reading.
+        readouts: the readout errors of each chain of qubits that was used; None where unknown.
+        readout_of: (n_signals, n_readings), which of `readouts` each reading was measured with.
+        n_realisations: under dephasing, a reading's shots come from this many random circuits,
+            one after the other.
+        estimator: the reservoir, and the mitigation that the engine was given.
+    """
+
+    bits: BitArray
+    read_at: np.ndarray
+    readouts: Sequence[ReadoutErrors | None]
+    readout_of: np.ndarray
+    n_realisations: int
+    estimator: Estimator
+
+    def estimate(
+        self, observables: ObservableChoice = DEFAULT_OBSERVABLES, mitigation: str | None = None
+    ) -> Trace:
+        """The trace that `engine.run` would give from these shots.
+
+        Args:
+            observables: as for `Engine.run`.
+            mitigation: "auto", "readout", "postselect" or "none"; by default the engine's.
+
+        Raises:
+            InputError: for an unknown choice, or post-selection that would change the model.
+        """
+        estimator = replace(self.estimator, mitigation=mitigation or self.estimator.mitigation)
+        reservoir = estimator.reservoir
+        wanted = as_observables(observables, reservoir.n_sites)
+        packed = _packed(self.bits, self.n_realisations)
+        readings = np.tile(self.read_at, self.bits.shape[0])
+        found = np.empty((2, len(packed), len(wanted)))
+        for index in np.unique(self.readout_of):
+            for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
+                outcomes = Outcomes.of_shots(packed[rows], reservoir.n_sites)
+                errors = self.readouts[index]
+                found[:, rows] = estimator.estimate(outcomes, readings[rows], wanted, errors)
+        values, stderr = found.reshape(2, *self.bits.shape, -1)
+        return Trace(values, stderr, reservoir.reading_times(self.read_at), wanted.names)
+
+    def reordered(self, order: np.ndarray) -> Self:
+        """With these of its readings, in this order."""
+        return replace(
+            self,
+            bits=BitArray(self.bits.array[:, order], self.bits.num_bits),
+            read_at=self.read_at[order],
+            readout_of=self.readout_of[:, order],
+        )
+
+
+class Estimates(NamedTuple):
+    """Means and their standard errors, each (*bits.shape, n_observables), and their names."""
+
+    values: np.ndarray
+    stderr: np.ndarray
+    names: tuple[str, ...]
+
+
+def estimate(
+    bits: BitArray,
+    observables: ObservableChoice = DEFAULT_OBSERVABLES,
+    readout: ReadoutErrors | None = None,
+    n_particles: int | None = None,
+) -> Estimates:
+    """Estimate observables from independent shots, wherever they were measured.
+
+    For the bits of one of our engines, `Samples.estimate` knows the other arguments already, and
+    also accounts for dissipation.
+
+    Args:
+        bits: of any shape. Bit j − 1 holds site j.
+        observables: as for `Engine.run`.
+        readout: the readout errors to undo, such as `ReadoutErrors(up, down)`.
+        n_particles: keep only the shots with this many ones. Where fewer than 8 would be kept, all
+            are used.
+
+    Raises:
+        InputError: if the arguments do not fit the number of bits, or there is only one shot.
+    """
+    if not isinstance(bits, BitArray):
+        raise InputError(f"bits must be a Qiskit BitArray, got {type(bits).__name__}")
+    check_integer("the number of shots", bits.num_shots, 2)
+    if n_particles is not None:
+        check_integer("n_particles", n_particles, 0, bits.num_bits)
+    if readout is not None and len(readout.up) != bits.num_bits:
+        raise InputError(f"readout has {len(readout.up)} qubits, but a shot has {bits.num_bits}")
+    wanted, packed = as_observables(observables, bits.num_bits), _packed(bits, 1)
+    found = np.empty((2, len(packed), len(wanted)))
+    for rows in _pieces(np.arange(len(packed)), bits):
+        outcomes = Outcomes.of_shots(packed[rows], bits.num_bits)
+        found[:, rows] = estimate_outcomes(outcomes, wanted, readout, n_particles)
+    values, stderr = found.reshape(2, *bits.shape, -1)
+    return Estimates(values, stderr, wanted.names)
+
+
+def bit_array(packed: np.ndarray, shape: tuple[int, ...], n_sites: int) -> BitArray:
+    """From shots that have site 1 in byte 0. Qiskit has it in the last byte."""
+    return BitArray(packed.reshape(*shape, -1, packed.shape[-1])[..., ::-1], n_sites)
+
+
+def _packed(bits: BitArray, n_realisations: int) -> np.ndarray:
+    """(n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
+    return bits.array[..., ::-1].reshape(bits.size, n_realisations, -1, bits.array.shape[-1])
+
+
+def _pieces(rows: np.ndarray, bits: BitArray) -> Iterator[np.ndarray]:
+    at_once = max(1, _BITS_AT_ONCE // (bits.num_shots * bits.num_bits))
+    for start in range(0, len(rows), at_once):
+        yield rows[start : start + at_once]

@@ -1,0 +1,212 @@
+"""A plan applied to some input: the rounds and jobs that a device would run, and their cost."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qrc_hw.devices.cost import MAX_TWO_QUBIT_GATES, JobShare, Rounds, allowance, split_into_jobs
+from qrc_hw.devices.noise import contrast_loss
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.memory import require_memory
+from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.jobs import KEY_BYTES, Job, Pub, reading_keys
+from qrc_hw.sampling.plan import Plan
+
+MAX_READINGS = 5_000_000  # in one schedule; the paper's whole protocol has 50,000
+
+Streams = Iterable[Iterable[Feed]]  # each is what one call of `Engine.stream` is given
+
+_ENTRY = np.dtype(
+    [
+        ("key", np.uint8, KEY_BYTES),
+        ("feed", np.int64),
+        ("signal", np.int64),
+        ("reading", np.int64),
+        ("depth", np.int64),  # in blocks of the gate program
+        ("tile", np.int64),
+        ("moment", float),
+    ]
+)
+
+
+class Schedule:
+    """Every reading of some streams, on the tile and at the moment that the plan gives it.
+
+    A reading is named by its input, and is run only once. Where that leaves some out, a few others
+    change tiles to keep the loads even, since the fullest tile sets the cost.
+
+    Args:
+        known: the names of readings that have been measured before.
+
+    Attributes:
+        plan: as the device runs it, without the tiles that get no reading.
+        n_readings: how many are to be run.
+        shares: for each job, the rounds that it holds and its estimated time.
+    """
+
+    def __init__(self, plan: Plan, streams: Streams, known: Container[bytes] = ()) -> None:
+        self._positions: list[int] = []  # of each feed in its stream
+        self._n_channels = 1
+        entries, is_new = self._list_entries(plan, streams, known)
+        entries = entries[is_new]
+        entries = entries[np.lexsort([entries["moment"], entries["depth"]])]
+        _, starts = np.unique(entries["depth"], return_index=True)
+        groups = np.split(entries, starts)[1:]
+        if not is_new.all():
+            for group in groups:
+                _level(group["tile"], len(plan.tiles))
+        used, entries["tile"] = np.unique(entries["tile"], return_inverse=True)
+        tiles = tuple(plan.tiles[tile] for tile in used) or plan.tiles
+        self.plan = replace(plan.with_random_phases(), tiles=tiles)
+        self.n_readings = len(entries)
+        self._rounds = [_in_rounds(group, len(tiles)) for group in groups]
+        counts = [(_depth_of(rounds), len(rounds)) for rounds in self._rounds]
+        self.shares = job_shares(self.plan, counts, self._n_channels) if plan.shots else []
+
+    @property
+    def deepest(self) -> int:
+        """The most blocks in any circuit."""
+        return max(map(_depth_of, self._rounds), default=0)
+
+    def check_depth(self) -> None:
+        """Raise InputError, before it is built, if a circuit is over IBM's limit."""
+        plan = self.plan
+        per_block = plan.circuits.program(plan.reservoir, self._n_channels).two_qubit_gates
+        if (gates := self.deepest * per_block * len(plan.tiles)) > MAX_TWO_QUBIT_GATES:
+            raise InputError(
+                f"a circuit would have {gates:,} two-qubit gates, over IBM's limit of "
+                f"{MAX_TWO_QUBIT_GATES:,}; use a larger dt, shorter windows or fewer tiles"
+            )
+
+    def cost(self) -> dict[str, Any]:
+        """The circuits, tiles and QPU time, under the keys that the commands' JSON has."""
+        plan, deepest = self.plan, self.deepest
+        assert plan.device is not None
+        program = plan.circuits.program(plan.reservoir, self._n_channels)
+        loss = np.median([contrast_loss(program, chain) for chain in plan.chains])
+        cost = circuit_cost(plan, self.n_readings, deepest, self._n_channels) | {
+            "device": plan.device.name,
+            "tiles": len(plan.tiles),
+            "qubits": len(plan.tiles) * plan.reservoir.n_sites,
+            "contrast": float(np.exp(-deepest * loss)),
+        }
+        if plan.shots:
+            seconds = [share.qpu_seconds for share in self.shares]
+            cost |= {
+                "jobs": len(seconds),
+                "qpu_seconds": sum(seconds),
+                "longest_job_seconds": max(seconds),
+                "max_qpu_seconds": sum(map(allowance, seconds)),
+            }
+        return cost
+
+    def jobs(self, streams: Streams) -> Iterator[Job]:
+        """The jobs with their angles, which are worked out from the same streams, job by job."""
+        feeds = [feed for stream in streams for feed in stream]
+        seeds = [self.plan.seeds(*pair) for pair in zip(feeds, self._positions, strict=True)]
+        for share in self.shares:
+            pubs = [
+                self._pub(self._rounds[group][rounds.start : rounds.stop], feeds, seeds)
+                for group, rounds in share.parts
+            ]
+            yield Job(self.plan.tiles, self._n_channels, share.qpu_seconds, pubs)
+
+    def _list_entries(
+        self, plan: Plan, streams: Streams, known: Container[bytes]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """An entry for every reading, and whether it is the first with its name."""
+        parts, is_new, seen = [], list[bool](), set[bytes]()
+        for stream in streams:
+            position = 0
+            for feed in stream:
+                check_reading_count(len(is_new) + len(feed) * len(feed.read_at))
+                keys = list(reading_keys(feed, plan.reservoir.n_nodes))
+                for key in keys:
+                    is_new.append(key not in seen and key not in known)
+                    seen.add(key)
+                parts.append(_entries_of(plan, feed, position, keys))
+                parts[-1]["feed"] = len(self._positions)
+                self._positions.append(position)
+                self._n_channels = feed.n_channels
+                position += plan.n_passes(feed)
+        return np.concatenate(parts), np.array(is_new)
+
+    def _pub(self, rounds: np.ndarray, feeds: list[Feed], seeds: list[np.ndarray]) -> Pub:
+        plan, n_blocks = self.plan, _depth_of(rounds)
+        n_slots = plan.circuits.program(plan.reservoir, self._n_channels).n_slots
+        angles = (plan.n_realisations, n_blocks, n_slots)
+        per_block = 24 * rounds.size * plan.n_realisations * n_slots
+        require_memory("one job", lambda n: n * per_block, n_blocks, "Trotter steps")
+        parameters = np.zeros((*rounds.shape, *angles))
+        filled = rounds[rounds["reading"] >= 0]
+        for feed, reading in set(filled[["feed", "reading"]].tolist()):
+            here = (rounds["feed"] == feed) & (rounds["reading"] == reading)
+            signals = rounds["signal"][here]
+            fed = Feed(feeds[feed].signals[signals], np.array([reading]))
+            compiled = plan.circuits.compile(plan.reservoir, fed, seeds[feed][signals])
+            parameters[here] = compiled.parameters.reshape(-1, *angles)
+        arrays = rounds["key"], rounds["reading"], parameters.swapaxes(1, 2)
+        return Pub(*map(np.ascontiguousarray, arrays))
+
+
+def check_reading_count(count: int) -> None:
+    """Raise InputError if a device run would have too many circuits to lay out."""
+    check_integer("the number of circuits for a device", count, 1, MAX_READINGS)
+
+
+def circuit_cost(plan: Plan, n_readings: int, deepest: int, n_channels: int) -> dict[str, Any]:
+    """The part of a cost that needs no device. `deepest` is a depth in blocks."""
+    program = plan.circuits.program(plan.reservoir, n_channels)
+    shots = plan.shots_per_circuit
+    return {
+        "compiler": repr(plan.circuits),
+        "circuits": n_readings,
+        "shots": None if shots is None else shots * plan.n_realisations,
+        "two_qubit_gates": deepest * program.two_qubit_gates,
+    }
+
+
+def job_shares(plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int) -> list[JobShare]:
+    """How rounds are shared among jobs. `counts` pairs each depth with its number of rounds."""
+    program = plan.circuits.program(plan.reservoir, n_channels)
+
+    def rounds(n_blocks: int, n_rounds: int, n_sets: int) -> Rounds:
+        return Rounds(program, n_blocks, n_rounds, n_sets, plan.shots_per_set, plan.n_twirls)
+
+    work = [rounds(*count, plan.n_realisations * plan.n_repeats) for count in counts]
+    return split_into_jobs(work, rounds(0, 1, 2 * plan.n_check_sets), plan.chains)
+
+
+def _entries_of(plan: Plan, feed: Feed, position: int, keys: list[bytes]) -> np.ndarray:
+    entries = np.zeros((len(feed), len(feed.read_at)), _ENTRY)
+    entries["key"] = np.frombuffer(b"".join(keys), np.uint8).reshape(*entries.shape, KEY_BYTES)
+    entries["signal"], entries["reading"] = np.arange(len(feed))[:, None], feed.read_at
+    entries["depth"] = [plan.circuits.n_blocks(plan.reservoir, index) for index in feed.read_at]
+    placement = plan.place(feed, position)
+    entries["tile"] = placement.tiles.reshape(len(feed), -1)
+    entries["moment"] = placement.moments.reshape(len(feed), -1)
+    return entries.ravel()
+
+
+def _level(tiles: np.ndarray, n_tiles: int) -> None:
+    """Move the last readings of the fullest tiles to the emptiest, in place."""
+    most = -(-len(tiles) // n_tiles)
+    vacancies = (most - np.bincount(tiles, minlength=n_tiles)).clip(min=0)
+    surplus = np.concatenate([np.flatnonzero(tiles == tile)[most:] for tile in range(n_tiles)])
+    tiles[surplus] = np.repeat(np.arange(n_tiles), vacancies)[: len(surplus)]
+
+
+def _in_rounds(entries: np.ndarray, n_tiles: int) -> np.ndarray:
+    """(n_rounds, n_tiles), from entries in the order of their moments. An idle tile reads −1."""
+    rounds = np.zeros((np.bincount(entries["tile"]).max(), n_tiles), _ENTRY)
+    rounds["reading"] = -1
+    for tile in range(n_tiles):
+        own = entries[entries["tile"] == tile]
+        rounds[: len(own), tile] = own
+    return rounds
+
+
+def _depth_of(rounds: np.ndarray) -> int:
+    return int(rounds["depth"].max())

@@ -1,0 +1,204 @@
+"""Which solver runs which model. Each engine takes the first of its rows that can."""
+
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from math import comb
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.errors import InputError
+from qrc_hw.memory import fits_in_memory, require_memory
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait, first_trait
+from qrc_hw.solvers import evolutions, gate_blocks, gate_orbitals
+
+
+@dataclass(frozen=True)
+class Solver:
+    """One way to simulate.
+
+    Attributes:
+        engine: the name of the engine that uses it.
+        state: what it holds in memory, in words.
+        handles: the traits that a model may have. For an engine that runs circuits, these are the
+            traits that are left once the model has been compiled.
+        size: its bytes, from the number of sites and of particles.
+        run: what its engine calls. The exact engine calls it with a reservoir and observables to
+            get an `Evolution`, and the emulator with circuits to get outcome probabilities.
+    """
+
+    engine: str
+    state: str
+    handles: Set[Trait]
+    size: Callable[[int, int], int]
+    run: Callable | None = None
+
+
+_FREE = {Trait.GROUND_STATE, Trait.READOUT_LOSS}
+_ANY_OBSERVABLE = {Trait.TWO_SITES, Trait.MANY_SITES}
+_FIXED_NUMBER = _FREE | _ANY_OBSERVABLE | {Trait.DEPHASING, Trait.INTERACTION}
+_ANY_CHAIN = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.STRING_JUMPS}
+_NOISY_GATES = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.GATE_NOISE}
+_ONE_BLOCK = "the density matrix at a fixed number of particles"
+_ALL_BLOCKS = "the density matrix's blocks of equal particle number"
+
+SOLVERS = (
+    Solver(
+        "exact",
+        "the orbitals",
+        _FREE | {Trait.TWO_SITES},
+        lambda n, k: 16 * n * n,
+        evolutions.OrbitalMoments,
+    ),
+    Solver(
+        "exact",
+        "the probability of each outcome",
+        _FREE | _ANY_OBSERVABLE,
+        lambda n, k: 32 * n * 2**n,
+        evolutions.OrbitalOutcomes,
+    ),
+    Solver(
+        "exact",
+        "the one-body density matrix",
+        _FREE | {Trait.DEPHASING},
+        lambda n, k: 40 * n * n,
+        evolutions.ReducedMatrices,
+    ),
+    Solver(
+        "exact",
+        'the two-body density matrix, which observables="occupations" does without,',
+        _FREE | {Trait.DEPHASING, Trait.TWO_SITES},
+        lambda n, k: 40 * comb(n, 2) ** 2,
+        evolutions.ReducedMatrices,
+    ),
+    Solver(
+        "exact", _ONE_BLOCK, _FIXED_NUMBER, lambda n, k: 40 * comb(n, k) ** 2, evolutions.OneBlock
+    ),
+    Solver(
+        "exact", _ALL_BLOCKS, _ANY_CHAIN, lambda n, k: 40 * comb(2 * n, n), evolutions.AllBlocks
+    ),
+    Solver(
+        "exact",
+        "the whole density matrix",
+        _ANY_CHAIN | {Trait.SCRAMBLE},
+        lambda n, k: 1500 * 4**n,
+        evolutions.WholeMatrix,
+    ),
+    Solver(
+        "emulator",
+        "the orbitals",
+        _ANY_OBSERVABLE,
+        lambda n, k: 16 * n * n,
+        gate_orbitals.orbital_probabilities,
+    ),
+    Solver(
+        "emulator",
+        _ONE_BLOCK,
+        _FIXED_NUMBER,
+        lambda n, k: gate_blocks.state_bytes(comb(n, k) ** 2),
+        gate_blocks.block_probabilities,
+    ),
+    Solver(
+        "emulator",
+        _ALL_BLOCKS,
+        _NOISY_GATES,
+        lambda n, k: gate_blocks.state_bytes(comb(2 * n, n)),
+        gate_blocks.block_probabilities,
+    ),
+    Solver("aer", "a state vector", _ANY_OBSERVABLE | {Trait.INTERACTION}, lambda n, k: 32 * 2**n),
+    Solver("aer", "the whole density matrix", _NOISY_GATES, lambda n, k: 32 * 4**n),
+    Solver(
+        "dynamics",
+        "the operators on a state vector",
+        _ANY_OBSERVABLE | {Trait.GROUND_STATE, Trait.INTERACTION},
+        lambda n, k: 200 * n * 2**n,
+    ),
+    Solver(
+        "dynamics",
+        "the operators on a density matrix",
+        _ANY_CHAIN | {Trait.SCRAMBLE},
+        lambda n, k: 200 * n * 4**n,
+    ),
+    # A device has no T1 of our choosing, so it cannot carry qubit jumps.
+    Solver("device", "its qubits", _FIXED_NUMBER, lambda n, k: 0),
+)
+
+_SIMULATORS: dict[str, tuple[str, Compiler | None]] = {
+    "ExactEngine (--engine exact)": ("exact", None),
+    "EmulatorEngine(Compressed()) (--engine emulator --circuits compressed)": (
+        "emulator",
+        Compressed(),
+    ),
+    "EmulatorEngine(Trotter()) (--engine emulator --circuits trotter)": ("emulator", Trotter()),
+    "DynamicsEngine (--engine dynamics)": ("dynamics", None),
+}
+
+
+def choose_solver(
+    engine: str,
+    reservoir: Reservoir,
+    observables: Observables | None = None,
+    circuits: Compiler | None = None,
+    has_gate_noise: bool = False,
+) -> Solver:
+    """This engine's fastest solver for a model, run through these circuits if there are any.
+
+    Raises:
+        InputError: if it has none, or its state would not fit. The message names the engines that
+            can run the model, if there are any.
+    """
+    traits = set(reservoir.traits)
+    if observables is not None:
+        traits |= observables.traits
+    try:
+        solver = first_solver(engine, _left(traits, circuits, has_gate_noise))
+        what = f"in the {engine} engine, {solver.state}"
+        require_memory(what, _size_at(solver, reservoir), reservoir.n_sites, "sites")
+    except InputError as error:
+        advice = _who_can(reservoir, traits, has_gate_noise)
+        raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+    return solver
+
+
+def first_solver(engine: str, traits: Set[Trait]) -> Solver:
+    """This engine's first solver that handles all these traits, whatever memory it takes."""
+    own = [solver for solver in SOLVERS if solver.engine == engine]
+    for solver in own:
+        if traits <= solver.handles:
+            return solver
+    who = "a device" if engine == "device" else f"the {engine} engine"
+    raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
+
+
+def _left(traits: Set[Trait], circuits: Compiler | None, has_gate_noise: bool) -> Set[Trait]:
+    """The traits that a solver has to handle."""
+    if circuits is None:
+        return traits
+    left = circuits.gate_traits(traits)
+    return left | {Trait.GATE_NOISE} if has_gate_noise else left
+
+
+def _size_at(solver: Solver, reservoir: Reservoir) -> Callable[[int], int]:
+    """The solver's bytes for a chain of any length, at this reservoir's filling."""
+    return lambda n: solver.size(n, reservoir.n_particles * n // reservoir.n_sites)
+
+
+def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> str:
+    def can(engine: str, circuits: Compiler | None, noisy: bool) -> bool:
+        try:
+            solver = first_solver(engine, _left(traits, circuits, noisy))
+        except InputError:
+            return False
+        return fits_in_memory(_size_at(solver, reservoir)(reservoir.n_sites))
+
+    able = []
+    for description, (engine, circuits) in _SIMULATORS.items():
+        if can(engine, circuits, has_gate_noise):
+            able.append(description)
+        elif can(engine, circuits, False):
+            able.append(f"{description} with ideal gates (--device none)")
+    if not able:
+        return "No simulator can run this model at this size."
+    return f"This model can be run by {', or by '.join(able)}."
