@@ -12,10 +12,11 @@ from reservoirpy.nodes import Reservoir
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.studies.forecast import Forecast, forward_ridge
+from qrc_hw.experiments.forecast import ForecastResult
+from qrc_hw.learning.readouts import forward_ridge
 
 
-def echo_state_nmse(ours: Forecast) -> float:
+def echo_state_nmse(ours: ForecastResult) -> float:
     values, ahead = ours.series.values[:, 0], ours.ahead
     inputs = values if ours.series.drive is None else ours.series.drive
     test = ours.steps - ahead

@@ -21,9 +21,10 @@ import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
 from qrc_hw.engines.dynamics.engine import model_arrays
 from qrc_hw.engines.dynamics.process import worker_command, worker_environment
+from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import as_observables
 from qrc_hw.studies.figures.canvas import COLOURS, panels
-from qrc_hw.studies.sweep import log_slope
 from tests import oracle
 
 Row = tuple[str, float, float, float]  # case, our time, the peer's time, our error
@@ -106,7 +107,7 @@ def dynamics_against_a_bare_loop() -> Row:
     """Wall time for further signals, so that neither side's start-up counts."""
     reservoir, signals, engine = qrc.Reservoir.aah(), oracle.signals(2, 6), qrc.DynamicsEngine()
     feed = Feed(signals[..., None], np.arange(30))
-    traces = engine.stream(reservoir, [feed] * 4)
+    traces = engine.stream(reservoir, [feed] * 4, as_observables("all", reservoir.n_sites))
     error = np.abs(next(traces).values - qrc.ExactEngine().run(reservoir, signals).values).max()
     ours = min(timeit.repeat(lambda: next(traces), number=1, repeat=3))
     next(traces, None)

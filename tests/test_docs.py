@@ -1,4 +1,6 @@
+import inspect
 import re
+from functools import cached_property
 from pathlib import Path
 
 import nbformat
@@ -48,3 +50,19 @@ def test_notebooks_run_and_draw(path, tmp_path):
     ).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+def test_every_public_name_has_a_docstring():
+    public = [getattr(module, name) for module in (qrc, qrc.datasets) for name in module.__all__]
+    public += qrc.tasks.TASKS.values()
+    missing = []
+    for each in filter(callable, public):
+        own = vars(each) if inspect.isclass(each) else {}
+        if not each.__doc__ or each.__doc__.startswith(f"{each.__name__}("):  # a dataclass's own
+            missing.append(each.__name__)
+        for name in own:
+            member = getattr(each, name)
+            is_code = inspect.isroutine(member) or isinstance(member, property | cached_property)
+            if is_code and not name.startswith(("_", "set_")) and not inspect.getdoc(member):
+                missing.append(f"{each.__name__}.{name}")
+    assert not missing, ", ".join(missing)

@@ -14,8 +14,8 @@ from scipy.integrate import solve_ivp
 import qrc_hw as qrc
 from qrc_hw.engines.ibm.circuits import check_job, sampler_pubs
 from qrc_hw.engines.ibm.settings import RunSettings
-from qrc_hw.engines.ibm.work import Order
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.schedule import Schedule
 from tests import oracle
 
 
@@ -49,11 +49,11 @@ def test_a_100_qubit_run_is_planned_in_native_gates_without_swaps():
         "kingston", qrc.Reservoir.aah(100, dissipation=None), qrc.Compressed(), 256
     )
     feed = Feed(oracle.signals(2, 48, 1), np.array([239]))
-    order = Order(settings, qrc.Device.load(), None, 0, [feed])
-    (job,) = order.job_plans()
-    pubs = sampler_pubs(order.plan, job, False)
-    check_job(pubs, order.plan, job.qpu_seconds, FakeKingston().target)
-    assert pubs[0][0].count_ops()["cz"] == order.cost()["two_qubit_gates"] == 2 * 50 * 50
+    schedule = Schedule(settings.plan().on(qrc.Device.load(), None), [[feed]])
+    (job,) = schedule.jobs([[feed]])
+    pubs = sampler_pubs(schedule.plan, job, False)
+    check_job(pubs, schedule.plan, job.qpu_seconds, FakeKingston().target)
+    assert pubs[0][0].count_ops()["cz"] == schedule.cost()["two_qubit_gates"] == 2 * 50 * 50
 
 
 def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
@@ -89,6 +89,12 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
         before = cluster.scheduler.n_tasks
         assert cli.json(*command, "--scheduler", cluster.scheduler_address) == report
         assert cluster.scheduler.n_tasks > before
+
+        cli.text(*command, "--n-windows", 4, "--out", "one")
+        sweep = ("sweep", "one/experiment.toml", "--over", "shots=8,64", "--seeds", 1, "--out")
+        before = cluster.scheduler.n_tasks
+        found = cli.json(*sweep, "there", "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > before and found == cli.json(*sweep, "here")
 
 
 def test_ctrl_c_stops_a_long_kernel_at_once(tmp_path):

@@ -45,6 +45,7 @@ class Dataset:
         return self.names or [str(number) for number in range(1, len(self.signals) + 1)]
 
     def required_labels(self) -> np.ndarray:
+        """The labels. Raises InputError if there are none."""
         if self.labels is None:
             raise InputError(
                 f"no labels were found ({self.source}). Name them with --label-column, save them "

@@ -37,9 +37,11 @@ class Series:
 
     @property
     def present(self) -> np.ndarray:
+        """For each step, whether it has a sample."""
         return present_steps(self.values)
 
     def one_channel(self) -> np.ndarray:
+        """The samples, (n_steps,). Raises InputError if there are several channels."""
         if self.values.shape[1] != 1:
             raise InputError(f"{self.name} has {self.values.shape[1]} channels; give one --column")
         return self.values[:, 0]

@@ -53,6 +53,7 @@ class ControlLine:
 
     @property
     def time_unit_us(self) -> float:
+        """The model's unit of time, 1/J, in µs."""
         return 1 / (2 * math.pi * self.j_mhz)
 
     def dissipation(

@@ -38,6 +38,7 @@ def exportable_circuit(
 
 def circuit_files(circuit: QuantumCircuit) -> dict[str, bytes]:
     """The circuit as OpenQASM 3 and as QPY, by suffix."""
+    circuit = circuit.copy(name="reservoir")  # Qiskit's own names count up, so files would differ
     qpy.dump(circuit, binary := io.BytesIO())
     # Qiskit would otherwise round angles that lie near a fraction of π.
     return {"qasm": qasm3.dumps(circuit, disable_constants=True).encode(), "qpy": binary.getvalue()}

@@ -76,5 +76,5 @@ def test_error_bars_count_the_random_phases(shots):
 
 def test_qubit_jumps_are_refused_with_a_pointer_to_trotter():
     reservoir = qrc.Reservoir.aah(dissipation=qrc.Dissipation(jumps="qubit"))
-    with pytest.raises(qrc.InputError, match=r"cannot be compressed.*Trotter"):
+    with pytest.raises(qrc.InputError, match=r"cannot carry damping by qubit jumps.*Trotter"):
         qrc.EmulatorEngine(qrc.Compressed()).run(reservoir, [[0.0]])

@@ -6,8 +6,6 @@ from qiskit import qasm3, qpy
 from qiskit.quantum_info import Statevector
 
 import qrc_hw as qrc
-from qrc_hw.cli.options import ReadOptions
-from qrc_hw.cli.resolve import one_signal
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,11 +22,9 @@ def test_exports_load_back_and_the_shipped_ones_are_current(cli, tmp_path, name)
     for folder, tolerance in [(tmp_path, 1e-12), (ROOT, 1e-6)]:
         assert state(qasm3.load(folder / "circuits" / f"{name}.qasm")).equiv(saved, 0, tolerance)
     reservoir = qrc.Reservoir.aah(delta=0.5, dissipation=None)
-    exact = (
-        qrc.ExactEngine()
-        .run(reservoir, [one_signal("duffing", 1, 0, ReadOptions())[0][:4]], [-1])
-        .values
-    )
+    signal = qrc.datasets.duffing().signals[0]
+    scaled = 2 * (signal - signal.min()) / np.ptp(signal) - 1
+    exact = qrc.ExactEngine().run(reservoir, [scaled[:4]], [-1]).values
     found = [saved.probabilities([qubit])[1] for qubit in range(8)]
     np.testing.assert_allclose(found, exact[0, 0, :8], atol=2e-3 if "trotter" in name else 1e-10)
 

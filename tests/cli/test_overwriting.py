@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import qrc_hw as qrc
 from qrc_hw.cli.app import app
-from qrc_hw.cli.output import OutputFolder
+from qrc_hw.experiments.results import ResultFolder
 from tests.cli.test_classify import write_tones
 from tests.ibm.small_run import SUBMIT, YES
 
@@ -46,7 +46,8 @@ def with_out(command, name=()):
 
 
 def test_no_command_is_left_out():
-    assert set(with_out(get_command(app))) == {*COMMANDS, "reproduce", "ibm submit", "ibm collect"}
+    tested_apart = {"reproduce", "run", "sweep", "ibm submit", "ibm collect"}
+    assert set(with_out(get_command(app))) == {*COMMANDS, *tested_apart}
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -100,7 +101,8 @@ def test_an_edited_profile_is_kept(cli):
 
 
 def test_a_file_that_appears_during_the_work_stays(tmp_path):
-    folder = OutputFolder(tmp_path, ["a.csv"], [], force=False)
+    folder = ResultFolder(tmp_path, qrc.Experiment())
+    folder.reserve(["a.csv"])
     (tmp_path / "a.csv").write_text("theirs")
     folder.write("a.csv", b"ours")
     assert contents(tmp_path) == {tmp_path / "a.csv": b"theirs", tmp_path / "a_2.csv": b"ours"}

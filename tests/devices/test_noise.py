@@ -12,9 +12,9 @@ import qrc_hw as qrc
 from qrc_hw.circuits.to_qiskit import block_circuit
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.native import native_block
-from qrc_hw.engines import simulator
 from qrc_hw.learning.readouts import ridge_classifier
-from qrc_hw.model.observables import all_outcomes, observe
+from qrc_hw.model.observables import all_outcomes, as_observables
+from qrc_hw.sampling import plan
 from qrc_hw.sampling.mitigation import ReadoutErrors, scores
 from qrc_hw.sampling.shuffle import deal
 from qrc_hw.studies.calibration import calibrate
@@ -76,9 +76,10 @@ def test_scores_equal_inverting_the_confusion_matrix_and_then_selecting():
     for q in chain.qubits:
         confusion = np.kron([[1 - q.read_up, q.read_down], [q.read_up, 1 - q.read_down]], confusion)
     selected = np.linalg.inv(confusion) * (bits.sum(axis=1) == 2)[:, None]
-    totals, weights = scores(bits, ReadoutErrors.published(chain), 2)
+    observables = as_observables("all", bits.shape[1])
+    totals, weights = scores(bits, observables, ReadoutErrors.published(chain), 2)
     np.testing.assert_allclose(weights, selected.sum(axis=0), atol=1e-12)
-    np.testing.assert_allclose(totals, selected.T @ observe(bits), atol=1e-12)
+    np.testing.assert_allclose(totals, selected.T @ observables.evaluate(bits), atol=1e-12)
 
 
 @pytest.mark.parametrize("dissipation", [None, qrc.Dissipation(0.0, 0.05)])
@@ -156,7 +157,7 @@ def test_neither_a_bad_tile_nor_drift_carries_the_label(monkeypatch):
         moments = np.arange(first, first + count) / 2000
         return (moments * n_tiles).astype(int), moments
 
-    monkeypatch.setattr(simulator, "deal", in_order)
+    monkeypatch.setattr(plan, "deal", in_order)
     assert accuracy() > 0.9
 
 

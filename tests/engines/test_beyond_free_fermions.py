@@ -24,11 +24,11 @@ def test_an_interaction_on_every_engine_that_can_run_it(dissipation):
     for kind in (qrc.EmulatorEngine, qrc.AerEngine):
         engine = kind(qrc.Trotter(2, 0.005), shots=None)
         if dissipation == STRONG["fermionic"]:
-            with pytest.raises(qrc.InputError, match="fermionic jumps cannot wait"):
+            with pytest.raises(qrc.InputError, match="cannot carry fermionic damping"):
                 engine.run(reservoir, SIGNALS)
         else:
             assert error(engine, reservoir) < 1e-4
-    with pytest.raises(qrc.InputError, match="interaction cannot be compressed"):
+    with pytest.raises(qrc.InputError, match="compressed circuits cannot carry"):
         qrc.EmulatorEngine(qrc.Compressed()).run(reservoir, SIGNALS)
 
 
@@ -48,7 +48,7 @@ def test_the_ground_state(dissipation):
     assert error(qrc.ExactEngine(), reservoir) < 1e-8
     if dissipation is None:
         assert error(qrc.EmulatorEngine(qrc.Compressed(), None), reservoir) < 1e-8
-    with pytest.raises(qrc.InputError, match="start from bits"):
+    with pytest.raises(qrc.InputError, match="cannot carry the initial state"):
         qrc.EmulatorEngine().run(reservoir, SIGNALS)
 
 
@@ -63,7 +63,7 @@ def test_scrambled_reservoirs(kind, jumps):
         found = qrc.ExactEngine().run(reservoir, signals, read_at).values[0]
         np.testing.assert_allclose(found, expected[read_at], rtol=0, atol=tolerance)
     for circuits in (qrc.Trotter(), qrc.Compressed()):
-        with pytest.raises(qrc.InputError, match="has no circuit"):
+        with pytest.raises(qrc.InputError, match="cannot carry a scrambled"):
             qrc.EmulatorEngine(circuits).run(reservoir, signals)
 
 

@@ -85,7 +85,7 @@ def test_readings_come_in_the_order_asked(case):
         (np.zeros((1, 2, 5)), {}, "5 channels"),
         ([[0.0]], {"read_at": [5]}, "readings 0 to 4"),
         ([[0.0]], {"read_at": [0.5]}, "whole numbers"),
-        ([[0.0]], {"observables": "pairs"}, "observables must be one of"),
+        ([[0.0]], {"observables": "triples"}, "observables must be one of"),
     ],
 )
 def test_bad_input_is_named(case, signals, options, message):

@@ -11,6 +11,7 @@ from scipy.signal import lsim
 import qrc_hw as qrc
 from qrc_hw.engines.dynamics import worker
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import as_observables
 from tests import oracle
 
 SMALL = qrc.Reservoir.aah(3, dissipation=qrc.Dissipation(0.2, 0.1, jumps="qubit"))
@@ -79,7 +80,8 @@ def test_shots_with_a_named_interpreter():
 
 def test_one_worker_serves_a_run_and_its_death_is_named():
     before = set(psutil.Process().children(recursive=True))
-    traces = qrc.DynamicsEngine().stream(SMALL, [Feed(np.zeros((2, 1, 1)), np.arange(5))] * 3)
+    feeds = [Feed(np.zeros((2, 1, 1)), np.arange(5))] * 3
+    traces = qrc.DynamicsEngine().stream(SMALL, feeds, as_observables("all", SMALL.n_sites))
     next(traces)
     started = set(psutil.Process().children(recursive=True)) - before
     next(traces)
@@ -109,4 +111,4 @@ def test_compare_and_classify(cli, tmp_path):
     assert 1e-3 < errors["engines"]["dynamics"]["max_error"] < 0.1
     result = cli.json("classify", *common, "--n-per-class", 3, "--window", 4, "--n-windows", 5)
     assert result["feature_rms_error"]["dynamics"] < 1e-7
-    assert "need --engine dynamics" in cli.error("compare", "--bandwidth-mhz", 50, "--force")
+    assert "needs the dynamics engine" in cli.error("compare", "--bandwidth-mhz", 50, "--force")

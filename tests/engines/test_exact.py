@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
-from qrc_hw.engines import exact
+from qrc_hw.solvers import evolutions
 from tests import oracle
 
 ENGINE = qrc.ExactEngine()
@@ -54,7 +54,7 @@ def test_a_signal_does_not_depend_on_its_batch(dissipation, monkeypatch):
     reservoir, signals = qrc.Reservoir.aah(5, dissipation=dissipation), oracle.signals(21, 6)
     signals[3] *= 30
     together = ENGINE.run(reservoir, signals).values
-    monkeypatch.setattr(exact, "_WIDE_ELEMENTS", 0)
+    monkeypatch.setattr(evolutions, "_WIDE_ELEMENTS", 0)
     for index in (0, 3, 20):
         assert np.array_equal(ENGINE.run(reservoir, signals[[index]]).values[0], together[index])
 

@@ -16,7 +16,7 @@ import pytest
 import qrc_hw as qrc
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger
-from qrc_hw.studies import device_run
+from qrc_hw.experiments.stored_run import load_experiment
 from tests.cli.test_classify import write_tones
 from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES
 
@@ -37,7 +37,8 @@ def test_a_model_predicts_the_same(name):
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("model_*")), ids=lambda path: path.stem)
 def test_nothing_of_a_model_is_dropped(path):
-    assert json.loads(qrc.Model.load(path).to_json()) == json.loads(path.read_text())
+    migrated = json.loads(path.read_text()) | {"version": 2, "observables": "all"}
+    assert json.loads(qrc.Model.load(path).to_json()) == migrated
 
 
 def test_a_model_from_the_command_line_predicts(cli, tmp_path):
@@ -148,7 +149,7 @@ def test_every_damage_to_a_document_is_named(tmp_path, name):
         ({"classes": ["a", "a", "b"]}, "each once"),
         ({"input_range": [[0], [1]]}, "input_range must hold"),
         ({"offsets": [0, None, 1]}, "offset 1 is None"),
-        ({"version": 2}, "needs a newer qrc-hw"),
+        ({"version": 3}, "needs a newer qrc-hw"),
         ({"engine": {"name": "ibm"}}, "damaged: engine"),
     ],
 )
@@ -161,7 +162,7 @@ def test_the_cause_is_named(tmp_path, change, cause):
 
 def open_run():
     folder = RunFolder("run")
-    device_run.load_experiment(folder)
+    load_experiment(folder)
     ledger = Ledger(folder)
     for message in ledger.damaged.values():
         raise qrc.InputError(message)
@@ -178,7 +179,14 @@ def test_every_damage_to_a_run_folder_is_named(cli, server, version):
         cli.text(*SUBMIT, *YES)
         cli.text(*COLLECT, "--out", "report")
     open_run()
-    for pattern in ("run.json", "experiment.*", "jobs/*.json", "jobs/*.npz", "bits/*"):
+    for pattern in (
+        "run.json",
+        "experiment.json",
+        "experiment.npz",
+        "jobs/*.json",
+        "jobs/*.npz",
+        "bits/*",
+    ):
         for path in sorted(Path("run").glob(pattern))[:2]:
             whole = path.read_bytes()
             if path.suffix == ".json":

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
+from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.learning import statistics
+from qrc_hw.learning.splits import random_splits
 from qrc_hw.studies import spectra
-from qrc_hw.studies.experiment import random_splits
 from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity
 from qrc_hw.studies.paper import findings, report, trials
 from tests import oracle
 
-TINY = trials.Sizes(trials.Size(5, 6, 2, 100), trials.Size(4, 6, 3, 50))
+TINY = Sizes(Size(5, 6, 2, 100), Size(4, 6, 3, 50))
 
 
 def test_free_transitions_follow_the_one_particle_formula():

@@ -5,8 +5,8 @@ from scipy.signal import lfilter, lombscargle
 import qrc_hw as qrc
 from benchmarks.screen import henon, linear
 from qrc_hw.datasets.series import as_series
+from qrc_hw.experiments.periodogram import lomb_scargle
 from qrc_hw.learning import surrogates
-from qrc_hw.studies.periodogram import lomb_scargle
 
 HENON = henon(np.random.default_rng(0))[:500]
 SMALL = qrc.Reservoir.aah(4, 0.5, dissipation=None)
