@@ -44,7 +44,8 @@ class SweepResult:
     def intervals(self) -> pd.DataFrame:
         """A row for each combination and score: the mean over seeds, and Student's 95% interval.
 
-        With one seed there is no interval, and `low` and `high` are NaN.
+        An interval stops at the values that its score can have. With one seed there is none, and
+        `low` and `high` are NaN.
         """
         groups = self.table.groupby(self.keys, sort=False) if self.keys else [((), self.table)]
         rows = []
@@ -52,8 +53,15 @@ class SweepResult:
             for score in self.scores:
                 found = runs[score].dropna()
                 low, high = t_interval(found) if len(found) > 1 else (np.nan, np.nan)
+                low, high = np.clip([low, high], *self._possible(score))
                 rows.append([*values, score, found.mean(), low, high, len(found)])
         return pd.DataFrame(rows, columns=[*self.keys, "score", "mean", "low", "high", "seeds"])
+
+    def _possible(self, score: str) -> tuple[float, float]:
+        if score.startswith("z_"):
+            return -np.inf, np.inf
+        is_accuracy = self.scores[0] == "accuracy" and score != "qpu_seconds"
+        return 0.0, 1.0 if is_accuracy or score.startswith("p_") else np.inf
 
 
 class Sweep:

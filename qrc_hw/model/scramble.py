@@ -29,9 +29,11 @@ class Scramble:
 
     @property
     def conserves_number(self) -> bool:
+        """Whether the random Hamiltonian keeps the number of particles."""
         return self.kind == "sectors"
 
     def apply(self, hamiltonian: np.ndarray) -> np.ndarray:
+        """The random matrix that takes the place of this one, over all 2^N states."""
         rng = np.random.default_rng([self.seed, KINDS.index(self.kind)])
         if self.kind == "gue":
             return _gue_like(hamiltonian, rng)

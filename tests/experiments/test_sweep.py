@@ -57,6 +57,7 @@ def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_it(cli, runs):
     resumed = cli.json("run", "out/experiment.toml", "--out", "out")
     assert runs == [(0.5, 0), (3, 0), (0.5, 1), (0.5, 1), (3, 1)]
     assert cli.json(*SWEEP) == resumed and len(runs) == 5
+    assert all(0 <= row["low"] <= row["high"] <= 1 for row in resumed["intervals"])
     table = pd.read_csv("out/sweep.csv")
     assert list(table)[:3] == ["reservoir.delta", "seed", "accuracy"] and len(table) == 4
     assert "baseline_spectrum" in table and Path("out/sweep.png").stat().st_size > 10_000

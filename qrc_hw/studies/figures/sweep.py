@@ -37,7 +37,7 @@ def draw_sweep(result: SweepResult) -> Figure:
         panel.errorbar(
             own.x + shift,
             own["mean"],
-            np.nan_to_num(own.high - own["mean"]),
+            np.nan_to_num([own["mean"] - own.low, own.high - own["mean"]]).clip(min=0),
             marker=_MARKERS[index // len(COLOURS) % len(_MARKERS)],
             markersize=4,
             capsize=3,
