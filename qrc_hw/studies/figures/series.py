@@ -55,7 +55,9 @@ def draw_forecast(result: ForecastResult) -> Figure:
         )
     course.set_ylabel("value")
     errors.set(xlabel="step, at the start of the test part", ylabel="error")
-    return finished(figure)
+    finished(figure)
+    errors.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="x-small", frameon=False)
+    return figure
 
 
 def draw_screening(result: Screening) -> Figure:
