@@ -39,6 +39,8 @@ def read_toml(path: Path) -> ExperimentFile:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     stated_version(table, path, FORMAT, [VERSION])
     settings = {k: v for k, v in table.items() if k not in ("format", "version", "record")}
+    if not settings:
+        raise InputError(f"{path} holds no settings")
     if "record" not in table:
         return ExperimentFile(settings, None)
     try:

@@ -62,6 +62,7 @@ def test_a_short_file_takes_the_rest_from_its_preset(tmp_path):
         ('[task]\nkind = "guess"', "task.kind must be one of"),
         ('readout = "paper"\n[task]\nkind = "forecast"', "no part in the task forecast"),
         ('python = "/bin/sh"', "no setting python"),
+        ("", "holds no settings"),
         ("shots = ", "not valid TOML"),
         ("version = 2", "needs a newer qrc-hw"),
     ],
