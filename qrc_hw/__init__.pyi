@@ -21,6 +21,7 @@ from .experiments.forecast import forecast as forecast
 from .experiments.running import run as run
 from .experiments.screen import screen as screen
 from .experiments.sweep import sweep as sweep
+from .experiments.tuning import tune as tune
 from .learning.estimators import ReservoirClassifier as ReservoirClassifier
 from .learning.estimators import ReservoirFeatures as ReservoirFeatures
 from .learning.estimators import ReservoirRegressor as ReservoirRegressor

@@ -32,7 +32,7 @@ class Part(Schema):
     model_config = ConfigDict(extra="allow")
 
 
-class StoredQubit(Schema):
+class StoredQubitV1(Schema):
     index: int
     t1_us: Lifetime
     t2_us: Lifetime
@@ -44,6 +44,10 @@ class StoredQubit(Schema):
     usable: bool
 
 
+class StoredQubit(StoredQubitV1):
+    stray_phase: float
+
+
 class StoredCoupler(Schema):
     first: int
     second: int
@@ -51,15 +55,23 @@ class StoredCoupler(Schema):
     ns: float
 
 
-class StoredProfile(Schema):
+class StoredProfileCommon(Schema):
     name: str
-    qubits: list[StoredQubit]
     couplers: list[StoredCoupler]
     gate: str
     rep_delay_us: float
     calibrated: str
     notes: list[str]
     drift: float
+
+
+class StoredProfileV1(StoredProfileCommon):
+    qubits: list[StoredQubitV1]
+
+
+class StoredProfile(StoredProfileCommon):
+    qubits: list[StoredQubit]
+    published: dict[str, Any] | None  # a profile itself
 
 
 class StoredDissipation(Part):
@@ -81,7 +93,7 @@ class StoredReservoir(Part):
     n_nodes: int
     initial_state: str
     dissipation: StoredDissipation | None
-    input_sites: list[int] | None
+    input_sites: list[int | list[int]] | Literal["spread"] | None
     interaction: float = 0.0
     scramble: StoredScramble | None = None
 
@@ -97,7 +109,8 @@ class StoredReservoir(Part):
 class StoredTrotter(Part):
     kind: Literal["trotter"]
     order: Annotated[int, Field(strict=False)]  # version 1 may have 2.0
-    dt: float
+    dt: float | None
+    fused: bool = False  # version 1 lacks it, and its circuits were not
 
 
 class StoredCompressed(Part):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qrc_hw.circuits.program import Circuits, GateProgram, Relaxation
-from qrc_hw.circuits.to_qiskit import append_gates, block_circuit, full_circuit
+from qrc_hw.circuits.to_qiskit import append_gates, full_circuit
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
@@ -85,7 +85,7 @@ class Compiler(ABC):
         compressed circuit under dephasing is one random realisation, chosen by `seed`.
         """
         compiled, rates = self.compile_one(reservoir, signal, read_at, seed), reservoir.rates
-        circuit = full_circuit(compiled, block_circuit(compiled.program))
+        circuit = full_circuit(compiled)
         if Trait.READOUT_LOSS in reservoir.traits:
             (time,) = reservoir.reading_times(
                 checked_readings(reservoir, len(np.asarray(signal)), [read_at])
@@ -107,16 +107,13 @@ class Compiler(ABC):
 
 def dephasing_kicks(
     reservoir: Reservoir,
-    dt: float,
+    durations: np.ndarray,
     n_realisations: int,
-    n_steps: int,
     seed: Sequence[int] | np.ndarray,
 ) -> np.ndarray:
-    """Phases (n_realisations, n_steps, n_sites), one before each step."""
-    per_step = 64 * n_realisations * reservoir.n_sites
+    """Random phases, (n_realisations, *durations.shape), that dephase a site for so long."""
+    per_step = 64 * n_realisations * durations.shape[1]
     advice = "Use weaker dephasing or a shorter input."
-    require_memory("one reading's phases", lambda n: n * per_step, n_steps, "steps", advice)
-    shape = (n_realisations, n_steps, reservoir.n_sites)
-    kicks = np.random.default_rng(seed).normal(0, np.sqrt(reservoir.rates.dephasing * dt), shape)
-    kicks[:, 0] /= np.sqrt(2)  # half a kick at each end; the last one cannot be seen
-    return kicks
+    require_memory("one reading's phases", lambda n: n * per_step, len(durations), "steps", advice)
+    draws = np.random.default_rng(seed).standard_normal((n_realisations, *durations.shape))
+    return draws * np.sqrt(reservoir.rates.dephasing * durations)

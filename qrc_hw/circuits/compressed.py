@@ -75,8 +75,10 @@ class Compressed(Compiler):
         rate, interval = reservoir.rates.dephasing, reservoir.hold / reservoir.n_nodes
         # The splitting error goes as rate·dt²; this holds it at that of dt = 0.05 and γ = 0.05.
         per_node = math.ceil(interval / 0.05 * max(1.0, math.sqrt(rate / 0.05)) - 1e-9)
-        steps = (self.realisations, (reading + 1) * per_node)
-        kicks = dephasing_kicks(reservoir, interval / per_node, *steps, [*seed, reading, 1])
+        shape = ((reading + 1) * per_node, reservoir.n_sites)
+        durations = np.broadcast_to(interval / per_node, shape)
+        kicks = dephasing_kicks(reservoir, durations, self.realisations, [*seed, reading, 1])
+        kicks[:, 0] /= np.sqrt(2)  # half a kick at each end; the last one cannot be seen
         copies = Feed(np.repeat(signal[None], self.realisations, axis=0), np.array([reading]))
         return evolve_orbitals(reservoir, copies, reservoir.initial_orbitals(), kicks)
 

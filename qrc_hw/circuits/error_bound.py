@@ -27,11 +27,11 @@ def commutator_bound(reservoir: Reservoir, order: int, amplitudes: np.ndarray) -
     for name, bonds in (("odd", hops), ("even", 1 - hops)):
         layers[name] = csr_array(diags_array([bonds, bonds], offsets=[1, -1], dtype=float))
     # The input commutes with the site energies, so each channel can count as a layer of its own.
-    inputs = [f"input{qubit}" for qubit in reservoir.input_qubits(len(amplitudes))]
-    for name, qubit, size in zip(
-        inputs, reservoir.input_qubits(len(inputs)), amplitudes, strict=True
-    ):
-        layers[name] = csr_array(([reservoir.kappa * size], ([qubit], [qubit])), (n, n))
+    channels, qubits = reservoir.inputs(len(amplitudes))
+    inputs = [f"input{channel}" for channel in range(len(amplitudes))]
+    for channel, name in enumerate(inputs):
+        is_driven = np.isin(np.arange(n), qubits[channels == channel])
+        layers[name] = csr_array(diags_array(reservoir.kappa * amplitudes[channel] * is_driven))
 
     @cache
     def nested(word: tuple[str, ...]) -> csr_array:

@@ -22,6 +22,12 @@ def givens_gates(n_qubits: int, n_particles: int) -> tuple[Rotation, ...]:
     return tuple(gates)
 
 
+def preparation_gates(orbitals: np.ndarray) -> tuple[Rotation, ...]:
+    """The same gates, with the constant angles that prepare these orbitals, (N, k)."""
+    (angles,) = givens_angles(orbitals[None].astype(complex)).tolist()
+    return tuple(Rotation(g.kind, g.qubit, angles[g.slot]) for g in givens_gates(*orbitals.shape))
+
+
 @kernel
 def givens_angles(states: np.ndarray) -> np.ndarray:
     """From orbitals (n_states, N, k) to angles (n_states, 2k(N − k)); hops lie in [0, π]."""

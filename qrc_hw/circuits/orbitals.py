@@ -30,7 +30,7 @@ def evolve_orbitals(
     per_node = kicks.shape[1] // int(feed.read_at[-1] + 1)
     lowest, highest = one_body_energies(reservoir)[[0, -1]]
     potential = np.array(reservoir.potential) - (lowest + highest) / 2
-    qubits = reservoir.input_qubits(feed.n_channels)
+    channels, qubits = reservoir.inputs(feed.n_channels)
     start = np.ascontiguousarray(orbitals, dtype=float)
     evolved = np.empty((len(feed), len(feed.read_at), *start.shape), complex)
     for amplitude, rows in by_amplitude(feed.signals):
@@ -39,7 +39,7 @@ def evolve_orbitals(
             frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE, per_node
         )
         stops = expansion.stops(feed.read_at, reservoir.n_nodes)
-        drive = reservoir.kappa * feed.signals[rows]
+        drive = reservoir.kappa * feed.signals[rows].take(channels, axis=2)
         turns = np.exp(1j * kicks[rows])
         evolved[rows] = _evolve(start, potential, qubits, drive, turns, expansion, stops, _LANES)
     return evolved

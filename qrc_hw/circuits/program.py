@@ -1,15 +1,17 @@
 """The gate program: what the emulator, Aer and a device all read."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from qrc_hw.model.traits import Trait
+
+Number = TypeVar("Number", int, float)
 
 
 class Kind(IntEnum):
@@ -17,18 +19,28 @@ class Kind(IntEnum):
     HOP = 1  # exp(−i·angle·(XX + YY)/4) on q and q + 1
     PAIR = 2  # exp(−i·angle·n_q·n_{q+1})
     RELAX = 3
-    PAULI = 4
 
 
 @dataclass(frozen=True)
 class Rotation:
-    """A gate whose angle is offset + gain·parameters[slot]; without a slot it is constant."""
+    """A gate whose angle is offset + gain·parameters[slot]; without a slot it is constant.
+
+    A hop also applies exp(−i·pair·n_q·n_{q+1}), which costs one CZ more.
+    """
 
     kind: Kind
     qubit: int
     offset: float = 0.0
     gain: float = 0.0
     slot: int = -1
+    pair: float = 0.0
+
+    @property
+    def two_qubit_gates(self) -> int:
+        """How many CZ it takes."""
+        if self.kind == Kind.PHASE:
+            return 0
+        return 3 if self.pair else 2
 
 
 @dataclass(frozen=True)
@@ -41,56 +53,94 @@ class Relaxation:
     t2: float
     excited_population: float = 0.0
 
+    def transfer(self) -> np.ndarray:
+        """Its Pauli transfer matrix, in the order I, X, Y, Z."""
+        kept, coherence = math.exp(-self.duration / self.t1), math.exp(-self.duration / self.t2)
+        transfer = np.diag([1, coherence, coherence, kept])
+        transfer[3, 0] = (1 - kept) * (1 - 2 * self.excited_population)
+        return transfer
 
-@dataclass(frozen=True)
-class PauliNoise:
-    """Pauli errors on qubits q and q + 1, averaged over a common Z rotation of the two.
 
-    `kept` is the share of each Pauli operator that survives: II, IX, IY, IZ, XI, …, with qubit q
-    on the right. `drift` is what T1 adds to ⟨Z⟩ on each qubit. Only the emulator reads this gate;
-    Aer has the native gates' errors instead.
+@dataclass(frozen=True, eq=False)
+class GateNoise:
+    """Errors on qubits q and q + 1, of which the average over a common Z rotation applies.
+
+    `transfer` is their Pauli transfer matrix, in the order II, IX, IY, IZ, XI, …, with qubit q on
+    the right. Only the emulator reads this gate; Aer has the native gates' errors instead.
     """
 
     qubit: int
-    kept: tuple[float, ...]
-    drift: tuple[float, ...]
+    transfer: np.ndarray
 
 
-Gate = Rotation | Relaxation | PauliNoise
+Gate = Rotation | Relaxation | GateNoise
 
 
 class GateArrays(NamedTuple):
-    """Gates as kernels read them."""
+    """A program as kernels read it. Its block runs from gate `opened` up to gate `closing`."""
 
     kind: np.ndarray
     qubit: np.ndarray
     slot: np.ndarray
-    numbers: np.ndarray  # (offset, gain, 0) or (0→1, 1→0, coherence kept)
+    numbers: np.ndarray  # (offset, gain, pair) or (0→1, 1→0, coherence kept)
+    opened: int
+    closing: int
 
 
 @dataclass(frozen=True)
 class GateProgram:
-    """X on the `occupied` qubits, then `block` again and again, with new parameters each time."""
+    """X on the `occupied` qubits, then `block` again and again, with new parameters each time.
+
+    Attributes:
+        opening: gates with constant angles, which come once, before the first block.
+        closing: gates that come just before a measurement, with the last block's parameters.
+    """
 
     n_qubits: int
     occupied: tuple[int, ...]
     block: tuple[Gate, ...]
     n_slots: int
+    opening: tuple[Gate, ...] = ()
+    closing: tuple[Gate, ...] = ()
+
+    @property
+    def gates(self) -> tuple[Gate, ...]:
+        """The circuit of a single block."""
+        return self.opening + self.block + self.closing
+
+    @property
+    def parts(self) -> tuple[Self, Self, Self]:
+        """The opening, the block and the closing, each as a program with only a block."""
+        return self.part(self.opening), self.part(self.block), self.part(self.closing)
+
+    def part(self, gates: Iterable[Gate]) -> Self:
+        """These gates alone, on the same qubits and with the same slots."""
+        return replace(self, opening=(), block=tuple(gates), closing=())
+
+    def with_parts(self, change: Callable[[Self], tuple[Gate, ...]]) -> Self:
+        """With the gates that `change` gives for each of its parts."""
+        opening, block, closing = map(change, self.parts)
+        return replace(self, opening=opening, block=block, closing=closing)
+
+    def total(self, measure: Callable[[Self], Number], n_blocks: int) -> Number:
+        """The sum of some measure of its parts, over a circuit of so many blocks."""
+        opening, block, closing = map(measure, self.parts)
+        return opening + n_blocks * block + closing
 
     @property
     def is_unitary(self) -> bool:
-        return all(isinstance(gate, Rotation) for gate in self.block)
+        return all(isinstance(gate, Rotation) for gate in self.gates)
 
     @cached_property
     def traits(self) -> frozenset[Trait]:
         """What its gates have beyond phases and hops, which keep a Slater state one."""
         traits = set()
-        for gate in self.block:
-            if isinstance(gate, PauliNoise):
+        for gate in self.gates:
+            if isinstance(gate, GateNoise):
                 traits.add(Trait.GATE_NOISE)
             elif isinstance(gate, Relaxation):
                 traits.add(Trait.DEPHASING if gate.t1 == math.inf else Trait.QUBIT_JUMPS)
-            elif gate.kind == Kind.PAIR:
+            elif gate.kind == Kind.PAIR or gate.pair:
                 traits.add(Trait.INTERACTION)
         return frozenset(traits)
 
@@ -100,34 +150,39 @@ class GateProgram:
 
     @property
     def two_qubit_rotations(self) -> list[Rotation]:
-        return [g for g in self.block if isinstance(g, Rotation) and g.kind != Kind.PHASE]
+        """Those of one block."""
+        return [g for g in self.block if isinstance(g, Rotation) and g.two_qubit_gates]
 
     @property
-    def two_qubit_gates(self) -> int:
-        """CZ gates in one block: two for each rotation."""
-        return 2 * len(self.two_qubit_rotations)
+    def gates_per_block(self) -> int:
+        """The two-qubit gates of one block."""
+        return sum(gate.two_qubit_gates for gate in self.two_qubit_rotations)
+
+    def two_qubit_gates(self, n_blocks: int) -> int:
+        """Those of a whole circuit of so many blocks."""
+        return self.total(lambda part: part.gates_per_block, n_blocks)
 
 
-def gate_arrays(gates: Sequence[Gate]) -> GateArrays:
+def gate_arrays(program: GateProgram) -> GateArrays:
     kinds, slots, numbers = [], [], []
-    for gate in gates:
+    for gate in program.gates:
         slots.append(gate.slot if isinstance(gate, Rotation) else -1)
         if isinstance(gate, Rotation):
             kinds.append(gate.kind)
-            numbers.append((gate.offset, gate.gain, 0.0))
-        elif isinstance(gate, Relaxation):
+            numbers.append((gate.offset, gate.gain, gate.pair))
+        else:
+            assert isinstance(gate, Relaxation), "a solver joins gate noise to its hops first"
             redrawn = -math.expm1(-gate.duration / gate.t1)
             up = redrawn * gate.excited_population
             kinds.append(Kind.RELAX)
             numbers.append((up, redrawn - up, math.exp(-gate.duration / gate.t2)))
-        else:
-            kinds.append(Kind.PAULI)
-            numbers.append((0.0, 0.0, 0.0))
     return GateArrays(
         np.array(kinds, np.int64),
-        np.array([gate.qubit for gate in gates], np.int64),
+        np.array([gate.qubit for gate in program.gates], np.int64),
         np.array(slots, np.int64),
         np.array(numbers).reshape(-1, 3),
+        len(program.opening),
+        len(program.opening) + len(program.block),
     )
 
 

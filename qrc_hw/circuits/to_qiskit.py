@@ -1,7 +1,9 @@
 """Gate programs as Qiskit circuits."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -22,6 +24,8 @@ from qrc_hw.memory import require_memory
 _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becomes
 READOUT_CHECK_ANGLES = np.array([[0, np.pi], [np.pi, 0]])  # they prepare 1010… and 0101…
 
+Writer = Callable[[GateProgram], QuantumCircuit]  # gives a program's block in some form of gates
+
 
 def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
     """Raise InputError if a Qiskit circuit of so many blocks would not fit."""
@@ -29,17 +33,35 @@ def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
     require_memory("a Qiskit circuit", lambda n: n * _BYTES_PER_GATE, n_gates, "gates", advice)
 
 
-def start_circuit(program: GateProgram) -> QuantumCircuit:
-    circuit = QuantumCircuit(program.n_qubits)
-    circuit.x(program.occupied)
-    return circuit
+class CircuitParts(NamedTuple):
+    """A program in some form of gates. `start` also prepares its bits."""
+
+    start: QuantumCircuit
+    block: QuantumCircuit
+    closing: QuantumCircuit
+
+
+@cache
+def slot_vector(n_slots: int) -> ParameterVector:
+    """The parameters of every block, so that its pieces can be joined. It binds in their order."""
+    return ParameterVector("theta", n_slots)
 
 
 def block_circuit(program: GateProgram) -> QuantumCircuit:
-    """One block, with a vector of parameters, which binds in the order of its slots."""
+    """One block, in Qiskit's standard gates."""
     circuit = QuantumCircuit(program.n_qubits)
-    append_gates(circuit, program.block, ParameterVector("theta", program.n_slots))
+    append_gates(circuit, program.block, slot_vector(program.n_slots))
     return circuit
+
+
+def circuit_parts(program: GateProgram, write: Writer = block_circuit) -> CircuitParts:
+    """The program, with the gates of each part as `write` gives them."""
+    opening, block, closing = (
+        write(part) if part.block else QuantumCircuit(program.n_qubits) for part in program.parts
+    )
+    start = QuantumCircuit(program.n_qubits)
+    start.x(program.occupied)
+    return CircuitParts(start.compose(opening), block, closing)
 
 
 def angle_of(gate: Rotation, parameters: Any) -> Any:
@@ -61,45 +83,53 @@ def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any
                 circuit.rz(-angle, gate.qubit)
             elif gate.kind == Kind.HOP:
                 circuit.append(XXPlusYYGate(angle), pair)
+                if gate.pair:
+                    circuit.cp(-gate.pair, *pair)
             else:
                 circuit.cp(-angle, *pair)
+
+
+def bound(part: QuantumCircuit, row: Any) -> QuantumCircuit:
+    """A part of a program, with this row of parameters."""
+    return part.assign_parameters([row[slot.index] for slot in part.parameters])
 
 
 def bound_blocks(block: QuantumCircuit, parameters: np.ndarray) -> Iterator[QuantumCircuit]:
     """The block with each row of parameters. A held input is bound only once."""
     for index, row in enumerate(parameters):
         if index == 0 or not np.array_equal(row, parameters[index - 1]):
-            bound = block.assign_parameters([row[slot.index] for slot in block.parameters])
-        yield bound
+            with_row = bound(block, row)
+        yield with_row
 
 
-def full_circuit(circuits: Circuits, block: QuantumCircuit) -> QuantumCircuit:
-    """The first of these circuits up to its last stop, built from this form of its block."""
+def full_circuit(circuits: Circuits, write: Writer = block_circuit) -> QuantumCircuit:
+    """The first of these circuits, up to its last stop."""
     require_circuit_memory(circuits.program, circuits.parameters.shape[1])
-    circuit = start_circuit(circuits.program)
-    for bound in bound_blocks(block, circuits.parameters[0]):
-        circuit.compose(bound, inplace=True, copy=False)
+    circuit, block, closing = circuit_parts(circuits.program, write)
+    for one in bound_blocks(block, circuits.parameters[0]):
+        circuit.compose(one, inplace=True, copy=False)
+    circuit.compose(bound(closing, circuits.parameters[0, -1]), inplace=True)
     return circuit
 
 
-def repeated_circuit(program: GateProgram, block: QuantumCircuit, n_blocks: int) -> QuantumCircuit:
-    """The start and then this form of the block, each time with angles of its own."""
+def repeated_circuit(program: GateProgram, write: Writer, n_blocks: int) -> QuantumCircuit:
+    """The circuit of so many blocks, each with angles of its own that are still to be bound."""
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
     angles = ParameterVector("angle", n_blocks * program.n_slots)
-    circuit = start_circuit(program)
+    circuit, block, closing = circuit_parts(program, write)
     for first in range(0, len(angles), program.n_slots):
-        own = [angles[first + slot.index] for slot in block.parameters]
-        circuit.compose(block.assign_parameters(own), inplace=True, copy=False)
+        row = angles[first : first + program.n_slots]
+        circuit.compose(bound(block, row), inplace=True, copy=False)
+    circuit.compose(bound(closing, row), inplace=True)
     return circuit
 
 
-def with_channels(program: GateProgram, rotations: QuantumCircuit) -> QuantumCircuit:
-    """This form of a block's rotations, between the channels that stand before and after them."""
-    places = [index for index, gate in enumerate(program.block) if isinstance(gate, Rotation)]
+def with_channels(program: GateProgram, write_rotations: Writer) -> QuantumCircuit:
+    """One block, with its rotations in this form and its channels between them."""
     block = QuantumCircuit(program.n_qubits)
-    append_gates(block, program.block[: places[0]], ())
-    block.compose(rotations, inplace=True)
-    append_gates(block, program.block[places[-1] + 1 :], ())
+    for are_rotations, gates in groupby(program.block, lambda gate: isinstance(gate, Rotation)):
+        write = write_rotations if are_rotations else block_circuit
+        block.compose(write(program.part(gates)), inplace=True)
     return block
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import typer
 from rich.console import Console
 
-from qrc_hw.cli import commands, files, ibm, study
+from qrc_hw.cli import commands, files, ibm, study, tune
 from qrc_hw.cli.output import note
 from qrc_hw.errors import QrcError
 
@@ -27,6 +27,7 @@ for command in (
     commands.compare,
     files.run,
     files.sweep,
+    tune.tune,
     commands.reproduce,
     commands.calibrate,
     commands.export,

@@ -11,13 +11,7 @@ app = typer.Typer(help="Run an experiment on an IBM device.", no_args_is_help=Tr
 
 _FOLDER = Option("folder", Path, "What `submit` wrote.", argument="RUN_FOLDER", is_required=True)
 _EXPERIMENT = [
-    Option(
-        "what",
-        str,
-        "An experiment's FILE.toml, or signals to classify: duffing, logistic, a file or a folder.",
-        argument="FILE.toml|DATA",
-        is_required=True,
-    ),
+    options.FILE_OR_DATA,
     *options.LABELLED,
     *options.MODEL,
     *options.CIRCUITS,
@@ -78,6 +72,7 @@ def status(given: Given) -> None:
 @takes(
     _FOLDER,
     Option("wait", bool, "Wait for queued and running jobs."),
+    options.NOISE,
     options.MITIGATION,
     options.READOUT,
     options.SET,

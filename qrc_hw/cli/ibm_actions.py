@@ -10,7 +10,7 @@ from qrc_hw import progress
 from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json, print_table
 from qrc_hw.cli.reports.cost import print_cost
-from qrc_hw.cli.request import applied, from_file
+from qrc_hw.cli.request import applied, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.engines.ibm.engine import MODES
@@ -42,7 +42,7 @@ def plan(given: Given) -> None:
     session = Session(experiment, given, given.get("out"), file)
     session.reserve(["plan.json"])
     problem = problem_of(session.load(says_notes=False))
-    device = experiment.loaded_device
+    device = experiment.rehearsed_device
     assert isinstance(device, Device)
     planned = settings.plan(seed=experiment.seed).on(device, experiment.tiles)
     schedule = Schedule(planned, device_run.device_streams(problem))
@@ -130,6 +130,8 @@ def collect(given: Given) -> None:
     stored = stored_run.load_experiment(RunFolder(path := given.get("folder")))
     experiment = applied(stored, given)
     name = f"report_{experiment.mitigation}_{experiment.readout}"
+    if experiment.noise != stored.noise:
+        name += f"_{experiment.noise}"
     if experiment.observables != stored.observables:
         choice = experiment.observables
         name += f"_{choice if isinstance(choice, str) else digest(choice)[:8]}"
@@ -143,11 +145,7 @@ def collect(given: Given) -> None:
 
 def _requested(given: Given) -> tuple[Experiment, Path | None]:
     """The experiment that the argument and the options describe, and its file if it has one."""
-    what, file = given.get("what"), None
-    if what.lower().endswith(".toml"):
-        start = from_file(file := Path(what), given)
-    else:
-        start = Experiment.preset(given.get("preset")).changed({"data.source": what})
+    start, file = file_or_data(given)
     require_problem(start)
     experiment = applied(device_run.rehearsed(start), given)
     require_problem(experiment)

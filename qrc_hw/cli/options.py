@@ -115,9 +115,16 @@ JSON = Option("json", bool, "Print JSON instead of a table.")
 COMMON = [SET, out_option(), FORCE, JSON]
 
 SEED = Option("seed", int, "Seeds the built-in data, the splits and the shots.", "seed")
-PRESET = Option("preset", str, "hardware or paper; other options override it.")
+PRESET = Option("preset", str, "hardware, compressed or paper; other options override it.")
 ENGINE = Option("engine", str, "emulator, aer, dynamics or exact.", "engine")
 SCHEDULER = Option("scheduler", str, "Run on this Dask cluster.", metavar="ADDRESS")
+FILE_OR_DATA = Option(
+    "what",
+    str,
+    "An experiment's FILE.toml, or signals to classify: duffing, logistic, a file or a folder.",
+    argument="FILE.toml|DATA",
+    is_required=True,
+)
 ONE_SIGNAL = [
     data_argument("duffing, logistic or a file.", is_required=False),
     Option("signal", int, "Which signal of DATA, counted from 1.", "task.signal"),
@@ -183,6 +190,7 @@ DEVICE = Option(
     "device",
     metavar="NAME|FILE",
 )
+NOISE = Option("noise", str, "The rehearsal's: realistic, or calibrated as published.", "noise")
 MITIGATION = Option("mitigation", str, "auto, readout, postselect or none.", "mitigation")
 TILES = Option("tiles", int, "Use at most this many chains of the device.", "tiles")
 CIRCUITS = _panel(
@@ -192,6 +200,7 @@ CIRCUITS = _panel(
     Option("dt", float, "Trotter step.", "circuits.dt"),
     SHOTS,
     DEVICE,
+    NOISE,
     MITIGATION,
     TILES,
 )
@@ -208,6 +217,7 @@ READOUT = Option("readout", str, "cv or paper.", "readout")
 LEARNING = _panel(
     "Learning",
     Option("window", list[int], "A window length; may be repeated.", "protocol.lengths"),
+    Option("stride", int, "Samples that are averaged into one input value.", "protocol.stride"),
     N_WINDOWS,
     Option("segments", int, "Stretches of a signal to pool apart.", "protocol.n_segments"),
     Option("washout", int, "Steps before the first reading.", "protocol.washout"),

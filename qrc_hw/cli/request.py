@@ -16,14 +16,19 @@ Changes = dict[str, Any]
 # The options that exist for one kind of a part, and so choose that kind.
 _CHOOSE_KIND = {
     ("circuits.kind", "trotter"): ("circuits.order", "circuits.dt"),
-    ("protocol.kind", "windows"): ("protocol.lengths", "protocol.n_windows", "protocol.n_segments"),
+    ("protocol.kind", "windows"): (
+        "protocol.lengths",
+        "protocol.n_windows",
+        "protocol.n_segments",
+        "protocol.stride",
+    ),
     ("protocol.kind", "continuous"): ("protocol.washout", "protocol.horizon"),
 }
 _CONFLICTS = {
     "circuits.kind": "--order and --dt belong to Trotter circuits, not to compressed ones",
     "protocol.kind": (
-        "--window, --n-windows and --segments belong to the window protocol, and --washout and "
-        "--horizon to the continuous one; choose one protocol"
+        "--window, --stride, --n-windows and --segments belong to the window protocol, and "
+        "--washout and --horizon to the continuous one; choose one protocol"
     ),
 }
 
@@ -38,6 +43,14 @@ def from_file(path: Path, given: Given) -> Experiment:
     if given.get("preset"):
         raise InputError(f"{path} brings its own settings, so --preset does not apply")
     return Experiment.load(path)
+
+
+def file_or_data(given: Given) -> tuple[Experiment, Path | None]:
+    """The experiment that the argument names, before any option is applied, and its file if any."""
+    what = given.get("what")
+    if what.lower().endswith(".toml"):
+        return from_file(Path(what), given), Path(what)
+    return Experiment.preset(given.get("preset")).changed({"data.source": what}), None
 
 
 def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> Experiment:

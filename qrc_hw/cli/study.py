@@ -16,6 +16,7 @@ _SHARED = [
     data_argument("duffing or logistic, or a file.", is_required=False),
     *options.LABELLED,
     *options.MODEL,
+    options.NOISE,
     options.SEED,
     *writing_to(_OUT),
     options.SCHEDULER,
@@ -53,7 +54,9 @@ def trotter(given: Given) -> None:
     Option("within", float, "Distance from the exact accuracy, as a fraction.", "task.within"),
     options.N_WINDOWS,
     Option("repeats", int, "Independent runs to average.", "task.repeats"),
-    Option("preset", list[str], "hardware or paper; by default both.", "task.presets"),
+    Option(
+        "preset", list[str], "hardware or compressed, and paper; may be repeated.", "task.presets"
+    ),
     _DEVICE,
 )
 def shots(given: Given) -> None:
@@ -65,7 +68,8 @@ def shots(given: Given) -> None:
     from qrc_hw.cli.session import Session
     from qrc_hw.experiments.experiment import Experiment
 
-    start = Experiment.preset(task="shots_study")
+    compresses = "compressed" in (given.get("preset") or [])
+    start = Experiment.preset("compressed" if compresses else None, "shots_study")
     changes = changes_of(start, given)
     # A change to the reservoir applies to that of the paper's protocol too.
     both = {f"task.paper_{k}": v for k, v in changes.items() if k.startswith("reservoir.")}
@@ -82,6 +86,7 @@ def shots(given: Given) -> None:
     options.N_WINDOWS,
     options.SHOTS,
     _DEVICE,
+    options.PRESET,
 )
 def noise(given: Given) -> None:
     """Accuracy against scaled gate error, T1 and T2, and readout error."""

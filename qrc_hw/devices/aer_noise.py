@@ -35,8 +35,12 @@ def idling_block(program: GateProgram, chain: Device) -> QuantumCircuit:
     t1s, t2s = zip(*((times.t1, times.t2) for times in target.qubit_properties), strict=True)
     scheduler = PassManager([ALAPScheduleAnalysis(target=target), PadDelay(target=target)])
     relax = RelaxationNoisePass(list(t1s), list(t2s), dt=_NS, op_types=Delay)
-    padded = QuantumCircuit(program.n_qubits).compose(scheduler.run(native_block(program, chain)))
-    return with_channels(program, relax(padded))
+
+    def idling(rotations: GateProgram) -> QuantumCircuit:
+        padded = scheduler.run(native_block(rotations, chain))
+        return relax(QuantumCircuit(program.n_qubits).compose(padded))
+
+    return with_channels(program, idling)
 
 
 def _target(chain: Device) -> Target:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from qrc_hw.errors import InputError, check_choice, check_integer, check_non_negative
+from qrc_hw.errors import InputError, check_choice, check_finite, check_integer, check_non_negative
 
 ENTANGLERS = ("cz", "ecr", "cx")
 MAX_QUBITS = 5000
@@ -12,7 +12,10 @@ LEAST_READOUT_CONTRAST = 0.1  # with less of 1 − P(1|0) − P(0|1), a readout 
 
 @dataclass(frozen=True)
 class Qubit:
-    """Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1)."""
+    """Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1).
+
+    `stray_phase` is for rehearsals: radians that the qubit turns by in every layer of rotations.
+    """
 
     t1_us: float = math.inf
     t2_us: float = math.inf
@@ -22,8 +25,10 @@ class Qubit:
     read_down: float = 0.0
     read_ns: float = 0.0
     usable: bool = True
+    stray_phase: float = 0.0
 
     def __post_init__(self) -> None:
+        check_finite("stray_phase", self.stray_phase)
         if not 0 < self.t2_us <= 2 * self.t1_us:
             raise InputError(f"T2 must lie in (0, 2·T1], got T1={self.t1_us} and T2={self.t2_us}")
         for name in ("sx_error", "sx_ns", "read_up", "read_down", "read_ns"):
@@ -61,6 +66,7 @@ class Calibration:
         notes: what was wrong or missing in the calibration, and what was done about it.
         drift: for rehearsals, a readout error that grows from 0 to this during a run, unknown to
             mitigation.
+        published: what the provider states, if these numbers are a pessimistic guess at the truth.
     """
 
     name: str
@@ -71,6 +77,7 @@ class Calibration:
     calibrated: str = ""
     notes: tuple[str, ...] = field(default=(), repr=False)
     drift: float = 0.0
+    published: "Calibration | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("qubits", "couplers", "notes"):
@@ -80,6 +87,8 @@ class Calibration:
         check_non_negative("rep_delay_us", self.rep_delay_us)
         if check_non_negative("drift", self.drift) > 0.5:
             raise InputError(f"drift cannot exceed 0.5, got {self.drift}")
+        if self.published is not None and len(self.published.qubits) != len(self.qubits):
+            raise InputError("the published calibration must have the same qubits")
         for coupler in self.couplers:
             for end in (coupler.first, coupler.second):
                 check_integer("a coupler's qubit", end, 0, len(self.qubits) - 1)

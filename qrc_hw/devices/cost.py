@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from qrc_hw.circuits.program import GateProgram
 from qrc_hw.devices.device import Device
@@ -43,7 +44,7 @@ class Rounds:
         """Each set of angles is loaded; each shot has a wait, a reset, the gates and a readout."""
         # A reset is a measurement and a flip, so it takes as long as the first X and the readout.
         longest_ns = max(
-            self.n_blocks * block_ns(self.program, chain)
+            self.program.total(partial(block_ns, chain=chain), self.n_blocks)
             + 2 * max(qubit.sx_ns + qubit.read_ns for qubit in chain.qubits)
             for chain in chains
         )
@@ -52,7 +53,7 @@ class Rounds:
 
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:
         """Upper estimates of the share of IBM's limits that the circuit takes, and a round adds."""
-        gates = self.n_blocks * self.program.two_qubit_gates
+        gates = self.program.two_qubit_gates(self.n_blocks)
         angles = self.n_blocks * self.program.n_slots
         instructions = 100 + 100 * gates / self.program.n_qubits
         bytes_per_tile = self.n_sets * 12 * angles + 32  # the angles, and the reading's name

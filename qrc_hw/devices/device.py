@@ -9,10 +9,11 @@ from typing import Self
 
 from qiskit.providers import BackendV2
 
+from qrc_hw.devices import pessimism
 from qrc_hw.devices.calibration import Calibration, Coupler
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.sources import load_calibration
-from qrc_hw.errors import InputError
+from qrc_hw.errors import InputError, check_integer, check_positive
 from qrc_hw.storage import write_atomically
 
 DEFAULT_DEVICE = "fake_kingston"
@@ -40,7 +41,34 @@ class Device(Calibration):
     @classmethod
     def of(cls, calibration: Calibration) -> Self:
         """The device that has these numbers."""
-        return cls(**vars(calibration))
+        published = calibration.published and cls.of(calibration.published)
+        return replace(cls(**vars(calibration)), published=published)
+
+    def realistic(self, scale: float = pessimism.REALISTIC_SCALE, seed: int = 0) -> Self:
+        """This device as it is likely to behave on the day. That is a planning assumption.
+
+        Gate errors, 1/T1 and 1/T2 are multiplied by `scale`. Each qubit's readout errors get a
+        factor with a median of 1.4 and a 90th percentile of 3, which a rehearsal's mitigation has
+        to measure for itself. Each qubit also gets a fixed phase of about 0.05 rad in every layer
+        of rotations. Tiles are still chosen from the published numbers.
+
+        Args:
+            seed: of the readout's factors and the phases.
+
+        Raises:
+            InputError: unless the scale is positive, and the seed a whole number.
+        """
+        scale, seed = check_positive("scale", scale), check_integer("seed", seed, 0)
+        return pessimism.realistic(self.as_published(), scale, seed)
+
+    def as_published(self) -> Self:
+        """The device that `realistic` started from; otherwise this one."""
+        return self if self.published is None else self.of(self.published)
+
+    @property
+    def noise(self) -> str:
+        """Which rehearsal it gives: "realistic" or "calibrated"."""
+        return "calibrated" if self.published is None else "realistic"
 
     def save(self, path: str | Path) -> None:
         """Write a profile: versioned JSON with a line for each qubit and coupler."""
@@ -70,4 +98,4 @@ class Device(Calibration):
             ends = (index, index + 1) if link.first == a else (index + 1, index)
             couplers.append(Coupler(*ends, link.error, link.ns))
         chosen = tuple(self.qubits[qubit] for qubit in qubits)
-        return replace(self, qubits=chosen, couplers=tuple(couplers), notes=())
+        return replace(self, qubits=chosen, couplers=tuple(couplers), notes=(), published=None)

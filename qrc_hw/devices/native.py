@@ -1,15 +1,14 @@
 """Gate programs in a device's own gates."""
 
 from functools import lru_cache
-from math import pi
+from math import pi, remainder
 from typing import NamedTuple
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ParameterVector
 from qiskit.transpiler import CouplingMap
 
 from qrc_hw.circuits.program import GateProgram, Kind, Rotation
-from qrc_hw.circuits.to_qiskit import angle_of, append_gates
+from qrc_hw.circuits.to_qiskit import angle_of, append_gates, slot_vector
 from qrc_hw.devices.device import Device
 
 
@@ -43,8 +42,8 @@ def block_in(program: GateProgram, basis: Basis, fractional: bool = False) -> Qu
 
 
 def rotations_circuit(program: GateProgram, fractional: bool = False) -> QuantumCircuit:
-    """The block's rotations, each from two CZ or, if `fractional`, a hop from two RZZ."""
-    circuit, slots = QuantumCircuit(program.n_qubits), ParameterVector("theta", program.n_slots)
+    """The block's rotations, from CZ gates or, if `fractional`, each hop from RZZ gates."""
+    circuit, slots = QuantumCircuit(program.n_qubits), slot_vector(program.n_slots)
     for gate in program.block:
         if not isinstance(gate, Rotation):
             continue
@@ -56,6 +55,10 @@ def rotations_circuit(program: GateProgram, fractional: bool = False) -> Quantum
             _pair(circuit, angle, *pair)
         elif fractional:
             _fractional_hop(circuit, angle, *pair)
+            if gate.pair:
+                _fractional_pair(circuit, gate.pair, *pair)
+        elif gate.pair:
+            _hop_and_pair(circuit, angle, gate.pair, *pair)
         else:
             _hop(circuit, angle, *pair)
         # Without this the scheduler delays the last pulses, and qubits wait in a rotated basis,
@@ -101,6 +104,36 @@ def _pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
     circuit.rx(angle / 2, b)
     circuit.cz(a, b)
     circuit.h(b)
+    circuit.rz(-angle / 2, [a, b])
+
+
+def _hop_and_pair(circuit: QuantumCircuit, angle: float, pair: float, a: int, b: int) -> None:
+    """Three CZ. A CX turns XX, ZZ and YY into X_a, Z_b and −X_a·Z_b, and a CZ the last into −X_a.
+
+    That CX and the first CZ together are a controlled Y, which is one CZ between √X gates.
+    """
+    circuit.sx(b)
+    circuit.cz(a, b)
+    circuit.sxdg(b)
+    circuit.s(a)
+    circuit.rx(-angle / 2, a)
+    circuit.cz(a, b)
+    circuit.rx(angle / 2, a)
+    circuit.rz(pair / 2, b)
+    circuit.h(b)
+    circuit.cz(a, b)
+    circuit.h(b)
+    circuit.rz(-pair / 2, [a, b])
+
+
+def _fractional_pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
+    """One RZZ, whose angle must be positive: X on one qubit changes the sign of ZZ."""
+    angle = remainder(angle, 2 * pi)
+    if angle < 0:
+        circuit.x(a)
+    circuit.rzz(abs(angle) / 2, a, b)
+    if angle < 0:
+        circuit.x(a)
     circuit.rz(-angle / 2, [a, b])
 
 

@@ -1,13 +1,13 @@
 """A chain's noise as the emulator applies it: errors around each two-qubit rotation, and idling."""
 
 import math
-from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
-from qrc_hw.circuits.program import Gate, GateProgram, Kind, PauliNoise, Relaxation, Rotation
+from qrc_hw.circuits.program import Gate, GateNoise, GateProgram, Kind, Relaxation, Rotation
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.pauli_noise import rotation_noise
+from qrc_hw.devices.pauli_noise import pauli_noise
+from qrc_hw.devices.traced_noise import traced_noise
 
 LOST_CONTRAST = 0.1  # below this share of its contrast, a signal counts as lost
 _PULSES = 4  # √X gates on each qubit, beside the two entangling gates, in one rotation
@@ -24,38 +24,76 @@ def hop_error(device: Device, a: int, b: int) -> float:
     return -math.expm1(-2 * entangler - _PULSES * pulses)
 
 
-def hop_ns(device: Device, a: int, b: int) -> float:
-    return 2 * device.links[a, b].ns + _PULSES * max(device.qubits[q].sx_ns for q in (a, b))
+def rotation_ns(chain: Device, gate: Rotation) -> float:
+    """The duration of a rotation of two qubits: two √X for each of its entangling gates."""
+    a, b = gate.qubit, gate.qubit + 1
+    pulse_ns = max(chain.qubits[a].sx_ns, chain.qubits[b].sx_ns)
+    return gate.two_qubit_gates * (chain.links[a, b].ns + 2 * pulse_ns)
 
 
 def block_ns(program: GateProgram, chain: Device) -> float:
-    return _schedule(program, chain)[1]
+    """The duration of one block."""
+    ends = [0.0] * program.n_qubits
+    for gate in program.two_qubit_rotations:
+        a, b = gate.qubit, gate.qubit + 1
+        ends[a] = ends[b] = max(ends[a], ends[b]) + rotation_ns(chain, gate)
+    return max(ends)
 
 
+@lru_cache(maxsize=128)
 def with_device_noise(program: GateProgram, chain: Device) -> GateProgram:
-    return replace(program, block=_schedule(program, chain)[0])
+    """The program with the errors of its rotations, and the decay of waiting qubits."""
+    return program.with_parts(partial(_noisy_gates, chain=chain))
+
+
+def with_stray_phases(program: GateProgram, chain: Device) -> GateProgram:
+    """The program with each qubit's stray phase after every layer of rotations."""
+    if not any(qubit.stray_phase for qubit in chain.qubits):
+        return program
+    stray = [Rotation(Kind.PHASE, q, qubit.stray_phase) for q, qubit in enumerate(chain.qubits)]
+
+    def turned(part: GateProgram) -> tuple[Gate, ...]:
+        gates: list[Gate] = []
+        busy: set[int] = set()
+        for gate in part.block:
+            if isinstance(gate, Rotation) and gate.two_qubit_gates:
+                if not busy.isdisjoint({gate.qubit, gate.qubit + 1}):
+                    gates += stray
+                    busy.clear()
+                busy |= {gate.qubit, gate.qubit + 1}
+            gates.append(gate)
+        return (*gates, *stray) if busy else tuple(gates)
+
+    return program.with_parts(turned)
 
 
 def contrast_loss(program: GateProgram, chain: Device) -> float:
     """The rate, per block, at which device noise pulls a typical ⟨n_j⟩ towards 1/2."""
-    rotations = tuple(gate for gate in program.block if isinstance(gate, Rotation))
-    gates = with_device_noise(replace(program, block=rotations), chain).block
-    kept = [gate.kept for gate in gates if isinstance(gate, PauliNoise)]
+    gates = _noisy_gates(program.part(program.two_qubit_rotations), chain)
+    kept = [gate.transfer.diagonal() for gate in gates if isinstance(gate, GateNoise)]
     flipped = -sum(math.log(shares[3] * shares[12]) for shares in kept)  # IZ and ZI
     idle = sum(gate.duration / gate.t2 for gate in gates if isinstance(gate, Relaxation))
     return (flipped + idle) / program.n_qubits
+
+
+def _errors_around(gate: Rotation, chain: Device) -> tuple[GateNoise, GateNoise]:
+    """Where an angle has a slot, its offset stands for it."""
+    pair = chain.chain((gate.qubit, gate.qubit + 1))
+    if gate.pair:
+        before, after = traced_noise(pair, gate.offset, gate.pair)
+    else:
+        before, after = pauli_noise(pair, gate.kind)
+    return GateNoise(gate.qubit, before), GateNoise(gate.qubit, after)
 
 
 def _decay(qubit: Qubit, ns: float) -> float:
     return (1 / qubit.t1_us + 2 / qubit.t2_us) * ns / 4000
 
 
-@lru_cache(maxsize=128)
-def _schedule(program: GateProgram, chain: Device) -> tuple[tuple[Gate, ...], float]:
-    """The noisy block and its duration, with every gate as late as possible, as IBM runs it."""
+def _noisy_gates(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
+    """One block, with every gate as late as possible, as IBM runs it."""
     remaining = [0.0] * program.n_qubits
     backwards: list[Gate] = []
-    noise = cache(partial(rotation_noise, chain))
 
     def wait(qubit: int, until: float) -> None:
         times = chain.qubits[qubit]
@@ -69,13 +107,14 @@ def _schedule(program: GateProgram, chain: Device) -> tuple[tuple[Gate, ...], fl
             end = max(remaining[a], remaining[b])
             wait(a, end)
             wait(b, end)
+            remaining[a] = remaining[b] = end
             if gate.kind == Kind.PAIR:  # its pulses are all on the second qubit
                 wait(a, remaining[a] + _PULSES * chain.qubits[b].sx_ns)
-            before, after = noise(gate.kind, a)
+            before, after = _errors_around(gate, chain)
             backwards += [after, gate, before]
-            remaining[a] = remaining[b] = end + hop_ns(chain, a, b)
+            remaining[a] = remaining[b] = end + rotation_ns(chain, gate)
         else:
             backwards.append(gate)
     for qubit in range(program.n_qubits):
         wait(qubit, max(remaining))
-    return tuple(reversed(backwards)), max(remaining)
+    return tuple(reversed(backwards))

@@ -45,9 +45,9 @@ def noisy_basis(model: NoiseModel, n_qubits: int) -> Basis:
 
 
 def require_effect(model: NoiseModel, used: set[str]) -> None:
-    """Raise InputError if the model has errors, but none on the instructions that are used."""
+    """Raise InputError if the model has errors, but none on these gates or on `measure`."""
     noisy = set(model.noise_instructions)
-    if noisy and noisy.isdisjoint(used):
+    if noisy and noisy.isdisjoint(used | {"measure"}):
         raise InputError(
             f"the noise model has errors only on {', '.join(sorted(noisy))}, so it would change "
             f"nothing: the circuits consist of {', '.join(sorted(used - {'barrier'}))}"

@@ -1,26 +1,29 @@
 """The errors of a rotation's native gates, moved to just before and just after it.
 
 Apart from its angle, a rotation is made of Clifford gates. So each error in its first half is a
-Pauli error before it, and each in its second half a Pauli error after it.
+Pauli error before it, and each in its second half a Pauli error after it. That holds at
+every angle, for the rotations that take two CZ.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 import numpy as np
 from qiskit.quantum_info import Clifford, PauliList
 
-from qrc_hw.circuits.program import GateProgram, Kind, PauliNoise, Rotation
+from qrc_hw.circuits.program import GateProgram, Kind, Rotation
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
 
 
-def rotation_noise(chain: Device, kind: Kind, qubit: int) -> tuple[PauliNoise, PauliNoise]:
-    """Each gate relaxes its qubits for its duration, and depolarises them for the rest of its
-    error, as on Aer.
+@lru_cache(maxsize=1024)
+def pauli_noise(pair: Device, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
+    """Transfer matrices for before and after a rotation on this chain of two qubits.
+
+    Each gate relaxes its qubits for its duration, and depolarises them for the rest of its error,
+    as on Aer.
     """
-    pair = chain.chain((qubit, qubit + 1))
     rates = np.array([(0, 1 / q.t2_us, 1 / q.t2_us, 1 / q.t1_us) for q in pair.qubits]) / 1000
     (link,), decays, drifts = pair.couplers, np.zeros((2, 16)), np.zeros((2, 2))
     for half, acts_on, paulis, signs in _error_sites(kind, pair.gate, link.first):
@@ -37,11 +40,15 @@ def rotation_noise(chain: Device, kind: Kind, qubit: int) -> tuple[PauliNoise, P
         for q, z in enumerate((3, 12)):
             if paulis[z].tolist() == [3 * (q == 0), 3 * (q == 1)] and q in acts_on:
                 drifts[half, q] += signs[z] * ns * rates[q, 3]
-    before, after = (
-        PauliNoise(qubit, tuple(np.exp(-decay).tolist()), tuple(drift.tolist()))
-        for decay, drift in zip(decays, drifts, strict=True)
-    )
-    return before, after
+    return _transfer(np.exp(-decays[0]), drifts[0]), _transfer(np.exp(-decays[1]), drifts[1])
+
+
+def _transfer(kept: np.ndarray, drift: np.ndarray) -> np.ndarray:
+    """From the share of each Pauli operator that survives, and what T1 adds to each ⟨Z⟩."""
+    transfer = np.diag(kept)
+    transfer[3::4, 0::4] += drift[0] * np.diag(kept[0::4])
+    transfer[12:, :4] += drift[1] * np.diag(kept[:4])
+    return transfer
 
 
 @cache

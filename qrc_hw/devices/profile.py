@@ -2,21 +2,21 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from qrc_hw.devices.calibration import Calibration, Coupler, Qubit
 from qrc_hw.errors import InputError
-from qrc_hw.formats import StoredProfile
+from qrc_hw.formats import StoredProfile, StoredProfileV1
 from qrc_hw.storage import checked_document, read_json, stamp
 
-FORMAT, VERSION = "qrc-hw device profile", 1
+FORMAT, VERSION = "qrc-hw device profile", 2
 
 
 def profile_text(calibration: Calibration) -> str:
-    """An unlimited T1 or T2 is written as null."""
-    document = stamp(FORMAT, VERSION) | asdict(calibration)
+    """JSON with a line for each qubit and coupler. An unlimited T1 or T2 is written as null."""
+    document = stamp(FORMAT, VERSION) | asdict(replace(calibration, published=None))
     document["qubits"] = tuple(
         {"index": index} | {key: None if v == math.inf else v for key, v in qubit.items()}
         for index, qubit in enumerate(document["qubits"])
@@ -27,7 +27,10 @@ def profile_text(calibration: Calibration) -> str:
             return "[\n" + ",\n".join(f"    {written(item)}" for item in value) + "\n  ]"
         return json.dumps(value, ensure_ascii=False)
 
-    return "{\n" + ",\n".join(f'  "{key}": {written(v)}' for key, v in document.items()) + "\n}\n"
+    entries = {key: written(value) for key, value in document.items()}
+    if calibration.published is not None:
+        entries["published"] = profile_text(calibration.published).strip().replace("\n", "\n  ")
+    return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in entries.items()) + "\n}\n"
 
 
 def read_profile(path: Path) -> Calibration:
@@ -35,7 +38,13 @@ def read_profile(path: Path) -> Calibration:
 
 
 def calibration_from_dict(stamped: Any, path: Path | str) -> Calibration:
-    document, _ = checked_document(stamped, path, FORMAT, {VERSION: StoredProfile})
+    document, _ = checked_document(
+        stamped, path, FORMAT, {1: StoredProfileV1, VERSION: StoredProfile}
+    )
+    if (published := document.get("published")) is not None:
+        if published.get("published") is not None:
+            raise InputError(f"{path} is damaged: its published calibration has one of its own")
+        document["published"] = calibration_from_dict(published, f"{path}, published")
     where = ""
     try:
         qubits, couplers = [], []

@@ -24,13 +24,15 @@ _MOST_CANDIDATES = 3000
 def choose_tiles(device: Device, n_sites: int, tiles: TileChoice = None) -> tuple[Tile, ...]:
     """As many good chains as fit, best first; at most `tiles` of them; or those listed.
 
+    They are chosen from the published calibration, which is all that is known on the day.
+
     Raises:
         InputError: if the device holds no such chain, or the listed ones are not valid.
     """
     if isinstance(tiles, Sequence):
         return _checked(device, n_sites, tiles)
     most = len(device.qubits) if tiles is None else check_integer("tiles", tiles, 1)
-    return _pack(device, n_sites, most)
+    return _pack(device.as_published(), n_sites, most)
 
 
 def expected_errors(device: Device, tile: Tile) -> float:

@@ -147,7 +147,7 @@ def _run_feed(
 
     @cache
     def circuit(n_blocks: int) -> QuantumCircuit:
-        return translate(repeated_circuit(program, rotations_circuit(program), n_blocks))
+        return translate(repeated_circuit(program, rotations_circuit, n_blocks))
 
     # Devices drift, so the signals run in a random order.
     order = plan.place(feed, position).moments.reshape(len(feed), -1)[:, 0].argsort()

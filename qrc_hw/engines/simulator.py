@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
@@ -13,6 +13,7 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import with_stray_phases
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.errors import InputError
@@ -115,7 +116,12 @@ class Simulator(SamplingEngine):
         """The readout errors of each tile."""
         if plan.device is None:
             return [None]
-        return [ReadoutErrors.published(chain) for chain in plan.chains]
+        errors = [ReadoutErrors.published(chain) for chain in plan.chains]
+        if plan.device.published is None or plan.shots is None:
+            return list(errors)
+        # They are not the published ones, so they are known only from a job's readout check.
+        rng = np.random.default_rng([plan.seed, len(plan.tiles)])
+        return [true.as_measured(plan.n_check_sets * plan.shots_per_set, rng) for true in errors]
 
     def _estimator(self, plan: Plan) -> Estimator:
         if self._has_gate_noise:
@@ -223,7 +229,10 @@ class Simulator(SamplingEngine):
         weights = np.empty((len(tiles), plan.n_realisations, n_stops, n_outcomes))
         for tile in np.unique(tiles):
             here, chain = tiles == tile, plan.chains[tile]
-            before = self.execute(circuits[np.repeat(here, plan.n_realisations)], chain)
+            own = circuits[np.repeat(here, plan.n_realisations)]
+            before = self.execute(
+                replace(own, program=with_stray_phases(own.program, chain)), chain
+            )
             drift = plan.device.drift * moments[here, None, None]
             up = [(qubit.read_up + drift).clip(max=1) for qubit in chain.qubits]
             down = [(qubit.read_down + drift).clip(max=1) for qubit in chain.qubits]

@@ -11,18 +11,28 @@ from sklearn.base import BaseEstimator
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.simulator import Simulator
+from qrc_hw.engines.uncoupled import UncoupledEngine
+from qrc_hw.errors import InputError
 from qrc_hw.experiments.aer_check import AerCheck, check_against_aer
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import SignalSet
 from qrc_hw.experiments.problem import Cost, Problem, qpu_score
-from qrc_hw.learning.baselines import baselines
+from qrc_hw.experiments.tasks import Classify
+from qrc_hw.learning.baselines import DESCRIPTIONS, baselines
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
 from qrc_hw.learning.saved_model import Model
-from qrc_hw.learning.scaling import Signals, depends_on_training_data, scale
-from qrc_hw.learning.splits import random_splits, split_accuracies
+from qrc_hw.learning.scaling import depends_on_training_data
+from qrc_hw.learning.splits import Split, random_splits, split_accuracies
+from qrc_hw.learning.statistics import rms, wilson_interval
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings import to_plain
+
+_CONTROLS = {
+    "noiseless": "same circuits, without noise",
+    "uncoupled": "same circuits, without two-qubit gates",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +51,14 @@ class Classification:
         runs: each engine's result, by its name: the main one first, and "exact" last. A device's
             run lacks "exact" if the model is too large for that engine.
         baselines: each classical baseline's accuracy on each split.
+        controls: beside a device or its rehearsal, the same circuits "noiseless", with neither
+            errors nor sampling, and "uncoupled", with their shots but no two-qubit gates.
     """
 
     problem: "ClassificationProblem"
     runs: dict[str, Scored]
     baselines: dict[str, np.ndarray]
+    controls: dict[str, Scored]
     cost: Cost
     aer_check: AerCheck | None = None
 
@@ -62,24 +75,36 @@ class Classification:
         readout.fit(self.main.features[0][train], problem.labels[train])
         return Model.of(problem.feature_maps[0], engine, readout)
 
-    def feature_errors(self) -> dict[str, float]:
-        """Each other engine's rms distance from the exact features."""
-        if "exact" not in self.runs:
+    def methods(self) -> dict[str, np.ndarray]:
+        """The accuracies of every run, control and baseline, under its name in words."""
+        runs = {f"reservoir, {name}": run for name, run in self.runs.items()}
+        runs |= {_CONTROLS[name]: run for name, run in self.controls.items()}
+        found = {name: run.accuracies for name, run in runs.items()}
+        if self.controls and "exact" in self.runs:
+            found = {k.replace("exact", "exact continuous chain"): v for k, v in found.items()}
+        return found | {f"baseline: {DESCRIPTIONS[k]}": v for k, v in self.baselines.items()}
+
+    def interval(self, accuracies: np.ndarray) -> tuple[float, float]:
+        """The 95% interval of a mean accuracy. Each signal that was tested counts once."""
+        tested = np.unique(np.concatenate([test for _, test in self.problem.data.splits]))
+        return wilson_interval(float(accuracies.mean()), len(tested))
+
+    def feature_errors(self, reference: Scored | None = None) -> dict[str, float]:
+        """Each other engine's rms distance from these features, by default the exact ones."""
+        if (reference := reference or self.runs.get("exact")) is None:
             return {}
-        exact = np.array(self.runs["exact"].features)
         return {
-            name: float(np.sqrt(((run.features - exact) ** 2).mean()))
+            name: rms(np.subtract(run.features, reference.features))
             for name, run in self.runs.items()
             if name != "exact"
         }
 
     def scores(self) -> dict[str, float]:
         """Its row in a sweep's table."""
+        others = {name: self.runs[name] for name in ("rehearsal", "exact") if name in self.runs}
         scores = {"accuracy": self.main.accuracies}
         scores |= {
-            f"{n}_accuracy": self.runs[n].accuracies
-            for n in ("rehearsal", "exact")
-            if n in self.runs
+            f"{name}_accuracy": run.accuracies for name, run in (others | self.controls).items()
         }
         scores |= {f"baseline_{name}": values for name, values in self.baselines.items()}
         return {name: float(each.mean()) for name, each in scores.items()} | qpu_score(self.cost)
@@ -90,6 +115,7 @@ class Classification:
         accuracies = {k: v for k, v in self.scores().items() if k.endswith("accuracy")}
         return {
             **accuracies,
+            "accuracy_interval": list(self.interval(self.main.accuracies)),
             "exact_accuracy": accuracies.get("exact_accuracy"),
             "baselines": {name: float(scores.mean()) for name, scores in self.baselines.items()},
             "split_accuracies": {name: run.accuracies.tolist() for name, run in self.runs.items()},
@@ -122,7 +148,7 @@ class ClassificationProblem(Problem[Classification]):
         data = experiment.data.load_signals(experiment.seed, experiment.task.signals_per_class)
         self.labels, signals = data.required_labels(), data.signals
         require_classes(self.labels)
-        self.data = replace(data, splits=data.splits or random_splits(self.labels, experiment.seed))
+        self.data = replace(data, splits=_splits(experiment, data))
 
         training_sets = [signals]
         if depends_on_training_data(experiment.input_scaling, signals[0].shape[1]):
@@ -140,7 +166,8 @@ class ClassificationProblem(Problem[Classification]):
 
     def streams(self) -> Iterator[Iterable[Feed]]:
         for feature_map in self.feature_maps:
-            yield from map(feature_map.feeds, self._parts())
+            for part in self._parts():
+                yield feature_map.feeds([self.data.signals[index] for index in part])
 
     def check(self, engine: Engine) -> None:
         self.feature_maps[0].check_engine(engine)
@@ -152,21 +179,34 @@ class ClassificationProblem(Problem[Classification]):
     def settled(self) -> Experiment:
         return replace(self.experiment, protocol=self.feature_maps[0].protocol)
 
+    def controls(self, rehearsal: Simulator) -> dict[str, Engine]:
+        plan = rehearsal.plan(self.experiment.reservoir)
+        return {
+            "noiseless": EmulatorEngine(plan.circuits, None, plan.seed),
+            "uncoupled": UncoupledEngine(plan.circuits, plan.shots, plan.seed),
+        }
+
     def evaluate(self, engine: Engine) -> Scored:
-        features = [
-            np.vstack([feature_map.transform(part, engine) for part in self._parts()])
-            for feature_map in self.feature_maps
-        ]
+        features = []
+        for feature_map in self.feature_maps:
+            features.append(np.empty((len(self.data), feature_map.n_features)))
+            for part in self._parts():
+                signals = [self.data.signals[index] for index in part]
+                features[-1][part] = feature_map.transform(signals, engine)
         return Scored(features, self.accuracies(features))
 
     def result(self, evaluated: Mapping[str, Scored], cost: Cost) -> Classification:
-        return Classification(self, dict(evaluated), self.baseline_accuracies(), cost)
+        controls = {name: run for name, run in evaluated.items() if name in _CONTROLS}
+        runs = {name: run for name, run in evaluated.items() if name not in _CONTROLS}
+        return Classification(self, runs, self.baseline_accuracies(), controls, cost)
 
     def run(self, engine: Engine | None = None) -> Classification:
         """Also on the exact engine. A sample of an emulated run is first checked against Aer."""
         engine = engine or self.experiment.engine()
         engines = {engine.name: engine}
         engines.setdefault("exact", ExactEngine())
+        if isinstance(engine, Simulator) and engine.device:
+            engines |= self.controls(engine)
         for each in engines.values():
             self.check(each)
         check = None
@@ -184,22 +224,23 @@ class ClassificationProblem(Problem[Classification]):
 
     def baseline_accuracies(self) -> dict[str, np.ndarray]:
         """Each classical baseline's test accuracy on each split."""
-        per_map = [
-            baselines([scale(signal, feature_map.input_range) for signal in self.data.signals])
-            for feature_map in self.feature_maps
-        ]
+        per_map = [baselines(self.data.signals, feature_map) for feature_map in self.feature_maps]
         return {
             name: self.accuracies([found[name][0] for found in per_map], classifier)
             for name, (_, classifier) in per_map[0].items()
         }
 
-    def _parts(self) -> list[Signals]:
+    def _parts(self) -> Sequence[np.ndarray]:
         """A test set is a stream of its own, so that a saved model draws the same shots for it."""
-        signals, splits = self.data.signals, self.data.splits
-        if len(splits) > 1:
-            return [signals]
-        n_train = len(splits[0][0])
-        return [signals[:n_train], signals[n_train:]]
+        splits = self.data.splits
+        return splits[0] if len(splits) == 1 else [np.arange(len(self.data))]
+
+
+def _splits(experiment: Experiment, data: SignalSet) -> list[Split]:
+    task = experiment.task if isinstance(experiment.task, Classify) else Classify()
+    if experiment.data.test is not None and task.n_splits != Classify.n_splits:
+        raise InputError("task.n_splits has no effect with a test file")
+    return data.splits or random_splits(data.required_labels(), experiment.seed, task.n_splits)
 
 
 def classify(experiment: Experiment, engine: Engine | None = None) -> Classification:

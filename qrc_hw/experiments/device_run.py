@@ -85,12 +85,14 @@ def score_run(problem: Problem[Any], folder: RunFolder, records: list[JobRecord]
     plan = _plan_as_run(folder, records, experiment.seed)
     engines: dict[str, Engine] = {"exact": ExactEngine()}
     if rehearsal := _rehearsal(experiment, plan):
-        engines = {"rehearsal": rehearsal, **engines}
+        engines = {"rehearsal": rehearsal, **engines, **problem.controls(rehearsal)}
     for name, engine in engines.items():
         try:
             evaluated[name] = problem.evaluate(engine)
         except InputError as error:  # too large to simulate, which must not cost the paid result
             warnings.warn(f"there is no {name} result to compare with: {error}", stacklevel=1)
+    if rehearsal:
+        plan = replace(plan, device=rehearsal.device)  # the report then names its noise
     cost = problem.cost(plan) | _usage(folder, records) | {"mitigation": experiment.mitigation}
     cost.pop("max_qpu_seconds", None)
     return problem.result(evaluated, cost)

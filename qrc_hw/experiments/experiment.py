@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
+from qrc_hw.devices.pessimism import NOISES
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import Engine
@@ -21,20 +21,19 @@ from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.experiments.data import Data
 from qrc_hw.experiments.grid import Grid
 from qrc_hw.experiments.loaded import LoadedData, SignalSet
-from qrc_hw.experiments.presets import PRESET_CHANGES
+from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
 from qrc_hw.experiments.reservoirs import ReservoirSetting
 from qrc_hw.experiments.tasks import TASKS, Classify, Compare, Predict, Task
 from qrc_hw.experiments.toml_files import Table, read_toml, relative_to, seen_from_here, toml_text
 from qrc_hw.files import read_text
-from qrc_hw.learning.estimators import HARDWARE_RESERVOIR
 from qrc_hw.learning.protocols import Protocol, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, READOUTS
 from qrc_hw.learning.saved_model import model_file
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
-from qrc_hw.model.observables import DEFAULT_OBSERVABLES, PauliTerms, plain_observables
+from qrc_hw.model.observables import PauliTerms, plain_observables
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, check_mitigation
-from qrc_hw.sampling.plan import DEVICE_SHOTS, check_sampling
+from qrc_hw.sampling.plan import check_sampling
 from qrc_hw.settings import NOT_STORED, nested, paths_in, to_plain, updated
 from qrc_hw.storage import digest, write_atomically
 
@@ -51,6 +50,8 @@ class Experiment:
         engine_name: "emulator", "aer", "dynamics" or "exact". In a file, its key is `engine`.
         shots, mitigation, tiles, circuits: as for `EmulatorEngine`.
         device: a `Device`, a snapshot's name or a calibration file; None for ideal gates.
+        noise: "realistic" rehearses on `device.realistic(seed=seed)`, and "calibrated" on the
+            published numbers.
         observables: as for `Engine.run`.
         input_scaling, protocol: as for `ReservoirFeatures`.
         readout: "cv" for cross-validated ridge on standardised features, or "paper".
@@ -68,18 +69,19 @@ class Experiment:
     task: Task = field(default_factory=Classify)
     seed: int = 0
     engine_name: str = field(default="emulator", metadata={"key": "engine"})
-    shots: int | None = DEVICE_SHOTS
+    shots: int | None = 54
     device: Device | str | Path | None = DEFAULT_DEVICE
+    noise: str = NOISES[0]
     mitigation: str = DEFAULT_MITIGATION
     tiles: TileChoice = None
-    observables: str | Sequence[PauliTerms] = DEFAULT_OBSERVABLES
+    observables: str | Sequence[PauliTerms] = "pairs"
     input_scaling: InputScaling = DEFAULT_SCALING
     readout: str = DEFAULT_READOUT
     run_folder: str | Path | None = None
     data: Data = field(default_factory=Data)
     reservoir: ReservoirSetting = HARDWARE_RESERVOIR
-    protocol: Protocol = field(default_factory=Windows)
-    circuits: Compiler = field(default_factory=Compressed)
+    protocol: Protocol = field(default_factory=lambda: Windows(stride=None))
+    circuits: Compiler = HARDWARE_CIRCUITS
     line: ControlLine = field(default_factory=ControlLine)
     ibm: IBMOptions = field(default_factory=IBMOptions)
     sweep: Grid | None = None
@@ -89,6 +91,7 @@ class Experiment:
         check_integer("seed", self.seed, 0)
         check_sampling(self.circuits, self.shots, self.seed)
         check_mitigation(self.mitigation)
+        check_choice("noise", self.noise, NOISES)
         check_choice("readout", self.readout, READOUTS)
         for name in (self.engine_name, *self.engine_names):
             check_choice("engine", name, ENGINES)
@@ -103,7 +106,7 @@ class Experiment:
         """What the command for this task runs when it is given no option but the preset.
 
         Args:
-            name: "hardware" or "paper"; by default the task's own.
+            name: "hardware", "compressed" or "paper"; by default the task's own.
             task: a task's kind, such as "forecast".
         """
         check_choice("task.kind", task, TASKS)
@@ -178,7 +181,7 @@ class Experiment:
         check_choice("engine", name, ENGINES)
         settings = {key: getattr(self, key) for key in _settings_of(name)}
         if "device" in settings:
-            settings["device"] = self.loaded_device
+            settings["device"] = self.rehearsed_device
         if "seed" in settings and seed is not None:
             settings["seed"] = seed
         return ENGINES[name](**settings)
@@ -194,6 +197,16 @@ class Experiment:
         if isinstance(self.device, str | Path):
             return Device.load(self.device)
         return self.device
+
+    @cached_property
+    def rehearsed_device(self) -> Device | None:
+        """The device with the experiment's `noise`, unless it has that kind already."""
+        device = self.loaded_device
+        if device is None or device.noise == self.noise:
+            return device
+        return (
+            device.realistic(seed=self.seed) if self.noise == "realistic" else device.as_published()
+        )
 
     def load_data(self) -> LoadedData:
         """Generate or read the data, unless it is in memory.
@@ -279,9 +292,12 @@ class Experiment:
     def _why_unused(self, name: str) -> str:
         if name in self.task.ignores:
             return f"plays no part in the task {self.task.kind}"
-        # A task without a choice of engine runs circuits. IBM's options go with the device.
+        if name == "noise" and self.device is None:
+            return "has no effect without a device"
+        # A task without a choice of engine runs circuits. Noise and IBM's options go with
+        # the device.
         chosen = ["emulator"] if "line" in self.task.ignores else self.engine_names
-        needed = "device" if name == "ibm" else name
+        needed = "device" if name in ("ibm", "noise") else name
         owners = [engine for engine in ENGINES if needed in _settings_of(engine)]
         if name == "seed" or not owners or not set(owners).isdisjoint(chosen):
             return ""

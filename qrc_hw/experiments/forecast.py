@@ -17,6 +17,7 @@ from qrc_hw.experiments import tasks
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import SeriesSet
 from qrc_hw.experiments.problem import Cost, Problem, qpu_score
+from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
 from qrc_hw.learning.gaps import whole_window_starts
 from qrc_hw.learning.readouts import forward_ridge
 from qrc_hw.learning.scaling import scale
@@ -207,7 +208,7 @@ def forecast(
     ahead: int = tasks.Forecast.ahead,
     train_fraction: float = tasks.Forecast.train_fraction,
     lengths: Sequence[int] = tasks.Forecast.lengths,
-    reservoir: Reservoir = Experiment.reservoir,
+    reservoir: Reservoir = DEFAULT_RESERVOIR,
     engine: Engine | None = None,
     gains: Sequence[float] = tasks.Forecast.gains,
 ) -> ForecastResult:

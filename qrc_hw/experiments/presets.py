@@ -2,13 +2,30 @@
 
 from typing import Any
 
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
-from qrc_hw.learning.protocols import Continuous
+from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
+from qrc_hw.learning.protocols import Continuous, Windows
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.plan import DEVICE_SHOTS
+
+HARDWARE_RESERVOIR = Reservoir.aah(
+    delta=0.5, kappa=2.5, hold=0.8, n_nodes=1, dissipation=None, input_sites="spread"
+)
+HARDWARE_CIRCUITS = Trotter(order=1, dt=None)
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
+    "compressed": {
+        "reservoir": DEFAULT_RESERVOIR,
+        "protocol": Windows(),
+        "observables": DEFAULT_OBSERVABLES,
+        "circuits": Compressed(),
+        "shots": DEVICE_SHOTS,
+    },
     "paper": {
+        "observables": DEFAULT_OBSERVABLES,
         "reservoir": Reservoir.aah(),
         "protocol": Continuous(),
         "input_scaling": "per_signal",

@@ -59,6 +59,10 @@ class Problem(ABC, Generic[Outcome]):
     def result(self, evaluated: Mapping[str, Any], cost: Cost) -> Outcome:
         """From what `evaluate` gave for each engine, by its name; the main one comes first."""
 
+    def controls(self, rehearsal: Simulator) -> dict[str, Engine]:
+        """Further engines, by name, to set beside a device or its rehearsal."""
+        return {}
+
     def settled(self) -> Experiment:
         """The experiment, with the choices that it makes from its data written out."""
         return self.experiment

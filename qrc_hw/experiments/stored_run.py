@@ -15,14 +15,14 @@ import numpy as np
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.errors import InputError
 from qrc_hw.experiments.data import Data
-from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.experiment import PRESETS, Experiment
 from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text
 from qrc_hw.experiments.tasks import Classify
 from qrc_hw.formats import StoredExperiment, StoredExperimentV1
 from qrc_hw.model.feed import Feed
-from qrc_hw.settings import from_plain, to_plain, with_paths
+from qrc_hw.settings import from_plain, to_plain, updated, with_paths
 from qrc_hw.storage import (
     Schemas,
     digest,
@@ -35,7 +35,7 @@ from qrc_hw.storage import (
 )
 
 FORMAT, VERSION = "qrc-hw experiment", 3
-ANALYSIS = ("mitigation", "readout", "observables")  # what may change once the bits are bought
+ANALYSIS = ("mitigation", "readout", "observables", "noise")  # these may change after the run
 _SCHEMAS: Schemas = {1: StoredExperimentV1, 2: StoredExperimentV1, VERSION: StoredExperiment}
 
 Streams = Sequence[Sequence[Feed]]
@@ -156,10 +156,11 @@ def _migrated(stored: dict[str, Any], folder: RunFolder) -> Experiment:
     settings = folder.header.settings
     own = {key: value for key, value in stored.items() if key != "source"}
     return replace(
-        from_plain(Experiment, own | {"ibm": settings.options}),
+        updated(PRESETS["compressed"], Experiment, own | {"ibm": settings.options}),
         data=Data(folder.path / "experiment.npz"),
         reservoir=settings.reservoir,
         circuits=settings.circuits,
         shots=settings.shots,
         device=settings.backend,
+        noise="calibrated",
     )

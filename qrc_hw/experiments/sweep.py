@@ -15,13 +15,10 @@ from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.grid import Grid
 from qrc_hw.experiments.loaded import LoadedData
 from qrc_hw.experiments.problems import problem_of, require_problem
-from qrc_hw.formats import StoredScores
+from qrc_hw.experiments.saved_scores import SavedScores
 from qrc_hw.learning.statistics import t_interval
 from qrc_hw.parallel import parallel_map
-from qrc_hw.settings import to_plain
-from qrc_hw.storage import digest, intact, package_versions, read_document, write_document
-
-FORMAT, VERSION = "qrc-hw sweep run", 1
+from qrc_hw.storage import digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +74,7 @@ class Sweep:
         if experiment.run_folder is not None:
             raise InputError("a sweep simulates, so it needs --set run_folder=none")
         assert experiment.sweep is not None
-        self.grid, self._folder = experiment.sweep, folder
+        self.grid, self._saved = experiment.sweep, SavedScores(folder)
         self._data: dict[tuple[Data, int | None], LoadedData] = {}
         self._devices: dict[Any, Any] = {}
         base = replace(experiment, sweep=None)
@@ -107,12 +104,11 @@ class Sweep:
 
     def run(self, announce: Callable[[str], None] = lambda message: None) -> SweepResult:
         """Do the runs that the folder lacks: one by one, or side by side on a cluster."""
-        versions = package_versions()
         names = [
-            digest(_used_settings(run), inputs, versions)[:20]
+            self._saved.name(run, inputs)
             for (_, run), inputs in zip(self.runs, self._inputs, strict=True)
         ]
-        scores = {name: self._saved(name) for name in names}
+        scores = {name: self._saved.get(name) for name in names}
         missing = {n: run for n, (_, run) in zip(names, self.runs, strict=True) if not scores[n]}
         announce(
             f"{len(missing):,} of {len(scores):,} run(s) to do. Interrupt at will; it resumes."
@@ -120,8 +116,7 @@ class Sweep:
         found = parallel_map(_scores, [(run,) for run in missing.values()], "runs", threaded=False)
         for done, (name, own) in enumerate(zip(missing, found, strict=True), 1):
             scores[name] = own
-            if self._folder is not None:
-                write_document(self._file(name), FORMAT, VERSION, {"scores": own})
+            self._saved.save(name, own)
             announce(f"run {done:,} of {len(missing):,} done")
 
         rows = [
@@ -143,16 +138,6 @@ class Sweep:
         if run.device not in self._devices:
             self._devices[run.device] = run.loaded_device
         return replace(run, device=self._devices[run.device])
-
-    def _file(self, name: str) -> Path:
-        assert self._folder is not None
-        return self._folder / "runs" / f"{name}.json"
-
-    def _saved(self, name: str) -> dict[str, float]:
-        if self._folder is None or not self._file(name).exists():
-            return {}
-        with intact(self._file(name), "Delete it, and it is computed again.") as path:
-            return read_document(path, FORMAT, {VERSION: StoredScores})[0]["scores"]
 
 
 def sweep(
@@ -183,12 +168,6 @@ def sweep(
 def _scores(run: Experiment) -> dict[str, float]:
     with parallel_config(backend="threading"):  # on a cluster, each run stays on its worker
         return problem_of(run).run().scores()
-
-
-def _used_settings(run: Experiment) -> dict[str, Any]:
-    """The data and the device count by their contents instead."""
-    settings = to_plain(replace(run, device=None))
-    return {key: value for key, value in settings.items() if key != "data" and run.uses(key)}
 
 
 def _cell(value: Any) -> Any:

@@ -17,6 +17,7 @@ from qrc_hw.errors import (
     checked_sweep,
 )
 from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
+from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, PRESET_CHANGES
 from qrc_hw.experiments.reservoirs import ReservoirSetting
 from qrc_hw.model.families import Family
 from qrc_hw.model.reservoir import Reservoir
@@ -25,7 +26,7 @@ from qrc_hw.sampling.plan import SIMULATED_SHOTS
 # Groups of an experiment's settings.
 _MODEL = frozenset({"seed", "data", "reservoir"})
 _LEARNING = frozenset({"observables", "protocol", "input_scaling", "readout"})
-_CIRCUITS = frozenset({"circuits", "shots", "device", "mitigation", "tiles"})
+_CIRCUITS = frozenset({"circuits", "shots", "device", "noise", "mitigation", "tiles"})
 _ENGINE = _CIRCUITS | {"engine", "line", "ibm", "run_folder", "sweep"}
 
 _STUDY_WINDOWS, _STUDY_SIGNALS_PER_CLASS = 96, 50
@@ -56,9 +57,18 @@ class Task:
 
 @dataclass(frozen=True)
 class Classify(Task):
-    """Train and score a classifier, beside the exact engine and classical baselines."""
+    """Train and score a classifier, beside the exact engine and classical baselines.
+
+    Args:
+        n_splits: how many random 70/30 splits to score on, unless there is a test file.
+    """
+
+    n_splits: int = 10
 
     kind = "classify"
+
+    def __post_init__(self) -> None:
+        check_integer("n_splits", self.n_splits, 1, 1000)
 
 
 @dataclass(frozen=True)
@@ -79,6 +89,7 @@ class Forecast(Task):
 
     kind = "forecast"
     ignores = _LEARNING - {"observables"}
+    preset = "compressed"
     reads_series = True
 
     def __post_init__(self) -> None:
@@ -116,6 +127,7 @@ class Screen(Task):
 
     kind = "screen"
     ignores = _LEARNING - {"observables"}
+    preset = "compressed"
     reads_series = True
 
     def __post_init__(self) -> None:
@@ -191,6 +203,7 @@ class Export(Task):
 
     kind = "export"
     ignores = _LEARNING | _ENGINE - {"device"}
+    preset = "compressed"
     usual_steps = 4
 
     def __post_init__(self) -> None:
@@ -198,6 +211,8 @@ class Export(Task):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
+        if preset == "hardware":
+            return {"device": None, "task.trotter": HARDWARE_CIRCUITS}
         return {"device": None}
 
 
@@ -230,7 +245,8 @@ class TrotterStudy(Task):
     accuracy: bool | None = None
 
     kind = "trotter_study"
-    ignores = _ENGINE - {"device"}
+    ignores = _ENGINE - {"device", "noise"}
+    preset = "compressed"
     signals_per_class = _STUDY_SIGNALS_PER_CLASS
     usual_steps = 16
 
@@ -242,7 +258,7 @@ class TrotterStudy(Task):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        windows = {"protocol.n_windows": 48} if preset == "hardware" else {}
+        windows = {} if preset == "paper" else {"protocol.n_windows": 48}
         return {"device": None, "reservoir.n_nodes": 1, **windows}
 
 
@@ -253,8 +269,8 @@ class ShotsStudy(Task):
     Args:
         within: the distance from the exact accuracy that counts as enough, as a fraction.
         repeats: independent runs to average.
-        presets: "hardware" runs the experiment's own settings, and "paper" that preset, on ideal
-            gates and with `paper_reservoir`.
+        presets: "hardware" or "compressed" runs the experiment's own settings, which start from
+            that preset. "paper" runs that preset, on ideal gates and with `paper_reservoir`.
     """
 
     shots: Sequence[int] = (4, 16, 64, 256, 1024, 4096, 16_384, 65_536)
@@ -269,13 +285,15 @@ class ShotsStudy(Task):
 
     def __post_init__(self) -> None:
         check_non_negative("within", self.within)
-        known = ShotsStudy.presets
+        if {"hardware", "compressed"} <= set(self.presets):
+            raise InputError("one study takes the preset hardware or compressed, and not both")
+        known = list(PRESET_CHANGES)
         checked_sweep("presets", self.presets, lambda name: check_choice("a preset", name, known))
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        check_choice("the preset of this study", preset, ["hardware"])
-        return {"protocol.n_windows": _STUDY_WINDOWS}
+        check_choice("the preset of this study", preset, ["hardware", "compressed"])
+        return {"protocol.n_windows": _STUDY_WINDOWS, "task.presets": [preset, "paper"]}
 
 
 @dataclass(frozen=True)
@@ -291,7 +309,7 @@ class NoiseStudy(Task):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        return {"protocol.n_windows": _STUDY_WINDOWS} if preset == "hardware" else {}
+        return {} if preset == "paper" else {"protocol.n_windows": _STUDY_WINDOWS}
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,9 @@ from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
 
-HARDWARE_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)
+DEFAULT_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)
 _DEFAULTS: dict[str, Any] = {
-    "reservoir": HARDWARE_RESERVOIR,
+    "reservoir": DEFAULT_RESERVOIR,
     "protocol": Windows(),
     "engine": ExactEngine(),
 }
@@ -206,5 +206,5 @@ def _require_same_circuits_in_every_fold(
     if len({protocol.fitted([signal]) for signal in signals}) > 1:
         raise InputError(
             f"these signals differ in length, and the default windows {again}; give Windows its "
-            "lengths and n_segments"
+            "lengths, stride and n_segments"
         )

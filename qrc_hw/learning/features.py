@@ -67,13 +67,13 @@ class FeatureMap:
 
     def check(self, signals: Signals, names: Sequence[str] | None = None) -> None:
         """Raise InputError, naming the signal by `names` or its index, if one cannot be used."""
-        self.reservoir.input_qubits(self.n_channels)
+        self.reservoir.inputs(self.n_channels)
         if signals[0].shape[1] != self.n_channels:
             raise InputError(
                 f"these signals have {signals[0].shape[1]} channel(s), but the training signals "
                 f"had {self.n_channels}"
             )
-        cut = max(self.cuts, key=lambda cut: cut.length)
+        cut = max(self.cuts, key=lambda cut: cut.span)
         for index, signal in enumerate(signals):
             if problem := _too_short(signal, cut):
                 raise InputError(
@@ -121,7 +121,7 @@ class FeatureMap:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
                 ends = np.cumsum([len(cut.starts(signal)) for signal in signals[rows]])[:-1]
                 pairs = zip(np.split(trace.values, ends), np.split(trace.stderr, ends), strict=True)
-                blocks[cut][rows] = [_pool_signal(cut, values, stderr) for values, stderr in pairs]
+                blocks[cut][rows] = [pool_signal(cut, values, stderr) for values, stderr in pairs]
                 advance(len(ends) + 1)
         return np.hstack(list(blocks.values()))
 
@@ -135,7 +135,7 @@ class FeatureMap:
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
         """In the input and the trace of a signal of this length."""
         per_piece = cut.length * self.n_channels + 2 * len(self.observables) * len(cut.read_at)
-        return per_piece * min(cut.n_pieces, n_steps - cut.length + 1)
+        return per_piece * min(cut.n_pieces, n_steps - cut.span + 1)
 
     def _batches(self, signals: Signals) -> Iterator[tuple[Cut, slice]]:
         longest = max(map(len, signals))
@@ -150,18 +150,19 @@ class FeatureMap:
 
 def _too_short(signal: np.ndarray, cut: Cut) -> str | None:
     present = present_steps(signal)
-    if (run := longest_run(present)) < cut.length:
+    if (run := longest_run(present)) < cut.span:
         has = f"{run} samples" if present.all() else f"at most {run} samples between gaps"
-        return f"it has {has}, but the model's windows need {cut.length}"
-    if (n_windows := len(whole_window_starts(present, cut.length))) < cut.n_segments:
+        return f"it has {has}, but the model's windows need {cut.span}"
+    if (n_windows := len(whole_window_starts(present, cut.span))) < cut.n_segments:
         return (
-            f"it holds {n_windows} window(s) of {cut.length} samples, but the model needs one for "
+            f"it holds {n_windows} window(s) of {cut.span} samples, but the model needs one for "
             f"each of its {cut.n_segments} segments"
         )
     return None
 
 
-def _pool_signal(cut: Cut, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+def pool_signal(cut: Cut, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    """One signal's features, from the readings of its pieces and their standard errors."""
     rows = (array.reshape(-1, cut.n_nodes * values.shape[-1]) for array in (values, stderr))
     segments = zip(*(np.array_split(array, cut.n_segments) for array in rows), strict=True)
     return np.concatenate([pool(*segment) for segment in segments])

@@ -10,13 +10,17 @@ from qrc_hw.errors import InputError, check_integer
 from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.scaling import Signals
 
+# Where the stride is chosen: a window's input values, and the most samples that it covers.
+_STEPS, _SPAN = 9, 72
+
 
 @dataclass(frozen=True)
 class Cut:
     """Up to `n_pieces` pieces of each signal, spread evenly, each fed from the initial state.
 
-    A piece's readings form rows of `n_nodes`. The rows of all a signal's pieces are pooled, in
-    `n_segments` consecutive groups.
+    A piece has `length` input values, each the mean of `stride` samples. Its readings form
+    rows of `n_nodes`. The rows of all a signal's pieces are pooled, in `n_segments` consecutive
+    groups.
     """
 
     name: str
@@ -25,15 +29,25 @@ class Cut:
     read_at: range
     n_nodes: int = 1
     n_segments: int = 1
+    stride: int = 1
+
+    @property
+    def span(self) -> int:
+        """How many samples a piece covers."""
+        return self.length * self.stride
 
     def starts(self, signal: np.ndarray) -> np.ndarray:
         """Spread over the positions where a piece meets no gap."""
-        whole = whole_window_starts(present_steps(signal), self.length)
+        whole = whole_window_starts(present_steps(signal), self.span)
         chosen = np.linspace(0, len(whole) - 1, min(self.n_pieces, len(whole)))
         return whole[chosen.round().astype(np.int64)]
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
-        return signal[self.starts(signal)[:, None] + np.arange(self.length)]
+        """The input values, (n_pieces, length, n_channels)."""
+        firsts = self.starts(signal)[:, None] + self.stride * np.arange(self.length)
+        return (
+            sum((signal[firsts + i] for i in range(1, self.stride)), signal[firsts]) / self.stride
+        )
 
 
 @dataclass(frozen=True)
@@ -70,19 +84,28 @@ class Windows:
     Only windows that meet no gap are used.
 
     Args:
-        lengths: one window length or several. By default they suit the shortest training signal.
+        lengths: one window length or several, in input values. By default they suit the shortest
+            training signal.
         n_windows: of each length, spread over the signal; fewer if it has fewer positions. By
             default 288 are shared among the lengths.
         n_segments: pool this many consecutive stretches apart, to keep where things happen.
+        stride: each input value is the mean of so many samples. None chooses it too, and the
+            default is then one window of a few values, which a device can run step by step.
+
+    Raises:
+        InputError: unless each is a positive whole number.
     """
 
     lengths: int | Sequence[int] | None = None
     n_windows: int | None = None
     n_segments: int | None = None
+    stride: int | None = 1
 
     kind = "windows"
 
     def __post_init__(self) -> None:
+        if self.stride is not None:
+            check_integer("stride", self.stride, 1)
         if self.n_windows is not None:
             check_integer("n_windows", self.n_windows, 1)
         if self.n_segments is not None:
@@ -103,28 +126,28 @@ class Windows:
         present = [present_steps(signal) for signal in signals]
         is_short = min(map(np.count_nonzero, present)) <= 512
         shortest = min(map(longest_run, present))
-        longest = min(48, max(1, shortest // 2))
-        parts = (1, 2, 4) if is_short else (1,)
-        lengths = self.lengths or sorted({max(1, longest // part) for part in parts})[::-1]
+        if self.stride is None:
+            lengths = self.lengths or [min(_STEPS, max(1, shortest // 2))]
+            stride = max(1, min(_SPAN, shortest // 3) // int(np.max(lengths)))
+        else:
+            stride = self.stride
+            longest = min(48, max(1, shortest // stride // 2))
+            parts = (1, 2, 4) if is_short else (1,)
+            lengths = self.lengths or sorted({max(1, longest // part) for part in parts})[::-1]
         n_windows = self.n_windows or max(1, 288 // np.size(lengths))
-        positions = min(n_windows, shortest - int(np.max(lengths)) + 1)
+        positions = min(n_windows, shortest - stride * int(np.max(lengths)) + 1)
         n_segments = max(1, min(4, positions // 2)) if is_short else 1
-        return Windows(lengths, n_windows, self.n_segments or n_segments)
+        return Windows(lengths, n_windows, self.n_segments or n_segments, stride)
 
     def cuts(self, n_nodes: int) -> list[Cut]:
         """For fitted windows: the pieces that are fed at each length, and their reading."""
-        assert isinstance(self.lengths, tuple) and self.n_windows and self.n_segments, "not fitted"
-        return [
-            Cut(
-                f"window{n}",
-                n,
-                self.n_windows,
-                range(n * n_nodes - 1, n * n_nodes),
-                1,
-                self.n_segments,
-            )
-            for n in self.lengths
-        ]
+        assert isinstance(self.lengths, tuple), "not fitted"
+        assert self.n_windows and self.n_segments and self.stride, "not fitted"
+        cuts = []
+        for n in self.lengths:
+            last = range(n * n_nodes - 1, n * n_nodes)
+            cuts.append(Cut(f"window{n}", n, self.n_windows, last, 1, self.n_segments, self.stride))
+        return cuts
 
 
 Protocol = Continuous | Windows

@@ -117,7 +117,7 @@ class Model:
                 _input_range(stored["input_range"], stored["n_channels"]),
                 plain_observables(stored.get("observables", "all")),  # version 1 had no choice
             )
-            feature_map.reservoir.input_qubits(feature_map.n_channels)
+            feature_map.reservoir.inputs(feature_map.n_channels)
             classes, offsets, weights = (stored[key] for key in ("classes", "offsets", "weights"))
             if not 2 <= len(set(classes)) == len(classes):
                 raise ValueError("it must list two or more classes, each once")

@@ -32,6 +32,14 @@ def t_interval(values: ArrayLike) -> tuple[float, float]:
     return float(array.mean() - reach), float(array.mean() + reach)
 
 
+def wilson_interval(share: float, n_trials: int) -> tuple[float, float]:
+    """Wilson's 95% interval of a share of independent trials."""
+    weight = stats.norm.ppf(0.975) ** 2 / n_trials
+    middle = (share + weight / 2) / (1 + weight)
+    reach = np.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return float(np.clip(middle - reach, 0, share)), float(np.clip(middle + reach, share, 1))
+
+
 def fisher_ratios(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each feature and two classes, (μ₀ − μ₁)² / (σ₀² + σ₁²)."""
     a, b = (features[labels == label] for label in np.unique(labels))

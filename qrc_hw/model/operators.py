@@ -28,9 +28,24 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
             reservoir.interaction * (occupation(q, n) @ occupation(q + 1, n)) for q in range(n - 1)
         ]
     if value is not None:
-        driven = zip(reservoir.input_qubits(len(inputs)), inputs, strict=True)
-        terms += [reservoir.kappa * level * occupation(q, n) for q, level in driven]
+        drives = drive_operators(reservoir, len(inputs))
+        terms += [level * drive for level, drive in zip(inputs, drives, strict=True)]
     return SparsePauliOp.sum(terms).simplify(atol=0, rtol=0)
+
+
+def drive_operators(reservoir: Reservoir, n_channels: int) -> list[SparsePauliOp]:
+    """What each channel's value multiplies in H."""
+    channels, qubits = reservoir.inputs(n_channels)
+    return [
+        reservoir.kappa * sum(occupation(q, reservoir.n_sites) for q in qubits[channels == channel])
+        for channel in range(n_channels)
+    ]
+
+
+def drive_diagonal(reservoir: Reservoir) -> np.ndarray:
+    """What the value of a single channel multiplies, for each of the 2^N states."""
+    mask = np.sum(1 << reservoir.inputs(1).qubits)
+    return reservoir.kappa * np.bitwise_count(np.arange(2**reservoir.n_sites) & mask)
 
 
 def hamiltonian_matrix(reservoir: Reservoir) -> np.ndarray:

@@ -10,6 +10,7 @@ from qrc_hw.errors import InputError, check_finite, check_integer, check_positiv
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.families import MAX_SITES, AubryAndre, Disordered, Family, Fibonacci, ThueMorse
 from qrc_hw.model.flips import Flips
+from qrc_hw.model.inputs import Inputs, InputSites, checked_sites, driven_sites
 from qrc_hw.model.scramble import Scramble
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings import NOT_STORED
@@ -30,8 +31,9 @@ class Reservoir:
         initial_state: occupations, site 1 first; "neel" (1010…); "domain_wall" (1100…); or
             "ground", the lower half of the orbitals of the chain without input or interaction.
         dissipation: None for a closed chain.
-        input_sites: one site for each channel, counted from 1. By default one channel drives
-            site 1, and several are spread evenly from the first site to the last.
+        input_sites: for each channel a site, counted from 1, or a list of sites. By default one
+            channel drives site 1, and several are spread evenly from the first site to the last.
+            "spread" deals the sites 2, 6, 10, … to the channels, if there are enough of them.
         interaction: V in a further term V·Σ n_j·n_{j+1}.
         scramble: replaces the undriven H by a random matrix.
         family: the rule that gave the potential. `aah` and its like set it, so that an experiment
@@ -47,7 +49,7 @@ class Reservoir:
     n_nodes: int = 5
     initial_state: str = "neel"
     dissipation: Dissipation | None = Dissipation()  # noqa: RUF009 (it is frozen)
-    input_sites: Sequence[int] | None = None
+    input_sites: InputSites = None
     interaction: float = 0.0
     scramble: Scramble | None = None
     family: Family | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
@@ -67,7 +69,7 @@ class Reservoir:
             "hold": check_positive("hold", self.hold),
             "n_nodes": check_integer("n_nodes", self.n_nodes, 1, 10_000),
             "initial_state": _checked_state(self.initial_state, n_sites, self.conserves_number),
-            "input_sites": _checked_sites(self.input_sites, n_sites),
+            "input_sites": checked_sites(self.input_sites, n_sites),
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
@@ -183,21 +185,9 @@ class Reservoir:
             return np.linalg.eigh(self.one_body())[1][:, : self.n_particles]
         return np.eye(self.n_sites)[:, self.occupied]
 
-    def input_qubits(self, n_channels: int) -> np.ndarray:
-        """The qubit that each channel drives."""
-        if self.input_sites is not None:
-            if len(self.input_sites) != n_channels:
-                raise InputError(
-                    f"the signals have {n_channels} channel(s), but input_sites names "
-                    f"{len(self.input_sites)} site(s)"
-                )
-            return np.array(self.input_sites) - 1
-        if n_channels > self.n_sites:
-            raise InputError(
-                f"the signals have {n_channels} channels, and each needs one of the chain's "
-                f"{self.n_sites} sites; the shape must be (n_signals, n_steps, n_channels)"
-            )
-        return np.linspace(0, self.n_sites - 1, n_channels).round().astype(np.int64)
+    def inputs(self, n_channels: int) -> Inputs:
+        """The driven qubits and their channels. Raises InputError for too many channels."""
+        return driven_sites(self.input_sites, self.n_sites, n_channels)
 
     def reading_times(self, read_at: np.ndarray) -> np.ndarray:
         """The times of the readings with these indices, in units of 1/J."""
@@ -234,11 +224,3 @@ def _checked_state(state: object, n_sites: int, conserves_number: bool) -> str:
             f"{', '.join(map(repr, named))}; got {state!r}"
         )
     return bits
-
-
-def _checked_sites(sites: Sequence[int] | None, n_sites: int) -> tuple[int, ...] | None:
-    if sites is None:
-        return None
-    if np.ndim(sites) != 1 or not 0 < len(set(sites)) == len(sites):
-        raise InputError(f"input_sites must list a different site for each channel, got {sites!r}")
-    return tuple(check_integer("an input site", site, 1, n_sites) for site in sites)

@@ -78,6 +78,11 @@ class ReadoutErrors:
         down = 1 - np.where(first_was_one, first, second)
         return cls(up, down, bits.shape[1])
 
+    def as_measured(self, n_trials: int, rng: np.random.Generator) -> Self:
+        """What a check with so many shots for each state might find these errors to be."""
+        up, down = rng.binomial(n_trials, [self.up, self.down]) / n_trials
+        return replace(self, up=up, down=down, n_trials=n_trials)
+
     @property
     def dead(self) -> list[int]:
         """The qubits whose readout does not tell 0 from 1."""

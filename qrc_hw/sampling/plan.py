@@ -75,7 +75,7 @@ class Plan:
         """
         circuits, reservoir = self.circuits, self.reservoir
         if isinstance(circuits, Trotter) and reservoir.rates.dephasing and reservoir.loss_commutes:
-            return replace(self, circuits=KickedTrotter(circuits.order, circuits.dt))
+            return replace(self, circuits=KickedTrotter(**vars(circuits)))
         return self
 
     def n_passes(self, feed: Feed) -> int:

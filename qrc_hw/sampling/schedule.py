@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from qrc_hw.sampling.jobs import KEY_BYTES, Job, Pub, reading_keys
 from qrc_hw.sampling.plan import Plan
 
 MAX_READINGS = 5_000_000  # in one schedule; the paper's whole protocol has 50,000
+NOT_REHEARSED = ("twirling", "dynamical decoupling", "fractional gates", "crosstalk", "leakage")
 
 Streams = Iterable[Iterable[Feed]]  # each is what one call of `Engine.stream` is given
 
@@ -73,8 +75,8 @@ class Schedule:
     def check_depth(self) -> None:
         """Raise InputError, before it is built, if a circuit is over IBM's limit."""
         plan = self.plan
-        per_block = plan.circuits.program(plan.reservoir, self._n_channels).two_qubit_gates
-        if (gates := self.deepest * per_block * len(plan.tiles)) > MAX_TWO_QUBIT_GATES:
+        program = plan.circuits.program(plan.reservoir, self._n_channels)
+        if (gates := program.two_qubit_gates(self.deepest) * len(plan.tiles)) > MAX_TWO_QUBIT_GATES:
             raise InputError(
                 f"a circuit would have {gates:,} two-qubit gates, over IBM's limit of "
                 f"{MAX_TWO_QUBIT_GATES:,}; use a larger dt, shorter windows or fewer tiles"
@@ -84,13 +86,13 @@ class Schedule:
         """The circuits, tiles and QPU time, under the keys that the commands' JSON has."""
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
-        program = plan.circuits.program(plan.reservoir, self._n_channels)
-        loss = np.median([contrast_loss(program, chain) for chain in plan.chains])
         cost = circuit_cost(plan, self.n_readings, deepest, self._n_channels) | {
             "device": plan.device.name,
+            "noise": plan.device.noise,
+            "not_rehearsed": list(NOT_REHEARSED),
             "tiles": len(plan.tiles),
             "qubits": len(plan.tiles) * plan.reservoir.n_sites,
-            "contrast": float(np.exp(-deepest * loss)),
+            "contrast": contrast(plan, deepest, self._n_channels),
         }
         if plan.shots:
             seconds = [share.qpu_seconds for share in self.shares]
@@ -164,19 +166,27 @@ def circuit_cost(plan: Plan, n_readings: int, deepest: int, n_channels: int) -> 
         "compiler": repr(plan.circuits),
         "circuits": n_readings,
         "shots": None if shots is None else shots * plan.n_realisations,
-        "two_qubit_gates": deepest * program.two_qubit_gates,
+        "two_qubit_gates": program.two_qubit_gates(deepest),
     }
+
+
+@lru_cache(maxsize=16)
+def contrast(plan: Plan, n_blocks: int, n_channels: int) -> float:
+    """The share of its contrast that ⟨n_j⟩ keeps after so many blocks, on the median tile."""
+    program = plan.circuits.program(plan.reservoir, n_channels)
+    losses = [program.total(partial(contrast_loss, chain=c), n_blocks) for c in plan.chains]
+    return float(np.exp(-np.median(losses)))
 
 
 def job_shares(plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int) -> list[JobShare]:
     """How rounds are shared among jobs. `counts` pairs each depth with its number of rounds."""
     program = plan.circuits.program(plan.reservoir, n_channels)
 
-    def rounds(n_blocks: int, n_rounds: int, n_sets: int) -> Rounds:
-        return Rounds(program, n_blocks, n_rounds, n_sets, plan.shots_per_set, plan.n_twirls)
-
-    work = [rounds(*count, plan.n_realisations * plan.n_repeats) for count in counts]
-    return split_into_jobs(work, rounds(0, 1, 2 * plan.n_check_sets), plan.chains)
+    each = (plan.shots_per_set, plan.n_twirls)
+    n_sets = plan.n_realisations * plan.n_repeats
+    work = [Rounds(program, n_blocks, n_rounds, n_sets, *each) for n_blocks, n_rounds in counts]
+    readout_check = Rounds(program.part(()), 0, 1, 2 * plan.n_check_sets, *each)
+    return split_into_jobs(work, readout_check, plan.chains)
 
 
 def _entries_of(plan: Plan, feed: Feed, position: int, keys: list[bytes]) -> np.ndarray:

@@ -9,6 +9,7 @@ so close to that one that single precision resolves the difference to about 1e-8
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.polynomial import chebyshev
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.operators import hamiltonian_matrix, number_sectors, state_vector
+from qrc_hw.model.operators import drive_diagonal, hamiltonian_matrix, number_sectors, state_vector
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import kernel
 
@@ -70,6 +71,11 @@ class FullMatrix:
         self.layout = self._layout()
         self._rules: dict[float, tuple[_Rule, _Rule]] = {}
 
+    @cached_property
+    def drive(self) -> np.ndarray:
+        """Worked out late, so that `prepare` is the one to refuse several channels."""
+        return drive_diagonal(self.reservoir)
+
     def prepare(self, feed: Feed) -> None:
         """Once for all threads, since it takes as long as many steps."""
         if feed.n_channels > 1:
@@ -117,7 +123,7 @@ class FullMatrix:
 
     def _rule(self, amplitude: float, simpson: bool) -> _Rule:
         reservoir = self.reservoir
-        speed = self.bandwidth + abs(reservoir.kappa) * amplitude + 10 / reservoir.rates.t2
+        speed = self.bandwidth + np.ptp(self.drive) * amplitude + 10 / reservoir.rates.t2
         span = reservoir.hold / (1 if simpson else reservoir.n_nodes)
         if not speed * span < _MOST_SUBSTEPS:
             raise InputError("the input is too large to integrate; scale signals to about [−1, 1]")
@@ -126,10 +132,10 @@ class FullMatrix:
         else:
             count, weights = math.ceil(speed * span / _TRAPEZOID_PHASE), (1 / 2, 1.0, 1.0)
 
-        points, (qubit,) = chebyshev.chebpts1(_TERMS), reservoir.input_qubits(1)
+        points = chebyshev.chebpts1(_TERMS)
         unitaries = [
             np.concatenate(
-                [self._unitary(block, qubit, amplitude * x, span / count) for block in self.blocks]
+                [self._unitary(block, amplitude * x, span / count) for block in self.blocks]
             )
             for x in points
         ]
@@ -139,8 +145,8 @@ class FullMatrix:
         parts = parts[: np.flatnonzero(needed)[-1] + 1].astype(self.dtype)
         return _Rule(count, parts, *(self._dissipation(w * span / count) for w in weights))
 
-    def _unitary(self, block: np.ndarray, qubit: int, value: float, time: float) -> np.ndarray:
-        drive = np.diag(self.reservoir.kappa * value * (block >> qubit & 1))
+    def _unitary(self, block: np.ndarray, value: float, time: float) -> np.ndarray:
+        drive = np.diag(value * self.drive[block])
         energies, basis = np.linalg.eigh(self.hamiltonian[np.ix_(block, block)] + drive)
         return (basis * np.exp(-1j * energies * time) @ basis.conj().T).ravel()
 

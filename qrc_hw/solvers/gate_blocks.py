@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind, PauliNoise, gate_arrays
+from qrc_hw.circuits.program import Circuits, GateArrays, Kind
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
+from qrc_hw.solvers.noisy_hops import N_ENTRIES, Channels, joined
 
 WIDTH = 8  # circuits at once
 _WIDE_ELEMENTS = 3_000_000  # larger states take one circuit at a time, to spare memory
@@ -55,27 +56,11 @@ def block_probabilities(circuits: Circuits) -> np.ndarray:
     return _run(
         basis,
         sum(1 << qubit for qubit in program.occupied),
-        *_tabulated(program),
+        *joined(program),
         circuits.parameters,
         circuits.stops,
         lanes_of(_width(basis.size)),
     )
-
-
-@lru_cache(maxsize=64)
-def _tabulated(program: GateProgram) -> tuple[GateArrays, np.ndarray]:
-    """The gates, and for each PauliNoise its matrix on the elements ρ_ab, numbered 4·a + b."""
-    single = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
-    # The gauge turns X into Y, and Y into −X, on the upper qubit.
-    paulis = np.array([np.kron(a, b).ravel() for a in single[[0, 2, 1, 3]] for b in single])
-    channels = np.zeros((len(program.block), 16, 16))
-    for channel, gate in zip(channels, program.block, strict=True):
-        if isinstance(gate, PauliNoise):
-            transfer = np.diag(gate.kept)
-            transfer[3::4, 0::4] += gate.drift[0] * np.diag(gate.kept[0::4])
-            transfer[12:, :4] += gate.drift[1] * np.diag(gate.kept[:4])
-            channel[:] = (paulis.T @ transfer @ paulis.conj()).real / 4
-    return gate_arrays(program.block), channels
 
 
 @lru_cache(maxsize=4)
@@ -96,64 +81,94 @@ def _run(
     basis: _Basis,
     start: int,
     gates: GateArrays,
-    channels: np.ndarray,
+    channels: Channels,
     parameters: np.ndarray,
     stops: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
     n, width = basis.n_qubits, len(lanes)
     out = np.zeros((len(parameters), len(stops), 1 << n))
-    rho, turn, factors = vectors(basis.size, lanes), vectors(2, lanes), vectors(2 << n, lanes)
-    angles, scratch = np.zeros(width), np.empty((2, len(basis.states) + 1), np.uint64)
+    rho = vectors(basis.size, lanes)
+    is_copied = len(stops) > 1 and gates.closing < len(gates.kind)
+    spare = vectors(basis.size if is_copied else 0, lanes)
     for first in range(0, len(parameters), width):
-        live = min(width, len(parameters) - first)
+        rows = parameters[first : first + width]
         pending = _Pending(np.zeros((n, width)), np.zeros(n), np.ones(n), np.zeros(n, np.bool_))
         rho[:] = 0.0
         store(rho, basis.row[start] + basis.column[start], splat(1.0, lanes))
+        _apply(basis, rho, pending, gates, channels, (0, gates.opened), rows[:, 0], lanes)
         stop = 0
         for block in range(stops[-1]):
-            for gate in range(len(gates.kind)):
-                kind, q, numbers = gates.kind[gate], gates.qubit[gate], gates.numbers[gate]
-                angles[:] = numbers[0]
-                if gates.slot[gate] >= 0:
-                    for lane in range(live):
-                        angles[lane] += (
-                            numbers[1] * parameters[first + lane, block, gates.slot[gate]]
-                        )
-
-                if kind == Kind.PHASE.value:
-                    pending.phases[q] += angles
-                    pending.due[q] = True
-                elif kind == Kind.PAIR.value:
-                    pending.pair_phases[q] += numbers[0]
-                    pending.due[q : q + 2] = True
-                elif kind == Kind.HOP.value:
-                    if pending.due[q] or pending.due[q + 1]:
-                        _flush(basis, rho, pending, factors, lanes)
-                    for lane in range(width):
-                        turn[lane] = np.cos(angles[lane] / 2)
-                        turn[width + lane] = np.sin(angles[lane] / 2)
-                    _hop(basis, rho, q, turn, scratch, lanes)
-                elif kind == Kind.PAULI.value:
-                    if pending.due[q] or pending.due[q + 1] or pending.pair_phases.any():
-                        _flush(basis, rho, pending, factors, lanes)
-                    _mix(basis, rho, q, channels[gate], scratch, lanes)
-                else:
-                    if numbers[0] or numbers[1]:
-                        # Changing an occupation does not commute with an interaction.
-                        if pending.pair_phases.any():
-                            _flush(basis, rho, pending, factors, lanes)
-                        _relax(basis, rho, q, numbers[0], numbers[1], scratch, lanes)
-                    pending.coherence[q] *= numbers[2]
-                    pending.due[q] = True
-
-            if block + 1 == stops[stop]:
-                for lane in range(live):
-                    for state in basis.states:
-                        at = (basis.row[state] + basis.column[state]) * width + lane
-                        out[first + lane, stop, state] = rho[at]
-                stop += 1
+            part = (gates.opened, gates.closing)
+            _apply(basis, rho, pending, gates, channels, part, rows[:, block], lanes)
+            if block + 1 < stops[stop]:
+                continue
+            closed, waiting = rho, pending
+            if is_copied:  # the run goes on from before the closing gates
+                closed = spare
+                for at in range(basis.size):
+                    store(closed, at, load(rho, at, lanes))
+                phases, pair_phases, coherence, due = pending
+                waiting = _Pending(phases.copy(), pair_phases.copy(), coherence.copy(), due.copy())
+            part = (gates.closing, len(gates.kind))
+            _apply(basis, closed, waiting, gates, channels, part, rows[:, block], lanes)
+            for lane in range(len(rows)):
+                for state in basis.states:
+                    at = (basis.row[state] + basis.column[state]) * width + lane
+                    out[first + lane, stop, state] = closed[at]
+            stop += 1
     return out
+
+
+@kernel
+def _apply(
+    basis: _Basis,
+    rho: np.ndarray,
+    pending: _Pending,
+    gates: GateArrays,
+    channels: Channels,
+    part: tuple[int, int],
+    rows: np.ndarray,
+    lanes: Lanes,
+) -> None:
+    """Apply this range of the gates, with a row of parameters for each lane that is in use."""
+    width, matrix = len(lanes), vectors(N_ENTRIES, lanes)
+    turn, factors = vectors(2, lanes), vectors(2 << basis.n_qubits, lanes)
+    angles, scratch = np.zeros(width), np.empty((2, len(basis.states) + 1), np.uint64)
+    for gate in range(*part):
+        kind, q, numbers = gates.kind[gate], gates.qubit[gate], gates.numbers[gate]
+        angles[:] = numbers[0]
+        if gates.slot[gate] >= 0:
+            for lane in range(len(rows)):
+                angles[lane] += numbers[1] * rows[lane, gates.slot[gate]]
+
+        if kind == Kind.PHASE.value:
+            pending.phases[q] += angles
+            pending.due[q] = True
+        elif kind == Kind.PAIR.value:
+            pending.pair_phases[q] += numbers[0]
+            pending.due[q : q + 2] = True
+        elif kind == Kind.RELAX.value:
+            if numbers[0] or numbers[1]:
+                # Changing an occupation does not commute with an interaction.
+                if pending.pair_phases[max(0, q - 1) : q + 1].any():
+                    _flush(basis, rho, pending, factors, lanes)
+                _relax(basis, rho, q, numbers[0], numbers[1], scratch, lanes)
+            pending.coherence[q] *= numbers[2]
+            pending.due[q] = True
+        else:
+            if pending.due[q] or pending.due[q + 1]:
+                _flush(basis, rho, pending, factors, lanes)
+            for lane in range(width):
+                turn[lane], turn[width + lane] = np.cos(angles[lane] / 2), np.sin(angles[lane] / 2)
+            if channels.is_noisy[gate]:
+                _sum_terms(channels.terms[gate], turn, matrix, lanes)
+                _mix(basis, rho, q, matrix, scratch, lanes)
+            else:
+                _hop(basis, rho, q, turn, scratch, lanes)
+            if numbers[2]:
+                pending.pair_phases[q] += numbers[2]
+                pending.due[q : q + 2] = True
 
 
 @kernel
@@ -273,60 +288,72 @@ def _relax(
 
 
 @kernel
+def _sum_terms(terms: np.ndarray, turn: np.ndarray, matrix: np.ndarray, lanes: Lanes) -> None:
+    """Fill in each lane's noisy hop, from the cosine and sine of half its angle."""
+    c, s = load(turn, 0, lanes), load(turn, 1, lanes)
+    factors = (splat(1.0, lanes), c, s, c * c - s * s, c * s + c * s)
+    for entry in range(N_ENTRIES):
+        total = splat(0.0, lanes)
+        for term in range(5):
+            total = fma(splat(terms[term, entry], lanes), factors[term], total)
+        store(matrix, entry, total)
+
+
+@kernel
 def _mix(
-    basis: _Basis, rho: np.ndarray, q: int, channel: np.ndarray, scratch: np.ndarray, lanes: Lanes
+    basis: _Basis, rho: np.ndarray, q: int, matrix: np.ndarray, scratch: np.ndarray, lanes: Lanes
 ) -> None:
-    """Apply a channel to qubits q and q + 1.
+    """Apply a noisy hop to qubits q and q + 1.
 
     Their elements mix in groups, by how many more particles the row has there than the column.
     """
     row, column = basis.row, basis.column
     low, high, both = np.uint64(1 << q), np.uint64(2 << q), np.uint64(3 << q)
-    n_blocks = len(basis.first) - 1
-    for block in range(n_blocks - 2):
+    kept = load(matrix, N_ENTRIES - 1, lanes)
+    for block in range(len(basis.first) - 3):
         rests = _select(basis, block, 3 << q, 0, scratch[0])
         for a in rests:
             r0, r1, r2, r3 = row[a], row[a | low], row[a | high], row[a | both]
             for b in rests:
                 c0, c1, c2, c3 = column[b], column[b | low], column[b | high], column[b | both]
-                _mix_four(rho, (r0 + c0, r1 + c1, r2 + c2, r3 + c3), channel, (0, 5, 10, 15), lanes)
-                _mix_two(rho, r1 + c2, r2 + c1, channel, 6, 9, lanes)
-        for a in _select(basis, block + 1, 3 << q, 0, scratch[1]):
+                _mix_six(rho, (r0 + c0, r1 + c1, r2 + c2, r3 + c3, r1 + c2, r2 + c1), matrix, lanes)
+        fuller = _select(basis, block + 1, 3 << q, 0, scratch[1])
+        for a in fuller:
             r0, r1, r2 = row[a], row[a | low], row[a | high]
-            c0, c1, c2 = column[a], column[a | low], column[a | high]
             for b in rests:
-                b1, b2, b3 = b | low, b | high, b | both
-                _mix_two(rho, r0 + column[b1], r2 + column[b3], channel, 1, 11, lanes)
-                _mix_two(rho, r0 + column[b2], r1 + column[b3], channel, 2, 7, lanes)
-                _mix_two(rho, row[b1] + c0, row[b3] + c2, channel, 1, 11, lanes)
-                _mix_two(rho, row[b2] + c0, row[b3] + c1, channel, 2, 7, lanes)
+                c1, c2, c3 = column[b | low], column[b | high], column[b | both]
+                _mix_four(rho, (r0 + c1, r0 + c2, r1 + c3, r2 + c3), matrix, lanes)
+        for a in rests:
+            r1, r2, r3 = row[a | low], row[a | high], row[a | both]
+            for b in fuller:
+                c0, c1, c2 = column[b], column[b | low], column[b | high]
+                _mix_four(rho, (r1 + c0, r2 + c0, r3 + c1, r3 + c2), matrix, lanes)
         for a in _select(basis, block + 2, 3 << q, 0, scratch[1]):
             for b in rests:
                 ab, ba = row[a] + column[b | both], row[b | both] + column[a]
-                _mix_two(rho, ab, ba, channel, 3, 12, lanes)
+                store(rho, ab, kept * load(rho, ab, lanes))
+                store(rho, ba, kept * load(rho, ba, lanes))
 
 
 @kernel
-def _mix_two(
-    rho: np.ndarray, i: int, j: int, channel: np.ndarray, u: int, v: int, lanes: Lanes
-) -> None:
-    x, y = load(rho, i, lanes), load(rho, j, lanes)
-    store(rho, i, fma(splat(channel[u, u], lanes), x, splat(channel[u, v], lanes) * y))
-    store(rho, j, fma(splat(channel[v, v], lanes), y, splat(channel[v, u], lanes) * x))
+def _mix_six(rho: np.ndarray, at: tuple[int, ...], matrix: np.ndarray, lanes: Lanes) -> None:
+    u, v, w = load(rho, at[0], lanes), load(rho, at[1], lanes), load(rho, at[2], lanes)
+    x, y, z = load(rho, at[3], lanes), load(rho, at[4], lanes), load(rho, at[5], lanes)
+    for i in range(6):
+        total = load(matrix, 6 * i, lanes) * u
+        total = fma(load(matrix, 6 * i + 1, lanes), v, total)
+        total = fma(load(matrix, 6 * i + 2, lanes), w, total)
+        total = fma(load(matrix, 6 * i + 3, lanes), x, total)
+        total = fma(load(matrix, 6 * i + 4, lanes), y, total)
+        store(rho, at[i], fma(load(matrix, 6 * i + 5, lanes), z, total))
 
 
 @kernel
-def _mix_four(
-    rho: np.ndarray,
-    places: tuple[int, ...],
-    channel: np.ndarray,
-    local: tuple[int, ...],
-    lanes: Lanes,
-) -> None:
-    w, x = load(rho, places[0], lanes), load(rho, places[1], lanes)
-    y, z = load(rho, places[2], lanes), load(rho, places[3], lanes)
+def _mix_four(rho: np.ndarray, at: tuple[int, ...], matrix: np.ndarray, lanes: Lanes) -> None:
+    w, x = load(rho, at[0], lanes), load(rho, at[1], lanes)
+    y, z = load(rho, at[2], lanes), load(rho, at[3], lanes)
     for i in range(4):
-        total = splat(channel[local[i], local[0]], lanes) * w
-        total = fma(splat(channel[local[i], local[1]], lanes), x, total)
-        total = fma(splat(channel[local[i], local[2]], lanes), y, total)
-        store(rho, places[i], fma(splat(channel[local[i], local[3]], lanes), z, total))
+        total = load(matrix, 36 + 4 * i, lanes) * w
+        total = fma(load(matrix, 37 + 4 * i, lanes), x, total)
+        total = fma(load(matrix, 38 + 4 * i, lanes), y, total)
+        store(rho, at[i], fma(load(matrix, 39 + 4 * i, lanes), z, total))

@@ -22,7 +22,7 @@ def circuit_orbitals(circuits: Circuits, start: np.ndarray | None = None) -> np.
         start = np.eye(program.n_qubits)[:, program.occupied]
     return _rotate(
         np.ascontiguousarray(start, dtype=complex),
-        gate_arrays(program.block),
+        gate_arrays(program),
         circuits.parameters,
         circuits.stops,
     )
@@ -32,31 +32,49 @@ def circuit_orbitals(circuits: Circuits, start: np.ndarray | None = None) -> np.
 def _rotate(
     start: np.ndarray, gates: GateArrays, parameters: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
-    n_qubits, n_orbitals = start.shape
-    out = np.empty((len(parameters), len(stops), n_qubits, n_orbitals), np.complex128)
-    angles = np.full(len(gates.kind), np.nan)
-    cosines, sines = np.empty_like(angles), np.empty_like(angles)
-    for circuit in range(len(parameters)):
+    out = np.empty((len(parameters), len(stops), *start.shape), np.complex128)
+    turns = np.full((len(gates.kind), 3), np.nan)
+    for circuit, rows in enumerate(parameters):
         orbitals, stop = start.copy(), 0
+        _apply(orbitals, gates, 0, gates.opened, rows[0], turns)
         for block in range(stops[-1]):
-            for gate in range(len(angles)):
-                angle, q = gates.numbers[gate, 0], gates.qubit[gate]
-                if gates.slot[gate] >= 0:
-                    angle += gates.numbers[gate, 1] * parameters[circuit, block, gates.slot[gate]]
-                hop = gates.kind[gate] == Kind.HOP.value
-                if angle != angles[gate]:
-                    angles[gate] = angle
-                    turn = angle / 2 if hop else angle
-                    cosines[gate], sines[gate] = np.cos(turn), np.sin(turn)
-                c, s = cosines[gate], sines[gate]
-                for k in range(n_orbitals):
-                    x = orbitals[q, k]
-                    y = orbitals[q + 1, k] if hop else x
-                    orbitals[q, k] = complex(c * x.real + s * y.imag, c * x.imag - s * y.real)
-                    if hop:
-                        real, imaginary = c * y.real + s * x.imag, c * y.imag - s * x.real
-                        orbitals[q + 1, k] = complex(real, imaginary)
+            _apply(orbitals, gates, gates.opened, gates.closing, rows[block], turns)
             if block + 1 == stops[stop]:
                 out[circuit, stop] = orbitals
+                _apply(out[circuit, stop], gates, gates.closing, len(turns), rows[block], turns)
                 stop += 1
     return out
+
+
+@kernel
+def turn_of(
+    gates: GateArrays, gate: int, row: np.ndarray, turns: np.ndarray
+) -> tuple[float, float]:
+    """The cosine and sine that a gate turns by. `turns` keeps them, with the angle, for reuse."""
+    angle = gates.numbers[gate, 0]
+    if gates.slot[gate] >= 0:
+        angle += gates.numbers[gate, 1] * row[gates.slot[gate]]
+    if angle != turns[gate, 0]:
+        turn = angle / 2 if gates.kind[gate] == Kind.HOP.value else angle
+        turns[gate, 0], turns[gate, 1], turns[gate, 2] = angle, np.cos(turn), np.sin(turn)
+    return turns[gate, 1], turns[gate, 2]
+
+
+@kernel
+def _apply(
+    orbitals: np.ndarray,
+    gates: GateArrays,
+    first: int,
+    end: int,
+    row: np.ndarray,
+    turns: np.ndarray,
+) -> None:
+    for gate in range(first, end):
+        (c, s), q = turn_of(gates, gate, row, turns), gates.qubit[gate]
+        hop = gates.kind[gate] == Kind.HOP.value
+        for k in range(orbitals.shape[1]):
+            x = orbitals[q, k]
+            y = orbitals[q + 1, k] if hop else x
+            orbitals[q, k] = complex(c * x.real + s * y.imag, c * x.imag - s * y.real)
+            if hop:
+                orbitals[q + 1, k] = complex(c * y.real + s * x.imag, c * y.imag - s * x.real)

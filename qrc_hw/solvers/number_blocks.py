@@ -70,13 +70,14 @@ class NumberBlocks:
             counted: (n_states, n_sums), whether each row of `bits` counts in each sum.
         """
         reservoir = self.reservoir
-        driven = np.ascontiguousarray(self.bits[:, reservoir.input_qubits(feed.n_channels)])
+        channels, qubits = reservoir.inputs(feed.n_channels)
+        driven = np.ascontiguousarray(self.bits[:, qubits])
         links = np.argwhere(counted)
         values = np.empty((len(feed), len(feed.read_at), counted.shape[1]))
         for amplitude, rows in by_amplitude(feed.signals):
-            expansion = self._expansion(amplitude, feed.n_channels)
+            expansion = self._expansion(amplitude, len(qubits))
             stops = expansion.stops(feed.read_at, reservoir.n_nodes)
-            drive = reservoir.kappa * feed.signals[rows]
+            drive = reservoir.kappa * feed.signals[rows].take(channels, axis=2)
             sums = (links, counted.shape[1])
             values[rows] = _evolve(
                 self.tables, self.start, driven, drive, expansion, stops, *sums, lanes_of(width)
@@ -156,7 +157,7 @@ class NumberBlocks:
             minors[:, index] = np.linalg.det(rows[:, :, chosen])
         return (minors @ minors.T).ravel()
 
-    def _expansion(self, amplitude: float, n_channels: int) -> Expansion:
+    def _expansion(self, amplitude: float, n_driven: int) -> Expansion:
         reservoir, rates = self.reservoir, self.reservoir.rates
         n = reservoir.n_sites
         moved = max(min(k, n - k) for k in self.sectors)
@@ -166,7 +167,7 @@ class NumberBlocks:
             - energies[:moved].sum()
             + abs(reservoir.interaction) * moved
         )
-        frequency += abs(reservoir.kappa) * amplitude * min(n_channels, 2 * moved)
+        frequency += abs(reservoir.kappa) * amplitude * min(n_driven, 2 * moved)
         decay = rates.dephasing * moved + (n / reservoir.rates.t1 if len(self.sectors) > 1 else 0)
         return plan_expansion(frequency, decay, reservoir.hold, reservoir.n_nodes, _TOLERANCE)
 

@@ -12,7 +12,7 @@ from qrc_hw.memory import fits_in_memory, require_memory
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
-from qrc_hw.solvers import evolutions, gate_blocks, gate_orbitals
+from qrc_hw.solvers import evolutions, gate_amplitudes, gate_blocks, gate_orbitals
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,13 @@ SOLVERS = (
         _ANY_OBSERVABLE,
         lambda n, k: 16 * n * n,
         gate_orbitals.orbital_probabilities,
+    ),
+    Solver(
+        "emulator",
+        "a state vector at a fixed number of particles",
+        _ANY_OBSERVABLE | {Trait.INTERACTION},
+        lambda n, k: 32 * 2**n + 16 * n * comb(n, k),
+        gate_amplitudes.amplitude_probabilities,
     ),
     Solver(
         "emulator",

@@ -26,6 +26,7 @@ class NoiseSummary:
 
     tiles: tuple[Tile, ...]
     errors_per_shot: tuple[float, ...]
+    dt: float
     step_ns: float
     gates_per_step: int
     damping: float
@@ -42,16 +43,16 @@ def calibrate(
     closed = Reservoir.aah(n_sites, dissipation=None)
     step, compressed = trotter.program(closed), Compressed().program(closed)
     bonds = [gate.qubit for gate in step.two_qubit_rotations]
-    rows = []
+    dt, rows = trotter.step(closed), []
     for chain in map(device.chain, chosen):
         ns = block_ns(step, chain)
-        microseconds = ns / 1000 / trotter.dt  # in one unit of the model's time
+        microseconds = ns / 1000 / dt  # in one unit of the model's time
         rows.append(
             [
                 ns,
                 microseconds * np.mean([1 / q.t1_us for q in chain.qubits]),
                 microseconds * np.mean([2 / q.t2_us - 1 / q.t1_us for q in chain.qubits]),
-                sum(2 * hop_error(chain, q, q + 1) for q in bonds) / n_sites / trotter.dt,
+                sum(2 * hop_error(chain, q, q + 1) for q in bonds) / n_sites / dt,
                 contrast_loss(step, chain),
                 contrast_loss(compressed, chain),
             ]
@@ -60,8 +61,9 @@ def calibrate(
     return NoiseSummary(
         tiles=chosen,
         errors_per_shot=tuple(expected_errors(device, tile) for tile in chosen),
+        dt=dt,
         step_ns=ns,
-        gates_per_step=step.two_qubit_gates,
+        gates_per_step=step.gates_per_block,
         damping=damping,
         dephasing=dephasing,
         gate_rate=gate_rate,

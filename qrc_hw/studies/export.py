@@ -1,6 +1,7 @@
 """Circuits as files for other tools."""
 
 import io
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ def exportable_circuit(
         return circuits.circuit(reservoir, signal)
     (tile,) = choose_tiles(device, reservoir.n_sites, 1)
     compiled = circuits.compile_one(reservoir, signal)
-    on_chain = full_circuit(compiled, native_block(compiled.program, device.chain(tile)))
+    on_chain = full_circuit(compiled, partial(native_block, chain=device.chain(tile)))
     circuit = QuantumCircuit(len(device.qubits), len(tile)).compose(on_chain, tile)
     circuit.measure(tile, range(len(tile)))
     return circuit

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw import progress
-from qrc_hw.devices.device import Device
+from qrc_hw.devices.device import DEFAULT_DEVICE, Device
+from qrc_hw.devices.pessimism import with_faster_decay, with_worse_gates, with_worse_readout
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
@@ -17,8 +18,6 @@ from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.tasks import NoiseStudy
 from qrc_hw.learning.statistics import rms
-
-_WORST_ERROR = 0.4  # at 0.5 a gate or a readout carries nothing
 
 
 def noise_study(
@@ -29,8 +28,9 @@ def noise_study(
 ) -> pd.DataFrame:
     """A row for each source and scale, with and without mitigation, on the same tiles.
 
-    A scale multiplies gate errors, 1/T1 and 1/T2, or readout errors. The device is the
-    experiment's, or else fake_kingston, and so is the seed unless one is given.
+    A scale multiplies gate errors, 1/T1 and 1/T2, or readout errors, on top of the
+    experiment's `noise`. The device is the experiment's, or else fake_kingston. The seed is the
+    experiment's unless one is given.
 
     Returns:
         `accuracy`, `exact_accuracy`, and `feature_error`, the rms distance from exact features.
@@ -40,7 +40,8 @@ def noise_study(
         raise InputError(
             f"the sweep of sources is empty; choose from {', '.join(NoiseStudy.sources)}"
         )
-    device = experiment.loaded_device or Device.load()
+    device = replace(experiment, device=experiment.device or DEFAULT_DEVICE).rehearsed_device
+    assert device is not None
     tiles = choose_tiles(device, experiment.reservoir.n_sites, experiment.tiles)
     points = list(product(dict.fromkeys(sources), scales))
     devices = [scaled(device, source, scale) for source, scale in points]
@@ -72,23 +73,10 @@ def noise_study(
 
 
 def scaled(device: Device, source: str, scale: float) -> Device:
-    """Errors stop growing at 0.4, so that every qubit that worked still does."""
+    """The device with one source of noise multiplied."""
     check_choice("a source of noise", source, NoiseStudy.sources)
-
-    def grown(error: float) -> float:
-        return min(scale * error, _WORST_ERROR) if error < _WORST_ERROR else error
-
-    qubits, couplers = device.qubits, device.couplers
     if source == "gates":
-        qubits = tuple(replace(q, sx_error=grown(q.sx_error)) for q in qubits)
-        couplers = tuple(replace(c, error=grown(c.error)) for c in couplers)
-    elif source == "relaxation":
-        qubits = tuple(replace(q, t1_us=q.t1_us / scale, t2_us=q.t2_us / scale) for q in qubits)
-    else:
-        qubits = tuple(
-            replace(q, read_up=grown(q.read_up), read_down=grown(q.read_down))
-            if max(q.read_up, q.read_down) < 0.6
-            else q
-            for q in qubits
-        )
-    return replace(device, qubits=qubits, couplers=couplers)
+        return with_worse_gates(device, scale)
+    if source == "relaxation":
+        return with_faster_decay(device, scale)
+    return with_worse_readout(device, [scale] * len(device.qubits))

@@ -31,8 +31,9 @@ def shots_study(
 
     Returns:
         `feature_error`, the rms distance from the same run without sampling; `accuracy` and
-        `exact_accuracy`; and `qpu_seconds` on `device` (by default fake_kingston), with compressed
-        circuits wherever the model allows them. Sampled figures are means over `repeats`.
+        `exact_accuracy`; and `qpu_seconds` on `device` (by default fake_kingston). For an
+        experiment on ideal gates, those are of compressed circuits, if the model has any. Sampled
+        figures are means over `repeats`.
     """
     shots = checked_sweep("shots", shots, lambda count: EmulatorEngine(shots=count))
     check_integer("repeats", repeats, 1, 1000)
@@ -42,7 +43,9 @@ def shots_study(
     problems = {name: ClassificationProblem(each) for name, each in experiments.items()}
     for name, experiment in experiments.items():
         reservoir = experiment.reservoir
-        circuits = Compressed() if Compressed().carries(reservoir) else experiment.circuits
+        circuits = experiment.circuits
+        if experiment.device is None and Compressed().carries(reservoir):
+            circuits = Compressed()
         plans[name] = Plan(reservoir, circuits, None, seed).on(device, experiment.tiles)
         for engine in (replace(experiment, shots=shots[-1]).engine("emulator"), ExactEngine()):
             problems[name].check(engine)
@@ -76,7 +79,7 @@ def studied_experiments(experiment: Experiment) -> dict[str, Experiment]:
     """The experiments that the task `ShotsStudy` sets side by side, named for their protocols."""
     task, found = experiment.task, {}
     assert isinstance(task, ShotsStudy)
-    if "hardware" in task.presets:
+    if set(task.presets) != {"paper"}:
         found[experiment.protocol.kind] = experiment
     if "paper" in task.presets:
         paper = replace(experiment, **PRESET_CHANGES["paper"])

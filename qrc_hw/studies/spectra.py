@@ -10,7 +10,7 @@ from scipy.signal import periodogram
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.observables import all_outcomes
-from qrc_hw.model.operators import hamiltonian_matrix, number_sectors
+from qrc_hw.model.operators import drive_diagonal, hamiltonian_matrix, number_sectors
 from qrc_hw.model.reservoir import Reservoir
 
 ACTIVE_WEIGHT = 1e-12
@@ -48,14 +48,14 @@ class Transitions:
 
 
 def transitions(reservoir: Reservoir) -> Transitions:
-    hamiltonian, (qubit,) = hamiltonian_matrix(reservoir), reservoir.input_qubits(1)
+    hamiltonian, drive = hamiltonian_matrix(reservoir), drive_diagonal(reservoir)
     blocks, found = number_sectors(reservoir), []
     for number, block in enumerate(blocks):
         if reservoir.is_free:
             energies, basis = _slater_eigenstates(reservoir, block)
         else:
             energies, basis = np.linalg.eigh(hamiltonian[np.ix_(block, block)])
-        weights = np.abs(reservoir.kappa * (basis.conj().T * (block >> qubit & 1)) @ basis) ** 2
+        weights = np.abs((basis.conj().T * drive[block]) @ basis) ** 2
         active = (weights > ACTIVE_WEIGHT) & ~np.eye(len(block), dtype=bool)
         sectors = np.full(active.sum(), number if len(blocks) > 1 else -1)
         found.append(((energies[:, None] - energies)[active], weights[active], sectors, energies))
@@ -95,9 +95,7 @@ def driven_spectrum(
     inputs = checked_signals(signals)
     with_idle = np.concatenate([0 * inputs[:1], inputs])
     values = ExactEngine().run(reservoir, with_idle, observables="occupations").values
-    response = (values[1:] - values[0])[
-        :, washout * reservoir.n_nodes :, reservoir.input_qubits(1)[0]
-    ]
+    response = _on_input_sites(reservoir, values[1:] - values[0])[:, washout * reservoir.n_nodes :]
     return power_spectrum(response, reservoir.hold / reservoir.n_nodes)
 
 
@@ -111,9 +109,13 @@ def transfer_function(
     """
     probes = amplitude * np.sin(np.outer([0, *omegas], reservoir.hold * np.arange(n_steps)))
     trace = ExactEngine().run(reservoir, probes, observables="occupations")
-    idle, *probed = trace.values[..., reservoir.input_qubits(1)[0]]
+    idle, *probed = _on_input_sites(reservoir, trace.values)
     components = ((probed - idle) * np.exp(-1j * np.outer(omegas, trace.times))).mean(axis=1)
     return np.abs(2 * components / amplitude) ** 2
+
+
+def _on_input_sites(reservoir: Reservoir, occupations: np.ndarray) -> np.ndarray:
+    return occupations[..., reservoir.inputs(1).qubits].sum(axis=-1)
 
 
 def level_spacings(reservoirs: Iterable[Reservoir], edge: float = 0.1) -> np.ndarray:

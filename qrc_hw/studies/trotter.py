@@ -90,12 +90,14 @@ def trotter_study(
             for dt in reversed(dts):
                 trotter = Trotter(order, dt)
                 values, gain = run(trotter), (coarser_dt / dt) ** order
-                per_step = trotter.program(reservoir, inputs.shape[2]).two_qubit_gates
+                program = trotter.program(reservoir, inputs.shape[2])
                 columns = {
                     "order": order,
                     "dt": dt,
                     "time": exact.times,
-                    "two_qubit_gates": per_step * np.rint(exact.times / dt).astype(int),
+                    "two_qubit_gates": [
+                        program.two_qubit_gates(round(t / dt)) for t in exact.times
+                    ],
                     "error": error(values),
                     "bound": constant * exact.times * dt**order,
                     "richardson_error": error(values + (values - coarser) / (gain - 1)),

@@ -37,7 +37,7 @@ def report(session: Session) -> None:
 
 
 def _print(device: Device, trotter: Trotter, result: NoiseSummary) -> None:
-    paper, dt = Dissipation(), trotter.dt
+    paper, dt = Dissipation(), result.dt
     usable = sum(qubit.usable for qubit in device.qubits)
     print(f"{device.name} {device.calibrated}: {usable} of {len(device.qubits)} qubits usable")
     for remark in device.notes:

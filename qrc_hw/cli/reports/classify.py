@@ -7,13 +7,15 @@ from qrc_hw.engines.base import Engine
 from qrc_hw.experiments.classification import Classification, prediction_table
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.results import result_files
-from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.experiments.tasks import Classify
 
 
 def report(session: Session) -> None:
     files = [*result_files("classify", summary=True, figure=True), "model.json"]
     if session.experiment.run_folder is None:
-        has_test = session.experiment.data.test is not None
+        task = session.experiment.task
+        assert isinstance(task, Classify)
+        has_test = session.experiment.data.test is not None or task.n_splits == 1
         session.reserve([*files, *result_files("predictions", table=has_test)])
         session.load()
     else:  # an older run folder shows only in its splits whether it has a test set
@@ -55,17 +57,11 @@ def _print(result: Classification) -> None:
         + (f", in each of {summary['n_splits']} splits" if several else "")
     )
     print(f"{problem.feature_maps[0].protocol}: {summary['n_features']} features")
-    scores = {f"reservoir, {name}": run.accuracies for name, run in result.runs.items()}
-    scores |= {f"baseline: {DESCRIPTIONS[name]}": s for name, s in result.baselines.items()}
-    headings, rows = (
-        ["method", "accuracy"],
-        [[name, f"{s.mean():.1%}"] for name, s in scores.items()],
-    )
-    if several:
-        headings.append("sd over splits")
-        for row, accuracies in zip(rows, scores.values(), strict=True):
-            row.append(f"{accuracies.std():.1%}")
-    print_table(headings, rows)
+    rows = []
+    for method, accuracies in result.methods().items():
+        low, high = result.interval(accuracies)
+        rows.append([method, f"{accuracies.mean():.1%}", f"{100 * low:.1f} to {high:.1%}"])
+    print_table(["method", "accuracy", "95% interval"], rows)
     if summary["engine"] == "dynamics":
         print(f"{problem.experiment.line}, {problem.experiment.shots or 'no'} shots")
     print_cost(result.cost)

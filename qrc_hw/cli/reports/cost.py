@@ -21,6 +21,7 @@ def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None
         if "jobs" in cost:
             line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
         say(line)
+        say(f"Noise: {cost['noise']}. Not rehearsed: {', '.join(cost['not_rehearsed'])}.")
         if (longest := cost.get("longest_job_seconds", 0)) > JOB_SECONDS:
             say(
                 f"With so many shots, a job of one reading takes {longest:,.0f} s, all of which is "
@@ -29,5 +30,5 @@ def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None
         if cost["contrast"] < LOST_CONTRAST:
             say(
                 f"These circuits are too deep for any signal to survive: {cost['contrast']:.1%} of "
-                "the contrast is left. Use compressed circuits, shorter windows or fewer sites."
+                "the contrast is left. Use fewer steps, fewer sites or compressed circuits."
             )

@@ -15,7 +15,7 @@ from qrc_hw.studies.figures.studies import draw_trotter
 
 def report(session: Session) -> None:
     experiment = start(session, "trotter")
-    task, reservoir, device = experiment.task, experiment.reservoir, experiment.loaded_device
+    task, reservoir, device = experiment.task, experiment.reservoir, experiment.rehearsed_device
     assert isinstance(task, TrotterStudy)
     signals = study.followed_signals(experiment.data.load_signals(experiment.seed), task)
     scored = experiment if study.wants_accuracy(task, reservoir) else None

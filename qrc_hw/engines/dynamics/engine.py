@@ -15,7 +15,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
-from qrc_hw.model.operators import jump_operators, occupation, qubit_hamiltonian, state_vector
+from qrc_hw.model.operators import drive_operators, jump_operators, qubit_hamiltonian, state_vector
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed, signal_seeds
@@ -110,7 +110,7 @@ class DynamicsEngine(SamplingEngine):
 def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
     """The model as the worker reads it."""
     n = reservoir.n_sites
-    drives = [reservoir.kappa * occupation(q, n) for q in reservoir.input_qubits(n_channels)]
+    drives = drive_operators(reservoir, n_channels)
     operators = [qubit_hamiltonian(reservoir), *drives, *jump_operators(reservoir)]
     arrays: dict[str, Any] = {"size": 2**n, "n_drives": n_channels, "n_operators": len(operators)}
     for index, operator in enumerate(operators):

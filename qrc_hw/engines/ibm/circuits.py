@@ -3,6 +3,7 @@
 import io
 import zlib
 from collections import Counter
+from functools import partial
 from math import pi
 
 import numpy as np
@@ -11,7 +12,12 @@ from qiskit.circuit import ParameterVector
 from qiskit.transpiler import Target
 
 from qrc_hw.circuits.program import Kind
-from qrc_hw.circuits.to_qiskit import READOUT_CHECK_ANGLES, readout_check_circuit, repeated_circuit
+from qrc_hw.circuits.to_qiskit import (
+    READOUT_CHECK_ANGLES,
+    bound,
+    readout_check_circuit,
+    repeated_circuit,
+)
 from qrc_hw.devices import cost
 from qrc_hw.devices.native import native_block
 from qrc_hw.errors import InputError
@@ -38,20 +44,20 @@ def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> Sam
     program, values = plan.circuits.program(plan.reservoir, n_channels), pub.parameters
     n_blocks = values.shape[3]
     if fractional:
-        hops = [g.slot for g in program.two_qubit_rotations if g.kind == Kind.HOP and g.slot >= 0]
         values = values.copy()
-        values[..., hops] = values[..., hops].clip(min=_SMALLEST_HOP)
+        for hop in program.two_qubit_rotations:
+            if hop.kind == Kind.HOP and hop.slot >= 0:
+                values[..., hop.slot] = values[..., hop.slot].clip(min=_SMALLEST_HOP - hop.offset)
 
-    tiles = [
-        repeated_circuit(program, native_block(program, chain, fractional), n_blocks)
-        for chain in plan.chains
-    ]
+    writers = [partial(native_block, chain=chain, fractional=fractional) for chain in plan.chains]
+    tiles = [repeated_circuit(program, write, n_blocks) for write in writers]
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
     angles, each = ParameterVector("angle", values[0, 0].size), n_blocks * program.n_slots
     for index, tile in enumerate(tiles):
-        tile.assign_parameters(angles[index * each : (index + 1) * each], inplace=True)
-    sets = np.repeat(values.reshape(-1, len(angles)), plan.n_repeats, axis=0)
-    return _side_by_side(tiles, plan), sets
+        tiles[index] = bound(tile, angles[index * each : (index + 1) * each])
+    whole = _side_by_side(tiles, plan)
+    sets = values.reshape(-1, len(angles))[:, [angle.index for angle in whole.parameters]]
+    return whole, np.repeat(sets, plan.n_repeats, axis=0)
 
 
 def _readout_check(plan: Plan) -> SamplerPub:

@@ -15,6 +15,7 @@ from qrc_hw.devices import cost
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.ibm import service as ibm
+from qrc_hw.engines.ibm import version_1
 from qrc_hw.engines.ibm.circuits import SamplerPub, check_job, sampler_pubs
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
@@ -89,6 +90,8 @@ class Run:
     """A run folder and the backend that it is bound to. Lock the folder to propose and submit."""
 
     def __init__(self, folder: RunFolder, settings: RunSettings, service: ibm.Service) -> None:
+        if folder.exists() and folder.header.version == 1:
+            settings = version_1.continued_settings(settings)
         folder.check_usable(settings)
         self.folder, self.settings, self.service = folder, settings, service
         self.tracker = Tracker(folder, service)

@@ -3,8 +3,10 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.cost import MAX_JOB_SECONDS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import choose_tiles
@@ -13,6 +15,13 @@ from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError
 from qrc_hw.sampling.jobs import Pub
 from qrc_hw.sampling.schedule import job_shares
+
+
+def continued_settings(settings: RunSettings) -> RunSettings:
+    """Its Trotter circuits were not fused, and a run keeps the circuits that it began with."""
+    if not isinstance(settings.circuits, Trotter):
+        return settings
+    return replace(settings, circuits=replace(settings.circuits, fused=False))
 
 
 def migrated_record(name: str, stored: dict[str, Any]) -> JobRecord:

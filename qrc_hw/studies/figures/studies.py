@@ -43,7 +43,7 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
     by_gates.set(xlabel="two-qubit gates", ylabel="largest error")
     for panel, column in zip(others, extras, strict=False):
         if column == "accuracy":
-            _references(panel, references)
+            draw_references(panel, references)
             panel.set(xlabel="$dt$", ylabel="test accuracy (%)")
         else:
             panel.axhline(worst.compressed_error.max(), color="black", label="compressed")
@@ -67,7 +67,7 @@ def draw_shots(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
             panel.semilogx(cost, 100 * rows.accuracy, "o-", **line)
             panel.axhline(100 * rows.exact_accuracy.iloc[0], color=colour, linewidth=0.7)
     by_seconds.plot([], [], color=GREY, linewidth=0.7, label="exact engine")
-    _references(by_shots, baselines)
+    draw_references(by_shots, baselines)
     errors.set(xlabel="shots per circuit", ylabel="rms sampling error of a feature")
     by_shots.set(xlabel="shots per circuit", ylabel="test accuracy (%)")
     by_seconds.set(xlabel="QPU time (s)", ylabel="test accuracy (%)")
@@ -89,7 +89,7 @@ def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
             label = "raw" if mitigation == "none" else "mitigated"
             top.semilogx(run.scale, 100 * run.accuracy, "o-", **line)
             bottom.loglog(run.scale, run.feature_error, "o-", label=label, **line)
-        _references(top, {"exact": rows.exact_accuracy.iloc[0], **baselines})
+        draw_references(top, {"exact": rows.exact_accuracy.iloc[0], **baselines})
         bottom.set_xlabel(f"factor on {titles[source]}")
     axes[0, 0].set_ylabel("test accuracy (%)")
     axes[1, 0].set_ylabel("rms feature error")
@@ -99,7 +99,7 @@ def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
     return figure
 
 
-def _references(panel: Any, accuracies: Mapping[str, float]) -> None:
+def draw_references(panel: Any, accuracies: Mapping[str, float]) -> None:
     styles = {"exact": "-", "std": ":", "spectrum": "--", "raw": "-."}
     for name, accuracy in accuracies.items():
         label = DESCRIPTIONS.get(name, "exact engine")

@@ -10,7 +10,7 @@ from qrc_hw.experiments.sweep import SweepResult
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
 
 _MARKERS = "osD^v<>P"
-_BASELINE_STYLES = (":", "--", "-.")
+_BASELINE_STYLES = (":", "--", "-.", (0, (1, 4)), (0, (8, 3)))
 
 
 def draw_sweep(result: SweepResult) -> Figure:

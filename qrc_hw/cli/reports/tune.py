@@ -1,0 +1,73 @@
+"""The report of a search, with the experiment that it found."""
+
+from pathlib import Path
+
+from qrc_hw import progress
+from qrc_hw.cli.options import Given
+from qrc_hw.cli.output import note, print_table
+from qrc_hw.cli.request import applied, changes_of, file_or_data
+from qrc_hw.cli.session import Session
+from qrc_hw.errors import InputError
+from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text, result_files
+from qrc_hw.experiments.tuning import DEFAULT_SECONDS, DEFAULT_TRIALS, Search, Tuning
+from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.storage import digest, package_versions, read_json
+from qrc_hw.studies.figures.tuning import draw_tuning
+
+
+def report(given: Given, out: Path) -> None:
+    start, file = file_or_data(given)
+    session, fixed = (
+        Session(applied(start, given), given, out, file),
+        list(changes_of(start, given)),
+    )
+    seconds = given.values.get("max_qpu_seconds", DEFAULT_SECONDS)
+    n_trials = given.values.get("trials", DEFAULT_TRIALS)
+    experiment = session.load()
+    search, digests = Search(experiment, seconds, fixed, out), experiment.digests()
+
+    # The same search needs no --force, even if it has finished.
+    settings = experiment.settings_in(out)
+    name = digest(settings, sorted(fixed), seconds, n_trials, digests, package_versions())
+    session.keeps_results = _search_in(out) == name and not session.folder.force
+    files = result_files("tune", summary=True, table=True, figure=True)
+    session.reserve([EXPERIMENT_FILE, *files])
+    with progress.shown():
+        result = search.run(n_trials, note)
+    summary = result.summary() | {"read": experiment.load_data().read, "search": name}
+    session.show(summary, lambda: _print(result, out / EXPERIMENT_FILE))
+    text = recorded_text(result.experiment.settings_in(out), digests, [])
+    session.folder.write(EXPERIMENT_FILE, text.encode())
+    session.folder.save("tune", summary, result.table, draw_tuning(result))
+
+
+def _search_in(folder: Path) -> str | None:
+    try:
+        summary = read_json(folder / "tune.json")
+    except InputError:
+        return None
+    return summary.get("search") if isinstance(summary, dict) else None
+
+
+def _print(result: Tuning, file: Path) -> None:
+    summary = result.summary()
+    print(", ".join(f"{name} {value}" for name, value in summary["settings"].items()))
+    print_table(
+        ["QPU seconds", "budget", "windows", "shots", "accuracy", "95% interval"],
+        [
+            [
+                f"{row['qpu_seconds']:,.0f}",
+                *(f"{row[key]:,}" for key in ("max_qpu_seconds", "n_windows", "shots")),
+                f"{row['accuracy']:.1%}",
+                f"{100 * row['low']:.1f} to {row['high']:.1%}",
+            ]
+            for row in summary["curve"]
+        ],
+    )
+    rows = [[DESCRIPTIONS[name], f"{share:.1%}"] for name, share in result.baselines.items()]
+    print_table(["baseline", "accuracy"], rows)
+    print(
+        f"These are cross-validated under {summary['noise']} noise, on the {result.n_signals} "
+        "training signals that chose the settings, so they are optimistic. For the test signals' "
+        f"accuracy: qrc-hw run {file}"
+    )

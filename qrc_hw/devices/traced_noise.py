@@ -1,0 +1,77 @@
+"""The errors of a hop with an interaction, followed through its native gates at one angle.
+
+Its middle CZ stands between its angles, so its errors are no Pauli errors at either end.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import PTM
+
+from qrc_hw.circuits.program import GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.devices.calibration import Coupler, Qubit
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.native import native_block
+
+# The qubits that a step makes errors on, its transfer matrix, and how many pulses each qubit waits.
+_Step = tuple[tuple[int, ...], np.ndarray, list[int]]
+
+
+@lru_cache(maxsize=1024)
+def traced_noise(pair: Device, angle: float, interaction: float) -> tuple[np.ndarray, np.ndarray]:
+    """Transfer matrices for before the hop, and for after the interaction, on these two qubits."""
+    (link,) = pair.couplers
+    so_far, noise = np.eye(16), [np.eye(16), np.eye(16)]
+    steps = _steps(angle, interaction, pair.gate, link.first)
+    for index, (acts_on, turn, n_waits) in enumerate(steps):
+        error = np.eye(16)
+        for qubit, count in enumerate(n_waits):
+            error = _relaxed(pair, (qubit,), count * pair.qubits[qubit].sx_ns) @ error
+        so_far = turn @ so_far
+        error = _gate_error(pair, acts_on) @ turn @ error @ turn.T
+        half = 2 * index // len(steps)
+        noise[half] = so_far.T @ error @ so_far @ noise[half]
+    return noise[0], so_far @ noise[1] @ so_far.T
+
+
+def _gate_error(pair: Device, acts_on: tuple[int, ...]) -> np.ndarray:
+    """Relaxation for the gate's duration, and depolarisation for the rest of its error."""
+    if not acts_on:
+        return np.eye(16)
+    (link,), alone, size = pair.couplers, pair.qubits[acts_on[0]], 2 ** len(acts_on)
+    error, ns = (link.error, link.ns) if len(acts_on) == 2 else (alone.sx_error, alone.sx_ns)
+    relaxed = _relaxed(pair, acts_on, ns)
+    is_hit = np.any([np.arange(16) // 4**qubit % 4 for qubit in acts_on], axis=0)
+    # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
+    rest = max(0.0, error * (size + 1) / size - (1 - relaxed.trace() / 16))
+    return relaxed * (1 - min(1.0, rest / is_hit.mean()) * is_hit)
+
+
+def _relaxed(pair: Device, qubits: tuple[int, ...], ns: float) -> np.ndarray:
+    lower, upper = (
+        Relaxation(q, ns / 1000 if q in qubits else 0.0, times.t1_us, times.t2_us).transfer()
+        for q, times in enumerate(pair.qubits)
+    )
+    return np.kron(upper, lower)
+
+
+@lru_cache(maxsize=64)
+def _steps(angle: float, interaction: float, gate: str, first: int) -> list[_Step]:
+    alone = GateProgram(2, (), (Rotation(Kind.HOP, 0, angle, pair=interaction),), 0)
+    circuit = native_block(alone, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
+    steps: list[_Step] = []
+    pulses = [0, 0]
+    for step in reversed(circuit.data):  # backwards, since every pulse comes as late as it can
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+        if len(qubits) == 2:
+            steps.append(((), np.eye(16), [max(pulses) - count for count in pulses]))
+            pulses = [0, 0]
+        elif step.name != "rz":
+            pulses[qubits[0]] += 1
+        if step.name != "barrier":
+            single = QuantumCircuit(2)
+            single.append(step.operation, qubits)
+            steps.append((() if step.name == "rz" else qubits, PTM(single).data.real, [0, 0]))
+    steps.append(((), np.eye(16), [max(pulses) - count for count in pulses]))
+    return steps[::-1]

@@ -1,0 +1,37 @@
+"""A quick stand-in for a rehearsal, with which a search drops its poor settings."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import Observables, all_outcomes
+from qrc_hw.sampling.plan import Plan
+from qrc_hw.sampling.schedule import contrast
+
+# A linear readout learns around lost contrast, so noise costs it only shots. A mitigated shot is
+# worth this power of the contrast in ideal ones: 5.4 to 7.3, for 6 to 20 coarse steps on realistic
+# Kingston and Torino, with and without an interaction.
+_WORTH_OF_A_SHOT = 6
+
+
+class RoughEngine(EmulatorEngine):
+    """The means of ideal circuits, with Gaussian errors about as large as the rehearsal's."""
+
+    def _estimate_chunk(
+        self, plan: Plan, feed: Feed, position: int, observables: Observables
+    ) -> np.ndarray:
+        assert plan.shots is not None
+        circuits = plan.circuits.compile(plan.reservoir, feed, plan.seeds(feed, position))
+        probabilities = self._without_device(plan, feed, circuits).mean(axis=2)
+        table = observables.evaluate(all_outcomes(observables.n_sites).astype(float))
+        means, squares = (np.tensordot(probabilities, each, 1) for each in (table, table**2))
+        kept = contrast(plan, int(circuits.stops[-1]), feed.n_channels)
+        shots = max(1e-6, plan.shots * kept**_WORTH_OF_A_SHOT)
+        stderr = np.sqrt((squares - means**2).clip(min=0) / shots)
+        # Philox can jump to any counter, so the errors do not depend on how feeds are cut.
+        per_signal = -(-means[0].size // 4)
+        rng = np.random.Generator(np.random.Philox(seed=plan.seed, counter=position * per_signal))
+        uniform = rng.random((len(means), 4 * per_signal))[:, : means[0].size]
+        noise = ndtri(uniform.clip(min=1e-12)).reshape(means.shape)
+        return np.array([means + stderr * noise, stderr])

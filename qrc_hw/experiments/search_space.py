@@ -1,0 +1,137 @@
+"""The settings that `tune` varies, and their ranges."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from optuna import Trial
+
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.experiments.budget import FEWEST_SHOTS, Budget
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.learning.gaps import longest_run, present_steps
+from qrc_hw.learning.protocols import Windows
+from qrc_hw.learning.scaling import Signals
+from qrc_hw.model.inputs import SPREAD
+
+_MOST_CIRCUITS = 40_000  # that one trial simulates, which bounds its time whatever the budget
+_LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
+
+
+class SearchSpace:
+    """Experiments around a starting one, each of which fits the budget.
+
+    Args:
+        fixed: the dotted keys of the settings that stay as they are.
+        training: the signals that trials run on.
+        shortest: the fewest samples in a row that any signal has, so that every window fits all.
+    """
+
+    def __init__(
+        self,
+        start: Experiment,
+        fixed: Collection[str],
+        budget: Budget,
+        training: Signals,
+        shortest: int,
+    ) -> None:
+        assert isinstance(start.protocol, Windows)
+        self.start, self.budget, self._training, self._shortest = start, budget, training, shortest
+        self._fixed = set(fixed)
+        if start.reservoir.family is None:
+            self._fixed.add("reservoir.delta")
+        if isinstance(start.circuits, Trotter) and start.circuits.dt is not None:
+            self._fixed.add("reservoir.hold")  # which dt has to divide
+        if not start.circuits.carries(replace(start.reservoir, interaction=1.0)):
+            self._fixed.add("reservoir.interaction")
+        if budget.n_channels > 1:
+            self._fixed.add("reservoir.input_sites")
+
+    def suggested(self, trial: Trial) -> Experiment | None:
+        """The experiment at the trial's point; None if it cannot fit the budget."""
+        experiment = self.start.changed(self._reservoir(trial) | self._windows(trial))
+        share = 1.0
+        if self._is_free("shots") and self._is_free("protocol.n_windows"):
+            share = trial.suggest_float("share of the most windows", 0.08, 1, log=True)
+        return self.fitted(experiment, self.budget, share)
+
+    def fitted(self, experiment: Experiment, budget: Budget, share: float) -> Experiment | None:
+        """With windows and shots that use up this budget, as far as they are free.
+
+        Args:
+            share: of the most windows that could be bought, with few shots each.
+        """
+        windows = experiment.protocol.fitted(self._training)
+        assert isinstance(windows, Windows)
+        fitting: Experiment | None = replace(experiment, protocol=windows)
+        if fitting and self._is_free("protocol.n_windows"):
+            spans = [cut.span for cut in windows.cuts(1)]
+            most = min(
+                max(map(len, self._training)) - min(spans) + 1,
+                _MOST_CIRCUITS // len(self._training) // len(spans),
+            )
+            if self._is_free("shots"):
+                fitting = replace(fitting, shots=2 * FEWEST_SHOTS)
+            fitting = budget.with_most_windows(fitting, max(most, windows.n_segments or 1))
+            if fitting and isinstance(bought := fitting.protocol, Windows):
+                assert bought.n_windows and bought.n_segments
+                fewest = min(bought.n_windows, 2 * bought.n_segments)
+                count = max(fewest, round(share * bought.n_windows))
+                fitting = replace(fitting, protocol=replace(bought, n_windows=count))
+        if fitting and self._is_free("shots"):
+            fitting = budget.with_most_shots(fitting)
+        return fitting if fitting and budget.needed(fitting) <= budget.seconds else None
+
+    def _is_free(self, key: str) -> bool:
+        return not any(key == fixed or key.startswith(f"{fixed}.") for fixed in self._fixed)
+
+    def _reservoir(self, trial: Trial) -> dict[str, Any]:
+        reservoir, changes = self.start.reservoir, dict[str, Any]()
+        hold, n_sites = reservoir.hold, reservoir.n_sites
+        if self._is_free("reservoir.hold"):
+            changes["reservoir.hold"] = hold = round(trial.suggest_float("step", 0.3, 1.2), 2)
+        if self._is_free("reservoir.kappa"):
+            gain = trial.suggest_float("gain", 0.5, 6.0, log=True)  # the phase for an input of 1
+            changes["reservoir.kappa"] = round(gain / hold, 2)
+        if self._is_free("reservoir.delta"):
+            changes["reservoir.delta"] = round(trial.suggest_float("delta", 0.0, 2.0), 2)
+        if self._is_free("reservoir.interaction"):
+            # Any interaction costs a third CZ for each bond, so having none is a choice apart.
+            strength = 0.0
+            if trial.suggest_categorical("interacts", [False, True]):
+                strength = round(trial.suggest_float("interaction", 0.3, 2.0), 2)
+            changes["reservoir.interaction"] = strength
+        if self._is_free("reservoir.input_sites"):
+            choices = {
+                "spread": SPREAD,
+                "first": [1],
+                "middle": [n_sites // 2],
+                "ends": [[1, n_sites]],
+                "every third": [list(range(1, n_sites + 1, 3))],
+                "every other": [list(range(1, n_sites + 1, 2))],
+            }
+            sites = trial.suggest_categorical("input sites", list(choices))
+            changes["reservoir.input_sites"] = choices[sites]
+        return changes
+
+    def _windows(self, trial: Trial) -> dict[str, Any]:
+        windows, room = self.start.protocol, max(2, self._shortest * 2 // 3)
+        assert isinstance(windows, Windows)
+        changes: dict[str, Any] = {}
+        length = int(np.max(windows.fitted(self._training).lengths or 1))
+        if self._is_free("protocol.lengths"):
+            stride = 1 if self._is_free("protocol.stride") else windows.stride or 1
+            longest = max(2, min(_LONGEST_WINDOW, room // stride))
+            changes["protocol.lengths"] = length = trial.suggest_int(
+                "length", min(3, longest), longest
+            )
+        if self._is_free("protocol.stride"):
+            stride = trial.suggest_int("stride", 1, max(1, room // 4), log=True)
+            changes["protocol.stride"] = max(1, min(stride, room // length))
+        return changes
+
+
+def shortest_run(signals: Signals) -> int:
+    """The fewest samples in a row, without a gap, that any of these signals offers."""
+    return min(longest_run(present_steps(signal)) for signal in signals)

@@ -1,0 +1,65 @@
+"""Which sites the input drives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.errors import InputError, check_integer
+
+SPREAD = "spread"
+InputSites = Sequence[int | Sequence[int]] | str | None
+
+
+class Inputs(NamedTuple):
+    """For each driven site: the channel that drives it, and its qubit."""
+
+    channels: np.ndarray
+    qubits: np.ndarray
+
+
+def driven_sites(sites: InputSites, n_sites: int, n_channels: int) -> Inputs:
+    """From the `input_sites` of a reservoir.
+
+    Raises:
+        InputError: if they do not fit this number of channels.
+    """
+    if sites is not None and not isinstance(sites, str):
+        if len(sites) != n_channels:
+            raise InputError(
+                f"the signals have {n_channels} channel(s), but input_sites is for {len(sites)}; "
+                "for one channel on two sites, write [[2, 6]]"
+            )
+        pairs = [(c, site - 1) for c, own in enumerate(sites) for site in np.atleast_1d(own)]
+        return Inputs(*np.array(pairs).T.copy())
+    if n_channels > n_sites:
+        raise InputError(
+            f"the signals have {n_channels} channels, and each needs one of the chain's "
+            f"{n_sites} sites; the shape must be (n_signals, n_steps, n_channels)"
+        )
+    every_fourth = np.arange(1, n_sites, 4)
+    if sites == SPREAD and n_channels <= len(every_fourth):
+        return Inputs(np.arange(len(every_fourth)) % n_channels, every_fourth)
+    qubits = np.linspace(0, n_sites - 1, n_channels).round().astype(np.int64)
+    return Inputs(np.arange(n_channels), qubits)
+
+
+def checked_sites(sites: InputSites, n_sites: int) -> InputSites:
+    """As tuples. Raises InputError for a site that is not on the chain, or is listed twice."""
+    if sites is None or (isinstance(sites, str) and sites == SPREAD):
+        return sites
+    fault = InputError(
+        f'input_sites must be "{SPREAD}", or list for each channel a site or sites of its own; '
+        f"got {sites!r}"
+    )
+    if not isinstance(sites, list | tuple | range | np.ndarray) or len(sites) == 0:
+        raise fault
+
+    def checked(site: object) -> int:
+        return check_integer("an input site", site, 1, n_sites)
+
+    tidy = tuple(checked(own) if np.ndim(own) == 0 else tuple(map(checked, own)) for own in sites)  # type: ignore[arg-type]
+    listed = [site for own in tidy for site in np.atleast_1d(own)]
+    if () in tidy or len(set(listed)) < len(listed):
+        raise fault
+    return tidy
