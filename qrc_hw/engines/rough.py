@@ -10,7 +10,7 @@ from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import contrast
 
 # A linear readout learns around lost contrast, so noise costs it only shots. A mitigated shot is
-# worth this power of the contrast in ideal ones: 5.4 to 7.3, for 6 to 20 coarse steps on realistic
+# worth this power of the contrast in ideal ones: 4.7 to 7.4, for 4 to 14 coarse steps on realistic
 # Kingston and Torino, with and without an interaction.
 _WORTH_OF_A_SHOT = 6
 

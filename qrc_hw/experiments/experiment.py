@@ -32,7 +32,7 @@ from qrc_hw.learning.saved_model import model_file
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.observables import PauliTerms, plain_observables
 from qrc_hw.model.pulse import ControlLine
-from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, check_mitigation
+from qrc_hw.sampling.mitigation import check_mitigation
 from qrc_hw.sampling.plan import check_sampling
 from qrc_hw.settings import NOT_STORED, nested, paths_in, to_plain, updated
 from qrc_hw.storage import digest, write_atomically
@@ -69,10 +69,10 @@ class Experiment:
     task: Task = field(default_factory=Classify)
     seed: int = 0
     engine_name: str = field(default="emulator", metadata={"key": "engine"})
-    shots: int | None = 54
+    shots: int | None = 100
     device: Device | str | Path | None = DEFAULT_DEVICE
     noise: str = NOISES[0]
-    mitigation: str = DEFAULT_MITIGATION
+    mitigation: str = "readout"  # with so few shots, post-selection costs more than it gains
     tiles: TileChoice = None
     observables: str | Sequence[PauliTerms] = "pairs"
     input_scaling: InputScaling = DEFAULT_SCALING

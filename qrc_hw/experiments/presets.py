@@ -8,12 +8,13 @@ from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
 from qrc_hw.learning.protocols import Continuous, Windows
 from qrc_hw.model.observables import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION
 from qrc_hw.sampling.plan import DEVICE_SHOTS
 
 HARDWARE_RESERVOIR = Reservoir.aah(
-    delta=0.5, kappa=2.5, hold=0.8, n_nodes=1, dissipation=None, input_sites="spread"
+    delta=0.1, kappa=7.0, hold=0.4, n_nodes=1, dissipation=None, input_sites="spread"
 )
-HARDWARE_CIRCUITS = Trotter(order=1, dt=None)
+HARDWARE_CIRCUITS = Trotter(order=2, dt=None)
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
@@ -21,11 +22,13 @@ PRESET_CHANGES: dict[str, dict[str, Any]] = {
         "reservoir": DEFAULT_RESERVOIR,
         "protocol": Windows(),
         "observables": DEFAULT_OBSERVABLES,
+        "mitigation": DEFAULT_MITIGATION,
         "circuits": Compressed(),
         "shots": DEVICE_SHOTS,
     },
     "paper": {
         "observables": DEFAULT_OBSERVABLES,
+        "mitigation": DEFAULT_MITIGATION,
         "reservoir": Reservoir.aah(),
         "protocol": Continuous(),
         "input_scaling": "per_signal",

@@ -15,7 +15,8 @@ from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.model.inputs import SPREAD
 
-_MOST_CIRCUITS = 40_000  # that one trial simulates, which bounds its time whatever the budget
+_STEPS, _GAINS, _DELTAS = (0.25, 1.2), (0.5, 6.0), (0.0, 2.0)
+_MOST_CIRCUITS = 30_000  # that one trial simulates, which bounds its time whatever the budget
 _LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
 
 
@@ -37,7 +38,9 @@ class SearchSpace:
         shortest: int,
     ) -> None:
         assert isinstance(start.protocol, Windows)
-        self.start, self.budget, self._training, self._shortest = start, budget, training, shortest
+        self.start, self.budget, self._training = start, budget, training
+        self._room = max(1, shortest * 2 // 3)  # the most samples in a window
+        self._widest_stride = max(1, self._room // 6)
         self._fixed = set(fixed)
         if start.reservoir.family is None:
             self._fixed.add("reservoir.delta")
@@ -48,12 +51,31 @@ class SearchSpace:
         if budget.n_channels > 1:
             self._fixed.add("reservoir.input_sites")
 
+    def first_points(self) -> list[dict[str, Any]]:
+        """The starting reservoir at many strides, since the time scale matters most."""
+        reservoir, (shortest, longest) = self.start.reservoir, self._lengths()
+        windows = self.start.protocol.fitted(self._training)
+        assert isinstance(windows, Windows)
+        point = {
+            "step": float(np.clip(reservoir.hold, *_STEPS)),
+            "gain": float(np.clip(reservoir.kappa * reservoir.hold, *_GAINS)),
+            "delta": float(np.clip(reservoir.family.delta if reservoir.family else 0, *_DELTAS)),
+            "interacts": False,
+            "input sites": "spread",
+            "length": int(np.clip(np.max(windows.lengths or 1), shortest, longest)),
+            "share of the most windows": 0.6,
+        }
+        strides = (
+            np.geomspace(1, self._widest_stride, 20) if self._is_free("protocol.stride") else [1]
+        )
+        return [point | {"stride": stride} for stride in sorted({round(s) for s in strides})]
+
     def suggested(self, trial: Trial) -> Experiment | None:
         """The experiment at the trial's point; None if it cannot fit the budget."""
         experiment = self.start.changed(self._reservoir(trial) | self._windows(trial))
         share = 1.0
         if self._is_free("shots") and self._is_free("protocol.n_windows"):
-            share = trial.suggest_float("share of the most windows", 0.08, 1, log=True)
+            share = trial.suggest_float("share of the most windows", 0.15, 1, log=True)
         return self.fitted(experiment, self.budget, share)
 
     def fitted(self, experiment: Experiment, budget: Budget, share: float) -> Experiment | None:
@@ -90,12 +112,12 @@ class SearchSpace:
         reservoir, changes = self.start.reservoir, dict[str, Any]()
         hold, n_sites = reservoir.hold, reservoir.n_sites
         if self._is_free("reservoir.hold"):
-            changes["reservoir.hold"] = hold = round(trial.suggest_float("step", 0.3, 1.2), 2)
+            changes["reservoir.hold"] = hold = round(trial.suggest_float("step", *_STEPS), 2)
         if self._is_free("reservoir.kappa"):
-            gain = trial.suggest_float("gain", 0.5, 6.0, log=True)  # the phase for an input of 1
+            gain = trial.suggest_float("gain", *_GAINS, log=True)  # the phase for an input of 1
             changes["reservoir.kappa"] = round(gain / hold, 2)
         if self._is_free("reservoir.delta"):
-            changes["reservoir.delta"] = round(trial.suggest_float("delta", 0.0, 2.0), 2)
+            changes["reservoir.delta"] = round(trial.suggest_float("delta", *_DELTAS), 2)
         if self._is_free("reservoir.interaction"):
             # Any interaction costs a third CZ for each bond, so having none is a choice apart.
             strength = 0.0
@@ -116,20 +138,22 @@ class SearchSpace:
         return changes
 
     def _windows(self, trial: Trial) -> dict[str, Any]:
-        windows, room = self.start.protocol, max(2, self._shortest * 2 // 3)
-        assert isinstance(windows, Windows)
         changes: dict[str, Any] = {}
-        length = int(np.max(windows.fitted(self._training).lengths or 1))
+        windows = self.start.protocol.fitted(self._training)
+        assert isinstance(windows, Windows)
+        length = int(np.max(windows.lengths or 1))
         if self._is_free("protocol.lengths"):
-            stride = 1 if self._is_free("protocol.stride") else windows.stride or 1
-            longest = max(2, min(_LONGEST_WINDOW, room // stride))
-            changes["protocol.lengths"] = length = trial.suggest_int(
-                "length", min(3, longest), longest
-            )
+            changes["protocol.lengths"] = length = trial.suggest_int("length", *self._lengths())
         if self._is_free("protocol.stride"):
-            stride = trial.suggest_int("stride", 1, max(1, room // 4), log=True)
-            changes["protocol.stride"] = max(1, min(stride, room // length))
+            stride = trial.suggest_int("stride", 1, self._widest_stride, log=True)
+            changes["protocol.stride"] = max(1, min(stride, self._room // length))
         return changes
+
+    def _lengths(self) -> tuple[int, int]:
+        assert isinstance(self.start.protocol, Windows)
+        stride = 1 if self._is_free("protocol.stride") else self.start.protocol.stride or 1
+        longest = max(1, min(_LONGEST_WINDOW, self._room // stride))
+        return min(3, longest), longest
 
 
 def shortest_run(signals: Signals) -> int:

@@ -30,9 +30,9 @@ from qrc_hw.learning.splits import at_most, cross_validated
 from qrc_hw.learning.statistics import wilson_interval
 from qrc_hw.settings import to_plain
 
-DEFAULT_SECONDS, DEFAULT_TRIALS = 60.0, 300
+DEFAULT_SECONDS, DEFAULT_TRIALS = 60.0, 200
 _MOST_SIGNALS = 200
-_FINALISTS = 6
+_FINALISTS = 5
 _SHARES_OF_BUDGET = (1 / 8, 1 / 4, 1 / 2, 1)
 _SHOWN = {
     "protocol": ("stride", "lengths", "n_windows"),
@@ -119,7 +119,8 @@ class Search:
         shortest = shortest_run(problem.data.signals)
         self._space = SearchSpace(start, fixed, budget, self._signals, shortest)
         settled = replace(start, protocol=problem.feature_maps[0].protocol)
-        self._untuned = self._space.fitted(settled, budget, 1 / 3)
+        fits = budget.needed(settled) <= budget.seconds
+        self._untuned = settled if fits else self._space.fitted(settled, budget, 1 / 2)
         if self._untuned is None:
             raise InputError(
                 f"{max_qpu_seconds:g} s cannot pay for {len(problem.data):,} signals with these "
@@ -151,6 +152,8 @@ class Search:
         """The finalists. The sampler is seeded, so a resumed search asks for the same trials."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(sampler=self.sampler(n_trials))
+        for point in self._space.first_points():
+            study.enqueue_trial(point)
         ranked: list[tuple[float, Experiment]] = []
         with progress.task("trials", n_trials) as advance:
             for done in range(1, n_trials + 1):
@@ -172,12 +175,8 @@ class Search:
 
     def sampler(self, n_trials: int) -> optuna.samplers.BaseSampler:
         """What proposes the trials."""
-        return optuna.samplers.TPESampler(
-            n_startup_trials=n_trials // 4,
-            seed=self._start.seed % 2**32,
-            multivariate=True,
-            group=True,
-        )
+        seed = self._start.seed % 2**32
+        return optuna.samplers.TPESampler(n_startup_trials=n_trials // 4, seed=seed)
 
     def _within(self, best: Experiment, share: float) -> Experiment | None:
         """With fewer windows and fewer shots alike, for this share of the budget."""

@@ -10,8 +10,9 @@ from qrc_hw.errors import InputError, check_integer
 from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.scaling import Signals
 
-# Where the stride is chosen: a window's input values, and the most samples that it covers.
-_STEPS, _SPAN = 9, 72
+# Where the stride is chosen: a window's input values, the most samples that it covers, and the
+# number of windows.
+_STEPS, _SPAN, _COUNT = 11, 66, 104
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Windows:
         lengths: one window length or several, in input values. By default they suit the shortest
             training signal.
         n_windows: of each length, spread over the signal; fewer if it has fewer positions. By
-            default 288 are shared among the lengths.
+            default 288 are shared among the lengths, or 104 if the stride is None.
         n_segments: pool this many consecutive stretches apart, to keep where things happen.
         stride: each input value is the mean of so many samples. None chooses it too, and the
             default is then one window of a few values, which a device can run step by step.
@@ -134,7 +135,8 @@ class Windows:
             longest = min(48, max(1, shortest // stride // 2))
             parts = (1, 2, 4) if is_short else (1,)
             lengths = self.lengths or sorted({max(1, longest // part) for part in parts})[::-1]
-        n_windows = self.n_windows or max(1, 288 // np.size(lengths))
+        in_all = _COUNT if self.stride is None else 288
+        n_windows = self.n_windows or max(1, in_all // np.size(lengths))
         positions = min(n_windows, shortest - stride * int(np.max(lengths)) + 1)
         n_segments = max(1, min(4, positions // 2)) if is_short else 1
         return Windows(lengths, n_windows, self.n_segments or n_segments, stride)

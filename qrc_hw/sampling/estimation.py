@@ -158,9 +158,11 @@ def estimate_outcomes(
     found = np.array([values, np.sqrt(scatter * n / (n - 1)) / kept])
     # Selection discards the flips that a misjudged readout leaves, so to first order it is immune.
     if readout is not None and n_particles is None:
+        variance = found[1] ** 2
         for varied in readout.variations(observables.separate_sites()):
-            moved, _ = estimate_outcomes(outcomes, observables, varied, None, flips)
-            found[1] = np.hypot(found[1], moved - values)
+            moved, _ = scores(outcomes.bits, observables, varied, None, flips)
+            variance += (summed(moved - totals).sum(axis=1) / kept) ** 2
+        found[1] = np.sqrt(variance)
     if n_particles is not None and not enough.all():
         unselected = estimate_outcomes(outcomes, observables, readout, None, flips)
         found = np.where(enough, found, unselected)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, panels
+from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, panels
 from qrc_hw.studies.shots import error_slopes
 from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
 
@@ -100,7 +100,8 @@ def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
 
 
 def draw_references(panel: Any, accuracies: Mapping[str, float]) -> None:
-    styles = {"exact": "-", "std": ":", "spectrum": "--", "raw": "-."}
+    """A grey line for each baseline, and for "exact"."""
+    styles = {"exact": "-", **dict(zip(DESCRIPTIONS, BASELINE_STYLES, strict=True))}
     for name, accuracy in accuracies.items():
         label = DESCRIPTIONS.get(name, "exact engine")
         panel.axhline(

@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from qrc_hw.experiments.sweep import SweepResult
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
+from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, literal, panels
 
 _MARKERS = "osD^v<>P"
-_BASELINE_STYLES = (":", "--", "-.", (0, (1, 4)), (0, (8, 3)))
 
 
 def draw_sweep(result: SweepResult) -> Figure:
@@ -73,7 +72,7 @@ def _draw_baselines(panel: Any, intervals: pd.DataFrame, scores: list[str]) -> N
     """Each at its best over the other settings, on which it mostly does not depend."""
     baselines = [score for score in scores if score.startswith("baseline_")]
     best = "max" if scores[0] == "accuracy" else "min"
-    for score, linestyle in zip(baselines, _BASELINE_STYLES, strict=False):
+    for score, linestyle in zip(baselines, BASELINE_STYLES, strict=False):
         means = _curve(intervals, score).groupby("x")["mean"].agg(best)
         style = {"color": GREY, "linestyle": linestyle, "label": score.replace("_", ": ", 1)}
         if np.ptp(means) == 0:

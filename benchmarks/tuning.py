@@ -1,0 +1,70 @@
+"""What `tune` finds on signals of unknown time scale: `python -m benchmarks.tuning [--random]`.
+
+Each set has two classes that differ in their dynamics, sampled some times finer than those. With
+--random, a random search with as many trials runs too.
+"""
+
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import optuna
+from scipy.signal import lfilter, resample
+
+import qrc_hw as qrc
+from qrc_hw.cli.output import print_table
+from qrc_hw.experiments.tuning import DEFAULT_SECONDS, DEFAULT_TRIALS, Search
+
+N_STEPS = 150  # of the dynamics, in each signal
+
+
+def henon(label: int, rng: np.random.Generator) -> np.ndarray:
+    """Two chaotic maps."""
+    x = list(rng.uniform(0, 0.1, 2))
+    for _ in range(N_STEPS + 100):
+        x.append(1 - (1.4, 1.2)[label] * x[-1] ** 2 + 0.3 * x[-2])
+    return np.array(x[-N_STEPS:])
+
+
+def resonance(label: int, rng: np.random.Generator) -> np.ndarray:
+    """Noise through a resonance at one of two frequencies."""
+    poles = [1, -1.7 * np.cos((1.0, 1.25)[label]), 0.85**2]
+    return lfilter([1], poles, rng.normal(size=N_STEPS + 100))[-N_STEPS:]
+
+
+def signals(dynamics, finer: int, seed: int) -> qrc.datasets.Dataset:
+    """With measurement noise of a third of the signal's standard deviation."""
+    rng, labels = np.random.default_rng(seed), np.repeat([0, 1], 50)
+    smooth = np.array([resample(dynamics(label, rng), N_STEPS * finer) for label in labels])
+    noise = rng.normal(size=smooth.shape) * smooth.std(axis=1, keepdims=True) / 3
+    return qrc.datasets.Dataset(smooth + noise, labels, dynamics.__name__)
+
+
+class RandomSearch(Search):
+    def sampler(self, n_trials: int) -> optuna.samplers.BaseSampler:
+        return optuna.samplers.RandomSampler(0)
+
+
+def main() -> None:
+    searches, rows = [Search, RandomSearch] if "--random" in sys.argv else [Search], []
+    for dynamics, finer in [(henon, 1), (resonance, 3), (henon, 10), (resonance, 30)]:
+        train, test = signals(dynamics, finer, 0), signals(dynamics, finer, 1)
+        start = qrc.Experiment.of(train, qrc.PRESETS["hardware"], test)
+        untuned = qrc.run(start).summary()
+        row = [f"{dynamics.__name__}, {finer}×", f"{untuned['accuracy']:.0%}"]
+        row.append(f"{max(untuned['baselines'].values()):.0%}")
+        for search in searches:
+            began = time.perf_counter()
+            found = search(start, DEFAULT_SECONDS, (), None).run(DEFAULT_TRIALS)
+            seconds, loss = time.perf_counter() - began, found.table.loss.iloc[-1]
+            accuracy = qrc.run(replace(found.experiment, seed=7)).summary()["accuracy"]
+            stride = found.experiment.protocol.stride
+            row.append(f"{accuracy:.0%}, loss {loss:.3f}, stride {stride}, {seconds:.0f} s")
+        rows.append(row)
+        print(*row, sep=" | ", file=sys.stderr)
+    print_table(["signals", "default", "best baseline", "tuned", "random search"][: len(row)], rows)
+
+
+if __name__ == "__main__":
+    main()
