@@ -1,7 +1,7 @@
 """A device: a calibration that can be loaded, saved and cut into chains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -41,8 +41,9 @@ class Device(Calibration):
     @classmethod
     def of(cls, calibration: Calibration) -> Self:
         """The device that has these numbers."""
-        published = calibration.published and cls.of(calibration.published)
-        return replace(cls(**vars(calibration)), published=published)
+        values = {field.name: getattr(calibration, field.name) for field in fields(Calibration)}
+        values["published"] = calibration.published and cls.of(calibration.published)
+        return cls(**values)
 
     def realistic(self, scale: float = pessimism.REALISTIC_SCALE, seed: int = 0) -> Self:
         """This device as it is likely to behave on the day. That is a planning assumption.

@@ -77,10 +77,10 @@ def contrast_loss(program: GateProgram, chain: Device) -> float:
 
 
 def _errors_around(gate: Rotation, chain: Device) -> tuple[GateNoise, GateNoise]:
-    """Where an angle has a slot, its offset stands for it."""
+    """A Trotter step's hop has about the angle of its offset, and a compressed circuit's any."""
     pair = chain.chain((gate.qubit, gate.qubit + 1))
-    if gate.pair:
-        before, after = traced_noise(pair, gate.offset, gate.pair)
+    if gate.kind == Kind.HOP and gate.offset:
+        before, after = traced_noise(pair, gate)
     else:
         before, after = pauli_noise(pair, gate.kind)
     return GateNoise(gate.qubit, before), GateNoise(gate.qubit, after)

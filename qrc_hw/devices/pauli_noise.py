@@ -2,7 +2,7 @@
 
 Apart from its angle, a rotation is made of Clifford gates. So each error in its first half is a
 Pauli error before it, and each in its second half a Pauli error after it. That holds at
-every angle, for the rotations that take two CZ.
+every angle, but keeps only the main part of T1's pull towards |0⟩.
 """
 
 from functools import cache, lru_cache

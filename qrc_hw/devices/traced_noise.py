@@ -1,15 +1,14 @@
-"""The errors of a hop with an interaction, followed through its native gates at one angle.
+"""The errors of a hop whose angle is known, followed exactly through its native gates."""
 
-Its middle CZ stands between its angles, so its errors are no Pauli errors at either end.
-"""
-
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import PTM
 
-from qrc_hw.circuits.program import GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import GateProgram, Relaxation, Rotation
+from qrc_hw.circuits.to_qiskit import bound
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
@@ -19,11 +18,11 @@ _Step = tuple[tuple[int, ...], np.ndarray, list[int]]
 
 
 @lru_cache(maxsize=1024)
-def traced_noise(pair: Device, angle: float, interaction: float) -> tuple[np.ndarray, np.ndarray]:
+def traced_noise(pair: Device, hop: Rotation) -> tuple[np.ndarray, np.ndarray]:
     """Transfer matrices for before the hop, and for after the interaction, on these two qubits."""
     (link,) = pair.couplers
     so_far, noise = np.eye(16), [np.eye(16), np.eye(16)]
-    steps = _steps(angle, interaction, pair.gate, link.first)
+    steps = _steps(replace(hop, qubit=0, slot=min(hop.slot, 0)), pair.gate, link.first)
     for index, (acts_on, turn, n_waits) in enumerate(steps):
         error = np.eye(16)
         for qubit, count in enumerate(n_waits):
@@ -57,9 +56,10 @@ def _relaxed(pair: Device, qubits: tuple[int, ...], ns: float) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _steps(angle: float, interaction: float, gate: str, first: int) -> list[_Step]:
-    alone = GateProgram(2, (), (Rotation(Kind.HOP, 0, angle, pair=interaction),), 0)
-    circuit = native_block(alone, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
+def _steps(hop: Rotation, gate: str, first: int) -> list[_Step]:
+    """With any slot at 0. It is bound last, since a constant angle can take fewer pulses."""
+    ideal = Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate)
+    circuit = bound(native_block(GateProgram(2, (), (hop,), 1), ideal), [0.0])
     steps: list[_Step] = []
     pulses = [0, 0]
     for step in reversed(circuit.data):  # backwards, since every pulse comes as late as it can

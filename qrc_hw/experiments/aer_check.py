@@ -7,6 +7,7 @@ import numpy as np
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.engines.aer import AerEngine
 from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import QrcError
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.scaling import scale
@@ -15,6 +16,7 @@ from qrc_hw.model.observables import NEIGHBOURS, Moments
 
 BOUND = 1e-9  # on the largest difference, with ideal gates
 DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
+DEVICE_SHARE = 0.05  # of the noise's own effect, which is the bound where that is more
 MOST_SITES = 10  # beyond this, Aer would take far longer than the run that it checks
 _SAMPLES_PER_CUT = 5
 
@@ -54,18 +56,24 @@ def check_against_aer(
         replace(emulator, circuits=circuits, shots=None, seed=emulator.seed or 0, mitigation="none")
     )
     moments = Moments(reservoir.n_sites, NEIGHBOURS)
-    ours, theirs = (
-        np.concatenate(
-            [np.vstack(list(t.values)) for t in engine.stream(reservoir, feeds, moments)]
+
+    def values(engine: Simulator) -> np.ndarray:
+        traces = engine.stream(reservoir, feeds, moments)
+        return np.concatenate([np.vstack(list(trace.values)) for trace in traces])
+
+    ours, theirs = values(EmulatorEngine(**settings)), values(AerEngine(**settings))
+    apart, sites = np.abs(ours - theirs), slice(reservoir.n_sites)
+    largest, mean = float(apart.max()), float(apart[:, sites].mean())
+    found, bound = largest, BOUND
+    if emulator.device:
+        ideal = values(EmulatorEngine(**settings | {"device": None, "tiles": None}))
+        found, bound = (
+            mean,
+            max(DEVICE_BOUND, DEVICE_SHARE * np.abs(theirs - ideal)[:, sites].mean()),
         )
-        for engine in (EmulatorEngine(**settings), AerEngine(**settings))
-    )
-    apart = np.abs(ours - theirs)
-    largest, mean = float(apart.max()), float(apart[:, : reservoir.n_sites].mean())
-    found, bound = (mean, DEVICE_BOUND) if emulator.device else (largest, BOUND)
     if not found <= bound:
         raise QrcError(
-            f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:g}, so the "
+            f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "
             "emulator's result is withheld; --engine aer runs everything on Aer"
         )
     return AerCheck(sum(map(len, feeds)), largest, mean)

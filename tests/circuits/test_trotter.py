@@ -14,7 +14,9 @@ CLOSED = qrc.Reservoir.aah(4, dissipation=None)
 @pytest.mark.parametrize("order", [1, 2, 4])
 def test_a_step_approaches_the_exact_unitary(order):
     def error(dt):
-        step = block_circuit(qrc.Trotter(order, dt).program(CLOSED)).assign_parameters([0.6])
+        step = block_circuit(qrc.Trotter(order, dt, fused=False).program(CLOSED)).assign_parameters(
+            [0.6]
+        )
         ours = Operator(step).data
         exact = expm(-1j * dt * qrc.qubit_hamiltonian(CLOSED, 0.6).to_matrix())
         return np.linalg.norm(ours / ours[0, 0] - exact / exact[0, 0], 2)
@@ -35,7 +37,7 @@ def test_the_gate_count_is_what_the_transpiler_gives():
     trotter = qrc.Trotter(order=4)
     circuit = trotter.circuit(CLOSED, [0.3], read_at=0)
     native = transpile(circuit, basis_gates=["cz", "sx", "x", "rz"], optimization_level=0)
-    assert native.count_ops()["cz"] == trotter.program(CLOSED).two_qubit_gates == 32
+    assert native.count_ops()["cz"] == trotter.program(CLOSED).two_qubit_gates(1) == 32
 
 
 @pytest.mark.parametrize("dt", [0.03, 0.1, 7.0])

@@ -7,7 +7,7 @@ import pytest
 
 import qrc_hw as qrc
 
-SMALL = ("--sites", 4, "--window", 12, "--n-windows", 16)
+SMALL = ("--sites", 4, "--window", 12, "--n-windows", 16, "--preset", "compressed")
 
 
 def write_tones(path, seed, labels=("slow", "[fast]")):
@@ -48,7 +48,7 @@ def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
     execute = qrc.EmulatorEngine.execute
     monkeypatch.setattr(qrc.EmulatorEngine, "execute", lambda *a: execute(*a)[..., ::-1])
     arguments = ("classify", "logistic", "--n-per-class", 3, *SMALL)
-    assert "bound of 0.003" in cli.error(*arguments)
+    assert "over the bound of 0.0" in cli.error(*arguments)
     assert "bound of 1e-09" in cli.error(*arguments, "--device", "none")
 
 
@@ -57,14 +57,17 @@ def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
     [
         (["nowhere.ts"], "does not exist"),
         (["logistic", "--random-phase"], "duffing only"),
-        (["duffing", "--preset", "fast"], "'hardware', 'paper'"),
+        (["duffing", "--preset", "fast"], "'hardware', 'compressed', 'paper'"),
         (["duffing", "--engine", "qpu"], "engine must be one of"),
         (["duffing", "--initial-state", "00000000"], "cannot respond"),
         (["duffing", "--dephasing", "-1"], "must not be negative"),
         (["duffing", "--n-per-class", 2, "--dt", 0.03], "does not divide"),
         (["duffing", "--n-per-class", 2, "--window", 2000], "too short"),
         (["duffing", "--n-per-class", 1], "at least two"),
-        (["duffing", "--n-per-class", 2, "--jumps", "qubit"], "--circuits trotter"),
+        (
+            ["duffing", "--n-per-class", 2, "--jumps", "qubit", "--circuits", "compressed"],
+            "--circuits trotter",
+        ),
         (["duffing", "--device", "fake_nowhere"], "fake_kingston"),
         (["duffing", "--device", "fake_fez", "--engine", "exact"], "needs the emulator"),
         (["duffing", "--window", 4, "--horizon", 4], "choose one protocol"),

@@ -7,7 +7,7 @@ import numpy as np
 from tests.datasets.samples import light_curve
 from tests.ibm.small_run import COLLECT, YES
 
-SMALL = ["--sites", 4, "--window", 6, "--n-windows", 10]
+SMALL = ["--sites", 4, "--window", 6, "--n-windows", 10, "--preset", "compressed"]
 
 
 def save_stars(folder, n_per_class=6):

@@ -9,7 +9,7 @@ import qrc_hw as qrc
 from qrc_hw import memory
 
 HUGE = 10**21
-CLASSIFY = "classify logistic --n-per-class 2"
+CLASSIFY = "classify logistic --n-per-class 2 --preset compressed"
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import qrc_hw as qrc
-from qrc_hw.circuits.to_qiskit import block_circuit
+from qrc_hw.circuits.to_qiskit import block_circuit, bound
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.native import native_block
 from qrc_hw.learning.readouts import ridge_classifier
@@ -31,14 +31,17 @@ def ends(engine, reservoir, signals):
 
 
 @pytest.mark.parametrize("gate", ["cz", "ecr", "cx"])
-@pytest.mark.parametrize(("circuits", "interaction"), [(qrc.Compressed(), 0), (qrc.Trotter(), 2)])
+@pytest.mark.parametrize(
+    ("circuits", "interaction"),
+    [(qrc.Compressed(), 0), (qrc.Trotter(), 2), (qrc.Trotter(fused=False), 2)],
+)
 def test_native_gates_make_the_same_unitary(gate, circuits, interaction):
     program = circuits.program(replace(SHORT, interaction=interaction))
     angles = np.random.default_rng(0).normal(size=program.n_slots)
     native = native_block(program, line(4, gate=gate))
-    assert native.count_ops()[gate] == program.two_qubit_gates
-    ideal = block_circuit(program).assign_parameters(angles)
-    assert Operator(native.assign_parameters(angles)).equiv(ideal, atol=1e-10)
+    assert native.count_ops()[gate] == program.gates_per_block
+    ideal = bound(block_circuit(program), angles)
+    assert Operator(bound(native, angles)).equiv(ideal, atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -164,8 +167,8 @@ def test_neither_a_bad_tile_nor_drift_carries_the_label(monkeypatch):
 def test_calibration_converts_a_step_to_rates_and_predicts_the_loss_of_signal():
     device = line(4)
     found = calibrate(device, 4)
-    assert found.step_ns == 3 * (2 * 68 + 4 * 32)
-    assert found.damping == pytest.approx(0.792 / 0.05 / 200)
+    assert found.step_ns == 2 * (2 * 68 + 4 * 32)
+    assert found.damping == pytest.approx(0.528 / 0.05 / 200)
 
     signals = oracle.signals(30, found.steps_until_lost // 5)
     noisy = ends(qrc.EmulatorEngine(qrc.Trotter(), None, 0, device, "readout"), SHORT, signals)

@@ -48,8 +48,7 @@ def test_the_ground_state(dissipation):
     assert error(qrc.ExactEngine(), reservoir) < 1e-8
     if dissipation is None:
         assert error(qrc.EmulatorEngine(qrc.Compressed(), None), reservoir) < 1e-8
-    with pytest.raises(qrc.InputError, match="cannot carry the initial state"):
-        qrc.EmulatorEngine().run(reservoir, SIGNALS)
+    assert error(qrc.EmulatorEngine(qrc.Trotter(2, 0.005), None), reservoir) < 1e-4
 
 
 @pytest.mark.parametrize("kind", ["gue", "permuted", "sectors"])

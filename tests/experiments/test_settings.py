@@ -96,9 +96,9 @@ def test_typed_text_becomes_the_settings_own_type(key, typed, expected):
 
 def test_set_reaches_a_setting_that_has_no_option(cli):
     result = cli.json(
-        "classify", *TINY, "--set", "reservoir.hold=0.5", "--set", "observables=pairs"
+        "classify", *TINY, "--set", "reservoir.hold=0.5", "--set", "observables=outcomes"
     )
-    assert (result["reservoir"]["hold"], result["n_features"]) == (0.5, 2 * (3 + 3))
+    assert (result["reservoir"]["hold"], result["n_features"]) == (0.5, 2 * 2**3)
     fibonacci = cli.json("classify", *TINY, "--set", "reservoir.kind=fibonacci", "--delta", 2)
     assert fibonacci["reservoir"]["potential"] == [2, -2, 2]
 

@@ -2,6 +2,7 @@
 
 JOB_SECONDS = 7.0
 EXPERIMENT = ["logistic", "--n-per-class", 6, "--sites", 4, "--window", 6, "--n-windows", 10]
+EXPERIMENT += ["--preset", "compressed"]
 SUBMIT = ["ibm", "submit", *EXPERIMENT, "--device", "ibm_small", "--out", "run"]
 YES = ["--yes", "--max-qpu-seconds", 60]
 RESUME = ["ibm", "submit", "run"]

@@ -15,7 +15,7 @@ from tests.ibm.small_run import COLLECT
 
 # Random signals, so that no two windows are alike.
 SUBMIT = ["ibm", "submit", "data.npz", "--sites", 4, "--window", 6, "--n-windows", 10]
-SUBMIT += ["--device", "ibm_small", "--out", "run"]
+SUBMIT += ["--device", "ibm_small", "--out", "run", "--preset", "compressed"]
 N_SEQUENCES = int(os.environ.get("QRC_HW_SEQUENCES", 12))
 N_STEPS = 14
 

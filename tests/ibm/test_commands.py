@@ -48,7 +48,7 @@ def child(*arguments, **environment):
 
 def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", 60)
-    experiment = ["duffing", "--n-per-class", 8, "--n-windows", 28]
+    experiment = ["duffing", "--n-per-class", 8, "--n-windows", 28, "--preset", "compressed"]
     plan = cli.json("ibm", "plan", *experiment)
     assert (plan["circuits"], plan["two_qubit_gates"], plan["jobs"]) == (448, 32, 1)
     assert not server.jobs
@@ -69,7 +69,7 @@ def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatc
 
 def test_plan_says_when_no_signal_survives(cli):
     text = cli.text("ibm", "plan", "logistic", "--n-per-class", 2, "--preset", "paper")
-    assert "too deep" in text and "25,000 two-qubit gates" in text
+    assert "too deep" in text and "17,506 two-qubit gates" in text
 
 
 def test_plan_uses_the_devices_own_rep_delay(cli, monkeypatch):

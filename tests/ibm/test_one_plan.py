@@ -29,8 +29,9 @@ def test_the_rehearsals_plan_is_the_submitted_one(cli, server, monkeypatch, circ
 
     rehearsed, execute = Counter(), qrc.EmulatorEngine.execute
 
-    def listed(engine, circuits, chain):
-        rehearsed.update((chain.qubits, angles.tobytes()) for angles in circuits.parameters)
+    def listed(engine, circuits, chain=None):
+        if chain:
+            rehearsed.update((chain.qubits, angles.tobytes()) for angles in circuits.parameters)
         return execute(engine, circuits, chain)
 
     with monkeypatch.context() as patch:
@@ -42,7 +43,7 @@ def test_the_rehearsals_plan_is_the_submitted_one(cli, server, monkeypatch, circ
     monkeypatch.setattr(Run, "submit", lambda *a: (plans.append(a[1].schedule.plan), submit(*a)))
     sent = cli.json(*SUBMIT, "ibm_kingston")
     plan = experiment.engine().plan(experiment.reservoir)
-    assert plans == [replace(plan, device=plans[0].device)] and plan.chains == plans[0].chains
+    assert plans == [replace(plan, device=plan.device.as_published())]
     assert sent["qpu_seconds"] == cost["qpu_seconds"]
 
     folder = RunFolder("run")
@@ -75,7 +76,7 @@ def test_a_classification(cli, server):
     assert device["rehearsal_accuracy"] == rehearsal["accuracy"]
     assert device["feature_rms_error"]["rehearsal"] == rehearsal["feature_rms_error"]["emulator"]
     assert "were measured with other settings (seed)" in cli.error(*COLLECT, "--set", "seed=1")
-    assert cli.json(*COLLECT, "--set", "observables=pairs")["n_features"] == 2 * 6
+    assert cli.json(*COLLECT, "--set", "observables=outcomes")["n_features"] == 2 * 8
 
 
 def test_a_forecast(cli, server):

@@ -37,8 +37,21 @@ def test_a_model_predicts_the_same(name):
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("model_*")), ids=lambda path: path.stem)
 def test_nothing_of_a_model_is_dropped(path):
-    migrated = json.loads(path.read_text()) | {"version": 2, "observables": "all"}
-    assert json.loads(qrc.Model.load(path).to_json()) == migrated
+    stored, saved = json.loads(path.read_text()), json.loads(qrc.Model.load(path).to_json())
+
+    def assert_kept(old, new):
+        if isinstance(old, dict):
+            for key in old.keys() - {"version"}:
+                assert_kept(old[key], new[key])
+        elif isinstance(old, list):
+            for pair in zip(old, new, strict=True):
+                assert_kept(*pair)
+        else:
+            assert old == new
+
+    assert_kept(stored, saved)
+    assert (saved["observables"], saved["protocol"].get("stride", 1)) == ("all", 1)
+    assert not (saved["engine"].get("circuits") or {}).get("fused")
 
 
 def test_a_model_from_the_command_line_predicts(cli, tmp_path):

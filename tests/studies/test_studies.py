@@ -12,6 +12,7 @@ from qrc_hw.studies import shots, trotter
 from tests import oracle
 
 SMALL = ("logistic", "--n-per-class", 6, "--sites", 4)
+ON_WINDOWS = {"window_products", "window_random"}
 
 
 @pytest.mark.parametrize("n_sites", [6, 100])
@@ -43,7 +44,7 @@ def test_the_error_is_that_of_the_real_circuit():
     measured = [state.probabilities(q)[-1] for q in ([0], [1], [2], [0, 1], [1, 2])]
     row = qrc.trotter_study(reservoir, [signal], [2], [0.125]).iloc[-1]
     assert row.error == pytest.approx(np.abs(measured - oracle.solve(reservoir, signal)[-1]).max())
-    assert row.two_qubit_gates == 4 * 6
+    assert row.two_qubit_gates == 4 * 4 + 2
 
 
 def test_the_trotter_command(cli, tmp_path):
@@ -54,7 +55,7 @@ def test_the_trotter_command(cli, tmp_path):
     assert result["cheapest"] == {"order": 2, "dt": 0.05}
     assert result["best_on_device"]["dt"] == 0.25
     assert all(row["compressed_error"] < row["device_error"] for row in result["rows"])
-    assert set(result["reference_accuracies"]) == {"exact", "std", "spectrum", "raw"}
+    assert set(result["reference_accuracies"]) == {"exact", "std", "spectrum", "raw"} | ON_WINDOWS
     assert len(pd.read_csv(tmp_path / "results" / "trotter.csv")) == 4 * 6
 
 
