@@ -6,7 +6,6 @@ seeds, and the test sets.
 
 import sys
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,39 +15,77 @@ from qrc_hw.cli.output import print_table
 from qrc_hw.experiments.classification import ClassificationProblem
 
 SEEDS = range(5)
+HARDWARE = qrc.PRESETS["hardware"]
+RANDOM_PHASE = HARDWARE.changed({"data.random_phase": True})
+COLUMNS = {
+    "accuracy": "sampled",
+    "noiseless_accuracy": "noiseless",
+    "exact_accuracy": "continuous",
+    "uncoupled_accuracy": "uncoupled",
+    "baseline_window_products": "products",
+    "baseline_window_random": "random",
+    "baseline_std": "std",
+    "baseline_spectrum": "spectrum",
+    "baseline_raw": "raw",
+}
 
 
-def scores(experiment: qrc.Experiment) -> list[float]:
-    problem = ClassificationProblem(experiment)
-    engines = [
-        experiment.engine(),
-        replace(experiment, mitigation="none").engine(),
-        qrc.ExactEngine(),
-    ]
-    if experiment.device is None:  # there is nothing to mitigate
-        engines[1] = engines[0]
-    found = map(cache(lambda engine: problem.evaluate(engine).accuracies), engines)
-    return [100 * s.mean() for s in [*found, *problem.baseline_accuracies().values()]]
+def in_percent(accuracies: list[float]) -> str:
+    spread = f" ± {100 * np.std(accuracies, ddof=1):.1f}" if len(accuracies) > 1 else ""
+    return f"{100 * np.mean(accuracies):.1f}{spread}"
+
+
+def whole_row(experiments: list[qrc.Experiment]) -> list[str]:
+    runs = [qrc.run(experiment).scores() for experiment in experiments]
+    return [in_percent([run[key] for run in runs]) if key in runs[0] else "" for key in COLUMNS]
+
+
+def seeded(experiment: qrc.Experiment) -> list[qrc.Experiment]:
+    return [experiment.changed({"seed": seed}) for seed in SEEDS]
+
+
+def beside_controls(folder: Path | None) -> None:
+    built_in = {
+        "duffing": HARDWARE,
+        "duffing --random-phase": RANDOM_PHASE,
+        "logistic": HARDWARE.changed({"data.source": "logistic"}),
+        "duffing --preset compressed": qrc.PRESETS["compressed"],
+        "duffing --preset paper": qrc.PRESETS["paper"],
+    }
+    rows = [[name, *whole_row(seeded(experiment))] for name, experiment in built_in.items()]
+    for train in sorted(folder.glob("*_TRAIN.t[sx]*")) if folder else []:
+        if (test := train.with_name(train.name.replace("TRAIN", "TEST"))).exists():
+            files = HARDWARE.changed({"data.source": train, "data.test": test})
+            rows.append([train.stem.removesuffix("_TRAIN"), *whole_row([files])])
+    print_table(["%", *COLUMNS.values()], rows)
+
+
+def under_other_conditions() -> None:
+    """On the random-phase signals."""
+    device = qrc.Device.load()
+    conditions = {
+        "calibrated noise": seeded(replace(RANDOM_PHASE, noise="calibrated")),
+        "three times the calibrated errors": [
+            replace(each, device=device.realistic(3, each.seed)) for each in seeded(RANDOM_PHASE)
+        ],
+        "fake_boston": seeded(replace(RANDOM_PHASE, device="fake_boston")),
+        "fake_torino": seeded(replace(RANDOM_PHASE, device="fake_torino")),
+        "--n-windows 60 --shots 31": seeded(
+            RANDOM_PHASE.changed({"protocol.n_windows": 60, "shots": 31})
+        ),
+    }
+    rows = []
+    for name, experiments in conditions.items():
+        problems = [ClassificationProblem(experiment) for experiment in experiments]
+        accuracies = [p.evaluate(p.experiment.engine()).accuracies.mean() for p in problems]
+        seconds = problems[0].cost_on(experiments[0].engine())["qpu_seconds"]
+        rows.append([name, in_percent(accuracies), f"{seconds:.0f}"])
+    print_table(["duffing --random-phase", "%", "QPU seconds"], rows)
 
 
 def main() -> None:
-    hardware = replace(qrc.PRESETS["hardware"], device=qrc.Device.load())
-    built_in = {
-        "duffing": (qrc.datasets.duffing, hardware),
-        "duffing --random-phase": (lambda seed: qrc.datasets.duffing(100, True, seed), hardware),
-        "logistic": (qrc.datasets.logistic, hardware),
-        "duffing --preset paper": (qrc.datasets.duffing, qrc.PRESETS["paper"]),
-    }
-    rows = []
-    for name, (make, setup) in built_in.items():
-        runs = np.array([scores(qrc.Experiment.of(make(seed=s), setup, seed=s)) for s in SEEDS])
-        rows.append([name, *(f"{x.mean():.1f} ± {x.std(ddof=1):.1f}" for x in runs.T)])
-    for train in sorted(Path(sys.argv[1]).glob("*_TRAIN.t[sx]*")) if sys.argv[1:] else []:
-        if (test := train.with_name(train.name.replace("TRAIN", "TEST"))).exists():
-            sets = qrc.datasets.read_signals(train), qrc.datasets.read_signals(test)
-            found = scores(qrc.Experiment.of(sets[0], hardware, sets[1]))
-            rows.append([train.stem.removesuffix("_TRAIN"), *(f"{x:.1f}" for x in found)])
-    print_table(["%", "sampled", "unmitigated", "exact", "std", "spectrum", "raw"], rows)
+    under_other_conditions()
+    beside_controls(Path(sys.argv[1]) if sys.argv[1:] else None)
 
 
 if __name__ == "__main__":

@@ -272,17 +272,21 @@ def _kind_is_a_setting(kind: type) -> bool:
     return is_dataclass(kind) and any(field.name == "kind" for field in fields(kind))
 
 
-def _keys(hint: Any, prefix: str = "", needs: str = "") -> Iterator[tuple[str, str]]:
+def _keys(
+    hint: Any, prefix: str = "", needs: str = "", within: tuple[type, ...] = ()
+) -> Iterator[tuple[str, str]]:
     """Every dotted key, with the choice of kind that it needs, if any."""
     described = _described(hint)
     for kind in _classes(described.by if described else hint):
+        if kind in within:  # a calibration can hold another one
+            continue
         own = needs
         if _has_kind(kind):
             yield f"{prefix}kind", needs
             own = f"{prefix}kind={kind.kind}"  # type: ignore[attr-defined]
         for key, setting in settings_of(kind).items():
             yield prefix + key, own
-            yield from _keys(setting.hint, f"{prefix}{key}.", own)
+            yield from _keys(setting.hint, f"{prefix}{key}.", own, (*within, kind))
 
 
 def _unknown_key_message(key: str, hint: Any) -> str:

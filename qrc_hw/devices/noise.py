@@ -69,11 +69,30 @@ def with_stray_phases(program: GateProgram, chain: Device) -> GateProgram:
 
 def contrast_loss(program: GateProgram, chain: Device) -> float:
     """The rate, per block, at which device noise pulls a typical ⟨n_j⟩ towards 1/2."""
-    gates = _noisy_gates(program.part(program.two_qubit_rotations), chain)
-    kept = [gate.transfer.diagonal() for gate in gates if isinstance(gate, GateNoise)]
-    flipped = -sum(math.log(shares[3] * shares[12]) for shares in kept)  # IZ and ZI
-    idle = sum(gate.duration / gate.t2 for gate in gates if isinstance(gate, Relaxation))
-    return (flipped + idle) / program.n_qubits
+    loss = 0.0
+    for gate in _with_waits(program.part(program.two_qubit_rotations), chain):
+        if isinstance(gate, Relaxation):
+            loss += gate.duration / gate.t2
+        elif isinstance(gate, Rotation):
+            loss += _flip_rate(chain, gate.kind, gate.qubit) * gate.two_qubit_gates / 2
+    return loss / program.n_qubits
+
+
+def _flip_rate(chain: Device, kind: Kind, qubit: int) -> float:
+    """The decay of IZ and ZI in a rotation of two CZ."""
+    halves = pauli_noise(chain.chain((qubit, qubit + 1)), kind)
+    return -sum(math.log(transfer[3, 3] * transfer[12, 12]) for transfer in halves)
+
+
+def _noisy_gates(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
+    gates: list[Gate] = []
+    for gate in _with_waits(program, chain):
+        if isinstance(gate, Rotation) and gate.two_qubit_gates:
+            before, after = _errors_around(gate, chain)
+            gates += [before, gate, after]
+        else:
+            gates.append(gate)
+    return tuple(gates)
 
 
 def _errors_around(gate: Rotation, chain: Device) -> tuple[GateNoise, GateNoise]:
@@ -90,8 +109,8 @@ def _decay(qubit: Qubit, ns: float) -> float:
     return (1 / qubit.t1_us + 2 / qubit.t2_us) * ns / 4000
 
 
-def _noisy_gates(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
-    """One block, with every gate as late as possible, as IBM runs it."""
+def _with_waits(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
+    """One block with the decay of waiting qubits. Every gate is as late as possible, as at IBM."""
     remaining = [0.0] * program.n_qubits
     backwards: list[Gate] = []
 
@@ -110,11 +129,8 @@ def _noisy_gates(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
             remaining[a] = remaining[b] = end
             if gate.kind == Kind.PAIR:  # its pulses are all on the second qubit
                 wait(a, remaining[a] + _PULSES * chain.qubits[b].sx_ns)
-            before, after = _errors_around(gate, chain)
-            backwards += [after, gate, before]
             remaining[a] = remaining[b] = end + rotation_ns(chain, gate)
-        else:
-            backwards.append(gate)
+        backwards.append(gate)
     for qubit in range(program.n_qubits):
         wait(qubit, max(remaining))
     return tuple(reversed(backwards))

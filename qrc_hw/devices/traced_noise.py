@@ -24,20 +24,18 @@ def traced_noise(pair: Device, hop: Rotation) -> tuple[np.ndarray, np.ndarray]:
     so_far, noise = np.eye(16), [np.eye(16), np.eye(16)]
     steps = _steps(replace(hop, qubit=0, slot=min(hop.slot, 0)), pair.gate, link.first)
     for index, (acts_on, turn, n_waits) in enumerate(steps):
-        error = np.eye(16)
-        for qubit, count in enumerate(n_waits):
-            error = _relaxed(pair, (qubit,), count * pair.qubits[qubit].sx_ns) @ error
         so_far = turn @ so_far
-        error = _gate_error(pair, acts_on) @ turn @ error @ turn.T
+        if not acts_on and not any(n_waits):
+            continue
+        error = _gate_error(pair, acts_on) if acts_on else _waited(pair, tuple(n_waits))
         half = 2 * index // len(steps)
         noise[half] = so_far.T @ error @ so_far @ noise[half]
     return noise[0], so_far @ noise[1] @ so_far.T
 
 
+@lru_cache(maxsize=1024)
 def _gate_error(pair: Device, acts_on: tuple[int, ...]) -> np.ndarray:
     """Relaxation for the gate's duration, and depolarisation for the rest of its error."""
-    if not acts_on:
-        return np.eye(16)
     (link,), alone, size = pair.couplers, pair.qubits[acts_on[0]], 2 ** len(acts_on)
     error, ns = (link.error, link.ns) if len(acts_on) == 2 else (alone.sx_error, alone.sx_ns)
     relaxed = _relaxed(pair, acts_on, ns)
@@ -45,6 +43,12 @@ def _gate_error(pair: Device, acts_on: tuple[int, ...]) -> np.ndarray:
     # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
     rest = max(0.0, error * (size + 1) / size - (1 - relaxed.trace() / 16))
     return relaxed * (1 - min(1.0, rest / is_hit.mean()) * is_hit)
+
+
+@lru_cache(maxsize=1024)
+def _waited(pair: Device, n_pulses: tuple[int, ...]) -> np.ndarray:
+    lower, upper = (_relaxed(pair, (q,), n * pair.qubits[q].sx_ns) for q, n in enumerate(n_pulses))
+    return lower @ upper
 
 
 def _relaxed(pair: Device, qubits: tuple[int, ...], ns: float) -> np.ndarray:

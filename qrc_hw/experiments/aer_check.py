@@ -66,7 +66,7 @@ def check_against_aer(
     largest, mean = float(apart.max()), float(apart[:, sites].mean())
     found, bound = largest, BOUND
     if emulator.device:
-        ideal = values(EmulatorEngine(**settings | {"device": None, "tiles": None}))
+        ideal = values(EmulatorEngine(circuits, None, settings["seed"]))
         found, bound = (
             mean,
             max(DEVICE_BOUND, DEVICE_SHARE * np.abs(theirs - ideal)[:, sites].mean()),

@@ -203,11 +203,12 @@ class ClassificationProblem(Problem[Classification]):
     def run(self, engine: Engine | None = None) -> Classification:
         """Also on the exact engine. A sample of an emulated run is first checked against Aer."""
         engine = engine or self.experiment.engine()
+        self.check(engine)
         engines = {engine.name: engine}
         engines.setdefault("exact", ExactEngine())
         if isinstance(engine, Simulator) and engine.device:
             engines |= self.controls(engine)
-        for each in engines.values():
+        for each in list(engines.values())[1:]:
             self.check(each)
         check = None
         if isinstance(engine, EmulatorEngine):

@@ -1,14 +1,14 @@
 """Which sites the input drives."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 
 from qrc_hw.errors import InputError, check_integer
 
-SPREAD = "spread"
-InputSites = Sequence[int | Sequence[int]] | str | None
+SPREAD: Final = "spread"
+InputSites = Sequence[int | Sequence[int]] | Literal["spread"] | None
 
 
 class Inputs(NamedTuple):

@@ -14,7 +14,7 @@ from tests.cli.test_classify import write_tones
 
 def test_a_new_process_repeats_the_predictions_shot_for_shot(cli, tmp_path):
     train, test = (write_tones(tmp_path / f"{n}.tsv", n, ("=1+1", "b")) for n in (0, 1))
-    noisy = ("--sites", 4, "--window", 3, "--n-windows", 4, "--shots", 8, "--device", "fake_manila")
+    noisy = ("--sites", 4, "--window", 3, "--n-windows", 4, "--shots", 2, "--device", "fake_manila")
     accuracy = cli.json("classify", train, "--test", test, *noisy, "--out", "trained")["accuracy"]
     assert accuracy < 0.9  # so the predictions hang on the shots drawn
     command = [

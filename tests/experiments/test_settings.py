@@ -11,6 +11,7 @@ import qrc_hw as qrc
 from qrc_hw.experiments.tasks import TASKS
 from qrc_hw.settings import Typed, to_plain
 from tests import oracle
+from tests.devices.lines import line
 
 TINY = ("logistic", "--n-per-class", 3, "--sites", 3, "--n-windows", 4, "--engine", "exact")
 
@@ -39,6 +40,13 @@ def test_any_reservoir_and_observables_survive_a_file(tmp_path_factory, reservoi
         reservoir.rates.t2,
     )
     assert replace(found, reservoir=reservoir) == experiment
+
+
+def test_a_realistic_device_survives_a_file(tmp_path):
+    experiment = replace(qrc.Experiment(), device=line(4).realistic(scale=3))
+    experiment.save(tmp_path / "a.toml")
+    device = qrc.Experiment.load(tmp_path / "a.toml").rehearsed_device
+    assert device.couplers == experiment.device.couplers and device.as_published() == line(4)
 
 
 def test_a_short_file_takes_the_rest_from_its_preset(tmp_path):
