@@ -139,8 +139,8 @@ def _updated(current: Any, hint: Any, entry: Any, key: str) -> Any:
     if described := _described(hint):
         description = None if current is None else described.describe(current)
         return described.build(_updated(description, described.by, entry, key))
-    if get_origin(hint) is tuple and _classes(item := get_args(hint)[0]) and type(entry) is list:
-        return tuple(_updated(None, item, one, key) for one in entry)
+    if get_origin(hint) is tuple and type(entry) is list:
+        return tuple(_updated(None, get_args(hint)[0], one, key) for one in entry)
     if isinstance(entry, Typed):
         return _typed_value(current, hint, entry, key)
     if isinstance(entry, Mapping) and _classes(hint):

@@ -33,7 +33,8 @@ def noise_study(
     experiment's unless one is given.
 
     Returns:
-        `accuracy`, `exact_accuracy`, and `feature_error`, the rms distance from exact features.
+        `accuracy`, `exact_accuracy`, and `feature_error`, the rms distance from the features of
+        the same circuits without noise.
     """
     scales = checked_sweep("scale", scales, lambda scale: check_positive("a scale", scale))
     if not sources:
@@ -51,9 +52,11 @@ def noise_study(
         return changed.engine("emulator", seed)
 
     problem = ClassificationProblem(experiment)
-    for engine in (emulator(device, "auto"), ExactEngine()):
+    # Coarse circuits are far from the exact chain, and that distance would hide the noise.
+    ideal = replace(experiment, device=None, tiles=None, shots=None).engine("emulator", seed)
+    for engine in (emulator(device, "auto"), ideal, ExactEngine()):
         problem.check(engine)
-    exact, rows = problem.evaluate(ExactEngine()), []
+    exact, noiseless, rows = problem.evaluate(ExactEngine()), problem.evaluate(ideal), []
     with progress.task("noise", 2 * len(points)) as advance:
         for (source, scale), noisier in zip(points, devices, strict=True):
             for mitigation in ("auto", "none"):
@@ -63,7 +66,7 @@ def noise_study(
                         "source": source,
                         "scale": scale,
                         "mitigation": mitigation,
-                        "feature_error": rms(np.subtract(run.features, exact.features)),
+                        "feature_error": rms(np.subtract(run.features, noiseless.features)),
                         "accuracy": run.accuracies.mean(),
                         "exact_accuracy": exact.accuracies.mean(),
                     }

@@ -36,7 +36,8 @@ def test_the_budget_that_plan_prints_is_just_enough(cli, server, three_jobs):
 
 @pytest.mark.parametrize("shots", [54, 256, 100_000])
 def test_jobs_last_a_minute_and_are_estimated_as_public_bills_run(cli, shots):
-    plan = cli.json("ibm", "plan", "duffing", "--n-per-class", 25, "--shots", shots)
+    options = ("--preset", "compressed", "--n-per-class", 25, "--shots", shots)
+    plan = cli.json("ibm", "plan", "duffing", *options)
     assert 40 < plan["longest_job_seconds"] <= 60 or plan["jobs"] == 1
     assert 1.2 <= plan["max_qpu_seconds"] / plan["qpu_seconds"] < 1.25
     if shots == 256:

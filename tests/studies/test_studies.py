@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from qiskit.quantum_info import Statevector
 
 import qrc_hw as qrc
+from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.studies import shots, trotter
 from tests import oracle
 
@@ -52,7 +53,7 @@ def test_the_trotter_command(cli, tmp_path):
     result = cli.json(
         "study", "trotter", *SMALL, *sweep, "--tolerance", 2e-3, "--device", "fake_manila"
     )
-    assert result["cheapest"] == {"order": 2, "dt": 0.05}
+    assert result["cheapest"] == {"order": 2, "dt": 0.05, "fused": True}
     assert result["best_on_device"]["dt"] == 0.25
     assert all(row["compressed_error"] < row["device_error"] for row in result["rows"])
     assert set(result["reference_accuracies"]) == {"exact", "std", "spectrum", "raw"} | ON_WINDOWS
@@ -61,10 +62,11 @@ def test_the_trotter_command(cli, tmp_path):
 
 def test_sampling_error_falls_as_one_over_root_shots(cli):
     sweep = ("--shots", 1000, "--shots", 100_000, "--device", "fake_manila", "--n-windows", 12)
-    result = cli.json("study", "shots", *SMALL, *sweep)
+    # A realistic rehearsal has one readout check, whose few draws would scatter the slope.
+    result = cli.json("study", "shots", *SMALL, *sweep, "--noise", "calibrated")
     assert result["slopes"] == pytest.approx({"windows": -0.5, "continuous": -0.5}, abs=0.06)
     assert result["rows"][0]["qpu_seconds"] == pytest.approx(
-        2.6 + (144 + 4) * 1000 * 290e-6, rel=0.01
+        2.6 + (144 + 4) * 1000 * 308e-6, rel=0.01
     )
 
 
@@ -81,10 +83,20 @@ def test_a_lucky_small_budget_does_not_count():
 
 def test_each_kind_of_noise_hurts_and_mitigation_helps(cli):
     sweep = ("--scale", 1, "--scale", 8, "--device", "fake_manila", "--n-windows", 8, "--shots", 0)
-    rows = pd.DataFrame(cli.json("study", "noise", *SMALL, *sweep)["rows"])
+    shallow = ("--set", "protocol.lengths=1", "--noise", "calibrated")  # no error saturates
+    rows = pd.DataFrame(cli.json("study", "noise", *SMALL, *sweep, *shallow)["rows"])
     errors = rows.set_index(["scale", "mitigation", "source"]).sort_index().feature_error
     assert (errors[8, "none"] > 1.3 * errors[1, "none"]).all()
     assert (errors[8, "auto"] < errors[8, "none"]).all()
+
+
+def test_the_error_of_coarse_steps_does_not_count_as_noise():
+    qubits = [Qubit(1e9, 1e9, 0.0, 32.0, 0.0, 0.0, 2000.0)] * 4
+    flawless = qrc.Device("flawless", qubits, [Coupler(q, q + 1, 0.0, 68.0) for q in range(3)])
+    small = {"reservoir.n_sites": 4, "protocol.n_windows": 8, "noise": "calibrated"}
+    setup = replace(qrc.PRESETS["hardware"].changed(small), device=flawless, shots=None)
+    table = qrc.noise_study(qrc.Experiment.of(qrc.datasets.logistic(6), setup), [1], ["gates"])
+    assert table.feature_error.max() < 1e-6
 
 
 def test_impossible_sweeps_are_refused_before_any_work(monkeypatch):

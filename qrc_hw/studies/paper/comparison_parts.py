@@ -44,7 +44,7 @@ def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
         runs.append(
             ClassificationProblem(Experiment.of(data, setup, seed=seed)).baseline_accuracies()
         )
-    return {name: np.array([run[name].mean() for run in runs]) for name in DESCRIPTIONS}
+    return {name: np.array([run[name].mean() for run in runs]) for name in runs[0]}
 
 
 def baseline_findings(kind: str, size: Size) -> list[Finding]:
