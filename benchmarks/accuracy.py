@@ -40,6 +40,14 @@ def whole_row(experiments: list[qrc.Experiment]) -> list[str]:
     return [in_percent([run[key] for run in runs]) if key in runs[0] else "" for key in COLUMNS]
 
 
+def sampled_row(experiments: list[qrc.Experiment]) -> list[str]:
+    """The accuracy and the QPU seconds, without controls."""
+    problems = [ClassificationProblem(experiment) for experiment in experiments]
+    accuracies = [p.evaluate(p.experiment.engine()).accuracies.mean() for p in problems]
+    seconds = problems[0].cost_on(experiments[0].engine())["qpu_seconds"]
+    return [in_percent(accuracies), f"{seconds:.0f}"]
+
+
 def seeded(experiment: qrc.Experiment) -> list[qrc.Experiment]:
     return [experiment.changed({"seed": seed}) for seed in SEEDS]
 
@@ -74,12 +82,7 @@ def under_other_conditions() -> None:
             RANDOM_PHASE.changed({"protocol.n_windows": 60, "shots": 31})
         ),
     }
-    rows = []
-    for name, experiments in conditions.items():
-        problems = [ClassificationProblem(experiment) for experiment in experiments]
-        accuracies = [p.evaluate(p.experiment.engine()).accuracies.mean() for p in problems]
-        seconds = problems[0].cost_on(experiments[0].engine())["qpu_seconds"]
-        rows.append([name, in_percent(accuracies), f"{seconds:.0f}"])
+    rows = [[name, *sampled_row(experiments)] for name, experiments in conditions.items()]
     print_table(["duffing --random-phase", "%", "QPU seconds"], rows)
 
 

@@ -1,7 +1,7 @@
-"""What `tune` finds on signals of unknown time scale: `python -m benchmarks.tuning [--random]`.
+"""What `tune` finds: `python -m benchmarks.tuning [--random]`.
 
-Each set has two classes that differ in their dynamics, sampled some times finer than those. With
---random, a random search with as many trials runs too.
+First on the Duffing signals, then on sets of two classes that differ in their dynamics, sampled
+some times finer than those. With --random, a random search with as many trials runs on these too.
 """
 
 import sys
@@ -13,6 +13,7 @@ import optuna
 from scipy.signal import lfilter, resample
 
 import qrc_hw as qrc
+from benchmarks.accuracy import RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
 from qrc_hw.experiments.tuning import DEFAULT_SECONDS, DEFAULT_TRIALS, Search
 
@@ -46,7 +47,21 @@ class RandomSearch(Search):
         return optuna.samplers.RandomSampler(0)
 
 
-def main() -> None:
+def on_duffing() -> None:
+    """Tuned on one data seed, and scored on five others."""
+    start, rows = RANDOM_PHASE.changed({"seed": 100}), []
+    for fixed, budget in [({"reservoir.interaction": 1.0}, 60), ({}, 15)]:
+        began = time.perf_counter()
+        tuned = qrc.tune(start.changed(fixed), budget, fixed).experiment
+        seconds = time.perf_counter() - began
+        scored = sampled_row(seeded(replace(tuned, task=start.task)))
+        name = f"V = {tuned.reservoir.interaction:.2g}, within {budget} s"
+        rows.append([name, *scored, f"{seconds:.0f} s"])
+        print(*rows[-1], sep=" | ", file=sys.stderr)
+    print_table(["duffing --random-phase", "%", "QPU seconds", "search"], rows)
+
+
+def on_unknown_time_scales() -> None:
     searches, rows = [Search, RandomSearch] if "--random" in sys.argv else [Search], []
     for dynamics, finer in [(henon, 1), (resonance, 3), (henon, 10), (resonance, 30)]:
         train, test = signals(dynamics, finer, 0), signals(dynamics, finer, 1)
@@ -64,6 +79,11 @@ def main() -> None:
         rows.append(row)
         print(*row, sep=" | ", file=sys.stderr)
     print_table(["signals", "default", "best baseline", "tuned", "random search"][: len(row)], rows)
+
+
+def main() -> None:
+    on_duffing()
+    on_unknown_time_scales()
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.model.inputs import SPREAD
 
-_STEPS, _GAINS, _DELTAS = (0.25, 1.2), (0.5, 6.0), (0.0, 2.0)
+_STEPS, _GAINS, _DELTAS = (0.25, 1.2), (0.5, 7.0), (0.0, 2.0)
 _MOST_CIRCUITS = 30_000  # that one trial simulates, which bounds its time whatever the budget
 _LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
 
@@ -131,7 +131,7 @@ class SearchSpace:
                 "middle": [n_sites // 2],
                 "ends": [[1, n_sites]],
                 "every third": [list(range(1, n_sites + 1, 3))],
-                "every other": [list(range(1, n_sites + 1, 2))],
+                "every fourth": [list(range(2, n_sites + 1, 4))],
             }
             sites = trial.suggest_categorical("input sites", list(choices))
             changes["reservoir.input_sites"] = choices[sites]

@@ -37,9 +37,9 @@ def driven_sites(sites: InputSites, n_sites: int, n_channels: int) -> Inputs:
             f"the signals have {n_channels} channels, and each needs one of the chain's "
             f"{n_sites} sites; the shape must be (n_signals, n_steps, n_channels)"
         )
-    every_fourth = np.arange(1, n_sites, 4)
-    if sites == SPREAD and n_channels <= len(every_fourth):
-        return Inputs(np.arange(len(every_fourth)) % n_channels, every_fourth)
+    every_other = np.arange(0, n_sites, 2)
+    if sites == SPREAD and n_channels <= len(every_other):
+        return Inputs(np.arange(len(every_other)) % n_channels, every_other)
     qubits = np.linspace(0, n_sites - 1, n_channels).round().astype(np.int64)
     return Inputs(np.arange(n_channels), qubits)
 

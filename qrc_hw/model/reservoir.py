@@ -33,7 +33,7 @@ class Reservoir:
         dissipation: None for a closed chain.
         input_sites: for each channel a site, counted from 1, or a list of sites. By default one
             channel drives site 1, and several are spread evenly from the first site to the last.
-            "spread" deals the sites 2, 6, 10, … to the channels, if there are enough of them.
+            "spread" deals the sites 1, 3, 5, … to the channels, if there are enough of them.
         interaction: V in a further term V·Σ n_j·n_{j+1}.
         scramble: replaces the undriven H by a random matrix.
         family: the rule that gave the potential. `aah` and its like set it, so that an experiment

@@ -85,7 +85,7 @@ def test_an_angle_depends_on_two_input_values_at_most():
 
 @pytest.mark.parametrize("sites", [[[2, 4]], "spread"])
 def test_one_channel_on_several_sites(sites):
-    n_sites, driven = (6, (2, 6)) if sites == "spread" else (4, (2, 4))
+    n_sites, driven = (5, (1, 3, 5)) if sites == "spread" else (4, (2, 4))
     dephasing = qrc.Dissipation(0.3, 0) if n_sites == 4 else None
     reservoir = qrc.Reservoir.aah(n_sites, input_sites=sites, dissipation=dephasing, n_nodes=1)
     signal = oracle.signals(1, 2)[0]
