@@ -13,6 +13,8 @@ from tests.ibm.small_run import JOB_SECONDS
 # The test processes fill the cores already, and they inherit this.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Tests start many interpreters, and each would take seconds to compile the dependencies again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")

@@ -63,6 +63,7 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
     )
     engine = qrc.EmulatorEngine(shots=100, seed=1)
     command = ("classify", "logistic", "--n-per-class", 5, "--sites", 4, "--device", "fake_manila")
+    command += ("--n-windows", 40)
     expected, report = engine.run(reservoir, signals, [-1]).values, cli.json(*command)
     local = {
         "host": "127.0.0.1",
@@ -90,7 +91,7 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
         assert cli.json(*command, "--scheduler", cluster.scheduler_address) == report
         assert cluster.scheduler.n_tasks > before
 
-        cli.text(*command, "--n-windows", 4, "--out", "one")
+        cli.text(*command, "--out", "one")
         sweep = ("sweep", "one/experiment.toml", "--over", "shots=8,64", "--seeds", 1, "--out")
         before = cluster.scheduler.n_tasks
         found = cli.json(*sweep, "there", "--scheduler", cluster.scheduler_address)
