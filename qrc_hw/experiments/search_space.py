@@ -18,6 +18,8 @@ from qrc_hw.model.inputs import SPREAD
 _STEPS, _GAINS, _DELTAS = (0.25, 1.2), (0.5, 7.0), (0.0, 2.0)
 _MOST_CIRCUITS = 30_000  # that one trial simulates, which bounds its time whatever the budget
 _LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
+# The default drive is strong and brief, which suits clean signals. This one suits noisy ones.
+_GENTLE, _GENTLE_LENGTH = {"step": 0.4, "gain": 2.8, "input sites": "every fourth"}, 11
 
 
 class SearchSpace:
@@ -51,8 +53,8 @@ class SearchSpace:
         if budget.n_channels > 1:
             self._fixed.add("reservoir.input_sites")
 
-    def first_points(self) -> list[dict[str, Any]]:
-        """The starting reservoir at many strides, since the time scale matters most."""
+    def first_points(self, n_trials: int) -> list[dict[str, Any]]:
+        """The starting reservoir and a gentler one at many strides: the time scale matters most."""
         reservoir, (shortest, longest) = self.start.reservoir, self._lengths()
         windows = self.start.protocol.fitted(self._training)
         assert isinstance(windows, Windows)
@@ -65,10 +67,14 @@ class SearchSpace:
             "length": int(np.clip(np.max(windows.lengths or 1), shortest, longest)),
             "share of the most windows": 0.6,
         }
-        strides = (
-            np.geomspace(1, self._widest_stride, 20) if self._is_free("protocol.stride") else [1]
-        )
-        return [point | {"stride": stride} for stride in sorted({round(s) for s in strides})]
+        n_strides = min(20, max(1, n_trials // 3)) if self._is_free("protocol.stride") else 1
+        strides = np.geomspace(1, self._widest_stride, n_strides)
+        gentle = point | _GENTLE | {"length": min(_GENTLE_LENGTH, longest)}
+        return [
+            each | {"stride": stride}
+            for stride in sorted({round(s) for s in strides})
+            for each in (point, gentle)
+        ]
 
     def suggested(self, trial: Trial) -> Experiment | None:
         """The experiment at the trial's point; None if it cannot fit the budget."""

@@ -152,7 +152,7 @@ class Search:
         """The finalists. The sampler is seeded, so a resumed search asks for the same trials."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(sampler=self.sampler(n_trials))
-        for point in self._space.first_points():
+        for point in self._space.first_points(n_trials):
             study.enqueue_trial(point)
         ranked: list[tuple[float, Experiment]] = []
         with progress.task("trials", n_trials) as advance:

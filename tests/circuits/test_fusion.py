@@ -89,7 +89,7 @@ def test_one_channel_on_several_sites(sites):
     dephasing = qrc.Dissipation(0.3, 0) if n_sites == 4 else None
     reservoir = qrc.Reservoir.aah(n_sites, input_sites=sites, dissipation=dephasing, n_nodes=1)
     signal = oracle.signals(1, 2)[0]
-    expected = oracle.solve(reservoir, np.c_[signal, signal], driven)
+    expected = oracle.solve(reservoir, np.column_stack([signal] * len(driven)), driven)
     for engine, tolerance in [
         (qrc.ExactEngine(), 1e-8),
         (qrc.EmulatorEngine(qrc.Trotter(2, 0.005), None), 1e-4),

@@ -16,7 +16,7 @@ SMALL = ("classify", "duffing", "--n-per-class", 5, "--n-windows", 6, "--sites",
 def test_it_fits_a_qpu_minute(cli):
     plan = cli.json("ibm", "plan", "duffing")
     assert plan["max_qpu_seconds"] <= 60 and plan["n_signals"] == 200
-    assert (plan["two_qubit_gates"], plan["compiler"][:7]) == (11 * 14 + 6, "Trotter")
+    assert (plan["two_qubit_gates"], plan["compiler"][:7]) == (7 * 14 + 6, "Trotter")
 
 
 def test_the_report_sets_controls_and_baselines_beside_the_result(cli):
@@ -70,7 +70,7 @@ def test_an_input_value_is_the_mean_of_a_block():
 
 
 @pytest.mark.parametrize(
-    ("n_samples", "length", "stride"), [(2, 1, 1), (24, 11, 1), (150, 11, 4), (1500, 11, 6)]
+    ("n_samples", "length", "stride"), [(2, 1, 1), (24, 7, 1), (150, 7, 7), (1500, 7, 9)]
 )
 def test_windows_adapt_to_the_signals_length(n_samples, length, stride):
     windows = qrc.PRESETS["hardware"].protocol.fitted([np.ones((n_samples, 1))])

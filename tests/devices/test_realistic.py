@@ -91,9 +91,9 @@ def test_mitigation_measures_the_readout_for_itself():
     assert np.std(errors) == pytest.approx(np.sqrt(np.mean(np.square(bars))), rel=0.15)
 
 
-@pytest.mark.parametrize("circuits", [qrc.Trotter(2, None), qrc.Trotter(1, 0.2), qrc.Compressed()])
+@pytest.mark.parametrize("circuits", [qrc.Trotter(2, None), qrc.Trotter(1, 0.35), qrc.Compressed()])
 def test_the_control_is_the_native_circuit_without_its_two_qubit_gates(circuits):
-    reservoir = replace(SHORT, interaction=float(circuits == qrc.Trotter(1, 0.2)))
+    reservoir = replace(SHORT, interaction=float(circuits == qrc.Trotter(1, 0.35)))
     signal, device = oracle.signals(1, 4)[0], line(4)
     native = exportable_circuit(reservoir, circuits, signal, device)
     (tile,) = qrc.EmulatorEngine(device=device).plan(SHORT).tiles

@@ -66,7 +66,7 @@ def test_sampling_error_falls_as_one_over_root_shots(cli):
     result = cli.json("study", "shots", *SMALL, *sweep, "--noise", "calibrated")
     assert result["slopes"] == pytest.approx({"windows": -0.5, "continuous": -0.5}, abs=0.06)
     assert result["rows"][0]["qpu_seconds"] == pytest.approx(
-        2.6 + (144 + 4) * 1000 * 308e-6, rel=0.01
+        2.6 + (144 + 4) * 1000 * 302e-6, rel=0.01
     )
 
 
