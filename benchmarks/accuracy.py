@@ -1,6 +1,6 @@
 """Accuracy with default settings: `python -m benchmarks.accuracy [FOLDER OF UCR FILES]`.
 
-The defaults were chosen on data seeds 100 to 105 and on the UCR training sets. These are other
+The defaults were chosen on data seeds 100 to 119 and on the UCR training sets. These are other
 seeds, and the test sets.
 """
 
@@ -14,7 +14,7 @@ import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
 from qrc_hw.experiments.classification import ClassificationProblem
 
-SEEDS = range(5)
+SEEDS = range(5, 10)
 HARDWARE = qrc.PRESETS["hardware"]
 RANDOM_PHASE = HARDWARE.changed({"data.random_phase": True})
 COLUMNS = {

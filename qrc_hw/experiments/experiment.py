@@ -69,7 +69,7 @@ class Experiment:
     task: Task = field(default_factory=Classify)
     seed: int = 0
     engine_name: str = field(default="emulator", metadata={"key": "engine"})
-    shots: int | None = 85
+    shots: int | None = 70
     device: Device | str | Path | None = DEFAULT_DEVICE
     noise: str = NOISES[0]
     mitigation: str = "readout"  # with so few shots, post-selection costs more than it gains

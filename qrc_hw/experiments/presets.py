@@ -12,7 +12,7 @@ from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION
 from qrc_hw.sampling.plan import DEVICE_SHOTS
 
 HARDWARE_RESERVOIR = Reservoir.aah(
-    delta=0.1, kappa=8.0, hold=0.7, n_nodes=1, dissipation=None, input_sites="spread"
+    delta=0.1, kappa=7.6, hold=0.7, n_nodes=1, dissipation=None, input_sites="spread"
 )
 HARDWARE_CIRCUITS = Trotter(order=2, dt=None)
 

@@ -12,7 +12,7 @@ from qrc_hw.learning.scaling import Signals
 
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
 # number of windows.
-_STEPS, _SPAN, _COUNT = 7, 63, 120
+_STEPS, _SPAN, _COUNT = 7, 63, 144
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Windows:
         lengths: one window length or several, in input values. By default they suit the shortest
             training signal.
         n_windows: of each length, spread over the signal; fewer if it has fewer positions. By
-            default 288 are shared among the lengths, or 120 if the stride is None.
+            default 288 are shared among the lengths, or 144 if the stride is None.
         n_segments: pool this many consecutive stretches apart, to keep where things happen.
         stride: each input value is the mean of so many samples. None chooses it too, and the
             default is then one window of a few values, which a device can run step by step.
