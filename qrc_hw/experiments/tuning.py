@@ -176,7 +176,8 @@ class Search:
     def sampler(self, n_trials: int) -> optuna.samplers.BaseSampler:
         """What proposes the trials."""
         seed = self._start.seed % 2**32
-        return optuna.samplers.TPESampler(n_startup_trials=n_trials // 4, seed=seed)
+        # With fewer random trials, it stays near the first points and misses better regions.
+        return optuna.samplers.TPESampler(n_startup_trials=n_trials * 3 // 5, seed=seed)
 
     def _within(self, best: Experiment, share: float) -> Experiment | None:
         """With fewer windows and fewer shots alike, for this share of the budget."""
