@@ -64,13 +64,12 @@ def check_against_aer(
     ours, theirs = values(EmulatorEngine(**settings)), values(AerEngine(**settings))
     apart, sites = np.abs(ours - theirs), slice(reservoir.n_sites)
     largest, mean = float(apart.max()), float(apart[:, sites].mean())
-    found, bound = largest, BOUND
     if emulator.device:
         ideal = values(EmulatorEngine(circuits, None, settings["seed"]))
-        found, bound = (
-            mean,
-            max(DEVICE_BOUND, DEVICE_SHARE * np.abs(theirs - ideal)[:, sites].mean()),
-        )
+        effect_of_noise = np.abs(theirs - ideal)[:, sites].mean()
+        found, bound = mean, max(DEVICE_BOUND, DEVICE_SHARE * effect_of_noise)
+    else:
+        found, bound = largest, BOUND
     if not found <= bound:
         raise QrcError(
             f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "

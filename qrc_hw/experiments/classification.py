@@ -203,13 +203,13 @@ class ClassificationProblem(Problem[Classification]):
     def run(self, engine: Engine | None = None) -> Classification:
         """Also on the exact engine. A sample of an emulated run is first checked against Aer."""
         engine = engine or self.experiment.engine()
-        self.check(engine)
-        engines = {engine.name: engine}
-        engines.setdefault("exact", ExactEngine())
+        self.check(engine)  # first, since its controls are derived from it
+        others: dict[str, Engine] = {} if engine.name == "exact" else {"exact": ExactEngine()}
         if isinstance(engine, Simulator) and engine.device:
-            engines |= self.controls(engine)
-        for each in list(engines.values())[1:]:
-            self.check(each)
+            others |= self.controls(engine)
+        for other in others.values():
+            self.check(other)
+        engines = {engine.name: engine} | others
         check = None
         if isinstance(engine, EmulatorEngine):
             check = check_against_aer(self.feature_maps[0], self.data.signals[0], engine)

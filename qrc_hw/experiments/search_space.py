@@ -19,7 +19,8 @@ _STEPS, _GAINS, _DELTAS = (0.25, 1.2), (0.5, 7.0), (0.0, 2.0)
 _MOST_CIRCUITS = 30_000  # that one trial simulates, which bounds its time whatever the budget
 _LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
 # The default drive is strong and brief, which suits clean signals. This one suits noisy ones.
-_GENTLE, _GENTLE_LENGTH = {"step": 0.4, "gain": 2.8, "input sites": "every fourth"}, 11
+_GENTLE_DRIVE = {"step": 0.4, "gain": 2.8, "input sites": "every fourth"}
+_GENTLE_LENGTH = 11
 
 
 class SearchSpace:
@@ -69,7 +70,7 @@ class SearchSpace:
         }
         n_strides = min(20, max(1, n_trials // 3)) if self._is_free("protocol.stride") else 1
         strides = np.geomspace(1, self._widest_stride, n_strides)
-        gentle = point | _GENTLE | {"length": min(_GENTLE_LENGTH, longest)}
+        gentle = point | _GENTLE_DRIVE | {"length": min(_GENTLE_LENGTH, longest)}
         return [
             each | {"stride": stride}
             for stride in sorted({round(s) for s in strides})
