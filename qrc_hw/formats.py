@@ -75,9 +75,9 @@ class StoredProfile(StoredProfileCommon):
 
 
 class StoredDissipation(Part):
-    dephasing: float
-    damping: float
-    nbar: float
+    dephasing: float | list[float]
+    damping: float | list[float]
+    nbar: float | list[float]
     jumps: str
 
 
@@ -86,7 +86,7 @@ class StoredScramble(Part):
     seed: int
 
 
-class StoredReservoir(Part):
+class StoredReservoirV1(Part):
     potential: list[float]
     kappa: float
     hold: float
@@ -104,6 +104,21 @@ class StoredReservoir(Part):
         if len(missing) == 1:
             raise ValueError(f"the entry {missing.pop()!r} is missing")
         return self
+
+
+class StoredHopping(Schema):
+    kind: Literal["hopping"]
+    bonds: list[list[float]]
+
+
+class StoredPaulis(Schema):
+    kind: Literal["paulis"]
+    h0: list[list[str | float]]
+    drives: list[list[list[str | float]]]
+
+
+class StoredReservoir(StoredReservoirV1):
+    couplings: Annotated[StoredHopping | StoredPaulis, Field(discriminator="kind")] | None
 
 
 class StoredTrotter(Part):
@@ -163,7 +178,7 @@ class StoredDynamicsEngine(Part):
 
 
 class StoredModelV1(Schema):
-    reservoir: StoredReservoir
+    reservoir: StoredReservoirV1
     protocol: StoredProtocol
     n_channels: Count
     input_range: list[list[float]] | None
@@ -176,12 +191,13 @@ class StoredModelV1(Schema):
 
 
 class StoredModel(StoredModelV1):
+    reservoir: StoredReservoir
     observables: str | list[dict[str, float]]
 
 
-class StoredRunSettings(Part):
+class StoredRunSettingsV1(Part):
     backend: str
-    reservoir: StoredReservoir
+    reservoir: StoredReservoirV1
     circuits: StoredCircuits
     shots: int
     twirling: bool
@@ -189,12 +205,17 @@ class StoredRunSettings(Part):
     fractional_gates: bool
 
 
+class StoredRunSettings(StoredRunSettingsV1):
+    reservoir: StoredReservoir
+
+
 class StoredRunV1(Schema):
     id: Annotated[FileStem, Field(min_length=1)]
-    settings: StoredRunSettings
+    settings: StoredRunSettingsV1
 
 
 class StoredRun(StoredRunV1):
+    settings: StoredRunSettings
     instance: str | None
 
 

@@ -151,7 +151,7 @@ def _updated(current: Any, hint: Any, entry: Any, key: str) -> Any:
 
 
 def _updated_instance(current: Any, classes: list[type], table: dict[str, Any], key: str) -> Any:
-    """On a change of kind, the settings that both kinds have are kept."""
+    """On a change of kind, the settings that both have are kept, but for `not_inherited` ones."""
     prefix = f"{key}." if key else ""
     kind = type(current) if type(current) in classes else classes[0]
     if _has_kind(kind) and "kind" in table:
@@ -162,6 +162,8 @@ def _updated_instance(current: Any, classes: list[type], table: dict[str, Any], 
     values = {}
     if type(current) in classes:
         shared = {field.name for field in fields(kind)} & {field.name for field in fields(current)}
+        if kind is not type(current):
+            shared -= set(getattr(kind, "not_inherited", ()))
         values = {name: getattr(current, name) for name in shared}
     for name, entry in table.items():
         if name not in settings:
@@ -293,6 +295,9 @@ def _unknown_key_message(key: str, hint: Any) -> str:
     known = list(_keys(hint))
     if kinds := list(dict.fromkeys(needs for name, needs in known if name == key)):
         return f"the setting {key} exists only with {' or '.join(kinds)}"
+    parent = key.rpartition(".")[0]
+    if {name for name, _ in known if f"{name}.".startswith(f"{parent}.")} == {parent}:
+        return f"there is no setting {key[:80]}: {parent} takes a value or a list, and not a table"
 
     def likeness(name: str) -> float:
         """Of the whole keys or, a little less, of their last parts."""

@@ -93,6 +93,12 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), emit
 
 
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    """How many bits of a whole number are set."""
+    return bits(bits), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

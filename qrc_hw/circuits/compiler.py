@@ -16,6 +16,11 @@ from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_sig
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
 
+_FERMIONIC_JUMPS = (Trait.STRING_JUMPS, Trait.UNEVEN_LOSS)
+_OTHER_JUMPS = (
+    'for no dissipation or for T1 decay, give dissipation=None or jumps="qubit" (--jumps)'
+)
+
 
 class Compiler(ABC):
     """A way to turn a model and its input into circuits.
@@ -43,7 +48,9 @@ class Compiler(ABC):
             InputError: if these circuits cannot carry one of them.
         """
         if refused := traits & self.refuses:
-            raise InputError(f"{self.kind} circuits cannot carry {first_trait(refused).value}")
+            trait = first_trait(refused)
+            remedy = f"; {_OTHER_JUMPS}" if trait in _FERMIONIC_JUMPS else ""
+            raise InputError(f"{self.kind} circuits cannot carry {trait.value}{remedy}")
         return traits - self.absorbs
 
     def check(self, reservoir: Reservoir) -> None:
@@ -84,7 +91,10 @@ class Compiler(ABC):
         at the end, which is right for the measured bits, though not for the coherences. A
         compressed circuit under dephasing is one random realisation, chosen by `seed`.
         """
-        compiled, rates = self.compile_one(reservoir, signal, read_at, seed), reservoir.rates
+        compiled, rates = (
+            self.compile_one(reservoir, signal, read_at, seed),
+            reservoir.rates.on_site(0),
+        )
         circuit = full_circuit(compiled)
         if Trait.READOUT_LOSS in reservoir.traits:
             (time,) = reservoir.reading_times(
@@ -106,14 +116,11 @@ class Compiler(ABC):
 
 
 def dephasing_kicks(
-    reservoir: Reservoir,
-    durations: np.ndarray,
-    n_realisations: int,
-    seed: Sequence[int] | np.ndarray,
+    variances: np.ndarray, n_realisations: int, seed: Sequence[int] | np.ndarray
 ) -> np.ndarray:
-    """Random phases, (n_realisations, *durations.shape), that dephase a site for so long."""
-    per_step = 64 * n_realisations * durations.shape[1]
+    """Random phases, (n_realisations, *variances.shape). A variance is a rate times a duration."""
+    per_step = 64 * n_realisations * variances.shape[1]
     advice = "Use weaker dephasing or a shorter input."
-    require_memory("one reading's phases", lambda n: n * per_step, len(durations), "steps", advice)
-    draws = np.random.default_rng(seed).standard_normal((n_realisations, *durations.shape))
-    return draws * np.sqrt(reservoir.rates.dephasing * durations)
+    require_memory("one reading's phases", lambda n: n * per_step, len(variances), "steps", advice)
+    draws = np.random.default_rng(seed).standard_normal((n_realisations, *variances.shape))
+    return draws * np.sqrt(variances)

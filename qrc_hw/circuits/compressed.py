@@ -11,6 +11,7 @@ from qrc_hw.circuits.givens import givens_angles, givens_gates
 from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.errors import check_integer
+from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
@@ -27,14 +28,24 @@ class Compressed(Compiler):
             each with its own random phases. Their spread counts in the standard error.
 
     Raises:
-        InputError: for qubit jumps or an interaction, which do not keep a Slater state one.
+        InputError: for Pauli terms, an interaction, qubit jumps or uneven damping, which do not
+            keep a Slater state one.
     """
 
     realisations: int = 32
 
     kind = "compressed"
     one_pass = False
-    refuses = frozenset({Trait.SCRAMBLE, Trait.INTERACTION, Trait.QUBIT_JUMPS, Trait.STRING_JUMPS})
+    refuses = frozenset(
+        {
+            Trait.SCRAMBLE,
+            Trait.PAULI_TERMS,
+            Trait.INTERACTION,
+            Trait.QUBIT_JUMPS,
+            Trait.STRING_JUMPS,
+            Trait.UNEVEN_LOSS,
+        }
+    )
     absorbs = frozenset({Trait.GROUND_STATE, Trait.DEPHASING, Trait.READOUT_LOSS})
 
     def __post_init__(self) -> None:
@@ -51,14 +62,14 @@ class Compressed(Compiler):
         return 1
 
     def n_realisations(self, reservoir: Reservoir) -> int:
-        return self.realisations if reservoir.rates.dephasing else 1
+        return self.realisations if Trait.DEPHASING in reservoir.traits else 1
 
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        program = self.program(reservoir)
-        if reservoir.rates.dephasing:
+        program = self.program(reservoir).measured_in(feed.basis)
+        if Trait.DEPHASING in reservoir.traits:
             orbitals = np.array(
                 [
-                    self._dephased(reservoir, signal, reading, seed)
+                    self._dephased(reservoir, signal, reading, seed, feed.basis)
                     for signal, seed in zip(feed.signals, seeds, strict=True)
                     for reading in feed.read_at.tolist()
                 ]
@@ -69,18 +80,31 @@ class Compressed(Compiler):
         return Circuits(program, angles[:, None], np.ones(1, np.int64))
 
     def _dephased(
-        self, reservoir: Reservoir, signal: np.ndarray, reading: int, seed: np.ndarray
+        self, reservoir: Reservoir, signal: np.ndarray, reading: int, seed: np.ndarray, basis: str
     ) -> np.ndarray:
         """Every reading has phases of its own, so that errors are independent between them."""
-        rate, interval = reservoir.rates.dephasing, reservoir.hold / reservoir.n_nodes
-        # The splitting error goes as rate·dt²; this holds it at that of dt = 0.05 and γ = 0.05.
-        per_node = math.ceil(interval / 0.05 * max(1.0, math.sqrt(rate / 0.05)) - 1e-9)
+        rates, interval = reservoir.site_rates.dephasing, reservoir.hold / reservoir.n_nodes
+        # The splitting error goes as rate·(h·dt)²; this holds it at that of a uniform chain with
+        # dt = 0.05 and γ = 0.05.
+        pace = max(1.0, math.sqrt(rates.max() / 0.05)) * max(1.0, _hopping_scale(reservoir))
+        per_node = math.ceil(interval / 0.05 * pace - 1e-9)
         shape = ((reading + 1) * per_node, reservoir.n_sites)
-        durations = np.broadcast_to(interval / per_node, shape)
-        kicks = dephasing_kicks(reservoir, durations, self.realisations, [*seed, reading, 1])
-        kicks[:, 0] /= np.sqrt(2)  # half a kick at each end; the last one cannot be seen
+        variances = np.broadcast_to(rates * (interval / per_node), shape)
+        kicks = dephasing_kicks(variances, self.realisations, [*seed, reading, 1])
+        kicks[:, 0] /= np.sqrt(2)  # half a kick at each end
         copies = Feed(np.repeat(signal[None], self.realisations, axis=0), np.array([reading]))
-        return evolve_orbitals(reservoir, copies, reservoir.initial_orbitals(), kicks)
+        orbitals = evolve_orbitals(reservoir, copies, reservoir.initial_orbitals(), kicks)
+        if basis == Z_BASIS:  # where the last one cannot be seen
+            return orbitals
+        last = dephasing_kicks(variances[:1] / 2, self.realisations, [*seed, reading, 2])
+        return np.exp(1j * last)[..., None] * orbitals
+
+
+@lru_cache(maxsize=8)
+def _hopping_scale(reservoir: Reservoir) -> float:
+    """How fast a particle can leave a site, where a uniform chain has 1."""
+    hopping = reservoir.one_body() - np.diag(reservoir.potential)
+    return math.sqrt((np.abs(hopping) ** 2).sum(axis=1).max() / 2)
 
 
 @lru_cache(maxsize=8)

@@ -13,6 +13,7 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from qrc_hw.circuits.layers import strengths
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.model.reservoir import Reservoir
 
@@ -25,7 +26,8 @@ def commutator_bound(reservoir: Reservoir, order: int, amplitudes: np.ndarray) -
     n, hops = reservoir.n_sites, np.arange(reservoir.n_sites - 1) % 2
     layers = {"sites": csr_array(diags_array(np.array(reservoir.potential)))}
     for name, bonds in (("odd", hops), ("even", 1 - hops)):
-        layers[name] = csr_array(diags_array([bonds, bonds], offsets=[1, -1], dtype=float))
+        sizes = bonds * strengths(reservoir)
+        layers[name] = csr_array(diags_array([sizes, sizes], offsets=[1, -1], dtype=float))
     # The input commutes with the site energies, so each channel can count as a layer of its own.
     channels, qubits = reservoir.inputs(len(amplitudes))
     inputs = [f"input{channel}" for channel in range(len(amplitudes))]

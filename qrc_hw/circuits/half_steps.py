@@ -5,12 +5,19 @@ half. On each odd bond that is one rotation of two modes: a phase, a hop and two
 angles follow from two input values, and from nothing else.
 
 A block's slots hold the channels; then for each odd bond its first phase; each one's hop, less its
-usual 2·dt; and the last phase of every site.
+usual 2·|h|·dt; and the last phase of every site.
 """
 
 import numpy as np
 
-from qrc_hw.circuits.layers import bonds, dissipation_layer, hop_layer, site_layer
+from qrc_hw.circuits.layers import (
+    bond_gates,
+    bonds,
+    dissipation_layer,
+    hop_layer,
+    site_layer,
+    strengths,
+)
 from qrc_hw.circuits.program import Gate, GateProgram, Kind, Rotation
 from qrc_hw.model.reservoir import Reservoir
 
@@ -24,9 +31,11 @@ def fused_program(reservoir: Reservoir, n_channels: int, dt: float) -> GateProgr
     odd, n_sites = bonds(reservoir, "odd"), reservoir.n_sites
     hops, phases = n_channels + len(odd), n_channels + 2 * len(odd)
     pair, half = reservoir.interaction * dt, dissipation_layer(reservoir, dt / 2)
+    usual = (2 * strengths(reservoir) * dt).tolist()
+    odd_hops = [Rotation(Kind.HOP, q, usual[q], 1.0, hops + i, pair) for i, q in enumerate(odd)]
     block: list[Gate] = [
         *(Rotation(Kind.PHASE, q, gain=1.0, slot=n_channels + i) for i, q in enumerate(odd)),
-        *(Rotation(Kind.HOP, q, 2 * dt, 1.0, hops + i, pair) for i, q in enumerate(odd)),
+        *(gate for hop in odd_hops for gate in bond_gates(hop)),
         *(Rotation(Kind.PHASE, q, gain=1.0, slot=phases + q) for q in range(n_sites)),
         *half,
         *hop_layer(reservoir, "even", dt, fused=True),
@@ -48,11 +57,12 @@ def fused_angles(reservoir: Reservoir, held: np.ndarray, dt: float) -> np.ndarra
     # The first row of each odd bond's 2 × 2 matrix. Before the first step there is no half to fuse.
     lower = np.array(bonds(reservoir, "odd"), np.int64)
     a, b = np.exp(-1j * phases[..., lower]), np.exp(-1j * phases[..., lower + 1])
-    c, s = np.cos(dt / 2), np.sin(dt / 2)
+    turn = strengths(reservoir)[lower] * dt
+    c, s = np.cos(turn / 2), np.sin(turn / 2)
     stays, moves = c * c * a - s * s * b, 1j * c * s * (a + b)
     stays[:, 0], moves[:, 0] = c * a[:, 0], 1j * s * b[:, 0]
 
-    hops = 2 * np.arctan2(np.abs(moves), np.abs(stays)) - 2 * dt
+    hops = 2 * np.arctan2(np.abs(moves), np.abs(stays)) - 2 * turn
     after = -np.angle(1j * moves)
     before = -np.angle(stays) - after
     phases[..., lower + 1] += phases[..., lower] - after - before  # which keeps the determinant

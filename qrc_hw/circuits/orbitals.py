@@ -1,8 +1,10 @@
-"""A closed chain in the one-particle picture: each orbital obeys dψ/dt = −i·h(t)·ψ."""
+"""Closed, free fermions in the one-particle picture: each orbital obeys dψ/dt = −i·h(t)·ψ."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from qrc_hw.chebyshev import Expansion, by_amplitude, plan_expansion
 from qrc_hw.model.feed import Feed
@@ -13,9 +15,26 @@ _LANES = lanes_of(8)
 _TOLERANCE = 1e-14  # per step; in a closed chain nothing damps the errors that add up
 
 
+class _Hops(NamedTuple):
+    """h_jk off the diagonal. Those of site j run from start[j] up to start[j + 1]."""
+
+    start: np.ndarray
+    target: np.ndarray
+    real: np.ndarray
+    imaginary: np.ndarray  # empty if h is real
+
+
 @lru_cache(maxsize=16)
 def one_body_energies(reservoir: Reservoir) -> np.ndarray:
     return np.linalg.eigvalsh(reservoir.one_body())
+
+
+@lru_cache(maxsize=16)
+def _hops_of(reservoir: Reservoir) -> _Hops:
+    h = csr_array(reservoir.one_body() - np.diag(reservoir.potential))
+    imaginary = h.data.imag.copy() if h.data.imag.any() else np.zeros(0)
+    start, target = (indices.astype(np.uint64) for indices in (h.indptr, h.indices))
+    return _Hops(start, target, h.data.real.copy(), imaginary)
 
 
 def evolve_orbitals(
@@ -31,7 +50,7 @@ def evolve_orbitals(
     lowest, highest = one_body_energies(reservoir)[[0, -1]]
     potential = np.array(reservoir.potential) - (lowest + highest) / 2
     channels, qubits = reservoir.inputs(feed.n_channels)
-    start = np.ascontiguousarray(orbitals, dtype=float)
+    start, hops = np.ascontiguousarray(orbitals, dtype=complex), _hops_of(reservoir)
     evolved = np.empty((len(feed), len(feed.read_at), *start.shape), complex)
     for amplitude, rows in by_amplitude(feed.signals):
         frequency = (highest - lowest) / 2 + abs(reservoir.kappa) * amplitude
@@ -41,13 +60,16 @@ def evolve_orbitals(
         stops = expansion.stops(feed.read_at, reservoir.n_nodes)
         drive = reservoir.kappa * feed.signals[rows].take(channels, axis=2)
         turns = np.exp(1j * kicks[rows])
-        evolved[rows] = _evolve(start, potential, qubits, drive, turns, expansion, stops, _LANES)
+        evolved[rows] = _evolve(
+            start, hops, potential, qubits, drive, turns, expansion, stops, _LANES
+        )
     return evolved
 
 
 @kernel
 def _evolve(
     start: np.ndarray,
+    hops: _Hops,
     potential: np.ndarray,
     qubits: np.ndarray,
     drive: np.ndarray,
@@ -60,7 +82,7 @@ def _evolve(
     n_rows, n_terms = expansion.coefficients.shape
     width, n_pieces = len(lanes), stops[-1] // n_rows + 1
     pieces_per_turn = n_pieces // max(1, turns.shape[1])
-    size = 2 * (n_sites + 2)  # real and imaginary parts, with an empty site at each end
+    size = 2 * n_sites  # real and imaginary parts
     out = np.empty((len(drive), len(stops), n_sites, n_orbitals), np.complex128)
     terms, summed = vectors(n_terms * size, lanes), vectors(size, lanes)
     energies = vectors(n_sites, lanes)
@@ -71,14 +93,14 @@ def _evolve(
         live = min(width, len(drive) - first)
         for orbital in range(n_orbitals):
             for site in range(n_sites):
-                store(terms, 2 * site + 2, splat(start[site, orbital], lanes))
-                store(terms, 2 * site + 3, splat(0.0, lanes))
+                store(terms, 2 * site, splat(start[site, orbital].real, lanes))
+                store(terms, 2 * site + 1, splat(start[site, orbital].imag, lanes))
             reading = 0
             for piece in range(n_pieces):
                 if turns.shape[1] and piece % pieces_per_turn == 0:
                     for lane in range(live):
                         for site in range(n_sites):
-                            at = (2 * site + 2) * width + lane
+                            at = 2 * site * width + lane
                             amplitude = complex(terms[at], terms[at + width])
                             amplitude *= turns[first + lane, piece // pieces_per_turn, site]
                             terms[at], terms[at + width] = amplitude.real, amplitude.imag
@@ -87,14 +109,14 @@ def _evolve(
                     for lane in range(live):
                         value = drive[first + lane, step, channel]
                         energies[site * width + lane] = potential[site] + value
-                _fill_terms(terms, energies, n_sites, n_terms, expansion.frequency, lanes)
+                _fill_terms(terms, hops, energies, n_terms, expansion.frequency, lanes)
                 while reading < len(stops) and stops[reading] // n_rows == piece:
                     _sum(
                         terms, expansion.coefficients, stops[reading] % n_rows, size, summed, lanes
                     )
                     for lane in range(live):
                         for site in range(n_sites):
-                            at = (2 * site + 2) * width + lane
+                            at = 2 * site * width + lane
                             amplitude = complex(summed[at], summed[at + width])
                             out[first + lane, reading, site, orbital] = amplitude
                     reading += 1
@@ -105,37 +127,41 @@ def _evolve(
 @kernel
 def _fill_terms(
     terms: np.ndarray,
+    hops: _Hops,
     energies: np.ndarray,
-    n_sites: int,
     n_terms: int,
     frequency: float,
     lanes: Lanes,
 ) -> None:
-    size = 2 * (n_sites + 2)
+    start, target, real, imaginary = hops
+    n_sites, is_complex = len(start) - 1, len(imaginary) > 0
+    size = 2 * n_sites
     for order in range(1, n_terms):
-        scale = splat((2.0 if order > 1 else 1.0) / frequency, lanes)
+        scale, last = splat((2.0 if order > 1 else 1.0) / frequency, lanes), (order - 1) * size
         for site in range(n_sites):
-            at = (order - 1) * size + 2 * site + 2
-            energy = load(energies, site, lanes)
-            real = energy * load(terms, at + 1, lanes)
-            real -= load(terms, at - 1, lanes) + load(terms, at + 3, lanes)
-            imaginary = load(terms, at - 2, lanes) + load(terms, at + 2, lanes)
-            imaginary -= energy * load(terms, at, lanes)
+            at, energy = last + 2 * site, load(energies, site, lanes)
+            x, y = energy * load(terms, at, lanes), energy * load(terms, at + 1, lanes)
+            for hop in range(start[site], start[site + 1]):
+                other = last + 2 * np.int64(target[hop])
+                u, v = load(terms, other, lanes), load(terms, other + 1, lanes)
+                amplitude = splat(real[hop], lanes)
+                x, y = fma(amplitude, u, x), fma(amplitude, v, y)
+                if is_complex:
+                    amplitude = splat(imaginary[hop], lanes)
+                    x, y = x - amplitude * v, fma(amplitude, u, y)
             if order > 1:
-                store(terms, at + size, fma(scale, real, load(terms, at - size, lanes)))
-                store(
-                    terms, at + size + 1, fma(scale, imaginary, load(terms, at - size + 1, lanes))
-                )
+                store(terms, at + size, fma(scale, y, load(terms, at - size, lanes)))
+                store(terms, at + size + 1, load(terms, at - size + 1, lanes) - scale * x)
             else:
-                store(terms, at + size, scale * real)
-                store(terms, at + size + 1, scale * imaginary)
+                store(terms, at + size, scale * y)
+                store(terms, at + size + 1, splat(0.0, lanes) - scale * x)
 
 
 @kernel
 def _sum(
     terms: np.ndarray, weights: np.ndarray, row: int, size: int, out: np.ndarray, lanes: Lanes
 ) -> None:
-    for at in range(2, size - 2):
+    for at in range(size):
         total = splat(0.0, lanes)
         for order in range(weights.shape[1]):
             weight = splat(weights[row, order], lanes)

@@ -4,11 +4,15 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import CZGate
+from qiskit.synthesis import TwoQubitBasisDecomposer
 
+from qrc_hw.model.bases import TO_Z, Z_BASIS
 from qrc_hw.model.traits import Trait
 
 Number = TypeVar("Number", int, float)
@@ -36,11 +40,45 @@ class Rotation:
     pair: float = 0.0
 
     @property
+    def qubits(self) -> tuple[int, ...]:
+        return (self.qubit,) if self.kind == Kind.PHASE else (self.qubit, self.qubit + 1)
+
+    @property
     def two_qubit_gates(self) -> int:
         """How many CZ it takes."""
         if self.kind == Kind.PHASE:
             return 0
         return 3 if self.pair else 2
+
+
+@dataclass(frozen=True)
+class Unitary:
+    """Any constant gate on qubit q, or on q and q + 1 in Qiskit's order."""
+
+    qubit: int
+    entries: tuple[complex, ...]
+
+    @classmethod
+    def of(cls, qubit: int, matrix: np.ndarray) -> Self:
+        return cls(qubit, tuple(matrix.astype(complex).ravel().tolist()))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.reshape(self.entries, (math.isqrt(len(self.entries)), -1))
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return (self.qubit,) if len(self.entries) == 4 else (self.qubit, self.qubit + 1)
+
+    @cached_property
+    def from_cz(self) -> QuantumCircuit:
+        """A gate of two qubits, from at most three CZ. Do not modify it."""
+        return _cz_decomposer()(self.matrix, approximate=False)
+
+    @cached_property
+    def two_qubit_gates(self) -> int:
+        """How many CZ it takes."""
+        return self.from_cz.count_ops().get("cz", 0) if len(self.qubits) == 2 else 0
 
 
 @dataclass(frozen=True)
@@ -73,7 +111,8 @@ class GateNoise:
     transfer: np.ndarray
 
 
-Gate = Rotation | Relaxation | GateNoise
+IdealGate = Rotation | Unitary
+Gate = IdealGate | Relaxation | GateNoise
 
 
 class GateArrays(NamedTuple):
@@ -122,6 +161,13 @@ class GateProgram:
         opening, block, closing = map(change, self.parts)
         return replace(self, opening=opening, block=block, closing=closing)
 
+    def measured_in(self, basis: str) -> Self:
+        """With a closing that ends by turning this basis into that of Z."""
+        if basis == Z_BASIS:
+            return self
+        turns = [Unitary.of(q, TO_Z[letter]) for q, letter in enumerate(basis) if letter != "Z"]
+        return replace(self, closing=(*self.closing, *turns))
+
     def total(self, measure: Callable[[Self], Number], n_blocks: int) -> Number:
         """The sum of some measure of its parts, over a circuit of so many blocks."""
         opening, block, closing = map(measure, self.parts)
@@ -129,7 +175,7 @@ class GateProgram:
 
     @property
     def is_unitary(self) -> bool:
-        return all(isinstance(gate, Rotation) for gate in self.gates)
+        return all(isinstance(gate, IdealGate) for gate in self.gates)
 
     @cached_property
     def traits(self) -> frozenset[Trait]:
@@ -140,18 +186,20 @@ class GateProgram:
                 traits.add(Trait.GATE_NOISE)
             elif isinstance(gate, Relaxation):
                 traits.add(Trait.DEPHASING if gate.t1 == math.inf else Trait.QUBIT_JUMPS)
+            elif isinstance(gate, Unitary):
+                traits.add(Trait.PAULI_TERMS)
             elif gate.kind == Kind.PAIR or gate.pair:
                 traits.add(Trait.INTERACTION)
         return frozenset(traits)
 
     @property
     def conserves_number(self) -> bool:
-        return self.traits.isdisjoint({Trait.GATE_NOISE, Trait.QUBIT_JUMPS})
+        return self.traits.isdisjoint({Trait.GATE_NOISE, Trait.QUBIT_JUMPS, Trait.PAULI_TERMS})
 
     @property
-    def two_qubit_rotations(self) -> list[Rotation]:
+    def two_qubit_rotations(self) -> list[IdealGate]:
         """Those of one block."""
-        return [g for g in self.block if isinstance(g, Rotation) and g.two_qubit_gates]
+        return [g for g in self.block if isinstance(g, IdealGate) and g.two_qubit_gates]
 
     @property
     def gates_per_block(self) -> int:
@@ -161,6 +209,11 @@ class GateProgram:
     def two_qubit_gates(self, n_blocks: int) -> int:
         """Those of a whole circuit of so many blocks."""
         return self.total(lambda part: part.gates_per_block, n_blocks)
+
+
+@lru_cache(maxsize=1)
+def _cz_decomposer() -> TwoQubitBasisDecomposer:
+    return TwoQubitBasisDecomposer(CZGate(), euler_basis="ZSXX")
 
 
 def gate_arrays(program: GateProgram) -> GateArrays:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import ParameterExpression, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 from qiskit_aer.noise import thermal_relaxation_error
 
@@ -15,9 +15,11 @@ from qrc_hw.circuits.program import (
     Circuits,
     Gate,
     GateProgram,
+    IdealGate,
     Kind,
     Relaxation,
     Rotation,
+    Unitary,
 )
 from qrc_hw.memory import require_memory
 
@@ -60,12 +62,20 @@ def circuit_parts(program: GateProgram, write: Writer = block_circuit) -> Circui
         write(part) if part.block else QuantumCircuit(program.n_qubits) for part in program.parts
     )
     start = QuantumCircuit(program.n_qubits)
-    start.x(program.occupied)
+    for qubit in program.occupied:
+        start.x(qubit)
     return CircuitParts(start.compose(opening), block, closing)
 
 
 def angle_of(gate: Rotation, parameters: Any) -> Any:
     return gate.offset + (gate.gain * parameters[gate.slot] if gate.slot >= 0 else 0.0)
+
+
+def linear_angle(angle: ParameterExpression) -> tuple[int, float, float]:
+    """The slot, offset and gain of an angle in a Qiskit circuit."""
+    (slot,) = angle.parameters
+    at_0, at_1 = (float(angle.bind({slot: value})) for value in (0, 1))
+    return slot.index, at_0, at_1 - at_0
 
 
 def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any) -> None:
@@ -76,6 +86,8 @@ def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any
                 gate.t1, min(gate.t2, 2 * gate.t1), gate.duration, gate.excited_population
             )
             circuit.append(error, [gate.qubit])
+        elif isinstance(gate, Unitary):
+            circuit.unitary(gate.matrix, gate.qubits)
         else:
             assert isinstance(gate, Rotation), "device noise is the emulator's alone"
             angle = angle_of(gate, parameters)
@@ -127,7 +139,7 @@ def repeated_circuit(program: GateProgram, write: Writer, n_blocks: int) -> Quan
 def with_channels(program: GateProgram, write_rotations: Writer) -> QuantumCircuit:
     """One block, with its rotations in this form and its channels between them."""
     block = QuantumCircuit(program.n_qubits)
-    for are_rotations, gates in groupby(program.block, lambda gate: isinstance(gate, Rotation)):
+    for are_rotations, gates in groupby(program.block, lambda gate: isinstance(gate, IdealGate)):
         write = write_rotations if are_rotations else block_circuit
         block.compose(write(program.part(gates)), inplace=True)
     return block

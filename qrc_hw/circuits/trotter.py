@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count, groupby
 
 import numpy as np
@@ -9,7 +10,15 @@ import numpy as np
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import preparation_gates
 from qrc_hw.circuits.half_steps import fused_angles, fused_program
-from qrc_hw.circuits.layers import dissipation_layer, hop_layer, pair_layer, site_layer
+from qrc_hw.circuits.hopping_steps import hopping_step
+from qrc_hw.circuits.layers import (
+    dissipation_layer,
+    gauge_phases,
+    hop_layer,
+    pair_layer,
+    site_layer,
+)
+from qrc_hw.circuits.pauli_steps import pauli_step
 from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
 from qrc_hw.errors import InputError, check_choice, check_positive
 from qrc_hw.model.feed import Feed
@@ -18,11 +27,15 @@ from qrc_hw.model.traits import Trait
 
 MAX_STEPS = 1_000_000  # in one circuit; the paper's longest has 7,500
 _SUZUKI = 1 / (4 - 4 ** (1 / 3))
+_SUZUKI_SHARES = (_SUZUKI, _SUZUKI, 1 - 4 * _SUZUKI, _SUZUKI, _SUZUKI)
 
 
 @dataclass(frozen=True)
 class Trotter(Compiler):
-    """Steps of length `dt`, split into site energies, odd bonds and even bonds.
+    """Steps of length `dt`, split into the terms on single sites and those between them.
+
+    A chain's bonds come in an odd and an even layer. More distant sites are brought together by
+    swaps along the line of qubits, which for fermions carry the Jordan–Wigner sign.
 
     The input enters only as gate angles. Above first order, dissipation acts twice in a step, for
     dt/2 each. It cannot run backwards, so order 4 is of fourth order on closed chains only, and of
@@ -32,7 +45,8 @@ class Trotter(Compiler):
         order: 1, 2 or 4.
         dt: must divide the time between readings, hold / n_nodes. None takes all of it in one step.
         fused: whether to save gates by joining the half-steps of order 2, and each bond's hopping
-            and interaction. Otherwise the interaction acts with the site energies.
+            and interaction. Otherwise the interaction acts with the site energies. Beyond a chain,
+            it lets the couplings act as one exact factor, where that takes fewer gates.
 
     Raises:
         InputError: for another order, or a step that is not positive.
@@ -45,7 +59,7 @@ class Trotter(Compiler):
     kind = "trotter"
     one_pass = True
     # None of their channels has a Jordan–Wigner string.
-    refuses = frozenset({Trait.SCRAMBLE, Trait.STRING_JUMPS})
+    refuses = frozenset({Trait.SCRAMBLE, Trait.STRING_JUMPS, Trait.UNEVEN_LOSS})
     absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS})
 
     def __post_init__(self) -> None:
@@ -79,65 +93,35 @@ class Trotter(Compiler):
         return steps
 
     def stages(self) -> list[tuple[str, float]]:
-        """The layers of one step, in order, each with its share of dt."""
+        """The layers of one step of a chain, in order, each with its share of dt."""
         if self.order == 1:
             return [("sites", 1.0), ("odd", 1.0), ("even", 1.0)]
         if self.order == 2:
             return _symmetric("sites", "odd", "even", 1.0)
         # With bonds outermost, those of neighbouring factors merge.
-        shares = (_SUZUKI, _SUZUKI, 1 - 4 * _SUZUKI, _SUZUKI, _SUZUKI)
-        stages = [stage for share in shares for stage in _symmetric("odd", "sites", "even", share)]
+        stages = [
+            stage for share in _SUZUKI_SHARES for stage in _symmetric("odd", "sites", "even", share)
+        ]
         runs = groupby(stages, key=lambda stage: stage[0])
         return [(layer, sum(share for _, share in run)) for layer, run in runs]
 
     def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
         self.check(reservoir)
-        dt = self.step(reservoir)
-        if self._fuses_half_steps:
-            steps = fused_program(reservoir, n_channels, dt)
-        else:
-            steps = GateProgram(
-                reservoir.n_sites, (), self._block(reservoir, n_channels), n_channels
-            )
-        if Trait.GROUND_STATE not in reservoir.traits:
-            return replace(steps, occupied=reservoir.occupied)
-        opening: list[Gate] = list(preparation_gates(reservoir.initial_orbitals()))
-        if self._fuses_half_steps:  # its first block has half a step too much of this
-            opening += pair_layer(reservoir, "odd", -dt / 2)
-        return replace(steps, occupied=tuple(range(reservoir.n_particles)), opening=tuple(opening))
+        return _program(self, reservoir, n_channels)
 
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
         steps = self.steps_per_reading(reservoir)
         n_steps, stops = self.n_blocks(reservoir, feed.read_at[-1]), (feed.read_at + 1) * steps
         angles = feed.signals[:, np.arange(n_steps) // (steps * reservoir.n_nodes)]
-        if self._fuses_half_steps:
+        if _fuses_half_steps(self, reservoir):
             angles = fused_angles(reservoir, angles, self.step(reservoir))
-        program = self.program(reservoir, feed.n_channels)
+        program = self.program(reservoir, feed.n_channels).measured_in(feed.basis)
         return Circuits(program, np.ascontiguousarray(angles), stops)
 
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
         n_steps = (int(reading) + 1) * self.steps_per_reading(reservoir)
         _check_depth(n_steps, self.step(reservoir))
         return n_steps
-
-    @property
-    def _fuses_half_steps(self) -> bool:
-        return self.fused and self.order == 2
-
-    def _block(self, reservoir: Reservoir, n_channels: int) -> tuple[Gate, ...]:
-        dt, gates = self.step(reservoir), []
-        for layer, share in self.stages():
-            if layer != "sites":
-                gates += hop_layer(reservoir, layer, share * dt, self.fused)
-                continue
-            gates += site_layer(reservoir, n_channels, share * dt)
-            if not self.fused:
-                gates += pair_layer(reservoir, "even", share * dt)
-                gates += pair_layer(reservoir, "odd", share * dt)
-        if self.order == 1:
-            return (*gates, *dissipation_layer(reservoir, dt))
-        half = dissipation_layer(reservoir, dt / 2)
-        return (*half, *gates, *half)
 
 
 class KickedTrotter(Trotter):
@@ -162,12 +146,64 @@ class KickedTrotter(Trotter):
         inputs = super().compile(reservoir, feed, seeds)
         (n_steps,), n = inputs.stops, self.n_realisations(reservoir)
         block = super().program(reservoir, feed.n_channels).block
-        in_a_step = [gate.duration for gate in block if isinstance(gate, Relaxation)]
-        durations = np.broadcast_to(in_a_step, (n_steps, len(in_a_step)))
+        rates = reservoir.site_rates.dephasing
+        in_a_step = [g.duration * rates[g.qubit] for g in block if isinstance(g, Relaxation)]
+        variances = np.broadcast_to(in_a_step, (n_steps, len(in_a_step)))
         # Every reading has phases of its own, so that errors are independent between them.
-        kicks = [dephasing_kicks(reservoir, durations, n, [*seed, n_steps]) for seed in seeds]
+        kicks = [dephasing_kicks(variances, n, [*seed, n_steps]) for seed in seeds]
         parameters = np.dstack([np.repeat(inputs.parameters, n, axis=0), np.concatenate(kicks)])
         return replace(inputs, parameters=parameters)
+
+
+@lru_cache(maxsize=32)
+def _program(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> GateProgram:
+    dt, fuses = trotter.step(reservoir), _fuses_half_steps(trotter, reservoir)
+    if fuses:
+        steps = fused_program(reservoir, n_channels, dt)
+    else:
+        block = _block(trotter, reservoir, n_channels)
+        steps = GateProgram(reservoir.n_sites, (), block, n_channels)
+    gauge = gauge_phases(reservoir) if reservoir.is_chain else np.zeros(reservoir.n_sites)
+    last = [Rotation(Kind.PHASE, q, -phase) for q, phase in enumerate(gauge.tolist()) if phase]
+    steps = replace(steps, closing=(*steps.closing, *last))
+    if Trait.GROUND_STATE not in reservoir.traits:
+        return replace(steps, occupied=reservoir.occupied)
+    orbitals = np.exp(-1j * gauge)[:, None] * reservoir.initial_orbitals()
+    opening: list[Gate] = list(preparation_gates(orbitals))
+    if fuses:  # its first block has half a step too much of this
+        opening += pair_layer(reservoir, "odd", -dt / 2)
+    return replace(steps, occupied=tuple(range(reservoir.n_particles)), opening=tuple(opening))
+
+
+def _fuses_half_steps(trotter: Trotter, reservoir: Reservoir) -> bool:
+    return trotter.fused and trotter.order == 2 and reservoir.is_chain
+
+
+def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Gate, ...]:
+    dt, gates = trotter.step(reservoir), []
+    if reservoir.is_chain:
+        gates = _chain_step(trotter, reservoir, n_channels)
+    else:
+        step = pauli_step if reservoir.paulis else hopping_step
+        for share in _SUZUKI_SHARES if trotter.order == 4 else [1.0]:
+            gates += step(reservoir, n_channels, share * dt, trotter.order > 1, trotter.fused)
+    if trotter.order == 1:
+        return (*gates, *dissipation_layer(reservoir, dt))
+    half = dissipation_layer(reservoir, dt / 2)
+    return (*half, *gates, *half)
+
+
+def _chain_step(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> list[Gate]:
+    dt, gates = trotter.step(reservoir), []
+    for layer, share in trotter.stages():
+        if layer != "sites":
+            gates += hop_layer(reservoir, layer, share * dt, trotter.fused)
+            continue
+        gates += site_layer(reservoir, n_channels, share * dt)
+        if not trotter.fused:
+            gates += pair_layer(reservoir, "even", share * dt)
+            gates += pair_layer(reservoir, "odd", share * dt)
+    return gates
 
 
 def _check_depth(n_steps: float, dt: float) -> None:

@@ -167,6 +167,7 @@ LABELLED = READING + _panel(
 
 MODEL = _panel(
     "Reservoir",
+    Option("reservoir", str, "aah, disordered, fibonacci, thue_morse or ising.", "reservoir.kind"),
     Option("sites", int, "Length of the chain.", "reservoir.n_sites"),
     Option("delta", float, "Strength of the AAH potential.", "reservoir.delta"),
     Option("kappa", float, "Strength of the input.", "reservoir.kappa"),
@@ -180,6 +181,12 @@ MODEL = _panel(
     Option("j_mhz", float, "The hopping J/2π, for times in µs and rates in MHz."),
     Option("t1_us", float, "T1 in place of the rates; qubit jumps."),
     Option("t2_us", float, "T2 in place of the rates; by default 2·T1."),
+    Option(
+        "rates_from",
+        str,
+        "Each site's T1 and T2, from this device's best chain.",
+        metavar="NAME|FILE",
+    ),
 )
 
 SHOTS = Option("shots", int, "Shots per circuit; 0 for no sampling.", "shots")

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from qrc_hw.cli.options import Given
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.model.dissipation import Dissipation
@@ -88,13 +90,15 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
         changes["input_scaling"] = _scaling(changes["input_scaling"])
     if given.get("j_mhz") is not None:
         changes["line.j_mhz"] = given.get("j_mhz")
-    rates = _rates(experiment, given)
-    changes |= {f"reservoir.dissipation.{name}": value for name, value in rates.items()}
     for text in given.get("set") or []:
         key, value = key_and_value(text, "--set")
         if key in given.changes and key != "data.source":
             raise InputError(f"{key} is given both by --set and by an option of its own")
         changes[key] = Typed(value)
+    if given.get("rates_from"):  # which needs the number of sites
+        experiment = experiment.changed(changes)
+    rates = _rates(experiment, given)
+    changes = {f"reservoir.dissipation.{name}": value for name, value in rates.items()} | changes
     return changes
 
 
@@ -106,7 +110,7 @@ def key_and_value(text: str, option: str) -> tuple[str, str]:
 
 
 def _names_times(given: Given) -> bool:
-    return given.get("t1_us") is not None or given.get("t2_us") is not None
+    return not given.values.keys().isdisjoint(("t1_us", "t2_us", "rates_from"))
 
 
 def _rates(experiment: Experiment, given: Given) -> Changes:
@@ -117,12 +121,10 @@ def _rates(experiment: Experiment, given: Given) -> Changes:
     if _names_times(given):
         if rates or jumps == "none":
             raise InputError(
-                "--t1-us and --t2-us set the rates; leave out other rates and --jumps none"
+                "--t1-us, --t2-us and --rates-from set the rates; leave out other rates and "
+                "--jumps none"
             )
-        t1 = given.values.get("t1_us", math.inf)
-        line = replace(experiment.line, j_mhz=given.values.get("j_mhz", experiment.line.j_mhz))
-        kind = {"jumps": jumps} if jumps else {}
-        return asdict(line.dissipation(t1, given.values.get("t2_us", 2 * t1), **kind))
+        return asdict(replace(_from_times(experiment, given), jumps=jumps or "qubit"))
     if jumps == "none":
         if rates:
             raise InputError("--jumps none is a closed chain, which takes no rates")
@@ -130,6 +132,18 @@ def _rates(experiment: Experiment, given: Given) -> Changes:
     if jumps and experiment.reservoir.dissipation is None:  # it then gets the paper's rates
         return asdict(Dissipation(jumps=jumps, **rates))
     return rates | {"jumps": jumps} if jumps else rates
+
+
+def _from_times(experiment: Experiment, given: Given) -> Dissipation:
+    line = replace(experiment.line, j_mhz=given.values.get("j_mhz", experiment.line.j_mhz))
+    if given.get("rates_from") is None:
+        t1 = given.values.get("t1_us", math.inf)
+        return line.dissipation(t1, given.values.get("t2_us", 2 * t1))
+    if not given.values.keys().isdisjoint(("t1_us", "t2_us")):
+        raise InputError("--rates-from gives T1 and T2, so leave out --t1-us and --t2-us")
+    device = Device.load(given.get("rates_from"))
+    (chain,) = choose_tiles(device, experiment.reservoir.n_sites, 1)
+    return device.dissipation(chain, line.j_mhz)
 
 
 def _scaling(text: str) -> Any:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from qiskit.providers import BackendV2
 
 from qrc_hw.devices import pessimism
@@ -14,6 +15,8 @@ from qrc_hw.devices.calibration import Calibration, Coupler
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.sources import load_calibration
 from qrc_hw.errors import InputError, check_integer, check_positive
+from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.model.pulse import ControlLine
 from qrc_hw.storage import write_atomically
 
 DEFAULT_DEVICE = "fake_kingston"
@@ -70,6 +73,24 @@ class Device(Calibration):
     def noise(self) -> str:
         """Which rehearsal it gives: "realistic" or "calibrated"."""
         return "calibrated" if self.published is None else "realistic"
+
+    def dissipation(self, qubits: Sequence[int], j_mhz: float = ControlLine.j_mhz) -> Dissipation:
+        """Qubit jumps with these qubits' own T1 and T2, for a model that would run on them.
+
+        Args:
+            qubits: the device's qubit for each site, site 1 first.
+            j_mhz: the model's unit of energy as a frequency, J/2π.
+
+        Raises:
+            InputError: for a qubit that the device lacks, or that does not work.
+        """
+        if np.ndim(qubits) != 1:
+            raise InputError(f"qubits must list one of the device's for each site, got {qubits!r}")
+        for index in qubits:
+            if not self.qubits[check_integer("a qubit", index, 0, len(self.qubits) - 1)].usable:
+                raise InputError(f"qubit {index} of {self.name} does not work")
+        t1, t2 = [self.qubits[q].t1_us for q in qubits], [self.qubits[q].t2_us for q in qubits]
+        return ControlLine(j_mhz).dissipation(t1, t2)
 
     def save(self, path: str | Path) -> None:
         """Write a profile: versioned JSON with a line for each qubit and coupler."""

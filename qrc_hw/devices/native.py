@@ -5,11 +5,13 @@ from math import pi, remainder
 from typing import NamedTuple
 
 from qiskit import QuantumCircuit, transpile
+from qiskit.synthesis import TwoQubitWeylDecomposition
 from qiskit.transpiler import CouplingMap
 
-from qrc_hw.circuits.program import GateProgram, Kind, Rotation
+from qrc_hw.circuits.program import GateProgram, Kind, Rotation, Unitary
 from qrc_hw.circuits.to_qiskit import angle_of, append_gates, slot_vector
 from qrc_hw.devices.device import Device
+from qrc_hw.model.bases import TO_Z
 
 
 class Basis(NamedTuple):
@@ -42,9 +44,11 @@ def block_in(program: GateProgram, basis: Basis, fractional: bool = False) -> Qu
 
 
 def rotations_circuit(program: GateProgram, fractional: bool = False) -> QuantumCircuit:
-    """The block's rotations, from CZ gates or, if `fractional`, each hop from RZZ gates."""
+    """The block's rotations, from CZ gates or, if `fractional`, from RZZ gates."""
     circuit, slots = QuantumCircuit(program.n_qubits), slot_vector(program.n_slots)
     for gate in program.block:
+        if isinstance(gate, Unitary):
+            _unitary(circuit, gate, fractional)
         if not isinstance(gate, Rotation):
             continue
         if gate.kind == Kind.PHASE:
@@ -79,6 +83,17 @@ def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
         seed_transpiler=0,
     )
     return circuit.copy_empty_like().compose(native)
+
+
+def _unitary(circuit: QuantumCircuit, gate: Unitary, fractional: bool) -> None:
+    if len(gate.qubits) == 1:
+        circuit.unitary(gate.matrix, gate.qubits)
+    elif fractional:
+        _fractional_unitary(circuit, gate)
+    else:
+        circuit.compose(gate.from_cz, gate.qubits, inplace=True)
+    if gate.two_qubit_gates:
+        circuit.barrier(gate.qubits)
 
 
 def _hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
@@ -127,14 +142,35 @@ def _hop_and_pair(circuit: QuantumCircuit, angle: float, pair: float, a: int, b:
 
 
 def _fractional_pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
-    """One RZZ, whose angle must be positive: X on one qubit changes the sign of ZZ."""
+    """exp(−i·angle·n_a·n_b), from one RZZ."""
     angle = remainder(angle, 2 * pi)
-    if angle < 0:
-        circuit.x(a)
-    circuit.rzz(abs(angle) / 2, a, b)
-    if angle < 0:
-        circuit.x(a)
+    _signed_rzz(circuit, angle / 2, a, b)
     circuit.rz(-angle / 2, [a, b])
+
+
+def _signed_rzz(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
+    """A device takes only positive angles, and X on one qubit changes the sign of ZZ."""
+    if angle < 0:
+        circuit.x(a)
+    circuit.rzz(min(abs(angle), pi / 2), a, b)  # rounding can leave it just above
+    if angle < 0:
+        circuit.x(a)
+
+
+def _fractional_unitary(circuit: QuantumCircuit, gate: Unitary) -> None:
+    """Single-qubit gates around exp(i·(a·XX + b·YY + c·ZZ)), with an RZZ for each term."""
+    weyl, (lower, upper) = TwoQubitWeylDecomposition(gate.matrix), gate.qubits
+    circuit.unitary(weyl.K2r, lower)
+    circuit.unitary(weyl.K2l, upper)
+    for letter, angle in zip("XYZ", (weyl.a, weyl.b, weyl.c), strict=True):
+        if abs(angle) > 1e-9:
+            circuit.unitary(TO_Z[letter], lower)
+            circuit.unitary(TO_Z[letter], upper)
+            _signed_rzz(circuit, -2 * angle, lower, upper)
+            circuit.unitary(TO_Z[letter].conj().T, lower)
+            circuit.unitary(TO_Z[letter].conj().T, upper)
+    circuit.unitary(weyl.K1r, lower)
+    circuit.unitary(weyl.K1l, upper)
 
 
 def _fractional_hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:

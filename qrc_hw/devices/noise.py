@@ -3,7 +3,16 @@
 import math
 from functools import lru_cache, partial
 
-from qrc_hw.circuits.program import Gate, GateNoise, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import (
+    Gate,
+    GateNoise,
+    GateProgram,
+    IdealGate,
+    Kind,
+    Relaxation,
+    Rotation,
+    Unitary,
+)
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.pauli_noise import pauli_noise
@@ -24,11 +33,15 @@ def hop_error(device: Device, a: int, b: int) -> float:
     return -math.expm1(-2 * entangler - _PULSES * pulses)
 
 
-def rotation_ns(chain: Device, gate: Rotation) -> float:
-    """The duration of a rotation of two qubits: two √X for each of its entangling gates."""
+def rotation_ns(chain: Device, gate: IdealGate) -> float:
+    """The duration of a rotation of two qubits: two √X for each of its entangling gates.
+
+    A general gate can have two more, after the last of those.
+    """
     a, b = gate.qubit, gate.qubit + 1
     pulse_ns = max(chain.qubits[a].sx_ns, chain.qubits[b].sx_ns)
-    return gate.two_qubit_gates * (chain.links[a, b].ns + 2 * pulse_ns)
+    ending = 2 * pulse_ns if isinstance(gate, Unitary) else 0.0
+    return gate.two_qubit_gates * (chain.links[a, b].ns + 2 * pulse_ns) + ending
 
 
 def block_ns(program: GateProgram, chain: Device) -> float:
@@ -56,7 +69,7 @@ def with_stray_phases(program: GateProgram, chain: Device) -> GateProgram:
         gates: list[Gate] = []
         busy: set[int] = set()
         for gate in part.block:
-            if isinstance(gate, Rotation) and gate.two_qubit_gates:
+            if isinstance(gate, IdealGate) and gate.two_qubit_gates:
                 if not busy.isdisjoint({gate.qubit, gate.qubit + 1}):
                     gates += stray
                     busy.clear()
@@ -73,8 +86,9 @@ def contrast_loss(program: GateProgram, chain: Device) -> float:
     for gate in _with_waits(program.part(program.two_qubit_rotations), chain):
         if isinstance(gate, Relaxation):
             loss += gate.duration / gate.t2
-        elif isinstance(gate, Rotation):
-            loss += _flip_rate(chain, gate.kind, gate.qubit) * gate.two_qubit_gates / 2
+        elif isinstance(gate, IdealGate):
+            kind = gate.kind if isinstance(gate, Rotation) else Kind.HOP
+            loss += _flip_rate(chain, kind, gate.qubit) * gate.two_qubit_gates / 2
     return loss / program.n_qubits
 
 
@@ -121,13 +135,14 @@ def _with_waits(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
             backwards.append(Relaxation(qubit, idle_us, times.t1_us, times.t2_us))
 
     for gate in reversed(program.block):
-        if isinstance(gate, Rotation) and gate.kind != Kind.PHASE:
+        if isinstance(gate, IdealGate) and gate.two_qubit_gates:
             a, b = gate.qubit, gate.qubit + 1
             end = max(remaining[a], remaining[b])
             wait(a, end)
             wait(b, end)
             remaining[a] = remaining[b] = end
-            if gate.kind == Kind.PAIR:  # its pulses are all on the second qubit
+            # An interaction has all its pulses on the second qubit.
+            if isinstance(gate, Rotation) and gate.kind == Kind.PAIR:
                 wait(a, remaining[a] + _PULSES * chain.qubits[b].sx_ns)
             remaining[a] = remaining[b] = end + rotation_ns(chain, gate)
         backwards.append(gate)

@@ -80,8 +80,8 @@ class AerEngine(Simulator):
         flips = noise_models.readout_flips(self.noise_model, plan.reservoir.n_sites)
         return [ReadoutErrors(*flips)]
 
-    def _estimator(self, plan: Plan) -> Estimator:
-        estimator = super()._estimator(plan)
+    def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
+        estimator = super()._estimator(plan, feed)
         if self.noise_model is not None and self.mitigation == "auto":
             return replace(estimator, mitigation="none")
         return estimator

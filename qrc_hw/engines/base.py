@@ -1,7 +1,9 @@
 """The contract that every engine keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
@@ -9,14 +11,12 @@ from numpy.typing import ArrayLike
 
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
-from qrc_hw.model.feed import Feed, checked_readings, checked_signals
-from qrc_hw.model.observables import (
-    DEFAULT_OBSERVABLES,
-    ObservableChoice,
-    Observables,
-    as_observables,
-)
+from qrc_hw.model.bases import checked_basis
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, as_observables
+from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.estimation import measured_parts
 from qrc_hw.sampling.samples import Samples
 from qrc_hw.sampling.trace import Trace
 
@@ -45,8 +45,9 @@ class Engine(ABC):
             read_at: indices into the n_steps·n_nodes readings; all of them by default.
             observables: "occupations" for each n_j; "all" for those and then each n_j·n_{j+1};
                 "pairs" for those and then every n_j·n_k with j < k; "outcomes" for the probability
-                of each bit string, in Qiskit's order; or a list of `SparsePauliOp` made of I and Z,
-                in which site j is qubit j − 1.
+                of each bit string, in Qiskit's order; or a list of `SparsePauliOp`, in which site j
+                is qubit j − 1. Strings that agree on every qubit that they share are measured
+                together, and each such group takes a circuit of its own, with all the shots.
 
         Raises:
             InputError: for bad input, or a model that this engine cannot run or that is too large
@@ -80,11 +81,19 @@ class SamplingEngine(Engine):
     shots: int | None
 
     def sample(
-        self, reservoir: Reservoir, signals: ArrayLike, read_at: ArrayLike | None = None
+        self,
+        reservoir: Reservoir,
+        signals: ArrayLike,
+        read_at: ArrayLike | None = None,
+        basis: str = "Z",
     ) -> Samples:
         """Like `run`, but return the raw shots. Their `.bits` is a Qiskit `BitArray`.
 
         With a seed, their `.estimate()` equals the result of `run`.
+
+        Args:
+            basis: X, Y or Z for all sites, or a letter for each, site 1 first. A bit is 1 for the
+                eigenvalue −1.
 
         Raises:
             InputError: as `run` does, and if the engine has `shots=None`.
@@ -94,19 +103,40 @@ class SamplingEngine(Engine):
             raise InputError("this engine has shots=None, so it draws no bits; give it shots")
         per_reading = (16 + 4 * -(-reservoir.n_sites // 8)) * self.shots
         feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
-        (samples,) = self.measure(reservoir, [feed])
+        (samples,) = self.measure(
+            reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_sites))]
+        )
         return samples if order is None else samples.reordered(order)
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        for basis, part in measured_parts(reservoir, observables).items():
+            self._check_in_basis(reservoir, replace(feed, basis=basis), part)
 
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        """Yield a trace for each feed, estimated from what `measure` gives."""
-        for samples in self.measure(reservoir, feeds):
-            yield samples.estimate(observables)
+        """Yield a trace for each feed, as the sum of the parts that each basis gives."""
+        parts = measured_parts(reservoir, observables)
+        traces = self._estimates(reservoir, in_bases(feeds, parts), parts)
+        for total in traces:
+            for other in islice(traces, len(parts) - 1):
+                values, stderr = total.values + other.values, np.hypot(total.stderr, other.stderr)
+                total = Trace(values, stderr, total.times, observables.names)
+            yield total
 
     @abstractmethod
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        """Yield the shots of each feed."""
+        """Yield the shots of each feed, in its basis."""
+
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        """`check`, for the part of the observables that this feed's basis gives."""
+
+    def _estimates(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+    ) -> Iterator[Trace]:
+        """For each feed, the part of the observables that its basis gives."""
+        for samples in self.measure(reservoir, feeds):
+            yield samples.estimate(parts[samples.estimator.basis])
 
 
 def _require_reservoir(reservoir: object) -> None:

@@ -1,17 +1,16 @@
-"""The same circuits and noise as on Aer, in the particle-number basis."""
+"""The same circuits and noise as on Aer, with kernels of our own."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import with_device_noise
 from qrc_hw.engines.simulator import Measured, Simulator
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.model.traits import Trait
 from qrc_hw.sampling.estimation import Outcomes
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.solvers import gate_blocks
@@ -25,11 +24,12 @@ _MOST_LISTED_QUBITS = 14
 class EmulatorEngine(Simulator):
     """Simulates the circuits with our own kernels. It gives AerEngine's results, far faster.
 
-    Without a device the two agree to rounding. On one, the emulator keeps the part of the native
-    gates' errors that makes no coherence between particle numbers.
+    Without a device the two agree to rounding. On one, fermions that are measured in Z get only
+    the part of the native gates' errors that makes no coherence between particle numbers.
 
     Args:
-        circuits: by default `Compressed()` on a device, and `Trotter()` without one.
+        circuits: by default `Compressed()` on a device, and `Trotter()` without one or for Pauli
+            terms.
         shots: for each reading; None for the probabilities themselves.
         seed: None for fresh randomness on every run.
         device: whose noise to add; None for ideal gates.
@@ -47,14 +47,13 @@ class EmulatorEngine(Simulator):
     circuits_at_once = gate_blocks.WIDTH
 
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
-        if chain is not None:
-            circuits = replace(circuits, program=with_device_noise(circuits.program, chain))
-        solver = first_solver(self.name, circuits.program.traits)
+        noise = set() if chain is None else {Trait.GATE_NOISE}
+        solver = first_solver(self.name, circuits.program.traits | noise)
         assert solver.run is not None
-        return solver.run(circuits)
+        return solver.run(circuits, chain)
 
     def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
-        if not _follows_orbitals(plan, observables):
+        if not _follows_orbitals(plan, feed, observables):
             return super()._bytes_per_signal(plan, feed, observables)
         n, rows = plan.reservoir.n_sites, len(feed.read_at) * plan.n_realisations
         per_row = 48 * max(n * (plan.reservoir.n_particles + 2), len(observables or ()))
@@ -65,7 +64,7 @@ class EmulatorEngine(Simulator):
     def _estimate_chunk(
         self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
-        if plan.shots is not None or not _follows_orbitals(plan, observables):
+        if plan.shots is not None or not _follows_orbitals(plan, feed, observables):
             return super()._estimate_chunk(plan, feed, position, observables)
         assert observables.pairs is not None
         orbitals = _orbitals(plan, feed, plan.seeds(feed, position))
@@ -77,12 +76,13 @@ class EmulatorEngine(Simulator):
 
     def _measured(self, plan: Plan, feed: Feed, position: int) -> Iterator[Measured]:
         shots = plan.shots_per_circuit
-        if shots is None or not _follows_orbitals(plan, None):
+        if shots is None or not _follows_orbitals(plan, feed, None):
             yield from super()._measured(plan, feed, position)
             return
         seeds = plan.seeds(feed, position)
         orbitals = _orbitals(plan, feed, seeds)
-        up, down = plan.reservoir.rates.bit_flips(plan.reservoir.reading_times(feed.read_at))
+        rates = plan.reservoir.rates.on_site(0)  # the loss is even, or there would be no circuits
+        up, down = rates.bit_flips(plan.reservoir.reading_times(feed.read_at))
         for signal, rng in enumerate(map(np.random.default_rng, seeds)):
             for reading, states in enumerate(orbitals[signal]):
                 bits = np.array([slater_shots(s, rng.random((shots, s.shape[1]))) for s in states])
@@ -92,13 +92,13 @@ class EmulatorEngine(Simulator):
                 yield row, 0, Outcomes.of_shots(packed, plan.reservoir.n_sites)
 
 
-def _follows_orbitals(plan: Plan, observables: Observables | None) -> bool:
+def _follows_orbitals(plan: Plan, feed: Feed, observables: Observables | None) -> bool:
     """A long chain has too many outcomes to list. Slater states give shots and moments without."""
     if plan.device is not None or plan.reservoir.n_sites <= _MOST_LISTED_QUBITS:
         return False
     if plan.shots is None and observables is not None and observables.pairs is None:
         return False
-    return not plan.circuits.gate_traits(plan.reservoir.traits)
+    return not plan.circuits.gate_traits(plan.reservoir.traits | feed.traits)
 
 
 def _orbitals(plan: Plan, feed: Feed, seeds: np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ class RoughEngine(EmulatorEngine):
         stderr = np.sqrt((squares - means**2).clip(min=0) / shots)
         # Philox can jump to any counter, so the errors do not depend on how feeds are cut.
         per_signal = -(-means[0].size // 4)
-        rng = np.random.Generator(np.random.Philox(seed=plan.seed, counter=position * per_signal))
+        seed = [plan.seed, *feed.basis.encode()]
+        rng = np.random.Generator(np.random.Philox(seed, counter=position * per_signal))
         uniform = rng.random((len(means), 4 * per_signal))[:, : means[0].size]
         noise = ndtri(uniform.clip(min=1e-12)).reshape(means.shape)
         return np.array([means + stderr * noise, stderr])

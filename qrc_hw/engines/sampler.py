@@ -1,7 +1,7 @@
 """The circuits on any Qiskit sampler, such as another vendor's."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Self
@@ -14,7 +14,6 @@ from qiskit.transpiler import TranspilerError
 
 from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
     readout_check_circuit,
@@ -30,14 +29,15 @@ from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.errors import InputError, QrcError, check_integer
 from qrc_hw.memory import require_memory
-from qrc_hw.model.feed import Feed
+from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import root_seed
-from qrc_hw.sampling.estimation import Estimator
+from qrc_hw.sampling.estimation import Estimator, check_selection
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
-from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling
+from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
 from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
 
 _ANGLES_PER_JOB = 2**21
@@ -56,7 +56,7 @@ class SamplerEngine(SamplingEngine):
         sampler: such as `StatevectorSampler()`, or `BackendSamplerV2(backend=backend)`.
         backend: the circuits are transpiled for it, on its best chain if it has a calibration. By
             default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
-        circuits: `Compressed()` by default, or `Trotter()`.
+        circuits: `Compressed()` or `Trotter()`. The first is the default, except for Pauli terms.
         shots: for each reading.
         seed: for the order of the circuits, and the random phases that stand for dephasing.
         mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
@@ -101,23 +101,19 @@ class SamplerEngine(SamplingEngine):
         Raises:
             InputError: if circuits of gates alone cannot carry this reservoir.
         """
-        circuits = self.circuits or Compressed()
+        circuits = self.circuits or device_circuits(reservoir)
         choose_solver("device", reservoir, None, circuits)
         return Plan(reservoir, circuits, self.shots, root_seed(self.seed)).with_random_phases()
 
-    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
-        _check_size(self.plan(reservoir), feed)
-
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        plan, position = self.plan(reservoir), 0
-        mitigation = self.mitigation
+        plan, mitigation = self.plan(reservoir), self.mitigation
         if self.backend is None and mitigation == "auto":
             mitigation = "none"
-        estimator = Estimator(reservoir, mitigation, includes_loss=False)
         sampler = _with_independent_shots(self.sampler)
         translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
-        for feed in feeds:
+        for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
+            estimator = Estimator(reservoir, mitigation, False, feed.basis)
             shape = (len(feed), len(feed.read_at))
             packed = _run_feed(sampler, translate, plan, feed, position)
             errors = None
@@ -125,7 +121,16 @@ class SamplerEngine(SamplingEngine):
                 errors = _measure_readout(sampler, translate, plan)
             bits, tiles = bit_array(packed, shape, reservoir.n_sites), np.zeros(shape, np.int64)
             yield Samples(bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
-            position += plan.n_passes(feed)
+
+    def _estimates(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+    ) -> Iterator[Trace]:
+        check_selection(self.mitigation, reservoir, parts)  # before any basis is paid for
+        return super()._estimates(reservoir, feeds, parts)
+
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        _check_size(self.plan(reservoir), feed)
+        check_selection(self.mitigation, reservoir, [feed.basis])
 
 
 def _check_size(plan: Plan, feed: Feed) -> None:
@@ -141,7 +146,8 @@ def _run_feed(
     """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
     reservoir, shots = plan.reservoir, plan.shots_per_circuit
     assert shots is not None
-    program, seeds = plan.circuits.program(reservoir, feed.n_channels), plan.seeds(feed, position)
+    program = plan.circuits.program(reservoir, feed.n_channels).measured_in(feed.basis)
+    seeds = plan.seeds(feed, position)
     each = (plan.n_realisations, shots, -(-reservoir.n_sites // 8))
     packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
 
@@ -159,7 +165,7 @@ def _run_feed(
         for start in range(0, len(feed), at_once):
             rows, pubs = order[start : start + at_once], []
             for reading, n_blocks in zip(feed.read_at, depths, strict=True):
-                fed = Feed(feed.signals[rows], np.array([reading]))
+                fed = feed[rows].only(reading)
                 angles = plan.circuits.compile(reservoir, fed, seeds[rows]).parameters
                 pubs.append((circuit(n_blocks), angles.reshape(len(angles), -1)))
             for index, bits in enumerate(_run_job(sampler, pubs, shots)):

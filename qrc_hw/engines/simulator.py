@@ -1,7 +1,7 @@
 """What Aer and the emulator share: everything but the execution of the circuits."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -9,7 +9,6 @@ from typing import ClassVar
 import numpy as np
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
@@ -18,15 +17,16 @@ from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
-from qrc_hw.model.feed import Feed
+from qrc_hw.model.bases import Z_BASIS
+from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.flips import flip_bits
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed
-from qrc_hw.sampling.estimation import Estimator, Outcomes, require_score_memory
+from qrc_hw.sampling.estimation import Estimator, Outcomes, check_selection, require_score_memory
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
-from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling
+from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
 from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
@@ -74,43 +74,53 @@ class Simulator(SamplingEngine):
         Raises:
             InputError: if the reservoir has no such circuits, or the device no such chain.
         """
-        check_mitigation(self.mitigation, reservoir.loss_commutes)
-        plan = Plan(reservoir, self._circuits, self.shots, root_seed(self.seed))
+        check_selection(self.mitigation, reservoir, [Z_BASIS])
+        plan = Plan(reservoir, self._circuits(reservoir), self.shots, root_seed(self.seed))
         return plan.on(self.device, self.tiles) if self.device else plan
-
-    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
-        self._bytes_per_signal(self._checked_plan(reservoir), feed, observables)
-
-    def stream(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
-    ) -> Iterator[Trace]:
-        # Straight from the counts, so that the time does not grow with the number of shots.
-        plan = self._checked_plan(reservoir)
-        work = partial(self._estimate_chunk, observables=observables)
-        for feed, parts in self._in_chunks(work, plan, feeds, observables):
-            values, stderr = np.concatenate(parts, axis=1)
-            yield Trace(values, stderr, reservoir.reading_times(feed.read_at), observables.names)
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan = self._checked_plan(reservoir)
-        for feed, parts in self._in_chunks(self._sample_chunk, plan, feeds, None):
-            packed, tiles = map(np.concatenate, zip(*parts, strict=True))
+        for feed, position in with_positions(feeds, plan.n_passes):
+            pieces = self._in_chunks(self._sample_chunk, plan, feed, position, None)
+            packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
             bits = bit_array(packed, tiles.shape, reservoir.n_sites)
-            readouts, estimator = self._readouts(plan), self._estimator(plan)
+            readouts, estimator = self._readouts(plan), self._estimator(plan, feed)
             yield Samples(bits, feed.read_at, readouts, tiles, plan.n_realisations, estimator)
+
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        plan = self._checked_plan(reservoir)
+        self._check_basis(plan, feed)
+        self._bytes_per_signal(plan, feed, part)
+
+    def _estimates(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+    ) -> Iterator[Trace]:
+        # Straight from the counts, so that the time does not grow with the number of shots.
+        plan = self._checked_plan(reservoir)
+        for feed, position in with_positions(feeds, plan.n_passes):
+            part = parts[feed.basis]
+            work = partial(self._estimate_chunk, observables=part)
+            values, stderr = np.concatenate(self._in_chunks(work, plan, feed, position, part), 1)
+            yield Trace(values, stderr, reservoir.reading_times(feed.read_at), part.names)
 
     @property
     def _has_gate_noise(self) -> bool:
         return self.device is not None
 
-    @property
-    def _circuits(self) -> Compiler:
-        return self.circuits or (Compressed() if self.device else Trotter())
+    def _circuits(self, reservoir: Reservoir) -> Compiler:
+        return self.circuits or (device_circuits(reservoir) if self.device else Trotter())
+
+    def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
+        choose_solver(self.name, reservoir, feed, self._circuits(reservoir), self._has_gate_noise)
 
     def _checked_plan(self, reservoir: Reservoir) -> Plan:
         """A plan can be made for a longer chain than can be simulated."""
-        choose_solver(self.name, reservoir, None, self._circuits, self._has_gate_noise)
+        self._require_solver(reservoir, None)
         return self.plan(reservoir)
+
+    def _check_basis(self, plan: Plan, feed: Feed) -> None:
+        check_selection(self.mitigation, plan.reservoir, [feed.basis])
+        self._require_solver(plan.reservoir, feed)
 
     def _readouts(self, plan: Plan) -> list[ReadoutErrors | None]:
         """The readout errors of each tile."""
@@ -123,26 +133,25 @@ class Simulator(SamplingEngine):
         rng = np.random.default_rng([plan.seed, len(plan.tiles)])
         return [true.as_measured(plan.n_check_sets * plan.shots_per_set, rng) for true in errors]
 
-    def _estimator(self, plan: Plan) -> Estimator:
+    def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
         if self._has_gate_noise:
-            return Estimator(plan.reservoir, self.mitigation, includes_loss=False)
-        return Estimator(plan.reservoir, "none", includes_loss=True)
+            return Estimator(plan.reservoir, self.mitigation, False, feed.basis)
+        # Only in the basis Z does loss amount to flips of the measured bits.
+        return Estimator(plan.reservoir, "none", feed.basis == Z_BASIS, feed.basis)
 
     def _in_chunks(
-        self, work: Callable, plan: Plan, feeds: Iterable[Feed], observables: Observables | None
-    ) -> Iterator[tuple[Feed, list]]:
-        """Each feed, with `work(plan, chunk, position)` for each of its chunks."""
-        position = 0
-        for feed in feeds:
-            passes = plan.circuits.n_passes(feed)
-            most = self.chunk_bytes // self._bytes_per_signal(plan, feed, observables)
-            together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
-            jobs = [
-                (plan, feed[rows], position + rows.start * passes)
-                for rows in chunks(len(feed), most, max(1, min(together, 8 * most)))
-            ]
-            yield feed, list(parallel_map(work, jobs, self.name, self.threaded))
-            position += plan.n_passes(feed)
+        self, work: Callable, plan: Plan, feed: Feed, position: int, observables: Observables | None
+    ) -> list:
+        """`work(plan, chunk, position)` for each chunk of a feed."""
+        self._check_basis(plan, feed)
+        passes = plan.circuits.n_passes(feed)
+        most = self.chunk_bytes // self._bytes_per_signal(plan, feed, observables)
+        together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
+        jobs = [
+            (plan, feed[rows], position + rows.start * passes)
+            for rows in chunks(len(feed), most, max(1, min(together, 8 * most)))
+        ]
+        return list(parallel_map(work, jobs, self.name, self.threaded))
 
     def _angle_bytes(self, plan: Plan, feed: Feed) -> int:
         reservoir, circuits = plan.reservoir, plan.circuits
@@ -176,7 +185,7 @@ class Simulator(SamplingEngine):
     ) -> np.ndarray:
         """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
         readings = np.tile(feed.read_at, len(feed))
-        estimator, readouts = self._estimator(plan), self._readouts(plan)
+        estimator, readouts = self._estimator(plan, feed), self._readouts(plan)
         found = np.empty((2, len(readings), len(observables)))
         for rows, tile, outcomes in self._measured(plan, feed, position):
             errors = readouts[tile]
@@ -215,7 +224,7 @@ class Simulator(SamplingEngine):
         shape = (len(feed), len(feed.read_at), plan.n_realisations, -1)
         probabilities = self.execute(circuits).reshape(shape)
         flips = plan.reservoir.readout_flips(feed.read_at[:, None])
-        if flips and self._estimator(plan).includes_loss:
+        if flips and self._estimator(plan, feed).includes_loss:
             return flips.on_probabilities(probabilities)
         return probabilities
 

@@ -7,11 +7,12 @@ import numpy as np
 from qiskit.circuit.library import XGate, ZGate
 
 from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.to_qiskit import linear_angle
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import rotations_circuit
 from qrc_hw.engines.simulator import Simulator
+from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.sampling.plan import Plan
 
 _AXES = {"rx": XGate().to_matrix(), "rz": ZGate().to_matrix()}
 
@@ -44,8 +45,8 @@ class UncoupledEngine(Simulator):
             probabilities = (own[..., None] * probabilities[:, :, None]).reshape(*own.shape[:2], -1)
         return probabilities
 
-    def _checked_plan(self, reservoir: Reservoir) -> Plan:
-        return self.plan(reservoir)
+    def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
+        """Any circuits will do."""
 
 
 def _outcomes(
@@ -81,10 +82,7 @@ def _turns(part: GateProgram) -> list[list[_Turn]]:
         if not step.is_parameterized():
             constants[qubit] = step.matrix @ constants[qubit]
             continue
-        (slot,) = step.params[0].parameters
-        at_0, at_1 = (float(step.params[0].bind({slot: value})) for value in (0, 1))
-        turns[qubit].append(
-            _Turn(constants[qubit], _AXES[step.name], at_0, at_1 - at_0, slot.index)
-        )
+        slot, offset, gain = linear_angle(step.params[0])
+        turns[qubit].append(_Turn(constants[qubit], _AXES[step.name], offset, gain, slot))
         constants[qubit] = np.eye(2)
     return [[*own, _Turn(last)] for own, last in zip(turns, constants, strict=True)]

@@ -37,7 +37,8 @@ class Budget:
         counts = []
         for cut in windows.cuts(reservoir.n_nodes):
             rounds = sum(-(-size * cut.n_pieces // len(self.tiles)) for size in self.stream_sizes)
-            counts.append((plan.circuits.n_blocks(reservoir, cut.read_at[-1]), rounds))
+            depth = plan.circuits.n_blocks(reservoir, cut.read_at[-1])
+            counts += [(depth, rounds)] * len(experiment.bases)
         return [share.qpu_seconds for share in job_shares(plan, sorted(counts), self.n_channels)]
 
     def needed(self, experiment: Experiment) -> int:

@@ -81,7 +81,7 @@ class Classification:
         runs |= {_CONTROLS[name]: run for name, run in self.controls.items()}
         found = {name: run.accuracies for name, run in runs.items()}
         if self.controls and "exact" in self.runs:
-            found = {k.replace("exact", "exact continuous chain"): v for k, v in found.items()}
+            found = {k.replace("exact", "exact continuous model"): v for k, v in found.items()}
         return found | {f"baseline: {DESCRIPTIONS[k]}": v for k, v in self.baselines.items()}
 
     def interval(self, accuracies: np.ndarray) -> tuple[float, float]:

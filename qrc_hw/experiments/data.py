@@ -78,7 +78,8 @@ class Data:
                 options["n_per_class"] = size
             data = _SIGNALS[str(self.source)](seed=seed, **options)
         elif not Path(self.source).exists():
-            raise InputError(f"{self.source} does not exist; DATA is duffing, logistic or a file")
+            hint = "" if str(self.source) in _SIGNALS else "; DATA is duffing, logistic or a file"
+            raise InputError(f"{self.source} does not exist{hint}")
         else:
             self._refuse("a file; it is for duffing and logistic only", "n_per_class")
             data = datasets.read_signals(self.source, self.choices)

@@ -22,6 +22,7 @@ from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.experiments.problems import problem_of
 from qrc_hw.experiments.tasks import Compare
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.estimation import check_selection
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import check_reading_count
 
@@ -54,12 +55,13 @@ def device_streams(problem: Problem[Any]) -> list[list[Feed]]:
         )
     if isinstance(problem, ComparisonProblem):  # it has no result without the exact one
         problem.check(ExactEngine())
-    n_readings = 0
-    for stream in problem.streams():  # first without keeping any, since there may be far too many
+    experiment, n_readings = problem.experiment, 0
+    check_selection(experiment.mitigation, experiment.reservoir, experiment.bases)
+    for stream in problem.device_feeds():  # first without keeping any: there may be far too many
         for feed in stream:
             n_readings += len(feed) * len(feed.read_at)
             check_reading_count(n_readings)
-    return [list(stream) for stream in problem.streams()]
+    return [list(stream) for stream in problem.device_feeds()]
 
 
 def collect(experiment: Experiment, wait: bool = False) -> Any:

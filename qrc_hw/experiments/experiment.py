@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import NOISES
@@ -30,8 +31,11 @@ from qrc_hw.learning.protocols import Protocol, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, READOUTS
 from qrc_hw.learning.saved_model import model_file
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
-from qrc_hw.model.observables import PauliTerms, plain_observables
+from qrc_hw.model.bases import Z_BASIS
+from qrc_hw.model.observable_choice import as_observables, plain_observables
+from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.pulse import ControlLine
+from qrc_hw.sampling.estimation import measured_parts
 from qrc_hw.sampling.mitigation import check_mitigation
 from qrc_hw.sampling.plan import check_sampling
 from qrc_hw.settings import NOT_STORED, nested, paths_in, to_plain, updated
@@ -143,7 +147,7 @@ class Experiment:
             task, preset = settings.get("task"), settings.pop("preset", None)
             kind = task.get("kind", Classify.kind) if isinstance(task, dict) else Classify.kind
             start = cls.preset(preset, kind)
-            experiment = updated(start, cls, settings)
+            experiment = start._updated(settings)
             before, after = to_plain(start), to_plain(experiment)
             experiment._require_known_to_task(key for key in settings if before[key] != after[key])
             return experiment.with_grid(experiment.sweep).found_in(path.parent)
@@ -165,7 +169,7 @@ class Experiment:
         Raises:
             InputError: for a value that does not fit, or an unknown key. It names the nearest key.
         """
-        new = updated(self, type(self), nested(changes))
+        new = self._updated(nested(changes))
         is_drawn_anew = new.data.is_built_in and new.seed != self.seed
         if new.data.loaded is self.data.loaded and (new.data != self.data or is_drawn_anew):
             return replace(new, data=replace(new.data, loaded=None))
@@ -190,6 +194,14 @@ class Experiment:
     def engine_names(self) -> Sequence[str]:
         """The engines that it runs on. Only a comparison can have several."""
         return self.task.engines if isinstance(self.task, Compare) else [self.engine_name]
+
+    @cached_property
+    def bases(self) -> list[str]:
+        """Those that its observables are measured in, with a circuit each. That of Z is ""."""
+        if "observables" in self.task.ignores or isinstance(self.observables, str):
+            return [Z_BASIS]
+        observables = as_observables(self.observables, self.reservoir.n_sites)
+        return list(measured_parts(self.reservoir, observables))
 
     @cached_property
     def loaded_device(self) -> Device | None:
@@ -285,6 +297,14 @@ class Experiment:
             name = key.partition(".")[0]
             if (reason := self._why_unused(name)) and getattr(self, name, True) is not None:
                 raise InputError(f"the setting {key} {reason}")
+
+    def _updated(self, settings: Table) -> Self:
+        """Pauli terms have no compressed circuits, so they do not inherit those."""
+        new = updated(self, type(self), settings)
+        inherits = "circuits" not in settings and isinstance(self.circuits, Compressed)
+        if inherits and new.reservoir.paulis and "circuits" not in new.task.ignores:
+            return replace(new, circuits=HARDWARE_CIRCUITS)
+        return new
 
     def _require_known_to_task(self, names: Iterable[str]) -> None:
         self.require_used(name for name in names if name in self.task.ignores)

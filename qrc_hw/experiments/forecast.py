@@ -24,7 +24,7 @@ from qrc_hw.learning.scaling import scale
 from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import as_observables
+from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.reservoir import Reservoir
 
 BASELINES = ("persistence", "linear")

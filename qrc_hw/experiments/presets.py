@@ -6,7 +6,7 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
 from qrc_hw.learning.protocols import Continuous, Windows
-from qrc_hw.model.observables import DEFAULT_OBSERVABLES
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION
 from qrc_hw.sampling.plan import DEVICE_SHOTS

@@ -11,7 +11,7 @@ from qrc_hw.engines.base import Engine
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import LoadedData
-from qrc_hw.model.feed import Feed
+from qrc_hw.model.feed import Feed, in_bases
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import MAX_READINGS, Schedule, circuit_cost
 
@@ -59,6 +59,11 @@ class Problem(ABC, Generic[Outcome]):
     def result(self, evaluated: Mapping[str, Any], cost: Cost) -> Outcome:
         """From what `evaluate` gave for each engine, by its name; the main one comes first."""
 
+    def device_feeds(self) -> Iterator[Iterable[Feed]]:
+        """`streams`, with each feed once in every basis that has to be measured."""
+        bases = self.experiment.bases
+        return (in_bases(stream, bases) for stream in self.streams())
+
     def controls(self, rehearsal: Simulator) -> dict[str, Engine]:
         """Further engines, by name, to set beside a device or its rehearsal."""
         return {}
@@ -87,14 +92,14 @@ class Problem(ABC, Generic[Outcome]):
     def cost(self, plan: Plan) -> Cost:
         """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
         n_readings, last, n_channels = 0, 0, 1
-        for stream in self.streams():
+        for stream in self.device_feeds():
             for feed in stream:
                 n_readings += len(feed) * len(feed.read_at)
                 last, n_channels = max(last, int(np.max(feed.read_at))), feed.n_channels
         if plan.device and n_readings <= MAX_READINGS:
-            return Schedule(plan, self.streams()).cost()
+            return Schedule(plan, self.device_feeds()).cost()
         deepest = plan.circuits.n_blocks(plan.reservoir, last)
-        return circuit_cost(plan, n_readings, deepest, n_channels)
+        return circuit_cost(plan, n_readings, len(self.experiment.bases), deepest, n_channels)
 
 
 def qpu_score(cost: Cost) -> dict[str, float]:

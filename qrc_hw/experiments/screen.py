@@ -22,7 +22,7 @@ from qrc_hw.learning.pooling import pool
 from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import as_observables
+from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import parallel_map
 

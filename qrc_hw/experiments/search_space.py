@@ -15,7 +15,8 @@ from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.model.inputs import SPREAD
 
-_STEPS, _GAINS, _DELTAS = (0.25, 1.2), (0.5, 7.0), (0.0, 2.0)
+_STEPS, _GAINS = (0.25, 1.2), (0.5, 7.0)
+_FAMILY = {"delta": (0.0, 2.0), "coupling": (0.2, 3.0), "field": (0.2, 2.0)}  # those that it has
 _MOST_CIRCUITS = 30_000  # that one trial simulates, which bounds its time whatever the budget
 _LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
 # The default drive is strong and brief, which suits clean signals. This one suits noisy ones.
@@ -45,13 +46,15 @@ class SearchSpace:
         self._room = max(1, shortest * 2 // 3)  # the most samples in a window
         self._widest_stride = max(1, self._room // 6)
         self._fixed = set(fixed)
-        if start.reservoir.family is None:
-            self._fixed.add("reservoir.delta")
+        family = start.reservoir.family
+        self._of_family = {name: ends for name, ends in _FAMILY.items() if hasattr(family, name)}
         if isinstance(start.circuits, Trotter) and start.circuits.dt is not None:
             self._fixed.add("reservoir.hold")  # which dt has to divide
-        if not start.circuits.carries(replace(start.reservoir, interaction=1.0)):
+        interacting = replace(start.reservoir, interaction=1.0)
+        # A user's own Hamiltonian gets no further term.
+        if start.reservoir.couplings or not start.circuits.carries(interacting):
             self._fixed.add("reservoir.interaction")
-        if budget.n_channels > 1:
+        if budget.n_channels > 1 or (start.reservoir.paulis and start.reservoir.paulis.drives):
             self._fixed.add("reservoir.input_sites")
 
     def first_points(self, n_trials: int) -> list[dict[str, Any]]:
@@ -62,7 +65,10 @@ class SearchSpace:
         point = {
             "step": float(np.clip(reservoir.hold, *_STEPS)),
             "gain": float(np.clip(reservoir.kappa * reservoir.hold, *_GAINS)),
-            "delta": float(np.clip(reservoir.family.delta if reservoir.family else 0, *_DELTAS)),
+            **{
+                name: float(np.clip(getattr(reservoir.family, name), *ends))
+                for name, ends in self._of_family.items()
+            },
             "interacts": False,
             "input sites": "spread",
             "length": int(np.clip(np.max(windows.lengths or 1), shortest, longest)),
@@ -123,8 +129,9 @@ class SearchSpace:
         if self._is_free("reservoir.kappa"):
             gain = trial.suggest_float("gain", *_GAINS, log=True)  # the phase for an input of 1
             changes["reservoir.kappa"] = round(gain / hold, 2)
-        if self._is_free("reservoir.delta"):
-            changes["reservoir.delta"] = round(trial.suggest_float("delta", *_DELTAS), 2)
+        for name, ends in self._of_family.items():
+            if self._is_free(key := f"reservoir.{name}"):
+                changes[key] = round(trial.suggest_float(name, *ends), 2)
         if self._is_free("reservoir.interaction"):
             # Any interaction costs a third CZ for each bond, so having none is a choice apart.
             strength = 0.0

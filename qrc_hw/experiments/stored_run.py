@@ -21,6 +21,7 @@ from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text
 from qrc_hw.experiments.tasks import Classify
 from qrc_hw.formats import StoredExperiment, StoredExperimentV1
+from qrc_hw.model.bases import describe_bases
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings import from_plain, to_plain, updated, with_paths
 from qrc_hw.storage import (
@@ -108,6 +109,11 @@ def with_stored_data(experiment: Experiment) -> Experiment:
             f"({', '.join(changed)}); only {', '.join(ANALYSIS)} can still change. To simulate "
             "instead, add --set run_folder=none and name a snapshot or a profile with --device"
         )
+    if missing := [basis for basis in experiment.bases if basis not in stored.bases]:
+        raise InputError(
+            f"these observables need the basis {describe_bases(missing)}, but the bits in "
+            f"{experiment.run_folder} were measured in {describe_bases(stored.bases)}"
+        )
     return replace(stored, **{key: getattr(experiment, key) for key in ANALYSIS})
 
 
@@ -141,9 +147,9 @@ def require_same_input(folder: RunFolder, streams: Streams) -> None:
 
 
 def _input_digest(streams: Streams) -> str:
-    """Of the signals alone, so that it does not depend on how they are cut into feeds."""
-    rows = (signal for stream in streams for feed in stream for signal in feed.signals)
-    return digest(*rows)
+    """Of the signals alone, so that it does not depend on their feeds and bases."""
+    feeds = [feed for stream in streams for feed in stream]
+    return digest(*(row for feed in feeds if feed.basis == feeds[0].basis for row in feed.signals))
 
 
 def _differences(ours: Experiment, theirs: Experiment) -> list[str]:

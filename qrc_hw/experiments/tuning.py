@@ -36,7 +36,7 @@ _FINALISTS = 5
 _SHARES_OF_BUDGET = (1 / 8, 1 / 4, 1 / 2, 1)
 _SHOWN = {
     "protocol": ("stride", "lengths", "n_windows"),
-    "reservoir": ("hold", "kappa", "input_sites", "delta", "interaction"),
+    "reservoir": ("hold", "kappa", "input_sites", "delta", "coupling", "field", "interaction"),
 }
 
 
@@ -252,7 +252,12 @@ def tune(
 def shown_settings(experiment: Experiment) -> dict[str, Any]:
     """The settings that a search varies."""
     table = to_plain(replace(experiment, device=None))
-    found = {name: table[part].get(name) for part, names in _SHOWN.items() for name in names}
+    found = {
+        name: table[part][name]
+        for part, names in _SHOWN.items()
+        for name in names
+        if name in table[part]
+    }
     return found | {"shots": experiment.shots}
 
 

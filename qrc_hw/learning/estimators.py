@@ -27,7 +27,7 @@ from qrc_hw.learning.scaling import (
     signal_list,
 )
 from qrc_hw.model.feed import as_real_array
-from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
 
 DEFAULT_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)

@@ -15,13 +15,9 @@ from qrc_hw.learning.protocols import Cut, Protocol
 from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import (
-    DEFAULT_OBSERVABLES,
-    Observables,
-    PauliTerms,
-    as_observables,
-    plain_observables,
-)
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, as_observables, plain_observables
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
 from qrc_hw.sampling.trace import Trace

@@ -20,7 +20,7 @@ from qrc_hw.learning.estimators import ReservoirClassifier
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.protocols import Protocol
 from qrc_hw.learning.scaling import signal_list
-from qrc_hw.model.observables import plain_observables
+from qrc_hw.model.observable_choice import plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import document_text, intact, read_document, write_atomically

@@ -1,13 +1,30 @@
-"""Uniform dephasing, loss and gain, and the T1 and T2 that they amount to."""
+"""Dephasing, loss and gain, and the T1 and T2 that they amount to."""
 
 import math
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from qrc_hw.errors import InputError, check_choice, check_non_negative
 from qrc_hw.model.flips import Flips
+
+PerSite = float | Sequence[float]  # one number for all sites, or one for each
+_RATES = ("dephasing", "damping", "nbar")
+
+
+class SiteRates(NamedTuple):
+    """The rate of each kind of jump, on every site."""
+
+    dephasing: np.ndarray
+    loss: np.ndarray
+    gain: np.ndarray
+
+    @property
+    def decoherence(self) -> np.ndarray:
+        """1/T2."""
+        return (self.dephasing + self.loss + self.gain) / 2
 
 
 @dataclass(frozen=True)
@@ -17,55 +34,117 @@ class Dissipation:
     With `jumps="fermionic"`, a_j is the fermion c_j, with its Jordan–Wigner string. With
     `jumps="qubit"` it is σ⁻_j, a qubit's own T1 decay. These are different models.
 
+    Each number may be a list with one for each site, site 1 first. `t1`, `t2` and
+    `excited_population` are then tuples.
+
     Args:
         dephasing, damping: rates, in units of J. The defaults are the paper's.
         nbar: the rate of gain over that of loss.
 
     Raises:
-        InputError: for a negative rate, or an unknown kind of jump.
+        InputError: for a negative rate, lists of unequal length, or an unknown kind of jump.
     """
 
-    dephasing: float = 0.05
-    damping: float = 0.02
-    nbar: float = 0.1
+    dephasing: PerSite = 0.05
+    damping: PerSite = 0.02
+    nbar: PerSite = 0.1
     jumps: str = "fermionic"
 
     def __post_init__(self) -> None:
-        for name in ("dephasing", "damping", "nbar"):
-            object.__setattr__(self, name, check_non_negative(name, getattr(self, name)))
+        for name in _RATES:
+            object.__setattr__(self, name, _checked_rate(name, getattr(self, name)))
+        _common_length({name: getattr(self, name) for name in _RATES})
         check_choice("jumps", self.jumps, ("fermionic", "qubit"))
 
     @classmethod
     def from_times(
-        cls, t1: float, t2: float, excited_population: float = 0.0, jumps: str = "qubit"
+        cls, t1: PerSite, t2: PerSite, excited_population: PerSite = 0.0, jumps: str = "qubit"
     ) -> Self:
-        """The rates that give these T1 and T2, in units of 1/J. Either may be infinite."""
-        if not (t1 > 0 and t2 > 0):
-            raise InputError(f"t1 and t2 must be positive, got {t1!r} and {t2!r}")
-        if t2 > 2 * t1 * (1 + 1e-12):
-            raise InputError(f"t2 cannot exceed 2·t1, got t1={t1!r} and t2={t2!r}")
-        if not 0 <= excited_population < 1:
-            raise InputError(f"excited_population must be in [0, 1), got {excited_population!r}")
-        ground = 1 - excited_population
-        return cls(max(0.0, 2 / t2 - 1 / t1), ground / t1, excited_population / ground, jumps)
+        """The rates that give these T1 and T2, in units of 1/J. Either may be infinite.
+
+        Raises:
+            InputError: unless 0 < t2 ≤ 2·t1 and 0 ≤ excited_population < 1 on every site.
+        """
+        given = {"t1": t1, "t2": t2, "excited_population": excited_population}
+        length = _common_length(given)
+        columns = [np.broadcast_to(value, length or 1).tolist() for value in given.values()]
+        rates = [_rates_from_times(*site) for site in zip(*columns, strict=True)]
+        dephasing, damping, nbar = rates[0] if length is None else zip(*rates, strict=True)
+        return cls(dephasing, damping, nbar, jumps)
 
     @property
-    def t1(self) -> float:
+    def t1(self) -> Any:
         """1/T1 = damping·(1 + nbar)."""
-        return 1 / (self.damping * (1 + self.nbar)) if self.damping else math.inf
+        return self._each(lambda _, damping, nbar: _lifetime(damping * (1 + nbar)))
 
     @property
-    def t2(self) -> float:
+    def t2(self) -> Any:
         """1/T2 = dephasing/2 + 1/(2·T1)."""
-        rate = (self.dephasing + 1 / self.t1) / 2
-        return 1 / rate if rate else math.inf
+        return self._each(
+            lambda dephasing, damping, nbar: _lifetime(
+                (dephasing + 1 / _lifetime(damping * (1 + nbar))) / 2
+            )
+        )
 
     @property
-    def excited_population(self) -> float:
-        """The occupation of each site in the steady state."""
-        return self.nbar / (1 + self.nbar)
+    def excited_population(self) -> Any:
+        """The occupation of a site in its own steady state."""
+        return self._each(lambda _, __, nbar: nbar / (1 + nbar))
+
+    @property
+    def n_sites(self) -> int | None:
+        """For how many sites it lists rates; None if it fits any number."""
+        return _common_length({name: getattr(self, name) for name in _RATES})
+
+    def on_site(self, qubit: int) -> Self:
+        """One site's rates, as single numbers."""
+        listed = {name: rate for name in _RATES if isinstance(rate := getattr(self, name), tuple)}
+        changes: dict[str, Any] = {name: rates[qubit] for name, rates in listed.items()}
+        return replace(self, **changes)
+
+    def on_sites(self, n_sites: int) -> SiteRates:
+        """The rates as arrays of this length."""
+        dephasing, loss, nbar = (np.full(n_sites, getattr(self, name)) for name in _RATES)
+        return SiteRates(dephasing, loss, loss * nbar)
 
     def bit_flips(self, times: np.ndarray) -> Flips:
-        """The chances of 0→1 and of 1→0 that loss and gain alone add up to by these times."""
+        """The chances of 0→1 and of 1→0 that one site's loss and gain add up to by these times."""
         redrawn = -np.expm1(-times / self.t1)
         return Flips(redrawn * self.excited_population, redrawn * (1 - self.excited_population))
+
+    def _each(self, formula: Callable[[float, float, float], float]) -> Any:
+        rates = [np.full(self.n_sites or 1, getattr(self, name)).tolist() for name in _RATES]
+        values = tuple(map(formula, *rates))
+        return values if self.n_sites else values[0]
+
+
+def _lifetime(rate: float) -> float:
+    return 1 / rate if rate else math.inf
+
+
+def _is_listed(value: object) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0  # type: ignore[arg-type]
+
+
+def _checked_rate(name: str, rate: Any) -> PerSite:
+    if _is_listed(rate):
+        return tuple(check_non_negative(name, each) for each in rate)
+    return check_non_negative(name, rate)
+
+
+def _common_length(values: dict[str, Any]) -> int | None:
+    lengths = {name: len(value) for name, value in values.items() if _is_listed(value)}
+    if len(set(lengths.values())) > 1 or 0 in lengths.values():
+        found = " and ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise InputError(f"a list must have one value for each site, but {found}")
+    return next(iter(lengths.values()), None)
+
+
+def _rates_from_times(t1: float, t2: float, excited: float) -> tuple[Any, Any, Any]:
+    if not (t1 > 0 and t2 > 0):
+        raise InputError(f"t1 and t2 must be positive, got {t1!r} and {t2!r}")
+    if t2 > 2 * t1 * (1 + 1e-12):
+        raise InputError(f"t2 cannot exceed 2·t1, got t1={t1!r} and t2={t2!r}")
+    if not 0 <= excited < 1:
+        raise InputError(f"excited_population must be in [0, 1), got {excited!r}")
+    return max(0.0, 2 / t2 - 1 / t1), (1 - excited) / t1, excited / (1 - excited)

@@ -1,34 +1,53 @@
-"""Rules that give each site of a chain its energy."""
+"""Named rules, which give a Hamiltonian from a few settings."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations, pairwise
 from typing import ClassVar
 
 import numpy as np
 
-from qrc_hw.errors import check_finite, check_integer
+from qrc_hw.errors import check_choice, check_finite, check_integer
+from qrc_hw.model.couplings import MAX_SITES, PauliModel
 
 GOLDEN = (5**0.5 - 1) / 2
-MAX_SITES = 2048
+_MOST_ISING_SITES = 200
 
 
 @dataclass(frozen=True)
-class Family(ABC):
-    """A rule for the energies of `n_sites` sites, whose strength is `delta`."""
+class Family:
+    """A rule for a Hamiltonian on `n_sites` sites."""
 
     n_sites: int = 8
-    delta: float = 2.0
 
     kind: ClassVar[str]
 
     def __post_init__(self) -> None:
         check_integer("n_sites", self.n_sites, 2, MAX_SITES)
-        check_finite("delta", self.delta)
 
     @property
     def potential(self) -> Sequence[float]:
         """The energy of each site, site 1 first."""
+        return (0.0,) * self.n_sites
+
+    def couplings(self) -> PauliModel | None:
+        """What joins the sites; None for the uniform chain."""
+        return None
+
+
+@dataclass(frozen=True)
+class ChainFamily(Family, ABC):
+    """A rule for the energies along a chain, whose strength is `delta`."""
+
+    delta: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_finite("delta", self.delta)
+
+    @property
+    def potential(self) -> Sequence[float]:
         return tuple((self.delta * self.pattern()).tolist())
 
     @abstractmethod
@@ -37,7 +56,7 @@ class Family(ABC):
 
 
 @dataclass(frozen=True)
-class AubryAndre(Family):
+class AubryAndre(ChainFamily):
     beta: float = GOLDEN
     phi0: float = 0.0
 
@@ -49,7 +68,7 @@ class AubryAndre(Family):
 
 
 @dataclass(frozen=True)
-class Disordered(Family):
+class Disordered(ChainFamily):
     seed: int = 0
 
     kind = "disordered"
@@ -60,7 +79,7 @@ class Disordered(Family):
 
 
 @dataclass(frozen=True)
-class Fibonacci(Family):
+class Fibonacci(ChainFamily):
     kind = "fibonacci"
 
     def pattern(self) -> np.ndarray:
@@ -68,11 +87,37 @@ class Fibonacci(Family):
 
 
 @dataclass(frozen=True)
-class ThueMorse(Family):
+class ThueMorse(ChainFamily):
     kind = "thue_morse"
 
     def pattern(self) -> np.ndarray:
         return (-1.0) ** np.bitwise_count(np.arange(self.n_sites))
 
 
-FAMILIES = (AubryAndre, Disordered, Fibonacci, ThueMorse)
+@dataclass(frozen=True)
+class Ising(Family):
+    coupling: float = 1.0
+    field: float = 1.0
+    graph: str = "chain"
+    seed: int = 0
+
+    kind = "ising"
+
+    def couplings(self) -> PauliModel:
+        n = check_integer("n_sites of an Ising model", self.n_sites, 2, _MOST_ISING_SITES)
+        check_choice("graph", self.graph, ("chain", "ring", "complete"))
+        bonds = list(combinations(range(n), 2) if self.graph == "complete" else pairwise(range(n)))
+        if self.graph == "ring" and n > 2:
+            bonds.append((0, n - 1))
+        rng = np.random.default_rng(check_integer("seed", self.seed, 0))
+        strengths = check_finite("coupling", self.coupling) * rng.uniform(-1, 1, len(bonds))
+
+        def label(letter: str, qubits: Sequence[int]) -> str:
+            return "".join(letter if qubit in qubits else "I" for qubit in reversed(range(n)))
+
+        terms = [(label("Z", bond), j) for bond, j in zip(bonds, strengths.tolist(), strict=True)]
+        terms += [(label("X", [qubit]), check_finite("field", self.field)) for qubit in range(n)]
+        return PauliModel(terms)
+
+
+FAMILIES = (AubryAndre, Disordered, Fibonacci, ThueMorse, Ising)

@@ -1,31 +1,66 @@
 """A checked batch of input, and the readings wanted from it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qrc_hw.errors import InputError
+from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 
 
 @dataclass(frozen=True)
 class Feed:
-    """`signals` is (n_signals, n_steps, n_channels); `read_at` is sorted, without repeats."""
+    """`signals` is (n_signals, n_steps, n_channels); `read_at` is sorted, without repeats.
+
+    `basis` is the one that shots are to be taken in.
+    """
 
     signals: np.ndarray
     read_at: np.ndarray
+    basis: str = Z_BASIS
 
     def __len__(self) -> int:
         return len(self.signals)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(self.signals[rows], self.read_at)
+        return replace(self, signals=self.signals[rows])
+
+    def only(self, reading: int) -> Self:
+        """The same, with this one reading."""
+        return replace(self, read_at=np.array([reading]))
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        """What a solver must be able to give."""
+        return frozenset() if self.basis == Z_BASIS else frozenset({Trait.OTHER_BASIS})
 
     @property
     def n_channels(self) -> int:
         return int(self.signals.shape[2])
+
+
+def in_bases(feeds: Iterable[Feed], bases: Collection[str]) -> Iterator[Feed]:
+    """Each feed, once in each of these bases."""
+    return (replace(feed, basis=basis) for feed in feeds for basis in bases)
+
+
+def with_positions(
+    feeds: Iterable[Feed], length: Callable[[Feed], int]
+) -> Iterator[tuple[Feed, int]]:
+    """Each feed, with the total length of those before it.
+
+    Each basis counts alone, so that a signal's position does not depend on how feeds are cut.
+    """
+    reached: Counter[str] = Counter()
+    for feed in feeds:
+        yield feed, reached[feed.basis]
+        reached[feed.basis] += length(feed)
 
 
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:

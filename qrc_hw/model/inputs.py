@@ -6,6 +6,7 @@ from typing import Final, Literal, NamedTuple
 import numpy as np
 
 from qrc_hw.errors import InputError, check_integer
+from qrc_hw.model.paulis import PauliTerms, qubits_of
 
 SPREAD: Final = "spread"
 InputSites = Sequence[int | Sequence[int]] | Literal["spread"] | None
@@ -42,6 +43,21 @@ def driven_sites(sites: InputSites, n_sites: int, n_channels: int) -> Inputs:
         return Inputs(np.arange(len(every_other)) % n_channels, every_other)
     qubits = np.linspace(0, n_sites - 1, n_channels).round().astype(np.int64)
     return Inputs(np.arange(n_channels), qubits)
+
+
+def sites_of_drives(drives: Sequence[PauliTerms], n_channels: int) -> Inputs:
+    """The qubits that each of these operators acts on.
+
+    Raises:
+        InputError: unless there is one for each channel.
+    """
+    if len(drives) != n_channels:
+        raise InputError(
+            f"the signals have {n_channels} channel(s), but the reservoir has {len(drives)} "
+            "drive(s); it needs one for each channel"
+        )
+    pairs = {(c, q) for c, drive in enumerate(drives) for label in drive for q in qubits_of(label)}
+    return Inputs(*np.array(sorted(pairs)).T.copy())
 
 
 def checked_sites(sites: InputSites, n_sites: int) -> InputSites:

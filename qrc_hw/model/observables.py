@@ -1,25 +1,18 @@
-"""What is measured: named observables, each a function of the sites' occupations."""
+"""What is measured: named observables, each a function of the measured bits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import SparsePauliOp
-from scipy.sparse import csr_array
 
-from qrc_hw.errors import InputError, check_integer
+from qrc_hw.errors import check_integer
+from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.traits import Trait
 
-NAMED_SETS = ("all", "occupations", "pairs", "outcomes")
-DEFAULT_OBSERVABLES = "all"
 MOST_OUTCOME_SITES = 20
-
-PauliTerms = dict[str, float]  # Qiskit's labels, with site 1 on the right, and their coefficients
+_OUTCOMES_AT_ONCE = 2**12
 
 
 class Pairs(NamedTuple):
@@ -34,11 +27,11 @@ NEIGHBOURS = Pairs(slice(None, -1), slice(1, None))
 
 
 class Observables(ABC):
-    """An ordered set of observables of a chain.
+    """An ordered set of observables of a reservoir.
 
     Attributes:
-        pairs: if no observable involves more than two sites, the pairs whose ⟨n_j·n_k⟩ are needed;
-            otherwise None. The ⟨n_j⟩ followed by those ⟨n_j·n_k⟩ are called the moments.
+        pairs: if they are functions of at most two occupations each, the pairs whose ⟨n_j·n_k⟩ are
+            needed; otherwise None. The ⟨n_j⟩ followed by those ⟨n_j·n_k⟩ are called the moments.
     """
 
     n_sites: int
@@ -60,13 +53,37 @@ class Observables(ABC):
         holds for the quasi-probabilities that mitigation gives.
         """
 
+    def evaluate_after(self, flips: Flips, occupations: np.ndarray) -> np.ndarray:
+        """The same, once fermionic loss and gain have acted on the state that was measured."""
+        return self.evaluate(flips.on_occupations(occupations))
+
+    def by_basis(self, loss_waits: bool) -> dict[str, "Observables"]:
+        """The bases to measure in, each with its part. The parts add up to these observables.
+
+        Args:
+            loss_waits: whether `evaluate_after` is to be used, which can need further sites in Z.
+        """
+        return {Z_BASIS: self}
+
+    def can_be_read_in(self, basis: str, loss_waits: bool) -> bool:
+        """Whether shots in this basis give all of them."""
+        return basis == Z_BASIS
+
     def from_moments(self, moments: np.ndarray) -> np.ndarray:
         """The means (…, n_observables), from the moments."""
         return moments
 
     def from_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
         """The means (…, n_observables), from the probability of each outcome."""
-        return probabilities @ self.evaluate(all_outcomes(self.n_sites).astype(float))
+        return self.from_populations(probabilities, all_outcomes(self.n_sites))
+
+    def from_populations(self, populations: np.ndarray, bits: np.ndarray) -> np.ndarray:
+        """The same, where only the outcomes in these rows of bits can occur."""
+        means = np.zeros((*populations.shape[:-1], len(self)))
+        for first in range(0, len(bits), _OUTCOMES_AT_ONCE):
+            some = slice(first, first + _OUTCOMES_AT_ONCE)
+            means += populations[..., some] @ self.evaluate(bits[some].astype(float))
+        return means
 
     @property
     def traits(self) -> frozenset[Trait]:
@@ -141,91 +158,10 @@ class BitStrings(Observables):
             chances = np.concatenate([chances * (1 - occupied), chances * occupied], axis=-1)
         return chances
 
-    def from_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
+    def from_populations(self, populations: np.ndarray, bits: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros((*populations.shape[:-1], len(self)))
+        probabilities[..., bits @ (1 << np.arange(self.n_sites))] = populations
         return probabilities
-
-
-class PauliSums(Observables):
-    """Sums of products of Z, where Z = 1 − 2n."""
-
-    def __init__(self, n_sites: int, sums: Sequence[PauliTerms]) -> None:
-        self.n_sites, self.sums = n_sites, sums
-        labels = list(dict.fromkeys(label for terms in sums for label in terms))
-        for label in labels:
-            if len(label) != n_sites:
-                raise InputError(
-                    f"an observable acts on {len(label)} qubits, but there are {n_sites} sites"
-                )
-        column = {label: index for index, label in enumerate(labels)}
-        entries = [
-            (weight, row, column[label])
-            for row, terms in enumerate(sums)
-            for label, weight in terms.items()
-        ]
-        weights, rows, columns = zip(*entries, strict=True)
-        self._weights = csr_array((weights, (rows, columns)))
-        self._terms = [_qubits_of(label) for label in labels]
-        self.pairs = None
-        if max(map(len, self._terms)) <= 2:
-            ends = [qubits for qubits in self._terms if len(qubits) == 2]
-            self.pairs = Pairs(*np.array(ends, np.int64).reshape(-1, 2).T)
-
-    def __len__(self) -> int:
-        return len(self.sums)
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(_name_of(terms) for terms in self.sums)
-
-    def evaluate(self, occupations: np.ndarray) -> np.ndarray:
-        z = 1.0 - 2.0 * occupations
-        return self._summed([z[..., qubits].prod(axis=-1) for qubits in self._terms])
-
-    def from_moments(self, moments: np.ndarray) -> np.ndarray:
-        terms, next_pair = [], self.n_sites
-        for qubits in self._terms:
-            terms.append(1 - 2 * moments[..., qubits].sum(axis=-1))
-            if len(qubits) == 2:
-                terms[-1] += 4 * moments[..., next_pair]
-                next_pair += 1
-        return self._summed(terms)
-
-    def _summed(self, terms: list[np.ndarray]) -> np.ndarray:
-        sums = self._weights @ np.reshape(terms, (len(terms), -1))
-        return sums.T.reshape(*terms[0].shape, len(self))
-
-
-ObservableChoice = str | Sequence[SparsePauliOp | PauliTerms] | Observables
-
-
-def as_observables(choice: ObservableChoice, n_sites: int) -> Observables:
-    """The observables that a user's choice stands for on a chain of this length.
-
-    Raises:
-        InputError: for an unknown name, or an operator that does not fit or cannot be measured.
-    """
-    if isinstance(choice, Observables):
-        return choice
-    plain = plain_observables(choice)
-    if not isinstance(plain, str):
-        return PauliSums(n_sites, plain)
-    if plain == "outcomes":
-        return BitStrings(n_sites)
-    if plain == "pairs":
-        return Moments(n_sites, Pairs(*np.array(list(combinations(range(n_sites), 2))).T))
-    return Moments(n_sites, NEIGHBOURS if plain == "all" else NO_PAIRS)
-
-
-def plain_observables(choice: object) -> str | tuple[PauliTerms, ...]:
-    """The checked choice as plain data, which a file can hold."""
-    if isinstance(choice, str) and choice in NAMED_SETS:
-        return choice
-    if isinstance(choice, str) or not isinstance(choice, Sequence) or not choice:
-        raise InputError(
-            f"observables must be one of {', '.join(map(repr, NAMED_SETS))}, or a list of "
-            f"SparsePauliOp; got {choice!r}"
-        )
-    return tuple(_checked_terms(operator, index) for index, operator in enumerate(choice))
 
 
 def count_pairs(n_sites: int, pairs: Pairs) -> int:
@@ -234,39 +170,10 @@ def count_pairs(n_sites: int, pairs: Pairs) -> int:
 
 def all_outcomes(n_sites: int) -> np.ndarray:
     """The occupations of each basis state, in Qiskit's order: qubit 0 is the lowest bit."""
-    return (np.arange(2**n_sites)[:, None] >> np.arange(n_sites) & 1).astype(np.uint8)
+    return bits_of(np.arange(2**n_sites), n_sites)
 
 
-def _checked_terms(operator: object, index: int) -> PauliTerms:
-    try:
-        if isinstance(operator, Mapping):
-            operator = SparsePauliOp.from_list(list(operator.items()))
-        if not isinstance(operator, SparsePauliOp):
-            raise TypeError(f"it is {operator!r}")
-        coefficients = operator.coeffs.astype(complex)
-    except (QiskitError, TypeError, ValueError) as error:
-        raise InputError(
-            f"observable {index} must be a SparsePauliOp with numbers as coefficients: {error}"
-        ) from error
-    terms = dict(operator.simplify(atol=0, rtol=0).to_list())
-    if not np.isfinite(coefficients).all() or not np.allclose(np.imag(list(terms.values())), 0):
-        raise InputError(f"observable {index} must be Hermitian, with finite real coefficients")
-    for label in terms:
-        if set(label) - {"I", "Z"}:
-            raise InputError(
-                f"observable {index} has the term {label}, but the sites are measured in the Z "
-                "basis, so only I and Z can be used"
-            )
-    return {label: float(weight.real) for label, weight in terms.items()}
-
-
-def _qubits_of(label: str) -> list[int]:
-    return [qubit for qubit, letter in enumerate(reversed(label)) if letter != "I"]
-
-
-def _name_of(terms: PauliTerms) -> str:
-    parts = []
-    for label, weight in terms.items():
-        product = "".join(f"Z{qubit + 1}" for qubit in _qubits_of(label)) or "I"
-        parts.append(product if weight == 1 else f"{weight:g}*{product}")
-    return " + ".join(parts).replace("+ -", "- ")
+def bits_of(states: np.ndarray, n_sites: int) -> np.ndarray:
+    """The occupations (n_states, n_sites) of basis states that are given by their numbers."""
+    packed = states.astype("<u8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(packed, axis=1, count=n_sites, bitorder="little")

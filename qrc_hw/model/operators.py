@@ -1,13 +1,15 @@
 """The Jordan–Wigner image of a reservoir: site j is qubit j − 1, and n = (1 − Z)/2."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
 
 from qrc_hw.memory import require_memory
+from qrc_hw.model.initial_states import GROUND
+from qrc_hw.model.observables import all_outcomes
+from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 
 
@@ -21,8 +23,7 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
     if reservoir.scramble:
         terms = [SparsePauliOp.from_operator(hamiltonian_matrix(reservoir), atol=0, rtol=0)]
     else:
-        hops = [(pauli, [q, q + 1], -0.5) for q in range(n - 1) for pauli in ("XX", "YY")]
-        terms = [SparsePauliOp.from_sparse_list(hops, n)]
+        terms = [_couplings(reservoir)]
         terms += [energy * occupation(q, n) for q, energy in enumerate(reservoir.potential)]
         terms += [
             reservoir.interaction * (occupation(q, n) @ occupation(q + 1, n)) for q in range(n - 1)
@@ -36,23 +37,31 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
 def drive_operators(reservoir: Reservoir, n_channels: int) -> list[SparsePauliOp]:
     """What each channel's value multiplies in H."""
     channels, qubits = reservoir.inputs(n_channels)
+    if reservoir.paulis and reservoir.paulis.drives:
+        drives = [SparsePauliOp.from_list(terms) for terms in reservoir.paulis.drives]
+    else:
+        drives = [
+            sum(occupation(q, reservoir.n_sites) for q in qubits[channels == channel])
+            for channel in range(n_channels)
+        ]
+    return [reservoir.kappa * drive for drive in drives]
+
+
+def pauli_operators(reservoir: Reservoir, n_channels: int) -> list[PauliTerms]:
+    """The undriven H and then each channel's drive, without their constants."""
+    operators = [qubit_hamiltonian(reservoir), *drive_operators(reservoir, n_channels)]
+    listed = [operator.simplify(atol=0, rtol=0).to_list() for operator in operators]
     return [
-        reservoir.kappa * sum(occupation(q, reservoir.n_sites) for q in qubits[channels == channel])
-        for channel in range(n_channels)
+        {label: weight.real for label, weight in terms if weight.real and set(label) != {"I"}}
+        for terms in listed
     ]
-
-
-def drive_diagonal(reservoir: Reservoir) -> np.ndarray:
-    """What the value of a single channel multiplies, for each of the 2^N states."""
-    mask = np.sum(1 << reservoir.inputs(1).qubits)
-    return reservoir.kappa * np.bitwise_count(np.arange(2**reservoir.n_sites) & mask)
 
 
 def hamiltonian_matrix(reservoir: Reservoir) -> np.ndarray:
     """The undriven H on all 2^N states, in Qiskit's order."""
     require_memory("the many-body Hamiltonian", lambda n: 100 * 4**n, reservoir.n_sites, "sites")
-    chain = qubit_hamiltonian(replace(reservoir, scramble=None, initial_state="neel")).to_matrix()
-    return reservoir.scramble.apply(chain) if reservoir.scramble else chain
+    plain = qubit_hamiltonian(replace(reservoir, scramble=None, initial_state="neel")).to_matrix()
+    return reservoir.scramble.apply(plain) if reservoir.scramble else plain
 
 
 def number_sectors(reservoir: Reservoir) -> list[np.ndarray]:
@@ -65,24 +74,45 @@ def number_sectors(reservoir: Reservoir) -> list[np.ndarray]:
 
 def jump_operators(reservoir: Reservoir) -> list[SparsePauliOp]:
     """The Lindblad operators, each with the square root of its rate; none has rate zero."""
-    n, rates = reservoir.n_sites, reservoir.rates
+    n, rates = reservoir.n_sites, reservoir.site_rates
     jumps = []
     for qubit in range(n):
-        string = "Z" * qubit if rates.jumps == "fermionic" else "I" * qubit
+        string = "Z" * qubit if reservoir.rates.jumps == "fermionic" else "I" * qubit
         lower = SparsePauliOp.from_sparse_list(
             [(string + "X", range(qubit + 1), 0.5), (string + "Y", range(qubit + 1), 0.5j)], n
         )
         jumps += [
-            (rates.dephasing, occupation(qubit, n)),
-            (rates.damping, lower),
-            (rates.damping * rates.nbar, lower.adjoint()),
+            (rates.dephasing[qubit], occupation(qubit, n)),
+            (rates.loss[qubit], lower),
+            (rates.gain[qubit], lower.adjoint()),
         ]
-    return [rate**0.5 * operator for rate, operator in jumps if rate]
+    return [float(rate) ** 0.5 * operator for rate, operator in jumps if rate]
+
+
+def initial_amplitudes(reservoir: Reservoir, bits: np.ndarray) -> np.ndarray:
+    """The initial state's amplitude on each of these rows of occupations."""
+    if reservoir.initial_state != GROUND:
+        start = np.array(list(reservoir.initial_state), np.uint8)
+        return (bits == start).all(axis=1).astype(complex)
+    amplitudes = np.zeros(len(bits), complex)
+    orbitals = reservoir.initial_orbitals()
+    for state in np.flatnonzero(bits.sum(axis=1) == reservoir.n_particles):
+        amplitudes[state] = np.linalg.det(orbitals[bits[state] == 1])
+    return amplitudes
 
 
 def state_vector(reservoir: Reservoir) -> np.ndarray:
     """The initial state's amplitudes, in Qiskit's order."""
-    orbitals, state = reservoir.initial_orbitals(), np.zeros(2**reservoir.n_sites)
-    occupied = np.array(list(combinations(range(reservoir.n_sites), reservoir.n_particles)), int)
-    state[(1 << occupied).sum(axis=1)] = np.linalg.det(orbitals[occupied])
-    return state
+    return initial_amplitudes(reservoir, all_outcomes(reservoir.n_sites))
+
+
+def _couplings(reservoir: Reservoir) -> SparsePauliOp:
+    if reservoir.paulis:
+        return SparsePauliOp.from_list(reservoir.paulis.h0)
+    terms = []
+    for (j, k), amplitude in reservoir.bonds.items():
+        x, y = amplitude.real / 2, amplitude.imag / 2
+        for first, last, weight in (("X", "X", x), ("Y", "Y", x), ("Y", "X", y), ("X", "Y", -y)):
+            if weight:
+                terms.append((first + "Z" * (k - j - 1) + last, range(j, k + 1), weight))
+    return SparsePauliOp.from_sparse_list(terms, reservoir.n_sites)

@@ -7,7 +7,7 @@ import numpy as np
 
 from qrc_hw.errors import check_positive
 from qrc_hw.memory import require_memory
-from qrc_hw.model.dissipation import Dissipation
+from qrc_hw.model.dissipation import Dissipation, PerSite
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,15 @@ class ControlLine:
         return 1 / (2 * math.pi * self.j_mhz)
 
     def dissipation(
-        self, t1_us: float, t2_us: float, excited_population: float = 0.0, jumps: str = "qubit"
+        self,
+        t1_us: PerSite,
+        t2_us: PerSite,
+        excited_population: PerSite = 0.0,
+        jumps: str = "qubit",
     ) -> Dissipation:
-        """The rates of qubits with these T1 and T2."""
-        unit = self.time_unit_us
-        return Dissipation.from_times(t1_us / unit, t2_us / unit, excited_population, jumps)
+        """The rates of qubits with these T1 and T2: one number for all sites, or one for each."""
+        t1, t2 = (np.divide(times, self.time_unit_us).tolist() for times in (t1_us, t2_us))
+        return Dissipation.from_times(t1, t2, excited_population, jumps)
 
     def waveform(self, signal: np.ndarray, hold: float) -> Waveform:
         """What the qubit sees of a signal, (n_steps, n_channels)."""

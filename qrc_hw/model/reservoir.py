@@ -1,27 +1,41 @@
-"""The driven chain. Units are ħ = J = 1, and site j is qubit j − 1."""
+"""The driven system. Units are ħ = J = 1, and site j is qubit j − 1."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from qiskit.quantum_info import SparsePauliOp
 
 from qrc_hw.errors import InputError, check_finite, check_integer, check_positive
-from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.model.families import MAX_SITES, AubryAndre, Disordered, Family, Fibonacci, ThueMorse
+from qrc_hw.model.couplings import MAX_SITES, Hopping, PauliModel, checked_hermitian
+from qrc_hw.model.dissipation import Dissipation, SiteRates
+from qrc_hw.model.families import (
+    AubryAndre,
+    ChainFamily,
+    Disordered,
+    Family,
+    Fibonacci,
+    Ising,
+    ThueMorse,
+)
 from qrc_hw.model.flips import Flips
-from qrc_hw.model.inputs import Inputs, InputSites, checked_sites, driven_sites
+from qrc_hw.model.initial_states import GROUND, checked_state, ground_orbitals
+from qrc_hw.model.inputs import Inputs, InputSites, checked_sites, driven_sites, sites_of_drives
 from qrc_hw.model.scramble import Scramble
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings import NOT_STORED
 
 CLOSED = Dissipation(0.0, 0.0)
-_BLIND_STATES = ("vacuum", "empty", "full", "mixed", "maximally_mixed", "steady", "steady_state")
 
 
 @dataclass(frozen=True)
 class Reservoir:
     """H(t) = −Σ (c†_j c_{j+1} + h.c.) + Σ potential_j·n_j + kappa·Σ_c s_c(t)·n_{input_sites[c]}.
+
+    For any other Hamiltonian, see `from_hopping`, `from_paulis` and `ising`.
 
     Args:
         potential: the energy of each site, site 1 first.
@@ -29,18 +43,20 @@ class Reservoir:
         hold: how long each input value is applied.
         n_nodes: evenly spaced readings per input value, the last at the end of the hold.
         initial_state: occupations, site 1 first; "neel" (1010…); "domain_wall" (1100…); or
-            "ground", the lower half of the orbitals of the chain without input or interaction.
-        dissipation: None for a closed chain.
+            "ground", the lower half of the orbitals without input or interaction.
+        dissipation: None for a closed system.
         input_sites: for each channel a site, counted from 1, or a list of sites. By default one
             channel drives site 1, and several are spread evenly from the first site to the last.
             "spread" deals the sites 1, 3, 5, … to the channels, if there are enough of them.
         interaction: V in a further term V·Σ n_j·n_{j+1}.
         scramble: replaces the undriven H by a random matrix.
-        family: the rule that gave the potential. `aah` and its like set it, so that an experiment
-            can change `delta` or `n_sites`.
+        couplings: what takes the place of the chain's hopping. The three methods above set it.
+        family: the rule that gave the Hamiltonian. `aah` and its like set it, so that an
+            experiment can change `delta` or `n_sites`.
 
     Raises:
-        InputError: for a value out of range, or a state that cannot respond to input.
+        InputError: for a value out of range, sizes that differ, or a state that cannot respond to
+            input.
     """
 
     potential: Sequence[float]
@@ -52,40 +68,107 @@ class Reservoir:
     input_sites: InputSites = None
     interaction: float = 0.0
     scramble: Scramble | None = None
+    couplings: Hopping | PauliModel | None = None
     family: Family | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
 
     def __post_init__(self) -> None:
         if np.ndim(self.potential) != 1:
             raise InputError(f"potential must hold one energy per site, got {self.potential!r}")
         n_sites = check_integer("the number of sites", len(self.potential), 2, MAX_SITES)
-        if not isinstance(self.dissipation, Dissipation | None):
-            raise InputError(f"dissipation must be a Dissipation or None, got {self.dissipation!r}")
-        if not isinstance(self.scramble, Scramble | None):
-            raise InputError(f"scramble must be a Scramble or None, got {self.scramble!r}")
+        self._check_parts()
         tidy = {
             "interaction": check_finite("interaction", self.interaction),
             "potential": tuple(check_finite("potential", energy) for energy in self.potential),
             "kappa": check_finite("kappa", self.kappa),
             "hold": check_positive("hold", self.hold),
             "n_nodes": check_integer("n_nodes", self.n_nodes, 1, 10_000),
-            "initial_state": _checked_state(self.initial_state, n_sites, self.conserves_number),
+            "initial_state": checked_state(
+                self.initial_state, self.site_rates, self.conserves_number
+            ),
             "input_sites": checked_sites(self.input_sites, n_sites),
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
-        if self.family and self.family.potential != self.potential:  # the potential was replaced
-            object.__setattr__(self, "family", None)
+        if self.paulis:
+            self._check_pauli_settings(self.paulis)
+        elif self.couplings and self.initial_state == GROUND:
+            self.initial_orbitals()
+        rule = self.family
+        if rule and (rule.potential, rule.couplings()) != (self.potential, self.couplings):
+            object.__setattr__(self, "family", None)  # the Hamiltonian was replaced
 
     @classmethod
     def of(cls, family: Family, **settings: Any) -> Self:
-        """The chain whose potential this rule gives. `settings` are the other arguments above."""
-        return cls(family.potential, family=family, **settings)
+        """The reservoir that this rule gives. `settings` are the other arguments above."""
+        return cls(family.potential, couplings=family.couplings(), family=family, **settings)
+
+    @classmethod
+    def from_hopping(cls, h: ArrayLike, **settings: Any) -> Self:
+        """Fermions with H(t) = Σ_jk h_jk·c†_j c_k + kappa·Σ_c s_c(t)·n_{input_sites[c]}.
+
+        Args:
+            h: any Hermitian matrix, dense or sparse, with site 1 first. Its diagonal is the
+                `potential`.
+            settings: the other arguments of `Reservoir`, with the same defaults.
+
+        Raises:
+            InputError: unless `h` is square, finite and Hermitian.
+        """
+        matrix = checked_hermitian(h)
+        return cls(matrix.diagonal().real.tolist(), couplings=Hopping.of(matrix), **settings)
+
+    @classmethod
+    def from_paulis(
+        cls,
+        h0: SparsePauliOp,
+        drives: Sequence[SparsePauliOp] | SparsePauliOp | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Qubits with H(t) = h0 + kappa·Σ_c s_c(t)·drives[c]. Site j is qubit j − 1.
+
+        Args:
+            h0: the undriven Hamiltonian.
+            drives: an operator for each input channel. Without them, the input drives
+                n_j = (1 − Z_j)/2 on the `input_sites`.
+            settings: the other arguments of `Reservoir`, with the same defaults. Those include the
+                paper's fermionic dissipation, which no circuit can carry for Pauli terms, so give
+                `dissipation=None` or qubit jumps for circuits.
+
+        Raises:
+            InputError: for an operator that is not Hermitian, or operators of different sizes.
+        """
+        if isinstance(drives, SparsePauliOp):  # iterating over it would give a drive for each term
+            drives = [drives]
+        if drives is not None and not (isinstance(drives, Sequence) and drives):
+            raise InputError(f"drives must list an operator for each channel, got {drives!r}")
+        model = PauliModel(h0, drives or ())
+        return cls((0.0,) * model.n_qubits, couplings=model, **settings)
+
+    @classmethod
+    def ising(
+        cls,
+        n_sites: int = Family.n_sites,
+        coupling: float = Ising.coupling,
+        field: float = Ising.field,
+        graph: str = Ising.graph,
+        seed: int = Ising.seed,
+        **settings: Any,
+    ) -> Self:
+        """The transverse-field Ising model, Σ J_jk·Z_j Z_k + field·Σ X_j, driven as a chain is.
+
+        Args:
+            coupling: each J_jk is drawn uniformly from [−coupling, coupling], with this `seed`.
+            graph: which pairs are coupled: "chain", "ring" or "complete".
+            settings: the other arguments of `Reservoir`. By default it has no dissipation.
+        """
+        settings.setdefault("dissipation", None)
+        return cls.of(Ising(n_sites, coupling, field, graph, seed), **settings)
 
     @classmethod
     def aah(
         cls,
         n_sites: int = Family.n_sites,
-        delta: float = Family.delta,
+        delta: float = ChainFamily.delta,
         beta: float = AubryAndre.beta,
         phi0: float = AubryAndre.phi0,
         **settings: Any,
@@ -100,7 +183,7 @@ class Reservoir:
     def disordered(
         cls,
         n_sites: int = Family.n_sites,
-        delta: float = Family.delta,
+        delta: float = ChainFamily.delta,
         seed: int = Disordered.seed,
         **settings: Any,
     ) -> Self:
@@ -109,40 +192,41 @@ class Reservoir:
 
     @classmethod
     def fibonacci(
-        cls, n_sites: int = Family.n_sites, delta: float = Family.delta, **settings: Any
+        cls, n_sites: int = Family.n_sites, delta: float = ChainFamily.delta, **settings: Any
     ) -> Self:
         """Energies ±delta that follow the Fibonacci word, + − + + − + − + …"""
         return cls.of(Fibonacci(n_sites, delta), **settings)
 
     @classmethod
     def thue_morse(
-        cls, n_sites: int = Family.n_sites, delta: float = Family.delta, **settings: Any
+        cls, n_sites: int = Family.n_sites, delta: float = ChainFamily.delta, **settings: Any
     ) -> Self:
         """Energies ±delta that follow the Thue–Morse word, + − − + − + + − …"""
         return cls.of(ThueMorse(n_sites, delta), **settings)
 
     @property
     def n_sites(self) -> int:
-        """The length of the chain, which is also its number of qubits."""
+        """The number of sites, which is also the number of qubits."""
         return len(self.potential)
 
     @property
+    def paulis(self) -> PauliModel | None:
+        """Its Pauli terms, if it is given by those."""
+        return self.couplings if isinstance(self.couplings, PauliModel) else None
+
+    @cached_property
     def traits(self) -> frozenset[Trait]:
-        """What this model has that a closed, free chain lacks. Solvers are chosen by it."""
-        rates, traits = self.rates, set()
-        if self.scramble:
-            traits.add(Trait.SCRAMBLE)
-        if self.interaction:
-            traits.add(Trait.INTERACTION)
-        if self.initial_state == "ground":
-            traits.add(Trait.GROUND_STATE)
-        if rates.dephasing:
-            traits.add(Trait.DEPHASING)
-        if rates.damping and rates.jumps == "qubit":
-            traits.add(Trait.QUBIT_JUMPS)
-        elif rates.damping:
-            traits.add(Trait.READOUT_LOSS if self.is_free else Trait.STRING_JUMPS)
-        return frozenset(traits)
+        """What this model has that closed, free fermions lack. Solvers are chosen by it."""
+        present = {
+            Trait.SCRAMBLE: self.scramble,
+            Trait.PAULI_TERMS: self.paulis,
+            Trait.NUMBER_CHANGE: self.paulis and not self.conserves_number,
+            Trait.INTERACTION: self.interaction,
+            Trait.GROUND_STATE: self.initial_state == GROUND,
+            Trait.DEPHASING: self.site_rates.dephasing.any(),
+            self._kind_of_damping(): self.site_rates.loss.any(),
+        }
+        return frozenset(trait for trait, is_present in present.items() if is_present)
 
     @property
     def occupied(self) -> tuple[int, ...]:
@@ -152,41 +236,74 @@ class Reservoir:
     @property
     def n_particles(self) -> int:
         """How many sites are occupied at the start."""
-        return self.n_sites // 2 if self.initial_state == "ground" else len(self.occupied)
+        return self.n_sites // 2 if self.initial_state == GROUND else len(self.occupied)
 
     @property
     def rates(self) -> Dissipation:
         """The dissipation, with zero rates for a closed chain."""
         return self.dissipation or CLOSED
 
+    @cached_property
+    def site_rates(self) -> SiteRates:
+        """The same, as an array over the sites for each kind of jump."""
+        return self.rates.on_sites(self.n_sites)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether every rate is zero."""
+        return not self.site_rates.decoherence.any()
+
     @property
     def loss_commutes(self) -> bool:
         """Whether loss and gain can wait until readout, as flips of single bits."""
-        return self.rates.damping == 0 or (self.rates.jumps == "fermionic" and self.is_free)
+        return not self.site_rates.loss.any() or Trait.READOUT_LOSS in self.traits
 
     @property
     def is_free(self) -> bool:
-        """Whether H is quadratic in the fermions."""
-        return not self.interaction and self.scramble is None
+        """Whether H is given as quadratic in the fermions."""
+        return not (self.interaction or self.scramble or self.paulis)
+
+    @cached_property
+    def is_chain(self) -> bool:
+        """Whether it has fermions that hop only between neighbouring sites."""
+        return not self.paulis and all(k == j + 1 for j, k in self.bonds)
 
     @property
     def conserves_number(self) -> bool:
-        """Whether H conserves the number of particles."""
-        return self.scramble is None or self.scramble.conserves_number
+        """Whether H conserves the number of particles, under any input."""
+        part = self.scramble or self.paulis
+        return part is None or part.conserves_number
+
+    @cached_property
+    def bonds(self) -> dict[tuple[int, int], complex]:
+        """The fermions' hopping h_jk, by the qubits of j < k. Pauli terms have none."""
+        if self.couplings is None:
+            return {(qubit, qubit + 1): -1.0 for qubit in range(self.n_sites - 1)}
+        return self.couplings.amplitudes if isinstance(self.couplings, Hopping) else {}
 
     def one_body(self) -> np.ndarray:
-        """The matrix h of the undriven chain, H = Σ h_jk c†_j c_k."""
-        hops = np.eye(self.n_sites, k=1)
-        return np.diag(self.potential) - hops - hops.T
+        """The matrix h of H = Σ h_jk c†_j c_k, without input. It is real wherever it can be.
+
+        Raises:
+            InputError: for Pauli terms, which have none.
+        """
+        if self.paulis:
+            raise InputError("a reservoir of Pauli terms has no one-body matrix")
+        h = np.diag(self.potential).astype(complex)
+        for (j, k), amplitude in self.bonds.items():
+            h[j, k], h[k, j] = amplitude, amplitude.conjugate()
+        return h if h.imag.any() else h.real.copy()
 
     def initial_orbitals(self) -> np.ndarray:
         """The initial Slater state, as (n_sites, n_particles) orthonormal columns."""
-        if self.initial_state == "ground":
-            return np.linalg.eigh(self.one_body())[1][:, : self.n_particles]
+        if self.initial_state == GROUND:
+            return ground_orbitals(self.one_body())
         return np.eye(self.n_sites)[:, self.occupied]
 
     def inputs(self, n_channels: int) -> Inputs:
-        """The driven qubits and their channels. Raises InputError for too many channels."""
+        """The driven qubits and their channels. Raises InputError if the channels do not fit."""
+        if self.paulis and self.paulis.drives:
+            return sites_of_drives(self.paulis.operators[1:], n_channels)
         return driven_sites(self.input_sites, self.n_sites, n_channels)
 
     def reading_times(self, read_at: np.ndarray) -> np.ndarray:
@@ -197,30 +314,36 @@ class Reservoir:
         """The loss and gain that can wait until each of these readings; None if there are none."""
         if Trait.READOUT_LOSS not in self.traits:
             return None
-        return self.rates.bit_flips(self.reading_times(read_at))
+        return self.rates.on_site(0).bit_flips(self.reading_times(read_at))
 
+    def _kind_of_damping(self) -> Trait:
+        if self.rates.jumps == "qubit":
+            return Trait.QUBIT_JUMPS
+        if not self.is_free or np.ptp(self.rates.nbar):
+            return Trait.STRING_JUMPS
+        return Trait.UNEVEN_LOSS if np.ptp(self.site_rates.loss) else Trait.READOUT_LOSS
 
-def named_states(n_sites: int) -> dict[str, str]:
-    """The initial states that have names, as a reservoir holds them."""
-    return {
-        "neel": ("10" * n_sites)[:n_sites],
-        "domain_wall": ("1" * (n_sites // 2)).ljust(n_sites, "0"),
-        "ground": "ground",
-    }
+    def _check_parts(self) -> None:
+        if not isinstance(self.dissipation, Dissipation | None):
+            raise InputError(f"dissipation must be a Dissipation or None, got {self.dissipation!r}")
+        if not isinstance(self.scramble, Scramble | None):
+            raise InputError(f"scramble must be a Scramble or None, got {self.scramble!r}")
+        if not isinstance(self.couplings, Hopping | PauliModel | None):
+            raise InputError("couplings are set by Reservoir.from_hopping and .from_paulis")
+        if self.couplings:
+            self.couplings.check_size(self.n_sites)
+        if self.rates.n_sites not in (None, self.n_sites):
+            raise InputError(
+                f"the dissipation has rates for {self.rates.n_sites} sites, but there are "
+                f"{self.n_sites}"
+            )
 
-
-def _checked_state(state: object, n_sites: int, conserves_number: bool) -> str:
-    named = named_states(n_sites)
-    bits = named.get(state, state) if isinstance(state, str) else ""
-    if conserves_number and bits in (*_BLIND_STATES, "0" * n_sites, "1" * n_sites):
-        raise InputError(
-            f"initial_state {state!r} cannot respond to input: the chain conserves particle "
-            "number, so a state that depends on that number alone (empty, full, maximally mixed "
-            f"or steady) ignores every signal. Use one such as {named['neel']!r}"
-        )
-    if bits != "ground" and (len(bits) != n_sites or set(bits) - {"0", "1"}):
-        raise InputError(
-            f"initial_state must be {n_sites} characters of 0 and 1, site 1 first, or one of "
-            f"{', '.join(map(repr, named))}; got {state!r}"
-        )
-    return bits
+    def _check_pauli_settings(self, paulis: PauliModel) -> None:
+        if paulis.drives and self.input_sites is not None:
+            raise InputError("the drives say where the input acts, so leave out input_sites")
+        if self.initial_state == GROUND:
+            raise InputError('Pauli terms have no orbitals to fill for "ground"; give bits')
+        if self.scramble:
+            raise InputError("only fermions can be scrambled, and not Pauli terms")
+        if any(self.potential):
+            raise InputError("Pauli terms take no potential; write it as terms of Z in h0")

@@ -11,7 +11,10 @@ class Trait(Enum):
     """
 
     SCRAMBLE = "a scrambled Hamiltonian"
-    STRING_JUMPS = "fermionic damping of fermions that are not free"
+    NUMBER_CHANGE = "Pauli terms that change the particle number"
+    PAULI_TERMS = "a Hamiltonian of Pauli terms"
+    STRING_JUMPS = "fermionic damping of fermions that are not free, or with an uneven nbar"
+    UNEVEN_LOSS = "fermionic damping that differs between the sites"
     INTERACTION = "an interaction"
     QUBIT_JUMPS = "damping by qubit jumps"
     GROUND_STATE = 'the initial state "ground"'
@@ -20,6 +23,7 @@ class Trait(Enum):
     GATE_NOISE = "noise on the gates"
     TWO_SITES = "an observable of two sites"
     MANY_SITES = "an observable of more than two sites"
+    OTHER_BASIS = "an observable with X or Y"
 
 
 def first_trait(traits: Set[Trait]) -> Trait:

@@ -25,7 +25,7 @@ def signal_seeds(
     # Not the reservoir's repr: a saved model must draw the same shots once that has more fields.
     model = (reservoir.kappa, reservoir.hold, reservoir.initial_state, *reservoir.potential)
     shared = hashlib.blake2b(f"{root} {model} {reservoir.rates.t2}".encode(), digest_size=16)
-    shared.update(feed.read_at.tobytes())
+    shared.update(feed.read_at.tobytes() + feed.basis.encode())
     digests = []
     for place, signal in zip(count(position, stride), feed.signals):
         digest = shared.copy()

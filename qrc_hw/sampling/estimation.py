@@ -1,5 +1,6 @@
 """From measured outcomes to observables with standard errors. Every engine shares this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,9 +8,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qrc_hw.memory import require_memory
+from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.observables import Observables, all_outcomes
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 from qrc_hw.sampling.mitigation import MOST_JOINT_GAIN, ReadoutErrors, check_mitigation, scores
 
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
@@ -65,11 +68,16 @@ class Estimator:
         includes_loss: whether the outcomes already show the fermionic loss and gain that can wait
             until readout. If not, those are averaged over here. That comes after post-selection,
             which they would otherwise rule out.
+        basis: the one that the outcomes were measured in.
+
+    Raises:
+        InputError: for post-selection where the number of particles is not fixed.
     """
 
     reservoir: Reservoir
     mitigation: str
     includes_loss: bool
+    basis: str
 
     def __post_init__(self) -> None:
         check_mitigation(self.mitigation, self.keeps_number)
@@ -78,9 +86,14 @@ class Estimator:
     def keeps_number(self) -> bool:
         """Whether every shot would have the initial number of particles, but for errors."""
         reservoir = self.reservoir
-        if self.includes_loss and reservoir.rates.damping:
+        if self.basis != Z_BASIS or (self.includes_loss and reservoir.site_rates.loss.any()):
             return False
         return reservoir.loss_commutes and reservoir.conserves_number
+
+    @property
+    def loss_waits(self) -> bool:
+        """Whether there is loss and gain to average over."""
+        return not self.includes_loss and Trait.READOUT_LOSS in self.reservoir.traits
 
     def estimate(
         self,
@@ -100,7 +113,7 @@ class Estimator:
         if readout and readout.noise_gain > MOST_JOINT_GAIN:
             selects = False
         number = self.reservoir.n_particles if selects else None
-        if self.includes_loss or self.reservoir.readout_flips(readings) is None:
+        if not self.loss_waits:
             return estimate_outcomes(outcomes, observables, readout, number)
         found = np.empty((2, len(readings), len(observables)))
         for reading in np.unique(readings):
@@ -110,6 +123,17 @@ class Estimator:
             part = replace(outcomes, weights=rows)
             found[:, here] = estimate_outcomes(part, observables, readout, number, flips)
         return found
+
+
+def check_selection(mitigation: str, reservoir: Reservoir, bases: Iterable[str]) -> None:
+    """Raise InputError if a device's shots in one of these bases cannot be mitigated so."""
+    for basis in bases:
+        check_mitigation(mitigation, Estimator(reservoir, "none", False, basis).keeps_number)
+
+
+def measured_parts(reservoir: Reservoir, observables: Observables) -> dict[str, Observables]:
+    """The bases that these observables are measured in, each with the part that it gives."""
+    return observables.by_basis(loss_waits=Trait.READOUT_LOSS in reservoir.traits)
 
 
 def require_score_memory(n_outcomes: int, observables: Observables) -> None:

@@ -13,7 +13,7 @@ KEY_BYTES = 16
 
 
 def reading_keys(feed: Feed, n_nodes: int) -> Iterator[bytes]:
-    """A name for each reading of each signal, from the input up to that reading alone.
+    """A name for each reading of each signal, from its basis and the input up to it alone.
 
     Run folders store these names, so the recipe is part of their format.
     """
@@ -22,7 +22,7 @@ def reading_keys(feed: Feed, n_nodes: int) -> Iterator[bytes]:
         for reading in feed.read_at.tolist():
             digest.update(signal[fed : reading // n_nodes + 1].tobytes())
             fed, named = reading // n_nodes + 1, digest.copy()
-            named.update(reading.to_bytes(8, "little"))
+            named.update(reading.to_bytes(8, "little") + feed.basis.encode())
             yield named.digest()
 
 
@@ -35,14 +35,17 @@ class Pub:
         readings: (n_rounds, n_tiles); −1 where a tile only fills up the last round.
         parameters: (n_rounds, n_realisations, n_tiles, n_blocks, n_slots); None for a job that
             was restored from IBM.
+        basis: the one that every tile is measured in.
     """
 
     keys: np.ndarray
     readings: np.ndarray
     parameters: np.ndarray | None
+    basis: str
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in vars(self).items() if array is not None}
+        arrays = vars(self) | {"basis": np.frombuffer((self.basis or "Z").encode(), np.uint8)}
+        return {name: array for name, array in arrays.items() if array is not None}
 
 
 @dataclass(frozen=True, eq=False)

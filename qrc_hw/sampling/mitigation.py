@@ -30,8 +30,10 @@ def check_mitigation(mitigation: str, keeps_number: bool = True) -> None:
     check_choice("mitigation", mitigation, MITIGATIONS)
     if mitigation == "postselect" and not keeps_number:
         raise InputError(
-            "qubit jumps, and any other loss that the shots show, change the particle number, so "
-            'it cannot be selected on; use the mitigation "auto" or "readout"'
+            "post-selection needs a fixed particle number, which is lost under qubit jumps or any "
+            "other loss that the shots show, under a Hamiltonian that changes it, and in a "
+            'measurement of X or Y; use the mitigation "auto", which selects where it can, or '
+            '"readout"'
         )
 
 
@@ -140,7 +142,9 @@ def scores(
     """
 
     def observe(occupations: np.ndarray) -> np.ndarray:
-        return observables.evaluate(flips.on_occupations(occupations) if flips else occupations)
+        if flips:
+            return observables.evaluate_after(flips, occupations)
+        return observables.evaluate(occupations)
 
     ones = bits.astype(float) if readout is None else readout.corrected(bits)
     if n_particles is None:

@@ -7,12 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import KickedTrotter, Trotter
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 from qrc_hw.sampling.draws import signal_seeds
 from qrc_hw.sampling.shuffle import deal
 
@@ -32,6 +34,11 @@ def check_sampling(circuits: Compiler | None, shots: int | None, seed: int | Non
         check_integer("seed", seed, 0)
 
 
+def device_circuits(reservoir: Reservoir) -> Compiler:
+    """The default where gates are noisy. Pauli terms have no compressed circuits."""
+    return Trotter() if reservoir.paulis else Compressed()
+
+
 class Placement(NamedTuple):
     """For each pass through a signal's circuit: its tile, and its moment in the run, in [0, 1)."""
 
@@ -43,7 +50,7 @@ class Placement(NamedTuple):
 class Plan:
     """How a model is measured: with which circuits, how often, on which qubits, in which order.
 
-    A run is a stream of feeds. A feed's `position` is the number of passes before it in its stream.
+    A run is a stream of feeds. A feed's `position` counts the passes before it, in its basis.
 
     Attributes:
         shots: for each reading; None for no sampling.
@@ -74,7 +81,8 @@ class Plan:
         A simulator takes the exact average over those phases instead, which is far faster.
         """
         circuits, reservoir = self.circuits, self.reservoir
-        if isinstance(circuits, Trotter) and reservoir.rates.dephasing and reservoir.loss_commutes:
+        dephases = Trait.DEPHASING in reservoir.traits
+        if isinstance(circuits, Trotter) and dephases and reservoir.loss_commutes:
             return replace(self, circuits=KickedTrotter(**vars(circuits)))
         return self
 

@@ -8,7 +8,9 @@ import numpy as np
 from qiskit.primitives import BitArray
 
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice, as_observables
+from qrc_hw.model.bases import Z_BASIS, checked_basis, describe_bases
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, as_observables
+from qrc_hw.model.observables import Observables
 from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.trace import Trace
@@ -28,7 +30,7 @@ class Samples:
         readout_of: (n_signals, n_readings), which of `readouts` each reading was measured with.
         n_realisations: under dephasing, a reading's shots come from this many random circuits,
             one after the other.
-        estimator: the reservoir, and the mitigation that the engine was given.
+        estimator: the reservoir, the basis, and the mitigation that the engine was given.
     """
 
     bits: BitArray
@@ -48,11 +50,13 @@ class Samples:
             mitigation: "auto", "readout", "postselect" or "none"; by default the engine's.
 
         Raises:
-            InputError: for an unknown choice, or post-selection that would change the model.
+            InputError: for an unknown choice, observables that need another basis, or
+                post-selection that would change the model.
         """
         estimator = replace(self.estimator, mitigation=mitigation or self.estimator.mitigation)
         reservoir = estimator.reservoir
         wanted = as_observables(observables, reservoir.n_sites)
+        _require_readable(wanted, estimator.basis, estimator.loss_waits)
         packed = _packed(self.bits, self.n_realisations)
         readings = np.tile(self.read_at, self.bits.shape[0])
         found = np.empty((2, len(packed), len(wanted)))
@@ -87,6 +91,7 @@ def estimate(
     observables: ObservableChoice = DEFAULT_OBSERVABLES,
     readout: ReadoutErrors | None = None,
     n_particles: int | None = None,
+    basis: str = "Z",
 ) -> Estimates:
     """Estimate observables from independent shots, wherever they were measured.
 
@@ -99,9 +104,11 @@ def estimate(
         readout: the readout errors to undo, such as `ReadoutErrors(up, down)`.
         n_particles: keep only the shots with this many ones. Where fewer than 8 would be kept, all
             are used.
+        basis: what the bits were measured in, as for `SamplingEngine.sample`.
 
     Raises:
-        InputError: if the arguments do not fit the number of bits, or there is only one shot.
+        InputError: if the arguments do not fit the number of bits or the basis, or there is only
+            one shot.
     """
     if not isinstance(bits, BitArray):
         raise InputError(f"bits must be a Qiskit BitArray, got {type(bits).__name__}")
@@ -111,6 +118,12 @@ def estimate(
     if readout is not None and len(readout.up) != bits.num_bits:
         raise InputError(f"readout has {len(readout.up)} qubits, but a shot has {bits.num_bits}")
     wanted, packed = as_observables(observables, bits.num_bits), _packed(bits, 1)
+    basis = checked_basis(basis, bits.num_bits)
+    _require_readable(wanted, basis, loss_waits=False)
+    if n_particles is not None and basis != Z_BASIS:
+        raise InputError(
+            "only shots in the basis Z show the particle number; leave out n_particles"
+        )
     found = np.empty((2, len(packed), len(wanted)))
     for rows in _pieces(np.arange(len(packed)), bits):
         outcomes = Outcomes.of_shots(packed[rows], bits.num_bits)
@@ -122,6 +135,14 @@ def estimate(
 def bit_array(packed: np.ndarray, shape: tuple[int, ...], n_sites: int) -> BitArray:
     """From shots that have site 1 in byte 0. Qiskit has it in the last byte."""
     return BitArray(packed.reshape(*shape, -1, packed.shape[-1])[..., ::-1], n_sites)
+
+
+def _require_readable(observables: Observables, basis: str, loss_waits: bool) -> None:
+    if not observables.can_be_read_in(basis, loss_waits):
+        raise InputError(
+            f"these shots were measured in the basis {describe_bases([basis])}, and the "
+            f"observables need {describe_bases(observables.by_basis(loss_waits))}"
+        )
 
 
 def _packed(bits: BitArray, n_realisations: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from qrc_hw.devices.cost import MAX_TWO_QUBIT_GATES, JobShare, Rounds, allowance
 from qrc_hw.devices.noise import contrast_loss
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.memory import require_memory
-from qrc_hw.model.feed import Feed
+from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.sampling.jobs import KEY_BYTES, Job, Pub, reading_keys
 from qrc_hw.sampling.plan import Plan
 
@@ -27,6 +27,7 @@ _ENTRY = np.dtype(
         ("signal", np.int64),
         ("reading", np.int64),
         ("depth", np.int64),  # in blocks of the gate program
+        ("basis", np.int64),  # its index among the schedule's
         ("tile", np.int64),
         ("moment", float),
     ]
@@ -44,17 +45,19 @@ class Schedule:
 
     Attributes:
         plan: as the device runs it, without the tiles that get no reading.
-        n_readings: how many are to be run.
+        n_readings: how many are to be run. A reading counts once for each basis.
         shares: for each job, the rounds that it holds and its estimated time.
     """
 
     def __init__(self, plan: Plan, streams: Streams, known: Container[bytes] = ()) -> None:
         self._positions: list[int] = []  # of each feed in its stream
+        self._bases: dict[str, int] = {}
         self._n_channels = 1
         entries, is_new = self._list_entries(plan, streams, known)
         entries = entries[is_new]
-        entries = entries[np.lexsort([entries["moment"], entries["depth"]])]
-        _, starts = np.unique(entries["depth"], return_index=True)
+        circuits = entries["depth"] * len(self._bases) + entries["basis"]
+        order = np.lexsort([entries["moment"], circuits])
+        entries, (_, starts) = entries[order], np.unique(circuits[order], return_index=True)
         groups = np.split(entries, starts)[1:]
         if not is_new.all():
             for group in groups:
@@ -86,7 +89,7 @@ class Schedule:
         """The circuits, tiles and QPU time, under the keys that the commands' JSON has."""
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
-        cost = circuit_cost(plan, self.n_readings, deepest, self._n_channels) | {
+        cost = circuit_cost(plan, self.n_readings, len(self._bases), deepest, self._n_channels) | {
             "device": plan.device.name,
             "noise": plan.device.noise,
             "not_rehearsed": list(NOT_REHEARSED),
@@ -121,8 +124,7 @@ class Schedule:
         """An entry for every reading, and whether it is the first with its name."""
         parts, is_new, seen = [], list[bool](), set[bytes]()
         for stream in streams:
-            position = 0
-            for feed in stream:
+            for feed, position in with_positions(stream, plan.n_passes):
                 check_reading_count(len(is_new) + len(feed) * len(feed.read_at))
                 keys = list(reading_keys(feed, plan.reservoir.n_nodes))
                 for key in keys:
@@ -130,9 +132,9 @@ class Schedule:
                     seen.add(key)
                 parts.append(_entries_of(plan, feed, position, keys))
                 parts[-1]["feed"] = len(self._positions)
+                parts[-1]["basis"] = self._bases.setdefault(feed.basis, len(self._bases))
                 self._positions.append(position)
                 self._n_channels = feed.n_channels
-                position += plan.n_passes(feed)
         return np.concatenate(parts), np.array(is_new)
 
     def _pub(self, rounds: np.ndarray, feeds: list[Feed], seeds: list[np.ndarray]) -> Pub:
@@ -146,11 +148,12 @@ class Schedule:
         for feed, reading in set(filled[["feed", "reading"]].tolist()):
             here = (rounds["feed"] == feed) & (rounds["reading"] == reading)
             signals = rounds["signal"][here]
-            fed = Feed(feeds[feed].signals[signals], np.array([reading]))
+            fed = feeds[feed][signals].only(reading)
             compiled = plan.circuits.compile(plan.reservoir, fed, seeds[feed][signals])
             parameters[here] = compiled.parameters.reshape(-1, *angles)
-        arrays = rounds["key"], rounds["reading"], parameters.swapaxes(1, 2)
-        return Pub(*map(np.ascontiguousarray, arrays))
+        keys, readings = rounds["key"].copy(), rounds["reading"].copy()
+        basis = feeds[filled["feed"][0]].basis
+        return Pub(keys, readings, np.ascontiguousarray(parameters.swapaxes(1, 2)), basis)
 
 
 def check_reading_count(count: int) -> None:
@@ -158,13 +161,16 @@ def check_reading_count(count: int) -> None:
     check_integer("the number of circuits for a device", count, 1, MAX_READINGS)
 
 
-def circuit_cost(plan: Plan, n_readings: int, deepest: int, n_channels: int) -> dict[str, Any]:
+def circuit_cost(
+    plan: Plan, n_readings: int, n_bases: int, deepest: int, n_channels: int
+) -> dict[str, Any]:
     """The part of a cost that needs no device. `deepest` is a depth in blocks."""
     program = plan.circuits.program(plan.reservoir, n_channels)
     shots = plan.shots_per_circuit
     return {
         "compiler": repr(plan.circuits),
         "circuits": n_readings,
+        "bases": n_bases,
         "shots": None if shots is None else shots * plan.n_realisations,
         "two_qubit_gates": program.two_qubit_gates(deepest),
     }

@@ -1,16 +1,26 @@
 """The exact solvers, each from a feed to the means of its observables."""
 
 from abc import ABC, abstractmethod
+from math import comb
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array
 
+from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.circuits.orbitals import evolve_orbitals
+from qrc_hw.model.dissipation import SiteRates
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.model.flips import Flips
+from qrc_hw.model.observables import BitStrings, Moments, Observables, all_outcomes
+from qrc_hw.model.operators import initial_amplitudes
+from qrc_hw.model.pauli_sums import PauliSums
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
+from qrc_hw.solvers.density_blocks import DensityBlocks
 from qrc_hw.solvers.full_matrix import FullMatrix
-from qrc_hw.solvers.number_blocks import NumberBlocks, block_elements
+from qrc_hw.solvers.sectors import Sectors, one_block, pauli_elements, with_numbers
 from qrc_hw.solvers.slater import slater_moments, slater_probabilities
+from qrc_hw.solvers.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
 
 _WIDTH = 16  # the widest vectors spread the cost of the index tables best
 _WIDE_ELEMENTS = 250_000  # larger states take one signal at a time, to spare memory
@@ -23,6 +33,7 @@ class Evolution(ABC):
 
     Attributes:
         width: how many signals it advances at once.
+        strings: the observables again, if they need more than the outcomes' probabilities.
     """
 
     width = 1
@@ -31,6 +42,9 @@ class Evolution(ABC):
         self.reservoir, self.observables = reservoir, observables
         pairs = observables.pairs
         self.moments = None if pairs is None else Moments(reservoir.n_sites, pairs)
+        self.strings = None
+        if isinstance(observables, PauliSums) and Trait.OTHER_BASIS in observables.traits:
+            self.strings = observables
 
     @abstractmethod
     def solve(self, feed: Feed) -> np.ndarray:
@@ -41,8 +55,12 @@ class Evolution(ABC):
 
     def signals_per_chunk(self, feed: Feed) -> int:
         """How many signals one call of `solve` should get at most."""
-        numbers = len(self.moments) if self.moments else 2**self.reservoir.n_sites
+        numbers = self.numbers_per_reading()
         return min(_READINGS_PER_CHUNK, _NUMBERS_PER_CHUNK // numbers) // len(feed.read_at)
+
+    def numbers_per_reading(self) -> int:
+        """What `solve` holds for one reading of one signal."""
+        return len(self.moments) if self.moments else 2**self.reservoir.n_sites
 
     def from_moments(self, feed: Feed, moments: np.ndarray) -> np.ndarray:
         """The means, once any loss and gain that waited until readout have acted."""
@@ -86,60 +104,142 @@ class OrbitalOutcomes(Evolution):
 
 
 class ReducedMatrices(Evolution):
-    """The one-body density matrix and, if pairs are asked for, the two-body one."""
+    """The one-body density matrix and, if pairs are asked for, the two-body one.
+
+    For free fermions, each obeys the equation of so many particles. Uneven loss and gain keep that
+    true of the moments about the steady occupation, which they only damp.
+    """
 
     def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
         super().__init__(reservoir, observables)
         assert self.moments is not None
-        n = reservoir.n_sites
+        n, rates = reservoir.n_sites, reservoir.site_rates
+        self.steady, damping = 0.0, np.zeros(n)
+        if Trait.UNEVEN_LOSS in reservoir.traits:
+            self.steady = reservoir.rates.on_site(0).excited_population
+            damping = rates.loss + rates.gain
+        orbitals = reservoir.initial_orbitals()
+        one_body = orbitals @ orbitals.conj().T - self.steady * np.eye(n)
         columns = {1: slice(n), 2: slice(n, None)} if len(self.moments) > n else {1: slice(n)}
-        self.width = _width(block_elements(n, range(len(columns), len(columns) + 1)))
-        self.parts = []
+        self.width, self.parts = _width(comb(n, len(columns)) ** 2), []
         for n_bodies, wanted in columns.items():
-            blocks = NumberBlocks(reservoir, range(n_bodies, n_bodies + 1))
-            self.parts.append((blocks, self.moments.evaluate(blocks.bits)[:, wanted]))
+            sector = with_numbers(reservoir, range(n_bodies, n_bodies + 1))
+            decay = SiteRates(rates.dephasing, damping, np.zeros(n))
+            blocks = DensityBlocks(reservoir, sector, decay, [_minors(one_body, sector.bits)])
+            diagonal = np.arange(len(sector.bits))
+            counted = self.moments.evaluate(sector.bits)[:, wanted]
+            self.parts.append((blocks, blocks.sums(diagonal, diagonal, counted)))
+
+    def prepare(self, feed: Feed) -> None:
+        for blocks, _ in self.parts:
+            blocks.prepare(feed.n_channels)
 
     def solve(self, feed: Feed) -> np.ndarray:
-        parts = [blocks.evolve(feed, counted, self.width) for blocks, counted in self.parts]
-        return self.from_moments(feed, np.concatenate(parts, axis=-1))
+        assert self.moments is not None
+        parts = [blocks.evolve(feed, sums, self.width) for blocks, sums in self.parts]
+        moments = np.concatenate(parts, axis=-1)
+        if self.steady:  # this adds it to each occupation
+            shift = np.array([self.steady])
+            moments = self.moments.after_flips(moments, Flips(shift, -shift))
+        return self.from_moments(feed, moments)
 
 
-class AllBlocks(Evolution):
-    """The density matrix's blocks of equal particle number."""
+class Amplitudes(Evolution):
+    """The state vector of a closed system."""
 
     def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
         super().__init__(reservoir, observables)
-        self.blocks = NumberBlocks(reservoir, self.sectors())
-        self.width = _width(block_elements(reservoir.n_sites, self.sectors()))
+        self.vector = StateVector(reservoir)
+        self.width = vector_width(len(self.vector.states))
 
-    def sectors(self) -> range:
-        """The particle numbers that the state reaches."""
-        return range(self.reservoir.n_sites + 1)
+    def prepare(self, feed: Feed) -> None:
+        self.vector.prepare(feed.n_channels)
+
+    def numbers_per_reading(self) -> int:
+        return len(self.observables)
+
+    def signals_per_chunk(self, feed: Feed) -> int:
+        return min(super().signals_per_chunk(feed), AMPLITUDES_AT_ONCE // len(self.vector.states))
 
     def solve(self, feed: Feed) -> np.ndarray:
-        bits, n_sites = self.blocks.bits, self.reservoir.n_sites
-        if self.moments:
-            counted = self.moments.evaluate(bits)
-            return self.from_moments(feed, self.blocks.evolve(feed, counted, self.width))
-        populations = self.blocks.evolve(feed, np.eye(len(bits), dtype=bool), self.width)
-        probabilities = np.zeros((*populations.shape[:2], 2**n_sites))
-        probabilities[..., bits @ (1 << np.arange(n_sites))] = populations
-        return self.from_probabilities(feed, probabilities)
+        means = np.empty((len(feed), len(feed.read_at), len(self.observables)))
+        for amplitude, rows in by_amplitude(feed.signals):
+            found = [self._means(states) for states in self.vector.evolve(feed[rows], amplitude)]
+            means[rows] = np.concatenate(found, axis=1)
+        return means
+
+    def _means(self, states: np.ndarray) -> np.ndarray:
+        if self.strings:
+            return self.strings.summed(self.vector.pauli_means(self.strings.labels, states))
+        return self.observables.from_populations(states.real**2 + states.imag**2, self.vector.bits)
+
+
+class AllBlocks(Evolution):
+    """The density matrix's blocks of equal particle number, or all of it if H mixes those."""
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        sectors = self.sectors()
+        self.bits, start = sectors.bits, initial_amplitudes(reservoir, sectors.bits)
+        starts = [np.outer(start[block], start[block].conj()) for block in sectors.blocks]
+        self.blocks = DensityBlocks(reservoir, sectors, self.rates(), starts)
+        self.sums = self.blocks.sums(*_watched(self, self.bits))
+        self.width = _width(len(self.blocks.start))
+
+    def sectors(self) -> Sectors:
+        """The states that can be reached."""
+        if self.reservoir.conserves_number:
+            return with_numbers(self.reservoir, range(self.reservoir.n_sites + 1))
+        return one_block(self.reservoir.n_sites)
+
+    def rates(self) -> SiteRates:
+        """Those that act as the state evolves."""
+        return self.reservoir.site_rates
+
+    def prepare(self, feed: Feed) -> None:
+        self.blocks.prepare(feed.n_channels)
+
+    def numbers_per_reading(self) -> int:
+        return max(self.sums.n_sums, len(self.observables))
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        return _means_from(self, self.bits, self.blocks.evolve(feed, self.sums, self.width))
 
 
 class OneBlock(AllBlocks):
     """The block of the density matrix that has the initial number of particles."""
 
-    def sectors(self) -> range:
-        return range(self.reservoir.n_particles, self.reservoir.n_particles + 1)
+    def sectors(self) -> Sectors:
+        number = self.reservoir.n_particles
+        return with_numbers(self.reservoir, range(number, number + 1))
+
+    def rates(self) -> SiteRates:
+        rates = self.reservoir.site_rates
+        return SiteRates(rates.dephasing, 0 * rates.loss, 0 * rates.gain)
+
+    def numbers_per_reading(self) -> int:
+        if Trait.READOUT_LOSS in self.reservoir.traits:
+            return Evolution.numbers_per_reading(self)
+        return super().numbers_per_reading()
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        if Trait.READOUT_LOSS not in self.reservoir.traits:
+            return super().solve(feed)
+        sums = self.blocks.evolve(feed, self.sums, self.width)
+        if self.moments:
+            return self.from_moments(feed, sums)
+        outcomes = BitStrings(self.reservoir.n_sites).from_populations(sums, self.bits)
+        return self.from_probabilities(feed, outcomes)
 
 
-class WholeMatrix(Evolution):
-    """The whole density matrix."""
+class ScrambledMatrix(Evolution):
+    """The whole density matrix, under a dense Hamiltonian."""
 
     def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
         super().__init__(reservoir, observables)
-        self.matrix = FullMatrix(reservoir)
+        self.bits = all_outcomes(reservoir.n_sites)
+        rows, columns, self.weights = _watched(self, self.bits)
+        self.matrix = FullMatrix(reservoir, rows, columns)
 
     def prepare(self, feed: Feed) -> None:
         self.matrix.prepare(feed)
@@ -148,7 +248,36 @@ class WholeMatrix(Evolution):
         return 1
 
     def solve(self, feed: Feed) -> np.ndarray:
-        return self.observables.from_probabilities(self.matrix.evolve(feed))
+        sums = np.array([elements @ self.weights for elements in self.matrix.evolve(feed)])
+        return _means_from(self, self.bits, sums)
+
+
+def _watched(evolution: Evolution, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray, csr_array]:
+    """The rows and columns of the elements that are needed, and their weights in some sums."""
+    if evolution.strings:
+        return pauli_elements(evolution.strings.labels, bits)
+    diagonal = np.arange(len(bits))
+    if evolution.moments:
+        return diagonal, diagonal, csr_array(evolution.moments.evaluate(bits))
+    return diagonal, diagonal, eye_array(len(bits), format="csr")
+
+
+def _means_from(evolution: Evolution, bits: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The observables, from the sums that `_watched` asked for."""
+    if evolution.strings:
+        return evolution.strings.summed(np.moveaxis(sums, -1, 0))
+    if evolution.moments:
+        return evolution.observables.from_moments(sums)
+    return evolution.observables.from_populations(sums, bits)
+
+
+def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """Its minors between the sites of any two of these states, of one or of two particles."""
+    sites = np.nonzero(bits)[1].reshape(len(bits), -1).T
+    if len(sites) == 1:
+        return matrix[np.ix_(sites[0], sites[0])]
+    a, b = sites
+    return matrix[np.ix_(a, a)] * matrix[np.ix_(b, b)] - matrix[np.ix_(a, b)] * matrix[np.ix_(b, a)]
 
 
 def _width(n_elements: int) -> int:

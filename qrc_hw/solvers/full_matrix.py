@@ -1,4 +1,4 @@
-"""The whole density matrix, for Hamiltonians without a chain's structure.
+"""The whole density matrix, for dense Hamiltonians.
 
 Exact unitaries alternate with exact dissipation. That splitting is the only approximation; its
 error is proportional to the rates. Steps near readings use the trapezoid rule, and the others
@@ -18,7 +18,8 @@ from numpy.polynomial import chebyshev
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.operators import drive_diagonal, hamiltonian_matrix, number_sectors, state_vector
+from qrc_hw.model.observables import all_outcomes
+from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors, state_vector
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import kernel
 
@@ -35,14 +36,15 @@ class _Layout(NamedTuple):
     sizes: np.ndarray
     offsets: np.ndarray
     diagonal: np.ndarray
-    empty: np.ndarray  # elements with some site empty on both sides, site after site
+    watched: np.ndarray  # the elements that are read
+    empty: np.ndarray  # for each site, the elements in which it is empty on both sides
     full: np.ndarray  # the same with that site occupied
     signs: np.ndarray  # from the Jordan–Wigner strings
 
 
 class _Dissipation(NamedTuple):
-    up: float
-    down: float
+    up: np.ndarray  # for each site
+    down: np.ndarray
     coherence: np.ndarray
     source: np.ndarray  # what it does to the maximally mixed state's diagonal
 
@@ -58,23 +60,33 @@ class _Rule(NamedTuple):
 
 
 class FullMatrix:
-    """The density matrix of one reservoir, on all 2^N states."""
+    """The density matrix of one reservoir, on all 2^N states.
 
-    def __init__(self, reservoir: Reservoir) -> None:
+    Args:
+        rows, columns: of the elements that are to be read.
+    """
+
+    def __init__(self, reservoir: Reservoir, rows: np.ndarray, columns: np.ndarray) -> None:
         self.reservoir, self.hamiltonian = reservoir, hamiltonian_matrix(reservoir)
         self.blocks = number_sectors(reservoir)
         self.bandwidth = float(np.ptp(np.linalg.eigvalsh(self.hamiltonian)))
-        forgets = len(self.blocks) == 1 and reservoir.rates.t2 < 100 and reservoir.n_sites > 5
+        decoheres = reservoir.site_rates.decoherence.min() > 1 / 100
+        forgets = len(self.blocks) == 1 and decoheres and reservoir.n_sites > 5
         self.dtype = np.float32 if forgets else np.float64
         self.rows = np.concatenate([np.repeat(block, len(block)) for block in self.blocks])
         self.columns = np.concatenate([np.tile(block, len(block)) for block in self.blocks])
-        self.layout = self._layout()
+        self.layout = self._layout(rows, columns)
+        self._mixed = (rows == columns) / 2**reservoir.n_sites
+        # An element between two blocks is zero.
+        self._is_stored = np.bitwise_count(rows) == np.bitwise_count(columns)
+        self._is_stored |= len(self.blocks) == 1
         self._rules: dict[float, tuple[_Rule, _Rule]] = {}
 
     @cached_property
     def drive(self) -> np.ndarray:
         """Worked out late, so that `prepare` is the one to refuse several channels."""
-        return drive_diagonal(self.reservoir)
+        (operator,) = drive_operators(self.reservoir, 1)
+        return operator.to_matrix(sparse=True).diagonal().real
 
     def prepare(self, feed: Feed) -> None:
         """Once for all threads, since it takes as long as many steps."""
@@ -85,11 +97,11 @@ class FullMatrix:
                 self._rules[amplitude] = self._rule(amplitude, False), self._rule(amplitude, True)
 
     def evolve(self, feed: Feed) -> np.ndarray:
-        """The probability of each outcome, (n_signals, n_readings, 2^n_sites)."""
-        n, state = self.reservoir.n_sites, state_vector(self.reservoir)
-        start = state[self.rows] * state[self.columns] - (self.rows == self.columns) / 2**n
-        outcomes = np.concatenate(self.blocks)
-        probabilities = np.empty((len(feed), len(feed.read_at), 2**n))
+        """The watched elements of Re ρ + Im ρ, (n_signals, n_readings, n_elements)."""
+        state = state_vector(self.reservoir)
+        rho = state[self.rows] * state[self.columns].conj()
+        start = rho.real + rho.imag - (self.rows == self.columns) / len(state)
+        elements = np.empty((len(feed), len(feed.read_at), len(self._mixed)))
         for amplitude, rows in by_amplitude(feed.signals):
             for row in rows:
                 weights = chebyshev.chebvander(feed.signals[row, :, 0] / amplitude, _TERMS - 1)
@@ -97,10 +109,10 @@ class FullMatrix:
                 found = _evolve(
                     self.layout, *self._rules[amplitude], *arrays, self.reservoir.n_nodes
                 )
-                probabilities[row][:, outcomes] = found + 1 / 2**n
-        return probabilities
+                elements[row] = found * self._is_stored + self._mixed
+        return elements
 
-    def _layout(self) -> _Layout:
+    def _layout(self, rows: np.ndarray, columns: np.ndarray) -> _Layout:
         n, sizes = self.reservoir.n_sites, np.array([len(block) for block in self.blocks])
         place = np.zeros((2**n, 2**n), np.uint32)
         place[self.rows, self.columns] = np.arange(len(self.rows))
@@ -116,14 +128,16 @@ class FullMatrix:
             sizes,
             np.cumsum(sizes**2) - sizes**2,
             np.flatnonzero(self.rows == self.columns),
-            np.concatenate(empty),
-            np.concatenate(full),
-            np.concatenate(signs).astype(self.dtype),
+            place[rows, columns],
+            np.array(empty),
+            np.array(full),
+            np.array(signs, self.dtype),
         )
 
     def _rule(self, amplitude: float, simpson: bool) -> _Rule:
         reservoir = self.reservoir
-        speed = self.bandwidth + np.ptp(self.drive) * amplitude + 10 / reservoir.rates.t2
+        speed = self.bandwidth + np.ptp(self.drive) * amplitude
+        speed += 10 * reservoir.site_rates.decoherence.max()
         span = reservoir.hold / (1 if simpson else reservoir.n_nodes)
         if not speed * span < _MOST_SUBSTEPS:
             raise InputError("the input is too large to integrate; scale signals to about [−1, 1]")
@@ -151,15 +165,14 @@ class FullMatrix:
         return (basis * np.exp(-1j * energies * time) @ basis.conj().T).ravel()
 
     def _dissipation(self, time: float) -> _Dissipation:
-        n, rates = self.reservoir.n_sites, self.reservoir.rates
-        up, down = (float(chance) for chance in rates.bit_flips(np.array(time)))
-        coherence = np.exp(
-            -time / rates.t2 * np.bitwise_count(self.rows ^ self.columns).astype(float)
-        )
-        filled = np.bitwise_count(np.concatenate(self.blocks)).astype(float)
-        source = ((1 + up - down) ** filled * (1 - up + down) ** (n - filled) - 1) / 2**n
-        kind = self.dtype
-        return _Dissipation(kind(up), kind(down), coherence.astype(kind), source.astype(kind))  # type: ignore[arg-type]
+        n, reservoir = self.reservoir.n_sites, self.reservoir
+        flips = [reservoir.rates.on_site(qubit).bit_flips(np.array(time)) for qubit in range(n)]
+        up, down = np.transpose(flips).copy()
+        bits = all_outcomes(n)
+        coherence = np.exp(-time * (bits @ reservoir.site_rates.decoherence))
+        source = (np.where(bits, 1 + up - down, 1 - up + down).prod(axis=1) - 1) / 2**n
+        parts = up, down, coherence[self.rows ^ self.columns], source[np.concatenate(self.blocks)]
+        return _Dissipation(*(part.astype(self.dtype) for part in parts))
 
 
 @kernel
@@ -172,7 +185,7 @@ def _evolve(
     read_at: np.ndarray,
     n_nodes: int,
 ) -> np.ndarray:
-    out, reading = np.empty((len(read_at), len(layout.diagonal))), 0
+    out, reading = np.empty((len(read_at), len(layout.watched))), 0
     unitary, work = np.empty_like(trapezoid.unitary[0]), np.empty((4, len(state)), state.dtype)
     for step in range(read_at[-1] // n_nodes + 1):
         is_near = read_at[reading] // n_nodes <= step + _LEAD_STEPS
@@ -186,7 +199,7 @@ def _evolve(
                 after = rule.edge if done == rule.repeats else rule.odd if done % 2 else rule.even
                 _dissipate(layout, after, state)
             if is_near and reading < len(read_at) and read_at[reading] == step * n_nodes + node:
-                out[reading] = state[layout.diagonal]
+                out[reading] = state[layout.watched]
                 reading += 1
     return out
 
@@ -216,13 +229,16 @@ def _conjugate(layout: _Layout, unitary: np.ndarray, state: np.ndarray, work: np
 
 @kernel
 def _dissipate(layout: _Layout, dissipation: _Dissipation, state: np.ndarray) -> None:
-    up, down = dissipation.up, dissipation.down
-    n_pairs = len(layout.empty) if down else 0  # without damping, no weight moves
-    for i in range(n_pairs):
-        empty, full, sign = layout.empty[i], layout.full[i], layout.signs[i]
-        x, y = state[empty], state[full]
-        state[empty] = x + (sign * down * y - up * x)
-        state[full] = y + (sign * up * x - down * y)
+    for site in range(len(layout.empty)):
+        up, down = dissipation.up[site], dissipation.down[site]
+        if not down:  # without damping, no weight moves
+            continue
+        empties, fulls, signs = layout.empty[site], layout.full[site], layout.signs[site]
+        for i in range(len(empties)):
+            empty, full, sign = empties[i], fulls[i], signs[i]
+            x, y = state[empty], state[full]
+            state[empty] = x + (sign * down * y - up * x)
+            state[full] = y + (sign * up * x - down * y)
     state *= dissipation.coherence
     for i, element in enumerate(layout.diagonal):
         state[element] += dissipation.source[i]

@@ -20,7 +20,7 @@ class _Sector(NamedTuple):
     pairs: np.ndarray  # where both are occupied
 
 
-def amplitude_probabilities(circuits: Circuits) -> np.ndarray:
+def amplitude_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     program = circuits.program
     sector = _sector(program.n_qubits, len(program.occupied))

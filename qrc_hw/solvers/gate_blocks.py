@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qrc_hw.circuits.program import Circuits, GateArrays, Kind
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import with_device_noise
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 from qrc_hw.solvers.noisy_hops import N_ENTRIES, Channels, joined
 
@@ -47,9 +49,9 @@ def _width(n_elements: int) -> int:
     return WIDTH if n_elements <= _WIDE_ELEMENTS else 1
 
 
-def block_probabilities(circuits: Circuits) -> np.ndarray:
+def block_probabilities(circuits: Circuits, chain: Device | None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
-    program = circuits.program
+    program = circuits.program if chain is None else with_device_noise(circuits.program, chain)
     k = len(program.occupied)
     sectors = range(k, k + 1) if program.conserves_number else range(program.n_qubits + 1)
     basis = _basis(program.n_qubits, sectors)

@@ -7,7 +7,7 @@ from qrc_hw.simd import kernel
 from qrc_hw.solvers.slater import slater_probabilities
 
 
-def orbital_probabilities(circuits: Circuits) -> np.ndarray:
+def orbital_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     return slater_probabilities(circuit_orbitals(circuits))
 

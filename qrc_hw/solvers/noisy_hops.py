@@ -21,6 +21,7 @@ from qrc_hw.circuits.program import (
     Rotation,
     gate_arrays,
 )
+from qrc_hw.solvers.gate_passes import ANGLES, FIT
 
 _GROUPS = ([0, 5, 10, 15, 6, 9], [1, 2, 7, 11], [3])
 N_ENTRIES = sum(len(group) ** 2 for group in _GROUPS)
@@ -31,13 +32,13 @@ _PAULIS = np.array(
     [(_GAUGE @ np.kron(a, b) @ _GAUGE.conj()).ravel() for a in _SINGLE for b in _SINGLE]
 )
 _SURPLUS = np.subtract.outer([0, 1, 1, 2], [0, 1, 1, 2]).ravel()
-# A noisy hop is a sum of five matrices, times 1, cos θ/2, sin θ/2, cos θ and sin θ.
-_ANGLES = 4 * np.pi * np.arange(5) / 5
-_FIT = np.linalg.inv([[1, np.cos(a / 2), np.sin(a / 2), np.cos(a), np.sin(a)] for a in _ANGLES])
 
 
 class Channels(NamedTuple):
-    """For each gate: whether it is a noisy hop, and then its five matrices, (5, N_ENTRIES)."""
+    """For each gate: whether it is a noisy hop, and then its five matrices, (5, N_ENTRIES).
+
+    They are summed with the weights 1, cos θ/2, sin θ/2, cos θ and sin θ.
+    """
 
     is_noisy: np.ndarray
     terms: np.ndarray
@@ -70,6 +71,7 @@ def _joined(gates: tuple[Gate, ...]) -> Iterator[tuple[Gate, np.ndarray | None]]
         elif isinstance(gate, Rotation):
             yield gate, None
         else:
+            assert isinstance(gate, GateNoise)
             q, before, rotation, after = gate.qubit, gate.transfer, next(remaining), next(remaining)
             assert isinstance(rotation, Rotation) and isinstance(after, GateNoise)
             for decay in reversed(waiting):
@@ -93,12 +95,12 @@ def _terms(before: np.ndarray, after: np.ndarray, pair: float = 0.0) -> np.ndarr
     phases = np.outer(turn, turn.conj()).ravel()
     first, last = _channel(before).real, (phases.conj()[:, None] * _channel(after) * phases).real
     samples = []
-    for angle in _ANGLES:
+    for angle in ANGLES:
         c, s = np.cos(angle / 2), np.sin(angle / 2)
         hop = np.array([[1, 0, 0, 0], [0, c, -s, 0], [0, s, c, 0], [0, 0, 0, 1]])
         whole = last @ np.kron(hop, hop) @ first
         samples.append(np.concatenate([whole[group][:, group].ravel() for group in _GROUPS]))
-    return _FIT @ samples
+    return FIT @ samples
 
 
 def _channel(transfer: np.ndarray) -> np.ndarray:

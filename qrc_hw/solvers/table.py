@@ -9,10 +9,19 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.errors import InputError
 from qrc_hw.memory import fits_in_memory, require_memory
+from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
-from qrc_hw.solvers import evolutions, gate_amplitudes, gate_blocks, gate_orbitals
+from qrc_hw.solvers import (
+    evolutions,
+    gate_amplitudes,
+    gate_blocks,
+    gate_orbitals,
+    gate_passes,
+    gate_qubits,
+)
+from qrc_hw.solvers.state_vector import vector_bytes
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,8 @@ class Solver:
             traits that are left once the model has been compiled.
         size: its bytes, from the number of sites and of particles.
         run: what its engine calls. The exact engine calls it with a reservoir and observables to
-            get an `Evolution`, and the emulator with circuits to get outcome probabilities.
+            get an `Evolution`, and the emulator with circuits and their device, if any, to get
+            outcome probabilities.
     """
 
     engine: str
@@ -37,12 +47,20 @@ class Solver:
 
 
 _FREE = {Trait.GROUND_STATE, Trait.READOUT_LOSS}
-_ANY_OBSERVABLE = {Trait.TWO_SITES, Trait.MANY_SITES}
-_FIXED_NUMBER = _FREE | _ANY_OBSERVABLE | {Trait.DEPHASING, Trait.INTERACTION}
-_ANY_CHAIN = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.STRING_JUMPS}
-_NOISY_GATES = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.GATE_NOISE}
+_OUTCOMES = {Trait.TWO_SITES, Trait.MANY_SITES}
+_ANY_OBSERVABLE = _OUTCOMES | {Trait.OTHER_BASIS}
+_CLOSED = _ANY_OBSERVABLE | {Trait.GROUND_STATE, Trait.INTERACTION, Trait.PAULI_TERMS}
+_ANY_CLOSED = _CLOSED | {Trait.NUMBER_CHANGE}
+_FIXED_NUMBER = _CLOSED | {Trait.READOUT_LOSS, Trait.DEPHASING}
+_ANY_JUMPS = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.UNEVEN_LOSS, Trait.STRING_JUMPS}
+_ANY_MODEL = _ANY_JUMPS | {Trait.NUMBER_CHANGE, Trait.SCRAMBLE}
+_HOP_GATES = _OUTCOMES | {Trait.INTERACTION}
+_NOISE = {Trait.DEPHASING, Trait.QUBIT_JUMPS, Trait.GATE_NOISE}
+_VECTOR = "a state vector"
+_FIXED_VECTOR = "a state vector at a fixed number of particles"
 _ONE_BLOCK = "the density matrix at a fixed number of particles"
 _ALL_BLOCKS = "the density matrix's blocks of equal particle number"
+_WHOLE_MATRIX = "the whole density matrix"
 
 SOLVERS = (
     Solver(
@@ -55,81 +73,100 @@ SOLVERS = (
     Solver(
         "exact",
         "the probability of each outcome",
-        _FREE | _ANY_OBSERVABLE,
+        _FREE | _OUTCOMES,
         lambda n, k: 32 * n * 2**n,
         evolutions.OrbitalOutcomes,
     ),
     Solver(
         "exact",
         "the one-body density matrix",
-        _FREE | {Trait.DEPHASING},
+        _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS},
         lambda n, k: 40 * n * n,
         evolutions.ReducedMatrices,
     ),
     Solver(
         "exact",
         'the two-body density matrix, which observables="occupations" does without,',
-        _FREE | {Trait.DEPHASING, Trait.TWO_SITES},
+        _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS, Trait.TWO_SITES},
         lambda n, k: 40 * comb(n, 2) ** 2,
         evolutions.ReducedMatrices,
+    ),
+    Solver(
+        "exact",
+        _FIXED_VECTOR,
+        _CLOSED,
+        lambda n, k: vector_bytes(n, comb(n, k)),
+        evolutions.Amplitudes,
     ),
     Solver(
         "exact", _ONE_BLOCK, _FIXED_NUMBER, lambda n, k: 40 * comb(n, k) ** 2, evolutions.OneBlock
     ),
     Solver(
-        "exact", _ALL_BLOCKS, _ANY_CHAIN, lambda n, k: 40 * comb(2 * n, n), evolutions.AllBlocks
+        "exact", _VECTOR, _ANY_CLOSED, lambda n, k: vector_bytes(n, 2**n), evolutions.Amplitudes
+    ),
+    Solver(
+        "exact", _ALL_BLOCKS, _ANY_JUMPS, lambda n, k: 40 * comb(2 * n, n), evolutions.AllBlocks
     ),
     Solver(
         "exact",
-        "the whole density matrix",
-        _ANY_CHAIN | {Trait.SCRAMBLE},
-        lambda n, k: 1500 * 4**n,
-        evolutions.WholeMatrix,
+        _WHOLE_MATRIX,
+        _ANY_JUMPS | {Trait.NUMBER_CHANGE},
+        lambda n, k: 64 * 4**n,
+        evolutions.AllBlocks,
+    ),
+    Solver(
+        "exact", _WHOLE_MATRIX, _ANY_MODEL, lambda n, k: 1500 * 4**n, evolutions.ScrambledMatrix
     ),
     Solver(
         "emulator",
         "the orbitals",
-        _ANY_OBSERVABLE,
+        _OUTCOMES,
         lambda n, k: 16 * n * n,
         gate_orbitals.orbital_probabilities,
     ),
     Solver(
         "emulator",
-        "a state vector at a fixed number of particles",
-        _ANY_OBSERVABLE | {Trait.INTERACTION},
+        _FIXED_VECTOR,
+        _HOP_GATES,
         lambda n, k: 32 * 2**n + 16 * n * comb(n, k),
         gate_amplitudes.amplitude_probabilities,
     ),
     Solver(
         "emulator",
         _ONE_BLOCK,
-        _FIXED_NUMBER,
+        _HOP_GATES | {Trait.DEPHASING},
         lambda n, k: gate_blocks.state_bytes(comb(n, k) ** 2),
         gate_blocks.block_probabilities,
     ),
     Solver(
         "emulator",
         _ALL_BLOCKS,
-        _NOISY_GATES,
+        _HOP_GATES | _NOISE,
         lambda n, k: gate_blocks.state_bytes(comb(2 * n, n)),
         gate_blocks.block_probabilities,
     ),
-    Solver("aer", "a state vector", _ANY_OBSERVABLE | {Trait.INTERACTION}, lambda n, k: 32 * 2**n),
-    Solver("aer", "the whole density matrix", _NOISY_GATES, lambda n, k: 32 * 4**n),
     Solver(
-        "dynamics",
-        "the operators on a state vector",
-        _ANY_OBSERVABLE | {Trait.GROUND_STATE, Trait.INTERACTION},
-        lambda n, k: 200 * n * 2**n,
+        "emulator",
+        _VECTOR,
+        _ANY_CLOSED,
+        lambda n, k: gate_passes.state_bytes(2 * 2**n),
+        gate_qubits.vector_probabilities,
     ),
     Solver(
-        "dynamics",
-        "the operators on a density matrix",
-        _ANY_CHAIN | {Trait.SCRAMBLE},
-        lambda n, k: 200 * n * 4**n,
+        "emulator",
+        _WHOLE_MATRIX,
+        _ANY_CLOSED | _NOISE,
+        lambda n, k: gate_passes.state_bytes(4**n),
+        gate_qubits.matrix_probabilities,
+    ),
+    Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n),
+    Solver("aer", _WHOLE_MATRIX, _ANY_CLOSED | _NOISE, lambda n, k: 32 * 4**n),
+    Solver("dynamics", "the operators on a state vector", _ANY_CLOSED, lambda n, k: 200 * n * 2**n),
+    Solver(
+        "dynamics", "the operators on a density matrix", _ANY_MODEL, lambda n, k: 200 * n * 4**n
     ),
     # A device has no T1 of our choosing, so it cannot carry qubit jumps.
-    Solver("device", "its qubits", _FIXED_NUMBER, lambda n, k: 0),
+    Solver("device", "its qubits", _ANY_CLOSED | {Trait.DEPHASING}, lambda n, k: 0),
 )
 
 _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {
@@ -146,7 +183,7 @@ _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {
 def choose_solver(
     engine: str,
     reservoir: Reservoir,
-    observables: Observables | None = None,
+    wanted: Observables | Feed | None = None,
     circuits: Compiler | None = None,
     has_gate_noise: bool = False,
 ) -> Solver:
@@ -157,16 +194,13 @@ def choose_solver(
             can run the model, if there are any.
     """
     traits = set(reservoir.traits)
-    if observables is not None:
-        traits |= observables.traits
+    if wanted is not None:
+        traits |= wanted.traits
     try:
-        solver = first_solver(engine, _left(traits, circuits, has_gate_noise))
-        what = f"in the {engine} engine, {solver.state}"
-        require_memory(what, _size_at(solver, reservoir), reservoir.n_sites, "sites")
+        return _fitting_solver(engine, reservoir, _left(traits, circuits, has_gate_noise))
     except InputError as error:
         advice = _who_can(reservoir, traits, has_gate_noise)
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
-    return solver
 
 
 def first_solver(engine: str, traits: Set[Trait]) -> Solver:
@@ -179,26 +213,40 @@ def first_solver(engine: str, traits: Set[Trait]) -> Solver:
     raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
 
 
+def _fitting_solver(engine: str, reservoir: Reservoir, traits: Set[Trait]) -> Solver:
+    """A slower solver can take less memory, as when there are few particles on many sites."""
+    fastest = first_solver(engine, traits)
+    for solver in SOLVERS:
+        is_able = solver.engine == engine and traits <= solver.handles
+        if is_able and fits_in_memory(solver.size(reservoir.n_sites, reservoir.n_particles)):
+            return solver
+    what = f"in the {engine} engine, {fastest.state}"
+    require_memory(what, _size_at(fastest, reservoir), reservoir.n_sites, "sites")
+    return fastest
+
+
 def _left(traits: Set[Trait], circuits: Compiler | None, has_gate_noise: bool) -> Set[Trait]:
     """The traits that a solver has to handle."""
-    if circuits is None:
-        return traits
-    left = circuits.gate_traits(traits)
-    return left | {Trait.GATE_NOISE} if has_gate_noise else left
+    if circuits is not None:
+        left = circuits.gate_traits(traits)
+        return left | {Trait.GATE_NOISE} if has_gate_noise else left
+    if {Trait.READOUT_LOSS, Trait.OTHER_BASIS} <= traits:  # flips of bits would miss the coherences
+        return traits | {Trait.STRING_JUMPS}
+    return traits
 
 
 def _size_at(solver: Solver, reservoir: Reservoir) -> Callable[[int], int]:
-    """The solver's bytes for a chain of any length, at this reservoir's filling."""
+    """The solver's bytes for any number of sites, at this reservoir's filling."""
     return lambda n: solver.size(n, reservoir.n_particles * n // reservoir.n_sites)
 
 
 def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> str:
     def can(engine: str, circuits: Compiler | None, noisy: bool) -> bool:
         try:
-            solver = first_solver(engine, _left(traits, circuits, noisy))
+            _fitting_solver(engine, reservoir, _left(traits, circuits, noisy))
         except InputError:
             return False
-        return fits_in_memory(_size_at(solver, reservoir)(reservoir.n_sites))
+        return True
 
     able = []
     for description, (engine, circuits) in _SIMULATORS.items():

@@ -3,7 +3,6 @@
 import io
 from functools import partial
 
-import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit, qasm3, qpy
 
@@ -23,7 +22,7 @@ def exportable_circuit(
 
     With a device it is in that device's gates, on its best chain.
     """
-    if reservoir.rates.t2 < np.inf:
+    if not reservoir.is_closed:
         raise InputError(
             "a circuit file cannot hold dissipation; export the closed chain with --jumps none"
         )

@@ -10,7 +10,7 @@ from scipy.signal import periodogram
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.observables import all_outcomes
-from qrc_hw.model.operators import drive_diagonal, hamiltonian_matrix, number_sectors
+from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors
 from qrc_hw.model.reservoir import Reservoir
 
 ACTIVE_WEIGHT = 1e-12
@@ -48,14 +48,15 @@ class Transitions:
 
 
 def transitions(reservoir: Reservoir) -> Transitions:
-    hamiltonian, drive = hamiltonian_matrix(reservoir), drive_diagonal(reservoir)
+    hamiltonian = hamiltonian_matrix(reservoir)
+    drive = drive_operators(reservoir, 1)[0].to_matrix(sparse=True)
     blocks, found = number_sectors(reservoir), []
     for number, block in enumerate(blocks):
         if reservoir.is_free:
             energies, basis = _slater_eigenstates(reservoir, block)
         else:
             energies, basis = np.linalg.eigh(hamiltonian[np.ix_(block, block)])
-        weights = np.abs((basis.conj().T * drive[block]) @ basis) ** 2
+        weights = np.abs(basis.conj().T @ (drive[block][:, block] @ basis)) ** 2
         active = (weights > ACTIVE_WEIGHT) & ~np.eye(len(block), dtype=bool)
         sectors = np.full(active.sum(), number if len(blocks) > 1 else -1)
         found.append(((energies[:, None] - energies)[active], weights[active], sectors, energies))

@@ -78,7 +78,7 @@ def trotter_study(
     compressed: np.ndarray | float = np.nan
     if device and Compressed().carries(reservoir):
         compressed = error(run(Compressed(), noisy=True))
-    closed = reservoir.rates.t2 == np.inf and reservoir.is_free
+    closed = reservoir.is_closed and reservoir.is_free and reservoir.is_chain
     with progress.task("formulas", len(orders) * len(dts)) as advance:
         for order in orders:
             constant = (
@@ -126,7 +126,7 @@ def wants_accuracy(task: TrotterStudy, reservoir: Reservoir) -> bool:
     """Unless the task says, only where classifying with every formula is quick."""
     if task.accuracy is not None:
         return task.accuracy
-    return reservoir.n_sites <= 10 and reservoir.dissipation is None and reservoir.is_free
+    return reservoir.n_sites <= 10 and reservoir.is_closed and reservoir.is_free
 
 
 def worst_over_time(table: pd.DataFrame) -> pd.DataFrame:

@@ -29,7 +29,7 @@ def test_the_report_sets_controls_and_baselines_beside_the_result(cli):
     assert result["noiseless_accuracy"] == ideal["accuracy"]
     assert result["exact_accuracy"] == ideal["exact_accuracy"]
     text = cli.text(*SMALL, "--noise", "calibrated")
-    for expected in ("without noise", "continuous chain", "without two-qubit gates", "calibrated"):
+    for expected in ("without noise", "continuous model", "without two-qubit gates", "calibrated"):
         assert expected in text
     assert "no effect without a device" in cli.error(
         *SMALL, "--device", "none", "--noise", "realistic"

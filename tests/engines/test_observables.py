@@ -78,7 +78,6 @@ def test_names_and_the_table():
     [
         (SparsePauliOp("ZZ"), "acts on 2 qubits"),
         (SparsePauliOp("IIIZ", 1j), "Hermitian"),
-        (SparsePauliOp("IIXX"), "only I and Z"),
         ("ZZZZ", "must be a SparsePauliOp"),
     ],
 )

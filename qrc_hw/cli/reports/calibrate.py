@@ -37,7 +37,7 @@ def report(session: Session) -> None:
 
 
 def _print(device: Device, trotter: Trotter, result: NoiseSummary) -> None:
-    paper, dt = Dissipation(), result.dt
+    paper, dt = Dissipation().on_sites(1), result.dt
     usable = sum(qubit.usable for qubit in device.qubits)
     print(f"{device.name} {device.calibrated}: {usable} of {len(device.qubits)} qubits usable")
     for remark in device.notes:
@@ -52,8 +52,8 @@ def _print(device: Device, trotter: Trotter, result: NoiseSummary) -> None:
         f"{result.step_ns:,.0f} ns."
     )
     rates = [
-        ("γ_damp, from T1", result.damping, paper.damping),
-        ("γ_deph, from T2", result.dephasing, paper.dephasing),
+        ("γ_damp, from T1", result.damping, paper.loss[0]),
+        ("γ_deph, from T2", result.dephasing, paper.dephasing[0]),
         ("depolarising, from gate errors", result.gate_rate, 0.0),
     ]
     print_table(

@@ -1,6 +1,6 @@
 """The report of one signal through several engines."""
 
-import math
+import numpy as np
 
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.cost import print_cost
@@ -8,6 +8,7 @@ from qrc_hw.cli.session import Session
 from qrc_hw.experiments.comparison import Comparison
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.results import result_files
+from qrc_hw.model.dissipation import PerSite
 from qrc_hw.studies.figures.comparison import draw_comparison
 
 
@@ -28,17 +29,17 @@ def report(session: Session) -> None:
 
 
 def _print(experiment: Experiment, result: Comparison) -> None:
-    rates = experiment.reservoir.rates
-    noise = f"{rates.jumps} jumps, T1 = {rates.t1:.4g}, T2 = {rates.t2:.4g}"
+    reservoir, rates = experiment.reservoir, experiment.reservoir.rates
+    noise = f"{rates.jumps} jumps, T1 = {_span(rates.t1)}, T2 = {_span(rates.t2)}"
     print(
-        f"{experiment.reservoir.n_sites} sites, {noise if rates.t2 < math.inf else 'closed'}; "
+        f"{reservoir.n_sites} sites, {'closed' if reservoir.is_closed else noise}; "
         f"{len(result.signal)} steps, {experiment.circuits}, {experiment.shots or 'no'} shots"
     )
     if line := result.line:
         unit = line.time_unit_us
         print(
             f"{line}: 1/J = 1/(2π·{line.j_mhz:g} MHz) = {1000 * unit:.3g} ns, "
-            f"T1 = {rates.t1 * unit:.3g} µs, T2 = {rates.t2 * unit:.3g} µs"
+            f"T1 = {_span(rates.t1, unit, 3)} µs, T2 = {_span(rates.t2, unit, 3)} µs"
         )
     errors = ("max_error", "rms_error", "rms_stderr")
     print_table(
@@ -49,6 +50,12 @@ def _print(experiment: Experiment, result: Comparison) -> None:
         ],
     )
     print_cost(result.cost)
+
+
+def _span(times: PerSite, unit: float = 1.0, digits: int = 4) -> str:
+    """The time of all sites, or else the shortest and the longest."""
+    ends = dict.fromkeys(f"{unit * end:.{digits}g}" for end in (np.min(times), np.max(times)))
+    return " to ".join(ends)
 
 
 def _percent(fraction: float | None) -> str:

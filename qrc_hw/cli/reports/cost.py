@@ -12,9 +12,10 @@ def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None
     if not cost:
         return
     shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
+    bases = f" in {cost['bases']} bases" if cost["bases"] > 1 else ""
     say(
-        f"{cost['circuits']:,} circuits, {cost['compiler']}: up to {cost['two_qubit_gates']:,} "
-        f"two-qubit gates per chain, {shots}"
+        f"{cost['circuits']:,} circuits{bases}, {cost['compiler']}: up to "
+        f"{cost['two_qubit_gates']:,} two-qubit gates per chain, {shots}"
     )
     if "device" in cost:
         line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"

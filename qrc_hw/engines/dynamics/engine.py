@@ -1,6 +1,6 @@
-"""The Lindblad equation on the Jordan–Wigner operators, driven by a control pulse."""
+"""The Lindblad equation on the qubits' operators, driven by a control pulse."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,8 @@ from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.engines.dynamics.process import started_worker
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
-from qrc_hw.model.feed import Feed
+from qrc_hw.model.bases import TO_Z
+from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.operators import drive_operators, jump_operators, qubit_hamiltonian, state_vector
 from qrc_hw.model.pulse import ControlLine
@@ -55,56 +56,60 @@ class DynamicsEngine(SamplingEngine):
         if not isinstance(self.line, ControlLine):
             raise InputError(f"line must be a ControlLine, got {self.line!r}")
 
-    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
-        _check_size(reservoir, feed)
-        require_score_memory(2**reservoir.n_sites, observables)
-
-    def stream(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
-    ) -> Iterator[Trace]:
-        def estimated(outcomes: Outcomes, seed: np.ndarray) -> np.ndarray:
-            return estimate_outcomes(outcomes, observables)
-
-        for feed, rows in self._solved(reservoir, feeds, estimated):
-            values, stderr = np.stack(rows, axis=1)
-            yield Trace(values, stderr, reservoir.reading_times(feed.read_at), observables.names)
-
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        def listed(outcomes: Outcomes, seed: np.ndarray) -> np.ndarray:
+        def listed(outcomes: Outcomes, basis: str, seed: np.ndarray) -> np.ndarray:
             return in_random_order(outcomes.to_shots()[None], seed[None])
 
-        estimator = Estimator(reservoir, "none", includes_loss=True)
         for feed, rows in self._solved(reservoir, feeds, listed):
             tiles = np.zeros((len(feed), len(feed.read_at)), np.int64)
             bits = bit_array(np.concatenate(rows), tiles.shape, reservoir.n_sites)
+            estimator = Estimator(reservoir, "none", True, feed.basis)
             yield Samples(bits, feed.read_at, [None], tiles, 1, estimator)
+
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        _check_size(reservoir, feed)
+        require_score_memory(2**reservoir.n_sites, part)
+
+    def _estimates(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+    ) -> Iterator[Trace]:
+        def estimated(outcomes: Outcomes, basis: str, seed: np.ndarray) -> np.ndarray:
+            return estimate_outcomes(outcomes, parts[basis])
+
+        for feed, rows in self._solved(reservoir, feeds, estimated):
+            values, stderr = np.stack(rows, axis=1)
+            times = reservoir.reading_times(feed.read_at)
+            yield Trace(values, stderr, times, parts[feed.basis].names)
 
     def _solved(
         self,
         reservoir: Reservoir,
         feeds: Iterable[Feed],
-        finish: Callable[[Outcomes, np.ndarray], np.ndarray],
+        finish: Callable[[Outcomes, str, np.ndarray], np.ndarray],
     ) -> Iterator[tuple[Feed, list[np.ndarray]]]:
-        """Each feed, with `finish(outcomes, seed)` for each of its signals."""
-        root, position, ask = root_seed(self.seed), 0, None
+        """Each feed, with `finish(outcomes, basis, seed)` for each of its signals."""
+        root, ask = root_seed(self.seed), None
         with ExitStack() as stack:
-            for feed in feeds:
+            for feed, position in with_positions(feeds, len):
                 _check_size(reservoir, feed)
                 if ask is None:
                     model = model_arrays(reservoir, feed.n_channels)
                     ask = stack.enter_context(started_worker(self.python, model))
                 seeds, rows = signal_seeds(root, reservoir, feed, position), []
-                times = reservoir.reading_times(feed.read_at)
+                readings = {
+                    "times": reservoir.reading_times(feed.read_at),
+                    "turns": np.array([TO_Z[letter] for letter in feed.basis]),
+                }
                 with progress.task(self.name, len(feed)) as advance:
                     for signal, seed in zip(feed.signals, seeds, strict=True):
                         waveform = self.line.waveform(signal, reservoir.hold)
-                        weights = ask(vars(waveform) | {"times": times})["probabilities"]
+                        weights = ask(vars(waveform) | readings)["probabilities"]
                         if self.shots is not None:
                             (weights,) = draw_counts(weights[None], self.shots, seed[None])
-                        rows.append(finish(Outcomes.of_weights(weights[:, None], self.shots), seed))
+                        outcomes = Outcomes.of_weights(weights[:, None], self.shots)
+                        rows.append(finish(outcomes, feed.basis, seed))
                         advance(1)
                 yield feed, rows
-                position += len(feed)
 
 
 def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
@@ -122,7 +127,7 @@ def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
 
 def _check_size(reservoir: Reservoir, feed: Feed) -> None:
     choose_solver(DynamicsEngine.name, reservoir)
-    base = 2 if reservoir.rates.t2 == np.inf else 4
+    base = 2 if reservoir.is_closed else 4
     require_memory(
         "keeping the pulse-level states of one input value",
         lambda n: 32 * reservoir.n_nodes * base**n + 32 * len(feed.read_at) * 2**n,

@@ -12,7 +12,8 @@
 """Runs where qiskit-dynamics is installed, which cannot be beside Qiskit 2.
 
 Messages are .npz archives, each after its length. The first holds the operators, and each later
-one a waveform, which is answered with the outcome probabilities at its reading times.
+one a waveform, which is answered with the outcome probabilities at its reading times, in its
+basis.
 """
 
 import io
@@ -85,9 +86,16 @@ def solve(solver: Any, state: np.ndarray, size: int, pulse: dict[str, np.ndarray
         if not result.success:
             raise RuntimeError(result.message)
         state = result.y[-1]
-        for y in result.y[: len(due)]:
-            rows.append(abs(y) ** 2 if len(y) == size else y[:: size + 1].real.copy())
+        rows += [_probabilities(y, size, pulse["turns"]) for y in result.y[: len(due)]]
     return np.array(rows)
+
+
+def _probabilities(state: np.ndarray, size: int, turns: np.ndarray) -> np.ndarray:
+    """After each qubit's turn, if there are any. A density matrix is held column by column."""
+    is_pure = len(state) == size
+    for bit, turn in enumerate(turns if is_pure else [*turns, *turns.conj()]):
+        state = (turn @ state.reshape(-1, 2, 2**bit)).ravel()
+    return abs(state) ** 2 if is_pure else state[:: size + 1].real.copy()
 
 
 def _relaxing(level: float, start: float, rate: float, begin: float) -> Callable[[Any], Any]:

@@ -11,7 +11,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, qpy
 from qiskit.circuit import ParameterVector
 from qiskit.transpiler import Target
 
-from qrc_hw.circuits.program import Kind
+from qrc_hw.circuits.program import Kind, Rotation
 from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
     bound,
@@ -41,12 +41,12 @@ def sampler_pubs(plan: Plan, job: Job, fractional: bool) -> list[SamplerPub]:
 
 def _sampler_pub(plan: Plan, n_channels: int, pub: Pub, fractional: bool) -> SamplerPub:
     assert pub.parameters is not None
-    program, values = plan.circuits.program(plan.reservoir, n_channels), pub.parameters
-    n_blocks = values.shape[3]
+    program = plan.circuits.program(plan.reservoir, n_channels).measured_in(pub.basis)
+    values, n_blocks = pub.parameters, pub.parameters.shape[3]
     if fractional:
         values = values.copy()
         for hop in program.two_qubit_rotations:
-            if hop.kind == Kind.HOP and hop.slot >= 0:
+            if isinstance(hop, Rotation) and hop.kind == Kind.HOP and hop.slot >= 0:
                 values[..., hop.slot] = values[..., hop.slot].clip(min=_SMALLEST_HOP - hop.offset)
 
     writers = [partial(native_block, chain=chain, fractional=fractional) for chain in plan.chains]

@@ -9,7 +9,6 @@ from typing import Self
 from qiskit.providers import BackendV2
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.devices.noise import LOST_CONTRAST
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
@@ -24,8 +23,9 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import root_seed
+from qrc_hw.sampling.estimation import check_selection
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, check_mitigation
-from qrc_hw.sampling.plan import DEVICE_SHOTS, check_sampling
+from qrc_hw.sampling.plan import DEVICE_SHOTS, check_sampling, device_circuits
 from qrc_hw.sampling.samples import Samples
 
 MODES = ("job", "batch")
@@ -43,7 +43,7 @@ class IBMEngine(IBMOptions, SamplingEngine):
         run_dir: the run folder. It serves one backend, reservoir and choice of circuits.
         max_qpu_seconds: the most that IBM may bill for the whole folder, failed and cancelled
             jobs included. Nothing is submitted until it is given.
-        circuits: `Compressed()` by default, or `Trotter()`.
+        circuits: `Compressed()` or `Trotter()`. The first is the default, except for Pauli terms.
         shots, seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
             circuits run on the same tiles as in that engine's rehearsal.
         mode: "job" or "batch".
@@ -84,13 +84,11 @@ class IBMEngine(IBMOptions, SamplingEngine):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
-        self._settings(reservoir)
-
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         settings, folder, listed = self._settings(reservoir), RunFolder(self.run_dir), list(feeds)
         if not listed:
             return
+        check_selection(self.mitigation, reservoir, {feed.basis for feed in listed})
         with folder.locked():
             run = Run(folder, settings, Service(self.backend, self.fractional_gates))
             if not Ledger(folder).saved_jobs_for(listed):
@@ -98,9 +96,13 @@ class IBMEngine(IBMOptions, SamplingEngine):
         collected = CollectedRun(folder, run.collect(listed), self.mitigation)
         yield from collected.measure(reservoir, listed)
 
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        self._settings(reservoir)
+        check_selection(self.mitigation, reservoir, [feed.basis])
+
     def _settings(self, reservoir: Reservoir) -> RunSettings:
         name = self.backend if isinstance(self.backend, str) else self.backend.name
-        circuits = self.circuits or Compressed()
+        circuits = self.circuits or device_circuits(reservoir)
         return RunSettings(name, reservoir, circuits, self.shots, **self.options)
 
     def _submit(self, run: Run, feeds: list[Feed]) -> None:

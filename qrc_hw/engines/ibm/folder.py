@@ -1,7 +1,7 @@
 """The run folder. Every file is written whole or not at all, and none holds a token.
 
 run.json                the format's version, the run's id, its settings and IBM's instance
-jobs/NAME.npz           a job's layout: its readings and angles, and a copy of its first record
+jobs/NAME.npz           a job's layout: readings, bases and angles, and a copy of its first record
 jobs/NAME.json          its record: tiles, allowance, and IBM's ids, states and bills
 calibration/HASH.json   the device's profile when a job was planned, and when it started
 bits/NAME.npz           the job's raw bits
@@ -26,6 +26,7 @@ from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.formats import StoredJob, StoredJobV1, StoredRun, StoredRunV1
+from qrc_hw.model.bases import Z_BASIS, checked_basis
 from qrc_hw.sampling.jobs import KEY_BYTES, Job, JobBits, Pub
 from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import (
@@ -234,8 +235,14 @@ class RunFolder:
             if (name := f"parameters{index}") in arrays:
                 shape = (len(readings), n_realisations, n_tiles, None, None)
                 parameters = checked_array(arrays, name, "f", shape)
-            pubs.append(Pub(keys, readings, parameters))
+            pubs.append(Pub(keys, readings, parameters, self._basis(arrays, index)))
         return pubs
+
+    def _basis(self, arrays: dict[str, np.ndarray], index: int) -> str:
+        if "record" not in arrays:  # format version 1, which measured only Z
+            return Z_BASIS
+        letters = _checked_bytes(arrays, f"basis{index}", (None,)).tobytes().decode()
+        return checked_basis(letters, self.header.settings.reservoir.n_sites)
 
     def _job_files(self) -> Iterator[Path]:
         for pattern in ("jobs/{}.json", "jobs/{}.npz", "bits/{}.npz"):

@@ -54,7 +54,7 @@ class CollectedRun(SamplingEngine):
     def __init__(self, folder: RunFolder, records: Sequence[JobRecord], mitigation: str) -> None:
         settings = folder.header.settings
         self.shots, self._n_realisations = settings.shots, settings.plan().n_realisations
-        self._estimator = Estimator(settings.reservoir, mitigation, includes_loss=False)
+        self._mitigation = mitigation
         self._readouts: list[ReadoutErrors] = []
         self._saved: dict[bytes, tuple[np.ndarray, int]] = {}  # its shots, and its readout's index
         for record in reversed(records):
@@ -81,7 +81,7 @@ class CollectedRun(SamplingEngine):
                 self._readouts,
                 readout_of.reshape(shape),
                 self._n_realisations,
-                self._estimator,
+                Estimator(reservoir, self._mitigation, False, feed.basis),
             )
 
 

@@ -66,8 +66,9 @@ def recovered_record(
             tiles = choose_tiles(device, settings.reservoir.n_sites, most)[:n_tiles]
             digest = hashlib.sha256(f"{run_id} {tiles}".encode())
             for pub in pubs:
-                for array in pub.arrays().values():
-                    digest.update(array.tobytes())
+                for part, array in pub.arrays().items():
+                    if part != "basis":  # which it did not store
+                        digest.update(array.tobytes())
             if digest.hexdigest().startswith(name):
                 shares = job_shares(settings.plan(device, tiles), counts, n_channels)
                 seconds = sum(share.qpu_seconds for share in shares)

@@ -1,0 +1,164 @@
+"""Small real matrices applied to a long real vector, with one circuit in each lane.
+
+A pass mixes each group of elements that differ only on one pair of qubits. Its matrix is a product
+of factors, and each of those is a sum of five matrices, times 1, cos θ/2, sin θ/2, cos θ and sin θ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
+
+_WIDTH = 8  # circuits at once
+_WIDE_ELEMENTS = 2**22  # larger states take one circuit at a time, to spare memory
+
+# A factor's values at these angles give its five matrices.
+ANGLES = 4 * np.pi * np.arange(5) / 5
+FIT = np.linalg.inv([[1, np.cos(a / 2), np.sin(a / 2), np.cos(a), np.sin(a)] for a in ANGLES])
+
+
+class Passes(NamedTuple):
+    """The passes of a program. Its block runs from pass `opened` up to pass `closing`.
+
+    A group's elements lie at its first plus `offsets`. The first elements come in stretches of
+    `stride`, one stretch in every `period`.
+    """
+
+    offsets: np.ndarray  # (n_passes, 8 or 16)
+    stride: np.ndarray
+    period: np.ndarray
+    first_factor: np.ndarray  # of each pass, and where the last one's end
+    terms: np.ndarray  # (n_factors, 5, size, size)
+    slot: np.ndarray  # θ is offset + gain·parameters[slot]; −1 for a constant factor
+    offset: np.ndarray
+    gain: np.ndarray
+    opened: int
+    closing: int
+
+
+def state_bytes(n_elements: int) -> int:
+    """The memory for a vector of this length."""
+    return 8 * n_elements * (2 + 2 * _width(n_elements))
+
+
+def run_passes(
+    passes: Passes,
+    start: np.ndarray,
+    watched: np.ndarray,
+    parameters: np.ndarray,
+    stops: np.ndarray,
+) -> np.ndarray:
+    """The watched elements at each stop, (n_circuits, n_stops, n_watched)."""
+    return _run(passes, start, watched, parameters, stops, lanes_of(_width(len(start))))
+
+
+def _width(n_elements: int) -> int:
+    return _WIDTH if n_elements <= _WIDE_ELEMENTS else 1
+
+
+@kernel
+def _run(
+    passes: Passes,
+    start: np.ndarray,
+    watched: np.ndarray,
+    parameters: np.ndarray,
+    stops: np.ndarray,
+    lanes: Lanes,
+) -> np.ndarray:
+    width, n_passes = len(lanes), len(passes.stride)
+    out = np.empty((len(parameters), len(stops), len(watched)))
+    state = vectors(len(start), lanes)
+    is_copied = len(stops) > 1 and passes.closing < n_passes
+    closed = vectors(len(start), lanes) if is_copied else state
+    for first in range(0, len(parameters), width):
+        rows, stop = parameters[first : first + width], 0
+        for at, value in enumerate(start):
+            store(state, at, splat(value, lanes))
+        _apply(passes, state, (0, passes.opened), rows[:, 0], lanes)
+        for block in range(stops[-1]):
+            _apply(passes, state, (passes.opened, passes.closing), rows[:, block], lanes)
+            if block + 1 < stops[stop]:
+                continue
+            if is_copied:  # the run goes on from before the closing gates
+                for at in range(len(start)):
+                    store(closed, at, load(state, at, lanes))
+            _apply(passes, closed, (passes.closing, n_passes), rows[:, block], lanes)
+            for lane in range(len(rows)):
+                for index, at in enumerate(watched):
+                    out[first + lane, stop, index] = closed[at * width + lane]
+            stop += 1
+    return out
+
+
+@kernel
+def _apply(
+    passes: Passes, state: np.ndarray, part: tuple[int, int], rows: np.ndarray, lanes: Lanes
+) -> None:
+    """Apply this range of the passes, with a row of parameters for each lane that is in use."""
+    size = passes.offsets.shape[1]
+    matrix, factor = vectors(size * size, lanes), vectors(size * size, lanes)
+    group, column = vectors(size, lanes), size * np.arange(size)
+    for each in range(*part):
+        first, end = passes.first_factor[each], passes.first_factor[each + 1]
+        _fill(passes, first, rows, matrix, lanes)
+        for later in range(first + 1, end):
+            _fill(passes, later, rows, factor, lanes)
+            _mix(factor, matrix, column, size, size * size, size, group, lanes)
+        stride, n_groups = passes.stride[each], len(state) // len(lanes) // size
+        _mix(
+            matrix, state, passes.offsets[each], stride, passes.period[each], n_groups, group, lanes
+        )
+
+
+@kernel
+def _fill(passes: Passes, factor: int, rows: np.ndarray, matrix: np.ndarray, lanes: Lanes) -> None:
+    terms = passes.terms[factor].reshape(5, -1)
+    if passes.slot[factor] < 0:
+        for entry in range(terms.shape[1]):
+            store(matrix, entry, splat(terms[0, entry], lanes))
+        return
+    for lane in range(len(lanes)):  # the matrix has room for these until they are loaded
+        value = rows[lane, passes.slot[factor]] if lane < len(rows) else 0.0
+        half = (passes.offset[factor] + passes.gain[factor] * value) / 2
+        matrix[lane], matrix[len(lanes) + lane] = np.cos(half), np.sin(half)
+    c, s = load(matrix, 0, lanes), load(matrix, 1, lanes)
+    weights = (c, s, c * c - s * s, c * s + c * s)
+    for entry in range(terms.shape[1]):
+        total = splat(terms[0, entry], lanes)
+        for term in range(4):
+            total = fma(splat(terms[term + 1, entry], lanes), weights[term], total)
+        store(matrix, entry, total)
+
+
+@kernel
+def _mix(
+    matrix: np.ndarray,
+    state: np.ndarray,
+    offsets: np.ndarray,
+    stride: int,
+    period: int,
+    n_groups: int,
+    group: np.ndarray,
+    lanes: Lanes,
+) -> None:
+    """Eight rows at a time, whose sums do not wait for each other."""
+    size = len(offsets)
+    for stretch in range(n_groups // stride):
+        for first in range(stretch * period, stretch * period + stride):
+            for j in range(size):
+                store(group, j, load(state, first + offsets[j], lanes))
+            for i in range(0, size, 8):
+                a = b = c = d = e = f = g = h = splat(0.0, lanes)
+                for j in range(size):
+                    x, at = load(group, j, lanes), i * size + j
+                    a = fma(load(matrix, at, lanes), x, a)
+                    b = fma(load(matrix, at + size, lanes), x, b)
+                    c = fma(load(matrix, at + 2 * size, lanes), x, c)
+                    d = fma(load(matrix, at + 3 * size, lanes), x, d)
+                    e = fma(load(matrix, at + 4 * size, lanes), x, e)
+                    f = fma(load(matrix, at + 5 * size, lanes), x, f)
+                    g = fma(load(matrix, at + 6 * size, lanes), x, g)
+                    h = fma(load(matrix, at + 7 * size, lanes), x, h)
+                for row, total in enumerate((a, b, c, d, e, f, g, h)):
+                    store(state, first + offsets[i + row], total)

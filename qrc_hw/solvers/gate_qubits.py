@@ -1,0 +1,143 @@
+"""Any gates on neighbouring qubits, gathered into one pass for each run on a pair.
+
+An ideal circuit acts on the real parts of a state vector, followed by its imaginary parts. A noisy
+one acts on the mean of every Pauli string, with two bits for each qubit's I, X, Y or Z. On a device
+these are the very gates and errors that Aer is given.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
+from qiskit.quantum_info import PTM
+
+from qrc_hw.circuits.grouping import in_pairs
+from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.to_qiskit import circuit_parts, linear_angle
+from qrc_hw.devices.aer_noise import gate_errors, idling_block
+from qrc_hw.devices.device import Device
+from qrc_hw.model.observables import all_outcomes
+from qrc_hw.solvers.gate_passes import ANGLES, FIT, Passes, run_passes
+
+
+class _Step(NamedTuple):
+    """One gate or channel: its matrix, or five of them if it has a slot."""
+
+    qubits: tuple[int, ...]
+    terms: np.ndarray
+    slot: int = -1
+    offset: float = 0.0
+    gain: float = 0.0
+
+
+def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
+    """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
+    size = 2**circuits.program.n_qubits
+    start, passes = np.eye(1, 2 * size)[0], _passes(circuits.program, None)
+    found = run_passes(passes, start, np.arange(2 * size), circuits.parameters, circuits.stops)
+    return found[..., :size] ** 2 + found[..., size:] ** 2
+
+
+def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.ndarray:
+    """The same, under the program's channels and the chain's noise."""
+    n = circuits.program.n_qubits
+    strings_of_z = all_outcomes(n) @ (3 << 2 * np.arange(n))
+    start, passes = np.zeros(4**n), _passes(circuits.program, chain)
+    start[strings_of_z] = 1
+    found = run_passes(passes, start, strings_of_z, circuits.parameters, circuits.stops)
+    for qubit in range(n):
+        view = found.reshape(*found.shape[:2], -1, 2, 2**qubit)
+        without, with_z = view[..., 0, :] / 2, view[..., 1, :] / 2
+        view[..., 0, :], view[..., 1, :] = without + with_z, without - with_z
+    return found
+
+
+@lru_cache(maxsize=64)
+def _passes(program: GateProgram, chain: Device | None) -> Passes:
+    n, is_pure = program.n_qubits, program.is_unitary and chain is None
+    parts, errors = circuit_parts(program), {}
+    if chain is not None:
+        parts = circuit_parts(program, partial(idling_block, chain=chain))
+        errors = {key: PTM(error).data.real for key, error in gate_errors(chain).items()}
+    runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, errors)), n) for p in parts]
+    products = [_factors(qubit, run, is_pure) for part in runs for qubit, run in part]
+    factors = [factor for product in products for factor in product]
+
+    levels = 2 if is_pure else 4
+    stride = levels ** np.array([qubit for part in runs for qubit, _ in part], np.int64)
+    offsets = np.outer(stride, np.arange(levels**2))
+    if is_pure:
+        offsets = np.hstack([offsets, offsets + 2**n])
+    return Passes(
+        offsets,
+        stride,
+        levels**2 * stride,
+        np.cumsum([0, *map(len, products)]),
+        np.array([factor.terms for factor in factors]).reshape(-1, 5, *offsets.shape[1:] * 2),
+        np.array([factor.slot for factor in factors], np.int64),
+        np.array([factor.offset for factor in factors]),
+        np.array([factor.gain for factor in factors]),
+        len(runs[0]),
+        len(runs[0]) + len(runs[1]),
+    )
+
+
+def _steps(
+    circuit: QuantumCircuit, is_pure: bool, errors: Mapping[tuple[str, tuple[int, ...]], np.ndarray]
+) -> Iterator[_Step]:
+    for instruction in circuit.data:
+        if instruction.name in ("barrier", "delay"):
+            continue
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
+        operation = instruction.operation
+        if instruction.is_parameterized():
+            terms = _terms_of(operation.base_class, is_pure)
+            yield _Step(qubits, terms, *linear_angle(operation.params[0]))
+        else:
+            yield _Step(qubits, _matrix_of(operation, is_pure)[None])
+        if (error := errors.get((instruction.name, qubits))) is not None:
+            yield _Step(qubits, error[None])
+
+
+def _matrix_of(operation: Instruction, is_pure: bool) -> np.ndarray:
+    return operation.to_matrix() if is_pure else PTM(operation).data.real
+
+
+@lru_cache(maxsize=16)
+def _terms_of(rotation: type, is_pure: bool) -> np.ndarray:
+    return np.tensordot(FIT, [_matrix_of(rotation(angle), is_pure) for angle in ANGLES], 1)
+
+
+def _factors(lower: int, run: list[_Step], is_pure: bool) -> list[_Step]:
+    """A factor for each step that has a slot, with the constant ones multiplied into them."""
+    factors: list[_Step] = []
+    for step in run:
+        terms = _on_pair(step, lower)
+        if is_pure:
+            terms = np.block([[terms.real, -terms.imag], [terms.imag, terms.real]])
+        if factors and step.slot < 0:
+            factors[-1] = factors[-1]._replace(terms=terms @ factors[-1].terms)
+        elif factors and factors[-1].slot < 0:
+            factors[-1] = step._replace(terms=terms @ factors[-1].terms)
+        else:
+            factors.append(step._replace(terms=terms))
+    return [
+        factor._replace(terms=np.pad(factor.terms, [(0, 5 - len(factor.terms)), (0, 0), (0, 0)]))
+        for factor in factors
+    ]
+
+
+def _on_pair(step: _Step, lower: int) -> np.ndarray:
+    """Its matrices on both qubits, with the lower one as the faster index."""
+    terms, size = step.terms, step.terms.shape[1]
+    if step.qubits == (lower,):
+        return np.kron(np.eye(size), terms)
+    if step.qubits == (lower + 1,):
+        return np.kron(terms, np.eye(size))
+    if step.qubits[0] == lower:
+        return terms
+    exchanged = np.arange(size).reshape(round(size**0.5), -1).T.ravel()
+    return terms[:, exchanged][:, :, exchanged]
