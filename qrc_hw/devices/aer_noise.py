@@ -8,7 +8,7 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.providers import QubitProperties
 from qiskit.transpiler import InstructionProperties, PassManager, Target
 from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
-from qiskit_aer.noise import NoiseModel, QuantumError, RelaxationNoisePass
+from qiskit_aer.noise import NoiseModel, RelaxationNoisePass
 from qiskit_aer.noise.device import basic_device_gate_errors
 
 from qrc_hw.circuits.program import GateProgram
@@ -20,17 +20,10 @@ _NS = 1e-9
 
 
 @lru_cache(maxsize=64)
-def gate_errors(chain: Device) -> dict[tuple[str, tuple[int, ...]], QuantumError]:
-    """Relaxation for each gate's duration, and depolarisation for the rest of its error."""
-    errors = basic_device_gate_errors(target=_target(chain))
-    return {(name, tuple(qubits)): error for name, qubits, error in errors}
-
-
-@lru_cache(maxsize=64)
 def gate_noise(chain: Device) -> NoiseModel:
-    """Those errors as a noise model."""
+    """Relaxation for each gate's duration, and depolarisation for the rest of its error."""
     model = NoiseModel(["rz", "sx", "x", chain.gate])
-    for (name, qubits), error in gate_errors(chain).items():
+    for name, qubits, error in basic_device_gate_errors(target=_target(chain)):
         model.add_quantum_error(error, name, qubits)
     return model
 

@@ -7,10 +7,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import PTM
 
-from qrc_hw.circuits.program import GateProgram, Relaxation, Rotation
+from qrc_hw.circuits.program import GateProgram, Rotation
 from qrc_hw.circuits.to_qiskit import bound
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.gate_errors import gate_error, relaxed
 from qrc_hw.devices.native import native_block
 
 # The qubits that a step makes errors on, its transfer matrix, and how many pulses each qubit waits.
@@ -27,36 +28,23 @@ def traced_noise(pair: Device, hop: Rotation) -> tuple[np.ndarray, np.ndarray]:
         so_far = turn @ so_far
         if not acts_on and not any(n_waits):
             continue
-        error = _gate_error(pair, acts_on) if acts_on else _waited(pair, tuple(n_waits))
+        error = _error_on_pair(pair, acts_on) if acts_on else _waited(pair, tuple(n_waits))
         half = 2 * index // len(steps)
         noise[half] = so_far.T @ error @ so_far @ noise[half]
     return noise[0], so_far @ noise[1] @ so_far.T
 
 
 @lru_cache(maxsize=1024)
-def _gate_error(pair: Device, acts_on: tuple[int, ...]) -> np.ndarray:
-    """Relaxation for the gate's duration, and depolarisation for the rest of its error."""
-    (link,), alone, size = pair.couplers, pair.qubits[acts_on[0]], 2 ** len(acts_on)
-    error, ns = (link.error, link.ns) if len(acts_on) == 2 else (alone.sx_error, alone.sx_ns)
-    relaxed = _relaxed(pair, acts_on, ns)
-    is_hit = np.any([np.arange(16) // 4**qubit % 4 for qubit in acts_on], axis=0)
-    # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
-    rest = max(0.0, error * (size + 1) / size - (1 - relaxed.trace() / 16))
-    return relaxed * (1 - min(1.0, rest / is_hit.mean()) * is_hit)
+def _error_on_pair(pair: Device, acts_on: tuple[int, ...]) -> np.ndarray:
+    if len(acts_on) == 2:
+        return gate_error(pair, (0, 1))
+    error = gate_error(pair, acts_on)
+    return np.kron(error, np.eye(4)) if acts_on == (1,) else np.kron(np.eye(4), error)
 
 
 @lru_cache(maxsize=1024)
 def _waited(pair: Device, n_pulses: tuple[int, ...]) -> np.ndarray:
-    lower, upper = (_relaxed(pair, (q,), n * pair.qubits[q].sx_ns) for q, n in enumerate(n_pulses))
-    return lower @ upper
-
-
-def _relaxed(pair: Device, qubits: tuple[int, ...], ns: float) -> np.ndarray:
-    lower, upper = (
-        Relaxation(q, ns / 1000 if q in qubits else 0.0, times.t1_us, times.t2_us).transfer()
-        for q, times in enumerate(pair.qubits)
-    )
-    return np.kron(upper, lower)
+    return relaxed((q, n * q.sx_ns) for q, n in zip(pair.qubits, n_pulses, strict=True))
 
 
 @lru_cache(maxsize=64)

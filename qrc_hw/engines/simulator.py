@@ -145,11 +145,13 @@ class Simulator(SamplingEngine):
         """`work(plan, chunk, position)` for each chunk of a feed."""
         self._check_basis(plan, feed)
         passes = plan.circuits.n_passes(feed)
-        most = self.chunk_bytes // self._bytes_per_signal(plan, feed, observables)
+        size = self._bytes_per_signal(plan, feed, observables)
+        # A chunk may be some times larger than usual, if that fills the kernel's lanes.
         together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
+        together = max(1, min(together, 8 * self.chunk_bytes // size))
         jobs = [
             (plan, feed[rows], position + rows.start * passes)
-            for rows in chunks(len(feed), most, max(1, min(together, 8 * most)))
+            for rows in chunks(len(feed), self.chunk_bytes // size, together)
         ]
         return list(parallel_map(work, jobs, self.name, self.threaded))
 

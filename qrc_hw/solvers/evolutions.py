@@ -22,8 +22,6 @@ from qrc_hw.solvers.sectors import Sectors, one_block, pauli_elements, with_numb
 from qrc_hw.solvers.slater import slater_moments, slater_probabilities
 from qrc_hw.solvers.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
 
-_WIDTH = 16  # the widest vectors spread the cost of the index tables best
-_WIDE_ELEMENTS = 250_000  # larger states take one signal at a time, to spare memory
 _READINGS_PER_CHUNK = 2**14
 _NUMBERS_PER_CHUNK = 2**22
 
@@ -281,4 +279,7 @@ def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
 
 
 def _width(n_elements: int) -> int:
-    return _WIDTH if n_elements <= _WIDE_ELEMENTS else 1
+    """Wide vectors spread the cost of the index tables best, until they overflow the cache."""
+    if n_elements <= 30_000:
+        return 16
+    return 8 if n_elements <= 500_000 else 1  # one signal at a time, to spare memory

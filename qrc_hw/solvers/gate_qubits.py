@@ -2,10 +2,10 @@
 
 An ideal circuit acts on the real parts of a state vector, followed by its imaginary parts. A noisy
 one acts on the mean of every Pauli string, with two bits for each qubit's I, X, Y or Z. On a device
-these are the very gates and errors that Aer is given.
+these are the native gates that Aer is given, each with its error.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -16,9 +16,10 @@ from qiskit.quantum_info import PTM
 
 from qrc_hw.circuits.grouping import in_pairs
 from qrc_hw.circuits.program import Circuits, GateProgram
-from qrc_hw.circuits.to_qiskit import circuit_parts, linear_angle
-from qrc_hw.devices.aer_noise import gate_errors, idling_block
+from qrc_hw.circuits.to_qiskit import block_circuit, circuit_parts, linear_angle
+from qrc_hw.devices.aer_noise import idling_block
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.gate_errors import gate_error
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.solvers.gate_passes import ANGLES, FIT, Passes, run_passes
 
@@ -58,11 +59,8 @@ def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.
 @lru_cache(maxsize=64)
 def _passes(program: GateProgram, chain: Device | None) -> Passes:
     n, is_pure = program.n_qubits, program.is_unitary and chain is None
-    parts, errors = circuit_parts(program), {}
-    if chain is not None:
-        parts = circuit_parts(program, partial(idling_block, chain=chain))
-        errors = {key: PTM(error).data.real for key, error in gate_errors(chain).items()}
-    runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, errors)), n) for p in parts]
+    parts = circuit_parts(program, partial(idling_block, chain=chain) if chain else block_circuit)
+    runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, chain)), n) for p in parts]
     products = [_factors(qubit, run, is_pure) for part in runs for qubit, run in part]
     factors = [factor for product in products for factor in product]
 
@@ -85,9 +83,7 @@ def _passes(program: GateProgram, chain: Device | None) -> Passes:
     )
 
 
-def _steps(
-    circuit: QuantumCircuit, is_pure: bool, errors: Mapping[tuple[str, tuple[int, ...]], np.ndarray]
-) -> Iterator[_Step]:
+def _steps(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> Iterator[_Step]:
     for instruction in circuit.data:
         if instruction.name in ("barrier", "delay"):
             continue
@@ -98,8 +94,8 @@ def _steps(
             yield _Step(qubits, terms, *linear_angle(operation.params[0]))
         else:
             yield _Step(qubits, _matrix_of(operation, is_pure)[None])
-        if (error := errors.get((instruction.name, qubits))) is not None:
-            yield _Step(qubits, error[None])
+        if chain and instruction.name in ("sx", "x", chain.gate):
+            yield _Step(qubits, gate_error(chain, qubits)[None])
 
 
 def _matrix_of(operation: Instruction, is_pure: bool) -> np.ndarray:
