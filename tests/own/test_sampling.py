@@ -49,6 +49,7 @@ def test_a_qiskit_sampler_runs_pauli_terms():
 @pytest.mark.parametrize(
     ("case", "fractional"), [(PAULIS, False), (CONSERVING, True), (LOSSY, True)]
 )
+@pytest.mark.filterwarnings("ignore:these circuits are too deep")
 def test_an_ibm_run_measures_each_basis_once(server, tmp_path, case, fractional):
     engine = qrc.IBMEngine(
         "ibm_fractional" if fractional else "ibm_small",

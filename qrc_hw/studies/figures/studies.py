@@ -46,7 +46,8 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
             draw_references(panel, references)
             panel.set(xlabel="$dt$", ylabel="test accuracy (%)")
         else:
-            panel.axhline(worst.compressed_error.max(), color="black", label="compressed")
+            if worst.compressed_error.notna().any():  # not every model has such a circuit
+                panel.axhline(worst.compressed_error.max(), color="black", label="compressed")
             panel.set(xlabel="$dt$", ylabel="largest error on the device", yscale="log")
     steps = np.sort(worst["dt"].unique())[::2]
     for panel in [by_dt, *others]:
