@@ -22,6 +22,7 @@ from qrc_hw.solvers.sectors import Sectors, one_block, pauli_elements, with_numb
 from qrc_hw.solvers.slater import slater_moments, slater_probabilities
 from qrc_hw.solvers.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
 
+_WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
 _READINGS_PER_CHUNK = 2**14
 _NUMBERS_PER_CHUNK = 2**22
 
@@ -280,6 +281,6 @@ def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
 
 def _width(n_elements: int) -> int:
     """Wide vectors spread the cost of the index tables best, until they overflow the cache."""
-    if n_elements <= 30_000:
+    if n_elements <= min(30_000, _WIDE_ELEMENTS):
         return 16
-    return 8 if n_elements <= 500_000 else 1  # one signal at a time, to spare memory
+    return 8 if n_elements <= _WIDE_ELEMENTS else 1
