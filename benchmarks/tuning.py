@@ -15,7 +15,9 @@ from scipy.signal import lfilter, resample
 import qrc_hw as qrc
 from benchmarks.accuracy import RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
-from qrc_hw.experiments.tuning import DEFAULT_SECONDS, DEFAULT_TRIALS, Search
+from qrc_hw.experiments.budget import DEFAULT_SECONDS
+from qrc_hw.experiments.tuning import DEFAULT_TRIALS
+from qrc_hw.experiments.window_search import WindowSearch
 
 N_STEPS = 150  # of the dynamics, in each signal
 
@@ -42,7 +44,7 @@ def signals(dynamics, finer: int, seed: int) -> qrc.datasets.Dataset:
     return qrc.datasets.Dataset(smooth + noise, labels, dynamics.__name__)
 
 
-class RandomSearch(Search):
+class RandomSearch(WindowSearch):
     def sampler(self, n_trials: int) -> optuna.samplers.BaseSampler:
         return optuna.samplers.RandomSampler(0)
 
@@ -62,7 +64,7 @@ def on_duffing() -> None:
 
 
 def on_unknown_time_scales() -> None:
-    searches, rows = [Search, RandomSearch] if "--random" in sys.argv else [Search], []
+    searches, rows = [WindowSearch, RandomSearch] if "--random" in sys.argv else [WindowSearch], []
     for dynamics, finer in [(henon, 1), (resonance, 3), (henon, 10), (resonance, 30)]:
         train, test = signals(dynamics, finer, 0), signals(dynamics, finer, 1)
         start = qrc.Experiment.of(train, qrc.PRESETS["hardware"], test)

@@ -36,9 +36,11 @@ from .model.reservoir import Reservoir as Reservoir
 from .model.scramble import Scramble as Scramble
 from .parallel import cluster as cluster
 from .sampling.mitigation import ReadoutErrors as ReadoutErrors
+from .sampling.records import Records as Records
 from .sampling.samples import Samples as Samples
 from .sampling.samples import estimate as estimate
 from .sampling.trace import Trace as Trace
+from .studies.capacity import capacity_study as capacity_study
 from .studies.noise import noise_study as noise_study
 from .studies.paper.report import reproduce as reproduce
 from .studies.shots import shots_study as shots_study

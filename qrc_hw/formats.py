@@ -46,6 +46,9 @@ class StoredQubitV1(Schema):
 
 class StoredQubit(StoredQubitV1):
     stray_phase: float
+    mid_read_error: float | None
+    mid_read_ns: float | None
+    reset_ns: float | None
 
 
 class StoredCoupler(Schema):
@@ -118,6 +121,7 @@ class StoredPaulis(Schema):
 
 
 class StoredReservoir(StoredReservoirV1):
+    reset_sites: list[int] | None
     couplings: Annotated[StoredHopping | StoredPaulis, Field(discriminator="kind")] | None
 
 

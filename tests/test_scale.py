@@ -51,7 +51,7 @@ def test_a_100_qubit_run_is_planned_in_native_gates_without_swaps():
     feed = Feed(oracle.signals(2, 48, 1), np.array([239]))
     schedule = Schedule(settings.plan().on(qrc.Device.load(), None), [[feed]])
     (job,) = schedule.jobs([[feed]])
-    pubs = sampler_pubs(schedule.plan, job, False)
+    pubs = sampler_pubs(schedule.plan, job, False, None)
     check_job(pubs, schedule.plan, job.qpu_seconds, FakeKingston().target)
     assert pubs[0][0].count_ops()["cz"] == schedule.cost()["two_qubit_gates"] == 2 * 50 * 50
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qrc_hw.circuits.program import Circuits, GateProgram, Relaxation
-from qrc_hw.circuits.to_qiskit import append_gates, full_circuit
+from qrc_hw.circuits.to_qiskit import append_gates, full_circuit, measured
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
@@ -89,7 +89,8 @@ class Compiler(ABC):
 
         Dissipation appears as Aer's error instructions. Fermionic loss and gain are one T1 decay
         at the end, which is right for the measured bits, though not for the coherences. A
-        compressed circuit under dephasing is one random realisation, chosen by `seed`.
+        compressed circuit under dephasing is one random realisation, chosen by `seed`. With resets,
+        every step is measured, whatever `measure` says: bit t·n_read + i is site i of step t.
         """
         compiled, rates = (
             self.compile_one(reservoir, signal, read_at, seed),
@@ -102,9 +103,7 @@ class Compiler(ABC):
             )
             decay = (time, rates.t1, 2 * rates.t1, rates.excited_population)
             append_gates(circuit, [Relaxation(q, *decay) for q in range(reservoir.n_sites)], ())
-        if measure:
-            circuit.measure_all()
-        return circuit
+        return measured(circuit) if measure else circuit
 
     def compile_one(
         self, reservoir: Reservoir, signal: ArrayLike, read_at: int = -1, seed: int = 0

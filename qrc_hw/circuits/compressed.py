@@ -28,8 +28,8 @@ class Compressed(Compiler):
             each with its own random phases. Their spread counts in the standard error.
 
     Raises:
-        InputError: for Pauli terms, an interaction, qubit jumps or uneven damping, which do not
-            keep a Slater state one.
+        InputError: for Pauli terms, an interaction, resets, qubit jumps or uneven damping, which
+            do not keep a Slater state one.
     """
 
     realisations: int = 32
@@ -40,6 +40,7 @@ class Compressed(Compiler):
         {
             Trait.SCRAMBLE,
             Trait.PAULI_TERMS,
+            Trait.RESETS,
             Trait.INTERACTION,
             Trait.QUBIT_JUMPS,
             Trait.STRING_JUMPS,

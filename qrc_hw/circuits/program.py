@@ -133,6 +133,8 @@ class GateProgram:
     Attributes:
         opening: gates with constant angles, which come once, before the first block.
         closing: gates that come just before a measurement, with the last block's parameters.
+        resets: the qubits that are read after every block, and put back to their initial bits.
+            Such a program has neither an opening nor a closing.
     """
 
     n_qubits: int
@@ -141,6 +143,7 @@ class GateProgram:
     n_slots: int
     opening: tuple[Gate, ...] = ()
     closing: tuple[Gate, ...] = ()
+    resets: tuple[int, ...] = ()
 
     @property
     def gates(self) -> tuple[Gate, ...]:
@@ -162,11 +165,17 @@ class GateProgram:
         return replace(self, opening=opening, block=block, closing=closing)
 
     def measured_in(self, basis: str) -> Self:
-        """With a closing that ends by turning this basis into that of Z."""
+        """With gates that turn this basis into that of Z, just before each reading."""
         if basis == Z_BASIS:
             return self
-        turns = [Unitary.of(q, TO_Z[letter]) for q, letter in enumerate(basis) if letter != "Z"]
-        return replace(self, closing=(*self.closing, *turns))
+        letters = zip(self.resets or range(self.n_qubits), basis, strict=True)
+        return self.ending_with([Unitary.of(q, TO_Z[own]) for q, own in letters if own != "Z"])
+
+    def ending_with(self, gates: Iterable[Gate]) -> Self:
+        """With these gates just before each reading."""
+        if self.resets:
+            return replace(self, block=(*self.block, *gates))
+        return replace(self, closing=(*self.closing, *gates))
 
     def total(self, measure: Callable[[Self], Number], n_blocks: int) -> Number:
         """The sum of some measure of its parts, over a circuit of so many blocks."""
@@ -180,7 +189,7 @@ class GateProgram:
     @cached_property
     def traits(self) -> frozenset[Trait]:
         """What its gates have beyond phases and hops, which keep a Slater state one."""
-        traits = set()
+        traits = {Trait.RESETS} if self.resets else set()
         for gate in self.gates:
             if isinstance(gate, GateNoise):
                 traits.add(Trait.GATE_NOISE)
@@ -194,7 +203,7 @@ class GateProgram:
 
     @property
     def conserves_number(self) -> bool:
-        return self.traits.isdisjoint({Trait.GATE_NOISE, Trait.QUBIT_JUMPS, Trait.PAULI_TERMS})
+        return self.traits <= {Trait.DEPHASING, Trait.INTERACTION}
 
     @property
     def two_qubit_rotations(self) -> list[IdealGate]:

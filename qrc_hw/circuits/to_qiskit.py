@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterExpression, ParameterVector
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import Instruction, Measure, ParameterExpression, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 from qiskit_aer.noise import thermal_relaxation_error
 
@@ -27,6 +27,7 @@ _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becom
 READOUT_CHECK_ANGLES = np.array([[0, np.pi], [np.pi, 0]])  # they prepare 1010… and 0101…
 
 Writer = Callable[[GateProgram], QuantumCircuit]  # gives a program's block in some form of gates
+Readers = Sequence[Instruction]  # what measures each qubit that is read; by default `Measure`
 
 
 def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
@@ -118,22 +119,62 @@ def full_circuit(circuits: Circuits, write: Writer = block_circuit) -> QuantumCi
     """The first of these circuits, up to its last stop."""
     require_circuit_memory(circuits.program, circuits.parameters.shape[1])
     circuit, block, closing = circuit_parts(circuits.program, write)
-    for one in bound_blocks(block, circuits.parameters[0]):
-        circuit.compose(one, inplace=True, copy=False)
+    append_blocks(circuit, list(bound_blocks(block, circuits.parameters[0])), circuits.program)
     circuit.compose(bound(closing, circuits.parameters[0, -1]), inplace=True)
     return circuit
 
 
-def repeated_circuit(program: GateProgram, write: Writer, n_blocks: int) -> QuantumCircuit:
+def repeated_circuit(
+    program: GateProgram, write: Writer, n_blocks: int, readers: Readers = ()
+) -> QuantumCircuit:
     """The circuit of so many blocks, each with angles of its own that are still to be bound."""
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
-    angles = ParameterVector("angle", n_blocks * program.n_slots)
+    angles, n_slots = ParameterVector("angle", n_blocks * program.n_slots), program.n_slots
+    rows = [angles[first : first + n_slots] for first in range(0, len(angles), n_slots)]
     circuit, block, closing = circuit_parts(program, write)
-    for first in range(0, len(angles), program.n_slots):
-        row = angles[first : first + program.n_slots]
-        circuit.compose(bound(block, row), inplace=True, copy=False)
-    circuit.compose(bound(closing, row), inplace=True)
+    append_blocks(circuit, [bound(block, row) for row in rows], program, readers)
+    circuit.compose(bound(closing, rows[-1]), inplace=True)
     return circuit
+
+
+def append_blocks(
+    circuit: QuantumCircuit,
+    blocks: Sequence[QuantumCircuit],
+    program: GateProgram,
+    readers: Readers = (),
+) -> None:
+    """With resets, each is read into the register "meas": bit i of step t goes to t·n_read + i."""
+    n_read = len(program.resets)
+    if n_read:
+        circuit.add_register(ClassicalRegister(n_read * len(blocks), "meas"))
+    for step, block in enumerate(blocks):
+        if n_read and step:
+            append_reset(circuit, program)
+        circuit.compose(block, inplace=True, copy=False)
+        if n_read:
+            append_reading(circuit, program.resets, step * n_read, readers)
+
+
+def append_reading(
+    circuit: QuantumCircuit, qubits: Sequence[int], first_bit: int, readers: Readers
+) -> None:
+    """Measure these qubits at once."""
+    circuit.barrier()
+    for index, qubit in enumerate(qubits):
+        circuit.append(readers[index] if readers else Measure(), [qubit], [first_bit + index])
+
+
+def append_reset(circuit: QuantumCircuit, program: GateProgram) -> None:
+    """Put the qubits that were read back to their initial bits, while the others wait."""
+    circuit.reset(program.resets)
+    for qubit in sorted({*program.resets} & {*program.occupied}):
+        circuit.x(qubit)
+    circuit.barrier()
+
+
+def measured(circuit: QuantumCircuit) -> QuantumCircuit:
+    """With every qubit measured at the end, unless it is read as it goes."""
+    return circuit if circuit.num_clbits else circuit.measure_all(inplace=False)
 
 
 def with_channels(program: GateProgram, write_rotations: Writer) -> QuantumCircuit:
@@ -145,11 +186,16 @@ def with_channels(program: GateProgram, write_rotations: Writer) -> QuantumCircu
     return block
 
 
-def readout_check_circuit(n_qubits: int) -> QuantumCircuit:
-    """Prepares two half-filled patterns, as our states are, with READOUT_CHECK_ANGLES."""
+def readout_check_circuit(
+    n_qubits: int, read: Sequence[int], readers: Readers = ()
+) -> QuantumCircuit:
+    """With READOUT_CHECK_ANGLES, it reads two half-filled patterns, as our states are."""
     circuit, angles = QuantumCircuit(n_qubits), ParameterVector("angle", 2)
-    for qubit in range(n_qubits):  # an angle of 0 flips the qubit, and π leaves it
+    for index, qubit in enumerate(read):  # an angle of 0 flips the qubit, and π leaves it
         circuit.sx(qubit)
-        circuit.rz(angles[qubit % 2], qubit)
+        circuit.rz(angles[index % 2], qubit)
         circuit.sx(qubit)
+    if len(read) < n_qubits or readers:
+        circuit.add_register(ClassicalRegister(len(read), "meas"))
+        append_reading(circuit, read, 0, readers)
     return circuit

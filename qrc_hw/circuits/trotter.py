@@ -20,7 +20,7 @@ from qrc_hw.circuits.layers import (
 )
 from qrc_hw.circuits.pauli_steps import pauli_step
 from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
-from qrc_hw.errors import InputError, check_choice, check_positive
+from qrc_hw.errors import InputError, check_choice, check_integer, check_positive
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
@@ -43,10 +43,12 @@ class Trotter(Compiler):
 
     Args:
         order: 1, 2 or 4.
-        dt: must divide the time between readings, hold / n_nodes. None takes all of it in one step.
+        dt: must divide the time between readings, hold / n_nodes. None cuts it into `steps`.
         fused: whether to save gates by joining the half-steps of order 2, and each bond's hopping
             and interaction. Otherwise the interaction acts with the site energies. Beyond a chain,
             it lets the couplings act as one exact factor, where that takes fewer gates.
+            With resets, the half-steps stay apart.
+        steps: how many lie between two readings, if `dt` is None.
 
     Raises:
         InputError: for another order, or a step that is not positive.
@@ -55,25 +57,30 @@ class Trotter(Compiler):
     order: int = 2
     dt: float | None = 0.05
     fused: bool = True
+    steps: int = 1
 
     kind = "trotter"
     one_pass = True
     # None of their channels has a Jordan–Wigner string.
     refuses = frozenset({Trait.SCRAMBLE, Trait.STRING_JUMPS, Trait.UNEVEN_LOSS})
-    absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS})
+    absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS, Trait.INNER_RESETS})
 
     def __post_init__(self) -> None:
         check_choice("order", self.order, (1, 2, 4))
         check_choice("fused", self.fused, (True, False))
         if self.dt is not None:
             check_positive("dt", self.dt)
+        if check_integer("steps", self.steps, 1, MAX_STEPS) > 1 and self.dt is not None:
+            raise InputError("dt sets the number of steps, so give dt=None or leave steps at 1")
 
     def __repr__(self) -> str:
-        return f"Trotter(order={self.order}, dt={self.dt}{'' if self.fused else ', fused=False'})"
+        steps = f", steps={self.steps}" if self.steps > 1 else ""
+        fused = "" if self.fused else ", fused=False"
+        return f"Trotter(order={self.order}, dt={self.dt}{fused}{steps})"
 
     def step(self, reservoir: Reservoir) -> float:
         """The length of one step for this reservoir."""
-        return self.dt or reservoir.hold / reservoir.n_nodes
+        return self.dt or reservoir.hold / reservoir.n_nodes / self.steps
 
     def check(self, reservoir: Reservoir) -> None:
         super().check(reservoir)
@@ -110,7 +117,7 @@ class Trotter(Compiler):
         return _program(self, reservoir, n_channels)
 
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        steps = self.steps_per_reading(reservoir)
+        steps = self._blocks_per_reading(reservoir)
         n_steps, stops = self.n_blocks(reservoir, feed.read_at[-1]), (feed.read_at + 1) * steps
         angles = feed.signals[:, np.arange(n_steps) // (steps * reservoir.n_nodes)]
         if _fuses_half_steps(self, reservoir):
@@ -119,9 +126,12 @@ class Trotter(Compiler):
         return Circuits(program, np.ascontiguousarray(angles), stops)
 
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
-        n_steps = (int(reading) + 1) * self.steps_per_reading(reservoir)
-        _check_depth(n_steps, self.step(reservoir))
-        return n_steps
+        _check_depth((int(reading) + 1) * self.steps_per_reading(reservoir), self.step(reservoir))
+        return (int(reading) + 1) * self._blocks_per_reading(reservoir)
+
+    def _blocks_per_reading(self, reservoir: Reservoir) -> int:
+        """With resets, a block holds all the steps from one reading to the next."""
+        return 1 if reservoir.reset_sites else self.steps_per_reading(reservoir)
 
 
 class KickedTrotter(Trotter):
@@ -142,9 +152,9 @@ class KickedTrotter(Trotter):
         return replace(dephased, block=block, n_slots=next(slots))
 
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """For a feed with one reading."""
+        """For a feed with one reading, or with resets."""
         inputs = super().compile(reservoir, feed, seeds)
-        (n_steps,), n = inputs.stops, self.n_realisations(reservoir)
+        n_steps, n = inputs.stops[-1], self.n_realisations(reservoir)
         block = super().program(reservoir, feed.n_channels).block
         rates = reservoir.site_rates.dephasing
         in_a_step = [g.duration * rates[g.qubit] for g in block if isinstance(g, Relaxation)]
@@ -163,9 +173,15 @@ def _program(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> GatePro
     else:
         block = _block(trotter, reservoir, n_channels)
         steps = GateProgram(reservoir.n_sites, (), block, n_channels)
+    if reservoir.reset_sites:
+        repeats = check_integer(
+            "the Trotter steps between resets", trotter.steps_per_reading(reservoir), 1, 10_000
+        )
+        steps = replace(steps, block=steps.block * repeats, resets=reservoir.read_qubits)
     gauge = gauge_phases(reservoir) if reservoir.is_chain else np.zeros(reservoir.n_sites)
-    last = [Rotation(Kind.PHASE, q, -phase) for q, phase in enumerate(gauge.tolist()) if phase]
-    steps = replace(steps, closing=(*steps.closing, *last))
+    steps = steps.ending_with(
+        Rotation(Kind.PHASE, q, -float(gauge[q])) for q in reservoir.read_qubits if gauge[q]
+    )
     if Trait.GROUND_STATE not in reservoir.traits:
         return replace(steps, occupied=reservoir.occupied)
     orbitals = np.exp(-1j * gauge)[:, None] * reservoir.initial_orbitals()
@@ -176,7 +192,7 @@ def _program(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> GatePro
 
 
 def _fuses_half_steps(trotter: Trotter, reservoir: Reservoir) -> bool:
-    return trotter.fused and trotter.order == 2 and reservoir.is_chain
+    return trotter.fused and trotter.order == 2 and reservoir.is_chain and not reservoir.reset_sites
 
 
 def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Gate, ...]:

@@ -68,14 +68,13 @@ def predict(given: Given) -> None:
 
 
 @takes(
-    data_argument("narma, mackey-glass, a file, or one star's FITS files.", list[str]),
+    data_argument(
+        "narma, mackey-glass, equalisation, a file, or one star's FITS files.", list[str]
+    ),
     options.READING,
     _ENGINE_OPTIONS,
-    Option("ahead", int, "How many steps ahead to predict.", "task.ahead"),
-    Option("length", int, "Use only the first so many samples.", "data.length"),
-    Option(
-        "train_fraction", float, "The share to train on; the rest is scored.", "task.train_fraction"
-    ),
+    options.FORECAST,
+    Option("max_qpu_seconds", float, "With resets, take as many shots as fit; by default 60."),
     Option("window", list[int], "A window length; may be repeated.", "task.lengths"),
     _START,
     options.ENGINE,
@@ -83,9 +82,13 @@ def predict(given: Given) -> None:
     options.SCHEDULER,
 )
 def forecast(given: Given) -> None:
-    """Predict a series some steps ahead, beside persistence and a linear autoregression."""
-    fixes_strength = given.get("kappa") is not None
-    perform("forecast", given, implied={"task.gains": [1.0]} if fixes_strength else None)
+    """Predict a series, beside persistence, a linear model and an echo state network."""
+    from qrc_hw.cli.reports.forecast import within_budget
+    from qrc_hw.cli.request import for_task
+    from qrc_hw.cli.session import Session
+
+    experiment = for_task("forecast", given)
+    Session(within_budget(experiment, given), given, given.get("out")).perform()
 
 
 @takes(

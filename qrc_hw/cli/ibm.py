@@ -16,6 +16,7 @@ _EXPERIMENT = [
     *options.MODEL,
     *options.CIRCUITS,
     *options.LEARNING,
+    *options.FORECAST,
     Option("twirling", bool, "Twirl gates and readout.", "ibm.twirling"),
     Option("dynamical_decoupling", bool, "Pulse the qubits that wait.", "ibm.dynamical_decoupling"),
     Option("fractional_gates", bool, "Use RZZ in place of CZ.", "ibm.fractional_gates"),

@@ -78,9 +78,10 @@ def submit(given: Given) -> None:
     elif given.get("yes"):
         raise InputError("--yes spends QPU time unasked, so it needs --max-qpu-seconds")
     folder, experiment = _folder_and_experiment(given)
-    settings = device_run.run_settings(experiment, str(experiment.device))
+    device_run.run_settings(experiment, str(experiment.device))  # refuses before any work
     problem = problem_of(experiment)
     note(problem.data.source)
+    settings = device_run.run_settings(problem.settled(), str(experiment.device))
     streams = device_run.device_streams(problem)
 
     def save() -> None:

@@ -115,13 +115,13 @@ JSON = Option("json", bool, "Print JSON instead of a table.")
 COMMON = [SET, out_option(), FORCE, JSON]
 
 SEED = Option("seed", int, "Seeds the built-in data, the splits and the shots.", "seed")
-PRESET = Option("preset", str, "hardware, compressed or paper; other options override it.")
+PRESET = Option("preset", str, "hardware, streaming, compressed or paper; options override it.")
 ENGINE = Option("engine", str, "emulator, aer, dynamics or exact.", "engine")
 SCHEDULER = Option("scheduler", str, "Run on this Dask cluster.", metavar="ADDRESS")
 FILE_OR_DATA = Option(
     "what",
     str,
-    "An experiment's FILE.toml, or signals to classify: duffing, logistic, a file or a folder.",
+    "An experiment's FILE.toml, signals to classify, or with --preset streaming a series.",
     argument="FILE.toml|DATA",
     is_required=True,
 )
@@ -174,6 +174,12 @@ MODEL = _panel(
     Option("interaction", float, "V, between neighbours.", "reservoir.interaction"),
     Option(
         "initial_state", str, "Such as 10101010, domain_wall or ground.", "reservoir.initial_state"
+    ),
+    Option(
+        "reset_site",
+        list[int],
+        "Read and reset after each input value; may be repeated.",
+        "reservoir.reset_sites",
     ),
     Option("jumps", str, "fermionic, qubit, or none for a closed chain."),
     Option("dephasing", float, "Dephasing rate γ_deph."),
@@ -231,4 +237,19 @@ LEARNING = _panel(
     Option("horizon", int, "Steps read after the washout.", "protocol.horizon"),
     Option("scaling", str, "auto, per_signal, per_channel, or a range LOW:HIGH.", "input_scaling"),
     READOUT,
+)
+
+FORECAST = _panel(
+    "Forecast",
+    Option("ahead", int, "How many steps ahead to predict.", "task.ahead"),
+    Option("length", int, "Use only the first so many samples.", "data.length"),
+    Option(
+        "train_fraction", float, "The share to train on; the rest is scored.", "task.train_fraction"
+    ),
+    Option(
+        "readings",
+        list[int],
+        "With resets, how many to predict from; may be repeated.",
+        "task.readings",
+    ),
 )

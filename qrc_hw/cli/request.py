@@ -10,6 +10,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.tasks import Forecast
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.settings import Typed
 
@@ -26,6 +27,8 @@ _CHOOSE_KIND = {
     ),
     ("protocol.kind", "continuous"): ("protocol.washout", "protocol.horizon"),
 }
+# What a forecast no longer chooses for itself, once one of these settings is typed.
+_FIXED_BY = {"task.gains": {"reservoir.kappa"}, "task.holds": {"reservoir.hold", "circuits.dt"}}
 _CONFLICTS = {
     "circuits.kind": "--order and --dt belong to Trotter circuits, not to compressed ones",
     "protocol.kind": (
@@ -52,7 +55,8 @@ def file_or_data(given: Given) -> tuple[Experiment, Path | None]:
     what = given.get("what")
     if what.lower().endswith(".toml"):
         return from_file(Path(what), given), Path(what)
-    return Experiment.preset(given.get("preset")).changed({"data.source": what}), None
+    task = "forecast" if given.get("preset") == "streaming" else "classify"
+    return Experiment.preset(given.get("preset"), task).changed({"data.source": what}), None
 
 
 def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> Experiment:
@@ -65,6 +69,10 @@ def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> E
         InputError: if an option would have no effect.
     """
     changes = changes_of(experiment, given)
+    if isinstance(experiment.task, Forecast) and "task.kind" not in changes:
+        changes = {
+            key: [1.0] for key, fixers in _FIXED_BY.items() if fixers & changes.keys()
+        } | changes
     experiment = experiment.changed(changes)
     keys = list(changes)
     if python := given.get("dynamics_python"):
@@ -84,6 +92,10 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
     for (key, kind), owned in _CHOOSE_KIND.items():
         if not changes.keys().isdisjoint(owned) and changes.setdefault(key, kind) != kind:
             raise InputError(_CONFLICTS[key])
+    if "circuits.dt" in changes:  # it takes the place of a preset's number of steps
+        changes["circuits.steps"] = 1
+    if "reservoir.reset_sites" in changes:  # they are read once for each input value
+        changes["reservoir.n_nodes"] = 1
     if changes.get("shots") == 0:
         changes["shots"] = None
     if "input_scaling" in changes:

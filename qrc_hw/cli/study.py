@@ -91,3 +91,20 @@ def shots(given: Given) -> None:
 def noise(given: Given) -> None:
     """Accuracy against scaled gate error, T1 and T2, and readout error."""
     perform("noise_study", given, _OUT)
+
+
+@app.command()
+@takes(
+    options.MODEL,
+    Option("delays", int, "The furthest step back.", "task.delays"),
+    Option("degree", int, "The highest degree of a product of past inputs.", "task.degree"),
+    Option("runs", int, "Independent runs with random input.", "task.runs"),
+    Option("shots", list[int], "A number of shots; may be repeated.", "task.shots"),
+    options.PRESET,
+    options.SEED,
+    writing_to(_OUT),
+    options.SCHEDULER,
+)
+def capacity(given: Given) -> None:
+    """Memory by delay, processing capacity by degree, and how fast the start is forgotten."""
+    perform("capacity_study", given, _OUT)

@@ -17,15 +17,16 @@ _OUT = "results/tune"
     options.MODEL,
     options.CIRCUITS,
     options.LEARNING,
+    options.FORECAST,
     options.PRESET,
     options.SEED,
     writing_to(_OUT),
     options.SCHEDULER,
 )
 def tune(given: Given) -> None:
-    """Write the experiment that classifies best within a QPU budget. It resumes.
+    """Write the experiment that classifies or forecasts best within a QPU budget. It resumes.
 
-    It searches the windows, the reservoir and the shots on training signals alone. A setting that
+    It searches the windows, the reservoir and the shots on training data alone. A setting that
     you give by an option or by --set stays as it is.
     """
     from qrc_hw.cli.reports.tune import report

@@ -1,7 +1,7 @@
 """Built-in signals, and readers of users' files."""
 
 from qrc_hw.datasets.attractors import duffing, logistic
-from qrc_hw.datasets.benchmarks import mackey_glass, narma
+from qrc_hw.datasets.benchmarks import equalisation, mackey_glass, narma
 from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.datasets.files import read_signals
@@ -13,6 +13,7 @@ __all__ = [
     "Dataset",
     "Series",
     "duffing",
+    "equalisation",
     "logistic",
     "mackey_glass",
     "narma",

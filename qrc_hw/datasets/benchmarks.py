@@ -4,9 +4,10 @@ import numpy as np
 from scipy.signal import lfilter
 
 from qrc_hw.datasets.series import Series
-from qrc_hw.errors import InputError, check_integer
+from qrc_hw.errors import InputError, check_finite, check_integer
 
 _LONGEST = 10**6
+_ECHOES = (1, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)
 
 
 def narma(length: int = 3000, seed: int = 0) -> Series:
@@ -27,6 +28,22 @@ def narma(length: int = 3000, seed: int = 0) -> Series:
         else:
             return Series(y[200:, None], "narma", f"NARMA-10, {length:,} samples", drive=u[200:])
     raise InputError(f"NARMA-10 diverges within {length:,} steps; choose a shorter length")
+
+
+def equalisation(length: int = 6000, seed: int = 0, snr_db: float = 20.0) -> Series:
+    """Symbols −3, −1, 1 and 3, to be recovered from a channel with echoes, distortion and noise.
+
+    The channel is that of Hu et al., "Overcoming the coherence time barrier in quantum machine
+    learning on temporal data". What it delivers is the `drive`. The values lag by one step, so that
+    to predict the next one is to name the symbol that has just arrived.
+    """
+    length, rng = check_integer("length", length, 1, _LONGEST), np.random.default_rng(seed)
+    symbols = rng.choice([-3.0, -1.0, 1.0, 3.0], length)
+    echoed = sum(weight * np.roll(symbols, delay) for delay, weight in enumerate(_ECHOES))
+    noise = 10 ** (-check_finite("snr_db", snr_db) / 20) * rng.standard_normal(length)
+    received = echoed + 0.06 * echoed**2 - 0.01 * echoed**3 + noise
+    source = f"channel equalisation at {snr_db:g} dB, {length:,} symbols"
+    return Series(np.roll(symbols, 1)[:, None], "equalisation", source, drive=received)
 
 
 def mackey_glass(length: int = 3000, seed: int = 0) -> Series:

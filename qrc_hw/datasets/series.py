@@ -40,6 +40,14 @@ class Series:
         """For each step, whether it has a sample."""
         return present_steps(self.values)
 
+    @property
+    def symbols(self) -> np.ndarray | None:
+        """If it has a drive, and its values are a few whole numbers: those numbers."""
+        if self.drive is None:
+            return None
+        values = np.unique(self.values[self.present])
+        return values if len(values) <= 16 and not (values % 1).any() else None
+
     def one_channel(self) -> np.ndarray:
         """The samples, (n_steps,). Raises InputError if there are several channels."""
         if self.values.shape[1] != 1:

@@ -1,11 +1,13 @@
 """The numbers that describe a device: its qubits, its couplers and their errors."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from qrc_hw.errors import InputError, check_choice, check_finite, check_integer, check_non_negative
 
 ENTANGLERS = ("cz", "ecr", "cx")
+MID_CIRCUIT_MEASURE = "measure_2"  # its name at IBM
 MAX_QUBITS = 5000
 LEAST_READOUT_CONTRAST = 0.1  # with less of 1 − P(1|0) − P(0|1), a readout does not work
 
@@ -15,6 +17,8 @@ class Qubit:
     """Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1).
 
     `stray_phase` is for rehearsals: radians that the qubit turns by in every layer of rotations.
+    The `mid_read` values are those of a measurement of its own for the middle of a circuit. They
+    are None where there is none, as is `reset_ns` where it is not known.
     """
 
     t1_us: float = math.inf
@@ -26,6 +30,9 @@ class Qubit:
     read_ns: float = 0.0
     usable: bool = True
     stray_phase: float = 0.0
+    mid_read_error: float | None = None
+    mid_read_ns: float | None = None
+    reset_ns: float | None = None
 
     def __post_init__(self) -> None:
         check_finite("stray_phase", self.stray_phase)
@@ -33,8 +40,30 @@ class Qubit:
             raise InputError(f"T2 must lie in (0, 2·T1], got T1={self.t1_us} and T2={self.t2_us}")
         for name in ("sx_error", "sx_ns", "read_up", "read_down", "read_ns"):
             check_non_negative(name, getattr(self, name))
+        for name in ("mid_read_error", "mid_read_ns", "reset_ns"):
+            check_non_negative(name, getattr(self, name) or 0.0)
         if self.usable and (self.sx_error >= 0.5 or self.read_up + self.read_down >= 1):
             raise InputError(f"a qubit with errors this large cannot be usable: {self}")
+
+    def in_mid_circuit(self) -> Self:
+        """With its mid-circuit measurement as its readout. That errs in the same proportions."""
+        if self.mid_read_error is None:
+            return self
+        usual, total = self.read_up + self.read_down, min(1.0, 2 * self.mid_read_error)
+        up = total * (self.read_up / usual if usual else 0.5)
+        return replace(
+            self,
+            read_up=up,
+            read_down=total - up,
+            read_ns=self.mid_read_ns or self.read_ns,
+            reset_ns=self.reset_ns or self.read_ns + self.sx_ns,
+            usable=self.usable and total < 1 - LEAST_READOUT_CONTRAST,
+        )
+
+    @property
+    def restart_ns(self) -> float:
+        """The time to read it, reset it and flip it. A reset is a measurement and a flip."""
+        return self.read_ns + (self.reset_ns or self.read_ns + self.sx_ns) + self.sx_ns
 
 
 @dataclass(frozen=True)

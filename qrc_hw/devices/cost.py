@@ -7,7 +7,7 @@ from functools import partial
 
 from qrc_hw.circuits.program import GateProgram
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import block_ns
+from qrc_hw.devices.noise import block_ns, reading_ns
 
 # These three follow public bills for Heron devices; docs/ibm.md has the comparison.
 SECONDS_PER_JOB = 2.6
@@ -45,6 +45,7 @@ class Rounds:
         # A reset is a measurement and a flip, so it takes as long as the first X and the readout.
         longest_ns = max(
             self.program.total(partial(block_ns, chain=chain), self.n_blocks)
+            + self.n_blocks * reading_ns(self.program, chain)
             + 2 * max(qubit.sx_ns + qubit.read_ns for qubit in chain.qubits)
             for chain in chains
         )
@@ -56,6 +57,8 @@ class Rounds:
         gates = self.program.two_qubit_gates(self.n_blocks)
         angles = self.n_blocks * self.program.n_slots
         instructions = 100 + 100 * gates / self.program.n_qubits
+        if self.program.resets:
+            instructions += 30 * self.n_blocks
         bytes_per_tile = self.n_sets * 12 * angles + 32  # the angles, and the reading's name
         per_round = max(
             self.n_sets * self.n_twirls * instructions / MAX_INSTRUCTIONS,

@@ -69,6 +69,13 @@ class Device(Calibration):
         """The device that `realistic` started from; otherwise this one."""
         return self if self.published is None else self.of(self.published)
 
+    @cached_property
+    def in_mid_circuit(self) -> Self:
+        """With each qubit's mid-circuit measurement, where it has one, in place of its readout."""
+        published = self.published and self.as_published().in_mid_circuit
+        qubits = tuple(qubit.in_mid_circuit() for qubit in self.qubits)
+        return replace(self, qubits=qubits, published=published)
+
     @property
     def noise(self) -> str:
         """Which rehearsal it gives: "realistic" or "calibrated"."""

@@ -45,6 +45,9 @@ def read_ibm_csv(path: Path) -> Calibration:
     else:
         defaults["sx_ns"] = 32.0 if gate == "cz" else 60.0
         assumed.append(f"no single-qubit gate length is given: {defaults['sx_ns']:g} ns assumed")
+    column = _find(table, "MEASURE_2 error")
+    if column is not None and not np.isnan(table.numbers([column])).all():
+        columns["mid_read_error"] = column
     in_service = [True] * len(indices)
     if (column := _find(table, "Operational")) is not None:
         in_service = _in_service(table, column)

@@ -1,6 +1,7 @@
 """A chain's noise as the emulator applies it: errors around each two-qubit rotation, and idling."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from qrc_hw.circuits.program import (
@@ -78,6 +79,25 @@ def with_stray_phases(program: GateProgram, chain: Device) -> GateProgram:
         return (*gates, *stray) if busy else tuple(gates)
 
     return program.with_parts(turned)
+
+
+def reading_ns(program: GateProgram, chain: Device) -> float:
+    """The time between two blocks, in which some qubits are read and reset."""
+    return max((chain.qubits[qubit].restart_ns for qubit in program.resets), default=0.0)
+
+
+def with_reading_noise(program: GateProgram, chain: Device) -> GateProgram:
+    """A program with resets, with their errors and with the decay of the memory meanwhile.
+
+    No calibration gives a reset's error. It takes a measurement, so it gets the readout's mean.
+    """
+    wait_us, failed, decays = reading_ns(program, chain) / 1000, [], []
+    for index, qubit in enumerate(chain.qubits):
+        if index not in program.resets and qubit.t2_us < math.inf:
+            decays.append(Relaxation(index, wait_us, qubit.t1_us, qubit.t2_us))
+        elif index in program.resets and (redrawn := qubit.read_up + qubit.read_down):
+            failed.append(Relaxation(index, -math.log1p(-min(redrawn, 0.999)), 1.0, 1.0, 0.5))
+    return replace(program, block=(*failed, *program.block, *decays))
 
 
 def contrast_loss(program: GateProgram, chain: Device) -> float:

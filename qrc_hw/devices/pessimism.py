@@ -51,7 +51,9 @@ def with_worse_readout(calibration: Some, factors: Sequence[float]) -> Some:
     qubits = []
     for qubit, factor in zip(calibration.qubits, factors, strict=True):
         up, down = _grown(qubit.read_up, factor), _grown(qubit.read_down, factor)
-        qubits.append(replace(qubit, read_up=up, read_down=down) if up + down < 1 else qubit)
+        mid = qubit.mid_read_error and _grown(qubit.mid_read_error, factor)
+        worse = {"read_up": up, "read_down": down} if up + down < 1 else {}
+        qubits.append(replace(qubit, mid_read_error=mid, **worse))  # type: ignore[arg-type]
     return replace(calibration, qubits=tuple(qubits))
 
 

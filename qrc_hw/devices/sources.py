@@ -8,7 +8,7 @@ from typing import Any
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
-from qrc_hw.devices.calibration import ENTANGLERS, Calibration
+from qrc_hw.devices.calibration import ENTANGLERS, MID_CIRCUIT_MEASURE, Calibration
 from qrc_hw.devices.faults import RawCoupler, RawQubit, usable_couplers, usable_qubits
 from qrc_hw.devices.profile import read_profile
 from qrc_hw.errors import InputError
@@ -85,6 +85,7 @@ def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
     t1, t2 = (getattr(times, name, None) for name in ("t1", "t2"))
     sx_error, sx_ns = _error_and_ns(target, "sx" if "sx" in target else "u2", (qubit,))
     read_error, read_ns = _error_and_ns(target, "measure", (qubit,))
+    mid_read_error, mid_read_ns = _error_and_ns(target, MID_CIRCUIT_MEASURE, (qubit,))
     record = records.qubit_property(qubit) if records else {}
     return {
         "t1_us": t1 and _scaled(t1, 1e6),
@@ -94,6 +95,9 @@ def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
         "read_up": record.get("prob_meas1_prep0", [read_error])[0],
         "read_down": record.get("prob_meas0_prep1", [read_error])[0],
         "read_ns": read_ns,
+        "mid_read_error": mid_read_error,
+        "mid_read_ns": mid_read_ns,
+        "reset_ns": _error_and_ns(target, "reset", (qubit,))[1],
         "usable": not records or records.is_qubit_operational(qubit),
     }
 

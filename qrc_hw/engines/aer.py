@@ -1,5 +1,6 @@
 """The circuits on Qiskit Aer, with T1 and T2 set from the rates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -19,7 +20,7 @@ from qrc_hw.devices import noise_models
 from qrc_hw.devices.aer_noise import gate_noise, idling_block
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import block_in, translated
-from qrc_hw.engines.aer_runs import aer_probabilities
+from qrc_hw.engines.aer_runs import aer_probabilities, aer_records
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import Feed
@@ -35,7 +36,8 @@ from qrc_hw.settings import NOT_STORED
 class AerEngine(Simulator):
     """Simulates the circuits on Qiskit Aer, with T1 and T2 set from the reservoir's rates.
 
-    One pass through a signal's circuit saves the outcome probabilities at every reading.
+    One pass through a signal's circuit saves the outcome probabilities at every reading. With
+    resets, Aer runs each shot, measurements and all.
 
     Args:
         circuits, shots, seed, device, mitigation, tiles: as for `EmulatorEngine`.
@@ -63,12 +65,32 @@ class AerEngine(Simulator):
             raise InputError("a device has noise of its own; give either device or noise_model")
 
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
+        probabilities = aer_probabilities(circuits, *self._written(circuits.program, chain))
+        if self.noise_model is None:
+            return probabilities
+        up, down = self._model_readout(circuits.program.n_qubits, circuits.program.resets)
+        return flip_bits(probabilities, list(up), list(down))
+
+    def record(
+        self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        return aer_records(circuit, *self._written(circuit.program, chain), shots, rng)
+
+    def _written(
+        self, program: GateProgram, chain: Device | None
+    ) -> tuple[CircuitParts, NoiseModel | None]:
+        """The program in the gates that carry its noise, and that noise."""
         if self.noise_model is not None:
-            return _under_noise_model(circuits, self.noise_model)
+            return _under_noise_model(program, self.noise_model), self.noise_model
         if chain is None:
-            return aer_probabilities(circuits, circuit_parts(circuits.program, _ideal_block), None)
-        parts = circuit_parts(circuits.program, partial(idling_block, chain=chain))
-        return aer_probabilities(circuits, parts, gate_noise(chain))
+            return circuit_parts(program, _ideal_block), None
+        return circuit_parts(program, partial(idling_block, chain=chain)), gate_noise(chain)
+
+    def _model_readout(self, n_qubits: int, read: Sequence[int]) -> np.ndarray:
+        """The noise model's chances of 0→1 and of 1→0, on these qubits or else on all."""
+        assert self.noise_model is not None
+        flips = np.array(noise_models.readout_flips(self.noise_model, n_qubits))
+        return flips[:, list(read)] if read else flips
 
     @property
     def _has_gate_noise(self) -> bool:
@@ -77,7 +99,7 @@ class AerEngine(Simulator):
     def _readouts(self, plan: Plan) -> list[ReadoutErrors | None]:
         if self.noise_model is None:
             return super()._readouts(plan)
-        flips = noise_models.readout_flips(self.noise_model, plan.reservoir.n_sites)
+        flips = self._model_readout(plan.reservoir.n_sites, plan.reservoir.read_qubits)
         return [ReadoutErrors(*flips)]
 
     def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
@@ -93,19 +115,19 @@ class AerEngine(Simulator):
         return size
 
 
-def _under_noise_model(circuits: Circuits, model: NoiseModel) -> np.ndarray:
-    """Saved probabilities skip `measure`, so the errors on that instruction are added here."""
-    program, n_qubits = circuits.program, circuits.program.n_qubits
+def _under_noise_model(program: GateProgram, model: NoiseModel) -> CircuitParts:
+    """Saved probabilities skip `measure`, so the errors on that instruction go into the closing."""
+    n_qubits = program.n_qubits
     basis = noise_models.noisy_basis(model, n_qubits)
     in_basis = partial(block_in, basis=basis)
     start, block, closing = circuit_parts(program, lambda part: with_channels(part, in_basis))
     start = translated(start, basis)
-    noise_models.require_effect(model, {*start.count_ops(), *in_basis(program).count_ops()})
+    used = {*start.count_ops(), *in_basis(program).count_ops()}
+    noise_models.require_effect(model, used | {"reset"} if program.resets else used)
     for qubit, error in noise_models.errors_before_measuring(model, n_qubits).items():
-        closing.append(error, [qubit])
-    probabilities = aer_probabilities(circuits, CircuitParts(start, block, closing), model)
-    up, down = noise_models.readout_flips(model, n_qubits)
-    return flip_bits(probabilities, list(up), list(down))
+        if qubit in (program.resets or range(n_qubits)):
+            closing.append(error, [qubit])
+    return CircuitParts(start, block, closing)
 
 
 def _ideal_block(program: GateProgram) -> QuantumCircuit:

@@ -1,14 +1,14 @@
-"""Outcome probabilities from Aer, at every stop along some circuits."""
+"""Outcome probabilities or whole shots from Aer, at every stop along some circuits."""
 
 from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit_aer import AerSimulator
+from qiskit_aer import AerJob, AerSimulator
 from qiskit_aer.noise import NoiseModel
 
 from qrc_hw.circuits.program import Circuits
-from qrc_hw.circuits.to_qiskit import CircuitParts, bound, bound_blocks
+from qrc_hw.circuits.to_qiskit import CircuitParts, append_blocks, append_reset, bound, bound_blocks
 from qrc_hw.errors import QrcError
 from qrc_hw.parallel import thread_count
 
@@ -18,16 +18,50 @@ def aer_probabilities(
 ) -> np.ndarray:
     """(n_circuits, n_stops, 2^n_qubits), for these circuits in this form of gates."""
     # With noise, any method but the density matrix would save the probabilities of one trajectory.
-    is_pure = circuits.program.is_unitary and noise is None
+    is_pure = circuits.program.is_unitary and noise is None and not circuits.program.resets
     simulator = AerSimulator(
         method="statevector" if is_pure else "density_matrix",
         noise_model=noise,
         max_parallel_threads=thread_count(),
         max_parallel_experiments=thread_count(),
     )
+    if circuits.program.resets:
+        return _between_resets(simulator, circuits, parts)
     if noise is not None and parts.closing.size():
         return _stop_by_stop(simulator, circuits, parts)
     return _in_one_pass(simulator, circuits, parts)
+
+
+def aer_records(
+    circuit: Circuits,
+    parts: CircuitParts,
+    noise: NoiseModel | None,
+    shots: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Each shot's outcome at each stop of one circuit with resets, (n_stops, shots)."""
+    whole, n_read = parts.start.copy(), len(circuit.program.resets)
+    append_blocks(whole, list(bound_blocks(parts.block, circuit.parameters[0])), circuit.program)
+    simulator = AerSimulator(
+        method="statevector", noise_model=noise, max_parallel_threads=thread_count()
+    )
+    # Aer gives shot s the seed plus s, so seeds must lie far apart.
+    job = simulator.run(whole, shots=shots, memory=True, seed_simulator=int(rng.integers(2**62)))
+    memory = [int(shot, 16) for shot in _data(job)[0]["memory"]]
+    shifts = ((circuit.stops - 1) * n_read).tolist()
+    return np.array([[(shot >> shift) % 2**n_read for shot in memory] for shift in shifts])
+
+
+def _between_resets(simulator: AerSimulator, circuits: Circuits, parts: CircuitParts) -> np.ndarray:
+    """On a density matrix, a reset alone gives the average over the outcomes."""
+    passes = [parts.start.copy() for _ in circuits.parameters]
+    for circuit, parameters in zip(passes, circuits.parameters, strict=True):
+        for done, block in enumerate(bound_blocks(parts.block, parameters), 1):
+            circuit.compose(block, inplace=True, copy=False)
+            circuit.compose(parts.closing, inplace=True)
+            circuit.save_probabilities(circuits.program.resets, label=str(done))
+            append_reset(circuit, circuits.program)
+    return np.array([[data[str(n)] for n in circuits.stops] for data in _run(simulator, passes)])
 
 
 def _in_one_pass(simulator: AerSimulator, circuits: Circuits, parts: CircuitParts) -> np.ndarray:
@@ -65,7 +99,10 @@ def _stop_by_stop(simulator: AerSimulator, circuits: Circuits, parts: CircuitPar
 
 
 def _run(simulator: AerSimulator, circuits: list[QuantumCircuit]) -> list[dict[str, Any]]:
-    result = simulator.run(circuits, shots=1).result()
-    if not result.success:
+    return _data(simulator.run(circuits, shots=1))
+
+
+def _data(job: AerJob) -> list[dict[str, Any]]:
+    if not (result := job.result()).success:
         raise QrcError(f"Aer failed: {result.status}")
-    return [result.data(index) for index in range(len(circuits))]
+    return [result.data(index) for index in range(len(result.results))]

@@ -13,7 +13,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import checked_basis
 from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, as_observables
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, observables_of
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.estimation import measured_parts
@@ -48,13 +48,14 @@ class Engine(ABC):
                 of each bit string, in Qiskit's order; or a list of `SparsePauliOp`, in which site j
                 is qubit j − 1. Strings that agree on every qubit that they share are measured
                 together, and each such group takes a circuit of its own, with all the shots.
+                With `reset_sites`, they cover those sites alone.
 
         Raises:
             InputError: for bad input, or a model that this engine cannot run or that is too large
                 for it. The message then names the engines that can run it.
         """
         _require_reservoir(reservoir)
-        wanted = as_observables(observables, reservoir.n_sites)
+        wanted = observables_of(reservoir, observables)
         feed, order = _feed_of(reservoir, signals, read_at, "the trace", 32 * len(wanted))
         (trace,) = self.stream(reservoir, [feed], wanted)
         if order is None:
@@ -89,11 +90,11 @@ class SamplingEngine(Engine):
     ) -> Samples:
         """Like `run`, but return the raw shots. Their `.bits` is a Qiskit `BitArray`.
 
-        With a seed, their `.estimate()` equals the result of `run`.
+        With a seed, their `.estimate()` equals the result of `run`. With resets they are `Records`.
 
         Args:
-            basis: X, Y or Z for all sites, or a letter for each, site 1 first. A bit is 1 for the
-                eigenvalue −1.
+            basis: X, Y or Z, or a letter for each site that is read, the lowest first. A bit is 1
+                for the eigenvalue −1.
 
         Raises:
             InputError: as `run` does, and if the engine has `shots=None`.
@@ -101,10 +102,10 @@ class SamplingEngine(Engine):
         _require_reservoir(reservoir)
         if self.shots is None:
             raise InputError("this engine has shots=None, so it draws no bits; give it shots")
-        per_reading = (16 + 4 * -(-reservoir.n_sites // 8)) * self.shots
+        per_reading = (16 + 4 * -(-reservoir.n_read // 8)) * self.shots
         feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
         (samples,) = self.measure(
-            reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_sites))]
+            reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_read))]
         )
         return samples if order is None else samples.reordered(order)
 

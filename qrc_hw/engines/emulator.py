@@ -1,6 +1,6 @@
 """The same circuits and noise as on Aer, with kernels of our own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from qrc_hw.sampling.estimation import Outcomes
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.solvers import gate_blocks
 from qrc_hw.solvers.gate_orbitals import circuit_orbitals
+from qrc_hw.solvers.gate_resets import vector_records
 from qrc_hw.solvers.slater import slater_moments, slater_shots
 from qrc_hw.solvers.table import first_solver
 
 _MOST_LISTED_QUBITS = 14
+_SMALL_MEMORY = 100  # elements of a density matrix; with more, a state vector is faster for a shot
 
 
 class EmulatorEngine(Simulator):
@@ -28,8 +30,8 @@ class EmulatorEngine(Simulator):
     the part of the native gates' errors that makes no coherence between particle numbers.
 
     Args:
-        circuits: by default `Compressed()` on a device, and `Trotter()` without one or for Pauli
-            terms.
+        circuits: by default `Compressed()` on a device, and `Trotter()` without one, for Pauli
+            terms or with resets.
         shots: for each reading; None for the probabilities themselves.
         seed: None for fresh randomness on every run.
         device: whose noise to add; None for ideal gates.
@@ -47,10 +49,24 @@ class EmulatorEngine(Simulator):
     circuits_at_once = gate_blocks.WIDTH
 
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
+        if circuits.program.resets:
+            measurement = self._solver(circuits, chain)(circuits.program, chain)
+            return measurement.probabilities(circuits.parameters, circuits.stops)
+        return self._solver(circuits, chain)(circuits, chain)
+
+    def record(
+        self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        measurement = self._solver(circuit, chain)(circuit.program, chain)
+        if chain is None and circuit.program.is_unitary and len(measurement.trace) > _SMALL_MEMORY:
+            return vector_records(circuit, shots, rng)
+        return measurement.records(circuit.parameters[0], circuit.stops, shots, rng)
+
+    def _solver(self, circuits: Circuits, chain: Device | None) -> Callable:
         noise = set() if chain is None else {Trait.GATE_NOISE}
         solver = first_solver(self.name, circuits.program.traits | noise)
         assert solver.run is not None
-        return solver.run(circuits, chain)
+        return solver.run
 
     def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
         if not _follows_orbitals(plan, feed, observables):

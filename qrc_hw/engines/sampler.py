@@ -16,6 +16,7 @@ from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
+    measured,
     readout_check_circuit,
     repeated_circuit,
     require_circuit_memory,
@@ -34,8 +35,10 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import root_seed
 from qrc_hw.sampling.estimation import Estimator, check_selection
+from qrc_hw.sampling.jobs import circuit_readings, step_readings
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
+from qrc_hw.sampling.records import Records
 from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
@@ -56,7 +59,7 @@ class SamplerEngine(SamplingEngine):
         sampler: such as `StatevectorSampler()`, or `BackendSamplerV2(backend=backend)`.
         backend: the circuits are transpiled for it, on its best chain if it has a calibration. By
             default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
-        circuits: `Compressed()` or `Trotter()`. The first is the default, except for Pauli terms.
+        circuits: `Compressed()` or `Trotter()`. Pauli terms and resets default to the latter.
         shots: for each reading.
         seed: for the order of the circuits, and the random phases that stand for dephasing.
         mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
@@ -103,6 +106,11 @@ class SamplerEngine(SamplingEngine):
         """
         circuits = self.circuits or device_circuits(reservoir)
         choose_solver("device", reservoir, None, circuits)
+        if reservoir.reset_sites and type(self.sampler) is StatevectorSampler:
+            raise InputError(
+                "StatevectorSampler cannot measure in mid-circuit, as reset_sites do; use Aer's "
+                "SamplerV2, or BackendSamplerV2"
+            )
         return Plan(reservoir, circuits, self.shots, root_seed(self.seed)).with_random_phases()
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
@@ -119,8 +127,10 @@ class SamplerEngine(SamplingEngine):
             errors = None
             if mitigation in ("auto", "readout"):
                 errors = _measure_readout(sampler, translate, plan)
-            bits, tiles = bit_array(packed, shape, reservoir.n_sites), np.zeros(shape, np.int64)
-            yield Samples(bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
+            bits, tiles = bit_array(packed, shape, reservoir.n_read), np.zeros(shape, np.int64)
+            parts = (bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
+            alone = np.ones(len(feed), np.int64)
+            yield Records(*parts, alone) if reservoir.reset_sites else Samples(*parts)
 
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
@@ -136,7 +146,7 @@ class SamplerEngine(SamplingEngine):
 def _check_size(plan: Plan, feed: Feed) -> None:
     program = plan.circuits.program(plan.reservoir, feed.n_channels)
     require_circuit_memory(program, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]))
-    per_shot = 2 * len(feed) * len(feed.read_at) * -(-plan.reservoir.n_sites // 8)
+    per_shot = 2 * len(feed) * len(feed.read_at) * -(-plan.reservoir.n_read // 8)
     require_memory("the bits of a batch", lambda n: n * per_shot, plan.shots or 0, "shots")
 
 
@@ -148,7 +158,7 @@ def _run_feed(
     assert shots is not None
     program = plan.circuits.program(reservoir, feed.n_channels).measured_in(feed.basis)
     seeds = plan.seeds(feed, position)
-    each = (plan.n_realisations, shots, -(-reservoir.n_sites // 8))
+    each = (plan.n_realisations, shots, -(-reservoir.n_read // 8))
     packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
 
     @cache
@@ -157,28 +167,34 @@ def _run_feed(
 
     # Devices drift, so the signals run in a random order.
     order = plan.place(feed, position).moments.reshape(len(feed), -1)[:, 0].argsort()
-    depths = [plan.circuits.n_blocks(reservoir, reading) for reading in feed.read_at]
+    ends = circuit_readings(feed, reservoir).read_at
+    depths = [plan.circuits.n_blocks(reservoir, reading) for reading in ends]
     angles_per_signal = plan.n_realisations * program.n_slots * sum(depths)
     shots_per_signal = plan.n_realisations * shots * len(depths)
     at_once = max(1, min(_ANGLES_PER_JOB // angles_per_signal, MAX_EXECUTIONS // shots_per_signal))
     with progress.task("sampler", len(feed)) as advance:
         for start in range(0, len(feed), at_once):
             rows, pubs = order[start : start + at_once], []
-            for reading, n_blocks in zip(feed.read_at, depths, strict=True):
+            for reading, n_blocks in zip(ends, depths, strict=True):
                 fed = feed[rows].only(reading)
                 angles = plan.circuits.compile(reservoir, fed, seeds[rows]).parameters
                 pubs.append((circuit(n_blocks), angles.reshape(len(angles), -1)))
-            for index, bits in enumerate(_run_job(sampler, pubs, shots)):
+            readings = _run_job(sampler, pubs, shots)
+            if reservoir.reset_sites:
+                readings = list(step_readings(readings[0], feed.read_at, reservoir.n_read))
+            for index, bits in enumerate(readings):
                 packed[rows, index] = bits.reshape(len(rows), *each)
             advance(len(rows))
     return packed
 
 
 def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -> ReadoutErrors:
-    n_sites = plan.reservoir.n_sites
-    pub = (translate(readout_check_circuit(n_sites)), READOUT_CHECK_ANGLES)
+    reservoir = plan.reservoir
+    circuit = translate(readout_check_circuit(reservoir.n_sites, reservoir.read_qubits))
+    pub = (circuit, READOUT_CHECK_ANGLES)
     (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
-    return ReadoutErrors.measured(np.unpackbits(packed, axis=-1, count=n_sites, bitorder="little"))
+    bits = np.unpackbits(packed, axis=-1, count=reservoir.n_read, bitorder="little")
+    return ReadoutErrors.measured(bits)
 
 
 def _run_job(
@@ -226,7 +242,7 @@ def _translator(backend: BackendV2 | None, n_sites: int) -> Translate:
         rewrite = partial(translated, basis=noisy_basis(noise_model, n_sites))
     else:
         rewrite = partial(_transpiled, backend=backend, qubits=_best_chain(backend, n_sites))
-    return lambda circuit: rewrite(circuit.measure_all(inplace=False))
+    return lambda circuit: rewrite(measured(circuit))
 
 
 def _best_chain(backend: BackendV2, n_sites: int) -> list[int]:

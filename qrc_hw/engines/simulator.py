@@ -15,6 +15,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_stray_phases
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
+from qrc_hw.engines.simulated_records import shot_records, tile_probabilities
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
@@ -27,6 +28,7 @@ from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed
 from qrc_hw.sampling.estimation import Estimator, Outcomes, check_selection, require_score_memory
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
+from qrc_hw.sampling.records import Records, estimate_on_tiles, estimate_records
 from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
@@ -65,8 +67,15 @@ class Simulator(SamplingEngine):
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
         """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits).
 
-        With a chain, its gate and idle noise are included, but not its readout error.
+        With a chain, its gate and idle noise are included, but not its readout error. With
+        resets, the outcomes are those of the qubits that are read.
         """
+
+    def record(
+        self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Each shot's outcome at each stop of one circuit with resets, (n_stops, shots)."""
+        raise InputError(f"the {self.name} engine cannot sample a reservoir with resets")
 
     def plan(self, reservoir: Reservoir) -> Plan:
         """The circuits, shots and tiles with which this engine would run a reservoir.
@@ -81,11 +90,22 @@ class Simulator(SamplingEngine):
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan = self._checked_plan(reservoir)
         for feed, position in with_positions(feeds, plan.n_passes):
-            pieces = self._in_chunks(self._sample_chunk, plan, feed, position, None)
+            is_reset, shape = bool(reservoir.reset_sites), (len(feed), len(feed.read_at))
+            work = self._record_chunk if is_reset else self._sample_chunk
+            pieces = self._in_chunks(work, plan, feed, position, None)
             packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
-            bits = bit_array(packed, tiles.shape, reservoir.n_sites)
-            readouts, estimator = self._readouts(plan), self._estimator(plan, feed)
-            yield Samples(bits, feed.read_at, readouts, tiles, plan.n_realisations, estimator)
+            bits, readouts = bit_array(packed, shape, reservoir.n_read), self._readouts(plan)
+            parts = (
+                bits,
+                feed.read_at,
+                readouts,
+                tiles,
+                plan.n_realisations,
+                self._estimator(plan, feed),
+            )
+            yield (
+                Records(*parts, np.full(len(feed), plan.n_sharing)) if is_reset else Samples(*parts)
+            )
 
     def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         plan = self._checked_plan(reservoir)
@@ -126,7 +146,9 @@ class Simulator(SamplingEngine):
         """The readout errors of each tile."""
         if plan.device is None:
             return [None]
-        errors = [ReadoutErrors.published(chain) for chain in plan.chains]
+        errors = [
+            ReadoutErrors.published(chain, plan.reservoir.read_qubits) for chain in plan.chains
+        ]
         if plan.device.published is None or plan.shots is None:
             return list(errors)
         # They are not the published ones, so they are known only from a job's readout check.
@@ -148,6 +170,8 @@ class Simulator(SamplingEngine):
         size = self._bytes_per_signal(plan, feed, observables)
         # A chunk may be some times larger than usual, if that fills the kernel's lanes.
         together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
+        if plan.reservoir.reset_sites:  # then a signal's shots fill them, and it runs on every tile
+            together = 1 if plan.shots else self.circuits_at_once
         together = max(1, min(together, 8 * self.chunk_bytes // size))
         jobs = [
             (plan, feed[rows], position + rows.start * passes)
@@ -167,9 +191,9 @@ class Simulator(SamplingEngine):
         """Also refuses what would not fit. `observables` is None if only bits are wanted."""
 
         def outcome_bytes(n_qubits: int) -> int:
-            return 40 * len(feed.read_at) * plan.n_realisations * 2**n_qubits
+            return 40 * len(feed.read_at) * plan.n_realisations * plan.n_sharing * 2**n_qubits
 
-        n_sites = plan.reservoir.n_sites
+        n_sites = plan.reservoir.n_read
         require_memory(
             f"listing every outcome of {len(feed.read_at):,} reading(s)",
             lambda n: outcome_bytes(n) + 64 * n * 2**n,
@@ -180,12 +204,21 @@ class Simulator(SamplingEngine):
         )
         if observables is not None:
             require_score_memory(2**n_sites, observables)
-        return self._angle_bytes(plan, feed) + outcome_bytes(n_sites)
+        size = self._angle_bytes(plan, feed) + outcome_bytes(n_sites)
+        if not plan.reservoir.reset_sites:
+            return size
+        per_shot, advice = 12 * int(feed.read_at[-1] + 1), "Cut the signal into shorter ones."
+        require_memory(
+            "one signal's records", lambda n: n * per_shot, plan.kept_shots, "shots", advice
+        )
+        return size + per_shot * plan.kept_shots
 
     def _estimate_chunk(
         self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
         """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+        if plan.reservoir.reset_sites:
+            return self._estimate_records(plan, feed, position, observables)
         readings = np.tile(feed.read_at, len(feed))
         estimator, readouts = self._estimator(plan, feed), self._readouts(plan)
         found = np.empty((2, len(readings), len(observables)))
@@ -193,6 +226,22 @@ class Simulator(SamplingEngine):
             errors = readouts[tile]
             found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
         return found.reshape(2, len(feed), len(feed.read_at), -1)
+
+    def _estimate_records(
+        self, plan: Plan, feed: Feed, position: int, observables: Observables
+    ) -> np.ndarray:
+        readouts = list(map(self._estimator(plan, feed).undone, self._readouts(plan)))
+        if plan.shots is None:
+            parts = tile_probabilities(self.execute, plan, feed, position)
+            found = estimate_on_tiles(parts, readouts, observables)
+            return found.reshape(2, len(feed), len(feed.read_at), -1)
+        records = shot_records(self.record, plan, feed, position)
+        return np.stack([estimate_records(each, readouts, observables) for each in records], axis=1)
+
+    def _record_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `_sample_chunk`, with the first of the tiles that each signal's shots take in turn."""
+        packed = np.array(list(shot_records(self.record, plan, feed, position)))
+        return packed, np.zeros(packed.shape[:2], np.int64)
 
     def _sample_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
         """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""

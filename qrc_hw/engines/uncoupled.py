@@ -41,9 +41,18 @@ class UncoupledEngine(Simulator):
         program = circuits.program
         probabilities = np.ones((len(circuits), len(circuits.stops), 1))
         for qubit, parts in enumerate(zip(*map(_turns, program.parts), strict=True)):
+            if program.resets and qubit not in program.resets:
+                continue
             own = _outcomes(circuits, int(qubit in program.occupied), *parts)
             probabilities = (own[..., None] * probabilities[:, :, None]).reshape(*own.shape[:2], -1)
         return probabilities
+
+    def record(
+        self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Nothing is remembered, so the steps are independent."""
+        (steps,) = self.execute(circuit)
+        return np.array([rng.choice(len(p), shots, p=p / p.sum()) for p in steps])
 
     def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
         """Any circuits will do."""
@@ -55,8 +64,9 @@ def _outcomes(
     """One qubit's chances of 0 and 1, (n_circuits, n_stops, 2)."""
     rows, stops, found = circuits.parameters.swapaxes(0, 1), set(circuits.stops.tolist()), []
     state = _turned(np.tile(np.eye(2)[bit], (len(circuits), 1)), opening, rows[0])
+    start = state
     for done, row in enumerate(rows, 1):
-        state = _turned(state, block, row)
+        state = _turned(start if circuits.program.resets else state, block, row)
         if done in stops:
             found.append(np.abs(_turned(state, closing, row)) ** 2)
     return np.stack(found, axis=1)

@@ -12,7 +12,7 @@ from qrc_hw.errors import QrcError
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.scaling import scale
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import NEIGHBOURS, Moments
+from qrc_hw.model.observable_choice import observables_of
 
 BOUND = 1e-9  # on the largest difference, with ideal gates
 DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
@@ -55,14 +55,14 @@ def check_against_aer(
     settings = vars(
         replace(emulator, circuits=circuits, shots=None, seed=emulator.seed or 0, mitigation="none")
     )
-    moments = Moments(reservoir.n_sites, NEIGHBOURS)
+    moments = observables_of(reservoir, "all")
 
     def values(engine: Simulator) -> np.ndarray:
         traces = engine.stream(reservoir, feeds, moments)
         return np.concatenate([np.vstack(list(trace.values)) for trace in traces])
 
     ours, theirs = values(EmulatorEngine(**settings)), values(AerEngine(**settings))
-    apart, sites = np.abs(ours - theirs), slice(reservoir.n_sites)
+    apart, sites = np.abs(ours - theirs), slice(reservoir.n_read)
     largest, mean = float(apart.max()), float(apart[:, sites].mean())
     if emulator.device:
         ideal = values(EmulatorEngine(circuits, None, settings["seed"]))

@@ -16,7 +16,7 @@ from qrc_hw.experiments.one_signal import chosen_signal
 from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.experiments.tasks import Compare
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
-from qrc_hw.model.observables import NO_PAIRS, Moments
+from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.trace import Trace
@@ -58,7 +58,7 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """A row for each time and site, with each engine's value and standard error."""
-        sites = range(1, self.reservoir.n_sites + 1)
+        sites = [qubit + 1 for qubit in self.reservoir.read_qubits]
         index = pd.MultiIndex.from_product([self.exact.times, sites], names=["time", "site"])
         columns = {"exact": self.exact.values.ravel()}
         for name, trace in self.traces.items():
@@ -136,4 +136,4 @@ def _feed_of(reservoir: Reservoir, signal: ArrayLike) -> Feed:
 
 
 def _check(reservoir: Reservoir, feed: Feed, engine: Engine) -> None:
-    engine.check(reservoir, feed, Moments(reservoir.n_sites, NO_PAIRS))
+    engine.check(reservoir, feed, observables_of(reservoir, "occupations"))

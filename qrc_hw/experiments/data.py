@@ -12,7 +12,13 @@ from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.settings import NOT_STORED
 
 _SIGNALS: dict[str, Any] = {"duffing": datasets.duffing, "logistic": datasets.logistic}
-_SERIES = {"narma": datasets.narma, "narma10": datasets.narma, "mackeyglass": datasets.mackey_glass}
+_SERIES: dict[str, Any] = {
+    "narma": datasets.narma,
+    "narma10": datasets.narma,
+    "mackeyglass": datasets.mackey_glass,
+    "equalisation": datasets.equalisation,
+    "equalization": datasets.equalisation,
+}
 
 
 @dataclass(frozen=True)
@@ -20,8 +26,9 @@ class Data:
     """Built-in signals, or a user's files and how to read them.
 
     Args:
-        source: "duffing" or "logistic" for a set of signals, "narma" or "mackey-glass" for a
-            series, or a file or folder. A screen, or one star's light curve, may list several.
+        source: "duffing" or "logistic" for a set of signals, "narma", "mackey-glass" or
+            "equalisation" for a series, or a file or folder. A screen, or one star's light curve,
+            may list several.
         test: a file to score on, in place of random splits.
         n_per_class: how many built-in signals to draw.
         random_phase: start each Duffing signal at a random time.
@@ -93,7 +100,7 @@ class Data:
         self._refuse("a series", "test", "n_per_class", "random_phase")
         if self.source in _SIGNALS or not self.sources:
             raise InputError(
-                "this task needs a series: narma, mackey-glass or a file as data.source"
+                "this task needs a series: narma, mackey-glass, equalisation or a file"
             )
         if isinstance(self.source, str):
             self.choices.require_only(self.source)

@@ -123,7 +123,7 @@ def _plan_as_run(folder: RunFolder, records: list[JobRecord], seed: int) -> Plan
         if name in folder.calibration_names():
             device = folder.calibration(name)
             if all(map(device.has_chain, largest.tiles)):
-                return settings.plan(device, tuple(map(tuple, largest.tiles)), seed)
+                return settings.plan(device, largest.tiles, seed)
     return settings.plan(seed=seed)
 
 

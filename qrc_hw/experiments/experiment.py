@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import NOISES
@@ -32,12 +33,12 @@ from qrc_hw.learning.readouts import DEFAULT_READOUT, READOUTS
 from qrc_hw.learning.saved_model import model_file
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.bases import Z_BASIS
-from qrc_hw.model.observable_choice import as_observables, plain_observables
+from qrc_hw.model.observable_choice import observables_of, plain_observables
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.sampling.estimation import measured_parts
 from qrc_hw.sampling.mitigation import check_mitigation
-from qrc_hw.sampling.plan import check_sampling
+from qrc_hw.sampling.plan import check_sampling, device_circuits
 from qrc_hw.settings import NOT_STORED, nested, paths_in, to_plain, updated
 from qrc_hw.storage import digest, write_atomically
 
@@ -110,7 +111,7 @@ class Experiment:
         """What the command for this task runs when it is given no option but the preset.
 
         Args:
-            name: "hardware", "compressed" or "paper"; by default the task's own.
+            name: "hardware", "streaming", "compressed" or "paper"; by default the task's own.
             task: a task's kind, such as "forecast".
         """
         check_choice("task.kind", task, TASKS)
@@ -200,7 +201,7 @@ class Experiment:
         """Those that its observables are measured in, with a circuit each. That of Z is ""."""
         if "observables" in self.task.ignores or isinstance(self.observables, str):
             return [Z_BASIS]
-        observables = as_observables(self.observables, self.reservoir.n_sites)
+        observables = observables_of(self.reservoir, self.observables)
         return list(measured_parts(self.reservoir, observables))
 
     @cached_property
@@ -299,10 +300,11 @@ class Experiment:
                 raise InputError(f"the setting {key} {reason}")
 
     def _updated(self, settings: Table) -> Self:
-        """Pauli terms have no compressed circuits, so they do not inherit those."""
+        """A kind of model that has no compressed circuits does not inherit those."""
         new = updated(self, type(self), settings)
         inherits = "circuits" not in settings and isinstance(self.circuits, Compressed)
-        if inherits and new.reservoir.paulis and "circuits" not in new.task.ignores:
+        has_none = isinstance(device_circuits(new.reservoir), Trotter)
+        if inherits and has_none and "circuits" not in new.task.ignores:
             return replace(new, circuits=HARDWARE_CIRCUITS)
         return new
 

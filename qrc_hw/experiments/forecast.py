@@ -1,91 +1,54 @@
-"""Predicting a series some steps ahead, from the windows that end at each step."""
+"""Predicting a series some steps ahead."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from qrc_hw.datasets.series import Series, as_series
-from qrc_hw.engines.base import Engine
+from qrc_hw.engines.base import Engine, SamplingEngine
+from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.rough import RoughEngine
 from qrc_hw.errors import InputError
 from qrc_hw.experiments import tasks
 from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.forecast_features import Restarted, Streamed, features_for
+from qrc_hw.experiments.forecast_result import ForecastResult
 from qrc_hw.experiments.loaded import SeriesSet
-from qrc_hw.experiments.problem import Cost, Problem, qpu_score
+from qrc_hw.experiments.problem import Cost, Problem
+from qrc_hw.learning.echo_state import MOST_UNITS, echo_states
 from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
 from qrc_hw.learning.gaps import whole_window_starts
-from qrc_hw.learning.readouts import forward_ridge
+from qrc_hw.learning.readouts import best_penalty, ridge_with
 from qrc_hw.learning.scaling import scale
-from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.plan import device_circuits
 
-BASELINES = ("persistence", "linear")
 _FEWEST_TO_TRAIN, _FEWEST_TO_TEST = 40, 10
+_WORTH_OF_A_SHOT = 0.5  # on a device, in ideal ones. No choice may depend on the day's errors
 
 
-@dataclass(frozen=True, eq=False)
-class ForecastResult:
-    """Predictions for the later part of a series.
+class Validated(NamedTuple):
+    """A readout's settings, and the NMSE that they gave within the training part."""
 
-    Attributes:
-        gain: the factor on the input that was chosen.
-        steps: the samples that are predicted.
-        predictions: by method: "reservoir", "persistence" and "linear". Beside a device's stand
-            those of its "rehearsal" and of the "exact" engine.
-        engine: the name of the one that gave "reservoir".
-        read: what was read, as the JSON's field of that name has it.
-    """
+    nmse: float
+    n_features: int
+    penalty: float
 
-    series: Series
-    ahead: int
-    gain: float
-    n_train: int
-    steps: np.ndarray
-    predictions: dict[str, np.ndarray]
-    engine: str = "exact"
-    cost: Cost = field(default_factory=dict)
-    read: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def truth(self) -> np.ndarray:
-        """The series at `steps`."""
-        return self.series.values[self.steps, 0]
+class Predicted(NamedTuple):
+    """A readout's predictions for the test part."""
 
-    def nmse(self, method: str = "reservoir") -> float:
-        """The mean squared error over the variance of the truth."""
-        return float(np.mean((self.predictions[method] - self.truth) ** 2) / self.truth.var())
-
-    def scores(self) -> dict[str, float]:
-        """Its row in a sweep's table."""
-        scores = {"nmse": self.nmse()}
-        scores |= {
-            f"{m}_nmse": self.nmse(m) for m in ("rehearsal", "exact") if m in self.predictions
-        }
-        scores |= {f"baseline_{method}": self.nmse(method) for method in BASELINES}
-        return scores | qpu_score(self.cost)
-
-    def summary(self) -> dict[str, Any]:
-        """The result as the command prints it with --json."""
-        return {
-            **{name: score for name, score in self.scores().items() if name.endswith("nmse")},
-            "baselines": {method: self.nmse(method) for method in BASELINES},
-            "engine": self.engine,
-            "data": self.series.source,
-            "ahead": self.ahead,
-            "input_gain": self.gain,
-            "n_train": self.n_train,
-            "n_test": len(self.steps),
-            **self.cost,
-            "read": self.read,
-        }
+    values: np.ndarray
+    readout: Validated
 
 
 class ForecastProblem(Problem[ForecastResult]):
@@ -101,7 +64,8 @@ class ForecastProblem(Problem[ForecastResult]):
             raise InputError(
                 f"these files hold {len(self.data.series)} series, and a forecast takes one"
             )
-        (series,), ahead, reach = self.data.series, self.task.ahead, self.task.lengths[-1]
+        self.features = features_for(experiment)
+        (series,), ahead, reach = self.data.series, self.task.ahead, self.features.reach
         values = series.one_channel()
         cut = round(self.task.train_fraction * len(values))
 
@@ -119,88 +83,113 @@ class ForecastProblem(Problem[ForecastResult]):
         self.targets = values[self.now + ahead]
         if np.ptp(self.targets[self.train]) == 0 or np.ptp(self.targets[self.test]) == 0:
             raise InputError(f"{series.name} is constant over its training or its test part")
-        self.observables = as_observables(experiment.observables, experiment.reservoir.n_sites)
-        per_step = 48 * (len(self.observables) * len(self.task.lengths) + reach)
+        per_step = 48 * (self.features.sizes[-1] + reach)
         advice = "Use --length."
         require_memory("the features", lambda n: n * per_step, len(self.now), "steps", advice)
 
         inputs = values if series.drive is None else series.drive
         self.scaled = scale(inputs, np.array([np.nanmin(inputs[:cut]), np.nanmax(inputs[:cut])]))
 
-    @property
-    def gain(self) -> float:
-        """The gain that validates best on the training part, with the exact engine."""
-        return self._chosen[0]
-
     def streams(self) -> Iterator[Iterable[Feed]]:
-        yield self._feeds(self.gain, self.now)
+        yield self.features.feeds(self._chosen[0] * self.scaled, self.now)
 
     def check(self, engine: Engine) -> None:
-        reservoir, reach = self.experiment.reservoir, self.task.lengths[-1]
-        longest = Feed(np.zeros((1, reach, 1)), np.array([reach * reservoir.n_nodes - 1]))
-        engine.check(reservoir, longest, self.observables)
+        feeds = self.features.feeds(self.scaled, self.now)
+        longest = max((feed[:1] for feed in feeds), key=lambda feed: feed.read_at[-1])
+        engine.check(self.experiment.reservoir, longest, self.features.observables)
 
     def settled(self) -> Experiment:
-        return replace(self.experiment, task=replace(self.task, gains=(self.gain,)))
+        gain, reservoir = self._chosen
+        task = replace(self.task, gains=(gain,), holds=(1.0,))
+        return replace(self.experiment, task=task, reservoir=reservoir)
 
-    def evaluate(self, engine: Engine) -> np.ndarray:
-        gain, known = self._chosen
-        if known is None or not isinstance(engine, ExactEngine):
-            return self._predicted(self._features(gain, self.now, engine))
-        later = self._features(gain, self.now[~self.train], engine)
-        return self._predicted(np.vstack([known, later]))
+    def validate(self, engine: Engine, gain: float, reservoir: Reservoir) -> Validated:
+        """The best readout on this engine. Nothing after the training part is fed."""
+        features = self._features(engine, gain, reservoir, self.now[self.train])
+        return self._validated(features, self.features.sizes)
 
-    def result(self, evaluated: Mapping[str, np.ndarray], cost: Cost) -> ForecastResult:
-        (series,), reach, now = self.data.series, self.task.lengths[-1], self.now
-        main, *others = evaluated
-        predictions = {"reservoir": evaluated[main], **{name: evaluated[name] for name in others}}
-        predictions["linear"] = self._predicted(
-            sliding_window_view(self.scaled, reach)[now - reach + 1]
-        )
-        predictions["persistence"] = series.one_channel()[now[self.test]]
+    def evaluate(self, engine: Engine) -> Predicted:
+        return self._predicted(self._features(engine, *self._chosen, self.now), self.features.sizes)
+
+    def baselines(self, n_features: int) -> dict[str, Predicted]:
+        """The linear model, and the best echo state network with so many units."""
+        reach, n_units = self.features.reach, min(n_features, MOST_UNITS)
+        windows = sliding_window_view(self.scaled, reach)[self.now - reach + 1]
+        networks = echo_states(self.scaled, n_units, self.experiment.seed)
+        tried = (self._predicted(states[self.now], [n_units]) for states in networks)
+        return {
+            "linear": self._predicted(windows, [reach]),
+            "echo_state": min(tried, key=lambda predicted: predicted.readout.nmse),
+        }
+
+    def result(self, evaluated: Mapping[str, Predicted], cost: Cost) -> ForecastResult:
+        (series,), now, (main, *others) = self.data.series, self.now[self.test], evaluated
+        n_features = evaluated[main].readout.n_features
+        found = {"reservoir": evaluated[main], **{name: evaluated[name] for name in others}}
+        found |= self.baselines(n_features)
+        n_readings = n_features // len(self.features.observables)
         return ForecastResult(
             series,
             self.task.ahead,
-            self.gain,
+            self._chosen[0],
+            self._chosen[1].hold,
             int(self.train.sum()),
-            now[self.test] + self.task.ahead,
-            predictions,
+            now + self.task.ahead,
+            {name: each.values for name, each in found.items()}
+            | {"persistence": series.one_channel()[now]},
+            n_features,
+            n_readings if isinstance(self.features, Streamed) else None,
             main,
             cost,
             self.data.read[0],
         )
 
     @cached_property
-    def _chosen(self) -> tuple[float, np.ndarray | None]:
-        """The gain, with its exact features of the training steps if they were needed."""
-        if len(self.task.gains) == 1:
-            return self.task.gains[0], None
+    def _chosen(self) -> tuple[float, Reservoir]:
+        """The gain, and the reservoir with the hold, that validate best on the training part."""
+        given, reservoirs = self.experiment.reservoir, []
+        for factor in self.task.holds:
+            reservoirs.append(replace(given, hold=given.hold * factor, kappa=given.kappa / factor))
+        candidates = list(product(self.task.gains, reservoirs))
+        if len(candidates) == 1:
+            return candidates[0]
+        engine = self._judge()
+        try:
+            return min(candidates, key=lambda each: self.validate(engine, *each).nmse)
+        except InputError as error:
+            raise InputError(
+                f"{str(error).rstrip('.')}. That was in choosing among task.gains and task.holds; "
+                "give one of each to do without"
+            ) from None
 
-        def validated(candidate: tuple[float, np.ndarray]) -> float:
-            search = forward_ridge(self.task.ahead).fit(candidate[1], self.targets[self.train])
-            return float(search.best_score_)
+    def _features(
+        self, engine: Engine, gain: float, reservoir: Reservoir, steps: np.ndarray
+    ) -> np.ndarray:
+        features = features_for(replace(self.experiment, reservoir=reservoir))
+        return features.of(gain * self.scaled, steps, engine)
 
-        steps = self.now[self.train]
-        candidates = ((g, self._features(g, steps, ExactEngine())) for g in self.task.gains)
-        return max(candidates, key=validated)
+    def _judge(self) -> Engine:
+        """What those are chosen on. Streaming circuits are coarse, and so have their own best."""
+        experiment = self.experiment
+        if isinstance(self.features, Restarted) or not experiment.uses("circuits"):
+            return ExactEngine()
+        if experiment.shots is None:
+            return EmulatorEngine(experiment.circuits, None)
+        shots = experiment.shots * (_WORTH_OF_A_SHOT if experiment.device else 1)
+        return RoughEngine(experiment.circuits, max(2, round(shots)), experiment.seed)
 
-    def _feeds(self, gain: float, steps: np.ndarray) -> Iterator[Feed]:
-        """For each length in turn, the windows that end with these steps."""
-        inputs, n_nodes = gain * self.scaled, self.experiment.reservoir.n_nodes
-        for length in self.task.lengths:
-            last = np.array([length * n_nodes - 1])
-            yield from window_feeds(inputs, steps - length + 1, length, last, len(self.observables))
+    def _validated(self, training: np.ndarray, sizes: Sequence[int]) -> Validated:
+        targets, tried = self.targets[self.train], []
+        for size in sizes:
+            error, penalty = best_penalty(training[:, :size], targets, self.features.folds)
+            tried.append(Validated(error / targets.var(), size, penalty))
+        return min(tried)
 
-    def _features(self, gain: float, steps: np.ndarray, engine: Engine) -> np.ndarray:
-        traces = engine.stream(
-            self.experiment.reservoir, self._feeds(gain, steps), self.observables
-        )
-        readings = np.concatenate([trace.values[:, 0] for trace in traces])
-        return np.hstack(np.split(readings, len(self.task.lengths)))
-
-    def _predicted(self, features: np.ndarray) -> np.ndarray:
-        readout = forward_ridge(self.task.ahead).fit(features[self.train], self.targets[self.train])
-        return readout.predict(features[self.test])
+    def _predicted(self, features: np.ndarray, sizes: Sequence[int]) -> Predicted:
+        best = self._validated(features[self.train], sizes)
+        chosen = features[:, : best.n_features]
+        readout = ridge_with(best.penalty).fit(chosen[self.train], self.targets[self.train])
+        return Predicted(readout.predict(chosen[self.test]), best)
 
 
 def forecast(
@@ -214,9 +203,10 @@ def forecast(
 ) -> ForecastResult:
     """Train on the start of a series, in which NaN marks a gap, and score on the rest.
 
-    The scaling, the ridge penalty and, on the exact engine, the best of the `gains` all come from
-    the training part alone. Steps whose windows or target meet a gap are left out. The linear
-    baseline sees the same samples as the longest window.
+    The scaling, the ridge penalty and the best of the `gains` all come from the training part
+    alone. Steps whose windows or target meet a gap are left out. The linear baseline sees the same
+    samples as the longest window. A reservoir with resets is read as the series goes by; for its
+    further settings, use `Experiment.preset("streaming", "forecast")`.
 
     Args:
         ahead, train_fraction, lengths, gains: as for `qrc.tasks.Forecast`.
@@ -227,4 +217,9 @@ def forecast(
     """
     task = tasks.Forecast(ahead, train_fraction, lengths, gains)
     experiment = replace(Experiment.preset(task=task.kind), task=task, reservoir=reservoir)
+    if isinstance(engine, SamplingEngine):  # with resets, the gain depends on these
+        circuits = getattr(engine, "circuits", None) or device_circuits(reservoir)
+        experiment = replace(
+            experiment, engine_name="emulator", circuits=circuits, shots=engine.shots
+        )
     return ForecastProblem(experiment.with_data(SeriesSet([as_series(series)]))).run(engine)

@@ -8,6 +8,7 @@ from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
 from qrc_hw.learning.protocols import Continuous, Windows
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.resets import ENDS
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION
 from qrc_hw.sampling.plan import DEVICE_SHOTS
 
@@ -15,9 +16,26 @@ HARDWARE_RESERVOIR = Reservoir.aah(
     delta=0.1, kappa=7.6, hold=0.7, n_nodes=1, dissipation=None, input_sites="spread"
 )
 HARDWARE_CIRCUITS = Trotter(order=2, dt=None)
+STREAMING_RESERVOIR = Reservoir.aah(
+    delta=1.9,
+    kappa=1.9,
+    hold=2.1,
+    n_nodes=1,
+    dissipation=None,
+    input_sites="spread",
+    reset_sites=ENDS,
+)
+STREAMING_CIRCUITS = Trotter(order=1, dt=None, steps=3)
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
+    "streaming": {
+        "reservoir": STREAMING_RESERVOIR,
+        "protocol": Continuous(washout=10, horizon=100),
+        "circuits": STREAMING_CIRCUITS,
+        "mitigation": "none",  # a readout that is trained on the same tiles learns their errors
+        "shots": 20_000,
+    },
     "compressed": {
         "reservoir": DEFAULT_RESERVOIR,
         "protocol": Windows(),

@@ -12,6 +12,7 @@ from qrc_hw.engines.simulator import Simulator
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import LoadedData
 from qrc_hw.model.feed import Feed, in_bases
+from qrc_hw.sampling.jobs import circuit_readings
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import MAX_READINGS, Schedule, circuit_cost
 
@@ -94,7 +95,7 @@ class Problem(ABC, Generic[Outcome]):
         n_readings, last, n_channels = 0, 0, 1
         for stream in self.device_feeds():
             for feed in stream:
-                n_readings += len(feed) * len(feed.read_at)
+                n_readings += len(feed) * len(circuit_readings(feed, plan.reservoir).read_at)
                 last, n_channels = max(last, int(np.max(feed.read_at))), feed.n_channels
         if plan.device and n_readings <= MAX_READINGS:
             return Schedule(plan, self.device_feeds()).cost()

@@ -11,6 +11,7 @@ from qrc_hw.model.couplings import Hopping, ListedTerms, PauliModel
 from qrc_hw.model.families import FAMILIES, Family
 from qrc_hw.model.initial_states import named_states
 from qrc_hw.model.reservoir import CLOSED, Reservoir
+from qrc_hw.model.resets import ENDS, end_sites
 from qrc_hw.settings import Described, settings_of
 
 _MOST_MATRIX_SITES = 32  # a larger model is written as a list of its bonds, without the zeros
@@ -74,10 +75,12 @@ _TABLES: dict[Any, Any] = {
 def _describe(reservoir: Reservoir) -> Any:
     rule = reservoir.family or _written_out(reservoir)
     settings = {name: getattr(reservoir, name) for name in _SHARED}
-    # A named state still fits when n_sites is changed, and zero rates can be raised one by one.
+    # Names still fit when n_sites is changed, and zero rates can be raised one by one.
     names = {bits: name for name, bits in reversed(named_states(reservoir.n_sites).items())}
     settings["initial_state"] = names.get(reservoir.initial_state, reservoir.initial_state)
     settings["dissipation"] = reservoir.rates
+    if reservoir.reset_sites == end_sites(reservoir.n_sites):
+        settings["reset_sites"] = ENDS
     return _TABLES[type(rule)](**vars(rule), **settings)
 
 

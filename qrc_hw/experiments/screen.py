@@ -22,7 +22,7 @@ from qrc_hw.learning.pooling import pool
 from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import parallel_map
 
@@ -108,7 +108,7 @@ class ScreenProblem(Problem[Screenings]):
         self.count = check_integer(what, count, fewest, 100_000)
         stretch = _paper_stretch if self.task.recipe == "paper" else _stretch
         self.tested = [stretch(series) for series in self.data.series]
-        self.observables = as_observables(experiment.observables, experiment.reservoir.n_sites)
+        self.observables = observables_of(experiment.reservoir, experiment.observables)
 
         per_row = 16 * len(LENGTHS) * len(self.observables)  # two numbers for each observable
         kept = n_targets * len(self.task.nulls) + 3  # three working copies

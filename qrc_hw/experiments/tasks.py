@@ -17,11 +17,11 @@ from qrc_hw.errors import (
     checked_sweep,
 )
 from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
-from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, PRESET_CHANGES
+from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
 from qrc_hw.experiments.reservoirs import ReservoirSetting
 from qrc_hw.model.families import Family
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.sampling.plan import SIMULATED_SHOTS
+from qrc_hw.sampling.plan import MAX_SHOTS, SIMULATED_SHOTS
 
 # Groups of an experiment's settings.
 _MODEL = frozenset({"seed", "data", "reservoir"})
@@ -73,19 +73,26 @@ class Classify(Task):
 
 @dataclass(frozen=True)
 class Forecast(Task):
-    """Predict a series from the windows that end at each step.
+    """Predict a series from the windows that end at each step or, with resets, as it goes by.
 
     Args:
         ahead: how many steps ahead to predict.
         train_fraction: the share to train on; the rest is scored.
         lengths: of the windows.
         gains: factors on the input, of which the best on the training part is used.
+        holds: factors on the hold at a fixed kappa·hold; again the best.
+        readings: with resets, how many of the latest readings the readout sees; again the best.
+        stretch, washout: with resets, the steps that one circuit reads, and those before them.
     """
 
     ahead: int = 1
     train_fraction: float = 2 / 3
     lengths: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16)
     gains: Sequence[float] = (0.5, 1.0, 2.0, 4.0)
+    holds: Sequence[float] = (1.0,)
+    readings: Sequence[int] = (1, 2, 4, 8, 12)
+    stretch: int = 100
+    washout: int = 10
 
     kind = "forecast"
     ignores = _LEARNING - {"observables"}
@@ -102,11 +109,22 @@ class Forecast(Task):
             lambda n: check_integer("a window length", n, 1, MAX_SAMPLES),
         )
         gains = checked_sweep("gain", self.gains, lambda gain: check_positive("a gain", gain))
+        holds = checked_sweep("hold", self.holds, lambda hold: check_positive("a hold", hold))
+        readings = checked_sweep(
+            "number of readings", self.readings, lambda n: check_integer("readings", n, 1, 10_000)
+        )
+        check_integer("stretch", self.stretch, 1, MAX_SAMPLES)
+        check_integer("washout", self.washout, 0, MAX_SAMPLES)
         object.__setattr__(self, "lengths", tuple(lengths))
+        object.__setattr__(self, "holds", tuple(holds))
+        object.__setattr__(self, "readings", tuple(readings))
         object.__setattr__(self, "gains", tuple(gains))
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
+        if preset == "streaming":
+            gains = [0.05, 0.125, 0.25, 0.5, 1.0, 1.5]
+            return {"data.source": "narma", "task.gains": gains, "task.holds": [1.0, 1.4]}
         return {"engine": "exact", "data.source": "narma"}
 
 
@@ -213,6 +231,8 @@ class Export(Task):
     def defaults(preset: str) -> dict[str, Any]:
         if preset == "hardware":
             return {"device": None, "task.trotter": HARDWARE_CIRCUITS}
+        if preset == "streaming":
+            return {"device": None, "task.trotter": STREAMING_CIRCUITS}
         return {"device": None}
 
 
@@ -287,7 +307,7 @@ class ShotsStudy(Task):
         check_non_negative("within", self.within)
         if {"hardware", "compressed"} <= set(self.presets):
             raise InputError("one study takes the preset hardware or compressed, and not both")
-        known = list(PRESET_CHANGES)
+        known = ["hardware", "compressed", "paper"]
         checked_sweep("presets", self.presets, lambda name: check_choice("a preset", name, known))
 
     @staticmethod
@@ -310,6 +330,34 @@ class NoiseStudy(Task):
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
         return {} if preset == "paper" else {"protocol.n_windows": _STUDY_WINDOWS}
+
+
+@dataclass(frozen=True)
+class CapacityStudy(Task):
+    """What a reservoir remembers and computes of a random input, and how fast it forgets.
+
+    Args:
+        delays: the furthest step back.
+        degree: the highest degree of a product of past inputs.
+        runs: independent runs, each of which is read once.
+        shots: numbers of shots to set beside the exact readings.
+    """
+
+    delays: int = 20
+    degree: int = 4
+    runs: int = 10_000
+    shots: Sequence[int] = (100, 10_000, 1_000_000)
+
+    kind = "capacity_study"
+    ignores = _ENGINE | _LEARNING - {"observables"} | {"data"}
+    preset = "streaming"
+
+    def __post_init__(self) -> None:
+        check_integer("delays", self.delays, 0, 1000)
+        check_integer("degree", self.degree, 1, 20)
+        check_integer("runs", self.runs, 100, 10**7)
+        counts = {check_integer("shots", count, 1, MAX_SHOTS) for count in self.shots}
+        object.__setattr__(self, "shots", tuple(sorted(counts)))
 
 
 @dataclass(frozen=True)

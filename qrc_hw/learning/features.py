@@ -15,7 +15,7 @@ from qrc_hw.learning.protocols import Cut, Protocol
 from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, as_observables, plain_observables
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, observables_of, plain_observables
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
@@ -55,7 +55,7 @@ class FeatureMap:
 
     @cached_property
     def observables(self) -> Observables:
-        return as_observables(self.choice, self.reservoir.n_sites)
+        return observables_of(self.reservoir, self.choice)
 
     @property
     def cuts(self) -> list[Cut]:

@@ -1,7 +1,6 @@
 """From a user's choice of observables to the observables themselves."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 from qiskit.quantum_info import SparsePauliOp
@@ -9,7 +8,8 @@ from qiskit.quantum_info import SparsePauliOp
 from qrc_hw.errors import InputError
 from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, BitStrings, Moments, Observables, Pairs
 from qrc_hw.model.pauli_sums import PauliSums
-from qrc_hw.model.paulis import PauliTerms, checked_terms
+from qrc_hw.model.paulis import PauliTerms, checked_terms, qubits_of
+from qrc_hw.model.reservoir import Reservoir
 
 NAMED_SETS = ("all", "occupations", "pairs", "outcomes")
 DEFAULT_OBSERVABLES = "all"
@@ -17,8 +17,22 @@ DEFAULT_OBSERVABLES = "all"
 ObservableChoice = str | Sequence[SparsePauliOp | PauliTerms] | Observables
 
 
-def as_observables(choice: ObservableChoice, n_sites: int) -> Observables:
-    """The observables that a user's choice stands for on so many sites.
+def observables_of(reservoir: Reservoir, choice: ObservableChoice) -> Observables:
+    """The observables that a user's choice stands for, on the sites that this reservoir reads.
+
+    Raises:
+        InputError: as `as_observables` does, and for an operator on a site that is not read.
+    """
+    sites = [qubit + 1 for qubit in reservoir.read_qubits] if reservoir.reset_sites else None
+    if sites and not isinstance(choice, str | Observables):
+        choice = [_on_read_sites(terms, reservoir) for terms in plain_observables(choice)]  # type: ignore[arg-type]
+    return as_observables(choice, reservoir.n_read, sites)
+
+
+def as_observables(
+    choice: ObservableChoice, n_sites: int, sites: Sequence[int] | None = None
+) -> Observables:
+    """The observables that a user's choice stands for, on so many sites with these numbers.
 
     Raises:
         InputError: for an unknown name, or an operator that does not fit or is not Hermitian.
@@ -27,12 +41,16 @@ def as_observables(choice: ObservableChoice, n_sites: int) -> Observables:
         return choice
     plain = plain_observables(choice)
     if not isinstance(plain, str):
-        return PauliSums(n_sites, plain)
+        return PauliSums(n_sites, plain, sites)
     if plain == "outcomes":
         return BitStrings(n_sites)
+    pairs = NEIGHBOURS if plain == "all" else NO_PAIRS
     if plain == "pairs":
-        return Moments(n_sites, Pairs(*np.array(list(combinations(range(n_sites), 2))).T))
-    return Moments(n_sites, NEIGHBOURS if plain == "all" else NO_PAIRS)
+        pairs = Pairs(*np.triu_indices(n_sites, 1))
+    elif plain == "all" and sites:
+        lower = np.flatnonzero(np.diff(sites) == 1)
+        pairs = Pairs(lower, lower + 1)
+    return Moments(n_sites, pairs, sites)
 
 
 def plain_observables(choice: object) -> str | tuple[PauliTerms, ...]:
@@ -45,3 +63,15 @@ def plain_observables(choice: object) -> str | tuple[PauliTerms, ...]:
             f"SparsePauliOp; got {choice!r}"
         )
     return tuple(checked_terms(each, f"observable {index}") for index, each in enumerate(choice))
+
+
+def _on_read_sites(terms: PauliTerms, reservoir: Reservoir) -> PauliTerms:
+    """An operator may be written on all the sites, or on those that are read."""
+    read = reservoir.read_qubits
+    if len(next(iter(terms))) != reservoir.n_sites:
+        return terms
+    if unread := {qubit for label in terms for qubit in qubits_of(label)} - set(read):
+        raise InputError(
+            f"an observable acts on site {min(unread) + 1}, but only the reset_sites are read"
+        )
+    return {"".join(label[-1 - q] for q in reversed(read)): w for label, w in terms.items()}

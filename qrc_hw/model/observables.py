@@ -1,6 +1,7 @@
 """What is measured: named observables, each a function of the measured bits."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Observables(ABC):
     """An ordered set of observables of a reservoir.
 
     Attributes:
+        n_sites: how many are read.
         pairs: if they are functions of at most two occupations each, the pairs whose ⟨n_j·n_k⟩ are
             needed; otherwise None. The ⟨n_j⟩ followed by those ⟨n_j·n_k⟩ are called the moments.
     """
@@ -104,15 +106,17 @@ class Moments(Observables):
 
     pairs: Pairs
 
-    def __init__(self, n_sites: int, pairs: Pairs) -> None:
+    def __init__(self, n_sites: int, pairs: Pairs, sites: Sequence[int] | None = None) -> None:
+        """`sites` are the numbers in the names, if only some are read."""
         self.n_sites, self.pairs = n_sites, pairs
+        self._sites = np.array(sites or range(1, n_sites + 1))
 
     def __len__(self) -> int:
         return self.n_sites + count_pairs(self.n_sites, self.pairs)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        sites = np.arange(1, self.n_sites + 1)
+        sites = self._sites
         pairs = zip(sites[self.pairs.first], sites[self.pairs.second], strict=True)
         return (*(f"n{j}" for j in sites), *(f"n{j}n{k}" for j, k in pairs))
 

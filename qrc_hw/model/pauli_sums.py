@@ -22,8 +22,11 @@ class PauliSums(Observables):
         weights: (n_observables, n_labels).
     """
 
-    def __init__(self, n_sites: int, sums: Sequence[PauliTerms]) -> None:
-        self.n_sites, self.sums = n_sites, sums
+    def __init__(
+        self, n_sites: int, sums: Sequence[PauliTerms], sites: Sequence[int] | None = None
+    ) -> None:
+        """`sites` are the numbers in the names, if only some are read."""
+        self.n_sites, self.sums, self._sites = n_sites, sums, sites or range(1, n_sites + 1)
         self.labels = list(dict.fromkeys(label for terms in sums for label in terms))
         for label in self.labels:
             if len(label) != n_sites:
@@ -50,7 +53,7 @@ class PauliSums(Observables):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(_name_of(terms) for terms in self.sums)
+        return tuple(_name_of(terms, self._sites) for terms in self.sums)
 
     @property
     def traits(self) -> frozenset[Trait]:
@@ -87,6 +90,7 @@ class PauliSums(Observables):
             basis: PauliSums(
                 self.n_sites,
                 [{k: w for k, w in terms.items() if chosen[k] == basis} for terms in self.sums],
+                self._sites,
             )
             for basis in bases
             if basis in chosen.values()
@@ -121,9 +125,9 @@ def _needs_of(label: str, loss_waits: bool) -> Needs:
     return string | {qubit: label[-1 - qubit] for qubit in qubits_of(label)}
 
 
-def _name_of(terms: PauliTerms) -> str:
+def _name_of(terms: PauliTerms, sites: Sequence[int]) -> str:
     parts = []
     for label, weight in terms.items():
-        product = "".join(f"{label[-1 - qubit]}{qubit + 1}" for qubit in qubits_of(label)) or "I"
+        product = "".join(f"{label[-1 - qubit]}{sites[qubit]}" for qubit in qubits_of(label)) or "I"
         parts.append(product if weight == 1 else f"{weight:g}*{product}")
     return " + ".join(parts).replace("+ -", "- ")

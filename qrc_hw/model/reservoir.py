@@ -24,6 +24,7 @@ from qrc_hw.model.families import (
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.initial_states import GROUND, checked_state, ground_orbitals
 from qrc_hw.model.inputs import Inputs, InputSites, checked_sites, driven_sites, sites_of_drives
+from qrc_hw.model.resets import ResetSites, checked_resets, splits_memory
 from qrc_hw.model.scramble import Scramble
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings import NOT_STORED
@@ -50,6 +51,9 @@ class Reservoir:
             "spread" deals the sites 1, 3, 5, … to the channels, if there are enough of them.
         interaction: V in a further term V·Σ n_j·n_{j+1}.
         scramble: replaces the undriven H by a random matrix.
+        reset_sites: after each input value these are read, and put back to their initial bits.
+            Observables then cover them alone. It needs `n_nodes=1`. "ends" is site 1 and the sites
+            from the middle on.
         couplings: what takes the place of the chain's hopping. The three methods above set it.
         family: the rule that gave the Hamiltonian. `aah` and its like set it, so that an
             experiment can change `delta` or `n_sites`.
@@ -68,6 +72,7 @@ class Reservoir:
     input_sites: InputSites = None
     interaction: float = 0.0
     scramble: Scramble | None = None
+    reset_sites: ResetSites = None
     couplings: Hopping | PauliModel | None = None
     family: Family | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
 
@@ -86,9 +91,12 @@ class Reservoir:
                 self.initial_state, self.site_rates, self.conserves_number
             ),
             "input_sites": checked_sites(self.input_sites, n_sites),
+            "reset_sites": checked_resets(self.reset_sites, n_sites) or None,
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
+        if self.reset_sites:
+            self._check_reset_settings()
         if self.paulis:
             self._check_pauli_settings(self.paulis)
         elif self.couplings and self.initial_state == GROUND:
@@ -210,6 +218,16 @@ class Reservoir:
         return len(self.potential)
 
     @property
+    def read_qubits(self) -> tuple[int, ...]:
+        """The qubits that are measured: those of the `reset_sites`, or else all."""
+        return tuple(int(site) - 1 for site in self.reset_sites or range(1, self.n_sites + 1))
+
+    @property
+    def n_read(self) -> int:
+        """How many bits a reading has."""
+        return len(self.reset_sites or self.potential)
+
+    @property
     def paulis(self) -> PauliModel | None:
         """Its Pauli terms, if it is given by those."""
         return self.couplings if isinstance(self.couplings, PauliModel) else None
@@ -221,6 +239,8 @@ class Reservoir:
             Trait.SCRAMBLE: self.scramble,
             Trait.PAULI_TERMS: self.paulis,
             Trait.NUMBER_CHANGE: self.paulis and not self.conserves_number,
+            Trait.RESETS: self.reset_sites,
+            Trait.INNER_RESETS: splits_memory(self.n_sites, self.read_qubits),
             Trait.INTERACTION: self.interaction,
             Trait.GROUND_STATE: self.initial_state == GROUND,
             Trait.DEPHASING: self.site_rates.dephasing.any(),
@@ -319,7 +339,7 @@ class Reservoir:
     def _kind_of_damping(self) -> Trait:
         if self.rates.jumps == "qubit":
             return Trait.QUBIT_JUMPS
-        if not self.is_free or np.ptp(self.rates.nbar):
+        if not self.is_free or self.reset_sites or np.ptp(self.rates.nbar):
             return Trait.STRING_JUMPS
         return Trait.UNEVEN_LOSS if np.ptp(self.site_rates.loss) else Trait.READOUT_LOSS
 
@@ -337,6 +357,15 @@ class Reservoir:
                 f"the dissipation has rates for {self.rates.n_sites} sites, but there are "
                 f"{self.n_sites}"
             )
+
+    def _check_reset_settings(self) -> None:
+        if self.n_nodes != 1:
+            raise InputError(
+                f"reset_sites are read once for each input value, so give n_nodes=1, and "
+                f"not {self.n_nodes}"
+            )
+        if self.initial_state == GROUND:
+            raise InputError('reset_sites go back to their initial bits, and "ground" has none')
 
     def _check_pauli_settings(self, paulis: PauliModel) -> None:
         if paulis.drives and self.input_sites is not None:

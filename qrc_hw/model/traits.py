@@ -13,8 +13,10 @@ class Trait(Enum):
     SCRAMBLE = "a scrambled Hamiltonian"
     NUMBER_CHANGE = "Pauli terms that change the particle number"
     PAULI_TERMS = "a Hamiltonian of Pauli terms"
-    STRING_JUMPS = "fermionic damping of fermions that are not free, or with an uneven nbar"
+    STRING_JUMPS = "fermionic damping of fermions that are not free, are reset, or have uneven nbar"
     UNEVEN_LOSS = "fermionic damping that differs between the sites"
+    INNER_RESETS = "reset sites that lie between others"
+    RESETS = "reset sites"
     INTERACTION = "an interaction"
     QUBIT_JUMPS = "damping by qubit jumps"
     GROUND_STATE = 'the initial state "ground"'

@@ -21,13 +21,17 @@ def signal_seeds(
 
     Its place keeps copies of a signal independent. Its content keeps two runs with one seed, such
     as a training and a test set, independent. Neither depends on threads or chunks.
+    With resets only the input up to the first reading counts, so no shot depends on a later one.
     """
     # Not the reservoir's repr: a saved model must draw the same shots once that has more fields.
     model = (reservoir.kappa, reservoir.hold, reservoir.initial_state, *reservoir.potential)
     shared = hashlib.blake2b(f"{root} {model} {reservoir.rates.t2}".encode(), digest_size=16)
-    shared.update(feed.read_at.tobytes() + feed.basis.encode())
+    read_at, signals = feed.read_at, feed.signals
+    if reservoir.reset_sites:
+        read_at, signals = read_at[:1], signals[:, : read_at[0] + 1]
+    shared.update(read_at.tobytes() + feed.basis.encode())
     digests = []
-    for place, signal in zip(count(position, stride), feed.signals):
+    for place, signal in zip(count(position, stride), signals):
         digest = shared.copy()
         digest.update(place.to_bytes(8, "little") + signal.tobytes())
         digests.append(digest.digest())

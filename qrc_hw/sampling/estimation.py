@@ -13,7 +13,13 @@ from qrc_hw.model.flips import Flips
 from qrc_hw.model.observables import Observables, all_outcomes
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
-from qrc_hw.sampling.mitigation import MOST_JOINT_GAIN, ReadoutErrors, check_mitigation, scores
+from qrc_hw.sampling.mitigation import (
+    MOST_JOINT_GAIN,
+    Correction,
+    ReadoutErrors,
+    check_mitigation,
+    scores,
+)
 
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
 
@@ -40,6 +46,9 @@ class Outcomes:
         _, n_realisations, shots, n_bytes = packed.shape
         flat = np.ascontiguousarray(packed).reshape(-1, n_bytes)
         whole = flat.view(f"u{n_bytes}" if n_bytes in (1, 2, 4, 8) else f"V{n_bytes}").ravel()
+        if n_bytes == 1 and shots >= 2**n_qubits:  # counting is then far faster than sorting
+            counts = [np.bincount(row, minlength=2**n_qubits) for row in whole.reshape(-1, shots)]
+            return cls.of_weights(np.reshape(counts, (-1, n_realisations, 2**n_qubits)), shots)
         _, first, which = np.unique(whole, return_index=True, return_inverse=True)
         bits = np.unpackbits(flat[first], axis=1, count=n_qubits, bitorder="little")
         counts = csr_array((np.ones(len(flat)), (np.arange(len(flat)) // shots, which)))
@@ -88,12 +97,16 @@ class Estimator:
         reservoir = self.reservoir
         if self.basis != Z_BASIS or (self.includes_loss and reservoir.site_rates.loss.any()):
             return False
-        return reservoir.loss_commutes and reservoir.conserves_number
+        return reservoir.loss_commutes and reservoir.conserves_number and not reservoir.reset_sites
 
     @property
     def loss_waits(self) -> bool:
         """Whether there is loss and gain to average over."""
         return not self.includes_loss and Trait.READOUT_LOSS in self.reservoir.traits
+
+    def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
+        """These errors, if the mitigation corrects the readout."""
+        return errors if self.mitigation in ("auto", "readout") else None
 
     def estimate(
         self,
@@ -108,7 +121,7 @@ class Estimator:
             readings: the index of each reading, which gives its time.
             errors: the tile's readout errors, if any are known.
         """
-        readout = errors if self.mitigation in ("auto", "readout") else None
+        readout = self.undone(errors)
         selects = self.mitigation in ("auto", "postselect") and self.keeps_number
         if readout and readout.noise_gain > MOST_JOINT_GAIN:
             selects = False
@@ -147,7 +160,7 @@ def require_score_memory(n_outcomes: int, observables: Observables) -> None:
 def estimate_outcomes(
     outcomes: Outcomes,
     observables: Observables,
-    readout: ReadoutErrors | None = None,
+    readout: Correction | None = None,
     n_particles: int | None = None,
     flips: Flips | None = None,
 ) -> np.ndarray:

@@ -8,15 +8,38 @@ import numpy as np
 
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
 
 KEY_BYTES = 16
 
 
-def reading_keys(feed: Feed, n_nodes: int) -> Iterator[bytes]:
-    """A name for each reading of each signal, from its basis and the input up to it alone.
+def circuit_readings(feed: Feed, reservoir: Reservoir) -> Feed:
+    """With only the readings that end a circuit on a device. With resets, one holds them all."""
+    return feed.only(feed.read_at[-1]) if reservoir.reset_sites else feed
+
+
+def shot_bytes(reservoir: Reservoir, reading: int) -> int:
+    """The size of one shot of the circuit that ends with this reading."""
+    n_readings = reading + 1 if reservoir.reset_sites else 1
+    return -(-n_readings * reservoir.n_read // 8)
+
+
+def step_readings(packed: np.ndarray, read_at: np.ndarray, n_read: int) -> np.ndarray:
+    """From whole shots (…, n_bytes) with resets, to these readings (n_readings, …, n_bytes)."""
+    readings = []
+    for first in (read_at * n_read).tolist():
+        span = packed[..., first // 8 : -(-(first + n_read) // 8)]
+        bits = np.unpackbits(span, axis=-1, bitorder="little")[..., first % 8 :][..., :n_read]
+        readings.append(np.packbits(bits, axis=-1, bitorder="little"))
+    return np.array(readings)
+
+
+def reading_keys(feed: Feed, reservoir: Reservoir) -> Iterator[bytes]:
+    """A name for each circuit of each signal, from its basis and the input up to its end alone.
 
     Run folders store these names, so the recipe is part of their format.
     """
+    feed, n_nodes = circuit_readings(feed, reservoir), reservoir.n_nodes
     for signal in (feed.signals + 0.0).astype("<f8"):  # adding 0 makes −0 into 0
         fed, digest = 0, hashlib.blake2b(bytes([feed.n_channels % 256]), digest_size=KEY_BYTES)
         for reading in feed.read_at.tolist():

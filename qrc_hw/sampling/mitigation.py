@@ -7,7 +7,7 @@ weights. Shots stay independent, so the error bars carry the whole cost of mitig
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -31,10 +31,18 @@ def check_mitigation(mitigation: str, keeps_number: bool = True) -> None:
     if mitigation == "postselect" and not keeps_number:
         raise InputError(
             "post-selection needs a fixed particle number, which is lost under qubit jumps or any "
-            "other loss that the shots show, under a Hamiltonian that changes it, and in a "
-            'measurement of X or Y; use the mitigation "auto", which selects where it can, or '
+            "other loss that the shots show, under resets or a Hamiltonian that changes it, and "
+            'in a measurement of X or Y; use the mitigation "auto", which selects where it can, or '
             '"readout"'
         )
+
+
+class Correction(Protocol):
+    """What undoes readout errors. `ReadoutErrors` describes its methods."""
+
+    def corrected(self, bits: np.ndarray) -> np.ndarray: ...
+
+    def variations(self, groups: Sequence[np.ndarray]) -> Iterator[Self]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +74,10 @@ class ReadoutErrors:
         object.__setattr__(self, "down", down)
 
     @classmethod
-    def published(cls, chain: Device) -> Self:
-        """As the chain's calibration gives them."""
-        up, down = np.array([(qubit.read_up, qubit.read_down) for qubit in chain.qubits]).T
+    def published(cls, chain: Device, qubits: Sequence[int] | None = None) -> Self:
+        """As the chain's calibration gives them, for all its qubits or for these."""
+        read = chain.qubits if qubits is None else [chain.qubits[qubit] for qubit in qubits]
+        up, down = np.array([(qubit.read_up, qubit.read_down) for qubit in read]).T
         return cls(up, down)
 
     @classmethod
@@ -129,7 +138,7 @@ class ReadoutErrors:
 def scores(
     bits: np.ndarray,
     observables: Observables,
-    readout: ReadoutErrors | None,
+    readout: Correction | None,
     n_particles: int | None,
     flips: Flips | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -35,8 +35,8 @@ def check_sampling(circuits: Compiler | None, shots: int | None, seed: int | Non
 
 
 def device_circuits(reservoir: Reservoir) -> Compiler:
-    """The default where gates are noisy. Pauli terms have no compressed circuits."""
-    return Trotter() if reservoir.paulis else Compressed()
+    """The default where gates are noisy. Some kinds of model have no compressed circuits."""
+    return Trotter() if reservoir.paulis or reservoir.reset_sites else Compressed()
 
 
 class Placement(NamedTuple):
@@ -72,7 +72,7 @@ class Plan:
 
     def on(self, device: Device, tiles: TileChoice) -> Self:
         """This plan on a device's best chains, or on those listed."""
-        chosen = choose_tiles(device, self.reservoir.n_sites, tiles)
+        chosen = choose_tiles(self._as_read(device), self.reservoir.n_sites, tiles)
         return replace(self, device=device, tiles=chosen)
 
     def with_random_phases(self) -> Self:
@@ -102,7 +102,15 @@ class Plan:
     @cached_property
     def chains(self) -> list[Device]:
         """The calibration of each tile."""
-        return [self.device.chain(tile) for tile in self.tiles] if self.device else []
+        return [self._as_read(self.device.chain(t)) for t in self.tiles] if self.device else []
+
+    @property
+    def n_sharing(self) -> int:
+        """How many tiles share a reading's shots.
+
+        With resets all of them do, or their differences would show as steps in a long series.
+        """
+        return len(self.tiles) if self.reservoir.reset_sites and self.tiles else 1
 
     @property
     def n_realisations(self) -> int:
@@ -111,10 +119,15 @@ class Plan:
 
     @property
     def shots_per_circuit(self) -> int | None:
-        """A reading's shots are shared among its realisations, rounding up."""
+        """A reading's shots are shared among its realisations and tiles, rounding up."""
         if self.shots is None:
             return None
-        return -(-self.shots // self.n_realisations)
+        return -(-self.shots // (self.n_realisations * self.n_sharing))
+
+    @property
+    def kept_shots(self) -> int:
+        """The shots of each realisation that count, over all the tiles."""
+        return -(-(self.shots or 0) // self.n_realisations)
 
     @property
     def n_repeats(self) -> int:
@@ -133,7 +146,7 @@ class Plan:
     @property
     def n_check_sets(self) -> int:
         """How often a job's readout check prepares each of its two patterns."""
-        wanted = max(READOUT_CHECK_SHOTS, (self.shots or 0) / 4)
+        wanted = max(READOUT_CHECK_SHOTS, (self.shots or 0) / self.n_sharing / 4)
         return round(wanted / self.shots_per_set)
 
     @property
@@ -142,3 +155,6 @@ class Plan:
         if not self.twirled:
             return 1
         return max(n for n in range(1, 9) if self.shots_per_set % n == 0)
+
+    def _as_read(self, device: Device) -> Device:
+        return device.in_mid_circuit if self.reservoir.reset_sites else device

@@ -9,7 +9,12 @@ from qiskit.primitives import BitArray
 
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.bases import Z_BASIS, checked_basis, describe_bases
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, as_observables
+from qrc_hw.model.observable_choice import (
+    DEFAULT_OBSERVABLES,
+    ObservableChoice,
+    as_observables,
+    observables_of,
+)
 from qrc_hw.model.observables import Observables
 from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
@@ -54,19 +59,9 @@ class Samples:
                 post-selection that would change the model.
         """
         estimator = replace(self.estimator, mitigation=mitigation or self.estimator.mitigation)
-        reservoir = estimator.reservoir
-        wanted = as_observables(observables, reservoir.n_sites)
-        _require_readable(wanted, estimator.basis, estimator.loss_waits)
-        packed = _packed(self.bits, self.n_realisations)
-        readings = np.tile(self.read_at, self.bits.shape[0])
-        found = np.empty((2, len(packed), len(wanted)))
-        for index in np.unique(self.readout_of):
-            for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
-                outcomes = Outcomes.of_shots(packed[rows], reservoir.n_sites)
-                errors = self.readouts[index]
-                found[:, rows] = estimator.estimate(outcomes, readings[rows], wanted, errors)
-        values, stderr = found.reshape(2, *self.bits.shape, -1)
-        return Trace(values, stderr, reservoir.reading_times(self.read_at), wanted.names)
+        wanted = self._readable(observables)
+        values, stderr = self._estimated(wanted, estimator)
+        return Trace(values, stderr, estimator.reservoir.reading_times(self.read_at), wanted.names)
 
     def reordered(self, order: np.ndarray) -> Self:
         """With these of its readings, in this order."""
@@ -76,6 +71,25 @@ class Samples:
             read_at=self.read_at[order],
             readout_of=self.readout_of[:, order],
         )
+
+    def _readable(self, choice: ObservableChoice) -> Observables:
+        wanted = observables_of(self.estimator.reservoir, choice)
+        _require_readable(wanted, self.estimator.basis, self.estimator.loss_waits)
+        return wanted
+
+    def _estimated(self, observables: Observables, estimator: Estimator) -> np.ndarray:
+        """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+        packed = packed_shots(self.bits, self.n_realisations)
+        readings = np.tile(self.read_at, self.bits.shape[0])
+        found = np.empty((2, len(packed), len(observables)))
+        for index in np.unique(self.readout_of):
+            for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
+                outcomes, errors = (
+                    Outcomes.of_shots(packed[rows], self.bits.num_bits),
+                    self.readouts[index],
+                )
+                found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
+        return found.reshape(2, *self.bits.shape, -1)
 
 
 class Estimates(NamedTuple):
@@ -117,7 +131,7 @@ def estimate(
         check_integer("n_particles", n_particles, 0, bits.num_bits)
     if readout is not None and len(readout.up) != bits.num_bits:
         raise InputError(f"readout has {len(readout.up)} qubits, but a shot has {bits.num_bits}")
-    wanted, packed = as_observables(observables, bits.num_bits), _packed(bits, 1)
+    wanted, packed = as_observables(observables, bits.num_bits), packed_shots(bits, 1)
     basis = checked_basis(basis, bits.num_bits)
     _require_readable(wanted, basis, loss_waits=False)
     if n_particles is not None and basis != Z_BASIS:
@@ -145,7 +159,7 @@ def _require_readable(observables: Observables, basis: str, loss_waits: bool) ->
         )
 
 
-def _packed(bits: BitArray, n_realisations: int) -> np.ndarray:
+def packed_shots(bits: BitArray, n_realisations: int) -> np.ndarray:
     """(n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
     return bits.array[..., ::-1].reshape(bits.size, n_realisations, -1, bits.array.shape[-1])
 

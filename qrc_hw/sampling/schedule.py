@@ -12,7 +12,7 @@ from qrc_hw.devices.noise import contrast_loss
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
-from qrc_hw.sampling.jobs import KEY_BYTES, Job, Pub, reading_keys
+from qrc_hw.sampling.jobs import KEY_BYTES, Job, Pub, circuit_readings, reading_keys
 from qrc_hw.sampling.plan import Plan
 
 MAX_READINGS = 5_000_000  # in one schedule; the paper's whole protocol has 50,000
@@ -38,7 +38,8 @@ class Schedule:
     """Every reading of some streams, on the tile and at the moment that the plan gives it.
 
     A reading is named by its input, and is run only once. Where that leaves some out, a few others
-    change tiles to keep the loads even, since the fullest tile sets the cost.
+    change tiles to keep the loads even, since the fullest tile sets the cost. With resets, a
+    signal's readings are one circuit, which runs on every tile.
 
     Args:
         known: the names of readings that have been measured before.
@@ -59,14 +60,17 @@ class Schedule:
         order = np.lexsort([entries["moment"], circuits])
         entries, (_, starts) = entries[order], np.unique(circuits[order], return_index=True)
         groups = np.split(entries, starts)[1:]
-        if not is_new.all():
-            for group in groups:
-                _level(group["tile"], len(plan.tiles))
-        used, entries["tile"] = np.unique(entries["tile"], return_inverse=True)
-        tiles = tuple(plan.tiles[tile] for tile in used) or plan.tiles
-        self.plan = replace(plan.with_random_phases(), tiles=tiles)
-        self.n_readings = len(entries)
-        self._rounds = [_in_rounds(group, len(tiles)) for group in groups]
+        self.plan, self.n_readings = plan.with_random_phases(), len(entries)
+        if plan.reservoir.reset_sites:
+            self._rounds = [np.repeat(group[:, None], len(plan.tiles), axis=1) for group in groups]
+        else:
+            if not is_new.all():
+                for group in groups:
+                    _level(group["tile"], len(plan.tiles))
+            used, entries["tile"] = np.unique(entries["tile"], return_inverse=True)
+            tiles = tuple(plan.tiles[tile] for tile in used) or plan.tiles
+            self.plan = replace(self.plan, tiles=tiles)
+            self._rounds = [_in_rounds(group, len(tiles)) for group in groups]
         counts = [(_depth_of(rounds), len(rounds)) for rounds in self._rounds]
         self.shares = job_shares(self.plan, counts, self._n_channels) if plan.shots else []
 
@@ -125,12 +129,13 @@ class Schedule:
         parts, is_new, seen = [], list[bool](), set[bytes]()
         for stream in streams:
             for feed, position in with_positions(stream, plan.n_passes):
-                check_reading_count(len(is_new) + len(feed) * len(feed.read_at))
-                keys = list(reading_keys(feed, plan.reservoir.n_nodes))
+                ends = circuit_readings(feed, plan.reservoir)
+                check_reading_count(len(is_new) + len(ends) * len(ends.read_at))
+                keys = list(reading_keys(ends, plan.reservoir))
                 for key in keys:
                     is_new.append(key not in seen and key not in known)
                     seen.add(key)
-                parts.append(_entries_of(plan, feed, position, keys))
+                parts.append(_entries_of(plan, ends, position, keys))
                 parts[-1]["feed"] = len(self._positions)
                 parts[-1]["basis"] = self._bases.setdefault(feed.basis, len(self._bases))
                 self._positions.append(position)
@@ -166,22 +171,25 @@ def circuit_cost(
 ) -> dict[str, Any]:
     """The part of a cost that needs no device. `deepest` is a depth in blocks."""
     program = plan.circuits.program(plan.reservoir, n_channels)
-    shots = plan.shots_per_circuit
     return {
         "compiler": repr(plan.circuits),
         "circuits": n_readings,
         "bases": n_bases,
-        "shots": None if shots is None else shots * plan.n_realisations,
+        "shots": plan.kept_shots * plan.n_realisations or None,
         "two_qubit_gates": program.two_qubit_gates(deepest),
     }
 
 
 @lru_cache(maxsize=16)
 def contrast(plan: Plan, n_blocks: int, n_channels: int) -> float:
-    """The share of its contrast that ⟨n_j⟩ keeps after so many blocks, on the median tile."""
+    """The share of its contrast that ⟨n_j⟩ keeps after so many blocks, on the median tile.
+
+    Resets renew it, so there one block counts.
+    """
+    n_blocks = 1 if plan.reservoir.reset_sites else n_blocks
     program = plan.circuits.program(plan.reservoir, n_channels)
     losses = [program.total(partial(contrast_loss, chain=c), n_blocks) for c in plan.chains]
-    return float(np.exp(-np.median(losses)))
+    return float(np.exp(-np.median(losses or 0.0)))
 
 
 def job_shares(plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int) -> list[JobShare]:

@@ -13,6 +13,7 @@ from qrc_hw.simd import lanes_of
 from qrc_hw.solvers import density_kernel
 from qrc_hw.solvers.density_kernel import Hops, Jumps, Sums, Tables
 from qrc_hw.solvers.sectors import Sectors, operators_on
+from qrc_hw.solvers.starts import Starts
 
 _TOLERANCE = 1e-11  # per step
 _TILE = 72
@@ -24,7 +25,6 @@ class DensityBlocks:
     Args:
         rates: loss and gain lead from one state to another if all 2^N are there. Otherwise they
             only let the blocks decay.
-        starts: each block at the start.
     """
 
     def __init__(
@@ -32,7 +32,6 @@ class DensityBlocks:
         reservoir: Reservoir,
         sectors: Sectors,
         rates: SiteRates,
-        starts: Sequence[np.ndarray],
     ) -> None:
         self.reservoir, self.sectors, self.rates = reservoir, sectors, rates
         sizes = np.diff(sectors.first)
@@ -41,9 +40,22 @@ class DensityBlocks:
         self.column = np.concatenate([np.arange(size) for size in sizes])
         corners = np.cumsum(sizes * self._strides) - sizes * self._strides
         self.row = np.repeat(corners, sizes) + self.column * np.repeat(self._strides, sizes)
-        self.start = self._stored([block.real + block.imag for block in starts])
         self._decay = self._stored([self._decay_rates(block) for block in sectors.blocks])
-        self._n_channels = 0
+        self.size, self._n_channels = len(self._decay), 0
+
+    def start_from(self, blocks: Sequence[np.ndarray]) -> Starts:
+        """The start at which each block is this matrix, for all signals."""
+        stored = self._stored([block.real + block.imag for block in blocks])
+        return Starts(np.flatnonzero(stored), stored[stored != 0][None])
+
+    def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Where the elements between these states are stored."""
+        return self.row[rows] + self.column[columns]
+
+    @property
+    def drive_width(self) -> float:
+        """A bound on the energy differences that inputs of size 1 add, once it is prepared."""
+        return self._operators.drive_width
 
     def prepare(self, n_channels: int) -> None:
         """Call it before `evolve`, and not from several threads."""
@@ -80,14 +92,14 @@ class DensityBlocks:
         element, target = (index.astype(np.int64) for index in table.coords)
         links = is_kept[element]
         return Sums(
-            np.where(is_kept, self.row[rows] + self.column[columns], 0),
+            np.where(is_kept, self.places(rows, columns), 0),
             element[links],
             target[links],
             table.data[links].astype(float),
             table.shape[1],
         )
 
-    def evolve(self, feed: Feed, sums: Sums, width: int) -> np.ndarray:
+    def evolve(self, starts: Starts, feed: Feed, sums: Sums, width: int) -> np.ndarray:
         """Those sums, (n_signals, n_readings, n_sums), with so many signals advancing at once."""
         reservoir, operators = self.reservoir, self._operators
         decay = float(self._decay.max())
@@ -102,7 +114,7 @@ class DensityBlocks:
             stops = expansion.stops(feed.read_at, reservoir.n_nodes)
             values[rows] = density_kernel.evolve(
                 self._tables,
-                self.start,
+                starts if len(starts.values) == 1 else Starts(starts.places, starts.values[rows]),
                 feed.signals[rows],
                 expansion,
                 stops,

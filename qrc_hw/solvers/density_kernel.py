@@ -11,6 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrc_hw.chebyshev import Expansion
 from qrc_hw.simd import Lanes, fma, kernel, load, splat, store, vectors
+from qrc_hw.solvers.starts import Starts, load_starts
 
 
 class Hops(NamedTuple):
@@ -59,7 +60,7 @@ class Sums(NamedTuple):
 @kernel
 def evolve(
     tables: Tables,
-    start: np.ndarray,
+    starts: Starts,
     signals: np.ndarray,
     expansion: Expansion,
     stops: np.ndarray,
@@ -68,7 +69,7 @@ def evolve(
 ) -> np.ndarray:
     """The sums at each stop, (n_signals, n_stops, n_sums)."""
     n_sources, n_states = tables.energy.shape
-    size, width, n_watched = len(start), len(lanes), len(sums.watched)
+    size, width, n_watched = len(tables.decay), len(lanes), len(sums.watched)
     n_rows, n_terms = expansion.coefficients.shape
     out = np.empty((len(signals), len(stops), sums.n_sums))
     newer, older, total = vectors(size, lanes), vectors(size, lanes), vectors(size, lanes)
@@ -80,8 +81,7 @@ def evolve(
 
     for first in range(0, len(signals), width):
         live = min(width, len(signals) - first)
-        for element in range(size):
-            store(total, element, splat(start[element], lanes))
+        load_starts(total, starts, first, lanes)
         reading = 0
         for piece in range(stops[-1] // n_rows + 1):
             for channel in range(n_sources - 1):

@@ -18,7 +18,7 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.solvers.density_blocks import DensityBlocks
 from qrc_hw.solvers.full_matrix import FullMatrix
-from qrc_hw.solvers.sectors import Sectors, one_block, pauli_elements, with_numbers
+from qrc_hw.solvers.sectors import Sectors, pauli_elements, reachable_sectors, with_numbers
 from qrc_hw.solvers.slater import slater_moments, slater_probabilities
 from qrc_hw.solvers.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
 
@@ -40,7 +40,7 @@ class Evolution(ABC):
     def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
         self.reservoir, self.observables = reservoir, observables
         pairs = observables.pairs
-        self.moments = None if pairs is None else Moments(reservoir.n_sites, pairs)
+        self.moments = None if pairs is None else Moments(observables.n_sites, pairs)
         self.strings = None
         if isinstance(observables, PauliSums) and Trait.OTHER_BASIS in observables.traits:
             self.strings = observables
@@ -120,22 +120,23 @@ class ReducedMatrices(Evolution):
         orbitals = reservoir.initial_orbitals()
         one_body = orbitals @ orbitals.conj().T - self.steady * np.eye(n)
         columns = {1: slice(n), 2: slice(n, None)} if len(self.moments) > n else {1: slice(n)}
-        self.width, self.parts = _width(comb(n, len(columns)) ** 2), []
+        self.width, self.parts = lanes_for(comb(n, len(columns)) ** 2), []
         for n_bodies, wanted in columns.items():
             sector = with_numbers(reservoir, range(n_bodies, n_bodies + 1))
             decay = SiteRates(rates.dephasing, damping, np.zeros(n))
-            blocks = DensityBlocks(reservoir, sector, decay, [_minors(one_body, sector.bits)])
+            blocks = DensityBlocks(reservoir, sector, decay)
+            start = blocks.start_from([_minors(one_body, sector.bits)])
             diagonal = np.arange(len(sector.bits))
             counted = self.moments.evaluate(sector.bits)[:, wanted]
-            self.parts.append((blocks, blocks.sums(diagonal, diagonal, counted)))
+            self.parts.append((blocks, start, blocks.sums(diagonal, diagonal, counted)))
 
     def prepare(self, feed: Feed) -> None:
-        for blocks, _ in self.parts:
+        for blocks, _, _ in self.parts:
             blocks.prepare(feed.n_channels)
 
     def solve(self, feed: Feed) -> np.ndarray:
         assert self.moments is not None
-        parts = [blocks.evolve(feed, sums, self.width) for blocks, sums in self.parts]
+        parts = [blocks.evolve(start, feed, sums, self.width) for blocks, start, sums in self.parts]
         moments = np.concatenate(parts, axis=-1)
         if self.steady:  # this adds it to each occupation
             shift = np.array([self.steady])
@@ -181,15 +182,14 @@ class AllBlocks(Evolution):
         sectors = self.sectors()
         self.bits, start = sectors.bits, initial_amplitudes(reservoir, sectors.bits)
         starts = [np.outer(start[block], start[block].conj()) for block in sectors.blocks]
-        self.blocks = DensityBlocks(reservoir, sectors, self.rates(), starts)
+        self.blocks = DensityBlocks(reservoir, sectors, self.rates())
+        self.start = self.blocks.start_from(starts)
         self.sums = self.blocks.sums(*_watched(self, self.bits))
-        self.width = _width(len(self.blocks.start))
+        self.width = lanes_for(self.blocks.size)
 
     def sectors(self) -> Sectors:
         """The states that can be reached."""
-        if self.reservoir.conserves_number:
-            return with_numbers(self.reservoir, range(self.reservoir.n_sites + 1))
-        return one_block(self.reservoir.n_sites)
+        return reachable_sectors(self.reservoir)
 
     def rates(self) -> SiteRates:
         """Those that act as the state evolves."""
@@ -202,7 +202,9 @@ class AllBlocks(Evolution):
         return max(self.sums.n_sums, len(self.observables))
 
     def solve(self, feed: Feed) -> np.ndarray:
-        return _means_from(self, self.bits, self.blocks.evolve(feed, self.sums, self.width))
+        return _means_from(
+            self, self.bits, self.blocks.evolve(self.start, feed, self.sums, self.width)
+        )
 
 
 class OneBlock(AllBlocks):
@@ -224,7 +226,7 @@ class OneBlock(AllBlocks):
     def solve(self, feed: Feed) -> np.ndarray:
         if Trait.READOUT_LOSS not in self.reservoir.traits:
             return super().solve(feed)
-        sums = self.blocks.evolve(feed, self.sums, self.width)
+        sums = self.blocks.evolve(self.start, feed, self.sums, self.width)
         if self.moments:
             return self.from_moments(feed, sums)
         outcomes = BitStrings(self.reservoir.n_sites).from_populations(sums, self.bits)
@@ -279,7 +281,7 @@ def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
     return matrix[np.ix_(a, a)] * matrix[np.ix_(b, b)] - matrix[np.ix_(a, b)] * matrix[np.ix_(b, a)]
 
 
-def _width(n_elements: int) -> int:
+def lanes_for(n_elements: int) -> int:
     """Wide vectors spread the cost of the index tables best, until they overflow the cache."""
     if n_elements <= min(30_000, _WIDE_ELEMENTS):
         return 16

@@ -5,19 +5,23 @@ is kept as the real matrix R = Re ρ + Im ρ, in the gauge c_j → i^j·c_j, whe
 rotation. Gates that only rescale elements are gathered, and applied in one pass when due.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, Kind
+from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_device_noise
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 from qrc_hw.solvers.noisy_hops import N_ENTRIES, Channels, joined
+from qrc_hw.solvers.starts import Starts, load_starts
 
 WIDTH = 8  # circuits at once
 _WIDE_ELEMENTS = 3_000_000  # larger states take one circuit at a time, to spare memory
+
+Ends = tuple[np.ndarray, np.ndarray]  # the states a and b of some elements ρ_ab
 
 
 class _Basis(NamedTuple):
@@ -55,14 +59,36 @@ def block_probabilities(circuits: Circuits, chain: Device | None = None) -> np.n
     k = len(program.occupied)
     sectors = range(k, k + 1) if program.conserves_number else range(program.n_qubits + 1)
     basis = _basis(program.n_qubits, sectors)
-    return _run(
-        basis,
-        sum(1 << qubit for qubit in program.occupied),
-        *joined(program),
-        circuits.parameters,
-        circuits.stops,
-        lanes_of(_width(basis.size)),
+    bits = np.array([sum(1 << qubit for qubit in program.occupied)])
+    start = Starts(_places(basis, bits, bits), np.ones((1, 1)))
+    diagonal, lanes = _places(basis, basis.states, basis.states), lanes_of(_width(basis.size))
+    probabilities = np.zeros((len(circuits), len(circuits.stops), 2**program.n_qubits))
+    probabilities[..., basis.states] = _run(
+        basis, start, diagonal, False, *joined(program), circuits.parameters, circuits.stops, lanes
     )
+    return probabilities
+
+
+def one_block(
+    program: GateProgram, chain: Device | None, placed: Ends, watched: Ends
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """The function from rows of the placed elements and of parameters, to the watched elements."""
+    gates = joined(program if chain is None else with_device_noise(program, chain))
+    basis = _basis(program.n_qubits, range(program.n_qubits + 1))
+    places, seen = _places(basis, *placed), _places(basis, *watched)
+    once, lanes = np.ones(1, np.int64), lanes_of(_width(basis.size))
+
+    def run(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        parameters = np.ascontiguousarray(rows[:, None])
+        return _run(basis, Starts(places, values), seen, True, *gates, parameters, once, lanes)[
+            :, 0
+        ]
+
+    return run
+
+
+def _places(basis: _Basis, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return basis.row[rows] + basis.column[columns]
 
 
 @lru_cache(maxsize=4)
@@ -81,7 +107,9 @@ def _basis(n_qubits: int, sectors: range) -> _Basis:
 @kernel
 def _run(
     basis: _Basis,
-    start: int,
+    starts: Starts,
+    watched: np.ndarray,
+    watches_coherences: bool,
     gates: GateArrays,
     channels: Channels,
     parameters: np.ndarray,
@@ -89,15 +117,14 @@ def _run(
     lanes: Lanes,
 ) -> np.ndarray:
     n, width = basis.n_qubits, len(lanes)
-    out = np.zeros((len(parameters), len(stops), 1 << n))
+    out = np.empty((len(parameters), len(stops), len(watched)))
     rho = vectors(basis.size, lanes)
     is_copied = len(stops) > 1 and gates.closing < len(gates.kind)
     spare = vectors(basis.size if is_copied else 0, lanes)
     for first in range(0, len(parameters), width):
         rows = parameters[first : first + width]
         pending = _Pending(np.zeros((n, width)), np.zeros(n), np.ones(n), np.zeros(n, np.bool_))
-        rho[:] = 0.0
-        store(rho, basis.row[start] + basis.column[start], splat(1.0, lanes))
+        load_starts(rho, starts, first, lanes)
         _apply(basis, rho, pending, gates, channels, (0, gates.opened), rows[:, 0], lanes)
         stop = 0
         for block in range(stops[-1]):
@@ -114,10 +141,11 @@ def _run(
                 waiting = _Pending(phases.copy(), pair_phases.copy(), coherence.copy(), due.copy())
             part = (gates.closing, len(gates.kind))
             _apply(basis, closed, waiting, gates, channels, part, rows[:, block], lanes)
+            if watches_coherences:
+                _flush(basis, closed, waiting, vectors(2 << n, lanes), lanes)
             for lane in range(len(rows)):
-                for state in basis.states:
-                    at = (basis.row[state] + basis.column[state]) * width + lane
-                    out[first + lane, stop, state] = closed[at]
+                for index, at in enumerate(watched):
+                    out[first + lane, stop, index] = closed[at * width + lane]
             stop += 1
     return out
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
+from qrc_hw.solvers.starts import Starts, load_starts
 
 _WIDTH = 8  # circuits at once
 _WIDE_ELEMENTS = 2**22  # larger states take one circuit at a time, to spare memory
@@ -35,6 +36,7 @@ class Passes(NamedTuple):
     gain: np.ndarray
     opened: int
     closing: int
+    size: int  # of the vector
 
 
 def state_bytes(n_elements: int) -> int:
@@ -43,14 +45,10 @@ def state_bytes(n_elements: int) -> int:
 
 
 def run_passes(
-    passes: Passes,
-    start: np.ndarray,
-    watched: np.ndarray,
-    parameters: np.ndarray,
-    stops: np.ndarray,
+    passes: Passes, starts: Starts, watched: np.ndarray, parameters: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
     """The watched elements at each stop, (n_circuits, n_stops, n_watched)."""
-    return _run(passes, start, watched, parameters, stops, lanes_of(_width(len(start))))
+    return _run(passes, starts, watched, parameters, stops, lanes_of(_width(passes.size)))
 
 
 def _width(n_elements: int) -> int:
@@ -60,7 +58,7 @@ def _width(n_elements: int) -> int:
 @kernel
 def _run(
     passes: Passes,
-    start: np.ndarray,
+    starts: Starts,
     watched: np.ndarray,
     parameters: np.ndarray,
     stops: np.ndarray,
@@ -68,20 +66,19 @@ def _run(
 ) -> np.ndarray:
     width, n_passes = len(lanes), len(passes.stride)
     out = np.empty((len(parameters), len(stops), len(watched)))
-    state = vectors(len(start), lanes)
+    state = vectors(passes.size, lanes)
     is_copied = len(stops) > 1 and passes.closing < n_passes
-    closed = vectors(len(start), lanes) if is_copied else state
+    closed = vectors(passes.size, lanes) if is_copied else state
     for first in range(0, len(parameters), width):
         rows, stop = parameters[first : first + width], 0
-        for at, value in enumerate(start):
-            store(state, at, splat(value, lanes))
+        load_starts(state, starts, first, lanes)
         _apply(passes, state, (0, passes.opened), rows[:, 0], lanes)
         for block in range(stops[-1]):
             _apply(passes, state, (passes.opened, passes.closing), rows[:, block], lanes)
             if block + 1 < stops[stop]:
                 continue
             if is_copied:  # the run goes on from before the closing gates
-                for at in range(len(start)):
+                for at in range(passes.size):
                     store(closed, at, load(state, at, lanes))
             _apply(passes, closed, (passes.closing, n_passes), rows[:, block], lanes)
             for lane in range(len(rows)):

@@ -6,6 +6,7 @@ these are the native gates that Aer is given, each with its error.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.gate_errors import gate_error
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.solvers.gate_passes import ANGLES, FIT, Passes, run_passes
+from qrc_hw.solvers.starts import Starts
 
 
 class _Step(NamedTuple):
@@ -37,7 +39,7 @@ class _Step(NamedTuple):
 def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     size = 2**circuits.program.n_qubits
-    start, passes = np.eye(1, 2 * size)[0], _passes(circuits.program, None)
+    start, passes = Starts(np.zeros(1, np.int64), np.ones((1, 1))), _passes(circuits.program, None)
     found = run_passes(passes, start, np.arange(2 * size), circuits.parameters, circuits.stops)
     return found[..., :size] ** 2 + found[..., size:] ** 2
 
@@ -46,11 +48,34 @@ def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.
     """The same, under the program's channels and the chain's noise."""
     n = circuits.program.n_qubits
     strings_of_z = all_outcomes(n) @ (3 << 2 * np.arange(n))
-    start, passes = np.zeros(4**n), _passes(circuits.program, chain)
-    start[strings_of_z] = 1
-    found = run_passes(passes, start, strings_of_z, circuits.parameters, circuits.stops)
-    for qubit in range(n):
-        view = found.reshape(*found.shape[:2], -1, 2, 2**qubit)
+    start, passes = Starts(strings_of_z, np.ones((1, 2**n))), _passes(circuits.program, chain)
+    return outcome_chances(
+        run_passes(passes, start, strings_of_z, circuits.parameters, circuits.stops)
+    )
+
+
+def one_block(
+    program: GateProgram,
+    chain: Device | None,
+    starts: Starts,
+    watched: np.ndarray,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """The watched elements after one block, for each row of parameters.
+
+    They are amplitudes for an ideal program without resets, and otherwise Pauli strings' means.
+    """
+    passes = _passes(replace(program, occupied=()), chain)
+    return run_passes(
+        passes, starts, watched, np.ascontiguousarray(rows[:, None]), np.ones(1, np.int64)
+    )[:, 0]
+
+
+def outcome_chances(means: np.ndarray) -> np.ndarray:
+    """From the means of every string of I and Z, along the last axis."""
+    found = means.copy()
+    for qubit in range(means.shape[-1].bit_length() - 1):
+        view = found.reshape(*found.shape[:-1], -1, 2, 2**qubit)
         without, with_z = view[..., 0, :] / 2, view[..., 1, :] / 2
         view[..., 0, :], view[..., 1, :] = without + with_z, without - with_z
     return found
@@ -58,7 +83,7 @@ def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.
 
 @lru_cache(maxsize=64)
 def _passes(program: GateProgram, chain: Device | None) -> Passes:
-    n, is_pure = program.n_qubits, program.is_unitary and chain is None
+    n, is_pure = program.n_qubits, program.is_unitary and chain is None and not program.resets
     parts = circuit_parts(program, partial(idling_block, chain=chain) if chain else block_circuit)
     runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, chain)), n) for p in parts]
     products = [_factors(qubit, run, is_pure) for part in runs for qubit, run in part]
@@ -80,6 +105,7 @@ def _passes(program: GateProgram, chain: Device | None) -> Passes:
         np.array([factor.gain for factor in factors]),
         len(runs[0]),
         len(runs[0]) + len(runs[1]),
+        2 * 2**n if is_pure else 4**n,
     )
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, diags_array
 
 from qrc_hw.circuits.orbitals import one_body_energies
 from qrc_hw.model.observables import NEIGHBOURS, Moments, all_outcomes
-from qrc_hw.model.operators import drive_operators, qubit_hamiltonian
+from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, qubit_hamiltonian
 from qrc_hw.model.reservoir import Reservoir
 
 Occupied = tuple[int, ...]  # the qubits that hold a particle, ascending
@@ -58,14 +58,17 @@ def with_numbers(reservoir: Reservoir, numbers: range) -> Sectors:
     return Sectors(bits, first)
 
 
-def one_block(n_sites: int) -> Sectors:
-    """All states together."""
+def reachable_sectors(reservoir: Reservoir) -> Sectors:
+    """All 2^N states: by particle number if H conserves that, and otherwise together."""
+    n_sites = reservoir.n_sites
+    if reservoir.conserves_number:
+        return with_numbers(reservoir, range(n_sites + 1))
     return Sectors(all_outcomes(n_sites), np.array([0, 2**n_sites]))
 
 
 def operators_on(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
-    if reservoir.paulis:
-        return _pauli_operators(sectors, reservoir, n_channels)
+    if reservoir.paulis or reservoir.scramble:
+        return _qubit_operators(sectors, reservoir, n_channels)
     return _fermion_operators(sectors, reservoir, n_channels)
 
 
@@ -93,11 +96,16 @@ def pauli_elements(
     return distinct // len(bits), distinct % len(bits), table
 
 
-def _pauli_operators(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
+def _qubit_operators(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
     states = sectors.bits @ (1 << np.arange(reservoir.n_sites))
     matrices, widths = [], []
-    for operator in (qubit_hamiltonian(reservoir), *drive_operators(reservoir, n_channels)):
-        whole = csr_array(operator.to_matrix(sparse=True))[states][:, states].tocoo()
+    drives = [drive.to_matrix(sparse=True) for drive in drive_operators(reservoir, n_channels)]
+    if reservoir.scramble:
+        undriven = hamiltonian_matrix(reservoir)
+    else:
+        undriven = qubit_hamiltonian(reservoir).to_matrix(sparse=True)
+    for matrix in (undriven, *drives):
+        whole = csr_array(matrix)[states][:, states].tocoo()
         block_of = np.searchsorted(sectors.first, whole.coords, "right")
         whole.data[block_of[0] != block_of[1]] = 0  # what rounding leaves of terms that cancel
         matrices.append(whole.tocsr())

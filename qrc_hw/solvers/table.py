@@ -20,6 +20,8 @@ from qrc_hw.solvers import (
     gate_orbitals,
     gate_passes,
     gate_qubits,
+    gate_resets,
+    reset_evolutions,
 )
 from qrc_hw.solvers.state_vector import vector_bytes
 
@@ -36,7 +38,7 @@ class Solver:
         size: its bytes, from the number of sites and of particles.
         run: what its engine calls. The exact engine calls it with a reservoir and observables to
             get an `Evolution`, and the emulator with circuits and their device, if any, to get
-            outcome probabilities.
+            outcome probabilities. With resets, it gives it a program, and gets a `Measurement`.
     """
 
     engine: str
@@ -56,6 +58,7 @@ _ANY_JUMPS = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.UNEVEN_LOSS, Trait.STRING
 _ANY_MODEL = _ANY_JUMPS | {Trait.NUMBER_CHANGE, Trait.SCRAMBLE}
 _HOP_GATES = _OUTCOMES | {Trait.INTERACTION}
 _NOISE = {Trait.DEPHASING, Trait.QUBIT_JUMPS, Trait.GATE_NOISE}
+_RESETS = {Trait.RESETS, Trait.INNER_RESETS}
 _VECTOR = "a state vector"
 _FIXED_VECTOR = "a state vector at a fixed number of particles"
 _ONE_BLOCK = "the density matrix at a fixed number of particles"
@@ -118,6 +121,27 @@ SOLVERS = (
         "exact", _WHOLE_MATRIX, _ANY_MODEL, lambda n, k: 1500 * 4**n, evolutions.ScrambledMatrix
     ),
     Solver(
+        "exact",
+        "the correlation matrix",
+        {Trait.RESETS, Trait.TWO_SITES},
+        lambda n, k: 200 * n * n,
+        reset_evolutions.Correlations,
+    ),
+    Solver(
+        "exact",
+        _ALL_BLOCKS,
+        _ANY_JUMPS | _RESETS,
+        lambda n, k: 80 * comb(2 * n, n),
+        reset_evolutions.MemoryMatrix,
+    ),
+    Solver(
+        "exact",
+        _WHOLE_MATRIX,
+        _ANY_MODEL | _RESETS,
+        lambda n, k: 200 * 4**n,
+        reset_evolutions.MemoryMatrix,
+    ),
+    Solver(
         "emulator",
         "the orbitals",
         _OUTCOMES,
@@ -159,14 +183,28 @@ SOLVERS = (
         lambda n, k: gate_passes.state_bytes(4**n),
         gate_qubits.matrix_probabilities,
     ),
+    Solver(
+        "emulator",
+        _ALL_BLOCKS,
+        _HOP_GATES | _NOISE | {Trait.RESETS},
+        lambda n, k: 2 * gate_blocks.state_bytes(comb(2 * n, n)),
+        gate_resets.block_measurement,
+    ),
+    Solver(
+        "emulator",
+        _WHOLE_MATRIX,
+        _ANY_CLOSED | _NOISE | {Trait.RESETS},
+        lambda n, k: 2 * gate_passes.state_bytes(4**n),
+        gate_resets.pauli_measurement,
+    ),
     Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n),
-    Solver("aer", _WHOLE_MATRIX, _ANY_CLOSED | _NOISE, lambda n, k: 32 * 4**n),
+    Solver("aer", _WHOLE_MATRIX, _ANY_CLOSED | _NOISE | {Trait.RESETS}, lambda n, k: 32 * 4**n),
     Solver("dynamics", "the operators on a state vector", _ANY_CLOSED, lambda n, k: 200 * n * 2**n),
     Solver(
         "dynamics", "the operators on a density matrix", _ANY_MODEL, lambda n, k: 200 * n * 4**n
     ),
     # A device has no T1 of our choosing, so it cannot carry qubit jumps.
-    Solver("device", "its qubits", _ANY_CLOSED | {Trait.DEPHASING}, lambda n, k: 0),
+    Solver("device", "its qubits", _ANY_CLOSED | {Trait.DEPHASING, Trait.RESETS}, lambda n, k: 0),
 )
 
 _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {

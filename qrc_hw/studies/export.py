@@ -10,9 +10,9 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
-from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.plan import Plan
 
 
 def exportable_circuit(
@@ -28,11 +28,13 @@ def exportable_circuit(
         )
     if device is None:
         return circuits.circuit(reservoir, signal)
-    (tile,) = choose_tiles(device, reservoir.n_sites, 1)
+    plan = Plan(reservoir, circuits, None).on(device, 1)
     compiled = circuits.compile_one(reservoir, signal)
-    on_chain = full_circuit(compiled, partial(native_block, chain=device.chain(tile)))
-    circuit = QuantumCircuit(len(device.qubits), len(tile)).compose(on_chain, tile)
-    circuit.measure(tile, range(len(tile)))
+    on_chain = full_circuit(compiled, partial(native_block, chain=plan.chains[0]))
+    (tile,), n_bits = plan.tiles, on_chain.num_clbits
+    circuit = QuantumCircuit(len(device.qubits), n_bits or len(tile)).compose(on_chain, tile)
+    if not n_bits:
+        circuit.measure(tile, range(len(tile)))
     return circuit
 
 

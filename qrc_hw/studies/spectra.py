@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.signal import periodogram
 
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.errors import InputError
 from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors
@@ -116,7 +117,10 @@ def transfer_function(
 
 
 def _on_input_sites(reservoir: Reservoir, occupations: np.ndarray) -> np.ndarray:
-    return occupations[..., reservoir.inputs(1).qubits].sum(axis=-1)
+    is_driven = np.isin(reservoir.read_qubits, reservoir.inputs(1).qubits)
+    if is_driven.sum() < len(reservoir.inputs(1).qubits):
+        raise InputError("this follows the input sites, but only the reset_sites are read")
+    return occupations[..., is_driven].sum(axis=-1)
 
 
 def level_spacings(reservoirs: Iterable[Reservoir], edge: float = 0.1) -> np.ndarray:

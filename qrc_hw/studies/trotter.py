@@ -24,8 +24,9 @@ from qrc_hw.experiments.tasks import TrotterStudy
 from qrc_hw.learning.scaling import scale
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed, checked_signals
-from qrc_hw.model.observables import NEIGHBOURS, Moments
+from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 
 _FLOOR = 1e-10  # below this, an error may be the exact engine's own
 
@@ -71,14 +72,14 @@ def trotter_study(
         return np.abs(values - exact.values).max(axis=(0, 2))
 
     finest, feed = Trotter(orders[-1], dts[0]), Feed(inputs, np.arange(inputs.shape[1]))
-    EmulatorEngine(finest, None).check(reservoir, feed, Moments(reservoir.n_sites, NEIGHBOURS))
+    EmulatorEngine(finest, None).check(reservoir, feed, observables_of(reservoir, "all"))
     if device:  # first, so that a chain that the device cannot hold is refused at once
         run(Trotter(1, reservoir.hold), noisy=True)
     exact, frames = ExactEngine().run(reservoir, inputs), []
     compressed: np.ndarray | float = np.nan
     if device and Compressed().carries(reservoir):
         compressed = error(run(Compressed(), noisy=True))
-    closed = reservoir.is_closed and reservoir.is_free and reservoir.is_chain
+    closed = reservoir.is_chain and reservoir.traits <= {Trait.GROUND_STATE}
     with progress.task("formulas", len(orders) * len(dts)) as advance:
         for order in orders:
             constant = (
@@ -96,7 +97,8 @@ def trotter_study(
                     "dt": dt,
                     "time": exact.times,
                     "two_qubit_gates": [
-                        program.two_qubit_gates(round(t / dt)) for t in exact.times
+                        program.two_qubit_gates(trotter.n_blocks(reservoir, i))
+                        for i in feed.read_at
                     ],
                     "error": error(values),
                     "bound": constant * exact.times * dt**order,

@@ -57,7 +57,7 @@ def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
     [
         (["nowhere.ts"], "does not exist"),
         (["logistic", "--random-phase"], "duffing only"),
-        (["duffing", "--preset", "fast"], "'hardware', 'compressed', 'paper'"),
+        (["duffing", "--preset", "fast"], "'hardware', 'streaming', 'compressed', 'paper'"),
         (["duffing", "--engine", "qpu"], "engine must be one of"),
         (["duffing", "--initial-state", "00000000"], "cannot respond"),
         (["duffing", "--dephasing", "-1"], "must not be negative"),

@@ -47,6 +47,7 @@ def with_out(command, name=()):
 
 def test_no_command_is_left_out():
     tested_apart = {"reproduce", "run", "sweep", "tune", "ibm submit", "ibm collect"}
+    tested_apart.add("study capacity")  # which reads no file
     assert set(with_out(get_command(app))) == {*COMMANDS, *tested_apart}
 
 

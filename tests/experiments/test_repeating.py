@@ -25,6 +25,7 @@ COMMANDS = {
     "trotter_study": "study trotter a.tsv --sites 3 --order 1 --dt 0.25 --dt 0.125 --no-accuracy",
     "shots_study": f"study shots {STUDY} --shots 8 --preset hardware --repeats 1",
     "noise_study": f"study noise {STUDY} --scale 2 --of gates",
+    "capacity_study": "study capacity --sites 4 --runs 200 --delays 3 --degree 2 --seed 3",
     "reproduce": "reproduce spectra --dense-sites 4",
 }
 
@@ -56,7 +57,7 @@ def test_the_file_gives_the_same_files_from_another_folder(cli, inputs, task):
     assert results("../first") == results("../second")
     stored = tomllib.loads(Path("../first/experiment.toml").read_text())
     assert stored["task"]["kind"] == task and "qiskit" in stored["record"]["versions"]
-    assert ("data" in stored["record"]["digests"]) == (task not in ("calibrate", "reproduce"))
+    assert ("data" in stored["record"]["digests"]) == ("data" not in TASKS[task].ignores)
 
 
 def test_changed_data_is_refused_and_a_changed_setting_is_not(cli, inputs):

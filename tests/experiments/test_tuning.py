@@ -5,7 +5,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.engines.rough import RoughEngine
-from qrc_hw.experiments import tuning
+from qrc_hw.experiments import search
 from qrc_hw.learning.features import FeatureMap
 from tests import oracle
 
@@ -38,8 +38,8 @@ def seen(cli, monkeypatch):
 
     runs = Runs()
     monkeypatch.setattr(FeatureMap, "transform", listed)
-    monkeypatch.setattr(tuning, "_SHARES_OF_BUDGET", (0.5, 1))
-    monkeypatch.setattr(tuning, "_FINALISTS", 2)
+    monkeypatch.setattr(search, "_SHARES_OF_BUDGET", (0.5, 1))
+    monkeypatch.setattr(search, "_FINALISTS", 2)
     return runs
 
 

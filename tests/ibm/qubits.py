@@ -31,7 +31,9 @@ def measure(circuit, values, shots, readout, rng):
     for group in map(sorted, rustworkx.connected_components(graph)):
         own = [(step, qubits) for step, qubits in steps if qubits[0] in group]
         read = {q[0]: circuit.find_bit(s.clbits[0]).index for s, q in own if s.name == "measure"}
-        if read:
+        if any(step.name in ("reset", "measure_2") for step, _ in own):
+            _shot_by_shot(group, own, columns, values, circuit, bits, readout, rng)
+        elif read:
             state = _evolve(
                 group, [entry for entry in own if entry[0].name != "measure"], columns, values
             )
@@ -45,10 +47,31 @@ def measure(circuit, values, shots, readout, rng):
     }
 
 
-def _evolve(group, steps, columns, values):
+def _shot_by_shot(group, steps, columns, values, circuit, bits, readout, rng):
+    """Fill in the bits of a circuit that is measured as it goes, with a state for each shot."""
+    values, state = np.repeat(values, bits.shape[1], axis=0), None
+    for step, qubits in steps:
+        if not step.name.startswith(("measure", "reset")):
+            state = _evolve(group, [(step, qubits)], columns, values, state)
+            continue
+        state = _evolve(group, [], columns, values, state)
+        basis, mask = np.arange(state.shape[1]), 1 << group.index(qubits[0])
+        is_one = basis & mask > 0
+        true = rng.random(len(state)) < (abs(state[:, is_one]) ** 2).sum(axis=1)
+        state = state * (is_one == true[:, None])
+        state /= np.linalg.norm(state, axis=1, keepdims=True)
+        if step.name == "reset":
+            state = np.where(true[:, None], state[:, basis ^ mask], state)
+        else:
+            read = true ^ (rng.random(len(true)) < np.array(readout[qubits[0]])[1 * true])
+            bits[..., circuit.find_bit(step.clbits[0]).index] = read.reshape(bits.shape[:2])
+
+
+def _evolve(group, steps, columns, values, state=None):
     basis = np.arange(2 ** len(group))
-    state = np.zeros((len(values), len(basis)), complex)
-    state[:, 0] = 1
+    if state is None:
+        state = np.zeros((len(values), len(basis)), complex)
+        state[:, 0] = 1
     for step, qubits in steps:
         masks = [1 << group.index(qubit) for qubit in qubits]
         if step.name in ("rz", "rzz"):

@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 import time
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlparse
@@ -100,6 +101,10 @@ class StandIn(ThreadingHTTPServer):
         executions = program.shots * sum(map(np.prod, sizes))
         if executions > 10_000_000 or size > 50_000_000 or max(map(len, body["tags"])) > 86:
             raise ValueError("over a limit")
+        waits = 0.0  # for the resets in mid-circuit, each of which follows a measurement
+        for shape, circuit in zip(sizes, program.circuits.to_python(use_cached=True), strict=True):
+            resets = Counter(step.qubits for step in circuit.data if step.name == "reset")
+            waits += 4e-6 * max(resets.values(), default=0) * program.shots * np.prod(shape)
         gates = self.documents[body["backend"], "properties"]["gates"]
         native = {(gate["gate"], tuple(gate["qubits"])) for gate in gates}
         for circuit in program.circuits.to_python(use_cached=True):
@@ -121,7 +126,10 @@ class StandIn(ThreadingHTTPServer):
             "executions": int(executions),
             "cost": body["cost"],
             "created": "2026-03-04T00:00:00Z",
-            "_seconds": 2.6 + 282e-6 * int(executions) + 0.002 * int(executions) / program.shots,
+            "_seconds": 2.6
+            + waits
+            + 282e-6 * int(executions)
+            + 0.002 * int(executions) / program.shots,
             "_billed": None,
             "_settled": False,
             "_arrived": time.time(),

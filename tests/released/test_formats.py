@@ -6,6 +6,7 @@
 import gzip
 import json
 import shutil
+from dataclasses import replace
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -25,7 +26,9 @@ EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 
 
 def test_a_profile_opens():
-    assert qrc.Device.load(SAMPLES / "profile.json") == qrc.Device.load("fake_manila")
+    snapshot = qrc.Device.load("fake_manila")
+    as_stored = [replace(qubit, reset_ns=None) for qubit in snapshot.qubits]
+    assert qrc.Device.load(SAMPLES / "profile.json") == replace(snapshot, qubits=as_stored)
 
 
 @pytest.mark.parametrize("name", ["exact", "scrambled", "emulator", "aer"])

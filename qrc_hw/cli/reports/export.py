@@ -17,7 +17,7 @@ def report(session: Session) -> None:
     signal = chosen_signal(data, task)
     ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{device.name}") if device else "")
     compilers = {"compressed": Compressed(), f"trotter{task.trotter.order}": task.trotter}
-    if reservoir.paulis and task.circuits is None:
+    if (reservoir.paulis or reservoir.reset_sites) and task.circuits is None:
         del compilers["compressed"]  # they have none
     contents, rows = {}, []
     for name, compiler in compilers.items():

@@ -2,11 +2,30 @@
 
 import pandas as pd
 
+from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.cost import print_cost
+from qrc_hw.cli.request import changes_of
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.forecast import ForecastResult
+from qrc_hw.errors import InputError
+from qrc_hw.experiments.budget import DEFAULT_SECONDS, StretchBudget
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.forecast_result import BASELINES, ForecastResult
 from qrc_hw.experiments.results import result_files
+
+
+def within_budget(experiment: Experiment, given: Given) -> Experiment:
+    """Unless shots were typed, a forecast that streams through a device gets as many as fit."""
+    seconds, has_shots = given.get("max_qpu_seconds"), "shots" in changes_of(experiment, given)
+    if seconds is not None and has_shots:
+        raise InputError("--max-qpu-seconds sets the shots, so leave out --shots")
+    streams = experiment.reservoir.reset_sites and experiment.uses("device") and experiment.device
+    if seconds is None and (has_shots or not streams):
+        return experiment
+    problem = ForecastProblem(experiment.with_data())
+    budget = StretchBudget.of(problem, DEFAULT_SECONDS if seconds is None else seconds)
+    return budget.fitted(problem.experiment)
 
 
 def report(session: Session) -> None:
@@ -23,15 +42,18 @@ def report(session: Session) -> None:
 
 
 def _print(result: ForecastResult) -> None:
+    readings = f" from the last {result.n_readings} reading(s)" if result.n_readings else ""
     print(
-        f"{result.ahead} step(s) ahead; {result.n_train:,} steps to train, "
-        f"the later {len(result.steps):,} to test; input gain {result.gain:g}"
+        f"{result.ahead} step(s) ahead; {result.n_train:,} steps to train, the later "
+        f"{len(result.steps):,} to test; input gain {result.gain:g}, hold {result.hold:g}; "
+        f"{result.n_features:,} features{readings}"
     )
-    names = {
-        "reservoir": f"reservoir, {result.engine}",
-        "linear": "baseline: linear autoregression",
-        "persistence": "baseline: persistence",
-    }
-    rows = [[names.get(m, f"reservoir, {m}"), f"{result.nmse(m):.3g}"] for m in result.predictions]
-    print_table(["method", "NMSE"], rows)
+    names = {name: f"baseline: {words}" for name, words in BASELINES.items()}
+    names["reservoir"] = f"reservoir, {result.engine}"
+    rows = []
+    for method in result.predictions:
+        rows.append([names.get(method, f"reservoir, {method}"), f"{result.nmse(method):.3g}"])
+        if (wrong := result.symbol_error(method)) is not None:
+            rows[-1].append(f"{wrong:.2%}")
+    print_table(["method", "NMSE", "symbol error"][: len(rows[0])], rows)
     print_cost(result.cost)

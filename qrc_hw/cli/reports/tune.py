@@ -8,8 +8,11 @@ from qrc_hw.cli.output import note, print_table
 from qrc_hw.cli.request import applied, changes_of, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.errors import InputError
+from qrc_hw.experiments.budget import DEFAULT_SECONDS
+from qrc_hw.experiments.forecast_result import BASELINES
 from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text, result_files
-from qrc_hw.experiments.tuning import DEFAULT_SECONDS, DEFAULT_TRIALS, Search, Tuning
+from qrc_hw.experiments.search import Tuning
+from qrc_hw.experiments.tuning import DEFAULT_TRIALS, search_for
 from qrc_hw.learning.baselines import DESCRIPTIONS
 from qrc_hw.storage import digest, package_versions, read_json
 from qrc_hw.studies.figures.tuning import draw_tuning
@@ -24,7 +27,7 @@ def report(given: Given, out: Path) -> None:
     seconds = given.values.get("max_qpu_seconds", DEFAULT_SECONDS)
     n_trials = given.values.get("trials", DEFAULT_TRIALS)
     experiment = session.load()
-    search, digests = Search(experiment, seconds, fixed, out), experiment.digests()
+    search, digests = search_for(experiment, seconds, fixed, out), experiment.digests()
 
     # The same search needs no --force, even if it has finished.
     settings = experiment.settings_in(out)
@@ -52,6 +55,29 @@ def _search_in(folder: Path) -> str | None:
 def _print(result: Tuning, file: Path) -> None:
     summary = result.summary()
     print(", ".join(f"{name} {value}" for name, value in summary["settings"].items()))
+    if result.score == "accuracy":
+        _print_accuracies(result)
+    else:
+        _print_errors(result)
+    print(
+        f"These are validated under {summary['noise']} noise, on the training data that chose the "
+        f"settings, so they are optimistic. For the test score: qrc-hw run {file}"
+    )
+
+
+def _print_errors(result: Tuning) -> None:
+    print_table(
+        ["QPU seconds", "budget", "shots", "NMSE"],
+        [
+            [f"{r.qpu_seconds:,.0f}", f"{r.max_qpu_seconds:,}", f"{r.shots:,}", f"{r.nmse:.3g}"]
+            for r in result.curve().itertuples()
+        ],
+    )
+    rows = [[BASELINES[name], f"{nmse:.3g}"] for name, nmse in result.baselines.items()]
+    print_table(["baseline", "NMSE"], rows)
+
+
+def _print_accuracies(result: Tuning) -> None:
     print_table(
         ["QPU seconds", "budget", "windows", "shots", "accuracy", "95% interval"],
         [
@@ -61,13 +87,8 @@ def _print(result: Tuning, file: Path) -> None:
                 f"{row['accuracy']:.1%}",
                 f"{100 * row['low']:.1f} to {row['high']:.1%}",
             ]
-            for row in summary["curve"]
+            for row in result.summary()["curve"]
         ],
     )
     rows = [[DESCRIPTIONS[name], f"{share:.1%}"] for name, share in result.baselines.items()]
     print_table(["baseline", "accuracy"], rows)
-    print(
-        f"These are cross-validated under {summary['noise']} noise, on the {result.n_signals} "
-        "training signals that chose the settings, so they are optimistic. For the test signals' "
-        f"accuracy: qrc-hw run {file}"
-    )

@@ -43,7 +43,7 @@ class IBMEngine(IBMOptions, SamplingEngine):
         run_dir: the run folder. It serves one backend, reservoir and choice of circuits.
         max_qpu_seconds: the most that IBM may bill for the whole folder, failed and cancelled
             jobs included. Nothing is submitted until it is given.
-        circuits: `Compressed()` or `Trotter()`. The first is the default, except for Pauli terms.
+        circuits: `Compressed()` or `Trotter()`. Pauli terms and resets default to the latter.
         shots, seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
             circuits run on the same tiles as in that engine's rehearsal.
         mode: "job" or "batch".

@@ -27,7 +27,7 @@ from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.formats import StoredJob, StoredJobV1, StoredRun, StoredRunV1
 from qrc_hw.model.bases import Z_BASIS, checked_basis
-from qrc_hw.sampling.jobs import KEY_BYTES, Job, JobBits, Pub
+from qrc_hw.sampling.jobs import KEY_BYTES, Job, JobBits, Pub, shot_bytes
 from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import (
     checked_array,
@@ -208,20 +208,24 @@ class RunFolder:
         write_arrays(self._bits_file(record.name), arrays)
 
     def bits(self, record: JobRecord, job: Job) -> JobBits:
-        plan = self.header.settings.plan()
-        n_tiles, n_bytes = len(job.tiles), -(-plan.reservoir.n_sites // 8)
+        plan = self.header.settings.plan(tiles=job.tiles)
+        n_tiles = len(job.tiles)
         with intact(
             self._bits_file(record.name), "Move it away, and it is downloaded again."
         ) as path:
             arrays, readings = read_arrays(path), []
             for index, pub in enumerate(job.pubs):
                 n_circuits = len(pub.readings) * plan.n_realisations
+                n_bytes = shot_bytes(plan.reservoir, int(pub.readings.max()))
                 shape = (n_tiles, n_circuits, plan.shots_per_circuit, n_bytes)
                 readings.append(_checked_bytes(arrays, f"bits{index}", shape))
             if record.from_version_1:
                 return JobBits(readings, None)
             return JobBits(
-                readings, _checked_bytes(arrays, "readout_check", (n_tiles, 2, None, n_bytes))
+                readings,
+                _checked_bytes(
+                    arrays, "readout_check", (n_tiles, 2, None, shot_bytes(plan.reservoir, 0))
+                ),
             )
 
     def _pubs(self, arrays: dict[str, np.ndarray]) -> list[Pub]:
@@ -242,7 +246,7 @@ class RunFolder:
         if "record" not in arrays:  # format version 1, which measured only Z
             return Z_BASIS
         letters = _checked_bytes(arrays, f"basis{index}", (None,)).tobytes().decode()
-        return checked_basis(letters, self.header.settings.reservoir.n_sites)
+        return checked_basis(letters, self.header.settings.reservoir.n_read)
 
     def _job_files(self) -> Iterator[Path]:
         for pattern in ("jobs/{}.json", "jobs/{}.npz", "bits/{}.npz"):

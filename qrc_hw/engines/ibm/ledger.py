@@ -67,8 +67,8 @@ class Ledger:
         """The jobs that answer for the readings of these feeds, and whether they cover them all."""
         if not self.keys:
             return [], False
-        n_nodes = self.folder.header.settings.reservoir.n_nodes
-        missing, found = {key for feed in feeds for key in reading_keys(feed, n_nodes)}, []
+        reservoir = self.folder.header.settings.reservoir
+        missing, found = {key for feed in feeds for key in reading_keys(feed, reservoir)}, []
         for record in self.ranked():
             keys = self.keys.get(record.name, set())
             if not missing.isdisjoint(keys):

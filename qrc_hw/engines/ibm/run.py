@@ -251,7 +251,9 @@ class Run:
 
     def _checked_pubs(self, device: Device, job: Job) -> list[SamplerPub]:
         plan = self.settings.plan(device, job.tiles)
-        pubs = sampler_pubs(plan, job, self.settings.fractional_gates)
+        # A fake backend runs on Aer, which lacks the mid-circuit measurement.
+        target = None if self.service.is_local else self.service.backend.target
+        pubs = sampler_pubs(plan, job, self.settings.fractional_gates, target)
         check_job(pubs, plan, job.qpu_seconds, self.service.backend.target)
         return pubs
 
@@ -266,7 +268,7 @@ class Run:
         record.instance, record.sending_since = self.service.instance, time.time()
         self.folder.save(record)
         try:
-            sent = self.service.send(where, pubs, self.settings, record.allowance, tags)
+            sent = self.service.send(where, pubs, self.settings, record, tags)
         except QrcError:
             # A request can fail after it has made its job.
             if not self.tracker.sync(download=False).records[record.name].attempts:

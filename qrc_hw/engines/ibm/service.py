@@ -27,6 +27,7 @@ from urllib3 import Retry
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.sources import from_target
 from qrc_hw.engines.ibm.circuits import SamplerPub
+from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError, QrcError
 
@@ -214,14 +215,14 @@ class Service:
         mode: Any,
         pubs: list[SamplerPub],
         settings: RunSettings,
-        allowance: int,
+        record: JobRecord,
         tags: list[str],
     ) -> Any:
-        """Create at most one job, which IBM stops after `allowance` seconds of QPU time."""
-        plan = settings.plan()
+        """Create at most one job, which IBM stops after its allowance of QPU time."""
+        plan = settings.plan(tiles=record.tiles)
         options = {
             "environment": {"job_tags": tags},
-            "max_execution_time": allowance,
+            "max_execution_time": record.allowance,
             "dynamical_decoupling": {"enable": settings.dynamical_decoupling},
             "twirling": {
                 "enable_gates": settings.twirling,

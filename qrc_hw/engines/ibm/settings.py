@@ -1,12 +1,12 @@
 """What a run folder is bound to: everything that decides which circuits a signal becomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.tiling import Tile
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.plan import Plan
@@ -54,13 +54,16 @@ class RunSettings(IBMOptions):
         check_integer("shots on a device", self.shots, 2, MAX_EXECUTIONS // 2)
         choose_solver("device", self.reservoir, None, self.circuits)
         self.circuits.check(self.reservoir)
+        if self.twirling and self.reservoir.reset_sites:
+            raise InputError("IBM's client cannot twirl a circuit with reset_sites")
 
     def differences(self, other: Self) -> list[str]:
         return [f.name for f in fields(self) if getattr(self, f.name) != getattr(other, f.name)]
 
     def plan(
-        self, device: Device | None = None, tiles: tuple[Tile, ...] = (), seed: int = 0
+        self, device: Device | None = None, tiles: Sequence[Sequence[int]] = (), seed: int = 0
     ) -> Plan:
-        """Without a device, the plan still gives the shots of each circuit."""
-        plan = Plan(self.reservoir, self.circuits, self.shots, seed, device, tiles, self.twirling)
+        """Without a device, the plan still gives the shots of each circuit on these tiles."""
+        chains = tuple(map(tuple, tiles))
+        plan = Plan(self.reservoir, self.circuits, self.shots, seed, device, chains, self.twirling)
         return plan.with_random_phases()

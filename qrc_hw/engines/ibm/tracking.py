@@ -79,7 +79,7 @@ class Tracker:
 
     def save_result(self, record: JobRecord, job: Any) -> None:
         """Download a finished job, and keep its bits once they have the size that was sent."""
-        plan, layout = self.folder.header.settings.plan(), self.folder.job(record)
+        plan, layout = self.folder.header.settings.plan(tiles=record.tiles), self.folder.job(record)
         received = ibm.download(job, len(record.tiles))
         bits = job_bits(received, layout, plan, has_check=not record.from_version_1)
         record.collected_from = job.job_id()

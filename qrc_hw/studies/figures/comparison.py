@@ -10,7 +10,7 @@ from qrc_hw.studies.figures.canvas import COLOURS, panels
 def draw_comparison(result: Comparison) -> Figure:
     """The input, then ⟨n_j⟩(t) and its residual on up to four sites, with 95% bands."""
     reservoir, times = result.reservoir, result.exact.times
-    sites = sorted({0, 1, reservoir.n_sites // 2, reservoir.n_sites - 1})
+    sites = sorted({0, 1 % reservoir.n_read, reservoir.n_read // 2, reservoir.n_read - 1})
     figure, axes = panels(len(sites) + 1, 2, (4.6, 1.45), sharex=True)
     edges = reservoir.hold * np.arange(len(result.signal) + 1)
     for channel in result.signal.T:
@@ -35,7 +35,7 @@ def draw_comparison(result: Comparison) -> Figure:
             curve.fill_between(times, values - band, values + band, **shade)
             residual.plot(times, values - exact, ".", color=colour, markersize=2.5)
             residual.fill_between(times, -band, band, **shade)
-        curve.set_ylabel(rf"$\langle n_{{{site + 1}}}\rangle$")
+        curve.set_ylabel(rf"$\langle n_{{{reservoir.read_qubits[site] + 1}}}\rangle$")
         residual.set_ylabel("residual")
 
     axes[0, 1].axis("off")

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.decomposition import PCA
 
-from qrc_hw.experiments.forecast import ForecastResult
+from qrc_hw.experiments.forecast_result import ForecastResult
 from qrc_hw.experiments.periodogram import lomb_scargle
 from qrc_hw.experiments.screen import Screening
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
@@ -37,6 +37,7 @@ def draw_forecast(result: ForecastResult) -> Figure:
     colours = {
         "persistence": GREY,
         "linear": COLOURS[1],
+        "echo_state": COLOURS[4],
         "exact": COLOURS[2],
         "rehearsal": COLOURS[3],
         "reservoir": COLOURS[0],
@@ -44,7 +45,7 @@ def draw_forecast(result: ForecastResult) -> Figure:
     for method, colour in colours.items():
         if method not in result.predictions:
             continue
-        name = f"reservoir, {result.engine}" if method == "reservoir" else method
+        name = f"reservoir, {result.engine}" if method == "reservoir" else method.replace("_", " ")
         label = f"{name}: NMSE {result.nmse(method):.2g}"
         errors.plot(
             steps,

@@ -1,0 +1,76 @@
+"""A simulator's run of circuits with resets, in which every tile runs every signal."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from qrc_hw.circuits.program import Circuits
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.flips import flip_bits
+from qrc_hw.sampling.estimation import Outcomes
+from qrc_hw.sampling.plan import Plan
+from qrc_hw.sampling.records import interleaved
+
+Execute = Callable[[Circuits, Device | None], np.ndarray]
+Record = Callable[[Circuits, Device | None, int, np.random.Generator], np.ndarray]
+
+
+def tile_probabilities(execute: Execute, plan: Plan, feed: Feed, position: int) -> list[Outcomes]:
+    """For each tile, the probabilities of all the feed's readings, signal by signal."""
+    moments, found = plan.place(feed, position).moments, []
+    for circuits, chain in _on_tiles(plan, feed, position):
+        probabilities = execute(circuits, chain)
+        if chain is not None:
+            up, down = _readout_flips(plan, chain, moments[:, None])
+            probabilities = flip_bits(probabilities, up, down)
+        found.append(Outcomes.of_weights(probabilities[:, :, None], None))
+    return found
+
+
+def shot_records(record: Record, plan: Plan, feed: Feed, position: int) -> Iterator[np.ndarray]:
+    """For each signal, its shots (n_readings, 1, shots, n_bytes)."""
+    assert plan.shots and plan.shots_per_circuit
+    n_bytes, tiles = -(-plan.reservoir.n_read // 8), _on_tiles(plan, feed, position)
+    moments = plan.place(feed, position).moments
+    for signal, seed in enumerate(plan.seeds(feed, position)):
+        by_tile = np.empty(
+            (len(tiles), len(feed.read_at), plan.shots_per_circuit, n_bytes), np.uint8
+        )
+        # Threads begin on different tiles, so that they do not all set up the same one.
+        for tile in np.roll(np.arange(len(tiles)), position * len(tiles) // 3).tolist():
+            (circuits, chain), rng = tiles[tile], np.random.default_rng([*seed, tile])
+            outcomes = record(circuits[signal : signal + 1], chain, plan.shots_per_circuit, rng)
+            if chain is not None:
+                _misread(outcomes, *_readout_flips(plan, chain, moments[signal]), rng)
+            for byte in range(n_bytes):
+                by_tile[tile, ..., byte] = outcomes >> 8 * byte
+        yield interleaved(by_tile, plan.shots)[:, None]
+
+
+def _on_tiles(plan: Plan, feed: Feed, position: int) -> list[tuple[Circuits, Device | None]]:
+    circuits = plan.circuits.compile(plan.reservoir, feed, plan.seeds(feed, position))
+    if plan.device is None:
+        return [(circuits, None)]
+    programs = (with_reading_noise(with_stray_phases(circuits.program, c), c) for c in plan.chains)
+    return [(replace(circuits, program=p), c) for p, c in zip(programs, plan.chains, strict=True)]
+
+
+def _readout_flips(plan: Plan, chain: Device, moments: np.ndarray) -> tuple[list, list]:
+    """The chances of 0→1 and of 1→0 of each qubit that is read."""
+    assert plan.device is not None
+    drift, read = plan.device.drift * moments, [chain.qubits[q] for q in plan.reservoir.read_qubits]
+    up = [(qubit.read_up + drift).clip(max=1) for qubit in read]
+    return up, [(qubit.read_down + drift).clip(max=1) for qubit in read]
+
+
+def _misread(outcomes: np.ndarray, up: list, down: list, rng: np.random.Generator) -> None:
+    """Flip bits in place. Errors are rare, so only the bits that may flip are visited."""
+    flat = outcomes.reshape(-1)
+    for bit, (rises, falls) in enumerate(zip(up, down, strict=True)):
+        most = max(rises, falls)
+        places = rng.choice(flat.size, rng.binomial(flat.size, most), replace=False, shuffle=False)
+        chances = np.where(flat[places] >> bit & 1, falls, rises)
+        flat[places[most * rng.random(len(places)) < chances]] ^= 1 << bit

@@ -1,0 +1,83 @@
+"""The search for a streaming forecast's settings."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from optuna import Trial
+
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.engines.base import Engine
+from qrc_hw.errors import InputError
+from qrc_hw.experiments.budget import StretchBudget
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.reservoir_space import ReservoirSpace, steps_of
+from qrc_hw.experiments.saved_scores import Scores
+from qrc_hw.experiments.search import Search, require_rehearsal
+from qrc_hw.experiments.tasks import Forecast
+
+_MOST_STEPS = 4  # between two readings
+
+
+class StreamSearch(Search):
+    """Its arguments are those of `tune`. It varies kappa and the hold, and not their factors."""
+
+    score = "nmse"
+    budget: StretchBudget
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        max_qpu_seconds: float,
+        fixed: Collection[str],
+        folder: Path | None,
+    ) -> None:
+        require_rehearsal(experiment)
+        experiment = experiment.with_data()
+        start = replace(experiment, device=experiment.rehearsed_device)
+        self._problem = ForecastProblem(start)
+        super().__init__(experiment, folder)
+        self.budget = StretchBudget.of(self._problem, max_qpu_seconds)
+        self._problem.check(start.engine())
+        self.n_validated = int(self._problem.train.sum())
+
+        self._reservoirs = ReservoirSpace(start, fixed, 1)
+        if self._reservoirs.is_free("shots"):
+            start = self.budget.fitted(start)
+        elif (needed := self.budget.needed(start)) > max_qpu_seconds:
+            raise InputError(
+                f"{max_qpu_seconds:g} s cannot pay for these shots; they need {needed} s"
+            )
+        choices = {"task.gains": "reservoir.kappa", "task.holds": "reservoir.hold"}
+        kept = {key: [1.0] for key, own in choices.items() if not self._reservoirs.is_free(own)}
+        settled = ForecastProblem(start.changed(kept)).settled()
+        assert isinstance(settled.task, Forecast)
+        kappa = settled.reservoir.kappa * settled.task.gains[0]
+        self.untuned = settled.changed({"task.gains": [1.0], "reservoir.kappa": kappa})
+
+    def first_points(self, n_trials: int) -> list[dict[str, Any]]:
+        point = ReservoirSpace(self.untuned, (), 1).first_point()
+        return [point | {"steps": min(_MOST_STEPS, steps_of(self.untuned))}]
+
+    def suggested(self, trial: Trial) -> Experiment | None:
+        circuits, steps, changes = self.untuned.circuits, steps_of(self.untuned), {}
+        has_steps = isinstance(circuits, Trotter) and circuits.dt is None
+        if has_steps and self._reservoirs.is_free("circuits.steps"):
+            changes["circuits.steps"] = steps = trial.suggest_int("steps", 1, _MOST_STEPS)
+        experiment = self.untuned.changed(changes | self._reservoirs.changes(trial, steps))
+        if self._reservoirs.is_free("shots"):
+            return self.budget.with_most_shots(experiment)
+        return experiment if self.budget.needed(experiment) <= self.budget.seconds else None
+
+    def validate(self, experiment: Experiment, engine: Engine) -> Scores:
+        readout = self._problem.validate(engine, 1.0, experiment.reservoir)
+        return {"nmse": readout.nmse, "loss": readout.nmse, "n_features": readout.n_features}
+
+    def cheaper(self, best: Experiment, share: float) -> Experiment | None:
+        return replace(self.budget, seconds=self.budget.seconds * share).with_most_shots(best)
+
+    def baselines(self, best: Experiment) -> dict[str, float]:
+        found = self._problem.baselines(int(self._rows[-1]["n_features"]))
+        return {name: predicted.readout.nmse for name, predicted in found.items()}

@@ -1,0 +1,112 @@
+"""The search for a classification's settings."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from optuna import Trial
+
+from qrc_hw.engines.base import Engine
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.errors import InputError, check_positive
+from qrc_hw.experiments.budget import FEWEST_SHOTS, WindowBudget
+from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.saved_scores import Scores
+from qrc_hw.experiments.search import Search, require_rehearsal
+from qrc_hw.experiments.tasks import Classify
+from qrc_hw.experiments.window_space import WindowSpace, shortest_run
+from qrc_hw.learning.baselines import baselines
+from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.protocols import Windows
+from qrc_hw.learning.readouts import ridge_classifier
+from qrc_hw.learning.splits import at_most, cross_validated
+
+_MOST_SIGNALS = 200
+
+
+class WindowSearch(Search):
+    """Its arguments are those of `tune`."""
+
+    score = "accuracy"
+    budget: WindowBudget
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        max_qpu_seconds: float,
+        fixed: Collection[str],
+        folder: Path | None,
+    ) -> None:
+        if not isinstance(experiment.protocol, Windows):
+            raise InputError("tuning needs the window protocol")
+        require_rehearsal(experiment)
+        experiment = experiment.with_data()
+        if not experiment.data.load_signals(experiment.seed).splits:
+            experiment = replace(experiment, task=Classify(n_splits=1))
+        problem = ClassificationProblem(experiment)
+        super().__init__(experiment, folder)
+        ((train, test),) = problem.data.splits
+        chosen = train[at_most(_MOST_SIGNALS, problem.labels[train], experiment.seed)]
+        self._signals = [problem.data.signals[index] for index in chosen]
+        self._labels, self.n_validated = problem.labels[chosen], len(chosen)
+
+        start = replace(experiment, device=experiment.rehearsed_device)
+        engine = start.engine()
+        assert isinstance(engine, EmulatorEngine)
+        problem.check(engine)
+        self.budget = budget = WindowBudget(
+            check_positive("max_qpu_seconds", max_qpu_seconds),
+            self._signals[0].shape[1],
+            engine.plan(experiment.reservoir).tiles,
+            (len(train), len(test)),
+        )
+        shortest = shortest_run(problem.data.signals)
+        self._space = WindowSpace(start, fixed, budget, self._signals, shortest)
+        settled = replace(start, protocol=problem.feature_maps[0].protocol)
+        fits = budget.needed(settled) <= budget.seconds
+        if not (untuned := settled if fits else self._space.fitted(settled, budget, 1 / 2)):
+            raise InputError(
+                f"{max_qpu_seconds:g} s cannot pay for {len(problem.data):,} signals with these "
+                f"settings; that needs at least {self._least_budget(settled, fixed):,} s"
+            )
+        self.untuned = untuned
+
+    def first_points(self, n_trials: int) -> list[dict[str, Any]]:
+        return self._space.first_points(n_trials)
+
+    def suggested(self, trial: Trial) -> Experiment | None:
+        return self._space.suggested(trial)
+
+    def validate(self, experiment: Experiment, engine: Engine) -> Scores:
+        features = self._feature_map(experiment).transform(self._signals, engine)
+        return self._validated(features, ridge_classifier(experiment.readout))
+
+    def cheaper(self, best: Experiment, share: float) -> Experiment | None:
+        """With fewer windows and fewer shots alike."""
+        windows = best.protocol
+        assert isinstance(windows, Windows) and windows.n_windows and best.shots
+        fewer_shots = replace(best, shots=max(FEWEST_SHOTS, round(best.shots * share**0.5)))
+        smaller = replace(self.budget, seconds=self.budget.seconds * share)
+        return smaller.with_most_windows(fewer_shots, windows.n_windows)
+
+    def baselines(self, best: Experiment) -> dict[str, float]:
+        readouts = baselines(self._signals, self._feature_map(best))
+        return {name: self._validated(*each)["accuracy"] for name, each in readouts.items()}
+
+    def _feature_map(self, experiment: Experiment) -> FeatureMap:
+        settings = (experiment.reservoir, experiment.protocol, experiment.input_scaling)
+        return FeatureMap.fit(*settings, self._signals, experiment.observables)
+
+    def _validated(self, features: np.ndarray, classifier: Any) -> Scores:
+        accuracy, loss = cross_validated(features, self._labels, classifier, self._start.seed)
+        return {"accuracy": accuracy, "loss": loss}
+
+    def _least_budget(self, settled: Experiment, fixed: Collection[str]) -> int:
+        windows = settled.protocol
+        assert isinstance(windows, Windows) and windows.n_segments
+        least = {"shots": 2 * FEWEST_SHOTS, "protocol.n_windows": 2 * windows.n_segments}
+        smallest = settled.changed({key: n for key, n in least.items() if key not in fixed})
+        return self.budget.needed(smallest)
