@@ -1,7 +1,8 @@
 """A simulator's run of circuits with resets, in which every tile runs every signal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -10,19 +11,52 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.flips import flip_bits
+from qrc_hw.model.observables import Observables
 from qrc_hw.sampling.estimation import Outcomes
 from qrc_hw.sampling.plan import Plan
-from qrc_hw.sampling.records import interleaved
-
-Execute = Callable[[Circuits, Device | None], np.ndarray]
-Record = Callable[[Circuits, Device | None, int, np.random.Generator], np.ndarray]
+from qrc_hw.sampling.records import Readouts, estimate_on_tiles, estimate_records, interleaved
 
 
-def tile_probabilities(execute: Execute, plan: Plan, feed: Feed, position: int) -> list[Outcomes]:
+class Executor(Protocol):
+    """What runs the circuits. `Simulator` describes its methods."""
+
+    def execute(self, circuits: Circuits, chain: Device | None) -> np.ndarray: ...
+
+    def record(
+        self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+    ) -> np.ndarray: ...
+
+
+def estimate_chunk(
+    engine: Executor,
+    plan: Plan,
+    feed: Feed,
+    position: int,
+    observables: Observables,
+    readouts: Readouts,
+) -> np.ndarray:
+    """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+    if plan.shots is None:
+        parts = _probabilities(engine, plan, feed, position)
+        found = estimate_on_tiles(parts, readouts, observables)
+        return found.reshape(2, len(feed), len(feed.read_at), -1)
+    records = _records(engine, plan, feed, position)
+    return np.stack([estimate_records(each, readouts, observables) for each in records], axis=1)
+
+
+def record_chunk(
+    engine: Executor, plan: Plan, feed: Feed, position: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each signal's shots, and for each reading the first of the tiles that those take in turn."""
+    packed = np.array(list(_records(engine, plan, feed, position)))
+    return packed, np.zeros(packed.shape[:2], np.int64)
+
+
+def _probabilities(engine: Executor, plan: Plan, feed: Feed, position: int) -> list[Outcomes]:
     """For each tile, the probabilities of all the feed's readings, signal by signal."""
     moments, found = plan.place(feed, position).moments, []
     for circuits, chain in _on_tiles(plan, feed, position):
-        probabilities = execute(circuits, chain)
+        probabilities = engine.execute(circuits, chain)
         if chain is not None:
             up, down = _readout_flips(plan, chain, moments[:, None])
             probabilities = flip_bits(probabilities, up, down)
@@ -30,7 +64,7 @@ def tile_probabilities(execute: Execute, plan: Plan, feed: Feed, position: int) 
     return found
 
 
-def shot_records(record: Record, plan: Plan, feed: Feed, position: int) -> Iterator[np.ndarray]:
+def _records(engine: Executor, plan: Plan, feed: Feed, position: int) -> Iterator[np.ndarray]:
     """For each signal, its shots (n_readings, 1, shots, n_bytes)."""
     assert plan.shots and plan.shots_per_circuit
     n_bytes, tiles = -(-plan.reservoir.n_read // 8), _on_tiles(plan, feed, position)
@@ -42,7 +76,9 @@ def shot_records(record: Record, plan: Plan, feed: Feed, position: int) -> Itera
         # Threads begin on different tiles, so that they do not all set up the same one.
         for tile in np.roll(np.arange(len(tiles)), position * len(tiles) // 3).tolist():
             (circuits, chain), rng = tiles[tile], np.random.default_rng([*seed, tile])
-            outcomes = record(circuits[signal : signal + 1], chain, plan.shots_per_circuit, rng)
+            outcomes = engine.record(
+                circuits[signal : signal + 1], chain, plan.shots_per_circuit, rng
+            )
             if chain is not None:
                 _misread(outcomes, *_readout_flips(plan, chain, moments[signal]), rng)
             for byte in range(n_bytes):

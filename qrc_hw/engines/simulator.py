@@ -15,7 +15,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_stray_phases
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
-from qrc_hw.engines.simulated_records import shot_records, tile_probabilities
+from qrc_hw.engines.simulated_records import estimate_chunk, record_chunk
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
@@ -28,7 +28,7 @@ from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed
 from qrc_hw.sampling.estimation import Estimator, Outcomes, check_selection, require_score_memory
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
-from qrc_hw.sampling.records import Records, estimate_on_tiles, estimate_records
+from qrc_hw.sampling.records import Records
 from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
@@ -91,7 +91,7 @@ class Simulator(SamplingEngine):
         plan = self._checked_plan(reservoir)
         for feed, position in with_positions(feeds, plan.n_passes):
             is_reset, shape = bool(reservoir.reset_sites), (len(feed), len(feed.read_at))
-            work = self._record_chunk if is_reset else self._sample_chunk
+            work = partial(record_chunk, self) if is_reset else self._sample_chunk
             pieces = self._in_chunks(work, plan, feed, position, None)
             packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
             bits, readouts = bit_array(packed, shape, reservoir.n_read), self._readouts(plan)
@@ -217,31 +217,16 @@ class Simulator(SamplingEngine):
         self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
         """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
-        if plan.reservoir.reset_sites:
-            return self._estimate_records(plan, feed, position, observables)
-        readings = np.tile(feed.read_at, len(feed))
         estimator, readouts = self._estimator(plan, feed), self._readouts(plan)
+        if plan.reservoir.reset_sites:
+            undone = list(map(estimator.undone, readouts))
+            return estimate_chunk(self, plan, feed, position, observables, undone)
+        readings = np.tile(feed.read_at, len(feed))
         found = np.empty((2, len(readings), len(observables)))
         for rows, tile, outcomes in self._measured(plan, feed, position):
             errors = readouts[tile]
             found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
         return found.reshape(2, len(feed), len(feed.read_at), -1)
-
-    def _estimate_records(
-        self, plan: Plan, feed: Feed, position: int, observables: Observables
-    ) -> np.ndarray:
-        readouts = list(map(self._estimator(plan, feed).undone, self._readouts(plan)))
-        if plan.shots is None:
-            parts = tile_probabilities(self.execute, plan, feed, position)
-            found = estimate_on_tiles(parts, readouts, observables)
-            return found.reshape(2, len(feed), len(feed.read_at), -1)
-        records = shot_records(self.record, plan, feed, position)
-        return np.stack([estimate_records(each, readouts, observables) for each in records], axis=1)
-
-    def _record_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
-        """As `_sample_chunk`, with the first of the tiles that each signal's shots take in turn."""
-        packed = np.array(list(shot_records(self.record, plan, feed, position)))
-        return packed, np.zeros(packed.shape[:2], np.int64)
 
     def _sample_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
         """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""

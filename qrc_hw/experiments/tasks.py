@@ -29,6 +29,7 @@ _LEARNING = frozenset({"observables", "protocol", "input_scaling", "readout"})
 _CIRCUITS = frozenset({"circuits", "shots", "device", "noise", "mitigation", "tiles"})
 _ENGINE = _CIRCUITS | {"engine", "line", "ibm", "run_folder", "sweep"}
 
+_CONTINUOUS_PRESETS = ("paper", "streaming")
 _STUDY_WINDOWS, _STUDY_SIGNALS_PER_CLASS = 96, 50
 
 
@@ -278,7 +279,7 @@ class TrotterStudy(Task):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        windows = {} if preset == "paper" else {"protocol.n_windows": 48}
+        windows = {} if preset in _CONTINUOUS_PRESETS else {"protocol.n_windows": 48}
         return {"device": None, "reservoir.n_nodes": 1, **windows}
 
 
@@ -329,7 +330,7 @@ class NoiseStudy(Task):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        return {} if preset == "paper" else {"protocol.n_windows": _STUDY_WINDOWS}
+        return {} if preset in _CONTINUOUS_PRESETS else {"protocol.n_windows": _STUDY_WINDOWS}
 
 
 @dataclass(frozen=True)
