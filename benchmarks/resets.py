@@ -56,30 +56,35 @@ def their_task(seed: int) -> list[float]:
     return errors
 
 
-def records_against_aer(device: qrc.Device | None, n_memory: int) -> list[str]:
-    """On a stretch of the streaming preset. Neither side's set-up for a tile counts."""
-    preset, signals = qrc.PRESETS["streaming"], oracle.signals(1, 110 if n_memory <= 4 else 10)
-    reservoir = replace(preset.reservoir, reset_sites=[1, *range(2 + n_memory, 9)])
-    seconds = []
+def streaming_reservoir(model: str, n_memory: int) -> qrc.Reservoir:
+    """The preset's, or an Ising chain of as many sites."""
+    reset_sites = [1, *range(2 + n_memory, 9)]
+    if model == "fermions":
+        return replace(qrc.PRESETS["streaming"].reservoir, reset_sites=reset_sites)
+    return qrc.Reservoir.ising(
+        8, graph="chain", n_nodes=1, dissipation=None, reset_sites=reset_sites
+    )
+
+
+def records_against_aer(model: str, n_memory: int, device: qrc.Device | None) -> list[str]:
+    """With the streaming preset's circuits. Neither side's set-up for a tile counts."""
+    reservoir, circuits = streaming_reservoir(model, n_memory), qrc.PRESETS["streaming"].circuits
+    signals, seconds = oracle.signals(1, 110 if n_memory <= 4 else 10), []
     for kind, shots in ((qrc.EmulatorEngine, 2500), (qrc.AerEngine, 250)):
-        engine = kind(preset.circuits, shots, 0, device, "none", 1 if device else None)
+        engine = kind(circuits, shots, 0, device, "none", 1 if device else None)
         work = partial(engine.sample, reservoir, signals)
         seconds.append(cpu_seconds(work, 1) / shots / signals.size)
     ours, aers = seconds
-    name = "realistic noise" if device else "ideal gates"
-    return [
-        f"{name}, memory of {n_memory}",
-        f"{ours * 1e6:.3g}",
-        f"{aers * 1e6:.0f}",
-        f"{aers / ours:,.0f}",
-    ]
+    name = f"{model}, memory of {n_memory}, {'realistic noise' if device else 'ideal gates'}"
+    return [name, f"{ours * 1e6:.3g}", f"{aers * 1e6:.0f}", f"{aers / ours:,.0f}"]
 
 
 if __name__ == "__main__":
     rows = [
-        records_against_aer(device, n_memory)
+        records_against_aer(model, n_memory, device)
+        for model, memories in (("fermions", (2, 4, 7)), ("Ising", (2, 7)))
+        for n_memory in memories
         for device in (None, qrc.Device.load().realistic())
-        for n_memory in (2, 4, 6)
     ]
     print_table(["µs for a step of a shot", "emulator", "Aer", "ratio"], rows)
     errors = [f"{error:.2%}" for error in their_task(seed=0)]

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from functools import lru_cache, partial
 
+import numpy as np
+
 from qrc_hw.circuits.program import (
     Gate,
     GateNoise,
@@ -16,6 +18,7 @@ from qrc_hw.circuits.program import (
 )
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.gate_errors import gate_error
 from qrc_hw.devices.pauli_noise import pauli_noise
 from qrc_hw.devices.traced_noise import traced_noise
 
@@ -98,6 +101,23 @@ def with_reading_noise(program: GateProgram, chain: Device) -> GateProgram:
         elif index in program.resets and (redrawn := qubit.read_up + qubit.read_down):
             failed.append(Relaxation(index, -math.log1p(-min(redrawn, 0.999)), 1.0, 1.0, 0.5))
     return replace(program, block=(*failed, *program.block, *decays))
+
+
+def start_chances(program: GateProgram, chain: Device | None) -> np.ndarray:
+    """The chance that each qubit starts in 1, which takes an X pulse with its error."""
+    chances = np.zeros(program.n_qubits)
+    for qubit in program.occupied:
+        error = gate_error(chain, (qubit,)) if chain else np.eye(4)
+        chances[qubit] = (1 - error[3, 0] + error[3, 3]) / 2
+    return chances
+
+
+def with_refill_errors(program: GateProgram, chain: Device | None) -> GateProgram:
+    """For a solver that puts the reset qubits back to their initial bits without a gate."""
+    chances = start_chances(program, chain)
+    refilled = [qubit for qubit in program.resets if 0 < chances[qubit] < 1]
+    losses = [Relaxation(qubit, -math.log(chances[qubit]), 1.0, 1.0) for qubit in refilled]
+    return replace(program, block=(*losses, *program.block))
 
 
 def contrast_loss(program: GateProgram, chain: Device) -> float:

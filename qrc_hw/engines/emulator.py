@@ -15,7 +15,7 @@ from qrc_hw.sampling.estimation import Outcomes
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.solvers import gate_blocks
 from qrc_hw.solvers.gate_orbitals import circuit_orbitals
-from qrc_hw.solvers.gate_resets import vector_records
+from qrc_hw.solvers.shot_vectors import vector_records
 from qrc_hw.solvers.slater import slater_moments, slater_shots
 from qrc_hw.solvers.table import first_solver
 
@@ -27,7 +27,8 @@ class EmulatorEngine(Simulator):
     """Simulates the circuits with our own kernels. It gives AerEngine's results, far faster.
 
     Without a device the two agree to rounding. On one, fermions that are measured in Z get only
-    the part of the native gates' errors that makes no coherence between particle numbers.
+    the part of the native gates' errors that makes no coherence between particle numbers. With
+    resets, shots that are drawn on state vectors get all of it.
 
     Args:
         circuits: by default `Compressed()` on a device, and `Trotter()` without one, for Pauli
@@ -58,8 +59,9 @@ class EmulatorEngine(Simulator):
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
         measurement = self._solver(circuit, chain)(circuit.program, chain)
-        if chain is None and circuit.program.is_unitary and len(measurement.trace) > _SMALL_MEMORY:
-            return vector_records(circuit, shots, rng)
+        # A step's matrix costs as much as a shot for each of the memory's elements.
+        if len(measurement.trace) > min(_SMALL_MEMORY, shots):
+            return vector_records(circuit, chain, shots, rng)
         return measurement.records(circuit.parameters[0], circuit.stops, shots, rng)
 
     def _solver(self, circuits: Circuits, chain: Device | None) -> Callable:

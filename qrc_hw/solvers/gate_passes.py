@@ -4,6 +4,7 @@ A pass mixes each group of elements that differ only on one pair of qubits. Its 
 of factors, and each of those is a sum of five matrices, times 1, cos θ/2, sin θ/2, cos θ and sin θ.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,16 @@ from qrc_hw.solvers.starts import Starts, load_starts
 _WIDTH = 8  # circuits at once
 _WIDE_ELEMENTS = 2**22  # larger states take one circuit at a time, to spare memory
 
+
+def _weights(angles: np.ndarray) -> np.ndarray:
+    """What a factor's five matrices are multiplied by, (n_angles, 5)."""
+    waves = [wave(angles * rate) for rate in (0.5, 1) for wave in (np.cos, np.sin)]
+    return np.column_stack([np.ones(len(angles)), *waves])
+
+
 # A factor's values at these angles give its five matrices.
 ANGLES = 4 * np.pi * np.arange(5) / 5
-FIT = np.linalg.inv([[1, np.cos(a / 2), np.sin(a / 2), np.cos(a), np.sin(a)] for a in ANGLES])
+FIT = np.linalg.inv(_weights(ANGLES))
 
 
 class Passes(NamedTuple):
@@ -49,6 +57,18 @@ def run_passes(
 ) -> np.ndarray:
     """The watched elements at each stop, (n_circuits, n_stops, n_watched)."""
     return _run(passes, starts, watched, parameters, stops, lanes_of(_width(passes.size)))
+
+
+def pass_matrices(passes: Passes, parameters: np.ndarray) -> np.ndarray:
+    """The matrix of each pass, for one row of parameters."""
+    values = np.append(parameters, 0.0)[passes.slot]  # a constant factor's slot is −1
+    weights = _weights(passes.offset + passes.gain * values)
+    factors = np.einsum("ft,ftij->fij", weights, passes.terms)
+    matrices = factors[passes.first_factor[:-1]]
+    for each, (first, end) in enumerate(pairwise(passes.first_factor)):
+        for factor in factors[first + 1 : end]:
+            matrices[each] = factor @ matrices[each]
+    return matrices
 
 
 def _width(n_elements: int) -> int:

@@ -39,7 +39,8 @@ class _Step(NamedTuple):
 def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     size = 2**circuits.program.n_qubits
-    start, passes = Starts(np.zeros(1, np.int64), np.ones((1, 1))), _passes(circuits.program, None)
+    start = Starts(np.zeros(1, np.int64), np.ones((1, 1)))
+    passes = program_passes(circuits.program, None)
     found = run_passes(passes, start, np.arange(2 * size), circuits.parameters, circuits.stops)
     return found[..., :size] ** 2 + found[..., size:] ** 2
 
@@ -48,7 +49,8 @@ def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.
     """The same, under the program's channels and the chain's noise."""
     n = circuits.program.n_qubits
     strings_of_z = all_outcomes(n) @ (3 << 2 * np.arange(n))
-    start, passes = Starts(strings_of_z, np.ones((1, 2**n))), _passes(circuits.program, chain)
+    start = Starts(strings_of_z, np.ones((1, 2**n)))
+    passes = program_passes(circuits.program, chain)
     return outcome_chances(
         run_passes(passes, start, strings_of_z, circuits.parameters, circuits.stops)
     )
@@ -61,11 +63,8 @@ def one_block(
     watched: np.ndarray,
     rows: np.ndarray,
 ) -> np.ndarray:
-    """The watched elements after one block, for each row of parameters.
-
-    They are amplitudes for an ideal program without resets, and otherwise Pauli strings' means.
-    """
-    passes = _passes(replace(program, occupied=()), chain)
+    """The watched Pauli strings' means after a block with resets, for each row of parameters."""
+    passes = program_passes(replace(program, occupied=()), chain)
     return run_passes(
         passes, starts, watched, np.ascontiguousarray(rows[:, None]), np.ones(1, np.int64)
     )[:, 0]
@@ -82,7 +81,8 @@ def outcome_chances(means: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _passes(program: GateProgram, chain: Device | None) -> Passes:
+def program_passes(program: GateProgram, chain: Device | None) -> Passes:
+    """On a state vector if the gates are ideal and nothing is reset, or else on Pauli strings."""
     n, is_pure = program.n_qubits, program.is_unitary and chain is None and not program.resets
     parts = circuit_parts(program, partial(idling_block, chain=chain) if chain else block_circuit)
     runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, chain)), n) for p in parts]
@@ -91,9 +91,7 @@ def _passes(program: GateProgram, chain: Device | None) -> Passes:
 
     levels = 2 if is_pure else 4
     stride = levels ** np.array([qubit for part in runs for qubit, _ in part], np.int64)
-    offsets = np.outer(stride, np.arange(levels**2))
-    if is_pure:
-        offsets = np.hstack([offsets, offsets + 2**n])
+    offsets = pair_offsets(stride, n, is_pure)
     return Passes(
         offsets,
         stride,
@@ -107,6 +105,14 @@ def _passes(program: GateProgram, chain: Device | None) -> Passes:
         len(runs[0]) + len(runs[1]),
         2 * 2**n if is_pure else 4**n,
     )
+
+
+def pair_offsets(stride: np.ndarray, n_qubits: int, is_pure: bool) -> np.ndarray:
+    """`Passes.offsets`, for pairs whose lower qubits have these strides."""
+    if not is_pure:
+        return np.outer(stride, np.arange(16))
+    real_parts = np.outer(stride, np.arange(4))
+    return np.hstack([real_parts, real_parts + 2**n_qubits])
 
 
 def _steps(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> Iterator[_Step]:

@@ -16,8 +16,6 @@ from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vector
 from qrc_hw.solvers.memory import Step, interpolated, mean_readings
 
 _LANES = lanes_of(8)
-_NUMBERS_AT_ONCE = 2**23
-_LARGEST_STATE = 300  # beyond it, a product with a step's matrix is slower than its gates
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,58 +41,28 @@ class Measurement:
         require_memory("the shots' memory states", lambda n: n * 32 * size, shots, "shots")
         states = np.tile(_padded(self.step.start), (shots, 1))
         outcomes = np.empty((stops[-1], shots), np.uint16)
-        for done, matrix in enumerate(self._matrices(signal, stops[-1], shots)):
-            draws = rng.random(shots)
-            if matrix is None:
-                outcomes[done] = self._one_by_one(states[:, :size], signal[done], draws)
-                continue
+        for done, matrix in enumerate(self._matrices(signal, stops[-1])):
             joint = matrix.reshape(size, -1, size)
             below = _padded(np.cumsum(joint @ self.trace, axis=1))
             moves = _padded(joint.swapaxes(0, 1))
-            _draw(states.ravel(), below.ravel(), moves, draws, outcomes[done], _LANES)
+            _draw(states.ravel(), below.ravel(), moves, rng.random(shots), outcomes[done], _LANES)
         return outcomes[stops - 1]
 
     @cached_property
     def _averaged(self) -> Step:
         def apply(states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-            joint = self._joint(states, inputs)
+            joint = self.step.apply(states, inputs).reshape(len(states), -1, len(self.trace))
             return np.hstack([joint.sum(axis=1), (joint * self.trace).sum(axis=2)])
 
         return Step(self.step.start, apply, len(self.trace) + self.n_outcomes, self.step.frequency)
 
-    def _joint(self, states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        return self.step.apply(states, inputs).reshape(len(states), -1, len(self.trace))
-
-    def _matrices(
-        self, signal: np.ndarray, n_steps: int, shots: int
-    ) -> Iterator[np.ndarray | None]:
-        """For each step; None where it is cheaper to simulate each shot than each unit vector."""
-        ((amplitude, _),), size = by_amplitude(signal[None]), len(self.trace)
-        if (table := self.step.table_for(signal[None], amplitude)) is not None:
+    def _matrices(self, signal: np.ndarray, n_steps: int) -> Iterator[np.ndarray]:
+        ((amplitude, _),) = by_amplitude(signal[None])
+        if (table := self.step.table_for(signal[None], amplitude)) is None:
+            yield from map(self.step.matrix, signal[:n_steps])
+        else:
             for matrices in interpolated(table, signal[:n_steps, 0] / amplitude):
                 yield from matrices
-        else:
-            pays = size < min(shots, _LARGEST_STATE) and size * self.step.width <= _NUMBERS_AT_ONCE
-            yield from (self.step.matrix(row) if pays else None for row in signal[:n_steps])
-
-    def _one_by_one(self, states: np.ndarray, inputs: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """The outcomes of one step. It moves the states on, in place."""
-        at_once, outcomes = max(1, _NUMBERS_AT_ONCE // self.step.width), []
-        for first in range(0, len(states), at_once):
-            some = states[first : first + at_once]
-            joint = self._joint(np.ascontiguousarray(some), np.tile(inputs, (len(some), 1)))
-            chances = joint @ self.trace
-            drawn = drawn_outcomes(chances, draws[first : first + at_once])
-            chosen = np.arange(len(some)), drawn
-            some[:] = joint[chosen] / chances[chosen][:, None]
-            outcomes.append(drawn)
-        return np.concatenate(outcomes)
-
-
-def drawn_outcomes(chances: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """One outcome for each row of chances, from a uniform number each."""
-    below = np.cumsum(chances, axis=1)
-    return (below[:, :-1] < below[:, -1:] * draws[:, None]).sum(axis=1)
 
 
 def _padded(array: np.ndarray) -> np.ndarray:

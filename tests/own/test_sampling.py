@@ -102,7 +102,7 @@ def test_the_emulator_has_aers_device_noise(device, case):
             IDEAL,
         )
     )
-    assert np.abs(ours - aers).max() < 2e-4 and np.abs(ours - ideal).max() > 0.01
+    assert np.abs(ours - aers).max() < 1e-10 and np.abs(ours - ideal).max() > 0.01
 
 
 def test_a_noise_model_acts_on_pauli_circuits():
