@@ -5,10 +5,9 @@ import sys
 from functools import partial
 
 import numpy as np
-import qutip
 
 import qrc_hw as qrc
-from benchmarks.run import cpu_seconds
+from benchmarks.run import cpu_seconds, mesolve
 from qrc_hw.cli.output import print_table
 from tests import oracle
 
@@ -25,26 +24,6 @@ signals, start = np.random.default_rng(0).uniform(-1, 1, (16, 10)), time.perf_co
 qrc.{engine}.run(reservoir, signals, read_at=range(4, 50, 5))
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
-
-
-def mesolve(reservoir: qrc.Reservoir, signal: np.ndarray, options: dict) -> partial:
-    """One signal's run, on sparse operators and a solver that is built only once."""
-    h0 = oracle.pauli_sum(reservoir.couplings.h0)
-    h0, (drive,), jumps, observables, start = oracle.operators(reservoir, h0=h0)
-    h = qutip.QobjEvo([h0.to("csr"), [drive.to("csr"), lambda t, s: s]], args={"s": 0.0})
-    options = options | {"store_final_state": True, "nsteps": 10**6}
-    solver = qutip.MESolver(h, [jump.to("csr") for jump in jumps], options=options)
-    times = np.linspace(0, reservoir.hold, reservoir.n_nodes + 1)
-
-    def run(state: qutip.Qobj) -> np.ndarray:
-        rows = []
-        for value in signal:
-            result = solver.run(state, times, e_ops=observables, args={"s": value})
-            state = result.final_state
-            rows.append(np.real(result.expect).T[1:])
-        return np.concatenate(rows)
-
-    return partial(run, start)
 
 
 def against_qutip(n_sites: int, graph: str) -> list[str]:

@@ -40,24 +40,36 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 2) -> float:
     return best
 
 
-def qutip_seconds_per_step(reservoir: qrc.Reservoir, signal: np.ndarray, **options: bool) -> float:
-    """MESolver at its default tolerances, built once, from a state that has already spread."""
-    h0, (drive,), jumps, observables, state = oracle.operators(reservoir)
+def mesolve(
+    reservoir: qrc.Reservoir, signal: np.ndarray, options: dict, spread: float = 0.0
+) -> Callable[[], np.ndarray]:
+    """One signal's run, on a solver that is built only once. The start `spread`s for so long."""
+    own_h0 = oracle.pauli_sum(reservoir.paulis.h0) if reservoir.paulis else None
+    h0, (drive,), jumps, observables, start = oracle.operators(reservoir, h0=own_h0)
     h = qutip.QobjEvo(
         [h0 if reservoir.scramble else h0.to("csr"), [drive.to("csr"), lambda t, s: s]],
         args={"s": 0.0},
     )
-    jumps = [jump.to("csr") for jump in jumps]
-    solver = qutip.MESolver(h, jumps, options={"store_final_state": True, **options})
+    options = options | {"store_final_state": True, "nsteps": 10**6}
+    solver = qutip.MESolver(h, [jump.to("csr") for jump in jumps], options=options)
     times = np.linspace(0, reservoir.hold, reservoir.n_nodes + 1)
-    spread = solver.run(state, [0, 3]).final_state
+    if spread:
+        start = solver.run(start, [0, spread]).final_state
 
-    def run() -> None:
-        state = spread
+    def run() -> np.ndarray:
+        state, rows = start, []
         for value in signal:
-            state = solver.run(state, times, e_ops=observables, args={"s": value}).final_state
+            result = solver.run(state, times, e_ops=observables, args={"s": value})
+            state = result.final_state
+            rows.append(np.real(result.expect).T[1:])
+        return np.concatenate(rows)
 
-    return cpu_seconds(run) / len(signal)
+    return run
+
+
+def qutip_seconds_per_step(reservoir: qrc.Reservoir, signal: np.ndarray, **options: bool) -> float:
+    """At its default tolerances, from a state that has already spread."""
+    return cpu_seconds(mesolve(reservoir, signal, options, spread=3.0)) / len(signal)
 
 
 def exact_against_qutip(jumps: str, n_steps: int) -> Row:

@@ -92,15 +92,10 @@ class Compiler(ABC):
         compressed circuit under dephasing is one random realisation, chosen by `seed`. With resets,
         every step is measured, whatever `measure` says: bit t·n_read + i is site i of step t.
         """
-        compiled, rates = (
-            self.compile_one(reservoir, signal, read_at, seed),
-            reservoir.rates.on_site(0),
-        )
-        circuit = full_circuit(compiled)
+        circuit = full_circuit(self.compile_one(reservoir, signal, read_at, seed))
         if Trait.READOUT_LOSS in reservoir.traits:
-            (time,) = reservoir.reading_times(
-                checked_readings(reservoir, len(np.asarray(signal)), [read_at])
-            )
+            readings = checked_readings(reservoir, len(np.asarray(signal)), [read_at])
+            (time,), rates = reservoir.reading_times(readings), reservoir.rates.on_site(0)
             decay = (time, rates.t1, 2 * rates.t1, rates.excited_population)
             append_gates(circuit, [Relaxation(q, *decay) for q in range(reservoir.n_sites)], ())
         return measured(circuit) if measure else circuit

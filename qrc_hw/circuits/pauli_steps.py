@@ -24,9 +24,8 @@ from qrc_hw.model.paulis import PauliTerms, qubits_of
 from qrc_hw.model.reservoir import Reservoir
 
 _CX, _SWAP = CXGate().to_matrix(), SwapGate().to_matrix()
-_PASS_ON = (
-    _CX @ _SWAP @ _CX @ _SWAP
-)  # moves a bit to the next qubit with two CX, not a swap's three
+# It moves a bit to the next qubit with two CX, where a swap takes three.
+_PASS_ON = _CX @ _SWAP @ _CX @ _SWAP
 
 Piece = Unitary | Rotation
 

@@ -27,8 +27,6 @@ _CHOOSE_KIND = {
     ),
     ("protocol.kind", "continuous"): ("protocol.washout", "protocol.horizon"),
 }
-# What a forecast no longer chooses for itself, once one of these settings is typed.
-_FIXED_BY = {"task.gains": {"reservoir.kappa"}, "task.holds": {"reservoir.hold", "circuits.dt"}}
 _CONFLICTS = {
     "circuits.kind": "--order and --dt belong to Trotter circuits, not to compressed ones",
     "protocol.kind": (
@@ -70,9 +68,7 @@ def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> E
     """
     changes = changes_of(experiment, given)
     if isinstance(experiment.task, Forecast) and "task.kind" not in changes:
-        changes = {
-            key: [1.0] for key, fixers in _FIXED_BY.items() if fixers & changes.keys()
-        } | changes
+        changes = Forecast.without_choices(changes) | changes
     experiment = experiment.changed(changes)
     keys = list(changes)
     if python := given.get("dynamics_python"):

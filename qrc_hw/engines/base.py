@@ -17,7 +17,7 @@ from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.estimation import measured_parts
-from qrc_hw.sampling.samples import Samples
+from qrc_hw.sampling.samples import Samples, reading_bytes
 from qrc_hw.sampling.trace import Trace
 
 
@@ -102,7 +102,7 @@ class SamplingEngine(Engine):
         _require_reservoir(reservoir)
         if self.shots is None:
             raise InputError("this engine has shots=None, so it draws no bits; give it shots")
-        per_reading = (16 + 4 * -(-reservoir.n_read // 8)) * self.shots
+        per_reading = (16 + 4 * reading_bytes(reservoir)) * self.shots
         feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
         (samples,) = self.measure(
             reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_read))]

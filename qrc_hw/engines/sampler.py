@@ -38,8 +38,8 @@ from qrc_hw.sampling.estimation import Estimator, check_selection
 from qrc_hw.sampling.jobs import circuit_readings, step_readings
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
-from qrc_hw.sampling.records import Records
-from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.records import records_if_reset
+from qrc_hw.sampling.samples import Samples, bit_array, reading_bytes
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
 
@@ -128,9 +128,8 @@ class SamplerEngine(SamplingEngine):
             if mitigation in ("auto", "readout"):
                 errors = _measure_readout(sampler, translate, plan)
             bits, tiles = bit_array(packed, shape, reservoir.n_read), np.zeros(shape, np.int64)
-            parts = (bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
-            alone = np.ones(len(feed), np.int64)
-            yield Records(*parts, alone) if reservoir.reset_sites else Samples(*parts)
+            samples = Samples(bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
+            yield records_if_reset(samples, 1)
 
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
@@ -146,7 +145,7 @@ class SamplerEngine(SamplingEngine):
 def _check_size(plan: Plan, feed: Feed) -> None:
     program = plan.circuits.program(plan.reservoir, feed.n_channels)
     require_circuit_memory(program, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]))
-    per_shot = 2 * len(feed) * len(feed.read_at) * -(-plan.reservoir.n_read // 8)
+    per_shot = 2 * len(feed) * len(feed.read_at) * reading_bytes(plan.reservoir)
     require_memory("the bits of a batch", lambda n: n * per_shot, plan.shots or 0, "shots")
 
 
@@ -158,7 +157,7 @@ def _run_feed(
     assert shots is not None
     program = plan.circuits.program(reservoir, feed.n_channels).measured_in(feed.basis)
     seeds = plan.seeds(feed, position)
-    each = (plan.n_realisations, shots, -(-reservoir.n_read // 8))
+    each = (plan.n_realisations, shots, reading_bytes(reservoir))
     packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
 
     @cache

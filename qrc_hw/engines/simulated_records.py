@@ -15,6 +15,7 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.sampling.estimation import Outcomes
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.records import Readouts, estimate_on_tiles, estimate_records, interleaved
+from qrc_hw.sampling.samples import reading_bytes
 
 
 class Executor(Protocol):
@@ -58,7 +59,7 @@ def _probabilities(engine: Executor, plan: Plan, feed: Feed, position: int) -> l
     for circuits, chain in _on_tiles(plan, feed, position):
         probabilities = engine.execute(circuits, chain)
         if chain is not None:
-            up, down = _readout_flips(plan, chain, moments[:, None])
+            up, down = plan.misreadings(chain, moments[:, None])
             probabilities = flip_bits(probabilities, up, down)
         found.append(Outcomes.of_weights(probabilities[:, :, None], None))
     return found
@@ -67,7 +68,7 @@ def _probabilities(engine: Executor, plan: Plan, feed: Feed, position: int) -> l
 def _records(engine: Executor, plan: Plan, feed: Feed, position: int) -> Iterator[np.ndarray]:
     """For each signal, its shots (n_readings, 1, shots, n_bytes)."""
     assert plan.shots and plan.shots_per_circuit
-    n_bytes, tiles = -(-plan.reservoir.n_read // 8), _on_tiles(plan, feed, position)
+    n_bytes, tiles = reading_bytes(plan.reservoir), _on_tiles(plan, feed, position)
     moments = plan.place(feed, position).moments
     for signal, seed in enumerate(plan.seeds(feed, position)):
         by_tile = np.empty(
@@ -80,7 +81,7 @@ def _records(engine: Executor, plan: Plan, feed: Feed, position: int) -> Iterato
                 circuits[signal : signal + 1], chain, plan.shots_per_circuit, rng
             )
             if chain is not None:
-                _misread(outcomes, *_readout_flips(plan, chain, moments[signal]), rng)
+                _misread(outcomes, *plan.misreadings(chain, moments[signal]), rng)
             for byte in range(n_bytes):
                 by_tile[tile, ..., byte] = outcomes >> 8 * byte
         yield interleaved(by_tile, plan.shots)[:, None]
@@ -92,14 +93,6 @@ def _on_tiles(plan: Plan, feed: Feed, position: int) -> list[tuple[Circuits, Dev
         return [(circuits, None)]
     programs = (with_reading_noise(with_stray_phases(circuits.program, c), c) for c in plan.chains)
     return [(replace(circuits, program=p), c) for p, c in zip(programs, plan.chains, strict=True)]
-
-
-def _readout_flips(plan: Plan, chain: Device, moments: np.ndarray) -> tuple[list, list]:
-    """The chances of 0→1 and of 1→0 of each qubit that is read."""
-    assert plan.device is not None
-    drift, read = plan.device.drift * moments, [chain.qubits[q] for q in plan.reservoir.read_qubits]
-    up = [(qubit.read_up + drift).clip(max=1) for qubit in read]
-    return up, [(qubit.read_down + drift).clip(max=1) for qubit in read]
 
 
 def _misread(outcomes: np.ndarray, up: list, down: list, rng: np.random.Generator) -> None:

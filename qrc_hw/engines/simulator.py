@@ -28,8 +28,8 @@ from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed
 from qrc_hw.sampling.estimation import Estimator, Outcomes, check_selection, require_score_memory
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
-from qrc_hw.sampling.records import Records
-from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.records import records_if_reset
+from qrc_hw.sampling.samples import Samples, bit_array, reading_bytes
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.table import choose_solver
 
@@ -95,17 +95,9 @@ class Simulator(SamplingEngine):
             pieces = self._in_chunks(work, plan, feed, position, None)
             packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
             bits, readouts = bit_array(packed, shape, reservoir.n_read), self._readouts(plan)
-            parts = (
-                bits,
-                feed.read_at,
-                readouts,
-                tiles,
-                plan.n_realisations,
-                self._estimator(plan, feed),
-            )
-            yield (
-                Records(*parts, np.full(len(feed), plan.n_sharing)) if is_reset else Samples(*parts)
-            )
+            estimator = self._estimator(plan, feed)
+            samples = Samples(bits, feed.read_at, readouts, tiles, plan.n_realisations, estimator)
+            yield records_if_reset(samples, plan.n_sharing)
 
     def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         plan = self._checked_plan(reservoir)
@@ -115,7 +107,7 @@ class Simulator(SamplingEngine):
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
     ) -> Iterator[Trace]:
-        # Straight from the counts, so that the time does not grow with the number of shots.
+        # Without resets, this needs only counts, and its time does not grow with the shots.
         plan = self._checked_plan(reservoir)
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
@@ -231,7 +223,7 @@ class Simulator(SamplingEngine):
     def _sample_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
         """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""
         shape = (len(feed), len(feed.read_at))
-        each = (plan.n_realisations, plan.shots_per_circuit or 0, -(-plan.reservoir.n_sites // 8))
+        each = (plan.n_realisations, plan.shots_per_circuit or 0, reading_bytes(plan.reservoir))
         tiles = np.empty(shape[0] * shape[1], np.int64)
         packed = np.empty((len(tiles), *each), np.uint8)
         for rows, tile, outcomes in self._measured(plan, feed, position):
@@ -268,7 +260,6 @@ class Simulator(SamplingEngine):
         self, plan: Plan, feed: Feed, circuits: Circuits, position: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Probabilities as above, with the device's noise, and the tile of each reading."""
-        assert plan.device is not None
         tiles, moments = plan.place(feed, position)
         n_stops, n_outcomes = len(circuits.stops), 2**plan.reservoir.n_sites
         weights = np.empty((len(tiles), plan.n_realisations, n_stops, n_outcomes))
@@ -278,9 +269,7 @@ class Simulator(SamplingEngine):
             before = self.execute(
                 replace(own, program=with_stray_phases(own.program, chain)), chain
             )
-            drift = plan.device.drift * moments[here, None, None]
-            up = [(qubit.read_up + drift).clip(max=1) for qubit in chain.qubits]
-            down = [(qubit.read_down + drift).clip(max=1) for qubit in chain.qubits]
+            up, down = plan.misreadings(chain, moments[here, None, None])
             weights[here] = flip_bits(before.reshape(-1, *weights.shape[1:]), up, down)
         shape = (len(feed), len(feed.read_at), plan.n_realisations, n_outcomes)
         return weights.reshape(shape), np.repeat(tiles, n_stops)

@@ -58,7 +58,7 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """A row for each time and site, with each engine's value and standard error."""
-        sites = [qubit + 1 for qubit in self.reservoir.read_qubits]
+        sites = self.reservoir.read_sites
         index = pd.MultiIndex.from_product([self.exact.times, sites], names=["time", "site"])
         columns = {"exact": self.exact.values.ravel()}
         for name, trace in self.traces.items():

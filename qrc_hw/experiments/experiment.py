@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import NOISES
@@ -38,7 +37,7 @@ from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.sampling.estimation import measured_parts
 from qrc_hw.sampling.mitigation import check_mitigation
-from qrc_hw.sampling.plan import check_sampling, device_circuits
+from qrc_hw.sampling.plan import check_sampling, needs_trotter
 from qrc_hw.settings import NOT_STORED, nested, paths_in, to_plain, updated
 from qrc_hw.storage import digest, write_atomically
 
@@ -198,7 +197,7 @@ class Experiment:
 
     @cached_property
     def bases(self) -> list[str]:
-        """Those that its observables are measured in, with a circuit each. That of Z is ""."""
+        """The bases that its observables are measured in, each with its own circuits."""
         if "observables" in self.task.ignores or isinstance(self.observables, str):
             return [Z_BASIS]
         observables = observables_of(self.reservoir, self.observables)
@@ -303,8 +302,7 @@ class Experiment:
         """A kind of model that has no compressed circuits does not inherit those."""
         new = updated(self, type(self), settings)
         inherits = "circuits" not in settings and isinstance(self.circuits, Compressed)
-        has_none = isinstance(device_circuits(new.reservoir), Trotter)
-        if inherits and has_none and "circuits" not in new.task.ignores:
+        if inherits and needs_trotter(new.reservoir) and "circuits" not in new.task.ignores:
             return replace(new, circuits=HARDWARE_CIRCUITS)
         return new
 

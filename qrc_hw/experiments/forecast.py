@@ -91,7 +91,8 @@ class ForecastProblem(Problem[ForecastResult]):
         self.scaled = scale(inputs, np.array([np.nanmin(inputs[:cut]), np.nanmax(inputs[:cut])]))
 
     def streams(self) -> Iterator[Iterable[Feed]]:
-        yield self.features.feeds(self._chosen[0] * self.scaled, self.now)
+        gain, _ = self._chosen
+        yield self.features.feeds(gain * self.scaled, self.now)
 
     def check(self, engine: Engine) -> None:
         feeds = self.features.feeds(self.scaled, self.now)
@@ -128,11 +129,12 @@ class ForecastProblem(Problem[ForecastResult]):
         found = {"reservoir": evaluated[main], **{name: evaluated[name] for name in others}}
         found |= self.baselines(n_features)
         n_readings = n_features // len(self.features.observables)
+        gain, reservoir = self._chosen
         return ForecastResult(
             series,
             self.task.ahead,
-            self._chosen[0],
-            self._chosen[1].hold,
+            gain,
+            reservoir.hold,
             int(self.train.sum()),
             now + self.task.ahead,
             {name: each.values for name, each in found.items()}

@@ -110,7 +110,7 @@ class Search(ABC):
 
     @abstractmethod
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
-        """The winner for this share of the budget, if there is such."""
+        """The winner, cut down to this share of the budget. None if it cannot be."""
 
     @abstractmethod
     def baselines(self, best: Experiment) -> dict[str, float]:

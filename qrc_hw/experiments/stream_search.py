@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,8 @@ class StreamSearch(Search):
             raise InputError(
                 f"{max_qpu_seconds:g} s cannot pay for these shots; they need {needed} s"
             )
-        choices = {"task.gains": "reservoir.kappa", "task.holds": "reservoir.hold"}
-        kept = {key: [1.0] for key, own in choices.items() if not self._reservoirs.is_free(own)}
-        settled = ForecastProblem(start.changed(kept)).settled()
+        kept = filterfalse(self._reservoirs.is_free, ["reservoir.kappa", "reservoir.hold"])
+        settled = ForecastProblem(start.changed(Forecast.without_choices(kept))).settled()
         assert isinstance(settled.task, Forecast)
         kappa = settled.reservoir.kappa * settled.task.gains[0]
         self.untuned = settled.changed({"task.gains": [1.0], "reservoir.kappa": kappa})

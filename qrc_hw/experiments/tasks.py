@@ -1,6 +1,6 @@
 """What an experiment can do, and the settings that belong to each task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -127,6 +127,16 @@ class Forecast(Task):
             gains = [0.05, 0.125, 0.25, 0.5, 1.0, 1.5]
             return {"data.source": "narma", "task.gains": gains, "task.holds": [1.0, 1.4]}
         return {"engine": "exact", "data.source": "narma"}
+
+    @staticmethod
+    def without_choices(fixed: Iterable[str]) -> dict[str, Any]:
+        """The changes that stop it from varying the settings with these dotted keys."""
+        factors = {
+            "reservoir.kappa": "task.gains",
+            "reservoir.hold": "task.holds",
+            "circuits.dt": "task.holds",  # which it has to divide
+        }
+        return {factors[key]: [1.0] for key in fixed if key in factors}
 
 
 @dataclass(frozen=True)

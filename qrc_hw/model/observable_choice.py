@@ -23,7 +23,7 @@ def observables_of(reservoir: Reservoir, choice: ObservableChoice) -> Observable
     Raises:
         InputError: as `as_observables` does, and for an operator on a site that is not read.
     """
-    sites = [qubit + 1 for qubit in reservoir.read_qubits] if reservoir.reset_sites else None
+    sites = reservoir.read_sites if reservoir.reset_sites else None
     if sites and not isinstance(choice, str | Observables):
         choice = [_on_read_sites(terms, reservoir) for terms in plain_observables(choice)]  # type: ignore[arg-type]
     return as_observables(choice, reservoir.n_read, sites)

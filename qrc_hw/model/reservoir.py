@@ -218,9 +218,14 @@ class Reservoir:
         return len(self.potential)
 
     @property
+    def read_sites(self) -> tuple[int, ...]:
+        """The sites that are measured: the `reset_sites`, or else all."""
+        return tuple(map(int, self.reset_sites or range(1, self.n_sites + 1)))
+
+    @property
     def read_qubits(self) -> tuple[int, ...]:
-        """The qubits that are measured: those of the `reset_sites`, or else all."""
-        return tuple(int(site) - 1 for site in self.reset_sites or range(1, self.n_sites + 1))
+        """The qubits of the `read_sites`, which count from 0."""
+        return tuple(site - 1 for site in self.read_sites)
 
     @property
     def n_read(self) -> int:

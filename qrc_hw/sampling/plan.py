@@ -34,9 +34,14 @@ def check_sampling(circuits: Compiler | None, shots: int | None, seed: int | Non
         check_integer("seed", seed, 0)
 
 
+def needs_trotter(reservoir: Reservoir) -> bool:
+    """Whether it is of a kind that never has compressed circuits."""
+    return bool(reservoir.paulis or reservoir.reset_sites)
+
+
 def device_circuits(reservoir: Reservoir) -> Compiler:
-    """The default where gates are noisy. Some kinds of model have no compressed circuits."""
-    return Trotter() if reservoir.paulis or reservoir.reset_sites else Compressed()
+    """The default where gates are noisy."""
+    return Trotter() if needs_trotter(reservoir) else Compressed()
 
 
 class Placement(NamedTuple):
@@ -98,6 +103,14 @@ class Plan:
     def place(self, feed: Feed, position: int) -> Placement:
         """Where and when each of a feed's passes runs."""
         return Placement(*deal(self.seed, position, self.n_passes(feed), len(self.tiles) or 1))
+
+    def misreadings(self, chain: Device, moments: np.ndarray) -> tuple[list, list]:
+        """The chances of 0→1 and of 1→0 of each qubit that is read, as the device drifts."""
+        assert self.device is not None
+        drift = self.device.drift * moments
+        read = [chain.qubits[index] for index in self.reservoir.read_qubits]
+        up = [(qubit.read_up + drift).clip(max=1) for qubit in read]
+        return up, [(qubit.read_down + drift).clip(max=1) for qubit in read]
 
     @cached_property
     def chains(self) -> list[Device]:

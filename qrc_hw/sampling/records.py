@@ -68,6 +68,13 @@ class Records(Samples):
             yield packed, [estimator.undone(each) for each in self.readouts[first : first + count]]
 
 
+def records_if_reset(samples: Samples, n_tiles: ArrayLike) -> Samples:
+    """As `Records` if the reservoir has resets. `n_tiles` is for each signal, or for all."""
+    if not samples.estimator.reservoir.reset_sites:
+        return samples
+    return Records(**vars(samples), n_tiles=np.broadcast_to(n_tiles, len(samples.readout_of)))
+
+
 def interleaved(by_tile: np.ndarray, shots: int) -> np.ndarray:
     """From (n_tiles, …, shots on each, n_bytes) to so many shots that take the tiles in turn."""
     together = np.moveaxis(by_tile, 0, -2)

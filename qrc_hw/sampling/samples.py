@@ -16,6 +16,7 @@ from qrc_hw.model.observable_choice import (
     observables_of,
 )
 from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.trace import Trace
@@ -83,11 +84,9 @@ class Samples:
         readings = np.tile(self.read_at, self.bits.shape[0])
         found = np.empty((2, len(packed), len(observables)))
         for index in np.unique(self.readout_of):
+            errors = self.readouts[index]
             for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
-                outcomes, errors = (
-                    Outcomes.of_shots(packed[rows], self.bits.num_bits),
-                    self.readouts[index],
-                )
+                outcomes = Outcomes.of_shots(packed[rows], self.bits.num_bits)
                 found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
         return found.reshape(2, *self.bits.shape, -1)
 
@@ -144,6 +143,11 @@ def estimate(
         found[:, rows] = estimate_outcomes(outcomes, wanted, readout, n_particles)
     values, stderr = found.reshape(2, *bits.shape, -1)
     return Estimates(values, stderr, wanted.names)
+
+
+def reading_bytes(reservoir: Reservoir) -> int:
+    """The size of one shot's bits in one reading."""
+    return -(-reservoir.n_read // 8)
 
 
 def bit_array(packed: np.ndarray, shape: tuple[int, ...], n_sites: int) -> BitArray:

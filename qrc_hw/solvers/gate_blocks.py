@@ -79,10 +79,8 @@ def one_block(
     once, lanes = np.ones(1, np.int64), lanes_of(_width(basis.size))
 
     def run(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        parameters = np.ascontiguousarray(rows[:, None])
-        return _run(basis, Starts(places, values), seen, True, *gates, parameters, once, lanes)[
-            :, 0
-        ]
+        starts, parameters = Starts(places, values), np.ascontiguousarray(rows[:, None])
+        return _run(basis, starts, seen, True, *gates, parameters, once, lanes)[:, 0]
 
     return run
 

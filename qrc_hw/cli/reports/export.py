@@ -6,6 +6,7 @@ from qrc_hw.cli.session import Session
 from qrc_hw.experiments.one_signal import chosen_signal
 from qrc_hw.experiments.results import file_stem
 from qrc_hw.experiments.tasks import Export
+from qrc_hw.sampling.plan import needs_trotter
 from qrc_hw.studies.export import circuit_files, exportable_circuit
 
 
@@ -17,8 +18,8 @@ def report(session: Session) -> None:
     signal = chosen_signal(data, task)
     ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{device.name}") if device else "")
     compilers = {"compressed": Compressed(), f"trotter{task.trotter.order}": task.trotter}
-    if (reservoir.paulis or reservoir.reset_sites) and task.circuits is None:
-        del compilers["compressed"]  # they have none
+    if needs_trotter(reservoir) and task.circuits is None:
+        del compilers["compressed"]
     contents, rows = {}, []
     for name, compiler in compilers.items():
         if task.circuits not in (None, compiler.kind):

@@ -15,7 +15,7 @@ from qrc_hw.sampling.estimation import Estimator
 from qrc_hw.sampling.jobs import Job, JobBits, reading_keys, shot_bytes, step_readings
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.plan import Plan
-from qrc_hw.sampling.records import Records, interleaved
+from qrc_hw.sampling.records import interleaved, records_if_reset
 from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.storage import intact
 
@@ -85,7 +85,7 @@ class CollectedRun(SamplingEngine):
                 whole = (interleaved(each, self._plan.kept_shots) for each in shots)
                 shots = [step_readings(each, feed.read_at, reservoir.n_read) for each in whole]
                 readout_of = np.repeat(readout_of, len(feed.read_at))
-            parts = (
+            samples = Samples(
                 bit_array(np.array(shots), shape, reservoir.n_read),
                 feed.read_at,
                 self._readouts,
@@ -93,7 +93,7 @@ class CollectedRun(SamplingEngine):
                 self._plan.n_realisations,
                 Estimator(reservoir, self._mitigation, False, feed.basis),
             )
-            yield Records(*parts, n_tiles) if reservoir.reset_sites else Samples(*parts)
+            yield records_if_reset(samples, n_tiles)
 
 
 def _readout_errors(
