@@ -57,7 +57,8 @@ def draw_forecast(result: ForecastResult) -> Figure:
     course.set_ylabel("value")
     errors.set(xlabel="step, at the start of the test part", ylabel="error")
     finished(figure)
-    errors.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="x-small", frameon=False)
+    for panel in (course, errors):  # the curves fill them
+        panel.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="x-small", frameon=False)
     return figure
 
 
