@@ -43,7 +43,10 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 2) -> float:
 def mesolve(
     reservoir: qrc.Reservoir, signal: np.ndarray, options: dict, spread: float = 0.0
 ) -> Callable[[], np.ndarray]:
-    """One signal's run, on a solver that is built only once. The start `spread`s for so long."""
+    """One signal's run, on a solver that is built only once.
+
+    The initial state first evolves without input for the time `spread`, outside that run.
+    """
     own_h0 = oracle.pauli_sum(reservoir.paulis.h0) if reservoir.paulis else None
     h0, (drive,), jumps, observables, start = oracle.operators(reservoir, h0=own_h0)
     h = qutip.QobjEvo(

@@ -23,8 +23,9 @@ def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
         error, ns = link.error, link.ns
     decayed, is_hit = relaxed((qubit, ns) for qubit in own), np.arange(size**2) > 0
     # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
-    trace = size**2 * (1 - error * (size + 1) / size)
-    kept = (trace - 1) / (decayed.trace() - 1) if trace < decayed.trace() else 1.0
+    wanted = size**2 * (1 - error * (size + 1) / size)  # the matrix's trace
+    # Depolarisation scales every Pauli but the identity, which adds 1 to the trace.
+    kept = (wanted - 1) / (decayed.trace() - 1) if wanted < decayed.trace() else 1.0
     return decayed * np.where(is_hit, max(0.0, kept), 1.0)
 
 

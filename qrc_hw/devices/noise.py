@@ -113,7 +113,10 @@ def start_chances(program: GateProgram, chain: Device | None) -> np.ndarray:
 
 
 def with_refill_errors(program: GateProgram, chain: Device | None) -> GateProgram:
-    """For a solver that puts the reset qubits back to their initial bits without a gate."""
+    """The program with the errors of the X pulses that put reset qubits back to 1.
+
+    It is for solvers that set those bits directly. Aer runs the pulses themselves.
+    """
     chances = start_chances(program, chain)
     refilled = [qubit for qubit in program.resets if 0 < chances[qubit] < 1]
     losses = [Relaxation(qubit, -math.log(chances[qubit]), 1.0, 1.0) for qubit in refilled]

@@ -59,7 +59,7 @@ class EmulatorEngine(Simulator):
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
         measurement = self._solver(circuit, chain)(circuit.program, chain)
-        # A step's matrix costs as much as a shot for each of the memory's elements.
+        # Building a step's matrix takes one run for each element, which few shots do not repay.
         if len(measurement.trace) > min(_SMALL_MEMORY, shots):
             return vector_records(circuit, chain, shots, rng)
         return measurement.records(circuit.parameters[0], circuit.stops, shots, rng)

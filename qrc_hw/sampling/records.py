@@ -69,7 +69,7 @@ class Records(Samples):
 
 
 def records_if_reset(samples: Samples, n_tiles: ArrayLike) -> Samples:
-    """As `Records` if the reservoir has resets. `n_tiles` is for each signal, or for all."""
+    """As `Records` if the reservoir has resets. `n_tiles` is one count, or one for each signal."""
     if not samples.estimator.reservoir.reset_sites:
         return samples
     return Records(**vars(samples), n_tiles=np.broadcast_to(n_tiles, len(samples.readout_of)))

@@ -21,6 +21,7 @@ from qrc_hw.circuits.to_qiskit import block_circuit, circuit_parts, linear_angle
 from qrc_hw.devices.aer_noise import idling_block
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.gate_errors import gate_error
+from qrc_hw.devices.noise import with_refill_errors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.solvers.gate_passes import ANGLES, FIT, Passes, run_passes
 from qrc_hw.solvers.starts import Starts
@@ -40,7 +41,7 @@ def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     size = 2**circuits.program.n_qubits
     start = Starts(np.zeros(1, np.int64), np.ones((1, 1)))
-    passes = program_passes(circuits.program, None)
+    passes = _passes(circuits.program, None)
     found = run_passes(passes, start, np.arange(2 * size), circuits.parameters, circuits.stops)
     return found[..., :size] ** 2 + found[..., size:] ** 2
 
@@ -50,7 +51,7 @@ def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.
     n = circuits.program.n_qubits
     strings_of_z = all_outcomes(n) @ (3 << 2 * np.arange(n))
     start = Starts(strings_of_z, np.ones((1, 2**n)))
-    passes = program_passes(circuits.program, chain)
+    passes = _passes(circuits.program, chain)
     return outcome_chances(
         run_passes(passes, start, strings_of_z, circuits.parameters, circuits.stops)
     )
@@ -64,10 +65,14 @@ def one_block(
     rows: np.ndarray,
 ) -> np.ndarray:
     """The watched Pauli strings' means after a block with resets, for each row of parameters."""
-    passes = program_passes(replace(program, occupied=()), chain)
-    return run_passes(
-        passes, starts, watched, np.ascontiguousarray(rows[:, None]), np.ones(1, np.int64)
-    )[:, 0]
+    parameters, once = np.ascontiguousarray(rows[:, None]), np.ones(1, np.int64)
+    return run_passes(step_passes(program, chain), starts, watched, parameters, once)[:, 0]
+
+
+@lru_cache(maxsize=64)
+def step_passes(program: GateProgram, chain: Device | None) -> Passes:
+    """One block of a program with resets, for a solver that sets the initial bits itself."""
+    return _passes(replace(with_refill_errors(program, chain), occupied=()), chain)
 
 
 def outcome_chances(means: np.ndarray) -> np.ndarray:
@@ -81,7 +86,7 @@ def outcome_chances(means: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def program_passes(program: GateProgram, chain: Device | None) -> Passes:
+def _passes(program: GateProgram, chain: Device | None) -> Passes:
     """On a state vector if the gates are ideal and nothing is reset, or else on Pauli strings."""
     n, is_pure = program.n_qubits, program.is_unitary and chain is None and not program.resets
     parts = circuit_parts(program, partial(idling_block, chain=chain) if chain else block_circuit)

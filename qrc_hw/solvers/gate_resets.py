@@ -18,12 +18,9 @@ from qrc_hw.solvers.starts import Starts
 @lru_cache(maxsize=32)
 def block_measurement(program: GateProgram, chain: Device | None) -> Measurement:
     """For gates that make no coherence between particle numbers."""
-    rows, columns, outcomes, refilled, _ = memory_elements(
-        program.n_qubits, program.resets, program.occupied, conserves_number=True
+    rows, columns, outcomes, refilled, start = memory_elements(
+        start_chances(program, chain), program.resets, conserves_number=True
     )
-    start, chances = 1.0 * (rows == columns), start_chances(program, chain)
-    for qubit in memory_qubits(program.n_qubits, program.resets):
-        start *= np.where(rows >> qubit & 1, chances[qubit], 1 - chances[qubit])
     placed = rows | refilled, columns | refilled
     watched = (outcomes[:, None] | rows).ravel(), (outcomes[:, None] | columns).ravel()
     apply = gate_blocks.one_block(with_refill_errors(program, chain), chain, placed, watched)
@@ -42,11 +39,10 @@ def pauli_measurement(program: GateProgram, chain: Device | None) -> Measurement
     has_z = all_outcomes(len(resets))
     signs = (-1.0) ** (has_z @ np.isin(resets, program.occupied).astype(int))
     places = ((has_z @ (3 * 4 ** np.array(resets)))[:, None] + letters @ 4**memory).ravel()
-    refilling = with_refill_errors(program, chain)
 
     def apply(states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         values = (signs[:, None] * states[:, None]).reshape(len(states), -1)
-        means = gate_qubits.one_block(refilling, chain, Starts(places, values), places, inputs)
+        means = gate_qubits.one_block(program, chain, Starts(places, values), places, inputs)
         by_string = means.reshape(len(states), len(signs), -1).swapaxes(1, 2)
         return gate_qubits.outcome_chances(by_string).swapaxes(1, 2).reshape(len(states), -1)
 

@@ -39,16 +39,21 @@ class Elements(NamedTuple):
     start: np.ndarray
 
 
-def memory_elements(
-    n_qubits: int, resets: Sequence[int], occupied: Sequence[int], conserves_number: bool
-) -> Elements:
-    """With a conserved number, there is no coherence between different numbers."""
-    states, outcomes = (masks_of(qubits) for qubits in (memory_qubits(n_qubits, resets), resets))
+def memory_elements(chances: np.ndarray, resets: Sequence[int], conserves_number: bool) -> Elements:
+    """With a conserved number, there is no coherence between different numbers.
+
+    Args:
+        chances: that each qubit starts in 1. It is above zero for those whose initial bit is 1.
+    """
+    memory = memory_qubits(len(chances), resets)
+    states, outcomes = masks_of(memory), masks_of(resets)
     numbers = np.bitwise_count(states) if conserves_number else np.zeros(len(states))
     rows, columns = (states[index] for index in np.nonzero(numbers[:, None] == numbers))
-    bits = sum(1 << qubit for qubit in occupied)
-    start = (rows == bits & states[-1]) & (rows == columns)
-    return Elements(rows, columns, outcomes, int(bits & outcomes[-1]), start.astype(float))
+    start = 1.0 * (rows == columns)
+    for qubit in memory:
+        start *= np.where(rows >> qubit & 1, chances[qubit], 1 - chances[qubit])
+    refilled = sum(1 << qubit for qubit in resets if chances[qubit])
+    return Elements(rows, columns, outcomes, refilled, start)
 
 
 def masks_of(qubits: Sequence[int]) -> np.ndarray:

@@ -59,8 +59,9 @@ class MemoryMatrix(Evolution):
         self.blocks = DensityBlocks(reservoir, sectors, reservoir.site_rates)
         self.width = lanes_for(self.blocks.size)
         index = np.argsort(sectors.bits @ (1 << np.arange(reservoir.n_sites)))
+        initial_bits = 1.0 * np.isin(np.arange(reservoir.n_sites), reservoir.occupied)
         rows, columns, outcomes, refilled, self.start = memory_elements(
-            reservoir.n_sites, read, reservoir.occupied, reservoir.conserves_number
+            initial_bits, read, reservoir.conserves_number
         )
         self.placed = self.blocks.places(index[rows | refilled], index[columns | refilled])
 

@@ -5,7 +5,6 @@ is the likeliest, and the draw can be settled without a look at the state.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +12,11 @@ from qiskit.quantum_info import pauli_basis
 
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import start_chances, with_refill_errors
+from qrc_hw.devices.noise import start_chances
 from qrc_hw.model.resets import memory_qubits
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 from qrc_hw.solvers.gate_passes import Passes, pass_matrices
-from qrc_hw.solvers.gate_qubits import pair_offsets, program_passes
+from qrc_hw.solvers.gate_qubits import pair_offsets, step_passes
 from qrc_hw.solvers.memory import masks_of
 from qrc_hw.solvers.pair_gates import CHANGES_NUMBER, mix, mix_within_numbers
 from qrc_hw.solvers.starts import Starts, load_starts
@@ -45,7 +44,7 @@ def vector_records(
     On a device, these are the native gates and errors that Aer is given.
     """
     program, n_steps = circuit.program, circuit.stops[-1]
-    passes = program_passes(replace(with_refill_errors(program, chain), occupied=()), chain)
+    passes = step_passes(program, chain)
     kept, read = masks_of(memory_qubits(program.n_qubits, program.resets)), masks_of(program.resets)
     bits = sum(1 << qubit for qubit in program.occupied)
     memory = np.r_[kept, kept + 2**program.n_qubits]  # real parts, and then imaginary ones
@@ -68,7 +67,8 @@ def vector_records(
 def _blocks(passes: Passes, n_qubits: int, parameters: np.ndarray) -> Iterator[_Channels]:
     """For each row of parameters. Each result is overwritten by the next."""
     n_passes = len(passes.stride)
-    offsets = pair_offsets(np.sqrt(passes.stride).astype(np.int64), n_qubits, is_pure=True)
+    stride = np.sqrt(passes.stride).astype(np.int64)  # 2^q in a vector, 4^q among Pauli strings
+    offsets = pair_offsets(stride, n_qubits, is_pure=True)
     operators, certain = np.empty((n_passes, 16, 8, 8)), np.empty(n_passes)
     before = np.full((n_passes, 16, 16), np.nan)
     for row in parameters:
@@ -131,7 +131,7 @@ def _apply(
     rng: np.random.Generator,
     lanes: Lanes,
 ) -> None:
-    """One block, which leaves the states without a norm of 1."""
+    """One block on each lane's state. It does not keep their norms."""
     width = len(lanes)
     for each, certain in enumerate(channels.certain):
         offsets = channels.offsets[each]
@@ -164,7 +164,10 @@ def _pair_state(vector: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @kernel
 def _draw_operator(operators: np.ndarray, pair: np.ndarray, draw: float, out: np.ndarray) -> None:
-    """It is scaled to restore the norm, which could otherwise underflow in a long block."""
+    """Put one of the operators into `out`, drawn by its chance in this state of the pair.
+
+    It is scaled to restore the norm, which could otherwise underflow in a long block.
+    """
     chances = np.zeros(len(operators))
     for index in range(len(operators)):
         chances[index] = (operators[index] @ pair * operators[index]).sum()
