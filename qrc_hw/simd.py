@@ -3,8 +3,8 @@
 LLVM does not vectorise loops that gather through index tables, so the kernels say what they
 mean. Lanes never mix, so a signal's result is the same to the bit in any batch.
 
-A kernel takes a `lanes` tuple, whose length is part of its type and sets the vector width.
-Buffers are flat float64 arrays, indexed in whole vectors and without bounds checks.
+A kernel takes a `lanes` tuple, whose type sets the vectors' width and precision. Buffers are flat
+arrays of that precision, indexed in whole vectors and without bounds checks.
 """
 
 import operator
@@ -18,7 +18,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-Lanes = tuple[int, ...]
+Lanes = tuple[np.floating, ...]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -29,41 +29,48 @@ def kernel(function: Callable[..., Any]) -> Any:
         return compile_with()
 
 
-def lanes_of(width: int) -> Lanes:
-    return (0,) * width
+def lanes_of(width: int, precision: type[np.floating] = np.float64) -> Lanes:
+    return (precision(0),) * width
 
 
 class _Vector(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Vector{width}")
+    def __init__(self, lanes: Any) -> None:
+        self.width, self.number = len(lanes), lanes.dtype
+        super().__init__(f"Vector{self.width}x{self.number}")
+
+    @property
+    def in_llvm(self) -> Any:
+        number = ir.DoubleType() if self.number == types.float64 else ir.FloatType()
+        return ir.VectorType(number, self.width)
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.DoubleType(), vector.width))
+        super().__init__(manager, vector, vector.in_llvm)
 
 
-def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
+def _address(context: Any, builder: Any, kinds: Any, values: Any, vector: _Vector) -> Any:
+    assert kinds[0].dtype == vector.number, "the buffer and the lanes differ in precision"
     data = context.make_array(kinds[0])(context, builder, values[0]).data
-    vectors = builder.bitcast(data, ir.VectorType(ir.DoubleType(), width).as_pointer())
+    vectors = builder.bitcast(data, vector.in_llvm.as_pointer())
     return builder.gep(vectors, [context.cast(builder, values[1], kinds[1], types.intp)])
 
 
 @intrinsic
 def load(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature.args, values, len(lanes)), align=8)
+        address = _address(context, builder, signature.args, values, signature.return_type)
+        return builder.load(address, align=4)
 
-    return _Vector(len(lanes))(buffer, index, lanes), emit
+    return _Vector(lanes)(buffer, index, lanes), emit
 
 
 @intrinsic
 def store(_: Any, buffer: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature.args, values, vector.width)
-        builder.store(values[2], address, align=8)
+        address = _address(context, builder, signature.args, values, vector)
+        builder.store(values[2], address, align=4)
 
     return types.void(buffer, index, vector), emit
 
@@ -73,12 +80,12 @@ def splat(_: Any, value: Any, lanes: Any) -> Any:
     """The same number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = ir.Constant(ir.VectorType(ir.DoubleType(), len(lanes)), ir.Undefined)
+        vector = ir.Constant(signature.return_type.in_llvm, ir.Undefined)
         for lane in range(len(lanes)):
             vector = builder.insert_element(vector, values[0], ir.IntType(32)(lane))
         return vector
 
-    return _Vector(len(lanes))(types.float64, lanes), emit
+    return _Vector(lanes)(lanes.dtype, lanes), emit
 
 
 @intrinsic
@@ -87,7 +94,7 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
-        name = f"llvm.fmuladd.v{a.width}f64"
+        name = f"llvm.fmuladd.v{a.width}f{a.number.bitwidth}"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
     return a(a, b, c), emit
@@ -121,6 +128,6 @@ for _symbol, _in_place, _instruction in (
 @kernel
 def vectors(count: int, lanes: Lanes) -> np.ndarray:
     """A zeroed buffer that starts on a cache line, so that no vector straddles two."""
-    raw = np.zeros(count * len(lanes) + 8)
-    start = (8 - np.int64(raw.ctypes.data) // 8 % 8) % 8
+    raw = np.full(count * len(lanes) + 16, lanes[0])
+    start = -np.int64(raw.ctypes.data) % 64 // raw.itemsize
     return raw[start : start + count * len(lanes)]
