@@ -21,12 +21,20 @@ from numba.extending import intrinsic, models, overload, register_model
 Lanes = tuple[np.floating, ...]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    compile_with = partial(njit, function, nogil=True, error_model="numpy")
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
+    compile_with = partial(njit, function, nogil=True, error_model="numpy", **options)
     try:
         return compile_with(cache=True)
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         return compile_with()
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A kernel for an inner loop, which is built into its callers. It cannot make an array.
+
+    That spares it the counting of references, which takes an atomic operation for each array.
+    """
+    return kernel(function, forceinline=True, _nrt=False)
 
 
 def lanes_of(width: int, precision: type[np.floating] = np.float64) -> Lanes:
@@ -104,6 +112,16 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 def count_ones(_: Any, bits: Any) -> Any:
     """How many bits of a whole number are set."""
     return bits(bits), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def _negative(_: Any, a: Any) -> Any:
+    return a(a), lambda _, builder, __, values: builder.fneg(values[0])
+
+
+overload(operator.neg, strict=False)(
+    lambda a: (lambda a: _negative(a)) if isinstance(a, _Vector) else None
+)
 
 
 def _define(symbol: Callable[..., Any], instruction: str) -> None:

@@ -91,6 +91,10 @@ class Relaxation:
     t2: float
     excited_population: float = 0.0
 
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return (self.qubit,)
+
     def transfer(self) -> np.ndarray:
         """Its Pauli transfer matrix, in the order I, X, Y, Z."""
         kept, coherence = math.exp(-self.duration / self.t1), math.exp(-self.duration / self.t2)
@@ -101,7 +105,7 @@ class Relaxation:
 
 @dataclass(frozen=True, eq=False)
 class GateNoise:
-    """Errors on qubits q and q + 1, of which the average over a common Z rotation applies.
+    """Errors on qubits q and q + 1. Each solver keeps the part of them that its state can hold.
 
     `transfer` is their Pauli transfer matrix, in the order II, IX, IY, IZ, XI, …, with qubit q on
     the right. Only the emulator reads this gate; Aer has the native gates' errors instead.
@@ -109,6 +113,10 @@ class GateNoise:
 
     qubit: int
     transfer: np.ndarray
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return self.qubit, self.qubit + 1
 
 
 IdealGate = Rotation | Unitary
@@ -176,6 +184,18 @@ class GateProgram:
         if self.resets:
             return replace(self, block=(*self.block, *gates))
         return replace(self, closing=(*self.closing, *gates))
+
+    def within(self, qubits: range) -> Self:
+        """Only the gates that lie within these qubits, which are numbered from 0 again."""
+        if len(qubits) == self.n_qubits:
+            return self
+
+        def moved(part: Self) -> tuple[Gate, ...]:
+            inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
+            return tuple(replace(gate, qubit=gate.qubit - qubits.start) for gate in inside)
+
+        occupied = tuple(q - qubits.start for q in self.occupied if q in qubits)
+        return replace(self.with_parts(moved), n_qubits=len(qubits), occupied=occupied)
 
     def total(self, measure: Callable[[Self], Number], n_blocks: int) -> Number:
         """The sum of some measure of its parts, over a circuit of so many blocks."""

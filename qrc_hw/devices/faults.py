@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from datetime import UTC, datetime
 
-from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST, Coupler, Qubit
+from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST, Calibration, Coupler, Qubit
 
 RawQubit = Mapping[str, float | None]  # Qubit's fields; None where a value is blank
 RawCoupler = tuple[int, int, float | None, float | None]
@@ -17,6 +18,29 @@ _LABELS = {
     "read_up": "P(1|0)",
     "read_down": "P(0|1)",
 }
+
+
+def calibration_of(
+    name: str,
+    raw_qubits: Sequence[RawQubit],
+    raw_couplers: Sequence[RawCoupler],
+    gate: str,
+    rep_delay_us: float | None,
+    date: datetime | None,
+) -> Calibration:
+    """From a backend's values, with a note on each fault."""
+    qubits, notes = usable_qubits(raw_qubits)
+    couplers, more = usable_couplers(raw_couplers)
+    if rep_delay_us is None:
+        rep_delay_us = 250.0
+        more.append("no rep_delay is given: 250 µs assumed")
+    calibrated = "" if date is None else date.astimezone(UTC).isoformat(timespec="seconds")
+    return Calibration(name, qubits, couplers, gate, rep_delay_us, calibrated, (*notes, *more))
+
+
+def tidy(converted: float) -> float:
+    """Without the stray last digits that a change of unit leaves."""
+    return float(f"{converted:.12g}")
 
 
 def usable_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]]:

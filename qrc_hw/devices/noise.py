@@ -63,6 +63,7 @@ def with_device_noise(program: GateProgram, chain: Device) -> GateProgram:
     return program.with_parts(partial(_noisy_gates, chain=chain))
 
 
+@lru_cache(maxsize=128)
 def with_stray_phases(program: GateProgram, chain: Device) -> GateProgram:
     """The program with each qubit's stray phase after every layer of rotations."""
     if not any(qubit.stray_phase for qubit in chain.qubits):

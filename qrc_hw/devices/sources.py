@@ -1,7 +1,5 @@
-"""Calibrations from Qiskit backends and IBM's snapshots, and the choice between all sources."""
+"""Calibrations from Qiskit backends, and the choice between all sources."""
 
-from datetime import UTC
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +7,9 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from qrc_hw.devices.calibration import ENTANGLERS, MID_CIRCUIT_MEASURE, Calibration
-from qrc_hw.devices.faults import RawCoupler, RawQubit, usable_couplers, usable_qubits
+from qrc_hw.devices.faults import RawCoupler, RawQubit, calibration_of, tidy
 from qrc_hw.devices.profile import read_profile
+from qrc_hw.devices.snapshots import snapshot_calibration
 from qrc_hw.errors import InputError
 
 
@@ -26,29 +25,7 @@ def load_calibration(source: str | Path | BackendV2) -> Calibration:
         from qrc_hw.devices.ibm_csv import read_ibm_csv  # only here, since it loads pandas
 
         return read_ibm_csv(path)
-    return _snapshot_calibration(str(source))
-
-
-def snapshot(name: str) -> BackendV2:
-    """One of the calibration snapshots that come with qiskit-ibm-runtime."""
-    from qiskit_ibm_runtime import fake_provider
-
-    kinds = {
-        kind.backend_name: kind
-        for kind in vars(fake_provider).values()
-        if isinstance(getattr(kind, "backend_name", None), str)
-    }
-    if name.lower() not in kinds:
-        raise InputError(
-            f"{name!r} is neither a file nor a snapshot. Give a profile (.json), IBM's calibration "
-            f"export (.csv), or one of: {', '.join(sorted(kinds))}"
-        )
-    return kinds[name.lower()]()
-
-
-@cache
-def _snapshot_calibration(name: str) -> Calibration:
-    return from_backend(snapshot(name))
+    return snapshot_calibration(str(source))
 
 
 def from_backend(backend: BackendV2) -> Calibration:
@@ -63,21 +40,13 @@ def from_target(backend: BackendV2, target: Target, records: Any) -> Calibration
     if gate is None:
         raise InputError(f"{backend.name} has none of the two-qubit gates {', '.join(ENTANGLERS)}")
     n_qubits = target.num_qubits or backend.num_qubits
-    qubits, notes = usable_qubits([_raw_qubit(target, records, q) for q in range(n_qubits)])
-
+    qubits = [_raw_qubit(target, records, q) for q in range(n_qubits)]
     pairs = target.qargs_for_operation_name(gate) or [(q, q + 1) for q in range(n_qubits - 1)]
-    raw: list[RawCoupler] = [(a, b, *_error_and_ns(target, gate, (a, b))) for a, b in pairs]
-    couplers, more = usable_couplers(raw)
-
+    couplers: list[RawCoupler] = [(a, b, *_error_and_ns(target, gate, (a, b))) for a, b in pairs]
     settings = backend.configuration() if hasattr(backend, "configuration") else None
-    if (rep_delay := getattr(settings, "default_rep_delay", None)) is None:
-        rep_delay = 250e-6
-        more.append("no rep_delay is given: 250 µs assumed")
+    delay = getattr(settings, "default_rep_delay", None)
     date = getattr(records, "last_update_date", None)
-    calibrated = "" if date is None else date.astimezone(UTC).isoformat(timespec="seconds")
-    return Calibration(
-        backend.name, qubits, couplers, gate, _scaled(rep_delay, 1e6), calibrated, (*notes, *more)
-    )
+    return calibration_of(backend.name, qubits, couplers, gate, delay and tidy(delay * 1e6), date)
 
 
 def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
@@ -88,8 +57,8 @@ def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
     mid_read_error, mid_read_ns = _error_and_ns(target, MID_CIRCUIT_MEASURE, (qubit,))
     record = records.qubit_property(qubit) if records else {}
     return {
-        "t1_us": t1 and _scaled(t1, 1e6),
-        "t2_us": t2 and _scaled(t2, 1e6),
+        "t1_us": t1 and tidy(t1 * 1e6),
+        "t2_us": t2 and tidy(t2 * 1e6),
         "sx_error": sx_error,
         "sx_ns": sx_ns,
         "read_up": record.get("prob_meas1_prep0", [read_error])[0],
@@ -108,9 +77,4 @@ def _error_and_ns(
     found = target[gate].get(qubits) if gate in target else None
     if found is None:
         return None, None
-    return found.error, found.duration and _scaled(found.duration, 1e9)
-
-
-def _scaled(seconds: float, factor: float) -> float:
-    """Without the stray last digits that a change of unit leaves."""
-    return float(f"{seconds * factor:.12g}")
+    return found.error, found.duration and tidy(found.duration * 1e9)

@@ -29,6 +29,7 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.sampling.estimation import Estimator
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.plan import Plan
+from qrc_hw.sampling.records import Readouts
 from qrc_hw.settings import NOT_STORED
 
 
@@ -96,7 +97,7 @@ class AerEngine(Simulator):
     def _has_gate_noise(self) -> bool:
         return self.device is not None or self.noise_model is not None
 
-    def _readouts(self, plan: Plan) -> list[ReadoutErrors | None]:
+    def _readouts(self, plan: Plan) -> Readouts:
         if self.noise_model is None:
             return super()._readouts(plan)
         flips = self._model_readout(plan.reservoir.n_sites, plan.reservoir.read_qubits)

@@ -1,5 +1,7 @@
 """A quick stand-in for a rehearsal, with which a search drops its poor settings."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -22,11 +24,16 @@ class RoughEngine(EmulatorEngine):
         self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
         assert plan.shots is not None
-        circuits = plan.circuits.compile(plan.reservoir, feed, plan.seeds(feed, position))
-        probabilities = self._without_device(plan, feed, circuits).mean(axis=2)
+        if self.direct_solver(replace(plan, shots=None), feed, None):
+            # A long chain has no list of outcomes, and its rehearsal takes little longer.
+            return super()._estimate_chunk(plan, feed, position, observables)
+        ideal = self._readings(replace(plan, device=None, tiles=()), feed, position, None)
+        probabilities = ideal.probabilities().mean(axis=2)
         table = observables.evaluate(all_outcomes(observables.n_sites).astype(float))
         means, squares = (np.tensordot(probabilities, each, 1) for each in (table, table**2))
-        kept = contrast(plan, int(circuits.stops[-1]), feed.n_channels)
+        kept = contrast(
+            plan, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]), feed.n_channels
+        )
         shots = max(1e-6, plan.shots * kept**_WORTH_OF_A_SHOT)
         stderr = np.sqrt((squares - means**2).clip(min=0) / shots)
         # Philox can jump to any counter, so the errors do not depend on how feeds are cut.

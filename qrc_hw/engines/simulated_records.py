@@ -12,7 +12,7 @@ from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.flips import flip_bits
 from qrc_hw.model.observables import Observables
-from qrc_hw.sampling.estimation import Outcomes
+from qrc_hw.sampling.outcomes import Outcomes
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.records import Readouts, estimate_on_tiles, estimate_records, interleaved
 from qrc_hw.sampling.samples import reading_bytes

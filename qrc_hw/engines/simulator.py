@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,34 +12,32 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import with_stray_phases
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
+from qrc_hw.engines.direct_runs import direct_bytes
+from qrc_hw.engines.simulated_readings import SimulatedReadings
 from qrc_hw.engines.simulated_records import estimate_chunk, record_chunk
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed, with_positions
-from qrc_hw.model.flips import flip_bits
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
-from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed
-from qrc_hw.sampling.estimation import Estimator, Outcomes, check_selection, require_score_memory
+from qrc_hw.sampling.draws import root_seed
+from qrc_hw.sampling.estimation import Estimator, check_selection, require_score_memory
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
-from qrc_hw.sampling.records import records_if_reset
-from qrc_hw.sampling.samples import Samples, bit_array, reading_bytes
+from qrc_hw.sampling.records import Readouts, records_if_reset
+from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.trace import Trace
+from qrc_hw.solvers.direct import DirectSolver
 from qrc_hw.solvers.table import choose_solver
-
-# Some of a chunk's readings, numbered signal by signal; the tile that they ran on; their outcomes.
-Measured = tuple[np.ndarray, int, Outcomes]
 
 
 @dataclass(frozen=True)
 class Simulator(SamplingEngine):
-    """Simulates circuits, and draws each reading's shots from its outcome probabilities.
+    """Simulates circuits. A reading's shots come from its outcome probabilities, or one by one.
 
     `EmulatorEngine` describes the fields.
     """
@@ -90,9 +88,8 @@ class Simulator(SamplingEngine):
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan = self._checked_plan(reservoir)
         for feed, position in with_positions(feeds, plan.n_passes):
-            is_reset, shape = bool(reservoir.reset_sites), (len(feed), len(feed.read_at))
-            work = partial(record_chunk, self) if is_reset else self._sample_chunk
-            pieces = self._in_chunks(work, plan, feed, position, None)
+            shape = len(feed), len(feed.read_at)
+            pieces = self._in_chunks(self._sample_chunk, plan, feed, position, None)
             packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
             bits, readouts = bit_array(packed, shape, reservoir.n_read), self._readouts(plan)
             estimator = self._estimator(plan, feed)
@@ -125,6 +122,12 @@ class Simulator(SamplingEngine):
     def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
         choose_solver(self.name, reservoir, feed, self._circuits(reservoir), self._has_gate_noise)
 
+    def direct_solver(
+        self, plan: Plan, feed: Feed, observables: Observables | None
+    ) -> DirectSolver | None:
+        """What runs in place of `execute`, if anything. `observables` is None for bits."""
+        return None
+
     def _checked_plan(self, reservoir: Reservoir) -> Plan:
         """A plan can be made for a longer chain than can be simulated."""
         self._require_solver(reservoir, None)
@@ -134,18 +137,9 @@ class Simulator(SamplingEngine):
         check_selection(self.mitigation, plan.reservoir, [feed.basis])
         self._require_solver(plan.reservoir, feed)
 
-    def _readouts(self, plan: Plan) -> list[ReadoutErrors | None]:
+    def _readouts(self, plan: Plan) -> Readouts:
         """The readout errors of each tile."""
-        if plan.device is None:
-            return [None]
-        errors = [
-            ReadoutErrors.published(chain, plan.reservoir.read_qubits) for chain in plan.chains
-        ]
-        if plan.device.published is None or plan.shots is None:
-            return list(errors)
-        # They are not the published ones, so they are known only from a job's readout check.
-        rng = np.random.default_rng([plan.seed, len(plan.tiles)])
-        return [true.as_measured(plan.n_check_sets * plan.shots_per_set, rng) for true in errors]
+        return _rehearsed_readouts(plan)
 
     def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
         if self._has_gate_noise:
@@ -181,6 +175,8 @@ class Simulator(SamplingEngine):
 
     def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
         """Also refuses what would not fit. `observables` is None if only bits are wanted."""
+        if direct := self.direct_solver(plan, feed, observables):
+            return self._angle_bytes(plan, feed) + direct_bytes(direct, plan, feed, observables)
 
         def outcome_bytes(n_qubits: int) -> int:
             return 40 * len(feed.read_at) * plan.n_realisations * plan.n_sharing * 2**n_qubits
@@ -191,8 +187,8 @@ class Simulator(SamplingEngine):
             lambda n: outcome_bytes(n) + 64 * n * 2**n,
             n_sites,
             "sites",
-            "The exact engine reaches further, as does the emulator on closed free chains without "
-            "a device (--device none).",
+            "Free chains reach further on the exact engine, and on the emulator if they have no "
+            "resets or qubit jumps and are measured in Z.",
         )
         if observables is not None:
             require_score_memory(2**n_sites, observables)
@@ -209,67 +205,33 @@ class Simulator(SamplingEngine):
         self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
         """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
-        estimator, readouts = self._estimator(plan, feed), self._readouts(plan)
+        readouts = self._readouts(plan)
         if plan.reservoir.reset_sites:
-            undone = list(map(estimator.undone, readouts))
+            undone = list(map(self._estimator(plan, feed).undone, readouts))
             return estimate_chunk(self, plan, feed, position, observables, undone)
-        readings = np.tile(feed.read_at, len(feed))
-        found = np.empty((2, len(readings), len(observables)))
-        for rows, tile, outcomes in self._measured(plan, feed, position):
-            errors = readouts[tile]
-            found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
-        return found.reshape(2, len(feed), len(feed.read_at), -1)
+        return self._readings(plan, feed, position, observables).estimates(observables, readouts)
 
     def _sample_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
         """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""
-        shape = (len(feed), len(feed.read_at))
-        each = (plan.n_realisations, plan.shots_per_circuit or 0, reading_bytes(plan.reservoir))
-        tiles = np.empty(shape[0] * shape[1], np.int64)
-        packed = np.empty((len(tiles), *each), np.uint8)
-        for rows, tile, outcomes in self._measured(plan, feed, position):
-            packed[rows], tiles[rows] = outcomes.to_shots(), tile
-        shuffled = in_random_order(packed.reshape(*shape, *each), plan.seeds(feed, position))
-        return shuffled, tiles.reshape(shape)
+        if plan.reservoir.reset_sites:
+            return record_chunk(self, plan, feed, position)
+        return self._readings(plan, feed, position, None).shots()
 
-    def _measured(self, plan: Plan, feed: Feed, position: int) -> Iterator[Measured]:
-        seeds = plan.seeds(feed, position)
-        circuits = plan.circuits.compile(plan.reservoir, feed, seeds)
-        if plan.device is None:
-            weights = self._without_device(plan, feed, circuits)
-            tiles = np.zeros(len(feed) * len(feed.read_at), np.int64)
-        else:
-            weights, tiles = self._on_tiles(plan, feed, circuits, position)
-        if plan.shots_per_circuit is not None:
-            weights = draw_counts(weights, plan.shots_per_circuit, seeds)
-        weights = weights.reshape(-1, *weights.shape[2:])
-        for tile in np.unique(tiles):
-            rows = np.flatnonzero(tiles == tile)
-            own = weights if len(rows) == len(weights) else weights[rows]
-            yield rows, tile, Outcomes.of_weights(own, plan.shots_per_circuit)
+    def _readings(
+        self, plan: Plan, feed: Feed, position: int, observables: Observables | None
+    ) -> SimulatedReadings:
+        estimator, direct = (
+            self._estimator(plan, feed),
+            self.direct_solver(plan, feed, observables),
+        )
+        return SimulatedReadings(plan, feed, position, estimator, self.execute, direct)
 
-    def _without_device(self, plan: Plan, feed: Feed, circuits: Circuits) -> np.ndarray:
-        """Probabilities, (n_signals, n_readings, n_realisations, 2^n_qubits)."""
-        shape = (len(feed), len(feed.read_at), plan.n_realisations, -1)
-        probabilities = self.execute(circuits).reshape(shape)
-        flips = plan.reservoir.readout_flips(feed.read_at[:, None])
-        if flips and self._estimator(plan, feed).includes_loss:
-            return flips.on_probabilities(probabilities)
-        return probabilities
 
-    def _on_tiles(
-        self, plan: Plan, feed: Feed, circuits: Circuits, position: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities as above, with the device's noise, and the tile of each reading."""
-        tiles, moments = plan.place(feed, position)
-        n_stops, n_outcomes = len(circuits.stops), 2**plan.reservoir.n_sites
-        weights = np.empty((len(tiles), plan.n_realisations, n_stops, n_outcomes))
-        for tile in np.unique(tiles):
-            here, chain = tiles == tile, plan.chains[tile]
-            own = circuits[np.repeat(here, plan.n_realisations)]
-            before = self.execute(
-                replace(own, program=with_stray_phases(own.program, chain)), chain
-            )
-            up, down = plan.misreadings(chain, moments[here, None, None])
-            weights[here] = flip_bits(before.reshape(-1, *weights.shape[1:]), up, down)
-        shape = (len(feed), len(feed.read_at), plan.n_realisations, n_outcomes)
-        return weights.reshape(shape), np.repeat(tiles, n_stops)
+@lru_cache(maxsize=8)
+def _rehearsed_readouts(plan: Plan) -> Readouts:
+    errors = [ReadoutErrors.published(chain, plan.reservoir.read_qubits) for chain in plan.chains]
+    if plan.device is None or plan.device.published is None or plan.shots is None:
+        return tuple(errors) or (None,)
+    # They are not the published ones, so they are known only from a job's readout check.
+    rng = np.random.default_rng([plan.seed, len(plan.tiles)])
+    return tuple(true.as_measured(plan.n_check_sets * plan.shots_per_set, rng) for true in errors)

@@ -12,6 +12,7 @@ from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.model.inputs import SPREAD
 
 _STEPS, _GAINS = (0.25, 1.2), (0.5, 7.0)
+_MOST_INTERACTING_SITES = 10  # on more, rehearsing one interacting finalist would take hours
 _FAMILY = {"delta": (0.0, 2.0), "coupling": (0.2, 3.0), "field": (0.2, 2.0)}  # those that it has
 
 
@@ -32,6 +33,8 @@ class ReservoirSpace:
         interacting = replace(start.reservoir, interaction=1.0)
         # A user's own Hamiltonian gets no further term.
         if start.reservoir.couplings or not start.circuits.carries(interacting):
+            self._fixed.add("reservoir.interaction")
+        if start.reservoir.n_sites > _MOST_INTERACTING_SITES:
             self._fixed.add("reservoir.interaction")
         if n_channels > 1 or (start.reservoir.paulis and start.reservoir.paulis.drives):
             self._fixed.add("reservoir.input_sites")

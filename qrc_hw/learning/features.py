@@ -136,7 +136,8 @@ class FeatureMap:
     def _batches(self, signals: Signals) -> Iterator[tuple[Cut, slice]]:
         longest = max(map(len, signals))
         for cut in self.cuts:
-            per_signal, all_lanes = self._numbers_per_signal(cut, longest), _LANES * thread_count()
+            per_signal = self._numbers_per_signal(cut, longest)
+            all_lanes = -(-_LANES * thread_count() // cut.n_pieces)  # in signals
             size = BATCH_NUMBERS // per_signal // all_lanes * all_lanes
             # Long signals get larger batches, or most lanes and threads would idle.
             size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))

@@ -126,11 +126,16 @@ class Moments(Observables):
 
     def after_flips(self, moments: np.ndarray, flips: Flips) -> np.ndarray:
         """The moments (…, n_readings, n_moments) once each bit has flipped."""
-        singles, products = moments[..., : self.n_sites], moments[..., self.n_sites :]
-        gain, kept = flips.up[:, None], (1 - flips.up - flips.down)[:, None]
-        sums = singles[..., self.pairs.first] + singles[..., self.pairs.second]
-        products = kept**2 * products + kept * gain * sums + gain**2
-        return np.concatenate([flips.on_occupations(singles), products], axis=-1)
+        each_site = np.ones(self.n_sites)
+        gain, kept = np.outer(flips.up, each_site), np.outer(1 - flips.up - flips.down, each_site)
+        return self.mapped(moments, gain, kept)
+
+    def mapped(self, moments: np.ndarray, offset: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """The moments of offset_j + slope_j·n_j. Those two have the sites along their last axis."""
+        (j, k), singles = self.pairs, slope * moments[..., : self.n_sites]
+        products = slope[..., j] * slope[..., k] * moments[..., self.n_sites :]
+        products += offset[..., j] * (offset + singles)[..., k] + offset[..., k] * singles[..., j]
+        return np.concatenate([offset + singles, products], axis=-1)
 
     def separate_sites(self) -> list[np.ndarray]:
         sites = np.arange(self.n_sites)
@@ -170,6 +175,12 @@ class BitStrings(Observables):
 
 def count_pairs(n_sites: int, pairs: Pairs) -> int:
     return len(np.arange(n_sites)[pairs.first])
+
+
+def pair_indices(n_sites: int, pairs: Pairs) -> np.ndarray:
+    """The two qubits of each pair, (n_pairs, 2)."""
+    qubits = np.arange(n_sites)
+    return np.column_stack([qubits[pairs.first], qubits[pairs.second]])
 
 
 def all_outcomes(n_sites: int) -> np.ndarray:

@@ -1,16 +1,15 @@
 """From measured outcomes to observables with standard errors. Every engine shares this."""
 
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.flips import Flips
-from qrc_hw.model.observables import Observables, all_outcomes
+from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.sampling.mitigation import (
@@ -20,53 +19,14 @@ from qrc_hw.sampling.mitigation import (
     check_mitigation,
     scores,
 )
+from qrc_hw.sampling.moment_estimates import estimate_moments
+from qrc_hw.sampling.outcomes import Outcomes
 
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """What was measured for some readings, each of which has `n_realisations` rows of weights.
-
-    Attributes:
-        bits: (n_outcomes, n_qubits).
-        weights: (n_rows, n_outcomes): counts or, where `row_total` is None, probabilities. Being
-            sparse, their products round the same way in any batch.
-        row_total: the number of shots that each row counts.
-    """
-
-    bits: np.ndarray
-    weights: csr_array
-    row_total: int | None
-    n_realisations: int = 1
-
-    @classmethod
-    def of_shots(cls, packed: np.ndarray, n_qubits: int) -> Self:
-        """From (n_readings, n_realisations, shots, n_bytes), with qubit 0 as the lowest bit."""
-        _, n_realisations, shots, n_bytes = packed.shape
-        flat = np.ascontiguousarray(packed).reshape(-1, n_bytes)
-        whole = flat.view(f"u{n_bytes}" if n_bytes in (1, 2, 4, 8) else f"V{n_bytes}").ravel()
-        if n_bytes == 1 and shots >= 2**n_qubits:  # counting is then far faster than sorting
-            counts = [np.bincount(row, minlength=2**n_qubits) for row in whole.reshape(-1, shots)]
-            return cls.of_weights(np.reshape(counts, (-1, n_realisations, 2**n_qubits)), shots)
-        _, first, which = np.unique(whole, return_index=True, return_inverse=True)
-        bits = np.unpackbits(flat[first], axis=1, count=n_qubits, bitorder="little")
-        counts = csr_array((np.ones(len(flat)), (np.arange(len(flat)) // shots, which)))
-        return cls(bits, counts, shots, n_realisations)
-
-    @classmethod
-    def of_weights(cls, weights: np.ndarray, row_total: int | None) -> Self:
-        """From the weight of every outcome, (…, n_realisations, 2^n_qubits)."""
-        *_, n_realisations, n_outcomes = weights.shape
-        rows = csr_array(weights.reshape(-1, n_outcomes))
-        return cls(all_outcomes(n_outcomes.bit_length() - 1), rows, row_total, n_realisations)
-
-    def to_shots(self) -> np.ndarray:
-        """The inverse of `of_shots`, except that equal shots follow each other."""
-        packed = np.packbits(self.bits, axis=1, bitorder="little")
-        which = np.repeat(self.weights.indices, self.weights.data.astype(np.int64))
-        assert self.row_total is not None
-        return packed[which].reshape(-1, self.n_realisations, self.row_total, packed.shape[1])
+# Where a smaller share survives, most survivors have errors that happen to cancel. Selecting them
+# would more than double the error bars, and remove little bias.
+_LEAST_USEFUL_SHARE = 0.2
+_SCORES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -108,6 +68,12 @@ class Estimator:
         """These errors, if the mitigation corrects the readout."""
         return errors if self.mitigation in ("auto", "readout") else None
 
+    def selects(self, errors: ReadoutErrors | None) -> bool:
+        """Whether it post-selects on a tile with these errors, given that enough shots survive."""
+        if (readout := self.undone(errors)) and readout.noise_gain > MOST_JOINT_GAIN:
+            return False
+        return self.mitigation in ("auto", "postselect") and self.keeps_number
+
     def estimate(
         self,
         outcomes: Outcomes,
@@ -121,21 +87,54 @@ class Estimator:
             readings: the index of each reading, which gives its time.
             errors: the tile's readout errors, if any are known.
         """
-        readout = self.undone(errors)
-        selects = self.mitigation in ("auto", "postselect") and self.keeps_number
-        if readout and readout.noise_gain > MOST_JOINT_GAIN:
-            selects = False
-        number = self.reservoir.n_particles if selects else None
-        if not self.loss_waits:
-            return estimate_outcomes(outcomes, observables, readout, number)
+        readout, is_selected = self.undone(errors), self._selected(outcomes, errors)
+        times = readings if self.loss_waits else np.zeros_like(readings)
         found = np.empty((2, len(readings), len(observables)))
-        for reading in np.unique(readings):
-            here = readings == reading
-            rows = outcomes.weights[np.repeat(here, outcomes.n_realisations)]
-            flips = self.reservoir.readout_flips(np.array([reading]))
-            part = replace(outcomes, weights=rows)
-            found[:, here] = estimate_outcomes(part, observables, readout, number, flips)
+        for time in np.unique(times):
+            flips = self.reservoir.readout_flips(np.array([time])) if self.loss_waits else None
+            for number, rows in ((self.reservoir.n_particles, is_selected), (None, ~is_selected)):
+                if (here := rows & (times == time)).any():
+                    part = outcomes.only(here)
+                    found[:, here] = estimate_outcomes(part, observables, readout, number, flips)
         return found
+
+    def from_moments(
+        self,
+        measured: np.ndarray,
+        readings: np.ndarray,
+        observables: Observables,
+        errors: ReadoutErrors | None,
+    ) -> np.ndarray:
+        """The same without selection, from moments (len(readings), n_estimates, n_moments)."""
+        assert observables.pairs is not None
+        moments, each = Moments(observables.n_sites, observables.pairs), measured.swapaxes(0, 1)
+        if readout := self.undone(errors):
+            zero, one = readout.bit_scores[0]
+            each = moments.mapped(each, zero, one - zero)
+        if self.loss_waits and (flips := self.reservoir.readout_flips(readings)):
+            each = moments.after_flips(each, flips)
+        each = observables.from_moments(each)
+        if len(each) == 1:
+            return np.stack([each[0], np.zeros(each[0].shape)])
+        return np.stack(
+            [each.mean(axis=0), (each - each[0]).std(axis=0, ddof=1) / len(each) ** 0.5]
+        )
+
+    def _selected(self, outcomes: Outcomes, errors: ReadoutErrors | None) -> np.ndarray:
+        """For each reading, whether it is post-selected."""
+        if not self.selects(errors):
+            return np.zeros(len(outcomes), bool)
+        share = outcomes.share_with(self.reservoir.n_particles)
+        if self.mitigation == "auto":
+            return share >= _LEAST_USEFUL_SHARE
+        n_shots = (outcomes.row_total or 0) * outcomes.n_realisations
+        if n_shots and (share * n_shots).round().min() < _FEWEST_KEPT:
+            warnings.warn(
+                f"some readings have fewer than {_FEWEST_KEPT} shots with the right number of "
+                "particles, so they are not post-selected",
+                stacklevel=1,
+            )
+        return np.ones(len(outcomes), bool)
 
 
 def check_selection(mitigation: str, reservoir: Reservoir, bases: Iterable[str]) -> None:
@@ -171,6 +170,49 @@ def estimate_outcomes(
         n_particles: the number to select on. A reading that would keep too few shots keeps all.
         flips: the loss and gain that follow the measurement, at one time.
     """
+    n_corrections = (readout is not None) + (n_particles is not None)
+    if (
+        isinstance(observables, Moments)
+        and isinstance(readout, ReadoutErrors | None)
+        and n_corrections < 2
+    ):
+        found, kept = estimate_moments(outcomes, observables, readout, n_particles, flips)
+    else:
+        found, kept = _in_parts(outcomes, observables, readout, n_particles, flips)
+    too_few = kept < (_FEWEST_KEPT if outcomes.row_total else 1e-9)
+    if n_particles is not None and too_few.any():
+        rest = outcomes.only(too_few)
+        found[:, too_few] = estimate_outcomes(rest, observables, readout, None, flips)
+    return found
+
+
+def _in_parts(
+    outcomes: Outcomes,
+    observables: Observables,
+    readout: Correction | None,
+    n_particles: int | None,
+    flips: Flips | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Readings that share hardly any outcomes are scored a few at a time, to spare memory."""
+    n_parts = min(len(outcomes), len(outcomes.bits) * len(observables) // _SCORES_AT_ONCE)
+    is_shared = outcomes.weights.nnz > 2 * len(outcomes.bits)
+    if n_parts < 2 or is_shared or not isinstance(readout, ReadoutErrors | None):
+        return _by_scores(outcomes, observables, readout, n_particles, flips)
+    part_of = np.arange(len(outcomes)) * n_parts // len(outcomes)
+    parts = (outcomes.only(part_of == part) for part in range(n_parts))
+    results = [_by_scores(part, observables, readout, n_particles, flips) for part in parts]
+    found, kept = zip(*results, strict=True)
+    return np.concatenate(found, axis=1), np.concatenate(kept)
+
+
+def _by_scores(
+    outcomes: Outcomes,
+    observables: Observables,
+    readout: Correction | None,
+    n_particles: int | None,
+    flips: Flips | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `estimate_moments`, for any observables and mitigation."""
     require_score_memory(len(outcomes.bits), observables)
     totals, weights = scores(outcomes.bits, observables, readout, n_particles, flips)
     weights = weights[:, None]
@@ -179,9 +221,8 @@ def estimate_outcomes(
         return (outcomes.weights @ table).reshape(-1, outcomes.n_realisations, table.shape[1])
 
     x, w = summed(totals), summed(weights)
-    kept = w.sum(axis=1)
-    enough = kept >= (_FEWEST_KEPT if outcomes.row_total and n_particles is not None else 1e-9)
-    kept = np.where(enough, kept, np.inf)
+    survivors = w.sum(axis=1)
+    kept = np.where(survivors > 0, survivors, np.inf)
     values = x.sum(axis=1) / kept
 
     # The variance of a ratio, from the scatter between realisations or else between shots.
@@ -200,7 +241,4 @@ def estimate_outcomes(
             moved, _ = scores(outcomes.bits, observables, varied, None, flips)
             variance += (summed(moved - totals).sum(axis=1) / kept) ** 2
         found[1] = np.sqrt(variance)
-    if n_particles is not None and not enough.all():
-        unselected = estimate_outcomes(outcomes, observables, readout, None, flips)
-        found = np.where(enough, found, unselected)
-    return found
+    return found, survivors[:, 0]

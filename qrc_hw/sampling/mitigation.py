@@ -7,6 +7,7 @@ weights. Shots stay independent, so the error bars carry the whole cost of mitig
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -114,6 +115,16 @@ class ReadoutErrors:
         works = ~np.isin(np.arange(len(self.up)), self.dead)
         assumed = np.full(bits.shape, self.assumed)
         return np.divide(bits - self.up, self.contrast, out=assumed, where=works)
+
+    @cached_property
+    def bit_scores(self) -> np.ndarray:
+        """What a 0 and a 1 are corrected to, by these errors and then by each of their variations.
+
+        Its shape is (1 + n_variations, 2, n_qubits). In a variation, all qubits move at once.
+        """
+        qubits = np.arange(len(self.up))
+        bits = np.outer([0.0, 1.0], np.ones(len(qubits)))
+        return np.array([each.corrected(bits) for each in (self, *self.variations([qubits]))])
 
     def variations(self, groups: Sequence[np.ndarray]) -> Iterator[Self]:
         """Copies with some measured values lowered by their standard errors.

@@ -12,8 +12,9 @@ from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.observables import Observables
-from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes
+from qrc_hw.sampling.estimation import Estimator, estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
+from qrc_hw.sampling.outcomes import Outcomes
 from qrc_hw.sampling.samples import Estimates, Samples, packed_shots
 
 Readouts = Sequence[ReadoutErrors | None]  # of each tile

@@ -17,8 +17,9 @@ from qrc_hw.model.observable_choice import (
 )
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.sampling.estimation import Estimator, Outcomes, estimate_outcomes
+from qrc_hw.sampling.estimation import Estimator, estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
+from qrc_hw.sampling.outcomes import Outcomes
 from qrc_hw.sampling.trace import Trace
 
 _BITS_AT_ONCE = 2**21

@@ -80,11 +80,16 @@ class OrbitalMoments(Evolution):
 
     width = 8
 
+    def numbers_per_reading(self) -> int:
+        return 4 * super().numbers_per_reading()
+
     def solve(self, feed: Feed) -> np.ndarray:
         assert self.moments is not None
-        # One orbital at a time, so that the working memory is no larger than the result.
-        starts = self.reservoir.initial_orbitals().T
-        orbitals = (evolve_orbitals(self.reservoir, feed, one[:, None])[..., 0] for one in starts)
+        # A few orbitals at a time, so that the working memory is not much more than the result.
+        starts = self.reservoir.initial_orbitals()
+        at_once = max(1, len(self.moments) // len(starts))
+        groups = np.split(starts, range(at_once, starts.shape[1], at_once), axis=1)
+        orbitals = (evolve_orbitals(self.reservoir, feed, group) for group in groups)
         return self.from_moments(feed, slater_moments(orbitals, self.moments.pairs))
 
 

@@ -2,9 +2,34 @@
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, Kind, gate_arrays
+from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind, gate_arrays
+from qrc_hw.devices.device import Device
+from qrc_hw.model.observables import Pairs
 from qrc_hw.simd import kernel
-from qrc_hw.solvers.slater import slater_probabilities
+from qrc_hw.solvers.direct import DirectSolver
+from qrc_hw.solvers.slater import slater_moments, slater_probabilities, slater_shots
+from qrc_hw.streams import uniforms
+
+
+class Orbitals(DirectSolver):
+    """For ideal gates, where all shots of a reading share one state."""
+
+    def shots(
+        self, circuits: Circuits, chain: Device | None, n_shots: int, keys: np.ndarray
+    ) -> np.ndarray:
+        orbitals = circuit_orbitals(circuits)
+        bits = np.empty((*keys.shape, n_shots, circuits.program.n_qubits), np.uint8)
+        for at in np.ndindex(keys.shape):
+            bits[at] = slater_shots(orbitals[at], uniforms(keys[at], n_shots, orbitals.shape[-1]))
+        return bits
+
+    def moments(
+        self, circuits: Circuits, chain: Device | None, pairs: Pairs, keys: np.ndarray
+    ) -> np.ndarray:
+        return slater_moments([circuit_orbitals(circuits)], pairs)[:, :, None]
+
+    def reading_bytes(self, program: GateProgram, n_moments: int) -> int:
+        return 16 * program.n_qubits * len(program.occupied) + 32 * n_moments
 
 
 def orbital_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Measurements of Slater states, given by their orbitals, (…, n_qubits, n_orbitals)."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from qrc_hw.model.observables import Pairs
+from qrc_hw.model.observables import Pairs, pair_indices
 from qrc_hw.simd import kernel
 
 
@@ -17,18 +18,50 @@ def slater_probabilities(orbitals: np.ndarray) -> np.ndarray:
     return squared.reshape(*batch, -1)
 
 
-def slater_moments(orbitals: Iterable[np.ndarray], pairs: Pairs) -> np.ndarray:
+def slater_moments(groups: Iterable[np.ndarray], pairs: Pairs) -> np.ndarray:
     """Each ⟨n_j⟩, and ⟨n_j·n_k⟩ for these pairs, by Wick's theorem.
 
-    The orbitals come one at a time, (…, n_qubits) each.
+    The orbitals may come in several groups, to spare memory.
     """
-    singles: Any = 0.0
-    bonds: Any = 0.0
-    for orbital in orbitals:
-        singles += orbital.real**2 + orbital.imag**2
-        bonds += orbital[..., pairs.first].conj() * orbital[..., pairs.second]
-    products = singles[..., pairs.first] * singles[..., pairs.second]
-    return np.concatenate([singles, products - bonds.real**2 - bonds.imag**2], axis=-1)
+    density: Any = 0.0
+    for orbitals in groups:
+        *batch, n_qubits, n_orbitals = orbitals.shape
+        ends = np.vstack([np.outer(range(n_qubits), [1, 1]), pair_indices(n_qubits, pairs)])
+        states = np.ascontiguousarray(orbitals).reshape(math.prod(batch), n_qubits, n_orbitals)
+        density += _density_elements(states, ends)
+    return _by_wick(density, ends).reshape(*batch, -1)
+
+
+@kernel
+def _density_elements(states: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """⟨c†_j·c_k⟩ for each row (j, k) of `ends`."""
+    n_states, n_qubits, n_orbitals = states.shape
+    out = np.empty((n_states, len(ends)), np.complex128)
+    is_dense = len(ends) > 8 * n_qubits  # then one matrix product is faster than a sum for each
+    for state in range(n_states):
+        orbitals = states[state]
+        if is_dense:
+            matrix = orbitals.conj() @ orbitals.T
+            for element in range(len(ends)):
+                out[state, element] = matrix[ends[element, 0], ends[element, 1]]
+            continue
+        for element in range(len(ends)):
+            j, k, total = ends[element, 0], ends[element, 1], 0j
+            for orbital in range(n_orbitals):
+                total += np.conj(orbitals[j, orbital]) * orbitals[k, orbital]
+            out[state, element] = total
+    return out
+
+
+@kernel
+def _by_wick(density: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    out = np.empty(density.shape)
+    for state in range(len(density)):
+        for moment in range(len(ends)):
+            j, k, own = ends[moment, 0], ends[moment, 1], density[state, moment]
+            product = density[state, j].real * density[state, k].real
+            out[state, moment] = own.real if j == k else product - own.real**2 - own.imag**2
+    return out
 
 
 @kernel

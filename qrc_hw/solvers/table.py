@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass
-from math import comb
+from math import comb, inf
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
@@ -23,6 +23,8 @@ from qrc_hw.solvers import (
     gate_resets,
     reset_evolutions,
 )
+from qrc_hw.solvers.direct import DirectSolver
+from qrc_hw.solvers.gate_covariance import Covariance
 from qrc_hw.solvers.state_vector import vector_bytes
 
 
@@ -39,6 +41,9 @@ class Solver:
         run: what its engine calls. The exact engine calls it with a reservoir and observables to
             get an `Evolution`, and the emulator with circuits and their device, if any, to get
             outcome probabilities. With resets, it gives it a program, and gets a `Measurement`.
+        direct: what the emulator uses in place of `run`, if this solver lists no outcomes.
+        is_worthwhile: for such a solver, whether it should be taken before the rows below it, from
+            the number of sites and of shots. Mean values count as infinitely many shots.
     """
 
     engine: str
@@ -46,6 +51,17 @@ class Solver:
     handles: Set[Trait]
     size: Callable[[int, int], int]
     run: Callable | None = None
+    direct: DirectSolver | None = None
+    is_worthwhile: Callable[[int, float], bool] = lambda n_sites, n_shots: True
+
+
+# Up to so many sites, the emulator can list every outcome in reasonable time.
+_MOST_LISTED, _MOST_LISTED_NOISY = 14, 12
+_ELEMENTS_PER_SHOT = 64  # of a density matrix's blocks, which take far longer than one noisy shot
+
+
+def _beats_all_blocks(n_sites: int, n_shots: float) -> bool:
+    return n_sites > _MOST_LISTED_NOISY or n_shots * _ELEMENTS_PER_SHOT < comb(2 * n_sites, n_sites)
 
 
 _FREE = {Trait.GROUND_STATE, Trait.READOUT_LOSS}
@@ -64,6 +80,7 @@ _FIXED_VECTOR = "a state vector at a fixed number of particles"
 _ONE_BLOCK = "the density matrix at a fixed number of particles"
 _ALL_BLOCKS = "the density matrix's blocks of equal particle number"
 _WHOLE_MATRIX = "the whole density matrix"
+_COVARIANCE = "the covariance matrix of each shot"
 
 SOLVERS = (
     Solver(
@@ -144,6 +161,14 @@ SOLVERS = (
     Solver(
         "emulator",
         "the orbitals",
+        {Trait.TWO_SITES},
+        lambda n, k: 16 * n * n,
+        direct=gate_orbitals.Orbitals(),
+        is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED or n_shots == inf,
+    ),
+    Solver(
+        "emulator",
+        "the orbitals",
         _OUTCOMES,
         lambda n, k: 16 * n * n,
         gate_orbitals.orbital_probabilities,
@@ -157,10 +182,26 @@ SOLVERS = (
     ),
     Solver(
         "emulator",
+        _COVARIANCE,
+        {Trait.TWO_SITES, Trait.DEPHASING},
+        lambda n, k: 64 * n * n,
+        direct=Covariance(),
+        is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED,
+    ),
+    Solver(
+        "emulator",
         _ONE_BLOCK,
         _HOP_GATES | {Trait.DEPHASING},
         lambda n, k: gate_blocks.state_bytes(comb(n, k) ** 2),
         gate_blocks.block_probabilities,
+    ),
+    Solver(
+        "emulator",
+        _COVARIANCE,
+        {Trait.TWO_SITES, Trait.DEPHASING, Trait.GATE_NOISE},
+        lambda n, k: 64 * n * n,
+        direct=Covariance(),
+        is_worthwhile=_beats_all_blocks,
     ),
     Solver(
         "emulator",
@@ -224,8 +265,12 @@ def choose_solver(
     wanted: Observables | Feed | None = None,
     circuits: Compiler | None = None,
     has_gate_noise: bool = False,
+    n_shots: float = inf,
 ) -> Solver:
     """This engine's fastest solver for a model, run through these circuits if there are any.
+
+    Args:
+        n_shots: how many are drawn from one circuit.
 
     Raises:
         InputError: if it has none, or its state would not fit. The message names the engines that
@@ -235,15 +280,15 @@ def choose_solver(
     if wanted is not None:
         traits |= wanted.traits
     try:
-        return _fitting_solver(engine, reservoir, _left(traits, circuits, has_gate_noise))
+        return _fitting_solver(engine, reservoir, _left(traits, circuits, has_gate_noise), n_shots)
     except InputError as error:
         advice = _who_can(reservoir, traits, has_gate_noise)
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
 
 
 def first_solver(engine: str, traits: Set[Trait]) -> Solver:
-    """This engine's first solver that handles all these traits, whatever memory it takes."""
-    own = [solver for solver in SOLVERS if solver.engine == engine]
+    """This engine's first that handles these traits and is not direct, whatever its memory."""
+    own = [solver for solver in SOLVERS if solver.engine == engine and not solver.direct]
     for solver in own:
         if traits <= solver.handles:
             return solver
@@ -251,12 +296,15 @@ def first_solver(engine: str, traits: Set[Trait]) -> Solver:
     raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
 
 
-def _fitting_solver(engine: str, reservoir: Reservoir, traits: Set[Trait]) -> Solver:
+def _fitting_solver(
+    engine: str, reservoir: Reservoir, traits: Set[Trait], n_shots: float = inf
+) -> Solver:
     """A slower solver can take less memory, as when there are few particles on many sites."""
-    fastest = first_solver(engine, traits)
+    fastest, n = first_solver(engine, traits), reservoir.n_sites
     for solver in SOLVERS:
         is_able = solver.engine == engine and traits <= solver.handles
-        if is_able and fits_in_memory(solver.size(reservoir.n_sites, reservoir.n_particles)):
+        is_wanted = is_able and solver.is_worthwhile(n, n_shots)
+        if is_wanted and fits_in_memory(solver.size(n, reservoir.n_particles)):
             return solver
     what = f"in the {engine} engine, {fastest.state}"
     require_memory(what, _size_at(fastest, reservoir), reservoir.n_sites, "sites")

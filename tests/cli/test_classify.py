@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
+from qrc_hw.solvers import gate_covariance
+from qrc_hw.solvers.covariance_means import mean_z
 
 SMALL = ("--sites", 4, "--window", 12, "--n-windows", 16, "--preset", "compressed")
 
@@ -50,6 +52,13 @@ def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
     arguments = ("classify", "logistic", "--n-per-class", 3, *SMALL)
     assert "over the bound of 0.0" in cli.error(*arguments)
     assert "bound of 1e-09" in cli.error(*arguments, "--device", "none")
+
+
+@pytest.mark.parametrize("n_sites", [8, 20])
+def test_the_aer_check_takes_the_solver_of_the_run(cli, monkeypatch, n_sites):
+    monkeypatch.setattr(gate_covariance, "mean_z", lambda *a: 0.9 * mean_z(*a))
+    arguments = ("classify", "logistic", "--n-per-class", 3, "--sites", n_sites)
+    assert "over the bound of 0.0" in cli.error(*arguments)
 
 
 @pytest.mark.parametrize(

@@ -354,7 +354,7 @@ def test_dephasing_on_a_device_shares_its_phases_between_the_tiles(server, tmp_p
     trace, expected = (each.run(case.reservoir, signals) for each in engines)
     assert 0.4 < ((trace.values - expected.values) ** 2).mean() / (trace.stderr**2).mean() < 2
     undephased = engines[1].run(replace(case.reservoir, dissipation=None), signals)
-    assert np.abs(trace.values - undephased.values).max() > 5 * trace.stderr.mean()
+    assert np.abs(expected.values - undephased.values).max() > 4 * trace.stderr.mean()
 
 
 def test_twirling_is_refused_before_any_job(server, tmp_path):

@@ -66,9 +66,13 @@ def _print(result: Classification) -> None:
         print(f"{problem.experiment.line}, {problem.experiment.shots or 'no'} shots")
     print_cost(result.cost)
     if check := result.aer_check:
+        first, last = check.sites
+        is_whole = last - first + 1 == problem.experiment.reservoir.n_sites
         print(
-            f"Aer check on {check.n_circuits} piece(s) of a signal: largest difference "
-            f"{check.largest_difference:.1e}, mean {check.mean_difference:.1e}"
+            f"Aer check on {check.n_circuits} piece(s) of a signal"
+            + ("" if is_whole else f", with the gates within sites {first} to {last}")
+            + f": largest difference {check.largest_difference:.1e}, "
+            f"mean {check.mean_difference:.1e}"
         )
     elif summary["engine"] == "emulator":
         print("No Aer check: the chain is too long for Aer to follow")

@@ -1,0 +1,59 @@
+"""A program's noise as random events that keep a state of free fermions Gaussian.
+
+An event is a Pauli error or a reset. The Pauli errors are the twirl of each channel. That loses
+T1's pull towards |0⟩, so a reset with the same pull takes the place of an equal share of them.
+A qubit's reset is taken as a random X, after which its fermionic mode is set. That differs from
+the true reset only for operators whose Jordan–Wigner string passes through the qubit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.circuits.program import GateNoise, Relaxation
+
+N_PAULIS = 16  # on two qubits, in `GateNoise`'s order; the events after them are the two resets
+LONE_Z = (3, 12)  # on the lower qubit, and on the upper one
+
+_COMMUTES = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
+_SIGNS = np.kron(_COMMUTES, _COMMUTES)
+_ON_ONE_QUBIT = np.array([np.arange(N_PAULIS) < 4, np.arange(N_PAULIS) % 4 == 0])
+_SPARED_BY_RESET = _ON_ONE_QUBIT[::-1]
+
+
+class Channels(NamedTuple):
+    """Each acts on a qubit and the next. At most one of its events happens.
+
+    Attributes:
+        chances: (n_channels, N_PAULIS + 2), of each event. The first is that of no error.
+        kept: (n_channels, N_PAULIS), the share of each Pauli operator that survives on average.
+        pull: (n_channels, 2), what the resets add to each ⟨Z⟩. Its sign is the Z that they leave.
+    """
+
+    qubit: np.ndarray
+    chances: np.ndarray
+    kept: np.ndarray
+    pull: np.ndarray
+
+
+def as_events(gates: list[GateNoise | Relaxation], n_qubits: int) -> Channels:
+    """The channels that stand for these gates."""
+    placed = [_on_two_qubits(gate, n_qubits) for gate in gates]
+    diagonal = np.reshape([transfer.diagonal() for _, transfer in placed], (-1, N_PAULIS))
+    pull = np.reshape([transfer[LONE_Z, 0] for _, transfer in placed], (-1, 2))
+    resets = np.abs(pull)
+    paulis = diagonal @ _SIGNS / N_PAULIS - resets @ _ON_ONE_QUBIT / 4
+    # Where T2 exceeds T1, a reset dephases more than it should, and no Z error is left to drop.
+    paulis = paulis.clip(min=0)
+    paulis[:, 0] = (1 - paulis[:, 1:].sum(axis=1) - resets.sum(axis=1)).clip(min=0)
+    kept = paulis @ _SIGNS + resets @ _SPARED_BY_RESET
+    qubits = np.array([qubit for qubit, _ in placed], np.int64)
+    return Channels(qubits, np.hstack([paulis, resets]), kept, pull)
+
+
+def _on_two_qubits(gate: GateNoise | Relaxation, n_qubits: int) -> tuple[int, np.ndarray]:
+    if isinstance(gate, GateNoise):
+        return gate.qubit, gate.transfer
+    if gate.qubit == n_qubits - 1:
+        return gate.qubit - 1, np.kron(gate.transfer(), np.eye(4))
+    return gate.qubit, np.kron(np.eye(4), gate.transfer())
