@@ -4,8 +4,6 @@ import gzip
 import zlib
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from qrc_hw.errors import InputError
 
 MAX_FILE_BYTES = 256 * 10**6
@@ -44,6 +42,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """From UTF-8, Windows-1252, or whatever a byte-order mark says. Lines end in \\n."""
+    from bs4 import UnicodeDammit  # only here, so that other work starts without it
+
     if not (data := read_bytes(path, limit)):
         return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

@@ -9,7 +9,6 @@ import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Instruction, Measure, ParameterExpression, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
-from qiskit_aer.noise import thermal_relaxation_error
 
 from qrc_hw.circuits.program import (
     Circuits,
@@ -83,6 +82,8 @@ def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any
     for gate in gates:
         pair = [gate.qubit, gate.qubit + 1]
         if isinstance(gate, Relaxation):
+            from qiskit_aer.noise import thermal_relaxation_error
+
             error = thermal_relaxation_error(
                 gate.t1, min(gate.t2, 2 * gate.t1), gate.duration, gate.excited_population
             )

@@ -1,5 +1,6 @@
 """The `qrc-hw` command. Commands import the library when they run, so that --help is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -12,6 +13,8 @@ from rich.console import Console
 from qrc_hw.cli import commands, files, ibm, study, tune
 from qrc_hw.cli.output import note
 from qrc_hw.errors import QrcError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     help="Quantum reservoir computing with free-fermion chains, on simulated and real qubits.",
@@ -55,6 +58,9 @@ def main() -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console has γ
+    # Imports make a million objects that never become garbage. Python would look through them
+    # again and again, and once more at the end.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         ThreadPoolExecutor(1).submit(run).result()
     except KeyboardInterrupt:
@@ -62,3 +68,5 @@ def main() -> None:
         note("\ninterrupted; what was saved is kept")
         sys.stdout.flush()
         os._exit(130)
+    finally:
+        gc.freeze()

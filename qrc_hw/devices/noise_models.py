@@ -5,20 +5,23 @@ without it. Site j is the model's qubit j − 1.
 """
 
 import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import TranspilerError
-from qiskit_aer.noise import NoiseModel, QuantumError
 
 from qrc_hw.devices.calibration import ENTANGLERS
 from qrc_hw.devices.native import Basis, translated
 from qrc_hw.errors import InputError
 
+if TYPE_CHECKING:
+    from qiskit_aer.noise import NoiseModel, QuantumError
 
-def noisy_basis(model: NoiseModel, n_qubits: int) -> Basis:
+
+def noisy_basis(model: "NoiseModel", n_qubits: int) -> Basis:
     """The gates that carry the model's errors, with as few others as a chain's circuits need.
 
     Raises:
@@ -44,7 +47,7 @@ def noisy_basis(model: NoiseModel, n_qubits: int) -> Basis:
     )
 
 
-def require_effect(model: NoiseModel, used: set[str]) -> None:
+def require_effect(model: "NoiseModel", used: set[str]) -> None:
     """Raise InputError if the model has errors, but none on these gates or on `measure`."""
     noisy = set(model.noise_instructions)
     if noisy and noisy.isdisjoint(used | {"measure"}):
@@ -54,7 +57,7 @@ def require_effect(model: NoiseModel, used: set[str]) -> None:
         )
 
 
-def readout_flips(model: NoiseModel, n_qubits: int) -> tuple[np.ndarray, np.ndarray]:
+def readout_flips(model: "NoiseModel", n_qubits: int) -> tuple[np.ndarray, np.ndarray]:
     """P(1|0) and P(0|1) for each qubit. Aer has no public way to look up a model's errors."""
     for qubits in model._local_readout_errors:
         if len(qubits) > 1:
@@ -70,7 +73,7 @@ def readout_flips(model: NoiseModel, n_qubits: int) -> tuple[np.ndarray, np.ndar
     return up, down
 
 
-def errors_before_measuring(model: NoiseModel, n_qubits: int) -> dict[int, QuantumError]:
+def errors_before_measuring(model: "NoiseModel", n_qubits: int) -> dict[int, "QuantumError"]:
     """The quantum errors that are attached to `measure`, by qubit."""
     local = model._local_quantum_errors.get("measure", {})
     default = model._default_quantum_errors.get("measure")
@@ -93,7 +96,7 @@ def _entanglers(names: set[str]) -> list[str]:
     return [name for name in ENTANGLERS if name in gates] or gates
 
 
-def _noisy_edges(model: NoiseModel, entangler: str, n_qubits: int) -> tuple[tuple[int, int], ...]:
+def _noisy_edges(model: "NoiseModel", entangler: str, n_qubits: int) -> tuple[tuple[int, int], ...]:
     """Each bond in the directions that have an error of their own, or else in both."""
     local = model._local_quantum_errors.get(entangler, {})
     edges, ideal = [], []

@@ -4,6 +4,7 @@ They are read from its data files, since importing the package and building a ba
 """
 
 import json
+import warnings
 from collections import defaultdict
 from datetime import datetime
 from functools import cache
@@ -34,6 +35,8 @@ def snapshot_calibration(name: str) -> Calibration:
             f"export (.csv), or one of: {', '.join(files)}"
         )
     name = name.lower()
+    if name == "fake_nighthawk":
+        warnings.warn(f"IBM says that {name}'s errors are not typical of that device", stacklevel=1)
     settings, records = (json.loads(path.read_bytes()) for path in files[name])
     gate = next((each for each in ENTANGLERS if each in settings["basis_gates"]), None)
     if gate is None:
@@ -63,7 +66,7 @@ def snapshot_files() -> dict[str, tuple[Path, Path]]:
 
 
 def _values(entries: list[dict[str, Any]]) -> Values:
-    return {entry["name"]: entry["value"] * _SECONDS.get(entry["unit"], 1.0) for entry in entries}
+    return {entry["name"]: entry["value"] * _SECONDS.get(entry["unit"], 1) for entry in entries}
 
 
 def _working_gates(
@@ -110,5 +113,5 @@ def _raw_qubit(
 
 
 def _error_and_ns(values: Values) -> tuple[float | None, float | None]:
-    seconds = values.get("gate_length")
-    return values.get("gate_error"), seconds and tidy(seconds * 1e9)
+    error, seconds = values.get("gate_error"), values.get("gate_length")
+    return None if error is None else float(error), seconds and tidy(seconds * 1e9)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit_aer.noise import NoiseModel
 
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.circuits.to_qiskit import (
@@ -32,6 +32,9 @@ from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.records import Readouts
 from qrc_hw.settings import NOT_STORED
 
+if TYPE_CHECKING:
+    from qiskit_aer.noise import NoiseModel
+
 
 @dataclass(frozen=True)
 class AerEngine(Simulator):
@@ -51,7 +54,7 @@ class AerEngine(Simulator):
         InputError: for a setting that is out of range, or both a device and a noise model.
     """
 
-    noise_model: NoiseModel | None = field(default=None, metadata=NOT_STORED)
+    noise_model: Any = field(default=None, metadata=NOT_STORED)
 
     name = "aer"
     chunk_bytes = 2**20  # a Qiskit circuit is some thousand times larger than its parameters
@@ -59,6 +62,8 @@ class AerEngine(Simulator):
     threaded = False  # Aer has threads of its own
 
     def __post_init__(self) -> None:
+        from qiskit_aer.noise import NoiseModel  # only here, so that other engines start without it
+
         super().__post_init__()
         if not isinstance(self.noise_model, NoiseModel | None):
             raise InputError(f"noise_model must be an Aer NoiseModel, got {self.noise_model!r}")
@@ -79,7 +84,7 @@ class AerEngine(Simulator):
 
     def _written(
         self, program: GateProgram, chain: Device | None
-    ) -> tuple[CircuitParts, NoiseModel | None]:
+    ) -> tuple[CircuitParts, "NoiseModel | None"]:
         """The program in the gates that carry its noise, and that noise."""
         if self.noise_model is not None:
             return _under_noise_model(program, self.noise_model), self.noise_model
@@ -116,7 +121,7 @@ class AerEngine(Simulator):
         return size
 
 
-def _under_noise_model(program: GateProgram, model: NoiseModel) -> CircuitParts:
+def _under_noise_model(program: GateProgram, model: "NoiseModel") -> CircuitParts:
     """Saved probabilities skip `measure`, so the errors on that instruction go into the closing."""
     n_qubits = program.n_qubits
     basis = noise_models.noisy_basis(model, n_qubits)

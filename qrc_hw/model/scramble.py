@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import unitary_group
 
 from qrc_hw.errors import check_choice, check_integer
 
@@ -38,6 +37,8 @@ class Scramble:
         if self.kind == "gue":
             return _gue_like(hamiltonian, rng)
         if self.kind == "permuted":
+            from scipy.stats import unitary_group  # only here, since it is slow to import
+
             basis = unitary_group.rvs(len(hamiltonian), random_state=rng)
             return basis * np.linalg.eigvalsh(hamiltonian) @ basis.conj().T
         scrambled, numbers = hamiltonian.copy(), np.bitwise_count(np.arange(len(hamiltonian)))
