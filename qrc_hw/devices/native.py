@@ -4,9 +4,10 @@ from functools import lru_cache
 from math import pi, remainder
 from typing import NamedTuple
 
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
+from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.synthesis import TwoQubitWeylDecomposition
-from qiskit.transpiler import CouplingMap
+from qiskit.transpiler import CouplingMap, PassManager, passes
 
 from qrc_hw.circuits.program import GateProgram, Kind, Rotation, Unitary
 from qrc_hw.circuits.to_qiskit import angle_of, append_gates, slot_vector
@@ -72,17 +73,22 @@ def rotations_circuit(program: GateProgram, fractional: bool = False) -> Quantum
 
 
 def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
-    """The circuit in these gates, on the same qubits."""
-    native = transpile(
-        circuit,
-        basis_gates=list(basis.gates),
-        coupling_map=CouplingMap(basis.edges),
-        initial_layout=list(range(circuit.num_qubits)),
-        routing_method="none",
-        optimization_level=1,  # higher levels drop small entangling rotations
-        seed_transpiler=0,
-    )
-    return circuit.copy_empty_like().compose(native)
+    """The circuit in these gates, on the same qubits.
+
+    These are the passes of Qiskit's optimisation level 1; higher levels drop small entangling
+    rotations. `transpile` would load every installed plugin first, and with them IBM's client.
+    """
+    gates = list(basis.gates)
+    translate = [
+        passes.UnitarySynthesis(gates),
+        passes.BasisTranslator(SessionEquivalenceLibrary, gates),
+    ]
+    simplify = [passes.Optimize1qGatesDecomposition(gates), passes.InverseCancellation()]
+    direct = passes.GateDirection(CouplingMap(basis.edges))
+    native = PassManager([passes.InverseCancellation(), *translate, direct, *translate]).run(circuit)
+    while (shorter := PassManager(simplify).run(native)).size() < native.size():
+        native = shorter
+    return shorter
 
 
 def _unitary(circuit: QuantumCircuit, gate: Unitary, fractional: bool) -> None:
