@@ -186,16 +186,15 @@ def _recur(
                 r_ab, r_ba = load(state, at_ab, lanes), load(state, at_ba, lanes)
                 kept = splat(shift - decay[index(at_ab)], lanes)
                 gap = energy_a - load(energies, b, lanes)
-                ab = kept * r_ab - gap * r_ba
+                ab = fma(-gap, r_ba, kept * r_ab)
                 ba = fma(gap, r_ab, kept * r_ba)
-                ab_less, ba_less = splat(0.0, lanes), splat(0.0, lanes)
                 for hop in hops_a:
                     real = splat(hop_real[hop], lanes)
                     ab = fma(real, load(state, row_b + hop_column[hop], lanes), ab)
-                    ba_less = fma(real, load(state, hop_row[hop] + column_b, lanes), ba_less)
+                    ba = fma(-real, load(state, hop_row[hop] + column_b, lanes), ba)
                 for hop in range(index(hop_start[b]), index(hop_start[b + index(1)])):
                     real = splat(hop_real[hop], lanes)
-                    ab_less = fma(real, load(state, hop_row[hop] + column_a, lanes), ab_less)
+                    ab = fma(-real, load(state, hop_row[hop] + column_a, lanes), ab)
                     ba = fma(real, load(state, row_a + hop_column[hop], lanes), ba)
                 alike = every_site & ~(mask[a] ^ mask[b]) if every_site else 0
                 while alike:
@@ -204,8 +203,8 @@ def _recur(
                     rate = splat(jump[a, site] * jump[b, site], lanes)
                     ab = fma(rate, load(state, jump_row[a, site] + jump_column[b, site], lanes), ab)
                     ba = fma(rate, load(state, jump_row[b, site] + jump_column[a, site], lanes), ba)
-                ab = fma(factor, ab - ab_less, load(out, at_ab, lanes))
-                ba = fma(factor, ba - ba_less, load(out, at_ba, lanes))
+                ab = fma(factor, ab, load(out, at_ab, lanes))
+                ba = fma(factor, ba, load(out, at_ba, lanes))
                 store(out, at_ab, ab)
                 store(out, at_ba, ba)
     if len(tables.other_hops.row):
