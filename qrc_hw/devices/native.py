@@ -85,7 +85,9 @@ def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
     ]
     simplify = [passes.Optimize1qGatesDecomposition(gates), passes.InverseCancellation()]
     direct = passes.GateDirection(CouplingMap(basis.edges))
-    native = PassManager([passes.InverseCancellation(), *translate, direct, *translate]).run(circuit)
+    native = PassManager([passes.InverseCancellation(), *translate, direct, *translate]).run(
+        circuit
+    )
     while (shorter := PassManager(simplify).run(native)).size() < native.size():
         native = shorter
     return shorter

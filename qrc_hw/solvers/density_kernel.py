@@ -2,6 +2,8 @@
 
 A Hermitian block ρ is kept as the real matrix R = Re ρ + Im ρ, whose diagonal is that of ρ. With
 H = S + iA, it obeys dR/dt = −[S, Rᵀ] + [A, R] + dissipation.
+
+The series' later terms have such small weights that single precision is enough for them.
 """
 
 from typing import NamedTuple
@@ -10,8 +12,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrc_hw.chebyshev import Expansion
-from qrc_hw.simd import Lanes, fma, kernel, load, splat, store, vectors
+from qrc_hw.simd import Lanes, fma, inlined, kernel, load, splat, store, vectors
 from qrc_hw.solvers.starts import Starts, load_starts
+
+_ROUGH_WEIGHT = 1e-3  # of a term, below which single precision leaves under 1e-10
 
 
 class Hops(NamedTuple):
@@ -57,6 +61,15 @@ class Sums(NamedTuple):
     n_sums: int
 
 
+class _Series(NamedTuple):
+    """What summing the series takes, in one precision."""
+
+    inputs: np.ndarray  # 1, and then each channel's value
+    energies: np.ndarray
+    terms: tuple[np.ndarray, np.ndarray]  # the latest of even order, and of odd order
+    total: np.ndarray
+
+
 @kernel
 def evolve(
     tables: Tables,
@@ -66,56 +79,39 @@ def evolve(
     stops: np.ndarray,
     sums: Sums,
     lanes: Lanes,
+    rough_lanes: Lanes,
 ) -> np.ndarray:
-    """The sums at each stop, (n_signals, n_stops, n_sums)."""
-    n_sources, n_states = tables.energy.shape
-    size, width, n_watched = len(tables.decay), len(lanes), len(sums.watched)
-    n_rows, n_terms = expansion.coefficients.shape
+    """The sums at each stop, (n_signals, n_stops, n_sums).
+
+    `rough_lanes` are as many as `lanes`, in single precision.
+    """
+    width, (n_rows, n_terms) = len(lanes), expansion.coefficients.shape
+    n_fine = np.flatnonzero(np.abs(expansion.coefficients[-1]) > _ROUGH_WEIGHT)[-1] + 1
     out = np.empty((len(signals), len(stops), sums.n_sums))
-    newer, older, total = vectors(size, lanes), vectors(size, lanes), vectors(size, lanes)
-    inputs, energies = vectors(n_sources, lanes), vectors(n_states, lanes)
-    watched = vectors(n_terms * n_watched, lanes)
-    elements, observed = vectors(n_watched, lanes), vectors(sums.n_sums, lanes)
-    ending = expansion.coefficients[n_rows - 1]
-    store(inputs, 0, splat(1.0, lanes))
+    fine, rough = _new_series(tables, lanes), _new_series(tables, rough_lanes)
+    watched = vectors(n_terms * len(sums.watched), lanes).reshape(n_terms, -1)
+    elements, observed = vectors(len(sums.watched), lanes), vectors(sums.n_sums, lanes)
 
     for first in range(0, len(signals), width):
         live = min(width, len(signals) - first)
-        load_starts(total, starts, first, lanes)
+        load_starts(fine.total, starts, first, lanes)
         reading = 0
         for piece in range(stops[-1] // n_rows + 1):
-            for channel in range(n_sources - 1):
-                for lane in range(live):
-                    value = signals[first + lane, piece // expansion.pieces, channel]
-                    inputs[(channel + 1) * width + lane] = value
-            for state in range(n_states):
-                energy = splat(0.0, lanes)
-                for source in range(n_sources):
-                    own = splat(tables.energy[source, state], lanes)
-                    energy = fma(own, load(inputs, source, lanes), energy)
-                store(energies, state, energy)
-
-            is_read = stops[reading] // n_rows == piece
-            newer, total = total, newer
-            older[:] = 0.0
-            total[:] = 0.0
-            for order in range(n_terms):
-                if order:
-                    scale = (2.0 if order > 1 else 1.0) / expansion.frequency
-                    _recur(tables, inputs, energies, newer, older, scale, expansion.shift, lanes)
-                    newer, older = older, newer
-                if is_read:
-                    for index, at in enumerate(sums.watched):
-                        store(watched, order * n_watched + index, load(newer, at, lanes))
-                # Two terms at a time, which halves the passes over the total.
-                if order % 2:
-                    _accumulate(total, newer, ending[order], older, ending[order - 1], size, lanes)
-                elif order == n_terms - 1:
-                    _accumulate(total, newer, ending[order], older, 0.0, size, lanes)
+            _set_inputs(
+                tables, fine, signals[first : first + live, piece // expansion.pieces], lanes
+            )
+            seen = sums.watched if stops[reading] // n_rows == piece else sums.watched[:0]
+            _begin(fine, expansion.coefficients[-1, 0])
+            _watch(fine.terms[0], seen, watched[0], lanes)
+            _add_terms(tables, fine, expansion, (1, n_fine), seen, watched, lanes)
+            _round(fine, rough)
+            _add_terms(tables, rough, expansion, (n_fine, n_terms), seen, watched, rough_lanes)
+            for at in range(len(fine.total)):
+                fine.total[at] += rough.total[at]
 
             while reading < len(stops) and stops[reading] // n_rows == piece:
                 weights = expansion.coefficients[stops[reading] % n_rows]
-                _observe(sums, watched, weights, elements, observed, lanes)
+                _observe(sums, watched.ravel(), weights, elements, observed, lanes)
                 for lane in range(live):
                     for index in range(sums.n_sums):
                         out[first + lane, reading, index] = observed[index * width + lane]
@@ -124,6 +120,82 @@ def evolve(
 
 
 @kernel
+def _new_series(tables: Tables, lanes: Lanes) -> _Series:
+    (n_sources, n_states), size = tables.energy.shape, len(tables.decay)
+    terms = vectors(size, lanes), vectors(size, lanes)
+    return _Series(vectors(n_sources, lanes), vectors(n_states, lanes), terms, vectors(size, lanes))
+
+
+@inlined
+def _set_inputs(tables: Tables, series: _Series, values: np.ndarray, lanes: Lanes) -> None:
+    """From a row of channels for each lane that is in use."""
+    store(series.inputs, 0, splat(1.0, lanes))
+    for lane in range(len(values)):
+        for channel in range(values.shape[1]):
+            series.inputs[(channel + 1) * len(lanes) + lane] = values[lane, channel]
+    for state in range(tables.energy.shape[1]):
+        energy = splat(0.0, lanes)
+        for source in range(len(tables.energy)):
+            own = splat(tables.energy[source, state], lanes)
+            energy = fma(own, load(series.inputs, source, lanes), energy)
+        store(series.energies, state, energy)
+
+
+@inlined
+def _begin(series: _Series, weight: float) -> None:
+    """The last total is the first term."""
+    (even, odd), total = series.terms, series.total
+    for at in range(len(total)):
+        even[at], odd[at], total[at] = total[at], 0.0, weight * total[at]
+
+
+@inlined
+def _round(fine: _Series, rough: _Series) -> None:
+    """Go on in single precision, with a total of its own."""
+    _copy(fine.inputs, rough.inputs)
+    _copy(fine.energies, rough.energies)
+    _copy(fine.terms[0], rough.terms[0])
+    _copy(fine.terms[1], rough.terms[1])
+    rough.total[:] = 0.0
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for at in range(len(source)):
+        target[at] = source[at]
+
+
+@inlined
+def _add_terms(
+    tables: Tables,
+    series: _Series,
+    expansion: Expansion,
+    orders: tuple[int, int],
+    seen: np.ndarray,
+    watched: np.ndarray,
+    lanes: Lanes,
+) -> None:
+    """Work out this range of terms, and keep their elements at the places `seen` in `watched`."""
+    (first, end), weights, size = orders, expansion.coefficients[-1], len(tables.decay)
+    for order in range(first, end):
+        newer, older = series.terms[order & 1], series.terms[1 - (order & 1)]
+        scale = (2.0 if order > 1 else 1.0) / expansion.frequency
+        _recur(tables, series.inputs, series.energies, older, newer, scale, expansion.shift, lanes)
+        _watch(newer, seen, watched[order], lanes)
+        # Two terms at a time, which halves the passes over the total.
+        if (end - order) % 2:
+            previous = weights[order - 1] if order > first else 0.0
+            _accumulate(series.total, newer, weights[order], older, previous, size, lanes)
+
+
+@inlined
+def _watch(term: np.ndarray, seen: np.ndarray, kept: np.ndarray, lanes: Lanes) -> None:
+    for index, at in enumerate(seen):
+        for lane in range(len(lanes)):
+            kept[np.uint64(index * len(lanes) + lane)] = term[np.uint64(at * len(lanes) + lane)]
+
+
+@inlined
 def _observe(
     sums: Sums,
     watched: np.ndarray,
@@ -146,7 +218,7 @@ def _observe(
         store(observed, target, fma(weight, element, load(observed, target, lanes)))
 
 
-@kernel
+@inlined
 def _accumulate(
     total: np.ndarray, x: np.ndarray, a: float, y: np.ndarray, b: float, size: int, lanes: Lanes
 ) -> None:
@@ -156,7 +228,7 @@ def _accumulate(
         store(total, at, fma(splat(b, lanes), load(y, at, lanes), partial))
 
 
-@kernel
+@inlined
 def _recur(
     tables: Tables,
     inputs: np.ndarray,
@@ -211,7 +283,7 @@ def _recur(
         _add_other_hops(tables, inputs, state, out, scale, lanes)
 
 
-@kernel
+@inlined
 def _add_other_hops(
     tables: Tables,
     inputs: np.ndarray,
