@@ -244,8 +244,7 @@ class ScrambledMatrix(Evolution):
     def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
         super().__init__(reservoir, observables)
         self.bits = all_outcomes(reservoir.n_sites)
-        rows, columns, self.weights = _watched(self, self.bits)
-        self.matrix = FullMatrix(reservoir, rows, columns)
+        self.matrix = FullMatrix(reservoir, *_watched(self, self.bits))
 
     def prepare(self, feed: Feed) -> None:
         self.matrix.prepare(feed)
@@ -254,8 +253,7 @@ class ScrambledMatrix(Evolution):
         return 1
 
     def solve(self, feed: Feed) -> np.ndarray:
-        sums = np.array([elements @ self.weights for elements in self.matrix.evolve(feed)])
-        return _means_from(self, self.bits, sums)
+        return _means_from(self, self.bits, self.matrix.evolve(feed))
 
 
 def _watched(evolution: Evolution, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray, csr_array]:

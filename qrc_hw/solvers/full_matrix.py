@@ -1,8 +1,9 @@
 """The whole density matrix, for dense Hamiltonians.
 
 Exact unitaries alternate with exact dissipation. That splitting is the only approximation; its
-error is proportional to the rates. Steps near readings use the trapezoid rule, and the others
-Simpson's, which reaches the same accuracy with fewer than half the matrix products.
+error is proportional to the rates. The state advances by whole steps, with Simpson's rule. A step's
+readings branch off from its start, with the trapezoid rule. Where they fit, the observables are
+carried backwards along that branch once for all, so that a reading is only a scalar product.
 
 The state is ρ minus the maximally mixed state, as the real matrix Re + Im. A scrambled state is
 so close to that one that single precision resolves the difference to about 1e-8.
@@ -10,10 +11,12 @@ so close to that one that single precision resolves the difference to about 1e-8
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.sparse import csr_array
+from scipy.special import jv
 
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.errors import InputError
@@ -21,42 +24,39 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors, state_vector
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.simd import kernel
+from qrc_hw.parallel import one_blas_thread
+from qrc_hw.solvers.dense_kernel import (
+    Dissipation,
+    Layout,
+    Rule,
+    states_at_nodes,
+    states_before,
+    unitary_at,
+)
 
 # The largest phase between two energy levels in one unitary, for each rule.
 _TRAPEZOID_PHASE, _SIMPSON_PHASE = 1.25, 3.0
-_LEAD_STEPS = 8  # a change of rule leaves a ripple, which has spread out after this many
 _MOST_SUBSTEPS = 1000
 _TERMS = 11  # in the input; they leave 1e-11 at the largest phase
+_SERIES_TOLERANCE = 2e-5  # of a whole step's series in the input; below the splitting's error
+_MOST_OBSERVABLE_BYTES = 2**28
+_NUMBERS_AT_ONCE = 2**22  # in the states that one matrix product reads
 
 
-class _Layout(NamedTuple):
-    """The blocks of H, each stored flat from its offset on."""
+class _Stepping(NamedTuple):
+    """For inputs up to some size. The arrays are Chebyshev series in the input.
 
-    sizes: np.ndarray
-    offsets: np.ndarray
-    diagonal: np.ndarray
-    watched: np.ndarray  # the elements that are read
-    empty: np.ndarray  # for each site, the elements in which it is empty on both sides
-    full: np.ndarray  # the same with that site occupied
-    signs: np.ndarray  # from the Jordan–Wigner strings
+    Attributes:
+        inflow: (n_terms, n_elements), what a step makes of the maximally mixed state. At late
+            times that is the whole signal, so it comes from the finer rule.
+        observables: (n_terms, n_nodes, n_sums, n_elements), as seen from the start of a step;
+            None if they would not fit.
+    """
 
-
-class _Dissipation(NamedTuple):
-    up: np.ndarray  # for each site
-    down: np.ndarray
-    coherence: np.ndarray
-    source: np.ndarray  # what it does to the maximally mixed state's diagonal
-
-
-class _Rule(NamedTuple):
-    """`repeats` unitaries to a node, or to a whole step, each a Chebyshev series in the input."""
-
-    repeats: int
-    unitary: np.ndarray  # (terms, 3, n_elements): X, Y and X + Y of U = X + iY
-    edge: _Dissipation
-    odd: _Dissipation
-    even: _Dissipation
+    step: Rule
+    node: Rule
+    inflow: np.ndarray
+    observables: np.ndarray | None
 
 
 class FullMatrix:
@@ -64,23 +64,28 @@ class FullMatrix:
 
     Args:
         rows, columns: of the elements that are to be read.
+        weights: (n_elements, n_sums), theirs in the sums that are wanted.
     """
 
-    def __init__(self, reservoir: Reservoir, rows: np.ndarray, columns: np.ndarray) -> None:
+    def __init__(
+        self, reservoir: Reservoir, rows: np.ndarray, columns: np.ndarray, weights: csr_array
+    ) -> None:
         self.reservoir, self.hamiltonian = reservoir, hamiltonian_matrix(reservoir)
         self.blocks = number_sectors(reservoir)
         self.bandwidth = float(np.ptp(np.linalg.eigvalsh(self.hamiltonian)))
         decoheres = reservoir.site_rates.decoherence.min() > 1 / 100
         forgets = len(self.blocks) == 1 and decoheres and reservoir.n_sites > 5
-        self.dtype = np.float32 if forgets else np.float64
+        self.dtype: Any = np.float32 if forgets else np.float64
         self.rows = np.concatenate([np.repeat(block, len(block)) for block in self.blocks])
         self.columns = np.concatenate([np.tile(block, len(block)) for block in self.blocks])
-        self.layout = self._layout(rows, columns)
-        self._mixed = (rows == columns) / 2**reservoir.n_sites
+        self._place = np.zeros((2**reservoir.n_sites,) * 2, np.uint32)
+        self._place[self.rows, self.columns] = np.arange(len(self.rows))
+        self.layout = self._layout()
+        self._mixed = (rows == columns) @ weights / 2**reservoir.n_sites
         # An element between two blocks is zero.
-        self._is_stored = np.bitwise_count(rows) == np.bitwise_count(columns)
-        self._is_stored |= len(self.blocks) == 1
-        self._rules: dict[float, tuple[_Rule, _Rule]] = {}
+        is_stored = (np.bitwise_count(rows) == np.bitwise_count(columns)) | (len(self.blocks) == 1)
+        self._watched, self._weights = self._place[rows, columns][is_stored], weights[is_stored]
+        self._steppings: dict[float, _Stepping] = {}
 
     @cached_property
     def drive(self) -> np.ndarray:
@@ -93,48 +98,103 @@ class FullMatrix:
         if feed.n_channels > 1:
             raise InputError("a scrambled reservoir takes signals with one channel only")
         for amplitude, _ in by_amplitude(feed.signals):
-            if amplitude not in self._rules:
-                self._rules[amplitude] = self._rule(amplitude, False), self._rule(amplitude, True)
+            if amplitude not in self._steppings:
+                with one_blas_thread():
+                    self._steppings[amplitude] = self._stepping(amplitude)
 
     def evolve(self, feed: Feed) -> np.ndarray:
-        """The watched elements of Re ρ + Im ρ, (n_signals, n_readings, n_elements)."""
-        state = state_vector(self.reservoir)
+        """The sums, (n_signals, n_readings, n_sums)."""
+        state, n_nodes = state_vector(self.reservoir), self.reservoir.n_nodes
         rho = state[self.rows] * state[self.columns].conj()
         start = rho.real + rho.imag - (self.rows == self.columns) / len(state)
-        elements = np.empty((len(feed), len(feed.read_at), len(self._mixed)))
+        steps, step_of = np.unique(feed.read_at // n_nodes, return_inverse=True)
+        sums = np.empty((len(feed), len(feed.read_at), len(self._mixed)))
         for amplitude, rows in by_amplitude(feed.signals):
+            stepping = self._steppings[amplitude]
+            degree = max(_TERMS, len(stepping.inflow)) - 1
             for row in rows:
-                weights = chebyshev.chebvander(feed.signals[row, :, 0] / amplitude, _TERMS - 1)
-                arrays = start.astype(self.dtype), weights.astype(self.dtype), feed.read_at
-                found = _evolve(
-                    self.layout, *self._rules[amplitude], *arrays, self.reservoir.n_nodes
-                )
-                elements[row] = found * self._is_stored + self._mixed
-        return elements
+                terms = chebyshev.chebvander(feed.signals[row, :, 0] / amplitude, degree)
+                arrays = (array.astype(self.dtype, order="C") for array in (start, terms))
+                found = self._at_nodes(stepping, steps, *arrays)
+                sums[row] = found[step_of, feed.read_at % n_nodes]
+        return sums
 
-    def _layout(self, rows: np.ndarray, columns: np.ndarray) -> _Layout:
+    def _at_nodes(
+        self, stepping: _Stepping, steps: np.ndarray, state: np.ndarray, terms: np.ndarray
+    ) -> np.ndarray:
+        """One signal's sums in these steps, (n_steps, n_nodes, n_sums)."""
+        found, done, at_once = [], 0, max(1, _NUMBERS_AT_ONCE // len(state))
+        for some in np.split(steps, range(at_once, len(steps), at_once)):
+            rule, inflow = stepping.step, stepping.inflow
+            starts = states_before(self.layout, rule, inflow, state, terms[done:], some - done)
+            found.append(self._read(stepping, starts, terms[some]))
+            done = some[-1]
+        return np.concatenate(found) + self._mixed
+
+    def _read(self, stepping: _Stepping, starts: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """The sums at every node after each of these states, less those of the mixed state."""
+        _, rule, _, observables = stepping
+        if observables is not None:
+            series = starts @ observables.reshape(-1, starts.shape[1]).T
+            series = series.reshape(len(starts), *observables.shape[:3])
+            series = series + observables[..., self.layout.diagonal].mean(axis=-1, dtype=float)
+            return np.einsum("st,stnk->snk", terms[:, : len(observables)], series)
+        n_nodes, found = self.reservoir.n_nodes, []
+        for start, own in zip(starts, terms, strict=True):
+            states = states_at_nodes(self.layout, rule, unitary_at(rule, own), start, n_nodes)
+            found.append(states[:, self._watched] @ self._weights)
+        return np.array(found)
+
+    def _stepping(self, amplitude: float) -> _Stepping:
+        step, node = self._rule(amplitude, True).without_source(), self._rule(amplitude, False)
+        n_nodes = self.reservoir.n_nodes
+        phase = np.ptp(self.drive) * amplitude * self.reservoir.hold
+        left_out = 2 * np.abs(jv(np.arange(2 * math.ceil(phase) + _TERMS), phase))
+        n_terms = np.flatnonzero(left_out > _SERIES_TOLERANCE)[-1] + 1
+        points = chebyshev.chebpts1(n_terms)
+        fit = np.linalg.inv(chebyshev.chebvander(points, n_terms - 1)).astype(self.dtype)
+        terms = chebyshev.chebvander(points, _TERMS - 1).astype(self.dtype, order="C")
+        unitaries = [unitary_at(node, own) for own in terms]
+
+        mixed = np.zeros(len(self.rows), self.dtype)
+        inflow = fit @ [
+            states_at_nodes(self.layout, node, u, mixed, n_nodes)[-1] for u in unitaries
+        ]
+        if inflow.nbytes * n_nodes * len(self._mixed) > _MOST_OBSERVABLE_BYTES:
+            return _Stepping(step, node, inflow, None)
+        observables = np.array([self._carried_back(node, unitary) for unitary in unitaries])
+        return _Stepping(step, node, inflow, np.tensordot(fit, observables, 1))
+
+    def _carried_back(self, rule: Rule, unitary: np.ndarray) -> np.ndarray:
+        """Each sum at each node, less its value in the mixed state, seen from the step's start."""
+        observables = np.zeros((len(self._mixed), len(self.rows)), self.dtype)
+        observables[:, self._watched] = self._weights.T.toarray()
+        observables[:, self.layout.diagonal] -= self._mixed[:, None]
+        x, y, _ = unitary[:, self._place[self.columns, self.rows]]
+        back, inverse, n_nodes = rule.backwards(), np.array([x, -y, x - y]), self.reservoir.n_nodes
+        found = [states_at_nodes(self.layout, back, inverse, each, n_nodes) for each in observables]
+        return np.stack(found, axis=1)
+
+    def _layout(self) -> Layout:
         n, sizes = self.reservoir.n_sites, np.array([len(block) for block in self.blocks])
-        place = np.zeros((2**n, 2**n), np.uint32)
-        place[self.rows, self.columns] = np.arange(len(self.rows))
         empty, full, signs = [], [], []
         for bit in 1 << np.arange(n):
             empty.append(np.flatnonzero((self.rows | self.columns) & bit == 0).astype(np.uint32))
             a, b = self.rows[empty[-1]], self.columns[empty[-1]]
-            full.append(place[a | bit, b | bit])
+            full.append(self._place[a | bit, b | bit])
             string = bit - 1 if self.reservoir.rates.jumps == "fermionic" else 0
             strings = (a ^ b) & string
             signs.append((-1.0) ** np.bitwise_count(strings))
-        return _Layout(
+        return Layout(
             sizes,
             np.cumsum(sizes**2) - sizes**2,
             np.flatnonzero(self.rows == self.columns),
-            place[rows, columns],
             np.array(empty),
             np.array(full),
             np.array(signs, self.dtype),
         )
 
-    def _rule(self, amplitude: float, simpson: bool) -> _Rule:
+    def _rule(self, amplitude: float, simpson: bool) -> Rule:
         reservoir = self.reservoir
         speed = self.bandwidth + np.ptp(self.drive) * amplitude
         speed += 10 * reservoir.site_rates.decoherence.max()
@@ -157,88 +217,25 @@ class FullMatrix:
         needed = np.abs(series).max(axis=1) > max(1e-13, np.finfo(self.dtype).eps / 100)
         parts = np.stack([series.real, series.imag, series.real + series.imag], axis=1)
         parts = parts[: np.flatnonzero(needed)[-1] + 1].astype(self.dtype)
-        return _Rule(count, parts, *(self._dissipation(w * span / count) for w in weights))
+        return Rule(count, parts, *(self._dissipation(w * span / count) for w in weights))
 
     def _unitary(self, block: np.ndarray, value: float, time: float) -> np.ndarray:
         drive = np.diag(value * self.drive[block])
         energies, basis = np.linalg.eigh(self.hamiltonian[np.ix_(block, block)] + drive)
         return (basis * np.exp(-1j * energies * time) @ basis.conj().T).ravel()
 
-    def _dissipation(self, time: float) -> _Dissipation:
+    def _dissipation(self, time: float) -> Dissipation:
         n, reservoir = self.reservoir.n_sites, self.reservoir
         flips = [reservoir.rates.on_site(qubit).bit_flips(np.array(time)) for qubit in range(n)]
-        up, down = np.transpose(flips).copy()
+        leaving = np.array(flips)
+        up, down = leaving.T
         bits = all_outcomes(n)
         coherence = np.exp(-time * (bits @ reservoir.site_rates.decoherence))
         source = (np.where(bits, 1 + up - down, 1 - up + down).prod(axis=1) - 1) / 2**n
-        parts = up, down, coherence[self.rows ^ self.columns], source[np.concatenate(self.blocks)]
-        return _Dissipation(*(part.astype(self.dtype) for part in parts))
-
-
-@kernel
-def _evolve(
-    layout: _Layout,
-    trapezoid: _Rule,
-    simpson: _Rule,
-    state: np.ndarray,
-    weights: np.ndarray,
-    read_at: np.ndarray,
-    n_nodes: int,
-) -> np.ndarray:
-    out, reading = np.empty((len(read_at), len(layout.watched))), 0
-    unitary, work = np.empty_like(trapezoid.unitary[0]), np.empty((4, len(state)), state.dtype)
-    for step in range(read_at[-1] // n_nodes + 1):
-        is_near = read_at[reading] // n_nodes <= step + _LEAD_STEPS
-        rule = trapezoid if is_near else simpson
-        terms = rule.unitary.reshape(len(rule.unitary), -1)
-        np.dot(weights[step, : len(terms)].copy(), terms, unitary.reshape(-1))
-        for node in range(n_nodes if is_near else 1):
-            _dissipate(layout, rule.edge, state)
-            for done in range(1, rule.repeats + 1):
-                _conjugate(layout, unitary, state, work)
-                after = rule.edge if done == rule.repeats else rule.odd if done % 2 else rule.even
-                _dissipate(layout, after, state)
-            if is_near and reading < len(read_at) and read_at[reading] == step * n_nodes + node:
-                out[reading] = state[layout.watched]
-                reading += 1
-    return out
-
-
-@kernel
-def _conjugate(layout: _Layout, unitary: np.ndarray, state: np.ndarray, work: np.ndarray) -> None:
-    """ρ → U·ρ·U† is R → (X·R + Y·Rᵀ)·Xᵀ + (Y·R − X·Rᵀ)·Yᵀ, which takes five real products."""
-    for block in range(len(layout.sizes)):
-        n, first = layout.sizes[block], layout.offsets[block]
-        last = first + n * n
-        x, y = unitary[0, first:last].reshape(n, n), unitary[1, first:last].reshape(n, n)
-        both, r = unitary[2, first:last].reshape(n, n), state[first:last].reshape(n, n)
-        a, b, c = work[0, : n * n], work[1, : n * n], work[2, : n * n]
-        difference = work[3, : n * n].reshape(n, n)
-        for i in range(n):
-            for j in range(n):
-                difference[i, j] = r[i, j] - r[j, i]
-        np.dot(x, r, a.reshape(n, n))
-        np.dot(y, r.T, b.reshape(n, n))
-        np.dot(both, difference, c.reshape(n, n))
-        for i in range(n * n):
-            a[i], b[i] = a[i] + b[i], c[i] - a[i] + b[i]
-        np.dot(a.reshape(n, n), x.T, r)
-        np.dot(b.reshape(n, n), y.T, difference)
-        r += difference
-
-
-@kernel
-def _dissipate(layout: _Layout, dissipation: _Dissipation, state: np.ndarray) -> None:
-    for site in range(len(layout.empty)):
-        up, down = dissipation.up[site], dissipation.down[site]
-        if not down:  # without damping, no weight moves
-            continue
-        empties, fulls, signs = layout.empty[site], layout.full[site], layout.signs[site]
-        for i in range(len(empties)):
-            empty, full, sign = empties[i], fulls[i], signs[i]
-            x, y = state[empty], state[full]
-            state[empty] = x + (sign * down * y - up * x)
-            state[full] = y + (sign * up * x - down * y)
-    state *= dissipation.coherence
-    for i, element in enumerate(layout.diagonal):
-        state[element] += dissipation.source[i]
+        parts = (
+            leaving,
+            leaving[:, ::-1],
+            coherence[self.rows ^ self.columns],
+            source[np.concatenate(self.blocks)],
+        )
+        return Dissipation(*(part.astype(self.dtype, order="C") for part in parts))
