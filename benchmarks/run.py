@@ -77,7 +77,7 @@ def qutip_seconds_per_step(reservoir: qrc.Reservoir, signal: np.ndarray, **optio
 
 def exact_against_qutip(jumps: str, n_steps: int) -> Row:
     reservoir = qrc.Reservoir.aah(dissipation=qrc.Dissipation(jumps=jumps))
-    signals, engine = oracle.signals(200, n_steps), qrc.ExactEngine()
+    signals, engine = oracle.signals(256, n_steps), qrc.ExactEngine()
     ours = cpu_seconds(lambda: engine.run(reservoir, signals)) / signals.size
     short = signals[:1, :8]
     error = np.abs(engine.run(reservoir, short).values[0] - oracle.solve(reservoir, short[0])).max()
@@ -88,8 +88,8 @@ def exact_against_qutip(jumps: str, n_steps: int) -> Row:
 def dense_against_qutip() -> Row:
     """With every node read, which is our slowest case."""
     reservoir, engine = qrc.Reservoir.aah(scramble=qrc.Scramble("gue")), qrc.ExactEngine()
-    signals = oracle.signals(4, 100)
-    ours = cpu_seconds(lambda: engine.run(reservoir, signals)) / signals.size
+    signals = oracle.signals(20, 250)
+    ours = cpu_seconds(lambda: engine.run(reservoir, signals), 1) / signals.size
     short = signals[:1, :3]
     expected = oracle.solve(reservoir, short[0], matrix_form=True, atol=1e-10, rtol=1e-8)
     error = np.abs(engine.run(reservoir, short).values[0] - expected).max()

@@ -1,7 +1,7 @@
 """Disjoint low-error chains of qubits, each of which runs a window of its own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from heapq import nsmallest
 
@@ -19,6 +19,7 @@ TileChoice = int | Sequence[Sequence[int]] | None
 
 _WORST_TO_BEST = 3.0  # a tile may have this many times the errors of the best chain
 _MOST_CANDIDATES = 3000
+_MOST_PACKED_SITES = 20  # the best chains of more overlap too much to be packed
 
 
 def choose_tiles(device: Device, n_sites: int, tiles: TileChoice = None) -> tuple[Tile, ...]:
@@ -54,12 +55,11 @@ def _read_error(device: Device, qubit: int) -> float:
 
 @lru_cache(maxsize=16)
 def _pack(device: Device, n_sites: int, most: int) -> tuple[Tile, ...]:
-    found = _chains(device, n_sites)
+    found = _chains(device, n_sites) or _stretches(device, n_sites)
     limit = _WORST_TO_BEST * found[0][0] + 0.01
     costs, chains = zip(*(chain for chain in found if chain[0] <= limit), strict=True)
-    # Long candidates overlap so much that packing them finds nothing more.
-    if most == 1 or n_sites > 24:
-        return _greedy(chains)[:most]
+    if most == 1 or n_sites > _MOST_PACKED_SITES:
+        return _one_by_one(device, chains[0], limit, most)
     columns = np.repeat(np.arange(len(chains)), n_sites)
     uses = csc_array((np.ones(len(columns)), (np.ravel(chains), columns)))
     # Another tile is worth more than any likely saving of error. A limit on nodes, unlike one on
@@ -72,24 +72,27 @@ def _pack(device: Device, n_sites: int, most: int) -> tuple[Tile, ...]:
         options={"mip_rel_gap": 0.05, "node_limit": 50},
     )
     if solution.x is None:
-        return _greedy(chains)[:most]
+        return _one_by_one(device, chains[0], limit, most)
     return tuple(chains[index] for index in np.flatnonzero(solution.x > 0.5))
 
 
-def _greedy(chains: Sequence[Tile]) -> tuple[Tile, ...]:
-    tiles, taken = [], set[int]()
-    for chain in chains:
-        if taken.isdisjoint(chain):
-            tiles.append(chain)
-            taken.update(chain)
+def _one_by_one(device: Device, best: Tile, limit: float, most: int) -> tuple[Tile, ...]:
+    """Each further tile is the best chain on the qubits that are left, within the limit."""
+    tiles = [best]
+    while len(tiles) < most:
+        found = _chains(device, len(best), {qubit for tile in tiles for qubit in tile})
+        if not found or found[0][0] > limit:
+            break
+        tiles.append(found[0][1])
     return tuple(tiles)
 
 
-def _chains(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
+def _chains(device: Device, n_sites: int, taken: Container[int] = ()) -> list[tuple[float, Tile]]:
     """Good chains with their expected errors, best first, by a beam search from every qubit."""
     steps: dict[int, list[tuple[int, float, float]]] = defaultdict(list)
     for a, b in sorted(device.links):
-        steps[a].append((b, hop_error(device, a, b), _read_error(device, b)))
+        if a not in taken and b not in taken:
+            steps[a].append((b, hop_error(device, a, b), _read_error(device, b)))
     width = max(8, 2 * _MOST_CANDIDATES // max(1, len(steps)))
 
     # Keeping the best few for each last qubit spreads the beam over the whole device.
@@ -101,20 +104,19 @@ def _chains(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
                 if not used >> qubit & 1:
                     total = cost + _uses(bond, n_sites) * hop + read
                     longer[qubit].append((total, (*chain, qubit), used | 1 << qubit))
-        if not longer:
-            return _stretches(device, n_sites, bond + 1)
         beam = [entry for entries in longer.values() for entry in nsmallest(width, entries)]
     distinct = {min(chain, chain[::-1]): round(cost, 12) for cost, chain, _ in beam}
     return sorted((cost, chain) for chain, cost in distinct.items())[:_MOST_CANDIDATES]
 
 
-def _stretches(device: Device, n_sites: int, reached: int) -> list[tuple[float, Tile]]:
+def _stretches(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
+    """The same, where the beam has walked into dead ends."""
     longest = longest_chain(device, n_sites)
     if len(longest) < n_sites:
         raise InputError(
             f"{device.name} cannot hold a chain of {n_sites} sites: it has "
             f"{sum(q.usable for q in device.qubits)} usable qubits, and the longest chain found "
-            f"among them has {max(reached, len(longest))}"
+            f"among them has {len(longest)}"
         )
     chains = (longest[start : start + n_sites] for start in range(len(longest) - n_sites + 1))
     return sorted((expected_errors(device, chain), chain) for chain in chains)

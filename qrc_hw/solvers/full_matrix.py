@@ -38,7 +38,6 @@ from qrc_hw.solvers.dense_kernel import (
 _TRAPEZOID_PHASE, _SIMPSON_PHASE = 1.25, 3.0
 _MOST_SUBSTEPS = 1000
 _TERMS = 11  # in the input; they leave 1e-11 at the largest phase
-_SERIES_TOLERANCE = 2e-5  # of a whole step's series in the input; below the splitting's error
 _MOST_OBSERVABLE_BYTES = 2**28
 _NUMBERS_AT_ONCE = 2**22  # in the states that one matrix product reads
 
@@ -149,8 +148,10 @@ class FullMatrix:
         step, node = self._rule(amplitude, True).without_source(), self._rule(amplitude, False)
         n_nodes = self.reservoir.n_nodes
         phase = np.ptp(self.drive) * amplitude * self.reservoir.hold
-        left_out = 2 * np.abs(jv(np.arange(2 * math.ceil(phase) + _TERMS), phase))
-        n_terms = np.flatnonzero(left_out > _SERIES_TOLERANCE)[-1] + 1
+        left_out = 2 * np.abs(jv(np.arange(2 * (math.ceil(phase) + _TERMS)), phase))
+        # What a whole step's series leave out stays below the error of the splitting.
+        tolerance = np.clip(1e-3 * self.reservoir.site_rates.decoherence.max(), 1e-11, 2e-5)
+        n_terms = np.flatnonzero(left_out > tolerance)[-1] + 1
         points = chebyshev.chebpts1(n_terms)
         fit = np.linalg.inv(chebyshev.chebvander(points, n_terms - 1)).astype(self.dtype)
         terms = chebyshev.chebvander(points, _TERMS - 1).astype(self.dtype, order="C")

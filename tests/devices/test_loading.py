@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
+from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider import FakeKingston
 
 import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
+from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.snapshots import snapshot_files
 from qrc_hw.devices.tiling import choose_tiles
 
 ROOT = Path(__file__).parents[2]
@@ -81,6 +84,17 @@ def test_ibms_own_exports(shared):
     assert (1, 2) not in fez.links and fez.links[0, 1].error == 0.009372434346756692
     assert kingston.links[2, 1].ns == 68 and not kingston.qubits[146].usable
     assert sherbrooke.gate == "ecr" and sherbrooke.links[0, 1].first == 1
+
+
+@pytest.mark.parametrize("name", ["Boston", "Sherbrooke", "CairoV2", "RochesterV2", "Prague"])
+def test_a_snapshots_files_give_what_its_backend_does(name):
+    backend = getattr(fake_provider, f"Fake{name}")()
+    assert profile_text(qrc.Device.load(backend.name)) == profile_text(qrc.Device.load(backend))
+
+
+def test_every_snapshot_is_found():
+    names = {getattr(kind, "backend_name", None) for kind in vars(fake_provider).values()}
+    assert set(snapshot_files()) == names - {None}
 
 
 def test_a_snapshot_by_name_or_as_a_backend():

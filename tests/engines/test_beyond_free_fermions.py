@@ -5,6 +5,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.model.operators import hamiltonian_matrix, number_sectors
+from qrc_hw.solvers import full_matrix
 from tests import oracle
 
 STRONG = {kind: qrc.Dissipation(0.4, 0.3, 0.5, kind) for kind in ("fermionic", "qubit")}
@@ -64,6 +65,15 @@ def test_scrambled_reservoirs(kind, jumps):
     for circuits in (qrc.Trotter(), qrc.Compressed()):
         with pytest.raises(qrc.InputError, match="cannot carry a scrambled"):
             qrc.EmulatorEngine(circuits).run(reservoir, signals)
+
+
+def test_a_scrambled_reservoir_is_read_forwards_if_its_observables_do_not_fit(monkeypatch):
+    reservoir = qrc.Reservoir.aah(4, scramble=qrc.Scramble("gue"))
+    run = reservoir, 7 * oracle.signals(2, 9), [3, 4, 21, 44]
+    backwards = qrc.ExactEngine().run(*run).values
+    monkeypatch.setattr(full_matrix, "_MOST_OBSERVABLE_BYTES", 0)
+    monkeypatch.setattr(full_matrix, "_NUMBERS_AT_ONCE", 512)
+    np.testing.assert_allclose(qrc.ExactEngine().run(*run).values, backwards, rtol=0, atol=5e-6)
 
 
 def test_single_precision_resolves_the_late_signal():
