@@ -1,6 +1,6 @@
 """The noisy emulator on long free chains: `python -m benchmarks.long_chains`."""
 
-import os
+import resource
 import subprocess
 import sys
 import time
@@ -59,8 +59,8 @@ def beside_aer() -> None:
 
 def whole_job() -> None:
     start, arguments = time.perf_counter(), ["classify", "duffing", "--sites", "100"]
-    with subprocess.Popen([sys.executable, "-m", "qrc_hw", *arguments]) as job:
-        usage = os.wait4(job.pid, 0)[2]
+    subprocess.run([sys.executable, "-m", "qrc_hw", *arguments], check=True)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"{time.perf_counter() - start:.0f} s and {usage.ru_maxrss / 1e6:.2f} GB")
 
 

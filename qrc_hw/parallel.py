@@ -26,7 +26,9 @@ def thread_count() -> int:
 
 def chunks(n_items: int, most: int, multiple: int = 1) -> list[slice]:
     """Slices of about `most` items at most, and enough of them to occupy every worker."""
-    size = max(1, min(most, -(-n_items // (4 * (_remote_workers() or thread_count())))))
+    n_workers = _remote_workers() or thread_count()
+    n_rounds = max(4, -(-n_items // (max(1, most) * n_workers)))  # in which all of them are busy
+    size = max(1, -(-n_items // (n_rounds * n_workers)))
     size = -(-size // multiple) * multiple
     return [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
 

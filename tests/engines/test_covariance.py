@@ -63,7 +63,8 @@ def test_without_t1_means_and_whole_shots_are_aers(compiler, reservoir):
     errors, stderr = np.abs(estimates.mean(axis=0) - means), estimates.std(axis=0) / 15**0.5
     assert errors[:n].max() < 3e-4
     assert (errors[n:] < 5 * stderr[n:]).all() and stderr.max() < 0.002
-    assert chisquare(counts_of(circuits, chain, 400_000), 400_000 * expected).pvalue > 0.001
+    counts = counts_of(circuits, chain, 400_000)
+    assert chisquare(counts, 400_000 * expected / expected.sum()).pvalue > 0.001
 
 
 @pytest.mark.parametrize("t2_over_t1", [0.5, 1.0])
