@@ -1,10 +1,12 @@
 """The speed of the default job: `python -m benchmarks.default_path`."""
 
 import cProfile
+import os
 import pstats
 import subprocess
 import sys
 import timeit
+from collections.abc import Callable
 from functools import partial
 
 import numba
@@ -76,17 +78,28 @@ def start_up() -> None:
     print_table(["start to end", "s"], rows)
 
 
+def gain_from_cores(work: Callable[[], object]) -> float:
+    """The best of seven runs with all cores, and of seven with one, which it leaves set."""
+    threads, seconds = os.cpu_count(), np.empty((7, 2))
+    for repeat, index in np.ndindex(seconds.shape):
+        numba.config.NUMBA_NUM_THREADS = (threads, 1)[index]
+        seconds[repeat, index] = timeit.timeit(work, number=1)
+    together, alone = seconds.min(axis=0)
+    return alone / together
+
+
 def main() -> None:
     problem = ClassificationProblem(qrc.PRESETS["hardware"])
     (features,), signals = problem.feature_maps, problem.data.signals
-    simulate = partial(features.transform, signals, problem.experiment.engine())
-    n_windows, threads = len(signals) * features.protocol.n_windows, numba.config.NUMBA_NUM_THREADS
-    seconds = np.empty((7, 2))
-    for repeat, index in np.ndindex(seconds.shape):
-        numba.config.NUMBA_NUM_THREADS = (threads, 1)[index]
-        seconds[repeat, index] = timeit.timeit(simulate, number=1)
-    together, alone = seconds.min(axis=0)
-    print(f"{threads} cores simulate the default job {alone / together:.2f} times as fast as one")
+    engine, feeds = problem.experiment.engine(), list(features.feeds(signals))
+    simulate, n_windows = partial(features.transform, signals, engine), sum(map(len, feeds))
+    alone = gain_from_cores(
+        lambda: list(engine.stream(features.reservoir, feeds, features.observables))
+    )
+    print(
+        f"{os.cpu_count()} cores speed up the simulation {alone:.2f} times, and "
+        f"{gain_from_cores(simulate):.2f} times with the cutting and pooling of windows"
+    )
     against_aer(simulate, n_windows)
     profile(simulate, n_windows)
     start_up()

@@ -140,8 +140,12 @@ def _strike(sequence: HopSequence, shots: _Shots, moment: int, lanes: Lanes) -> 
                 _add_pauli(shots.frame, q, event % 4, lane, lanes)
                 _add_pauli(shots.frame, q + 1, event // 4, lane, lanes)
             else:
-                z = np.sign(channels.pull[channel, event - N_PAULIS])
-                _reset(shots, q + event - N_PAULIS, z, lane, lanes)
+                side = event - N_PAULIS
+                z, strength = (
+                    np.sign(channels.pull[channel, side]),
+                    channels.strength[channel, side],
+                )
+                _reset(shots, q + side, z, strength, lane, lanes)
             _find_error(sequence, shots, lane, sequence.hazard[shots.strike[lane]])
         soonest = min(soonest, shots.due[lane])
     return soonest
@@ -155,16 +159,18 @@ def _add_pauli(frame: np.ndarray, q: int, letter: int, lane: int, lanes: Lanes) 
 
 
 @inlined
-def _reset(shots: _Shots, q: int, z: float, lane: int, lanes: Lanes) -> None:
-    """A random X, after which the mode is cut off from the others and given this Z."""
+def _reset(shots: _Shots, q: int, z: float, strength: float, lane: int, lanes: Lanes) -> None:
+    """Damp the mode towards this Z. A whole reset begins with a random X."""
     matrix, frame, width = shots.matrix, shots.frame, len(lanes)
-    _add_pauli(frame, q, int(2 * next_uniform(shots.stream)), lane, lanes)
+    if strength == 1:
+        _add_pauli(frame, q, int(2 * next_uniform(shots.stream)), lane, lanes)
+    kept = np.sqrt(1 - strength)
     for own in (2 * q, 2 * q + 1):
         for m in range(own):
-            matrix[(row_of(own) + m) * width + lane] = 0.0
+            matrix[(row_of(own) + m) * width + lane] *= kept
         for n in range(own + 1, len(frame) // width):
-            matrix[(row_of(n) + own) * width + lane] = 0.0
-    matrix[z_of(q) * width + lane] = z * frame[(2 * q + 1) * width + lane]
+            matrix[(row_of(n) + own) * width + lane] *= kept
+    matrix[z_of(q) * width + lane] += strength * z * frame[(2 * q + 1) * width + lane]
 
 
 @inlined

@@ -114,9 +114,7 @@ def _conjugate(layout: Layout, unitary: np.ndarray, state: np.ndarray, work: np.
         both, r = unitary[2, first:last].reshape(n, n), state[first:last].reshape(n, n)
         a, b, c = work[0, : n * n], work[1, : n * n], work[2, : n * n]
         difference = work[3, : n * n].reshape(n, n)
-        for i in range(n):
-            for j in range(n):
-                difference[i, j] = r[i, j] - r[j, i]
+        _less_its_transpose(r, difference)
         np.dot(x, r, a.reshape(n, n))
         np.dot(y, r.T, b.reshape(n, n))
         np.dot(both, difference, c.reshape(n, n))
@@ -124,7 +122,20 @@ def _conjugate(layout: Layout, unitary: np.ndarray, state: np.ndarray, work: np.
             a[i], b[i] = a[i] + b[i], c[i] - a[i] + b[i]
         np.dot(a.reshape(n, n), x.T, r)
         np.dot(b.reshape(n, n), y.T, difference)
-        r += difference
+        flat, rest = state[first:last], work[3]
+        for i in range(n * n):
+            flat[i] += rest[i]
+
+
+@kernel
+def _less_its_transpose(matrix: np.ndarray, out: np.ndarray) -> None:
+    """In squares, since a whole column would overflow its set of the cache."""
+    n, side = np.uint64(len(matrix)), np.uint64(8)
+    for top in range(np.uint64(0), n, side):
+        for left in range(np.uint64(0), n, side):
+            for i in range(top, min(top + side, n)):
+                for j in range(left, min(left + side, n)):
+                    out[i, j] = matrix[i, j] - matrix[j, i]
 
 
 @kernel
@@ -140,6 +151,7 @@ def _dissipate(layout: Layout, dissipation: Dissipation, state: np.ndarray) -> N
             x, y = state[empty], state[full]
             state[empty] = x + (sign * to_empty * y - up * x)
             state[full] = y + (sign * to_full * x - down * y)
-    state *= dissipation.coherence
+    for i, kept in enumerate(dissipation.coherence):
+        state[i] *= kept
     for i, element in enumerate(layout.diagonal):
         state[element] += dissipation.source[i]

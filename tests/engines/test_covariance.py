@@ -23,6 +23,7 @@ CHAIN = qrc.Reservoir.aah(5, 0.8, dissipation=None, **DRIVEN)
 
 
 def uneven_line(n, t1_us=math.inf, t2_us=60.0):
+    """Its first qubit is the worst."""
     qubits = [
         Qubit(t1_us * (1 + q), t2_us * (1 + q % 2), 4e-4 * (1 + q), 32.0, stray_phase=0.1 * q)
         for q in range(n)
@@ -67,7 +68,7 @@ def test_without_t1_means_and_whole_shots_are_aers(compiler, reservoir):
     assert chisquare(counts, 400_000 * expected / expected.sum()).pvalue > 0.001
 
 
-@pytest.mark.parametrize("t2_over_t1", [0.5, 1.0])
+@pytest.mark.parametrize("t2_over_t1", [0.5, 2.0])
 def test_t1_pulls_shots_and_means_as_on_aer(t2_over_t1):
     # The first qubit waits for half of the time, and lives for only five times the whole circuit.
     chain = uneven_line(5, 12.0, 12.0 * t2_over_t1)
