@@ -185,18 +185,6 @@ class GateProgram:
             return replace(self, block=(*self.block, *gates))
         return replace(self, closing=(*self.closing, *gates))
 
-    def within(self, qubits: range) -> Self:
-        """Only the gates that lie within these qubits, which are numbered from 0 again."""
-        if len(qubits) == self.n_qubits:
-            return self
-
-        def moved(part: Self) -> tuple[Gate, ...]:
-            inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
-            return tuple(replace(gate, qubit=gate.qubit - qubits.start) for gate in inside)
-
-        occupied = tuple(q - qubits.start for q in self.occupied if q in qubits)
-        return replace(self.with_parts(moved), n_qubits=len(qubits), occupied=occupied)
-
     def total(self, measure: Callable[[Self], Number], n_blocks: int) -> Number:
         """The sum of some measure of its parts, over a circuit of so many blocks."""
         opening, block, closing = map(measure, self.parts)

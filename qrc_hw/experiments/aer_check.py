@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.program import Circuits
+from qrc_hw.circuits.program import Circuits, Gate, GateProgram
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.engines.aer import AerEngine
@@ -61,7 +61,8 @@ def check_against_aer(
         circuits, count = _sample_of(plan, whole)
         if tile is not None:
             circuits = replace(circuits, program=with_stray_phases(circuits.program, tile))
-        circuits = replace(circuits, program=circuits.program.within(qubits))
+        if len(qubits) < plan.reservoir.n_sites:
+            circuits = replace(circuits, program=_cut_out(circuits.program, qubits))
         compared.append(_compare(emulator, direct, circuits, tile and tile.chain(qubits)))
         n_pieces += count
 
@@ -91,6 +92,19 @@ def _checked_qubits(plan: Plan) -> tuple[Device | None, range]:
     middle = np.argmin([qubit.t1_us for qubit in tile.qubits]) if tile else n_sites // 2
     first = int(np.clip(middle - _STRETCH // 2, 0, n_sites - _STRETCH))
     return tile, range(first, first + _STRETCH)
+
+
+def _cut_out(program: GateProgram, qubits: range) -> GateProgram:
+    """The gates within these qubits, from 1010…: their own bits may all be equal, and stay so."""
+
+    def moved(part: GateProgram) -> tuple[Gate, ...]:
+        inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
+        return tuple(replace(gate, qubit=gate.qubit - qubits.start) for gate in inside)
+
+    n_qubits = len(qubits)
+    return replace(
+        program.with_parts(moved), n_qubits=n_qubits, occupied=tuple(range(0, n_qubits, 2))
+    )
 
 
 def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:

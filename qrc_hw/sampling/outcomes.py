@@ -9,8 +9,6 @@ from scipy.sparse import csr_array
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.simd import kernel
 
-_MOST_REPEATING_BYTES = 2  # longer shots hardly ever repeat, so each is an outcome of its own
-
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -34,11 +32,14 @@ class Outcomes:
         _, n_realisations, shots, n_bytes = packed.shape
         flat = np.ascontiguousarray(packed).reshape(-1, n_bytes)
         if n_bytes == 1:
-            counts = _counted(flat.reshape(-1, shots), 2**n_qubits)
+            arrays = _count_rows(flat.reshape(-1, shots), 2**n_qubits)
+            counts = csr_array(arrays, (len(flat) // shots, 2**n_qubits))
             return cls(all_outcomes(n_qubits), counts, shots, n_realisations)
-        first = which = np.arange(len(flat))
-        if n_bytes <= _MOST_REPEATING_BYTES:
-            _, first, which = np.unique(flat.view("u2")[:, 0], True, True)
+        if n_bytes == 2:
+            numbers = flat.view("u2").ravel()
+            _, first, which = np.unique(numbers, return_index=True, return_inverse=True)
+        else:  # longer shots hardly ever repeat, so each is an outcome of its own
+            first = which = np.arange(len(flat))
         bits = np.unpackbits(flat[first], axis=1, count=n_qubits, bitorder="little")
         counts = csr_array((np.ones(len(flat)), (np.arange(len(flat)) // shots, which)))
         return cls(bits, counts, shots, n_realisations)
@@ -73,10 +74,6 @@ class Outcomes:
         which = np.repeat(self.weights.indices, self.weights.data.astype(np.int64))
         assert self.row_total is not None
         return packed[which].reshape(-1, self.n_realisations, self.row_total, packed.shape[1])
-
-
-def _counted(rows: np.ndarray, n_outcomes: int) -> csr_array:
-    return csr_array(_count_rows(rows, n_outcomes), (len(rows), n_outcomes))
 
 
 @kernel
