@@ -20,6 +20,7 @@ from scipy.special import jv
 
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.errors import InputError
+from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors, state_vector
@@ -155,15 +156,17 @@ class FullMatrix:
         points = chebyshev.chebpts1(n_terms)
         fit = np.linalg.inv(chebyshev.chebvander(points, n_terms - 1)).astype(self.dtype)
         terms = chebyshev.chebvander(points, _TERMS - 1).astype(self.dtype, order="C")
-        unitaries = [unitary_at(node, own) for own in terms]
 
         mixed = np.zeros(len(self.rows), self.dtype)
-        inflow = fit @ [
-            states_at_nodes(self.layout, node, u, mixed, n_nodes)[-1] for u in unitaries
-        ]
+        require_memory("one step's states", lambda n: n * mixed.nbytes, n_nodes, "nodes")
+        inflow = np.empty((n_terms, len(mixed)), self.dtype)
+        for point, own in enumerate(terms):
+            unitary = unitary_at(node, own)
+            inflow[point] = states_at_nodes(self.layout, node, unitary, mixed, n_nodes)[-1]
+        inflow = fit @ inflow
         if inflow.nbytes * n_nodes * len(self._mixed) > _MOST_OBSERVABLE_BYTES:
             return _Stepping(step, node, inflow, None)
-        observables = np.array([self._carried_back(node, unitary) for unitary in unitaries])
+        observables = np.array([self._carried_back(node, unitary_at(node, own)) for own in terms])
         return _Stepping(step, node, inflow, np.tensordot(fit, observables, 1))
 
     def _carried_back(self, rule: Rule, unitary: np.ndarray) -> np.ndarray:
