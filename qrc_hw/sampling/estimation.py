@@ -116,9 +116,8 @@ class Estimator:
         each = observables.from_moments(each)
         if len(each) == 1:
             return np.stack([each[0], np.zeros(each[0].shape)])
-        return np.stack(
-            [each.mean(axis=0), (each - each[0]).std(axis=0, ddof=1) / len(each) ** 0.5]
-        )
+        spread = (each - each[0]).std(axis=0, ddof=1)  # exactly 0 where all estimates agree
+        return np.stack([each.mean(axis=0), spread / len(each) ** 0.5])
 
     def _selected(self, outcomes: Outcomes, errors: ReadoutErrors | None) -> np.ndarray:
         """For each reading, whether it is post-selected."""
@@ -170,11 +169,11 @@ def estimate_outcomes(
         n_particles: the number to select on. A reading that would keep too few shots keeps all.
         flips: the loss and gain that follow the measurement, at one time.
     """
-    n_corrections = (readout is not None) + (n_particles is not None)
+    does_both = readout is not None and n_particles is not None
     if (
         isinstance(observables, Moments)
         and isinstance(readout, ReadoutErrors | None)
-        and n_corrections < 2
+        and not does_both
     ):
         found, kept = estimate_moments(outcomes, observables, readout, n_particles, flips)
     else:

@@ -15,7 +15,7 @@ from qrc_hw.solvers.density_kernel import Hops, Jumps, Sums, Tables
 from qrc_hw.solvers.sectors import Sectors, operators_on
 from qrc_hw.solvers.starts import Starts
 
-_TOLERANCE = 1e-10  # per step
+_TOLERANCE = 1e-11  # per step
 _TILE = 72
 
 

@@ -15,7 +15,7 @@ from qrc_hw.chebyshev import Expansion
 from qrc_hw.simd import Lanes, fma, inlined, kernel, load, splat, store, vectors
 from qrc_hw.solvers.starts import Starts, load_starts
 
-_ROUGH_WEIGHT = 1e-3  # of a term, below which single precision leaves under 1e-10
+_ROUGH_WEIGHT = 2e-4  # of a term, below which single precision adds under 1e-11 to a step
 
 
 class Hops(NamedTuple):

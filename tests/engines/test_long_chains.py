@@ -95,7 +95,7 @@ def test_long_tiles_are_disjoint_chains():
 
 def test_post_selection_is_dropped_where_few_shots_survive():
     def values(n_sites, mitigation, shots):
-        device = line(n_sites, error=0.02, read=(0.001, 0.001))
+        device = line(n_sites, error=0.0005 * n_sites, read=(0.001, 0.001))
         engine = qrc.EmulatorEngine(COARSE, shots, 0, device, mitigation)
         return engine.run(chain(n_sites), oracle.signals(3, 3), [-1], "occupations").values
 
