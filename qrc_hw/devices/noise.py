@@ -1,6 +1,7 @@
 """A chain's noise as the emulator applies it: errors around each two-qubit rotation, and idling."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -118,10 +119,15 @@ def with_refill_errors(program: GateProgram, chain: Device | None) -> GateProgra
 
     It is for solvers that set those bits directly. Aer runs the pulses themselves.
     """
+    return replace(program, block=(*failed_flips(program, chain, program.resets), *program.block))
+
+
+def failed_flips(
+    program: GateProgram, chain: Device | None, qubits: Iterable[int]
+) -> list[Relaxation]:
+    """The errors of the X pulses that set these qubits' initial bits, each as a decay from 1."""
     chances = start_chances(program, chain)
-    refilled = [qubit for qubit in program.resets if 0 < chances[qubit] < 1]
-    losses = [Relaxation(qubit, -math.log(chances[qubit]), 1.0, 1.0) for qubit in refilled]
-    return replace(program, block=(*losses, *program.block))
+    return [Relaxation(q, -math.log(chances[q]), 1.0, 1.0) for q in qubits if 0 < chances[q] < 1]
 
 
 def contrast_loss(program: GateProgram, chain: Device) -> float:

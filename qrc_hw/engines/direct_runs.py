@@ -29,7 +29,7 @@ def direct_bytes(
     return n_readings * size
 
 
-def reading_keys(seeds: np.ndarray, n_readings: int) -> np.ndarray:
+def stream_keys(seeds: np.ndarray, n_readings: int) -> np.ndarray:
     """The key of each reading's random stream, signal by signal, from the signals' seeds."""
     return split_keys(seeds.view("<u8")[:, 0].copy(), n_readings).ravel()
 

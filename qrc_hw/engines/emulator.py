@@ -26,7 +26,7 @@ class EmulatorEngine(Simulator):
 
     Without a device the two agree to rounding. On one, fermions that are measured in Z get only
     the main part of T1's pull, and the two agree to about 0.001. Free fermions without resets can
-    then have as many sites as fit on the device. docs/devices.md has the methods.
+    then have as many sites as fit on the device. docs/long_chains.md has the methods.
 
     Args:
         circuits: by default `Compressed()` on a device, and `Trotter()` without one, for Pauli
@@ -71,12 +71,11 @@ class EmulatorEngine(Simulator):
     def direct_solver(
         self, plan: Plan, feed: Feed, observables: Observables | None
     ) -> DirectSolver | None:
-        n_shots, wanted = math.inf, observables if feed.basis == Z_BASIS else feed
-        if plan.shots_per_circuit is not None:  # they give any observable of their basis
-            n_shots, wanted = plan.shots_per_circuit, feed
-            if plan.circuits.one_pass:  # which a direct solver has to restart for every reading
-                n_shots *= (feed.read_at + 1).sum() / (feed.read_at[-1] + 1)
+        shots, reservoir = plan.shots_per_circuit, plan.reservoir
+        # Shots give any observable of their basis, so only means depend on what is wanted.
+        wanted = observables if shots is None and feed.basis == Z_BASIS else feed
+        n_shots = math.inf if shots is None else shots
+        if plan.circuits.one_pass:  # a direct solver has to start again for every reading
+            n_shots *= (feed.read_at + 1).sum() / (feed.read_at[-1] + 1)
         is_noisy = self._has_gate_noise
-        return choose_solver(
-            self.name, plan.reservoir, wanted, plan.circuits, is_noisy, n_shots
-        ).direct
+        return choose_solver(self.name, reservoir, wanted, plan.circuits, is_noisy, n_shots).direct

@@ -7,7 +7,7 @@ import numpy as np
 
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
-from qrc_hw.engines.direct_runs import reading_keys, tile_moments, tile_shots
+from qrc_hw.engines.direct_runs import stream_keys, tile_moments, tile_shots
 from qrc_hw.engines.tile_runs import TileRun, tile_runs
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.flips import flip_bits
@@ -82,13 +82,13 @@ class SimulatedReadings:
     def _moments(self, observables: Observables) -> Iterator[tuple[TileRun, np.ndarray]]:
         assert self.direct and observables.pairs is not None
         (runs, seeds), moments = self._runs(), Moments(observables.n_sites, observables.pairs)
-        keys = reading_keys(seeds, len(self.feed.read_at))
+        keys = stream_keys(seeds, len(self.feed.read_at))
         return ((run, tile_moments(self.direct, run, moments, keys)) for run in runs)
 
     def _outcomes(self) -> Iterator[tuple[TileRun, Outcomes]]:
         (runs, seeds), n_shots = self._runs(), self.plan.shots_per_circuit
         if self.direct and n_shots:
-            keys = reading_keys(seeds, len(self.feed.read_at))
+            keys = stream_keys(seeds, len(self.feed.read_at))
             for run in runs:
                 packed = tile_shots(self.direct, run, n_shots, keys)
                 yield run, Outcomes.of_shots(packed, self.plan.reservoir.n_sites)

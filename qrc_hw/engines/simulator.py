@@ -25,11 +25,12 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.sampling.draws import root_seed
-from qrc_hw.sampling.estimation import Estimator, check_selection, require_score_memory
+from qrc_hw.sampling.estimation import Estimator, check_selection
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
 from qrc_hw.sampling.records import Readouts, records_if_reset
 from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.score_estimates import require_score_memory
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.direct import DirectSolver
 from qrc_hw.solvers.table import choose_solver
@@ -104,7 +105,7 @@ class Simulator(SamplingEngine):
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
     ) -> Iterator[Trace]:
-        # Without resets, this needs only counts, and its time does not grow with the shots.
+        # Where outcomes are listed, this needs only their counts, however many the shots.
         plan = self._checked_plan(reservoir)
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
@@ -220,10 +221,8 @@ class Simulator(SamplingEngine):
     def _readings(
         self, plan: Plan, feed: Feed, position: int, observables: Observables | None
     ) -> SimulatedReadings:
-        estimator, direct = (
-            self._estimator(plan, feed),
-            self.direct_solver(plan, feed, observables),
-        )
+        estimator = self._estimator(plan, feed)
+        direct = self.direct_solver(plan, feed, observables)
         return SimulatedReadings(plan, feed, position, estimator, self.execute, direct)
 
 

@@ -17,6 +17,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.solvers.direct import DirectSolver
+from qrc_hw.solvers.gate_covariance import Covariance
 
 BOUND = 1e-9  # on the largest difference, with ideal gates
 DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
@@ -72,10 +73,8 @@ def check_against_aer(
     )
     found, bound = check.largest_difference, BOUND
     if emulator.device:
-        found, bound = (
-            check.mean_difference,
-            max(DEVICE_BOUND, DEVICE_SHARE * effect_of_noise.mean()),
-        )
+        found = check.mean_difference
+        bound = max(DEVICE_BOUND, DEVICE_SHARE * effect_of_noise.mean())
     if not found <= bound:
         raise QrcError(
             f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "
@@ -125,7 +124,8 @@ def _compare(
     if program.resets and chain:
         noisy = replace(circuits, program=with_reading_noise(program, chain))
     n_read = len(program.resets) or program.n_qubits
-    moments = Moments(n_read, NO_PAIRS if direct else NEIGHBOURS)  # those that are not estimates
+    # That solver only estimates pairs, and their scatter would hide a disagreement.
+    moments = Moments(n_read, NO_PAIRS if isinstance(direct, Covariance) else NEIGHBOURS)
     if direct:
         keys = np.zeros((len(circuits), len(circuits.stops)), np.uint64)
         ours = direct.moments(noisy, chain, moments.pairs, keys)[:, :, 0]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.observables import Moments, Observables
@@ -17,16 +16,15 @@ from qrc_hw.sampling.mitigation import (
     Correction,
     ReadoutErrors,
     check_mitigation,
-    scores,
 )
 from qrc_hw.sampling.moment_estimates import estimate_moments
 from qrc_hw.sampling.outcomes import Outcomes
+from qrc_hw.sampling.score_estimates import estimate_by_scores, in_parts
 
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
 # Where a smaller share survives, most survivors have errors that happen to cancel. Selecting them
 # would more than double the error bars, and remove little bias.
 _LEAST_USEFUL_SHARE = 0.2
-_SCORES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
@@ -147,14 +145,6 @@ def measured_parts(reservoir: Reservoir, observables: Observables) -> dict[str, 
     return observables.by_basis(loss_waits=Trait.READOUT_LOSS in reservoir.traits)
 
 
-def require_score_memory(n_outcomes: int, observables: Observables) -> None:
-    """Raise InputError if the scores of so many outcomes would not fit in memory."""
-    advice = "Use fewer sites or fewer observables."
-    per_observable = 48 * n_outcomes
-    what = f"scoring {n_outcomes:,} different outcomes"
-    require_memory(what, lambda n: n * per_observable, len(observables), "observables", advice)
-
-
 def estimate_outcomes(
     outcomes: Outcomes,
     observables: Observables,
@@ -170,74 +160,20 @@ def estimate_outcomes(
         flips: the loss and gain that follow the measurement, at one time.
     """
     does_both = readout is not None and n_particles is not None
-    if (
-        isinstance(observables, Moments)
-        and isinstance(readout, ReadoutErrors | None)
-        and not does_both
-    ):
+    # A correction of several tiles goes by the order of the outcomes, so those stay together.
+    if not isinstance(readout, ReadoutErrors | None):
+        found, kept = estimate_by_scores(outcomes, observables, readout, n_particles, flips)
+    elif isinstance(observables, Moments) and not does_both:
         found, kept = estimate_moments(outcomes, observables, readout, n_particles, flips)
     else:
-        found, kept = _in_parts(outcomes, observables, readout, n_particles, flips)
+        parts = [
+            estimate_by_scores(part, observables, readout, n_particles, flips)
+            for part in in_parts(outcomes, observables)
+        ]
+        found = np.concatenate([values for values, _ in parts], axis=1)
+        kept = np.concatenate([weights for _, weights in parts])
     too_few = kept < (_FEWEST_KEPT if outcomes.row_total else 1e-9)
     if n_particles is not None and too_few.any():
         rest = outcomes.only(too_few)
         found[:, too_few] = estimate_outcomes(rest, observables, readout, None, flips)
     return found
-
-
-def _in_parts(
-    outcomes: Outcomes,
-    observables: Observables,
-    readout: Correction | None,
-    n_particles: int | None,
-    flips: Flips | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Readings that share hardly any outcomes are scored a few at a time, to spare memory."""
-    n_parts = min(len(outcomes), len(outcomes.bits) * len(observables) // _SCORES_AT_ONCE)
-    is_shared = outcomes.weights.nnz > 2 * len(outcomes.bits)
-    if n_parts < 2 or is_shared or not isinstance(readout, ReadoutErrors | None):
-        return _by_scores(outcomes, observables, readout, n_particles, flips)
-    part_of = np.arange(len(outcomes)) * n_parts // len(outcomes)
-    parts = (outcomes.only(part_of == part) for part in range(n_parts))
-    results = [_by_scores(part, observables, readout, n_particles, flips) for part in parts]
-    found, kept = zip(*results, strict=True)
-    return np.concatenate(found, axis=1), np.concatenate(kept)
-
-
-def _by_scores(
-    outcomes: Outcomes,
-    observables: Observables,
-    readout: Correction | None,
-    n_particles: int | None,
-    flips: Flips | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """As `estimate_moments`, for any observables and mitigation."""
-    require_score_memory(len(outcomes.bits), observables)
-    totals, weights = scores(outcomes.bits, observables, readout, n_particles, flips)
-    weights = weights[:, None]
-
-    def summed(table: np.ndarray) -> np.ndarray:
-        return (outcomes.weights @ table).reshape(-1, outcomes.n_realisations, table.shape[1])
-
-    x, w = summed(totals), summed(weights)
-    survivors = w.sum(axis=1)
-    kept = np.where(survivors > 0, survivors, np.inf)
-    values = x.sum(axis=1) / kept
-
-    # The variance of a ratio, from the scatter between realisations or else between shots.
-    if outcomes.n_realisations > 1:
-        n, scatter = outcomes.n_realisations, ((x - values[:, None] * w) ** 2).sum(axis=1)
-    elif outcomes.row_total:
-        xx, xw, ww = (summed(t)[:, 0] for t in (totals**2, totals * weights, weights**2))
-        n, scatter = outcomes.row_total, (xx - 2 * values * xw + values**2 * ww).clip(min=0)
-    else:
-        n, scatter = 2, np.zeros(values.shape)
-    found = np.array([values, np.sqrt(scatter * n / (n - 1)) / kept])
-    # Selection discards the flips that a misjudged readout leaves, so to first order it is immune.
-    if readout is not None and n_particles is None:
-        variance = found[1] ** 2
-        for varied in readout.variations(observables.separate_sites()):
-            moved, _ = scores(outcomes.bits, observables, varied, None, flips)
-            variance += (summed(moved - totals).sum(axis=1) / kept) ** 2
-        found[1] = np.sqrt(variance)
-    return found, survivors[:, 0]

@@ -141,11 +141,8 @@ def _strike(sequence: HopSequence, shots: _Shots, moment: int, lanes: Lanes) -> 
                 _add_pauli(shots.frame, q + 1, event // 4, lane, lanes)
             else:
                 side = event - N_PAULIS
-                z, strength = (
-                    np.sign(channels.pull[channel, side]),
-                    channels.strength[channel, side],
-                )
-                _reset(shots, q + side, z, strength, lane, lanes)
+                z = np.sign(channels.pull[channel, side])
+                _reset(shots, q + side, z, channels.strength[channel, side], lane, lanes)
             _find_error(sequence, shots, lane, sequence.hazard[shots.strike[lane]])
         soonest = min(soonest, shots.due[lane])
     return soonest

@@ -5,7 +5,6 @@ before those phases, and 2h + 1, between them and the hop. Phases that no hop fo
 seen in a measurement of Z.
 """
 
-import math
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,9 +22,9 @@ from qrc_hw.circuits.program import (
     gate_arrays,
 )
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import start_chances, with_device_noise
+from qrc_hw.devices.noise import failed_flips, with_device_noise
 from qrc_hw.simd import kernel
-from qrc_hw.solvers.pauli_errors import Channels, as_events
+from qrc_hw.solvers.pauli_errors import RandomChannels, as_events
 
 
 class HopSequence(NamedTuple):
@@ -46,7 +45,7 @@ class HopSequence(NamedTuple):
     n_blocks: int
     hops: np.ndarray
     lowest: np.ndarray
-    channels: Channels
+    channels: RandomChannels
     strikes: np.ndarray
     hazard: np.ndarray
 
@@ -78,7 +77,7 @@ class _Lowered(NamedTuple):
     """The arrays have an entry for each hop and channel, and `parts` says where the block lies."""
 
     rotations: GateArrays
-    channels: Channels
+    channels: RandomChannels
     is_hop: np.ndarray
     qubit: np.ndarray
     precedes_hop: np.ndarray
@@ -88,8 +87,7 @@ class _Lowered(NamedTuple):
 @lru_cache(maxsize=32)
 def _lowered(program: GateProgram, chain: Device | None) -> _Lowered:
     noisy = program if chain is None else with_device_noise(program, chain)
-    chances = start_chances(program, chain)
-    failed = [Relaxation(q, -math.log(chances[q]), 1.0, 1.0) for q in program.occupied]
+    failed = failed_flips(program, chain, program.occupied)
     noisy = replace(noisy, opening=(*failed, *noisy.opening))
     rotations = noisy.with_parts(lambda part: tuple(filter(_is_rotation, part.block)))
     others = noisy.with_parts(lambda part: tuple(g for g in part.block if not _is_phase(g)))

@@ -25,7 +25,7 @@ _SIGNS = np.kron(_COMMUTES, _COMMUTES)
 _LETTERS = np.array([np.arange(N_PAULIS) % 4, np.arange(N_PAULIS) // 4])  # on each of the qubits
 
 
-class Channels(NamedTuple):
+class RandomChannels(NamedTuple):
     """Each acts on a qubit and the next. At most one of its events happens.
 
     Attributes:
@@ -42,7 +42,7 @@ class Channels(NamedTuple):
     strength: np.ndarray
 
 
-def as_events(gates: list[GateNoise | Relaxation], n_qubits: int) -> Channels:
+def as_events(gates: list[GateNoise | Relaxation], n_qubits: int) -> RandomChannels:
     """The channels that stand for these gates."""
     placed = [_on_two_qubits(gate, n_qubits) for gate in gates]
     diagonal = np.reshape([transfer.diagonal() for _, transfer in placed], (-1, N_PAULIS))
@@ -60,7 +60,7 @@ def as_events(gates: list[GateNoise | Relaxation], n_qubits: int) -> Channels:
     paulis = ((diagonal + lost) @ _SIGNS / N_PAULIS).clip(min=0)
     paulis[:, 0] = (1 - paulis[:, 1:].sum(axis=1) - resets.sum(axis=1)).clip(min=0)
     kept = paulis @ _SIGNS + resets.sum(axis=1, keepdims=True) - lost
-    return Channels(qubits, np.hstack([paulis, resets]), kept, pull, strength)
+    return RandomChannels(qubits, np.hstack([paulis, resets]), kept, pull, strength)
 
 
 def _on_two_qubits(gate: GateNoise | Relaxation, n_qubits: int) -> tuple[int, np.ndarray]:

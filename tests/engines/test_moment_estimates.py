@@ -6,7 +6,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.operators import occupation
-from qrc_hw.sampling import estimation
+from qrc_hw.sampling import score_estimates
 from qrc_hw.sampling.estimation import estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.outcomes import Outcomes
@@ -47,5 +47,5 @@ def test_scoring_a_few_readings_at_a_time_changes_nothing(monkeypatch):
     outcomes = random_outcomes(20, 1, np.random.default_rng(0))
     settings = as_observables("all", 20), ReadoutErrors([0.01] * 20, [0.02] * 20), 10
     at_once = estimate_outcomes(outcomes, *settings)
-    monkeypatch.setattr(estimation, "_SCORES_AT_ONCE", 3000)
+    monkeypatch.setattr(score_estimates, "_SCORES_AT_ONCE", 3000)
     np.testing.assert_allclose(estimate_outcomes(outcomes, *settings), at_once, rtol=0, atol=1e-12)

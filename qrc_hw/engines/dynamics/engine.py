@@ -20,10 +20,11 @@ from qrc_hw.model.operators import drive_operators, jump_operators, qubit_hamilt
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed, signal_seeds
-from qrc_hw.sampling.estimation import Estimator, estimate_outcomes, require_score_memory
+from qrc_hw.sampling.estimation import Estimator, estimate_outcomes
 from qrc_hw.sampling.outcomes import Outcomes
 from qrc_hw.sampling.plan import check_sampling
 from qrc_hw.sampling.samples import Samples, bit_array
+from qrc_hw.sampling.score_estimates import require_score_memory
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.settings import NOT_STORED
 from qrc_hw.solvers.table import choose_solver
