@@ -43,7 +43,7 @@ def whole_row(experiments: list[qrc.Experiment]) -> list[str]:
 def sampled_row(experiments: list[qrc.Experiment]) -> list[str]:
     """The accuracy and the QPU seconds, without controls."""
     problems = [ClassificationProblem(experiment) for experiment in experiments]
-    accuracies = [p.evaluate(p.experiment.engine()).accuracies.mean() for p in problems]
+    accuracies = [p.evaluate(p.experiment.engine()).score for p in problems]
     seconds = problems[0].cost_on(experiments[0].engine())["qpu_seconds"]
     return [in_percent(accuracies), f"{seconds:.0f}"]
 

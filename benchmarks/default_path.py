@@ -90,7 +90,7 @@ def gain_from_cores(work: Callable[[], object]) -> float:
 
 def main() -> None:
     problem = ClassificationProblem(qrc.PRESETS["hardware"])
-    (features,), signals = problem.feature_maps, problem.data.signals
+    features, signals = problem.feature_map, problem.data.signals
     engine, feeds = problem.experiment.engine(), list(features.feeds(signals))
     simulate, n_windows = partial(features.transform, signals, engine), sum(map(len, feeds))
     alone = gain_from_cores(

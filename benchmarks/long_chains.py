@@ -13,6 +13,7 @@ from benchmarks.accuracy import HARDWARE, RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
 from qrc_hw.devices.noise import block_ns, with_stray_phases
 from qrc_hw.experiments.budget import WindowBudget
+from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.solvers.gate_covariance import Covariance
@@ -67,10 +68,8 @@ def whole_job() -> None:
 def within_a_minute(experiment: qrc.Experiment, n_sites: int) -> qrc.Experiment:
     """The preset's windows and shots, cut down by equal factors until they fit."""
     experiment = experiment.changed({"reservoir.n_sites": n_sites})
-    signals = experiment.load_data().signals
-    experiment = replace(experiment, protocol=experiment.protocol.fitted(signals))
-    tiles = experiment.engine().plan(experiment.reservoir).tiles
-    budget = WindowBudget(60.0, 1, tiles, (len(signals),))
+    problem = ClassificationProblem(experiment)
+    experiment, budget = problem.settled(), WindowBudget.of(problem, 60.0)
     share = min(1.0, budget.seconds / budget.needed(experiment))
     fewer_shots = replace(experiment, shots=round(HARDWARE.shots * share**0.5))
     return budget.with_most_windows(fewer_shots, experiment.protocol.n_windows)

@@ -12,12 +12,14 @@ from .engines.sampler import SamplerEngine as SamplerEngine
 from .errors import InputError as InputError
 from .errors import QrcError as QrcError
 from .experiments import tasks as tasks
+from .experiments.budget import within_budget as within_budget
 from .experiments.classification import classify as classify
 from .experiments.comparison import compare as compare
 from .experiments.data import Data as Data
 from .experiments.experiment import PRESETS as PRESETS
 from .experiments.experiment import Experiment as Experiment
 from .experiments.forecast import forecast as forecast
+from .experiments.regression import regress as regress
 from .experiments.running import run as run
 from .experiments.screen import screen as screen
 from .experiments.sweep import sweep as sweep
@@ -28,6 +30,7 @@ from .learning.estimators import ReservoirRegressor as ReservoirRegressor
 from .learning.protocols import Continuous as Continuous
 from .learning.protocols import Windows as Windows
 from .learning.saved_model import Model as Model
+from .learning.scales import Scales as Scales
 from .model.dissipation import Dissipation as Dissipation
 from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian

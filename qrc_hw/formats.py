@@ -144,6 +144,14 @@ class StoredWindows(Part):
     n_segments: int
 
 
+class StoredScales(Schema):
+    kind: Literal["scales"]
+    lengths: list[int]
+    n_windows: int
+    strides: list[int]
+    views: list[str]
+
+
 class StoredContinuous(Part):
     kind: Literal["continuous"]
     washout: int
@@ -151,7 +159,8 @@ class StoredContinuous(Part):
 
 
 StoredCircuits = Annotated[StoredTrotter | StoredCompressed, Field(discriminator="kind")]
-StoredProtocol = Annotated[StoredWindows | StoredContinuous, Field(discriminator="kind")]
+StoredProtocolV1 = Annotated[StoredWindows | StoredContinuous, Field(discriminator="kind")]
+StoredClasses = list[str] | list[int] | list[float] | list[bool]
 
 
 class StoredExactEngine(Part):
@@ -181,12 +190,9 @@ class StoredDynamicsEngine(Part):
     seed: int | None
 
 
-class StoredModelV1(Schema):
-    reservoir: StoredReservoirV1
-    protocol: StoredProtocol
+class StoredModelCommon(Schema):
     n_channels: Count
     input_range: list[list[float]] | None
-    classes: list[str] | list[int] | list[float] | list[bool]
     offsets: list[float]
     weights: list[list[float]]
     engine: Annotated[
@@ -194,8 +200,18 @@ class StoredModelV1(Schema):
     ]
 
 
-class StoredModel(StoredModelV1):
+class StoredModelV1(StoredModelCommon):
+    reservoir: StoredReservoirV1
+    protocol: StoredProtocolV1
+    classes: StoredClasses
+
+
+class StoredModel(StoredModelCommon):
     reservoir: StoredReservoir
+    protocol: Annotated[
+        StoredWindows | StoredScales | StoredContinuous, Field(discriminator="kind")
+    ]
+    classes: StoredClasses | None
     observables: str | list[dict[str, float]]
 
 
@@ -224,7 +240,7 @@ class StoredRun(StoredRunV1):
 
 
 class StoredExperimentV1(Schema):
-    protocol: StoredProtocol
+    protocol: StoredProtocolV1
     input_scaling: str | list[float] | None
     source: str
     seed: Annotated[int, Field(ge=0)]

@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 for command in (
     commands.classify,
+    commands.regress,
     commands.predict,
     commands.forecast,
     commands.screen,

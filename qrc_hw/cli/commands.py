@@ -35,6 +35,7 @@ def perform(kind: str, given: Given, out: str | None = None, implied: Any = None
     options.LABELLED,
     _ENGINE_OPTIONS,
     options.LEARNING,
+    options.BUDGET,
     _START,
     options.ENGINE,
     options.COMMON,
@@ -46,16 +47,33 @@ def classify(given: Given) -> None:
 
 
 @takes(
+    data_argument("duffing, logistic or a file."),
+    options.LABELLED,
+    _ENGINE_OPTIONS,
+    options.LEARNING,
+    options.BUDGET,
+    _START,
+    options.ENGINE,
+    options.COMMON,
+    options.SCHEDULER,
+)
+def regress(given: Given) -> None:
+    """Predict one number for each signal, beside the exact engine and classical baselines."""
+    perform("regress", given)
+
+
+@takes(
     Option(
         "model",
         Path,
-        "A model.json, or the folder that classify wrote.",
+        "A model.json, or the folder that classify or regress wrote.",
         "task.model",
         argument="MODEL",
         is_required=True,
     ),
     data_argument("A file or folder of signals.", Path),
     options.READING,
+    options.GROUP_COLUMN,
     Option(
         "engine", str, "exact, in place of the engine that the model was trained on.", "task.engine"
     ),
@@ -83,12 +101,7 @@ def predict(given: Given) -> None:
 )
 def forecast(given: Given) -> None:
     """Predict a series, beside persistence, a linear model and an echo state network."""
-    from qrc_hw.cli.reports.forecast import within_budget
-    from qrc_hw.cli.request import for_task
-    from qrc_hw.cli.session import Session
-
-    experiment = for_task("forecast", given)
-    Session(within_budget(experiment, given), given, given.get("out")).perform()
+    perform("forecast", given)
 
 
 @takes(

@@ -26,7 +26,7 @@ _EXPERIMENT = [
 
 
 @app.command()
-@takes(_EXPERIMENT, options.COMMON)
+@takes(_EXPERIMENT, options.BUDGET, options.COMMON)
 def plan(given: Given) -> None:
     """Give an experiment's cost, and the budget for it. A snapshot or profile needs no account."""
     from qrc_hw.cli import ibm_actions

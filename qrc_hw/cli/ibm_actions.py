@@ -10,7 +10,7 @@ from qrc_hw import progress
 from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json, print_table
 from qrc_hw.cli.reports.cost import print_cost
-from qrc_hw.cli.request import applied, file_or_data
+from qrc_hw.cli.request import applied, budgeted, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.engines.ibm.engine import MODES
@@ -23,7 +23,7 @@ from qrc_hw.experiments import device_run, stored_run
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problems import problem_of, require_problem
 from qrc_hw.experiments.results import check_record
-from qrc_hw.experiments.tasks import Classify
+from qrc_hw.experiments.tasks import Supervised
 from qrc_hw.overwriting import check_replaceable
 from qrc_hw.sampling.schedule import Schedule
 from qrc_hw.storage import digest
@@ -34,11 +34,14 @@ _SPENDING = {"what", "yes", "max_qpu_seconds", "mode", "retry", "out", "json"}
 def plan(given: Given) -> None:
     experiment, file = _requested(given)
     backend = _live_backend(experiment)
-    settings = device_run.run_settings(experiment, backend or "")
+    device_run.run_settings(experiment, backend or "")  # refuses before any work
     if backend:  # today's calibration goes into experiment.toml, which can then rehearse on it
         experiment = replace(
-            experiment, device=Service(backend, settings.fractional_gates).device()
+            experiment, device=Service(backend, experiment.ibm.fractional_gates).device()
         )
+    if given.get("max_qpu_seconds") is not None:
+        experiment = budgeted(experiment, given)
+    settings = device_run.run_settings(experiment, backend or "")
     session = Session(experiment, given, given.get("out"), file)
     session.reserve(["plan.json"])
     problem = problem_of(session.load(says_notes=False))
@@ -56,7 +59,7 @@ def plan(given: Given) -> None:
 
     def print_text() -> None:
         settled = problem.settled()
-        print(settled.protocol if isinstance(settled.task, Classify) else settled.task)
+        print(settled.protocol if isinstance(settled.task, Supervised) else settled.task)
         print_cost(summary)
         budget = summary["max_qpu_seconds"]
         print(

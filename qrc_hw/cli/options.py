@@ -18,6 +18,7 @@ class Option:
         name: as in Python; `n_windows` is typed as --n-windows.
         key: the setting that takes its value; None if the command reads it itself.
         argument: for a positional argument, its name in the help, such as "DATA".
+        alias: a second spelling, such as "--target".
     """
 
     name: str
@@ -28,15 +29,17 @@ class Option:
     metavar: str | None = None
     argument: str | None = None
     is_required: bool = False
+    alias: str | None = None
 
     def parameter(self) -> inspect.Parameter:
         """As Typer reads it."""
         if self.argument:
             info = typer.Argument(metavar=self.argument, help=self.help)
         else:
-            spelling = [f"--{self.name.replace('_', '-')}"] if self.kind is bool else []
+            own = f"--{self.name.replace('_', '-')}"
+            spellings = [own, self.alias] if self.alias else [own] if self.kind is bool else []
             info = typer.Option(
-                *spelling, help=self.help, metavar=self.metavar, rich_help_panel=self.panel
+                *spellings, help=self.help, metavar=self.metavar, rich_help_panel=self.panel
             )
         return inspect.Parameter(
             self.name,
@@ -115,7 +118,10 @@ JSON = Option("json", bool, "Print JSON instead of a table.")
 COMMON = [SET, out_option(), FORCE, JSON]
 
 SEED = Option("seed", int, "Seeds the built-in data, the splits and the shots.", "seed")
-PRESET = Option("preset", str, "hardware, streaming, compressed or paper; options override it.")
+PRESET = Option(
+    "preset", str, "hardware, multiscale, streaming, compressed or paper; options override it."
+)
+BUDGET = Option("max_qpu_seconds", float, "Take as many windows and shots as this budget buys.")
 ENGINE = Option("engine", str, "emulator, aer, dynamics or exact.", "engine")
 SCHEDULER = Option("scheduler", str, "Run on this Dask cluster.", metavar="ADDRESS")
 FILE_OR_DATA = Option(
@@ -143,11 +149,17 @@ READING = _panel(
         "The signal's column, by heading or number; repeat for channels.",
         "data.choices.columns",
     ),
+    Option(
+        "label_column",
+        str,
+        "The column of labels or of numbers to predict, or none. Built-in: lyapunov or forcing.",
+        "data.choices.label_column",
+        alias="--target",
+    ),
     *(
         Option(name, str, text, f"data.choices.{name}")
         for name, text in {
             "time_column": "The column of times, or none.",
-            "label_column": "The column of labels, or none.",
             "layout": "rows, columns or long: how a table holds signals.",
             "id_column": "The column that names each row's signal, or none.",
             "header": "yes or no: whether a first row of numbers is headings.",
@@ -156,8 +168,16 @@ READING = _panel(
         }.items()
     ),
 )
+GROUP_COLUMN = Option(
+    "group_column",
+    str,
+    "The column of subjects or stars, whose signals stay on one side of a split.",
+    "data.choices.group_column",
+    "Data",
+)
 LABELLED = READING + _panel(
     "Data",
+    GROUP_COLUMN,
     Option("test", Path, "Score on this file, not on random splits.", "data.test"),
     Option(
         "random_phase", bool, "Start each Duffing signal at a random time.", "data.random_phase"
@@ -225,8 +245,8 @@ PULSE = _panel(
     Option("dynamics_python", Path, "An interpreter that has qiskit-dynamics."),
 )
 
-N_WINDOWS = Option("n_windows", int, "Windows of each length, per signal.", "protocol.n_windows")
-READOUT = Option("readout", str, "cv or paper.", "readout")
+N_WINDOWS = Option("n_windows", int, "Windows of each kind, per signal.", "protocol.n_windows")
+READOUT = Option("readout", str, "cv, signed or paper.", "readout")
 LEARNING = _panel(
     "Learning",
     Option("window", list[int], "A window length; may be repeated.", "protocol.lengths"),

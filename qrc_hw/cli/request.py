@@ -11,8 +11,9 @@ from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.tasks import Forecast
+from qrc_hw.learning.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.settings import Typed
+from qrc_hw.settings import Typed, nested
 
 Changes = dict[str, Any]
 
@@ -38,7 +39,41 @@ _CONFLICTS = {
 
 def for_task(kind: str, given: Given, implied: Changes | None = None) -> Experiment:
     """The task's preset, with what was typed. `implied` settings give way to typed ones."""
-    return applied(Experiment.preset(given.get("preset"), kind).changed(implied or {}), given)
+    start = _start(kind, given, given.changes.get("data.source"))
+    return budgeted(applied(start.changed(implied or {}), given), given)
+
+
+def _start(kind: str, given: Given, source: object) -> Experiment:
+    """The preset that was named, or else the one that suits the data and the options."""
+    if given.get("preset"):
+        return Experiment.preset(given.get("preset"), kind)
+    pairs = (key_and_value(text, "--set") for text in given.get("set") or [])
+    return Experiment.start_for(kind, nested({"data.source": source} | given.changes | dict(pairs)))
+
+
+def budgeted(experiment: Experiment, given: Given) -> Experiment:
+    """With what --max-qpu-seconds buys. A forecast that streams through a device has a default."""
+    seconds = given.get("max_qpu_seconds")
+    if seconds is None and not _streams_through_device(experiment):
+        return experiment
+    from qrc_hw.experiments.budget import DEFAULT_SECONDS, within_budget
+
+    typed = changes_of(experiment, given)
+    if seconds is None:
+        return experiment if "shots" in typed else within_budget(experiment, DEFAULT_SECONDS)
+    for key, name, option in (
+        ("shots", "shots", "--shots"),
+        ("protocol.n_windows", "windows", "--n-windows"),
+    ):
+        if key in typed:
+            raise InputError(f"--max-qpu-seconds sets the {name}, so leave out {option}")
+    return within_budget(experiment, seconds)
+
+
+def _streams_through_device(experiment: Experiment) -> bool:
+    return isinstance(experiment.task, Forecast) and bool(
+        experiment.reservoir.reset_sites and experiment.uses("device") and experiment.device
+    )
 
 
 def from_file(path: Path, given: Given) -> Experiment:
@@ -48,13 +83,21 @@ def from_file(path: Path, given: Given) -> Experiment:
     return Experiment.load(path)
 
 
-def file_or_data(given: Given) -> tuple[Experiment, Path | None]:
-    """The experiment that the argument names, before any option is applied, and its file if any."""
+def file_or_data(given: Given, preset: str | None = None) -> tuple[Experiment, Path | None]:
+    """The experiment that the argument names, before any option is applied, and its file if any.
+
+    Args:
+        preset: for data, the command's own default.
+    """
     what = given.get("what")
     if what.lower().endswith(".toml"):
         return from_file(Path(what), given), Path(what)
     task = "forecast" if given.get("preset") == "streaming" else "classify"
-    return Experiment.preset(given.get("preset"), task).changed({"data.source": what}), None
+    if preset and not given.get("preset"):
+        start = Experiment.preset(preset, task)
+    else:
+        start = _start(task, given, what)
+    return start.changed({"data.source": what}), None
 
 
 def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> Experiment:
@@ -85,8 +128,11 @@ def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> E
 def changes_of(experiment: Experiment, given: Given) -> Changes:
     """The settings that the options and --set change, by their dotted keys."""
     changes = dict(given.changes)
+    choosing = set(changes)
+    if isinstance(experiment.protocol, Scales):
+        choosing -= {"protocol.lengths", "protocol.n_windows"}  # which it has too
     for (key, kind), owned in _CHOOSE_KIND.items():
-        if not changes.keys().isdisjoint(owned) and changes.setdefault(key, kind) != kind:
+        if not choosing.isdisjoint(owned) and changes.setdefault(key, kind) != kind:
             raise InputError(_CONFLICTS[key])
     if "circuits.dt" in changes:  # it takes the place of a preset's number of steps
         changes["circuits.steps"] = 1

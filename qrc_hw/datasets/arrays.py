@@ -1,5 +1,6 @@
 """Files of arrays, from NumPy and MATLAB."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +22,26 @@ Arrays = dict[str, np.ndarray]
 
 def array_signals(path: Path, choices: Choices) -> Dataset:
     """Rows are signals. They are named X, signals or data, and their labels y or labels."""
-    choices.require_only(path, "columns", "label_column", "layout")
+    choices.require_only(path, "columns", "label_column", "layout", "group_column")
     if choices.layout == "long":
         raise InputError(f"--layout long applies to tables, and {path} holds arrays")
     if len(choices.columns) > 1:
         raise InputError(f"--column names the one array of signals in {path}, so give it once")
     arrays, left_out = _load(path)
+    group = None if is_none(choices.group_column) else choices.group_column
+    groups = None
+    if group is not None and not group.isdecimal():
+        cells = _label_cells(arrays.pop(_pick(path, arrays, (), group, "--group-column")))
+        groups, group = checked_labels(cells, lambda i: f"{path}, group {i + 1}", "group"), None
+    data = _signals_of(path, arrays, left_out, replace(choices, group_column=group))
+    if groups is None:
+        return data
+    if len(groups) != len(data.signals):
+        raise InputError(f"{path} has {len(groups)} groups for {len(data.signals)} signals")
+    return replace(data, groups=groups, source=f"{data.source}, groups in {choices.group_column}")
+
+
+def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choices) -> Dataset:
     if len(arrays) == 1 and not choices.columns:
         (key,) = arrays
     else:
@@ -40,7 +55,11 @@ def array_signals(path: Path, choices: Choices) -> Dataset:
         )
     if array.ndim == 2 and (choices.label_column or "").isdecimal():
         table = _as_table(path, [""] * array.shape[1], list(array.T), [*left_out, *_named(arrays)])
-        return table_signals(table, Choices(label_column=choices.label_column, layout="rows"))
+        return table_signals(table, replace(choices, columns=(), layout="rows"))
+    if choices.group_column is not None:
+        raise InputError(
+            f"in {path}, --group-column names an array, or a column if --label-column does too"
+        )
     if (arrays or choices.label_column) and not is_none(choices.label_column):
         name = _pick(path, arrays, ("y", "labels", "label"), choices.label_column, "--label-column")
         labels = checked_labels(_label_cells(arrays.pop(name)), lambda i: f"{path}, label {i + 1}")

@@ -19,6 +19,8 @@ class Choices:
         header: "yes" or "no": whether a first row of numbers is headings.
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/03.
         sheet: a workbook's sheet, by its name or number.
+        group_column: the column or array that says whose signal each is, such as a subject or a
+            star. The signals of one group then stay on one side of a split.
     """
 
     columns: Sequence[str] = ()
@@ -29,6 +31,7 @@ class Choices:
     header: str | None = None
     date_order: str | None = None
     sheet: str | None = None
+    group_column: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.columns, str):

@@ -18,13 +18,14 @@ class Dataset:
     Attributes:
         signals: (n_signals, n_steps[, n_channels]), or a list if their lengths differ. NaN marks
             a gap.
-        labels: one for each signal, or None for a file without any.
+        labels: a class or a number for each signal, or None for a file without any.
         source: what was generated or read, in words.
         lyapunov: for built-in attractors, the largest exponent apart from the drive's zeros.
         forcing: for built-in attractors, the swept amplitude: A₂ or ε.
         names: the file or heading that each signal came from.
         time_step: the time between samples, in words; None if there were no times.
         left_out: the parts of the file that were not used, in words.
+        groups: whose signal each is, such as a subject or a star. A split keeps a group whole.
     """
 
     signals: np.ndarray | list[np.ndarray]
@@ -35,6 +36,7 @@ class Dataset:
     names: list[str] | None = None
     time_step: str | None = None
     left_out: Sequence[str] = ()
+    groups: np.ndarray | None = None
 
     def summary(self) -> dict[str, Any]:
         """Its numbers of signals, samples, channels, classes and gaps, and what was left out."""

@@ -1,4 +1,4 @@
-"""Class labels read from files. They stay as they are spelled."""
+"""Labels read from files. They stay as they are spelled."""
 
 import re
 import unicodedata
@@ -21,8 +21,10 @@ def label_of(cell: str) -> str:
     return cell
 
 
-def checked_labels(cells: Sequence[str] | np.ndarray, place: Callable[[int], str]) -> np.ndarray:
-    """`place` says where the cell of this index stands in its file."""
+def checked_labels(
+    cells: Sequence[str] | np.ndarray, place: Callable[[int], str], what: str = "label"
+) -> np.ndarray:
+    """`place` says where the cell of this index stands in its file, and `what` what it is."""
     codes, spellings = pd.factorize(np.asarray(cells, dtype=object))
     labels = [label_of(spelling) for spelling in spellings]
     # "None" and "NA" may be classes among words, but not among numbers.
@@ -35,12 +37,12 @@ def checked_labels(cells: Sequence[str] | np.ndarray, place: Callable[[int], str
         # Single letters may well be classes in both cases; words are not.
         other = seen.setdefault(label.casefold() if len(label) > 1 else label, label)
         if label.casefold() in missing:
-            problem = "the label is missing"
+            problem = f"the {what} is missing"
         elif len(label) > _LONGEST:
-            problem = f"the label has over {_LONGEST} characters"
-        elif other != label:
+            problem = f"the {what} has over {_LONGEST} characters"
+        elif other != label and not is_number(label):
             problem = (
-                f"the labels {other!r} and {label!r} differ only in letter case; spell them "
+                f"the {what}s {other!r} and {label!r} differ only in letter case; spell them "
                 "alike, or give them different names"
             )
         else:
@@ -63,3 +65,20 @@ def as_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
     distinct, codes = np.unique(labels, return_inverse=True)
     return np.array([spelled(label) for label in distinct.tolist()])[codes]
+
+
+def as_numbers(labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """The labels of a regression. Raises InputError, naming the signal, for one that is none."""
+    if labels.ndim != 1:
+        raise InputError(f"each signal needs one number, but the labels are {labels.shape}")
+    cells = labels.astype(str) if labels.dtype.kind not in "biuf" else None
+    if cells is None:
+        numbers = labels.astype(float)
+    else:
+        numbers = np.array([value_of(cell) if is_number(cell) else np.nan for cell in cells])
+    if (faulty := np.flatnonzero(~np.isfinite(numbers))).size:
+        raise InputError(
+            f"signal {names[faulty[0]]} has the label {str(labels[faulty[0]])!r}, which is not a "
+            "finite number; name the column of numbers with --target, or use classify"
+        )
+    return numbers

@@ -41,6 +41,11 @@ class Columns:
             ]
             if name is not None
         }
+        self.group = None
+        if choices.group_column is not None and not is_none(choices.group_column):
+            self.group = self.find(choices.group_column)
+            if self.roles[self.group] != "identifier":  # which may also tell the signals apart
+                self.take([self.group])
 
     def find(self, wanted: str) -> int:
         names = [plain_name(name) for name in self.table.names]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_table
-from qrc_hw.datasets.choices import Choices
+from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.datasets.fits import FITS_SUFFIXES, read_light_curves
 from qrc_hw.datasets.series import Series
 from qrc_hw.datasets.series_tables import table_series
@@ -23,6 +23,8 @@ def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Seri
         InputError: naming the option that settles it, if a file is ambiguous.
     """
     files, choices = [Path(path) for path in paths], choices or Choices()
+    if choices.group_column is not None and not is_none(choices.group_column):
+        raise InputError("--group-column applies to a table or arrays of labelled signals")
     fits = [file for file in files if suffix_of(file) in FITS_SUFFIXES]
     if fits == files:
         choices.require_only("FITS files", "columns")

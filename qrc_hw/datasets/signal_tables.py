@@ -1,6 +1,7 @@
 """Tables of signals: one in each row, one in each column, or long, with a row for each sample."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -99,7 +100,19 @@ def _by_rows(columns: Columns, label: int | None) -> Dataset:
     if label is not None:
         labels, used = checked_labels(table.text(label)[rows], place), [*used, label]
         read = f"a signal in each row, labels in {table.describe(label)}"
-    return Dataset(signals, labels, read, time_step=step, left_out=columns.left_out(used))
+    data = Dataset(signals, labels, read, time_step=step)
+    return _grouped(data, columns, used, rows, place)
+
+
+def _grouped(
+    data: Dataset, columns: Columns, used: list[int], rows: np.ndarray, place: Callable[[int], str]
+) -> Dataset:
+    """With its groups, from a row of each signal, and with the columns that were left out."""
+    if (group := columns.group) is not None:
+        groups = checked_labels(columns.table.text(group)[rows], place, "group")
+        source = f"{data.source}, groups in {columns.table.describe(group)}"
+        data, used = replace(data, source=source, groups=groups), [*used, group]
+    return replace(data, left_out=[*columns.left_out(used), *data.left_out])
 
 
 def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
@@ -186,6 +199,8 @@ def _long(
     if not samples:
         raise InputError(f"{table.name} has no columns of samples")
     values, filled = table.numbers(samples), table.filled_rows()
+    if columns.group is not None and columns.group not in identifiers:
+        identifiers = [*identifiers, columns.group]  # trials may be numbered anew in each group
     signal = _signal_numbers(columns, identifiers, filled)
     rows = slice(None) if filled.all() else np.flatnonzero(filled)  # a slice is no copy
     lines = table.lines[rows]
@@ -217,13 +232,8 @@ def _long(
             )
         read += f", labels in {table.describe(label)}"
     step = time_step(cadence, times.are_dates) if times else None
-    return Dataset(
-        unpadded(signals, place),
-        labels,
-        read,
-        time_step=step,
-        left_out=columns.left_out(used) + untimed,
-    )
+    data = Dataset(unpadded(signals, place), labels, read, time_step=step, left_out=untimed)
+    return _grouped(data, columns, used, np.flatnonzero(filled)[firsts], place)
 
 
 def _signal_numbers(columns: Columns, identifiers: list[int], filled: np.ndarray) -> np.ndarray:

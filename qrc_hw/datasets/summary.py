@@ -45,7 +45,8 @@ def in_words(source: str, summary: dict[str, Any]) -> str:
         facts = [f"1 signal of {summary['samples']:,} samples"]
     facts.append(f"{summary['channels']} channel(s)")
     if summary["classes"] is not None:
-        facts.append(f"{summary['classes']:,} class(es)")
+        are_classes = summary["classes"] <= max(3, summary["signals"] // 2)
+        facts.append(f"{summary['classes']:,} {'class(es)' if are_classes else 'different labels'}")
     facts.append(f"time step {summary['time_step']}" if summary["time_step"] else "no times")
     if summary["gaps"]:
         facts.append(f"{summary['gaps']:,} gap(s) of {summary['missing_samples']:,} samples in all")

@@ -27,9 +27,9 @@ def read_ts(path: Path, choices: Choices) -> Dataset:
     choices.require_only(path)
     entries, lines = _sections(path)
     header = {key: rest.split() for key, rest in entries}
-    labelled = _flag(header, "classlabel")
-    if not labelled and (_flag(header, "targetlabel") or "classlabel" not in header):
-        raise InputError(f"{path} is not a set to classify: it lacks an '@classLabel' line")
+    if "classlabel" not in header and "targetlabel" not in header:
+        raise InputError(f"{path} has neither an '@classLabel' nor an '@targetLabel' line")
+    labelled = _flag(header, "classlabel") or _flag(header, "targetlabel")
     signals, cells, steps = [], [], set[str]()
     for number, line in lines.items():
         where = f"{path}, line {number}"
@@ -37,7 +37,7 @@ def read_ts(path: Path, choices: Choices) -> Dataset:
             line, colon, label = line.rpartition(":")
             if not colon or label.endswith(")"):
                 raise InputError(f"{where}: no label after a colon; is it cut short?")
-            cells.append(_declared(label, header["classlabel"][1:], where))
+            cells.append(_declared(label, header.get("classlabel", [])[1:], where))
         if _flag(header, "timestamps"):
             signal, step = _stamped_signal(line, where)
             steps.add(step)
@@ -55,8 +55,10 @@ def read_arff(path: Path, choices: Choices) -> Dataset:
     header, lines = _sections(path)
     attributes = _attributes(header)
     if not any(kind.lower().startswith("relational") for _, kind in attributes):
-        choices.require_only(path, "columns", "time_column", "label_column", "id_column", "layout")
+        roles = ("time_column", "label_column", "id_column", "group_column")
+        choices.require_only(path, "columns", "layout", *roles)
         nominal = [n for n, (_, kind) in enumerate(attributes, 1) if kind.startswith("{")]
+        nominal = [n for n in nominal if attributes[n - 1][0] != choices.group_column]
         if len(nominal) == 1 and choices.label_column is None:
             choices = replace(choices, label_column=attributes[nominal[0] - 1][0])
         return table_signals(_arff_table(path, attributes, lines), choices)

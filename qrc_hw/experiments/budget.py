@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from qrc_hw.devices.cost import MAX_EXECUTIONS, allowance
 from qrc_hw.devices.tiling import Tile
@@ -12,7 +12,10 @@ from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import InputError, check_positive
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.problems import problem_of
+from qrc_hw.experiments.supervised import SupervisedProblem
 from qrc_hw.learning.protocols import Windows
+from qrc_hw.learning.scales import EXACT_WINDOWS, Scales
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import job_shares
 
@@ -60,34 +63,86 @@ class Budget(ABC):
 
 @dataclass(frozen=True)
 class WindowBudget(Budget):
-    """For a classification in which every signal has room for all its windows.
+    """For a classification or a regression with windows.
 
     Attributes:
-        stream_sizes: the numbers of training and of test signals, which fill rounds of their own.
+        stream_lengths: of the training signals and of the test signals, which fill rounds of their
+            own.
     """
 
-    stream_sizes: tuple[int, ...]
+    stream_lengths: tuple[Counter[int], ...]
 
     most_shots = 10_000
 
+    @classmethod
+    def of(cls, problem: SupervisedProblem[Any], seconds: float) -> Self:
+        """Raises InputError unless it runs windows on a device or its rehearsal."""
+        experiment, signals = problem.experiment, problem.data.signals
+        engine = experiment.engine()
+        has_windows = isinstance(experiment.protocol, Windows | Scales)
+        if not (has_windows and isinstance(engine, Simulator) and engine.device):
+            raise InputError(
+                "a QPU budget needs windows and a device, as with --preset hardware or multiscale"
+            )
+        return cls(
+            check_positive("max_qpu_seconds", seconds),
+            problem.feature_map.n_channels,
+            engine.plan(experiment.reservoir).tiles,
+            tuple(Counter(len(signals[index]) for index in part) for part in problem.parts()),
+        )
+
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
-        at_once = len(self.tiles) // plan.n_sharing
-        return [
-            (cut.read_at[-1], sum(-(-size * cut.n_pieces // at_once) for size in self.stream_sizes))
-            for cut in experiment.protocol.cuts(plan.reservoir.n_nodes)
-        ]
+        at_once, counts = len(self.tiles) // plan.n_sharing, Counter[int]()
+        for lengths in self.stream_lengths:
+            for cut in experiment.protocol.cuts(plan.reservoir.n_nodes):
+                n_pieces = sum(n * cut.most_pieces(length) for length, n in lengths.items())
+                counts[cut.read_at[-1]] += -(-n_pieces // at_once)
+        return list(counts.items())
 
     def with_most_windows(self, experiment: Experiment, most: int) -> Experiment | None:
         """With as many windows as fit, up to `most`; None if that is under two for each segment."""
         windows = experiment.protocol
-        assert isinstance(windows, Windows) and windows.n_segments
+        assert isinstance(windows, Windows | Scales)
 
         def with_windows(count: int) -> Experiment:
             return replace(experiment, protocol=replace(windows, n_windows=count))
 
-        choices = range(min(most, 2 * windows.n_segments), most + 1)
+        choices = range(min(most, _fewest_windows(windows)), most + 1)
         fit = bisect_right(choices, self.seconds, key=lambda n: self.needed(with_windows(n)))
         return with_windows(choices[fit - 1]) if fit else None
+
+    def fitted(self, problem: SupervisedProblem[Any]) -> Experiment:
+        """Its experiment with windows and shots that use up the budget.
+
+        On a small one, `Scales` give up views, scales and windows, and `Windows` their windows and
+        shots alike.
+
+        Raises:
+            InputError: if the budget cannot pay for even the fewest.
+        """
+        settled = problem.settled()
+        asked, protocol = problem.experiment.protocol, settled.protocol
+        assert isinstance(protocol, Windows | Scales) and protocol.n_windows and settled.shots
+        share = min(1.0, self.seconds / self.needed(settled))
+        smallest = replace(settled, shots=FEWEST_SHOTS)
+        if isinstance(asked, Scales) and isinstance(protocol, Scales):
+            smaller = replace(settled, protocol=asked.thinned(protocol, share))
+            smallest = replace(smallest, protocol=asked.thinned(protocol, 0.0))
+        else:
+            smaller = replace(settled, shots=max(FEWEST_SHOTS, round(settled.shots * share**0.5)))
+        for experiment in (smaller, smallest):
+            fitting = self.with_most_windows(experiment, max(protocol.n_windows, EXACT_WINDOWS))
+            if fitting and (fitting := self.with_most_shots(fitting)):
+                return fitting
+        least = self.needed(smallest.changed({"protocol.n_windows": _fewest_windows(protocol)}))
+        raise InputError(
+            f"{self.seconds:g} s cannot pay for these signals; that needs at least {least:,} s"
+        )
+
+
+def _fewest_windows(protocol: Windows | Scales) -> int:
+    """Two for each segment, so that they have a deviation."""
+    return 2 * (protocol.n_segments or 1) if isinstance(protocol, Windows) else 2
 
 
 @dataclass(frozen=True)
@@ -131,3 +186,23 @@ class StretchBudget(Budget):
             f"{self.seconds:g} s cannot pay for this series; that needs at least {least:,} s. "
             "Raise --max-qpu-seconds, or use less of it with --length"
         )
+
+
+def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
+    """The experiment with as many windows and shots as a QPU budget buys, and its data in memory.
+
+    `Scales` spread the budget evenly over their scales and views. A streaming forecast spends it on
+    shots. The budget is the one that `qrc-hw ibm plan` asks for, a fifth over the estimate.
+
+    Raises:
+        InputError: if the budget is too small, or the experiment has no device, or neither windows
+            nor resets.
+    """
+    if experiment.shots is None:
+        raise InputError("a QPU budget is spent on shots, but this experiment takes none")
+    problem = problem_of(experiment.with_data())
+    if isinstance(problem, ForecastProblem):
+        return StretchBudget.of(problem, max_qpu_seconds).fitted(problem.experiment)
+    if not isinstance(problem, SupervisedProblem):
+        raise InputError(f"the task {experiment.task.kind} cannot be fitted to a QPU budget")
+    return WindowBudget.of(problem, max_qpu_seconds).fitted(problem)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qrc_hw import datasets
-from qrc_hw.errors import InputError, check_integer
+from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.settings import NOT_STORED
 
@@ -33,7 +33,8 @@ class Data:
         n_per_class: how many built-in signals to draw.
         random_phase: start each Duffing signal at a random time.
         length: use only the first so many samples of a series.
-        choices: what settles an ambiguous file.
+        choices: what settles an ambiguous file. For built-in signals, its `label_column` may be
+            "lyapunov" or "forcing", which are numbers to regress on.
         loaded: the data itself, if it is in memory already.
 
     Raises:
@@ -66,8 +67,16 @@ class Data:
         """Whether it is generated, and so depends on the seed."""
         return isinstance(self.source, str)
 
-    def load_signals(self, seed: int, default_per_class: int | None = None) -> SignalSet:
-        """Generate or read a set of signals. `default_per_class` is a task's own default size."""
+    def load_signals(
+        self, seed: int, default_per_class: int | None = None, wants_numbers: bool = False
+    ) -> SignalSet:
+        """Generate or read a set of signals.
+
+        Args:
+            default_per_class: a task's own default size for built-in signals.
+            wants_numbers: whether those are labelled by their Lyapunov exponents, and not by their
+                classes, if `choices.label_column` does not say.
+        """
         if isinstance(self.loaded, SignalSet):
             return self.loaded
         self._refuse("a set of signals", "length")
@@ -77,13 +86,17 @@ class Data:
             self._refuse(f"{self.source}; it is for duffing only", "random_phase")
         if self.source in _SIGNALS:
             if self.test is None:
-                self.choices.require_only(self.source)
+                self.choices.require_only(self.source, "label_column")
             options: dict[str, Any] = {"random_phase": True} if self.random_phase else {}
             if (
                 size := default_per_class if self.n_per_class is None else self.n_per_class
             ) is not None:
                 options["n_per_class"] = size
             data = _SIGNALS[str(self.source)](seed=seed, **options)
+            if self.test is None and self.choices.label_column is not None:
+                data = _labelled_by(data, self.choices.label_column)
+            elif wants_numbers:
+                data = _labelled_by(data, "lyapunov")
         elif not Path(self.source).exists():
             hint = "" if str(self.source) in _SIGNALS else "; DATA is duffing, logistic or a file"
             raise InputError(f"{self.source} does not exist{hint}")
@@ -120,6 +133,12 @@ class Data:
             if getattr(self, name) is not getattr(Data, name):
                 option = name.replace("_", "-")
                 raise InputError(f"data.{name} (--{option}) does not apply to {what}")
+
+
+def _labelled_by(data: datasets.Dataset, name: str) -> datasets.Dataset:
+    numbers = {"lyapunov": data.lyapunov, "forcing": data.forcing}
+    check_choice("--label-column or --target of built-in signals", name, numbers)
+    return replace(data, labels=numbers[name], source=f"{data.source}, labelled by {name}")
 
 
 def _is_built_in(source: str | Path) -> bool:

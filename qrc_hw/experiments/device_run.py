@@ -15,7 +15,6 @@ from qrc_hw.engines.ibm.run import Run
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError
 from qrc_hw.experiments import stored_run
-from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.comparison import ComparisonProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problem import Cost, Problem
@@ -48,11 +47,6 @@ def run_settings(experiment: Experiment, backend: str) -> RunSettings:
 
 def device_streams(problem: Problem[Any]) -> list[list[Feed]]:
     """All that a problem feeds, once it is clear that this is worth paying for."""
-    if isinstance(problem, ClassificationProblem) and len(problem.feature_maps) > 1:
-        raise InputError(
-            "scaling fitted to training data differs between the splits, so every signal would be "
-            "paid for once in each; give --scaling per_signal or a range LOW:HIGH, or use --test"
-        )
     if isinstance(problem, ComparisonProblem):  # it has no result without the exact one
         problem.check(ExactEngine())
     experiment, n_readings = problem.experiment, 0

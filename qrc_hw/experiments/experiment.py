@@ -23,18 +23,19 @@ from qrc_hw.experiments.data import Data
 from qrc_hw.experiments.grid import Grid
 from qrc_hw.experiments.loaded import LoadedData, SignalSet
 from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
-from qrc_hw.experiments.reservoirs import ReservoirSetting
-from qrc_hw.experiments.tasks import TASKS, Classify, Compare, Predict, Task
+from qrc_hw.experiments.tasks import TASKS, Classify, Compare, Predict, Regress, Supervised, Task
 from qrc_hw.experiments.toml_files import Table, read_toml, relative_to, seen_from_here, toml_text
 from qrc_hw.files import read_text
-from qrc_hw.learning.protocols import Protocol, Windows
+from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Protocol, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, READOUTS
 from qrc_hw.learning.saved_model import model_file
+from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.observable_choice import observables_of, plain_observables
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.pulse import ControlLine
+from qrc_hw.model.reservoir_setting import ReservoirSetting
 from qrc_hw.sampling.estimation import measured_parts
 from qrc_hw.sampling.mitigation import check_mitigation
 from qrc_hw.sampling.plan import check_sampling, needs_trotter
@@ -58,7 +59,8 @@ class Experiment:
             published numbers.
         observables: as for `Engine.run`.
         input_scaling, protocol: as for `ReservoirFeatures`.
-        readout: "cv" for cross-validated ridge on standardised features, or "paper".
+        readout: "cv" for cross-validated ridge on standardised features, "signed" for the same
+            with a penalty that may be negative, or "paper".
         run_folder: take the readings from the bits that this run on a device has saved.
         data: what to read or generate.
         line: the control line of the pulse-level engine.
@@ -110,7 +112,8 @@ class Experiment:
         """What the command for this task runs when it is given no option but the preset.
 
         Args:
-            name: "hardware", "streaming", "compressed" or "paper"; by default the task's own.
+            name: "hardware", "multiscale", "streaming", "compressed" or "paper"; by default the
+                task's own.
             task: a task's kind, such as "forecast".
         """
         check_choice("task.kind", task, TASKS)
@@ -118,6 +121,22 @@ class Experiment:
         name = kind.preset if name is None else name
         check_choice("preset", name, PRESET_CHANGES)
         return cls(task=kind(), **PRESET_CHANGES[name]).changed(kind.defaults(name))
+
+    @classmethod
+    def start_for(cls, task: str, settings: Mapping[str, Any]) -> Self:
+        """The preset that these settings, as nested tables, change if they name none.
+
+        It is the task's own, except that signals from a file are learned at every time scale,
+        unless the settings say something of that.
+        """
+        start = cls.preset(None, task)
+        data, protocol = (_part_of(settings, name) for name in ("data", "protocol"))
+        source = data.get("source", start.data.source)
+        is_file = isinstance(source, str | Path) and not Data(source).is_built_in
+        sets_time_scale = not protocol.keys().isdisjoint(TIME_SCALE_SETTINGS)
+        kind = protocol.get("kind", Scales.kind if is_file and not sets_time_scale else None)
+        is_multiscale = isinstance(start.task, Supervised) and kind == Scales.kind
+        return cls.preset("multiscale", task) if is_multiscale else start
 
     @classmethod
     def of(
@@ -129,14 +148,14 @@ class Experiment:
         file holds its data.
 
         Raises:
-            InputError: if `test` has a label that `data` lacks.
+            InputError: if `data` and `test` share a group.
         """
         in_memory = Data((), loaded=SignalSet.of(data, test))
         return replace(setup, data=in_memory, seed=setup.seed if seed is None else seed)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a TOML file. What it leaves out comes from its `preset`, or else its task's.
+        """Read a TOML file. What it leaves out comes from its `preset`, or else `start_for`.
 
         Raises:
             InputError: naming the file and the setting, and for a mistyped key the nearest one.
@@ -146,7 +165,7 @@ class Experiment:
         try:
             task, preset = settings.get("task"), settings.pop("preset", None)
             kind = task.get("kind", Classify.kind) if isinstance(task, dict) else Classify.kind
-            start = cls.preset(preset, kind)
+            start = cls.start_for(kind, settings) if preset is None else cls.preset(preset, kind)
             experiment = start._updated(settings)
             before, after = to_plain(start), to_plain(experiment)
             experiment._require_known_to_task(key for key in settings if before[key] != after[key])
@@ -228,9 +247,14 @@ class Experiment:
         """
         if self.task.reads_series:
             return self.data.load_series(self.seed)
+        return self.load_signals()
+
+    def load_signals(self) -> SignalSet:
+        """`load_data`, for a task that takes a set of signals."""
         if self.data.test is not None and "protocol" in self.task.ignores:
             raise InputError(f"data.test (--test) does not apply to the task {self.task.kind}")
-        return self.data.load_signals(self.seed, self.task.signals_per_class)
+        wants_numbers = isinstance(self.task, Regress)
+        return self.data.load_signals(self.seed, self.task.signals_per_class, wants_numbers)
 
     def with_data(self, loaded: LoadedData | None = None) -> Self:
         """A copy that keeps its data in memory, so that it is read only once."""
@@ -330,6 +354,11 @@ class Experiment:
         table = to_plain(self, for_toml=True)
         unset = [key for key in ("run_folder", "sweep") if getattr(self, key) is None]
         return {k: v for k, v in table.items() if k not in self.task.ignores and k not in unset}
+
+
+def _part_of(settings: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    part = settings.get(name)
+    return part if isinstance(part, Mapping) else {}
 
 
 def _settings_of(engine: str) -> list[str]:

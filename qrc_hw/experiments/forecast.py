@@ -22,8 +22,8 @@ from qrc_hw.experiments.forecast_features import Restarted, Streamed, features_f
 from qrc_hw.experiments.forecast_result import ForecastResult
 from qrc_hw.experiments.loaded import SeriesSet
 from qrc_hw.experiments.problem import Cost, Problem
+from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR
 from qrc_hw.learning.echo_state import MOST_UNITS, echo_states
-from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
 from qrc_hw.learning.gaps import whole_window_starts
 from qrc_hw.learning.readouts import best_penalty, ridge_with
 from qrc_hw.learning.scaling import scale

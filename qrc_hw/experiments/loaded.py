@@ -15,6 +15,7 @@ from qrc_hw.learning.splits import Split
 from qrc_hw.storage import checked_array, digest
 
 Arrays = dict[str, np.ndarray]
+_PADDING = -1  # after the indices of a split that is smaller than the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class SignalSet:
         source: what was read or generated, in words.
         names: of the signals, for messages.
         read: what was read, as the JSON's field of that name has it.
+        groups: whose signal each is; None if each stands by itself.
     """
 
     signals: Signals
@@ -34,6 +36,7 @@ class SignalSet:
     source: str
     names: Sequence[str]
     read: dict[str, Any]
+    groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -44,14 +47,9 @@ class SignalSet:
         signals, read = signal_list(data.signals), _read(data)
         if test is None:
             labels = None if data.labels is None else np.asarray(data.labels)
-            return cls(signals, labels, [], data.source, data.signal_names(), read)
+            return cls(signals, labels, [], data.source, data.signal_names(), read, _groups(data))
         labels = data.required_labels()
         test_labels = as_classes(test.required_labels(), np.unique(labels))
-        if unseen := sorted(set(test_labels.tolist()) - set(labels.tolist())):
-            raise InputError(
-                f"the test set has the label {unseen[0]!r}, which no training signal has; the "
-                f"training labels are {', '.join(map(repr, np.unique(labels)[:20].tolist()))}"
-            )
         both = signal_list([*signals, *test.signals])
         return cls(
             both,
@@ -60,6 +58,7 @@ class SignalSet:
             f"{data.source}\ntested on {test.source}",
             [*data.signal_names(), *(f"{name} of the test set" for name in test.signal_names())],
             read | {"test": _read(test)},
+            _separate_groups(_groups(data), _groups(test)),
         )
 
     @classmethod
@@ -72,23 +71,27 @@ class SignalSet:
         train = checked_array(arrays, "train", "iu", (None, None))
         test = checked_array(arrays, "test", "iu", (len(train), None))
         indices = np.hstack([train, test])
-        if indices.min() < 0 or indices.max() >= len(signals):
+        if indices.min() < _PADDING or indices.max() >= len(signals):
             raise ValueError("its splits do not fit its signals")
-        splits = list(zip(train, test, strict=True))
-        return replace(cls.of(Dataset(signals, labels, source)), splits=splits)
+        splits = [(a[a != _PADDING], b[b != _PADDING]) for a, b in zip(train, test, strict=True)]
+        groups = checked_array(arrays, "groups", "U", labels.shape) if "groups" in arrays else None
+        return replace(cls.of(Dataset(signals, labels, source, groups=groups)), splits=splits)
 
     def arrays(self) -> Arrays:
-        """The signals and, if they have been split, their labels and splits."""
+        """The signals and, if they have been split, their labels, splits and groups."""
         arrays = _arrays_of(self.signals)
         if self.splits:
-            train, test = map(np.array, zip(*self.splits, strict=True))
+            train, test = map(_padded, zip(*self.splits, strict=True))
             arrays |= {"labels": np.asarray(self.labels), "train": train, "test": test}
+            if self.groups is not None:
+                arrays["groups"] = self.groups
         return arrays
 
     def digest(self) -> str:
-        """Of the samples, the labels and the size of the test set, however a file spells them."""
+        """Of the samples, labels, groups and size of the test set, however a file spells them."""
         labels = None if self.labels is None else self.labels.astype(str).tolist()
-        return digest(*self.signals, labels, [len(test) for _, test in self.splits])
+        groups = [] if self.groups is None else [self.groups.tolist()]
+        return digest(*self.signals, labels, [len(test) for _, test in self.splits], *groups)
 
     def required_labels(self) -> np.ndarray:
         return Dataset(self.signals, self.labels, self.source).required_labels()
@@ -145,6 +148,34 @@ LoadedData = SignalSet | SeriesSet
 
 def _read(data: Dataset | Series) -> dict[str, Any]:
     return {"source": data.source, **data.summary()}
+
+
+def _groups(data: Dataset) -> np.ndarray | None:
+    if data.groups is None:
+        return None
+    groups = np.asarray(data.groups).astype(str)
+    if groups.shape != (len(data.signals),):
+        raise InputError(f"there are {len(data.signals)} signals, but groups is {groups.shape}")
+    return groups
+
+
+def _separate_groups(train: np.ndarray | None, test: np.ndarray | None) -> np.ndarray | None:
+    """Those of both sets. Raises InputError if one group is in both."""
+    if train is None and test is None:
+        return None
+    if train is None or test is None:
+        raise InputError("the training set and the test set must both have groups, or neither")
+    if shared := np.intersect1d(train, as_classes(test, np.unique(train))).tolist():
+        raise InputError(
+            f"the group {shared[0]!r} has signals in both the training set and the test set, "
+            "which would flatter the score; move it to one of them"
+        )
+    return np.concatenate([train, test])
+
+
+def _padded(parts: Sequence[np.ndarray]) -> np.ndarray:
+    longest = max(map(len, parts))
+    return np.array([np.pad(p, (0, longest - len(p)), constant_values=_PADDING) for p in parts])
 
 
 def _arrays_of(signals: Signals) -> Arrays:

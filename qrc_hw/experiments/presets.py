@@ -4,8 +4,9 @@ from typing import Any
 
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
-from qrc_hw.learning.estimators import DEFAULT_RESERVOIR
+from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, scales_reservoir
 from qrc_hw.learning.protocols import Continuous, Windows
+from qrc_hw.learning.scales import Scales
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.resets import ENDS
@@ -29,6 +30,12 @@ STREAMING_CIRCUITS = Trotter(order=1, dt=None, steps=3)
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
+    "multiscale": {
+        "reservoir": scales_reservoir(),
+        "protocol": Scales(),
+        "readout": "signed",
+        "shots": 40,
+    },
     "streaming": {
         "reservoir": STREAMING_RESERVOIR,
         "protocol": Continuous(washout=10, horizon=100),

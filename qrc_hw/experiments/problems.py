@@ -9,10 +9,12 @@ from qrc_hw.experiments.comparison import ComparisonProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.forecast import ForecastProblem
 from qrc_hw.experiments.problem import Problem
+from qrc_hw.experiments.regression import RegressionProblem
 from qrc_hw.experiments.screen import ScreenProblem
 
 PROBLEMS: dict[type[tasks.Task], type[Problem[Any]]] = {
     tasks.Classify: ClassificationProblem,
+    tasks.Regress: RegressionProblem,
     tasks.Forecast: ForecastProblem,
     tasks.Screen: ScreenProblem,
     tasks.Compare: ComparisonProblem,

@@ -9,7 +9,7 @@ from qrc_hw.experiments.problems import problem_of
 
 
 def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False) -> Any:
-    """Classify, forecast, screen or compare, as the experiment says. No file is written.
+    """Classify, regress, forecast, screen or compare, as the experiment says. No file is written.
 
     Args:
         engine: in place of the experiment's own, such as a `SamplerEngine`.

@@ -19,7 +19,7 @@ from qrc_hw.experiments.experiment import PRESETS, Experiment
 from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text
-from qrc_hw.experiments.tasks import Classify
+from qrc_hw.experiments.tasks import Supervised
 from qrc_hw.formats import StoredExperiment, StoredExperimentV1
 from qrc_hw.model.bases import describe_bases
 from qrc_hw.model.feed import Feed
@@ -90,7 +90,7 @@ def load_experiment(folder: RunFolder) -> Experiment:
         if experiment.task.reads_series:
             data = SeriesSet.from_arrays(arrays, stored["source"])
         else:
-            is_labelled = isinstance(experiment.task, Classify)
+            is_labelled = isinstance(experiment.task, Supervised)
             data = SignalSet.from_arrays(arrays, stored["source"], is_labelled)
     return replace(experiment.with_data(data), run_folder=folder.path)
 

@@ -18,9 +18,9 @@ from qrc_hw.errors import (
 )
 from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
 from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
-from qrc_hw.experiments.reservoirs import ReservoirSetting
 from qrc_hw.model.families import Family
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.reservoir_setting import ReservoirSetting
 from qrc_hw.sampling.plan import MAX_SHOTS, SIMULATED_SHOTS
 
 # Groups of an experiment's settings.
@@ -57,8 +57,8 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Classify(Task):
-    """Train and score a classifier, beside the exact engine and classical baselines.
+class Supervised(Task):
+    """Train and score a readout, beside the exact engine and classical baselines.
 
     Args:
         n_splits: how many random 70/30 splits to score on, unless there is a test file.
@@ -66,10 +66,24 @@ class Classify(Task):
 
     n_splits: int = 10
 
-    kind = "classify"
+    kind: ClassVar[str]
 
     def __post_init__(self) -> None:
         check_integer("n_splits", self.n_splits, 1, 1000)
+
+
+@dataclass(frozen=True)
+class Classify(Supervised):
+    """Tell classes of signals apart. It takes `n_splits`, as `Supervised` does."""
+
+    kind = "classify"
+
+
+@dataclass(frozen=True)
+class Regress(Supervised):
+    """Predict one number for each signal. It takes `n_splits`, as `Supervised` does."""
+
+    kind = "regress"
 
 
 @dataclass(frozen=True)
@@ -382,4 +396,8 @@ class Reproduce(Task):
     ignores = _MODEL | _LEARNING | _ENGINE
 
 
-TASKS = {task.kind: task for task in Task.__subclasses__()}
+TASKS = {
+    task.kind: task
+    for task in (*Supervised.__subclasses__(), *Task.__subclasses__())
+    if task is not Supervised
+}

@@ -10,7 +10,7 @@ from optuna import Trial
 
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
-from qrc_hw.errors import InputError, check_positive
+from qrc_hw.errors import InputError
 from qrc_hw.experiments.budget import FEWEST_SHOTS, WindowBudget
 from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import Experiment
@@ -18,7 +18,7 @@ from qrc_hw.experiments.saved_scores import Scores
 from qrc_hw.experiments.search import Search, require_rehearsal
 from qrc_hw.experiments.tasks import Classify
 from qrc_hw.experiments.window_space import WindowSpace, shortest_run
-from qrc_hw.learning.baselines import baselines
+from qrc_hw.learning.baselines import baseline_classifier, baseline_features
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.readouts import ridge_classifier
@@ -41,31 +41,27 @@ class WindowSearch(Search):
         folder: Path | None,
     ) -> None:
         if not isinstance(experiment.protocol, Windows):
-            raise InputError("tuning needs the window protocol")
+            raise InputError("tuning needs windows at one time scale, as in --preset hardware")
         require_rehearsal(experiment)
         experiment = experiment.with_data()
-        if not experiment.data.load_signals(experiment.seed).splits:
+        if not experiment.load_signals().splits:
             experiment = replace(experiment, task=Classify(n_splits=1))
         problem = ClassificationProblem(experiment)
         super().__init__(experiment, folder)
-        ((train, test),) = problem.data.splits
+        ((train, _),) = problem.data.splits
         chosen = train[at_most(_MOST_SIGNALS, problem.labels[train], experiment.seed)]
         self._signals = [problem.data.signals[index] for index in chosen]
         self._labels, self.n_validated = problem.labels[chosen], len(chosen)
+        self._groups = None if problem.data.groups is None else problem.data.groups[chosen]
 
         start = replace(experiment, device=experiment.rehearsed_device)
         engine = start.engine()
         assert isinstance(engine, EmulatorEngine)
         problem.check(engine)
-        self.budget = budget = WindowBudget(
-            check_positive("max_qpu_seconds", max_qpu_seconds),
-            self._signals[0].shape[1],
-            engine.plan(experiment.reservoir).tiles,
-            (len(train), len(test)),
-        )
+        self.budget = budget = WindowBudget.of(problem, max_qpu_seconds)
         shortest = shortest_run(problem.data.signals)
         self._space = WindowSpace(start, fixed, budget, self._signals, shortest)
-        settled = replace(start, protocol=problem.feature_maps[0].protocol)
+        settled = replace(start, protocol=problem.feature_map.protocol)
         fits = budget.needed(settled) <= budget.seconds
         if not (untuned := settled if fits else self._space.fitted(settled, budget, 1 / 2)):
             raise InputError(
@@ -93,15 +89,19 @@ class WindowSearch(Search):
         return smaller.with_most_windows(fewer_shots, windows.n_windows)
 
     def baselines(self, best: Experiment) -> dict[str, float]:
-        readouts = baselines(self._signals, self._feature_map(best))
-        return {name: self._validated(*each)["accuracy"] for name, each in readouts.items()}
+        return {
+            name: self._validated(features, baseline_classifier(name, best.readout))["accuracy"]
+            for name, features in baseline_features(self._signals, self._feature_map(best))
+        }
 
     def _feature_map(self, experiment: Experiment) -> FeatureMap:
         settings = (experiment.reservoir, experiment.protocol, experiment.input_scaling)
         return FeatureMap.fit(*settings, self._signals, experiment.observables)
 
     def _validated(self, features: np.ndarray, classifier: Any) -> Scores:
-        accuracy, loss = cross_validated(features, self._labels, classifier, self._start.seed)
+        accuracy, loss = cross_validated(
+            features, self._labels, classifier, self._start.seed, self._groups
+        )
         return {"accuracy": accuracy, "loss": loss}
 
     def _least_budget(self, settled: Experiment, fixed: Collection[str]) -> int:

@@ -1,6 +1,6 @@
-"""Classical classifiers that see the same scaled signals as the reservoir."""
+"""Classical methods that see the same scaled signals as the reservoir."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 
 import numpy as np
@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from qrc_hw.learning.features import FeatureMap, pool_signal
+from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.gaps import present_steps
-from qrc_hw.learning.protocols import Windows
-from qrc_hw.learning.readouts import ridge_classifier
+from qrc_hw.learning.protocols import Continuous
+from qrc_hw.learning.readouts import DEFAULT_READOUT, ridge_classifier, ridge_regressor
 from qrc_hw.learning.scaling import Signals, scale
 
 DESCRIPTIONS = {
@@ -22,13 +22,14 @@ DESCRIPTIONS = {
     "raw": "ridge on raw samples",
     "window_products": "same windows, products of values",
     "window_random": "same windows, random features",
+    "mean": "mean of the training set",
 }
 
 
-def baselines(
+def baseline_features(
     signals: Signals, feature_map: FeatureMap
-) -> dict[str, tuple[np.ndarray, BaseEstimator]]:
-    """Each baseline's features and its unfitted classifier.
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each baseline's name and features, one at a time.
 
     The spectrum and the raw samples need one length and no gaps, so for them signals are
     stretched, and gaps bridged by straight lines.
@@ -38,18 +39,35 @@ def baselines(
     length = int(np.median([present[-1] + 1 for present in steps]))
     aligned = np.array([_stretched(*pair, length) for pair in zip(signals, steps, strict=True)])
     power = periodogram(aligned, window="hann", axis=1)[1]
-    # On one feature, ridge cannot single out a middle class; logistic regression can.
-    threshold = make_pipeline(StandardScaler(), LogisticRegression(C=100, max_iter=1000))
-    found = {
-        "std": (np.array([np.nanstd(signal, axis=0) for signal in signals]), threshold),
-        "spectrum": (np.log(power + 1e-12).reshape(len(signals), -1), ridge_classifier()),
-        "raw": (aligned.reshape(len(signals), -1), ridge_classifier()),
-    }
-    if isinstance(feature_map.protocol, Windows):
-        random = partial(_random_features, count=len(feature_map.observables))
-        found["window_products"] = _pooled(signals, feature_map, _products), ridge_classifier()
-        found["window_random"] = _pooled(signals, feature_map, random), ridge_classifier()
-    return found
+    yield "std", np.array([np.nanstd(signal, axis=0) for signal in signals])
+    yield "spectrum", np.log(power + 1e-12).reshape(len(signals), -1)
+    yield "raw", aligned.reshape(len(signals), -1)
+    if not isinstance(feature_map.protocol, Continuous):
+        yield "window_products", _pooled(signals, feature_map, _products)
+        yield "window_random", random_window_features(signals, feature_map)
+
+
+def random_window_features(scaled: Signals, feature_map: FeatureMap) -> np.ndarray:
+    """The reservoir's windows and pooling, with a random feature for each of its observables."""
+    random = partial(_random_features, count=len(feature_map.observables))
+    return _pooled(scaled, feature_map, random)
+
+
+def baseline_classifier(name: str, readout: str) -> BaseEstimator:
+    """For the baseline of this name, beside a reservoir with this kind of readout."""
+    if name == "std":  # on one feature, ridge cannot single out a middle class
+        return make_pipeline(StandardScaler(), LogisticRegression(C=100, max_iter=1000))
+    return ridge_classifier(_fair(readout))
+
+
+def baseline_regressor(readout: str) -> BaseEstimator:
+    """For any baseline beside a reservoir with this kind of readout."""
+    return ridge_regressor(_fair(readout))
+
+
+def _fair(readout: str) -> str:
+    """The paper's fixed penalty suits its own features alone."""
+    return DEFAULT_READOUT if readout == "paper" else readout
 
 
 def _pooled(
@@ -58,8 +76,8 @@ def _pooled(
     """Features from the reservoir's own windows and pooling, with `read` in its place."""
 
     def features(signal: np.ndarray) -> np.ndarray:
-        readings = [(cut, read(cut.pieces(signal))) for cut in feature_map.cuts]
-        return np.concatenate([pool_signal(cut, values, 0 * values) for cut, values in readings])
+        readings = ((cut, read(cut.pieces(signal))) for cut in feature_map.cuts)
+        return np.concatenate([cut.pool(values, 0 * values) for cut, values in readings])
 
     return np.array([features(signal) for signal in signals])
 

@@ -1,8 +1,10 @@
 """scikit-learn estimators.
 
-X is (n_signals, n_steps[, n_channels]), or a list of any lengths. NaN or a masked value is a gap.
+X is (n_signals, n_steps[, n_channels]), aeon's (n_signals, n_channels, n_steps), or a list of
+signals of any lengths. NaN or a masked value is a gap.
 """
 
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
@@ -10,35 +12,39 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, clone
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, scales_reservoir
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.protocols import Protocol, Windows
+from qrc_hw.learning.layout import channel_axis_for, channel_axis_of, steps_first
+from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Protocol, Windows
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
+from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import (
     DEFAULT_SCALING,
     InputScaling,
     Signals,
     depends_on_training_data,
-    signal_list,
+    settled_scaling,
 )
+from qrc_hw.learning.sklearn_input import checked_array, checked_y
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.reservoir_setting import ReservoirSetting
+from qrc_hw.settings import nested, updated
 
-DEFAULT_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)
-_DEFAULTS: dict[str, Any] = {
-    "reservoir": DEFAULT_RESERVOIR,
-    "protocol": Windows(),
-    "engine": ExactEngine(),
-}
+_PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from those before it
 
 
 class _ReservoirEstimator(BaseEstimator):
+    _needs_sizes = False  # whether the answer may lie in how large a signal is
+
     def __init__(
         self,
         reservoir: Reservoir | None = None,
@@ -46,27 +52,36 @@ class _ReservoirEstimator(BaseEstimator):
         engine: Engine | None = None,
         input_scaling: InputScaling = DEFAULT_SCALING,
         observables: ObservableChoice = DEFAULT_OBSERVABLES,
+        channel_axis: int | None = None,
     ) -> None:
         self.reservoir = reservoir
         self.protocol = protocol
         self.engine = engine
         self.input_scaling = input_scaling
         self.observables = observables
+        self.channel_axis = channel_axis
 
     def set_params(self, **params: Any) -> Self:
-        """Also takes fields of the parts, such as `protocol__n_windows` or `engine__shots`."""
-        nested: dict[str, dict[str, Any]] = {}
+        """Also takes the settings of the parts, such as `protocol__n_windows` or `engine__shots`.
+
+        A reservoir has those of an experiment file, such as `reservoir__delta`,
+        `reservoir__n_sites` and `reservoir__dissipation__dephasing`. If no protocol is given,
+        `protocol__lengths`, `__stride` and `__n_segments` are those of `Windows`.
+        """
+        changes: dict[str, dict[str, Any]] = {part: {} for part in _PARTS}
         for key in list(params):
             part, _, name = key.partition("__")
-            if name and part in _DEFAULTS:
-                nested.setdefault(part, {})[name] = params.pop(key)
+            if name and part in _PARTS:
+                changes[part][name.replace("__", ".")] = params.pop(key)
         super().set_params(**params)
-        for part, changes in nested.items():
-            value = self._part(part)
-            known = [field.name for field in fields(value)] if is_dataclass(value) else []
-            for name in changes:
-                check_choice(f"a parameter of {part}", name, known)
-            setattr(self, part, replace(value, **changes))
+        if changes["engine"]:
+            self.engine = _with_fields("engine", self._engine(), changes["engine"])
+        if self.protocol is None and not TIME_SCALE_SETTINGS.isdisjoint(changes["protocol"]):
+            self.protocol = Windows()
+        if changes["protocol"]:
+            self.protocol = _with_fields("protocol", self._protocol(), changes["protocol"])
+        if changes["reservoir"]:
+            self.reservoir = _changed_reservoir(self._reservoir(), changes["reservoir"])
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -75,46 +90,89 @@ class _ReservoirEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _part(self, name: str) -> Any:
-        return _DEFAULTS[name] if getattr(self, name) is None else getattr(self, name)
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "feature_map_")
 
-    def _fit_features(self, signals: Signals) -> None:
-        if getattr(self.engine, "costs_qpu_time", False):
-            _require_same_circuits_in_every_fold(
-                self._part("protocol"), self.input_scaling, signals
-            )
+    def _engine(self) -> Engine:
+        return ExactEngine() if self.engine is None else self.engine
+
+    def _is_paid(self) -> bool:
+        return getattr(self.engine, "costs_qpu_time", False)
+
+    def _protocol(self) -> Protocol:
+        if self.protocol is not None:
+            return self.protocol
+        return Windows() if self._is_paid() else Scales()  # which takes many times the circuits
+
+    def _reservoir(self, n_channels: int = 1) -> Reservoir:
+        if self.reservoir is not None:
+            return self.reservoir
+        is_scales = isinstance(self._protocol(), Scales)
+        return scales_reservoir(n_channels) if is_scales else DEFAULT_RESERVOIR
+
+    def _fit_features(self, X: Any) -> Signals:
+        """Returns the checked signals."""
+        X = checked_array(X)
+        axis = self.channel_axis
+        if axis is None:
+            axis = channel_axis_of(X, getattr(self.reservoir, "n_sites", USUAL_SITES))
+        signals, protocol = steps_first(X, axis), self._protocol()
+        scaling = settled_scaling(
+            self.input_scaling, self._needs_sizes or isinstance(protocol, Scales)
+        )
+        if self._is_paid():
+            _require_same_circuits_in_every_fold(protocol, scaling, signals)
         feature_map = FeatureMap.fit(
-            self._part("reservoir"),
-            self._part("protocol"),
-            self.input_scaling,
+            self._reservoir(signals[0].shape[1]),
+            protocol,
+            scaling,
             signals,
             self.observables,
+            getattr(self.engine, "shots", None) is not None,
         )
         feature_map.check(signals)
-        self.feature_map_ = feature_map
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if _is_table(signals):
+            validate_data(self, _as_table(X, signals), skip_check_array=True)
+        self.feature_map_, self.channel_axis_ = feature_map, axis
+        return signals
 
-    def _features(self, X: ArrayLike | Signals) -> np.ndarray:
+    def _features(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.feature_map_.transform(signal_list(X), self._part("engine"))
+        X = checked_array(X)
+        axis = self.channel_axis_ or channel_axis_for(X, self.feature_map_.n_channels)
+        signals = steps_first(X, axis)
+        self.feature_map_.check(signals)  # first, since its messages say more
+        if _is_table(signals) and hasattr(self, "n_features_in_"):
+            # Another length is fine, unless one of the two does not even fill a window.
+            lengths = {len(signals[0]), self.n_features_in_}
+            if len(lengths) == 1 or min(lengths) < self.feature_map_.cuts[0].length:
+                validate_data(self, _as_table(X, signals), reset=False, skip_check_array=True)
+        return self.feature_map_.transform(signals, self._engine())
 
 
 class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
-    """The mean and standard deviation of every observable, over a signal's readings.
+    """Each signal's readings from a reservoir, pooled into one row of features.
 
     Args:
-        reservoir: by default a closed AAH chain of 8 sites with Δ = 0.5.
-        protocol: `Windows()` by default, or `Continuous()`.
+        reservoir: by default a closed AAH chain of 8 sites that suits the protocol. For `Scales`
+            it has a site for each channel, if those are more.
+        protocol: `Scales`, `Windows` or `Continuous`. By default `Scales()`, except on an engine
+            that spends QPU time, where it is the far cheaper `Windows()`.
         engine: `ExactEngine()` by default.
         input_scaling: what is mapped to [−1, 1]. "per_signal": each channel of each signal, as in
             the paper. "per_channel": each channel's range in the training data. (low, high): that
-            range. None: signals are used as given. "auto": per signal for one channel, and per
-            channel for several.
+            range. None: signals are used as given. "auto": per channel for `Scales`, a regression
+            or several channels, and otherwise per signal.
         observables: as for `Engine.run`.
+        channel_axis: 2 for (signals, steps, channels), or 1 for aeon's (signals, channels, steps).
+            By default it follows from the shape, and a shape that could be either is refused.
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Fit the scaling and the default windows to these signals. No circuit runs yet."""
-        self._fit_features(signal_list(X))
+        self._fit_features(X)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -122,7 +180,7 @@ class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
         return self._features(X)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """A name for each feature: its window, segment, statistic, node and observable."""
+        """A name for each feature: its kind of window, statistic, node and observable."""
         check_is_fitted(self)
         return np.array(self.feature_map_.names(), dtype=object)
 
@@ -136,8 +194,9 @@ class _Predictor(_ReservoirEstimator):
         input_scaling: InputScaling = DEFAULT_SCALING,
         readout: BaseEstimator | None = None,
         observables: ObservableChoice = DEFAULT_OBSERVABLES,
+        channel_axis: int | None = None,
     ) -> None:
-        super().__init__(reservoir, protocol, engine, input_scaling, observables)
+        super().__init__(reservoir, protocol, engine, input_scaling, observables, channel_axis)
         self.readout = readout
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -145,36 +204,50 @@ class _Predictor(_ReservoirEstimator):
         features = self._features(X)
         return self.readout_.predict(features)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "readout_")
+
     def _fit(self, X: ArrayLike, targets: np.ndarray, default: BaseEstimator) -> None:
-        signals = signal_list(X)
+        readout = clone(default if self.readout is None else self.readout)
+        self.__dict__.pop("readout_", None)  # a fit that fails must not leave it with new features
+        signals = self._fit_features(X)
         if len(signals) != len(targets):
             raise InputError(f"X holds {len(signals)} signals, but y has {len(targets)} values")
-        readout = clone(default if self.readout is None else self.readout)
-        self._fit_features(signals)
-        self.readout_ = readout.fit(self._features(signals), targets)
+        self.readout_ = readout.fit(self.feature_map_.transform(signals, self._engine()), targets)
+
+
+def _readout_has(method: str) -> Callable[[_Predictor], bool]:
+    return lambda model: model.readout is None or hasattr(model.readout, method)
 
 
 class ReservoirClassifier(ClassifierMixin, _Predictor):
     """Tells classes of signals apart by their `ReservoirFeatures`, whose arguments it takes.
 
     Args:
-        readout: any scikit-learn classifier. By default ridge on standardised features, with its
-            penalty chosen by leave-one-out on the training signals.
+        readout: any scikit-learn classifier. By default ridge on standardised features. Its
+            penalty and its probabilities come from leave-one-out on the training signals.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Run the signals through the engine, and train the readout on their labels."""
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(checked_y(y), warn=True)
         check_classification_targets(labels)
         require_classes(labels)
-        self._fit(X, labels, ridge_classifier())
+        self._fit(X, labels, ridge_classifier("signed"))
         self.classes_ = self.readout_.classes_
         return self
 
+    @available_if(_readout_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The readout's score for each class or, with two classes, for the second one."""
         features = self._features(X)
         return self.readout_.decision_function(features)
+
+    @available_if(_readout_has("predict_proba"))
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        features = self._features(X)
+        return self.readout_.predict_proba(features)
 
 
 class ReservoirRegressor(RegressorMixin, _Predictor):
@@ -185,13 +258,46 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
             penalty chosen by leave-one-out on the training signals.
     """
 
+    _needs_sizes = True
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Run the signals through the engine, and train the readout on their targets."""
-        targets = as_real_array(y, "y")
+        targets = as_real_array(checked_y(y), "y")
         if targets.ndim not in (1, 2) or not np.isfinite(targets).all():
             raise InputError("y must hold a finite number, or a row of them, for each signal")
-        self._fit(X, targets, ridge_regressor())
+        self._fit(X, targets, ridge_regressor("signed"))
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _is_table(signals: Signals) -> bool:
+    """Whether they have a column for each step, which scikit-learn counts as their features."""
+    return {signal.shape for signal in signals} == {(len(signals[0]), 1)}
+
+
+def _as_table(X: Any, signals: Signals) -> Any:
+    """A data frame stays one, for its headings."""
+    return X if hasattr(X, "columns") else [signal[:, 0] for signal in signals]
+
+
+def _with_fields(name: str, part: Any, changes: dict[str, Any]) -> Any:
+    known = [field.name for field in fields(part)] if is_dataclass(part) else []
+    for key in changes:
+        check_choice(f"a parameter of {name}", key, known)
+    return replace(part, **changes)
+
+
+def _changed_reservoir(reservoir: Reservoir, changes: dict[str, Any]) -> Reservoir:
+    """Its own fields take objects. The other settings go through the rule that built it."""
+    own = {field.name for field in fields(Reservoir)}
+    reservoir = updated(
+        reservoir, ReservoirSetting, nested({k: v for k, v in changes.items() if k not in own})
+    )
+    return replace(reservoir, **{k: v for k, v in changes.items() if k in own})
 
 
 def _require_same_circuits_in_every_fold(
@@ -206,5 +312,5 @@ def _require_same_circuits_in_every_fold(
     if len({protocol.fitted([signal]) for signal in signals}) > 1:
         raise InputError(
             f"these signals differ in length, and the default windows {again}; give Windows its "
-            "lengths, stride and n_segments"
+            "lengths, stride and n_segments, or Scales its strides"
         )

@@ -9,9 +9,8 @@ import numpy as np
 from qrc_hw import progress
 from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
-from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
-from qrc_hw.learning.pooling import pool
-from qrc_hw.learning.protocols import Cut, Protocol
+from qrc_hw.learning.cuts import Cut
+from qrc_hw.learning.protocols import Protocol
 from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
@@ -44,22 +43,31 @@ class FeatureMap:
         scaling: InputScaling,
         training: Signals,
         observables: object = DEFAULT_OBSERVABLES,
+        is_sampled: bool = False,
     ) -> "FeatureMap":
+        """`is_sampled` says whether the engine takes shots, on which default windows may depend."""
         if not isinstance(reservoir, Reservoir):
             raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
         if not isinstance(protocol, Protocol):
-            raise InputError(f"protocol must be Windows() or Continuous(), got {protocol!r}")
+            raise InputError(
+                f"protocol must be Scales(), Windows() or Continuous(), got {protocol!r}"
+            )
         n_channels = training[0].shape[1]
         ends, choice = fit_range(scaling, training), plain_observables(observables)
-        return cls(reservoir, protocol.fitted(training), n_channels, ends, choice)
+        return cls(reservoir, protocol.fitted(training, is_sampled), n_channels, ends, choice)
 
     @cached_property
     def observables(self) -> Observables:
         return observables_of(self.reservoir, self.choice)
 
-    @property
+    @cached_property
     def cuts(self) -> list[Cut]:
         return self.protocol.cuts(self.reservoir.n_nodes)
+
+    @property
+    def cuts_of_each_length(self) -> list[Cut]:
+        """One for each kind of circuit."""
+        return list({cut.length: cut for cut in self.cuts}.values())
 
     def check(self, signals: Signals, names: Sequence[str] | None = None) -> None:
         """Raise InputError, naming the signal by `names` or its index, if one cannot be used."""
@@ -71,7 +79,7 @@ class FeatureMap:
             )
         cut = max(self.cuts, key=lambda cut: cut.span)
         for index, signal in enumerate(signals):
-            if problem := _too_short(signal, cut):
+            if problem := cut.lack(signal):
                 raise InputError(
                     f"signal {names[index] if names else index} is too short: {problem}"
                 )
@@ -83,7 +91,7 @@ class FeatureMap:
 
     def check_engine(self, engine: Engine) -> None:
         """Raise InputError, before any work, if the engine cannot run this model and protocol."""
-        for cut in self.cuts:
+        for cut in self.cuts_of_each_length:
             silence = np.zeros((1, cut.length, self.n_channels))
             engine.check(self.reservoir, Feed(silence, np.array(cut.read_at)), self.observables)
 
@@ -92,14 +100,13 @@ class FeatureMap:
         return sum(map(self._width, self.cuts))
 
     def _width(self, cut: Cut) -> int:
-        return 2 * len(self.observables) * cut.n_nodes * cut.n_segments
+        return len(cut.statistics) * cut.n_nodes * len(self.observables)
 
     def names(self) -> list[str]:
         return [
-            f"{cut.name}_segment{segment + 1}_{statistic}_node{node + 1}_{observable}"
+            f"{cut.name}_{statistic}_node{node + 1}_{observable}"
             for cut in self.cuts
-            for segment in range(cut.n_segments)
-            for statistic in ("mean", "std")
+            for statistic in cut.statistics
             for node in range(self.reservoir.n_nodes - cut.n_nodes, self.reservoir.n_nodes)
             for observable in self.observables.names
         ]
@@ -112,14 +119,16 @@ class FeatureMap:
 
     def pool(self, signals: Signals, traces: Iterable[Trace]) -> np.ndarray:
         """Features, (n_signals, n_features), from the traces of `feeds(signals)`."""
-        blocks = {cut: np.empty((len(signals), self._width(cut))) for cut in self.cuts}
+        features = np.empty((len(signals), self.n_features))
+        edges = np.cumsum([self._width(cut) for cut in self.cuts])[:-1]
+        blocks = dict(zip(self.cuts, np.split(features, edges, axis=1), strict=True))
         with progress.task("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
-                ends = np.cumsum([len(cut.starts(signal)) for signal in signals[rows]])[:-1]
+                ends = np.cumsum([len(cut.positions(signal)) for signal in signals[rows]])[:-1]
                 pairs = zip(np.split(trace.values, ends), np.split(trace.stderr, ends), strict=True)
-                blocks[cut][rows] = [pool_signal(cut, values, stderr) for values, stderr in pairs]
+                blocks[cut][rows] = [cut.pool(values, stderr) for values, stderr in pairs]
                 advance(len(ends) + 1)
-        return np.hstack(list(blocks.values()))
+        return features
 
     def transform(self, signals: Signals, engine: Engine) -> np.ndarray:
         if not isinstance(engine, Engine):
@@ -131,7 +140,7 @@ class FeatureMap:
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
         """In the input and the trace of a signal of this length."""
         per_piece = cut.length * self.n_channels + 2 * len(self.observables) * len(cut.read_at)
-        return per_piece * min(cut.n_pieces, n_steps - cut.span + 1)
+        return per_piece * cut.most_pieces(n_steps)
 
     def _batches(self, signals: Signals) -> Iterator[tuple[Cut, slice]]:
         longest = max(map(len, signals))
@@ -143,23 +152,3 @@ class FeatureMap:
             size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))
             for start in range(0, len(signals), size):
                 yield cut, slice(start, start + size)
-
-
-def _too_short(signal: np.ndarray, cut: Cut) -> str | None:
-    present = present_steps(signal)
-    if (run := longest_run(present)) < cut.span:
-        has = f"{run} samples" if present.all() else f"at most {run} samples between gaps"
-        return f"it has {has}, but the model's windows need {cut.span}"
-    if (n_windows := len(whole_window_starts(present, cut.span))) < cut.n_segments:
-        return (
-            f"it holds {n_windows} window(s) of {cut.span} samples, but the model needs one for "
-            f"each of its {cut.n_segments} segments"
-        )
-    return None
-
-
-def pool_signal(cut: Cut, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
-    """One signal's features, from the readings of its pieces and their standard errors."""
-    rows = (array.reshape(-1, cut.n_nodes * values.shape[-1]) for array in (values, stderr))
-    segments = zip(*(np.array_split(array, cut.n_segments) for array in rows), strict=True)
-    return np.concatenate([pool(*segment) for segment in segments])

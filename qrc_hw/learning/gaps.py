@@ -1,4 +1,4 @@
-"""Where a signal with gaps still has whole windows."""
+"""Signals with gaps: where whole windows are left, and how to bridge the rest."""
 
 import numpy as np
 
@@ -19,3 +19,18 @@ def whole_window_starts(present: np.ndarray, length: int) -> np.ndarray:
 def longest_run(present: np.ndarray) -> int:
     """The most samples in a row."""
     return int(np.diff(np.r_[-1, np.flatnonzero(~present), len(present)]).max()) - 1
+
+
+def without_missing_ends(signal: np.ndarray) -> np.ndarray:
+    """From its first step without a missing value to its last; unchanged if it has none."""
+    present = present_steps(signal)
+    return signal[present.argmax() : len(signal) - present[::-1].argmax()]
+
+
+def bridged(signal: np.ndarray) -> np.ndarray:
+    """With straight lines across the gaps of each channel."""
+    is_missing, steps = np.isnan(signal), np.arange(len(signal))
+    if not is_missing.any():
+        return signal
+    channels = zip(signal.T, ~is_missing.T, strict=True)
+    return np.column_stack([np.interp(steps, steps[has], values[has]) for values, has in channels])

@@ -6,49 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.errors import InputError, check_integer
-from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
+from qrc_hw.errors import check_integer
+from qrc_hw.learning.cuts import Cut, SegmentCut, different_sizes, last_reading
+from qrc_hw.learning.gaps import longest_run, present_steps
+from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import Signals
 
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
 # number of windows.
 _STEPS, _SPAN, _COUNT = 7, 63, 144
-
-
-@dataclass(frozen=True)
-class Cut:
-    """Up to `n_pieces` pieces of each signal, spread evenly, each fed from the initial state.
-
-    A piece has `length` input values, each the mean of `stride` samples. Its readings form
-    rows of `n_nodes`. The rows of all a signal's pieces are pooled, in `n_segments` consecutive
-    groups.
-    """
-
-    name: str
-    length: int
-    n_pieces: int
-    read_at: range
-    n_nodes: int = 1
-    n_segments: int = 1
-    stride: int = 1
-
-    @property
-    def span(self) -> int:
-        """How many samples a piece covers."""
-        return self.length * self.stride
-
-    def starts(self, signal: np.ndarray) -> np.ndarray:
-        """Spread over the positions where a piece meets no gap."""
-        whole = whole_window_starts(present_steps(signal), self.span)
-        chosen = np.linspace(0, len(whole) - 1, min(self.n_pieces, len(whole)))
-        return whole[chosen.round().astype(np.int64)]
-
-    def pieces(self, signal: np.ndarray) -> np.ndarray:
-        """The input values, (n_pieces, length, n_channels)."""
-        firsts = self.starts(signal)[:, None] + self.stride * np.arange(self.length)
-        return (
-            sum((signal[firsts + i] for i in range(1, self.stride)), signal[firsts]) / self.stride
-        )
+# Whoever gives one of these knows the time scale of the signals, and so does not get `Scales`.
+TIME_SCALE_SETTINGS = frozenset({"lengths", "stride", "n_segments", "washout", "horizon"})
 
 
 @dataclass(frozen=True)
@@ -68,14 +36,15 @@ class Continuous:
         check_integer("washout", self.washout, 0)
         check_integer("horizon", self.horizon, 1)
 
-    def fitted(self, signals: Signals) -> "Continuous":
+    def fitted(self, signals: Signals, is_sampled: bool = False) -> "Continuous":
         """Itself, since it has no defaults that depend on the signals."""
         return self
 
     def cuts(self, n_nodes: int) -> list[Cut]:
         """The one piece of each signal that is fed, and its readings."""
         length = self.washout + self.horizon
-        return [Cut("run", length, 1, range(self.washout * n_nodes, length * n_nodes), n_nodes)]
+        read_at = range(self.washout * n_nodes, length * n_nodes)
+        return [SegmentCut("run", length, 1, read_at, n_nodes)]
 
 
 @dataclass(frozen=True)
@@ -112,13 +81,9 @@ class Windows:
         if self.n_segments is not None:
             check_integer("n_segments", self.n_segments, 1, self.n_windows or math.inf)
         if self.lengths is not None:
-            listed = np.atleast_1d(self.lengths).tolist()
-            lengths = tuple(check_integer("a window length", length, 1) for length in listed)
-            if not 0 < len(set(lengths)) == len(lengths):
-                raise InputError(f"lengths must be one or more different lengths, got {lengths}")
-            object.__setattr__(self, "lengths", lengths)
+            object.__setattr__(self, "lengths", different_sizes("lengths", self.lengths))
 
-    def fitted(self, signals: Signals) -> "Windows":
+    def fitted(self, signals: Signals, is_sampled: bool = False) -> "Windows":
         """These windows, with defaults filled in that suit each of these signals.
 
         Short series are mostly aligned shapes, which gain from several lengths and segments. Long
@@ -145,11 +110,11 @@ class Windows:
         """For fitted windows: the pieces that are fed at each length, and their reading."""
         assert isinstance(self.lengths, tuple), "not fitted"
         assert self.n_windows and self.n_segments and self.stride, "not fitted"
-        cuts = []
-        for n in self.lengths:
-            last = range(n * n_nodes - 1, n * n_nodes)
-            cuts.append(Cut(f"window{n}", n, self.n_windows, last, 1, self.n_segments, self.stride))
-        return cuts
+        settings = {"stride": self.stride, "n_segments": self.n_segments}
+        return [
+            SegmentCut(f"window{n}", n, self.n_windows, last_reading(n, n_nodes), **settings)
+            for n in self.lengths
+        ]
 
 
-Protocol = Continuous | Windows
+Protocol = Continuous | Windows | Scales

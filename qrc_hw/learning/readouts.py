@@ -8,8 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
 
-READOUTS = ("cv", "paper")
+READOUTS = ("cv", "signed", "paper")
 DEFAULT_READOUT = "cv"
 PENALTIES = np.logspace(-4, 4, 17)
 
@@ -17,16 +18,25 @@ PENALTIES = np.logspace(-4, 4, 17)
 def ridge_classifier(kind: str = DEFAULT_READOUT) -> BaseEstimator:
     """Ridge on standardised features, with λ chosen by leave-one-out on the training data.
 
-    The "paper" kind has λ = 1e-4 on unscaled features. Its targets of ±1, split at 0, decide as
-    the paper's 0 and 1 do at 0.5.
+    The "signed" kind may also choose a negative λ, which suits many noisy features. The "paper"
+    kind has λ = 1e-4 on unscaled features. Its targets of ±1, split at 0, decide as the paper's
+    0 and 1 do at 0.5.
     """
     check_choice("readout", kind, READOUTS)
     if kind == "paper":
         return RidgeClassifier(alpha=1e-4)
+    if kind == "signed":
+        return SignedRidgeClassifier()
     return make_pipeline(StandardScaler(), RidgeClassifierCV(alphas=PENALTIES))
 
 
-def ridge_regressor() -> BaseEstimator:
+def ridge_regressor(kind: str = DEFAULT_READOUT) -> BaseEstimator:
+    """The kinds are those of `ridge_classifier`."""
+    check_choice("readout", kind, READOUTS)
+    if kind == "paper":
+        return Ridge(1e-4)
+    if kind == "signed":
+        return SignedRidgeRegressor()
     return make_pipeline(StandardScaler(), RidgeCV(alphas=PENALTIES))
 
 

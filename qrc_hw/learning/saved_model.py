@@ -1,4 +1,4 @@
-"""A trained classifier as a plain, versioned JSON file."""
+"""A trained classifier or regressor as a plain, versioned JSON file."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
+from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -16,42 +16,47 @@ from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
 from qrc_hw.errors import InputError
 from qrc_hw.formats import StoredModel, StoredModelV1
-from qrc_hw.learning.estimators import ReservoirClassifier
+from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.layout import channel_axis_for, steps_first
 from qrc_hw.learning.protocols import Protocol
-from qrc_hw.learning.scaling import signal_list
+from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
 from qrc_hw.model.observable_choice import plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import document_text, intact, read_document, write_atomically
 
 FORMAT, VERSION = "qrc-hw model", 2
+_CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
+_RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained classifier that can be saved as JSON. Get one from `from_estimator` or `load`.
+    """A trained classifier or regressor, to save as JSON. Get one from `from_estimator` or `load`.
 
-    It predicts the class whose entry of `features @ weights + offsets` is largest.
+    A regressor predicts `features @ weights + offsets`, and a classifier the class whose entry of
+    that is largest.
 
     Attributes:
         feature_map: the reservoir, protocol, observables and scaling.
         engine: the one that it was trained with.
+        classes: None for a regressor.
     """
 
     feature_map: FeatureMap
     engine: Engine
-    classes: np.ndarray
+    classes: np.ndarray | None
     weights: np.ndarray
     offsets: np.ndarray
 
     @classmethod
     def of(cls, feature_map: FeatureMap, engine: Engine, readout: BaseEstimator) -> Self:
-        """From a fitted ridge classifier, which may follow a StandardScaler."""
+        """From a fitted ridge readout, which may follow a StandardScaler."""
         *scalers, ridge = (
             [step for _, step in readout.steps] if isinstance(readout, Pipeline) else [readout]
         )
-        if not isinstance(ridge, RidgeClassifier | RidgeClassifierCV) or not all(
+        if not isinstance(ridge, _RIDGES) or not all(
             isinstance(step, StandardScaler) and step.with_mean and step.with_std
             for step in scalers
         ):
@@ -60,25 +65,32 @@ class Model:
         for scaler in reversed(scalers):
             weights = weights / scaler.scale_[:, None]
             offsets = offsets - scaler.mean_ @ weights
+        if not isinstance(ridge, _CLASSIFIERS):
+            return cls(feature_map, engine, None, weights, offsets)
         if len(ridge.classes_) == 2:
             weights, offsets = weights * [-1, 1], offsets * [-1, 1]
         return cls(feature_map, engine, ridge.classes_, weights, offsets)
 
     @classmethod
-    def from_estimator(cls, classifier: ReservoirClassifier) -> Self:
-        """From a fitted classifier. Raises InputError unless its readout is a ridge classifier."""
-        check_is_fitted(classifier)
-        return cls.of(
-            classifier.feature_map_, classifier.engine or ExactEngine(), classifier.readout_
-        )
+    def from_estimator(cls, estimator: ReservoirClassifier | ReservoirRegressor) -> Self:
+        """From a fitted estimator. Raises InputError unless its readout is a ridge."""
+        check_is_fitted(estimator)
+        return cls.of(estimator.feature_map_, estimator.engine or ExactEngine(), estimator.readout_)
 
     def predict(self, signals: Any, engine: Engine | None = None) -> np.ndarray:
-        """Each signal's class, by the engine and seed of its training unless another is given."""
-        return self.decide(self.feature_map.transform(signal_list(signals), engine or self.engine))
+        """Each signal's class or number, by the engine and seed of its training or another engine.
+
+        The signals may be in either layout, since the number of channels is known.
+        """
+        checked = steps_first(signals, channel_axis_for(signals, self.feature_map.n_channels))
+        return self.decide(self.feature_map.transform(checked, engine or self.engine))
 
     def decide(self, features: np.ndarray) -> np.ndarray:
-        """The class for each row of features."""
-        return self.classes[(features @ self.weights + self.offsets).argmax(axis=1)]
+        """The answer for each row of features."""
+        scores = features @ self.weights + self.offsets
+        if self.classes is not None:
+            return self.classes[scores.argmax(axis=1)]
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON, in place of any file at this path."""
@@ -93,7 +105,7 @@ class Model:
             "observables": self.feature_map.choice,
             "n_channels": self.feature_map.n_channels,
             "input_range": None if ends is None else ends.tolist(),
-            "classes": self.classes.tolist(),
+            "classes": None if self.classes is None else self.classes.tolist(),
             "offsets": self.offsets.tolist(),
             "weights": self.weights.tolist(),
             "engine": engine_to_dict(self.engine),
@@ -102,7 +114,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """From the file, or from the folder that `classify --out` wrote.
+        """From the file, or from the folder that `--out` wrote.
 
         Raises:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
@@ -119,17 +131,18 @@ class Model:
             )
             feature_map.reservoir.inputs(feature_map.n_channels)
             classes, offsets, weights = (stored[key] for key in ("classes", "offsets", "weights"))
-            if not 2 <= len(set(classes)) == len(classes):
+            if classes is not None and not 2 <= len(set(classes)) == len(classes):
                 raise ValueError("it must list two or more classes, each once")
-            row_lengths = {len(row) for row in [offsets, *weights]}
-            if len(weights) != feature_map.n_features or row_lengths != {len(classes)}:
+            row_lengths = {len(row) for row in [classes or offsets, offsets, *weights]}
+            if len(weights) != feature_map.n_features or len(row_lengths) > 1 or not offsets:
                 raise ValueError("its weights and offsets do not fit its features and classes")
             engine = engine_from_dict(stored["engine"])
-            return cls(feature_map, engine, np.array(classes), np.array(weights), np.array(offsets))
+            classes = None if classes is None else np.array(classes)
+            return cls(feature_map, engine, classes, np.array(weights), np.array(offsets))
 
 
 def model_file(path: Path) -> Path:
-    """The file itself, or the one in the folder that `classify --out` wrote."""
+    """The file itself, or the one in the folder that `--out` wrote."""
     return path / "model.json" if path.is_dir() else path
 
 

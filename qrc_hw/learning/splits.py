@@ -1,16 +1,36 @@
-"""Splits of labelled signals into training and test sets, and the accuracy on each."""
+"""Splits of labelled signals into training and test sets, and a readout's answers on each."""
 
 from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    cross_val_predict,
+)
 
 from qrc_hw.errors import InputError
+from qrc_hw.learning.signed_ridge import score_of_each_class
 from qrc_hw.parallel import one_blas_thread
 
 Split = tuple[np.ndarray, np.ndarray]  # indices of the training and of the test signals
+
+
+def split_predictions(
+    features: Sequence[np.ndarray],
+    labels: np.ndarray,
+    splits: Sequence[Split],
+    model: BaseEstimator,
+) -> list[np.ndarray]:
+    """For each split's test signals, from one set of features, or one for each split."""
+    with one_blas_thread():
+        return [
+            clone(model).fit(x[train], labels[train]).predict(x[test])
+            for (train, test), x in zip(splits, cycle(features))
+        ]
 
 
 def split_accuracies(
@@ -19,34 +39,44 @@ def split_accuracies(
     splits: Sequence[Split],
     model: BaseEstimator,
 ) -> np.ndarray:
-    """The test accuracy of each split, from one set of features, or one for each split."""
-    with one_blas_thread():
-        scores = [
-            clone(model).fit(x[train], labels[train]).score(x[test], labels[test])
-            for (train, test), x in zip(splits, cycle(features))
-        ]
-    return np.array(scores)
+    """The test accuracy of each split, with the arguments of `split_predictions`."""
+    return accuracies_of(split_predictions(features, labels, splits, model), labels, splits)
+
+
+def accuracies_of(
+    predictions: Sequence[np.ndarray], labels: np.ndarray, splits: Sequence[Split]
+) -> np.ndarray:
+    """The share of right answers in each split."""
+    pairs = zip(predictions, splits, strict=True)
+    return np.array([np.mean(predicted == labels[test]) for predicted, (_, test) in pairs])
 
 
 def cross_validated(
-    features: np.ndarray, labels: np.ndarray, model: BaseEstimator, seed: int
+    features: np.ndarray,
+    labels: np.ndarray,
+    model: BaseEstimator,
+    seed: int,
+    groups: np.ndarray | None = None,
 ) -> tuple[float, float]:
     """The accuracy over up to five stratified folds, and the squared hinge loss.
 
     That loss also falls as right answers get safer, so it ranks settings that are all accurate.
     """
-    classes, truth, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    classes, truth = np.unique(labels, return_inverse=True)
+    units = np.arange(len(labels)) if groups is None else groups
+    counts = np.array([len(np.unique(units[truth == index])) for index in range(len(classes))])
     if counts.min() < 3:
         raise InputError(
             f"the label {classes[counts.argmin()].item()!r} has only {counts.min()} training "
-            "signal(s), and validating needs at least 3"
+            f"{'signal' if groups is None else 'group'}(s), and validating needs at least 3"
         )
-    folds = StratifiedKFold(min(5, counts.min()), shuffle=True, random_state=seed % 2**32)
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    folds = splitter(min(5, counts.min()), shuffle=True, random_state=seed % 2**32)
     with one_blas_thread():
-        scores = cross_val_predict(model, features, truth, cv=folds, method="decision_function")
-    if scores.ndim == 1:
-        scores = np.column_stack([-scores, scores])
-    is_right = truth[:, None] == np.arange(len(classes))
+        found = cross_val_predict(
+            model, features, truth, groups=groups, cv=folds, method="decision_function"
+        )
+    scores, is_right = score_of_each_class(found), truth[:, None] == np.arange(len(classes))
     margins = (scores[is_right] - np.where(is_right, -np.inf, scores).max(axis=1)) / 2
     return float(np.mean(margins > 0)), float(np.mean((1 - margins).clip(min=0) ** 2))
 
@@ -58,14 +88,77 @@ def at_most(n_signals: int, labels: np.ndarray, seed: int) -> np.ndarray:
     return np.sort(np.concatenate([own[: max(5, round(share * len(own)))] for own in members]))
 
 
-def random_splits(labels: np.ndarray, seed: int, n_splits: int = 10) -> list[Split]:
-    """Stratified, with 30% of the signals to test."""
+def random_splits(
+    labels: np.ndarray,
+    seed: int,
+    n_splits: int = 10,
+    groups: np.ndarray | None = None,
+    keeps_some_back: bool = False,
+) -> list[Split]:
+    """Stratified, with 30% of the signals to test, or of the groups, which then stay whole.
+
+    Args:
+        keeps_some_back: whether some signals are for training in every split. What is fitted to
+            them alone serves all the splits, so that no signal has to be run twice.
+    """
+    if groups is None:
+        group_of, strata = np.arange(len(labels)), labels
+        _require_two_of_each(labels, "signal")
+    else:
+        group_of, strata = _group_strata(labels, groups)
+    n_test = max(len(np.unique(strata)), round(0.3 * len(strata)))
+    splitter = StratifiedShuffleSplit(n_splits, test_size=n_test, random_state=seed % 2**32)
+    splits = list(splitter.split(strata, strata))
+    if keeps_some_back:
+        splits = _with_some_kept_back(splits, strata)
+    if groups is None:
+        return splits
+    in_test = (np.isin(group_of, test) for _, test in splits)
+    return [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested)) for is_tested in in_test]
+
+
+def never_tested(splits: Sequence[Split]) -> np.ndarray:
+    """The signals that are for training in every split."""
+    return np.setdiff1d(splits[0][0], np.concatenate([test for _, test in splits]))
+
+
+def _group_strata(labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each signal's group as a number, and each group's label if every group has just one."""
+    _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    if len(firsts) < 2:
+        raise InputError("all signals are in one group, so none is left to test on")
+    is_pure = (labels == labels[firsts][group_of]).all()
+    strata = labels[firsts] if is_pure else np.zeros(len(firsts))
+    classes, truth = np.unique(labels, return_inverse=True)
+    _require_two_of_each(classes[np.unique([truth, group_of], axis=1)[0]], "group")
+    return group_of, strata
+
+
+def _require_two_of_each(labels: np.ndarray, unit: str) -> None:
     classes, counts = np.unique(labels, return_counts=True)
     if counts.min() < 2:
         raise InputError(
-            f"only one signal has the label {classes[counts.argmin()].item()!r}, so it cannot be "
+            f"only one {unit} has the label {classes[counts.argmin()].item()!r}, so it cannot be "
             "both trained on and tested; every class needs at least two"
         )
-    n_test = max(len(classes), round(0.3 * len(labels)))
-    splitter = StratifiedShuffleSplit(n_splits, test_size=n_test, random_state=seed % 2**32)
-    return list(splitter.split(labels, labels))
+
+
+def _with_some_kept_back(splits: list[Split], strata: np.ndarray) -> list[Split]:
+    """A tenth of each stratum, or up to a quarter where that is under eight signals in all.
+
+    Where one of them would be tested, a training signal of its stratum takes its place.
+    """
+    share, first = np.clip(8 / len(strata), 0.1, 0.25), splits[0][0]
+    is_kept = np.zeros(len(strata), bool)
+    for stratum in np.unique(strata):
+        own = first[strata[first] == stratum]
+        is_kept[own[: max(1, round(share * np.count_nonzero(strata == stratum)))]] = True
+    changed = []
+    for train, test in splits:
+        is_tested = np.isin(np.arange(len(strata)), test) & ~is_kept
+        for stratum, count in zip(
+            *np.unique(strata[test[is_kept[test]]], return_counts=True), strict=True
+        ):
+            is_tested[train[(strata[train] == stratum) & ~is_kept[train]][:count]] = True
+        changed.append((np.flatnonzero(~is_tested), np.flatnonzero(is_tested)))
+    return changed

@@ -25,6 +25,28 @@ def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:
     return float(found.confidence_interval.low), float(found.confidence_interval.high)
 
 
+def clustered_rms_interval(errors: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
+    """The 95% percentile interval of an rms, with whole clusters of errors drawn again.
+
+    With few clusters it is too narrow. A single one says nothing of its spread, so its errors are
+    drawn one by one.
+    """
+    names, codes = np.unique(clusters, return_inverse=True)
+    if len(names) == 1:
+        codes = np.arange(len(errors))
+    squares, counts = np.bincount(codes, errors**2), np.bincount(codes)
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(len(counts), size=len(counts)) for _ in range(2000))
+    means = [squares[draw].sum() / counts[draw].sum() for draw in draws]
+    low, high = np.sqrt(np.quantile(means, [0.025, 0.975]))
+    return float(low), float(high)
+
+
+def r_squared(rmse: float, truth: np.ndarray) -> float | None:
+    """The share of the variance of `truth` that is explained; None if it does not vary."""
+    return float(1 - rmse**2 / truth.var()) if np.ptp(truth) > 0 else None
+
+
 def t_interval(values: ArrayLike) -> tuple[float, float]:
     """Student's 95% interval of the mean of independent values."""
     array = np.asarray(values)

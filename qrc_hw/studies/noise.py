@@ -67,8 +67,8 @@ def noise_study(
                         "scale": scale,
                         "mitigation": mitigation,
                         "feature_error": rms(np.subtract(run.features, noiseless.features)),
-                        "accuracy": run.accuracies.mean(),
-                        "exact_accuracy": exact.accuracies.mean(),
+                        "accuracy": run.score,
+                        "exact_accuracy": exact.score,
                     }
                 )
                 advance(1)

@@ -12,9 +12,10 @@ from qrc_hw.devices.device import Device
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_integer, checked_sweep
-from qrc_hw.experiments.classification import ClassificationProblem, Scored
+from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.presets import PRESET_CHANGES
+from qrc_hw.experiments.supervised import ScoredRun
 from qrc_hw.experiments.tasks import ShotsStudy
 from qrc_hw.learning.statistics import log_slope, rms
 from qrc_hw.sampling.plan import Plan
@@ -50,13 +51,13 @@ def shots_study(
         for engine in (replace(experiment, shots=shots[-1]).engine("emulator"), ExactEngine()):
             problems[name].check(engine)
 
-    def repeated(problem: ClassificationProblem, count: int | None) -> list[Scored]:
+    def repeated(problem: ClassificationProblem, count: int | None) -> list[ScoredRun]:
         sampled = replace(problem.experiment, shots=count)
         return [problem.evaluate(sampled.engine("emulator", seed + i)) for i in range(repeats)]
 
     with progress.task("shots", len(experiments) * len(shots)) as advance:
         for name, problem in problems.items():
-            exact = problem.evaluate(ExactEngine()).accuracies.mean()
+            exact = problem.evaluate(ExactEngine()).score
             limits = [run.features for run in repeated(problem, None)]
             for count in shots:
                 runs = repeated(problem, count)
@@ -67,7 +68,7 @@ def shots_study(
                         "shots": count,
                         "qpu_seconds": cost.get("qpu_seconds", np.nan),
                         "feature_error": rms(np.subtract([run.features for run in runs], limits)),
-                        "accuracy": np.mean([run.accuracies for run in runs]),
+                        "accuracy": np.mean([run.score for run in runs]),
                         "exact_accuracy": exact,
                     }
                 )

@@ -159,4 +159,4 @@ def best_on_device(table: pd.DataFrame) -> Trotter:
 def _accuracy(experiment: Experiment, trotter: Trotter) -> float:
     once_a_step = replace(experiment, reservoir=replace(experiment.reservoir, n_nodes=1))
     scored = ClassificationProblem(once_a_step).evaluate(EmulatorEngine(trotter, None))
-    return float(scored.accuracies.mean())
+    return scored.score

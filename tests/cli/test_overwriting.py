@@ -20,6 +20,7 @@ STUDY = ["--device", "fake_manila", "--shots", 4, *FEW]
 # The kind of input, the other arguments, and a file that the command writes.
 COMMANDS = {
     "classify": ("signals", ["--engine", "exact", "--test", "test.tsv", *FEW], "predictions.csv"),
+    "regress": ("signals", ["--engine", "exact", "--test", "test.tsv", *FEW], "predictions.csv"),
     "predict": ("signals", [], "predictions.csv"),
     "forecast": ("series", ["--sites", 3, "--window", 2, "--kappa", 1], "forecast.csv"),
     "screen": ("series", ["--sites", 3, "--surrogates", 20], "screen.csv"),

@@ -16,6 +16,7 @@ NOISY = "--sites 3 --device fake_manila --seed 3"
 STUDY = f"logistic --n-per-class 3 --n-windows 4 {NOISY}"
 COMMANDS = {
     "classify": f"classify a.tsv --test b.tsv --n-windows 4 --shots 8 {NOISY}",
+    "regress": f"regress logistic --n-per-class 4 --n-windows 4 --shots 8 {NOISY}",
     "predict": "predict model.json a.tsv",
     "forecast": f"forecast narma --length 200 --window 2 --engine emulator {NOISY}",
     "screen": "screen x.txt --surrogates 20 --sites 3 --seed 3",

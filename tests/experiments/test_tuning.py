@@ -78,7 +78,7 @@ def test_without_a_test_file_it_sets_signals_aside_and_scores_on_those(cli, seen
         (["--max-qpu-seconds", 3], "needs at least"),
         (["--max-qpu-seconds", -1], "must be positive"),
         (["--device", "none"], "needs a device"),
-        (["--preset", "paper"], "needs the window protocol"),
+        (["--preset", "paper"], "needs windows at one time scale"),
         (["--trials", 0], "at least 1"),
     ],
 )

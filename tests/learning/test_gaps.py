@@ -39,7 +39,7 @@ def test_masked_values_never_reach_a_feature(as_list):
 
 
 def test_a_signal_too_short_for_the_models_windows_is_named():
-    classifier = qrc.ReservoirClassifier(RESERVOIR).fit(X, Y)
+    classifier = qrc.ReservoirClassifier(RESERVOIR, qrc.Windows()).fit(X, Y)
     with pytest.raises(qrc.InputError, match=r"has 5 samples.* need \d+"):
         classifier.predict(X[:, :5])
 

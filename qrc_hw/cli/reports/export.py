@@ -14,7 +14,7 @@ def report(session: Session) -> None:
     out, experiment = session.required_folder(), session.load()
     task, reservoir, device = experiment.task, experiment.reservoir, experiment.loaded_device
     assert isinstance(task, Export)
-    data = experiment.data.load_signals(experiment.seed)
+    data = experiment.load_signals()
     signal = chosen_signal(data, task)
     ending = f"_n{reservoir.n_sites}" + (file_stem(f"_{device.name}") if device else "")
     compilers = {"compressed": Compressed(), f"trotter{task.trotter.order}": task.trotter}

@@ -2,30 +2,11 @@
 
 import pandas as pd
 
-from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.cost import print_cost
-from qrc_hw.cli.request import changes_of
 from qrc_hw.cli.session import Session
-from qrc_hw.errors import InputError
-from qrc_hw.experiments.budget import DEFAULT_SECONDS, StretchBudget
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.forecast import ForecastProblem
 from qrc_hw.experiments.forecast_result import BASELINES, ForecastResult
 from qrc_hw.experiments.results import result_files
-
-
-def within_budget(experiment: Experiment, given: Given) -> Experiment:
-    """Unless shots were typed, a forecast that streams through a device gets as many as fit."""
-    seconds, has_shots = given.get("max_qpu_seconds"), "shots" in changes_of(experiment, given)
-    if seconds is not None and has_shots:
-        raise InputError("--max-qpu-seconds sets the shots, so leave out --shots")
-    streams = experiment.reservoir.reset_sites and experiment.uses("device") and experiment.device
-    if seconds is None and (has_shots or not streams):
-        return experiment
-    problem = ForecastProblem(experiment.with_data())
-    budget = StretchBudget.of(problem, DEFAULT_SECONDS if seconds is None else seconds)
-    return budget.fitted(problem.experiment)
 
 
 def report(session: Session) -> None:

@@ -19,8 +19,8 @@ def start(session: Session, name: str) -> Experiment:
 
 
 def mean_baselines(experiment: Experiment) -> dict[str, float]:
-    accuracies = ClassificationProblem(experiment).baseline_accuracies()
-    return {name: float(each.mean()) for name, each in accuracies.items()}
+    baselines = ClassificationProblem(experiment).baselines()
+    return {name: each.score for name, each in baselines.items()}
 
 
 def finish(

@@ -17,13 +17,13 @@ def report(session: Session) -> None:
     experiment = start(session, "trotter")
     task, reservoir, device = experiment.task, experiment.reservoir, experiment.rehearsed_device
     assert isinstance(task, TrotterStudy)
-    signals = study.followed_signals(experiment.data.load_signals(experiment.seed), task)
+    signals = study.followed_signals(experiment.load_signals(), task)
     scored = experiment if study.wants_accuracy(task, reservoir) else None
     references = {}
     with progress.shown():
         table = study.trotter_study(reservoir, signals, task.orders, task.dts, device, scored)
         if scored:
-            exact = ClassificationProblem(scored).evaluate(ExactEngine()).accuracies.mean()
+            exact = ClassificationProblem(scored).evaluate(ExactEngine()).score
             references = {"exact": float(exact), **mean_baselines(scored)}
 
     worst, slopes = study.worst_over_time(table), study.fitted_slopes(table)

@@ -19,7 +19,7 @@ from qrc_hw.studies.figures.tuning import draw_tuning
 
 
 def report(given: Given, out: Path) -> None:
-    start, file = file_or_data(given)
+    start, file = file_or_data(given, "hardware")  # it finds the one time scale itself
     session, fixed = (
         Session(applied(start, given), given, out, file),
         list(changes_of(start, given)),

@@ -9,7 +9,7 @@ from matplotlib.ticker import NullFormatter
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 GREY = "#999999"
-BASELINE_STYLES = (":", "--", "-.", (0, (1, 4)), (0, (9, 3)))
+BASELINE_STYLES = (":", "--", "-.", (0, (1, 4)), (0, (9, 3)), (0, (5, 2, 1, 2, 1, 2)))
 
 
 def panels(

@@ -41,10 +41,8 @@ def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
     runs = []
     for seed in range(size.n_seeds):
         data = load(SignalChoice(kind, size.n_per_class, seed))
-        runs.append(
-            ClassificationProblem(Experiment.of(data, setup, seed=seed)).baseline_accuracies()
-        )
-    return {name: np.array([run[name].mean() for run in runs]) for name in runs[0]}
+        runs.append(ClassificationProblem(Experiment.of(data, setup, seed=seed)).baselines())
+    return {name: np.array([run[name].score for run in runs]) for name in runs[0]}
 
 
 def baseline_findings(kind: str, size: Size) -> list[Finding]:

@@ -1,0 +1,88 @@
+"""What the reports of a classification and of a regression share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qrc_hw.cli.reports.cost import print_cost
+from qrc_hw.cli.reports.predict import prediction_table
+from qrc_hw.cli.session import Session
+from qrc_hw.engines.base import Engine
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.results import result_files
+from qrc_hw.experiments.supervised import SupervisedResult
+from qrc_hw.experiments.tasks import Supervised
+
+
+def report(session: Session, print_scores: Callable[[Any], None]) -> None:
+    task = session.experiment.task
+    assert isinstance(task, Supervised)
+    files = [*result_files(task.kind, summary=True, figure=True), "model.json"]
+    if session.experiment.run_folder is None:
+        has_test = session.experiment.data.test is not None or task.n_splits == 1
+        session.reserve([*files, *result_files("predictions", table=has_test)])
+        session.load()
+    else:  # an older run folder shows only in its splits whether it has a test set
+        has_test = len(session.load().load_signals().splits) == 1
+        session.reserve([*files, *result_files("predictions", table=has_test)])
+    result: SupervisedResult = session.run()
+    summary = result.summary()
+
+    def print_text() -> None:
+        _print_setting(result, summary)
+        print_scores(result)
+        _print_engine(result, summary)
+
+    session.show(summary, print_text)
+    if not session.folder:
+        return
+    from qrc_hw.studies.figures.supervised import draw_supervised
+
+    session.folder.save(task.kind, summary, figure=draw_supervised(result))
+    model = result.model(_engine_of_model(session.experiment))
+    session.folder.write("model.json", model.to_json().encode())
+    if has_test:
+        ((_, test),) = result.problem.data.splits
+        predicted = model.decide(result.main.features[test])
+        table = prediction_table(model, predicted, result.problem.labels[test])
+        session.folder.save("predictions", table=table)
+
+
+def _engine_of_model(experiment: Experiment) -> Engine:
+    if experiment.run_folder is None:
+        return experiment.engine()
+    from qrc_hw.experiments.device_run import stand_in_engine
+
+    return stand_in_engine(experiment)
+
+
+def _print_setting(result: SupervisedResult, summary: dict[str, Any]) -> None:
+    train, test = result.problem.data.splits[0]
+    line = f"{summary['n_signals']} signals"
+    if "n_classes" in summary:
+        line += f" in {summary['n_classes']} classes"
+    if summary["n_groups"]:
+        line += f", from {summary['n_groups']} groups that stay whole"
+    line += f"; {len(train)} to train and {len(test)} to test"
+    if summary["n_splits"] > 1:
+        which = "the first" if summary["n_groups"] else "each"
+        line += f", in {which} of {summary['n_splits']} splits"
+    print(line)
+    print(f"{result.problem.feature_map.protocol}: {summary['n_features']} features")
+
+
+def _print_engine(result: SupervisedResult, summary: dict[str, Any]) -> None:
+    problem = result.problem
+    if summary["engine"] == "dynamics":
+        print(f"{problem.experiment.line}, {problem.experiment.shots or 'no'} shots")
+    print_cost(result.cost)
+    if check := result.aer_check:
+        first, last = check.sites
+        is_whole = last - first + 1 == problem.experiment.reservoir.n_sites
+        print(
+            f"Aer check on {check.n_circuits} piece(s) of a signal"
+            + ("" if is_whole else f", with the gates within sites {first} to {last}")
+            + f": largest difference {check.largest_difference:.1e}, "
+            f"mean {check.mean_difference:.1e}"
+        )
+    elif summary["engine"] == "emulator":
+        print("No Aer check: the chain is too long for Aer to follow")

@@ -1,0 +1,102 @@
+"""How well an experiment predicts one number for each signal, beside classical baselines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.dummy import DummyRegressor
+
+from qrc_hw.datasets.labels import as_numbers
+from qrc_hw.engines.base import Engine
+from qrc_hw.errors import InputError
+from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.loaded import SignalSet
+from qrc_hw.experiments.supervised import Scored, SupervisedProblem, SupervisedResult
+from qrc_hw.experiments.tasks import Regress
+from qrc_hw.learning.baselines import baseline_regressor
+from qrc_hw.learning.readouts import ridge_regressor
+from qrc_hw.learning.statistics import clustered_rms_interval, r_squared, rms
+
+_FEWEST_SIGNALS = 5
+
+
+class Regression(SupervisedResult):
+    """The result of a regression. A method's score is its rms error over all tests."""
+
+    problem: "RegressionProblem"
+    score_name = "rmse"
+
+    def interval(self, scored: Scored) -> tuple[float, float]:
+        """The 95% bootstrap interval of an rms error, over the signals or groups tested."""
+        errors = self.problem.errors(scored.predictions)
+        return clustered_rms_interval(errors, self.problem.tested_groups())
+
+    def r_squared(self, rmse: float) -> float | None:
+        """The share of the tested numbers' variance that an error explains; None if it is 0."""
+        return r_squared(rmse, self.problem.truth())
+
+    def own_summary(self) -> dict[str, Any]:
+        low, high = self.interval(self.main)
+        return {
+            "r2": self.r_squared(self.main.score),
+            "r2_interval": [self.r_squared(high), self.r_squared(low)],
+            "mae": float(np.abs(self.problem.errors(self.main.predictions)).mean()),
+        }
+
+
+class RegressionProblem(SupervisedProblem[Regression]):
+    """Signals whose labels are numbers."""
+
+    result_type = Regression
+    needs_sizes = True
+
+    def readout(self) -> BaseEstimator:
+        return ridge_regressor(self.experiment.readout)
+
+    def baseline_readout(self, name: str) -> BaseEstimator:
+        return baseline_regressor(self.experiment.readout)
+
+    def baselines(self) -> dict[str, Scored]:
+        """Also the mean of the training signals' numbers."""
+        mean = self.scored(np.zeros((len(self.data), 1)), DummyRegressor())
+        return super().baselines() | {"mean": mean}
+
+    def truth(self) -> np.ndarray:
+        """The numbers of the test signals, split after split."""
+        return np.concatenate([self.labels[test] for _, test in self.data.splits])
+
+    def errors(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
+        """Predicted less true, in the order of `truth`."""
+        return np.concatenate(predictions) - self.truth()
+
+    def score(self, predictions: Sequence[np.ndarray]) -> float:
+        return rms(self.errors(predictions))
+
+    def _checked_labels(self, data: SignalSet) -> np.ndarray:
+        numbers = as_numbers(data.required_labels(), data.names)
+        if len(numbers) < _FEWEST_SIGNALS:
+            raise InputError(
+                f"there are {len(numbers)} signals, and a regression needs {_FEWEST_SIGNALS}"
+            )
+        if np.ptp(numbers[data.splits[0][0]] if data.splits else numbers) == 0:
+            raise InputError("every training signal has the same number, so none can be learned")
+        return numbers
+
+    def _strata(self) -> np.ndarray:
+        return np.zeros(len(self.labels))
+
+
+def regress(experiment: Experiment, engine: Engine | None = None) -> Regression:
+    """Train and score a regressor on this engine, beside the exact one and classical baselines.
+
+    The signals' labels are the numbers to predict. It runs and checks as `classify` does.
+
+    Args:
+        engine: by default the experiment's own.
+
+    Raises:
+        InputError: for a label that is not a number, and as `classify` does.
+        QrcError: if the emulator and Aer disagree.
+    """
+    return RegressionProblem(experiment.changed({"task.kind": Regress.kind})).run(engine)

@@ -1,0 +1,117 @@
+"""Cuts: the pieces of one kind that a protocol takes from a signal, and how they are pooled."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
+from qrc_hw.learning.pooling import pool
+
+
+@dataclass(frozen=True)
+class Cut(ABC):
+    """Up to `n_pieces` pieces of each signal, spread evenly, each fed from the initial state.
+
+    A piece has `length` input values, which lie `stride` samples apart. Its readings form rows of
+    `n_nodes`.
+    """
+
+    name: str
+    length: int
+    n_pieces: int
+    read_at: range
+    n_nodes: int = 1
+    stride: int = 1
+
+    @property
+    def span(self) -> int:
+        """How many samples a piece covers."""
+        return self.length * self.stride
+
+    @property
+    @abstractmethod
+    def statistics(self) -> list[str]:
+        """The names of what `pool` gives for each node and observable, in its order."""
+
+    @abstractmethod
+    def most_pieces(self, n_steps: int) -> int:
+        """How many pieces it takes from a signal of this length that has no gap."""
+
+    @abstractmethod
+    def positions(self, signal: np.ndarray) -> np.ndarray:
+        """Where in the signal each piece lies."""
+
+    @abstractmethod
+    def pieces(self, signal: np.ndarray) -> np.ndarray:
+        """The input values, (n_pieces, length, n_channels)."""
+
+    @abstractmethod
+    def pool(self, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+        """One signal's features, from the readings of its pieces and their standard errors."""
+
+    @abstractmethod
+    def lack(self, signal: np.ndarray) -> str | None:
+        """Why the signal is too short, if it is."""
+
+
+@dataclass(frozen=True)
+class SegmentCut(Cut):
+    """Pieces of block means that meet no gap, pooled in `n_segments` consecutive groups."""
+
+    n_segments: int = 1
+
+    @property
+    def statistics(self) -> list[str]:
+        segments = range(1, self.n_segments + 1)
+        return [f"segment{n}_{statistic}" for n in segments for statistic in ("mean", "std")]
+
+    def most_pieces(self, n_steps: int) -> int:
+        return min(self.n_pieces, n_steps - self.span + 1)
+
+    def positions(self, signal: np.ndarray) -> np.ndarray:
+        return spread(whole_window_starts(present_steps(signal), self.span), self.n_pieces)
+
+    def pieces(self, signal: np.ndarray) -> np.ndarray:
+        firsts = self.positions(signal)[:, None] + self.stride * np.arange(self.length)
+        return (
+            sum((signal[firsts + i] for i in range(1, self.stride)), signal[firsts]) / self.stride
+        )
+
+    def pool(self, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+        rows = (array.reshape(-1, self.n_nodes * values.shape[-1]) for array in (values, stderr))
+        segments = zip(*(np.array_split(array, self.n_segments) for array in rows), strict=True)
+        return np.concatenate([pool(*segment) for segment in segments])
+
+    def lack(self, signal: np.ndarray) -> str | None:
+        present = present_steps(signal)
+        if (run := longest_run(present)) < self.span:
+            has = f"{run} samples" if present.all() else f"at most {run} samples between gaps"
+            return f"it has {has}, but the model's windows need {self.span}"
+        if (n_windows := len(whole_window_starts(present, self.span))) < self.n_segments:
+            return (
+                f"it holds {n_windows} window(s) of {self.span} samples, but the model needs one "
+                f"for each of its {self.n_segments} segments"
+            )
+        return None
+
+
+def spread(positions: np.ndarray, count: int) -> np.ndarray:
+    """At most so many of these, evenly from the first to the last."""
+    chosen = np.linspace(0, len(positions) - 1, min(count, len(positions)))
+    return positions[chosen.round().astype(np.int64)]
+
+
+def last_reading(length: int, n_nodes: int) -> range:
+    """The one reading at the end of a window of so many input values."""
+    return range(length * n_nodes - 1, length * n_nodes)
+
+
+def different_sizes(name: str, sizes: object) -> tuple[int, ...]:
+    """One positive whole number or several, as a tuple. `name` is their setting's."""
+    listed = np.atleast_1d(np.asarray(sizes)).tolist()
+    checked = tuple(check_integer(f"each of the {name}", size, 1) for size in listed)
+    if not 0 < len(set(checked)) == len(checked):
+        raise InputError(f"{name} must be one or more different {name}, got {checked}")
+    return checked

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import qrc_hw as qrc
+from qrc_hw.learning.pooling import SUMMARIES, summaries
+from qrc_hw.learning.views import VIEWS
+
+
+def cut_of(view, stride, n_windows=10**6, length=9):
+    (cut,) = qrc.Scales(length, n_windows, stride, [view]).cuts(1)
+    return cut
+
+
+def plain_window(signal, centre, stride, view):
+    """From the docs' table, one sample at a time, before it is sized."""
+
+    def at(step):
+        return signal[min(max(step, 0), len(signal) - 1)]
+
+    starts = [centre - 9 * stride // 2 + block * stride for block in range(9)]
+    if view == "dilated":
+        values = [at(start + stride // 2) for start in starts]
+    elif view == "slope":
+        values = [at(start + stride) - at(start) for start in starts]
+    else:
+        values = [np.mean([at(start + i) for i in range(stride)], axis=0) for start in starts]
+    return np.array(values) - (0 if view == "level" else np.mean(values, axis=0))
+
+
+@given(st.integers(3, 60), st.integers(1, 9), st.sampled_from(list(VIEWS)))
+def test_windows_follow_their_definition(n_steps, stride, view):
+    signal, cut = np.random.default_rng(n_steps).normal(size=(n_steps, 2)), cut_of(view, stride, 5)
+    plain = np.array([plain_window(signal, at, stride, view) for at in cut.positions(signal)])
+    own, common = (np.sqrt((plain**2).mean(axes, keepdims=True)) for axes in (1, (0, 1)))
+    size = {"level": own**0.5, "contrast": own**0.5, "shape": own, "dilated": own}.get(view, common)
+    np.testing.assert_allclose(cut.pieces(signal), VIEWS[view].gain * plain / size, atol=1e-3)
+    assert len(plain) == cut.most_pieces(n_steps)
+
+
+def test_summaries_of_known_readings():
+    early_spike = np.r_[1.0, np.zeros(19)]
+    wave = np.cos(2 * np.pi * (np.arange(20) + 0.5) / 20)
+    found = summaries(np.column_stack([early_spike, wave, np.full(20, 0.1)])).reshape(-1, 3)
+    spike, bent, flat = (dict(zip(SUMMARIES, column, strict=True)) for column in found.T)
+    angle = np.pi / 40
+    assert list(spike.values()) == pytest.approx(
+        [0.05, 0.0475**0.5, 0, 0.5, 0.05, np.cos(angle) / 20, np.cos(2 * angle) / 20]
+    )
+    assert (bent["trend"], bent["bend"], bent["share"]) == pytest.approx((0, 0.5, 0.5))
+    assert (flat["std"], flat["share"], flat["high"]) == pytest.approx((0, 0, 0.1))
+
+
+def test_scales_run_from_one_sample_to_most_of_the_median_signal():
+    signals = [np.zeros((n, 1)) for n in (30, 1280, 9000)]
+    assert qrc.Scales().fitted(signals).strides == (1, 2, 4, 8, 16, 32, 64, 128)
+    assert qrc.Scales().fitted(signals[:1], is_sampled=True) == qrc.Scales(9, 48, [1, 2, 3], VIEWS)
+
+
+def test_windows_keep_out_of_a_gap_and_missing_ends_change_nothing():
+    signal = np.random.default_rng(0).normal(size=(100, 1))
+    signal[40:50] = np.nan
+    assert not set(cut_of("shape", 1).positions(signal)) & set(range(36, 54))
+    assert len(cut_of("shape", 11).positions(signal)) == 50  # no block lies wholly in the gap
+    padded = np.pad(signal, ((3, 20), (0, 0)), constant_values=np.nan)
+    assert np.array_equal(cut_of("level", 4).pieces(padded), cut_of("level", 4).pieces(signal))
+
+
+def test_a_flat_window_stays_flat():
+    signal = np.full((50, 1), 0.3)
+    for view in set(VIEWS) - {"level"}:
+        assert np.abs(cut_of(view, 3).pieces(signal)).max() < 1e-6
+
+
+def bursts(labels, seed, period):
+    """A short burst at a random place in the second of two channels, with gaps, of any length."""
+    rng, signals = np.random.default_rng(seed), []
+    for label in labels:
+        signal = 0.3 * rng.normal(size=(rng.integers(30, 40) * period, 2))
+        start, steps = rng.integers(len(signal) - 8 * period), np.arange(8 * period)
+        signal[start + steps, 1] += np.sin(np.pi * steps / period / (1 + label))
+        signal[rng.random(len(signal)) < 0.05] = np.nan
+        signals.append(signal)
+    return signals
+
+
+@pytest.mark.parametrize("period", [2, 40])
+def test_one_setting_finds_a_pattern_at_any_time_scale(period):
+    labels = np.tile([0, 1], 10)
+    model = qrc.ReservoirClassifier(protocol=qrc.Scales(n_windows=24))
+    assert (
+        model.fit(bursts(labels, 0, period), labels).score(bursts(labels, 1, period), labels) > 0.8
+    )
+
+
+def test_bad_settings_and_an_empty_signal_are_named():
+    with pytest.raises(qrc.InputError, match="a view must be one of"):
+        qrc.Scales(views=["raw"])
+    with pytest.raises(qrc.InputError, match="each of the strides"):
+        qrc.Scales(strides=[1, 0])
+    with pytest.raises(qrc.InputError, match="signal 1 is too short"):
+        qrc.ReservoirFeatures().fit([np.ones(9), np.full(9, np.nan)])
