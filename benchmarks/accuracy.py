@@ -1,7 +1,6 @@
 """Accuracy with default settings: `python -m benchmarks.accuracy [FOLDER OF UCR FILES]`.
 
-The defaults were chosen on data seeds 100 to 119 and on the UCR training sets. These are other
-seeds, and the test sets.
+The defaults were chosen on data seeds 100 to 119. These are other seeds.
 """
 
 import sys
@@ -9,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
@@ -52,7 +52,7 @@ def seeded(experiment: qrc.Experiment) -> list[qrc.Experiment]:
     return [experiment.changed({"seed": seed}) for seed in SEEDS]
 
 
-def beside_controls(folder: Path | None) -> None:
+def beside_controls() -> None:
     built_in = {
         "duffing": HARDWARE,
         "duffing --random-phase": RANDOM_PHASE,
@@ -61,11 +61,32 @@ def beside_controls(folder: Path | None) -> None:
         "duffing --preset paper": qrc.PRESETS["paper"],
     }
     rows = [[name, *whole_row(seeded(experiment))] for name, experiment in built_in.items()]
-    for train in sorted(folder.glob("*_TRAIN.t[sx]*")) if folder else []:
-        if (test := train.with_name(train.name.replace("TRAIN", "TEST"))).exists():
-            files = HARDWARE.changed({"data.source": train, "data.test": test})
-            rows.append([train.stem.removesuffix("_TRAIN"), *whole_row([files])])
     print_table(["%", *COLUMNS.values()], rows)
+
+
+def uneven_signals(folder: Path) -> None:
+    """One set with six channels, and one with signals of unequal lengths."""
+    rows = []
+    for name in ("BasicMotions", "PickupGestureWiimoteZ"):
+        files = {
+            "data.source": folder / f"{name}_TRAIN.ts",
+            "data.test": folder / f"{name}_TEST.ts",
+        }
+        rows.append([name, *whole_row([qrc.PRESETS["multiscale"].changed(files)])])
+    print_table(["%", *COLUMNS.values()], rows)
+
+
+def regressions() -> None:
+    """On the random-phase signals."""
+    columns = {}
+    for target in ("lyapunov", "forcing"):
+        settings = {"task.kind": "regress", "data.choices.label_column": target}
+        results = [qrc.run(experiment) for experiment in seeded(RANDOM_PHASE.changed(settings))]
+        columns[target] = pd.DataFrame(
+            {name: result.r_squared(each.score) for name, each in result.methods().items()}
+            for result in results
+        ).apply(lambda values: f"{values.mean():.2f} ± {values.std():.2f}")
+    print_table(["R²", *columns], pd.DataFrame(columns).itertuples())
 
 
 def under_other_conditions() -> None:
@@ -88,7 +109,10 @@ def under_other_conditions() -> None:
 
 def main() -> None:
     under_other_conditions()
-    beside_controls(Path(sys.argv[1]) if sys.argv[1:] else None)
+    beside_controls()
+    regressions()
+    if sys.argv[1:]:
+        uneven_signals(Path(sys.argv[1]))
 
 
 if __name__ == "__main__":

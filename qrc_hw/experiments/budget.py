@@ -134,7 +134,8 @@ class WindowBudget(Budget):
             fitting = self.with_most_windows(experiment, max(protocol.n_windows, EXACT_WINDOWS))
             if fitting and (fitting := self.with_most_shots(fitting)):
                 return fitting
-        least = self.needed(smallest.changed({"protocol.n_windows": _fewest_windows(protocol)}))
+        fewest = {"protocol.n_windows": _fewest_windows(protocol)}
+        least = min(self.needed(each.changed(fewest)) for each in (smaller, smallest))
         raise InputError(
             f"{self.seconds:g} s cannot pay for these signals; that needs at least {least:,} s"
         )
