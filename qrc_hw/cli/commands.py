@@ -9,6 +9,16 @@ from qrc_hw.cli.options import Given, Option, data_argument, out_option, takes
 
 _ENGINE_OPTIONS = [*options.MODEL, *options.CIRCUITS, *options.PULSE]
 _START = [options.PRESET, options.SEED]
+_SUPERVISED = [
+    *options.LABELLED,
+    *_ENGINE_OPTIONS,
+    *options.LEARNING,
+    options.BUDGET,
+    *_START,
+    options.ENGINE,
+    *options.COMMON,
+    options.SCHEDULER,
+]
 _PARTS = (
     "spectra, horizon, size, lyapunov, memory, dissipation, amplitude, ablation, interventions, "
     "logistic, controls, shots or question; by default all."
@@ -30,33 +40,13 @@ def perform(kind: str, given: Given, out: str | None = None, implied: Any = None
     Session(for_task(kind, given, implied), given, folder).perform()
 
 
-@takes(
-    data_argument("duffing, logistic, a file or a folder."),
-    options.LABELLED,
-    _ENGINE_OPTIONS,
-    options.LEARNING,
-    options.BUDGET,
-    _START,
-    options.ENGINE,
-    options.COMMON,
-    options.SCHEDULER,
-)
+@takes(data_argument("duffing, logistic, a file or a folder."), _SUPERVISED)
 def classify(given: Given) -> None:
     """Train and score a classifier, beside the exact engine and classical baselines."""
     perform("classify", given)
 
 
-@takes(
-    data_argument("duffing, logistic or a file."),
-    options.LABELLED,
-    _ENGINE_OPTIONS,
-    options.LEARNING,
-    options.BUDGET,
-    _START,
-    options.ENGINE,
-    options.COMMON,
-    options.SCHEDULER,
-)
+@takes(data_argument("duffing, logistic or a file."), _SUPERVISED)
 def regress(given: Given) -> None:
     """Predict one number for each signal, beside the exact engine and classical baselines."""
     perform("regress", given)

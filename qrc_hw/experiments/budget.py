@@ -124,18 +124,17 @@ class WindowBudget(Budget):
         asked, protocol = problem.experiment.protocol, settled.protocol
         assert isinstance(protocol, Windows | Scales) and protocol.n_windows and settled.shots
         share = min(1.0, self.seconds / self.needed(settled))
-        smallest = replace(settled, shots=FEWEST_SHOTS)
         if isinstance(asked, Scales) and isinstance(protocol, Scales):
-            smaller = replace(settled, protocol=asked.thinned(protocol, share))
-            smallest = replace(smallest, protocol=asked.thinned(protocol, 0.0))
+            tries = [replace(settled, protocol=asked.thinned(protocol, s)) for s in (share, 0)]
         else:
-            smaller = replace(settled, shots=max(FEWEST_SHOTS, round(settled.shots * share**0.5)))
-        for experiment in (smaller, smallest):
+            tries = [replace(settled, shots=max(FEWEST_SHOTS, round(settled.shots * share**0.5)))]
+        tries.append(replace(tries[-1], shots=FEWEST_SHOTS))
+        for experiment in tries:
             fitting = self.with_most_windows(experiment, max(protocol.n_windows, EXACT_WINDOWS))
             if fitting and (fitting := self.with_most_shots(fitting)):
                 return fitting
         fewest = {"protocol.n_windows": _fewest_windows(protocol)}
-        least = min(self.needed(each.changed(fewest)) for each in (smaller, smallest))
+        least = min(self.needed(each.changed(fewest)) for each in tries)
         raise InputError(
             f"{self.seconds:g} s cannot pay for these signals; that needs at least {least:,} s"
         )

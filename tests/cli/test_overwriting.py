@@ -20,7 +20,7 @@ STUDY = ["--device", "fake_manila", "--shots", 4, *FEW]
 # The kind of input, the other arguments, and a file that the command writes.
 COMMANDS = {
     "classify": ("signals", ["--engine", "exact", "--test", "test.tsv", *FEW], "predictions.csv"),
-    "regress": ("signals", ["--engine", "exact", "--test", "test.tsv", *FEW], "predictions.csv"),
+    "regress": ("numbers", ["--engine", "exact", "--test", "test.tsv", *FEW], "predictions.csv"),
     "predict": ("signals", [], "predictions.csv"),
     "forecast": ("series", ["--sites", 3, "--window", 2, "--kappa", 1], "forecast.csv"),
     "screen": ("series", ["--sites", 3, "--surrogates", 20], "screen.csv"),
@@ -56,9 +56,10 @@ def test_no_command_is_left_out():
 def test_inputs_are_never_replaced_and_results_only_by_force(cli, name):
     kind, arguments, written = COMMANDS[name]
     source = Path("input.json" if kind == "profile" else "input.txt")
-    write_tones(Path("test.tsv"), 1)
-    if kind == "signals":
-        write_tones(source, 0)
+    labels = {"labels": (1, 2)} if kind == "numbers" else {}
+    write_tones(Path("test.tsv"), 1, **labels)
+    if kind in ("signals", "numbers"):
+        write_tones(source, 0, **labels)
     elif kind == "series":
         np.savetxt(source, np.random.default_rng(0).normal(size=200))
     else:

@@ -175,7 +175,7 @@ def test_a_folder_is_not_reused_for_something_else(cli, server):
     assert "other settings (shots)" in cli.error(*SUBMIT, *YES, "--shots", 100)
     assert "another experiment" in cli.error(*SUBMIT, *YES, "--seed", 1)
     assert "own settings" in cli.error("ibm", "submit", "run", "--shots", 100)
-    assert "differs between the splits" in cli.error(*SUBMIT, *YES, "--scaling", "per_channel")
+    assert "input_scaling" in cli.error(*SUBMIT, *YES, "--scaling", "per_channel")
     assert len(server.jobs) == 3
 
 

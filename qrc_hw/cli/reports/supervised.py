@@ -13,7 +13,9 @@ from qrc_hw.experiments.supervised import SupervisedResult
 from qrc_hw.experiments.tasks import Supervised
 
 
-def report(session: Session, print_scores: Callable[[Any], None]) -> None:
+def report(
+    session: Session, print_scores: Callable[[Any], None], draw: Callable[[Any], Any]
+) -> None:
     task = session.experiment.task
     assert isinstance(task, Supervised)
     files = [*result_files(task.kind, summary=True, figure=True), "model.json"]
@@ -35,9 +37,7 @@ def report(session: Session, print_scores: Callable[[Any], None]) -> None:
     session.show(summary, print_text)
     if not session.folder:
         return
-    from qrc_hw.studies.figures.supervised import draw_supervised
-
-    session.folder.save(task.kind, summary, figure=draw_supervised(result))
+    session.folder.save(task.kind, summary, figure=draw(result))
     model = result.model(_engine_of_model(session.experiment))
     session.folder.write("model.json", model.to_json().encode())
     if has_test:

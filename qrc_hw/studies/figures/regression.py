@@ -1,0 +1,21 @@
+"""The figure of a regression."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from qrc_hw.experiments.regression import Regression
+from qrc_hw.studies.figures.canvas import COLOURS
+from qrc_hw.studies.figures.supervised import with_score_bars
+
+
+def draw_regression(result: Regression) -> Figure:
+    """Each method's error, and the main engine's predictions against the truth."""
+    figure, (bars, panel) = with_score_bars(result, 2, 1, ".3g")
+    bars.set(xlabel="rms test error, with 95% intervals")
+    truth, predicted = result.problem.truth(), np.concatenate(result.main.predictions)
+    every = -(-len(truth) // 5000)
+    panel.plot(truth[::every], predicted[::every], ".", ms=3, alpha=0.5, color=COLOURS[0])
+    ends = [truth.min(), truth.max()]
+    panel.plot(ends, ends, color="black", linewidth=0.6)
+    panel.set(xlabel="true value of a test signal", ylabel=f"predicted, {next(iter(result.runs))}")
+    return figure
