@@ -131,8 +131,8 @@ class WindowBudget(Budget):
         tries.append(replace(tries[-1], shots=FEWEST_SHOTS))
         for experiment in tries:
             fitting = self.with_most_windows(experiment, max(protocol.n_windows, EXACT_WINDOWS))
-            if fitting and (fitting := self.with_most_shots(fitting)):
-                return fitting
+            if fitting:  # very few shots can cost more, since the readout check then has more sets
+                return self.with_most_shots(fitting) or fitting
         fewest = {"protocol.n_windows": _fewest_windows(protocol)}
         least = min(self.needed(each.changed(fewest)) for each in tries)
         raise InputError(
