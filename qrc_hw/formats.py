@@ -212,6 +212,7 @@ class StoredModel(StoredModelCommon):
         StoredWindows | StoredScales | StoredContinuous, Field(discriminator="kind")
     ]
     classes: StoredClasses | None
+    draws_anew: bool
     observables: str | list[dict[str, float]]
 
 

@@ -203,8 +203,8 @@ class SupervisedProblem(Problem[Outcome]):
         """What each split holds in equal shares."""
 
     def streams(self) -> Iterator[Iterable[Feed]]:
-        for part in self.parts():
-            yield self.feature_map.feeds([self.data.signals[index] for index in part])
+        for number, part in enumerate(self.parts()):
+            yield self.feature_map.feeds([self.data.signals[index] for index in part], number == 0)
 
     def parts(self) -> Sequence[np.ndarray]:
         """A test set is a stream of its own, so that a saved model draws the same shots for it."""
@@ -235,9 +235,9 @@ class SupervisedProblem(Problem[Outcome]):
 
     def evaluate(self, engine: Engine) -> ScoredRun:
         features = np.empty((len(self.data), self.feature_map.n_features))
-        for part in self.parts():
+        for number, part in enumerate(self.parts()):
             signals = [self.data.signals[index] for index in part]
-            features[part] = self.feature_map.transform(signals, engine)
+            features[part] = self.feature_map.transform(signals, engine, is_training=number == 0)
         scored = self.scored(features, self.readout())
         return ScoredRun(scored.predictions, scored.score, features)
 

@@ -77,7 +77,7 @@ class WindowSearch(Search):
         return self._space.suggested(trial)
 
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
-        features = self._feature_map(experiment).transform(self._signals, engine)
+        features = self._feature_map(experiment).transform(self._signals, engine, is_training=True)
         return self._validated(features, ridge_classifier(experiment.readout))
 
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:

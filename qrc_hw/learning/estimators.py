@@ -213,7 +213,8 @@ class _Predictor(_ReservoirEstimator):
         signals = self._fit_features(X)
         if len(signals) != len(targets):
             raise InputError(f"X holds {len(signals)} signals, but y has {len(targets)} values")
-        self.readout_ = readout.fit(self.feature_map_.transform(signals, self._engine()), targets)
+        features = self.feature_map_.transform(signals, self._engine(), is_training=True)
+        self.readout_ = readout.fit(features, targets)
 
 
 def _readout_has(method: str) -> Callable[[_Predictor], bool]:

@@ -20,6 +20,7 @@ from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
 from qrc_hw.sampling.trace import Trace
+from qrc_hw.storage import digest
 
 BATCH_NUMBERS = 2**22  # in the input and the trace of one batch
 _LANES = 16  # the most signals that a kernel advances at once
@@ -111,11 +112,16 @@ class FeatureMap:
             for observable in self.observables.names
         ]
 
-    def feeds(self, signals: Signals) -> Iterator[Feed]:
-        """For signals that have passed `check`."""
+    def feeds(self, signals: Signals, is_training: bool = False) -> Iterator[Feed]:
+        """For signals that have passed `check`.
+
+        Any but the training signals get a draw of their own. Otherwise the k-th test signal would
+        meet the same tiles as the k-th training signal, and their errors would give away its label.
+        """
+        draw = 0 if is_training else int(digest(*signals)[:15], 16) + 1
         for cut, rows in self._batches(signals):
             pieces = [cut.pieces(scale(signal, self.input_range)) for signal in signals[rows]]
-            yield Feed(np.concatenate(pieces), np.array(cut.read_at))
+            yield Feed(np.concatenate(pieces), np.array(cut.read_at), draw=draw)
 
     def pool(self, signals: Signals, traces: Iterable[Trace]) -> np.ndarray:
         """Features, (n_signals, n_features), from the traces of `feeds(signals)`."""
@@ -130,11 +136,11 @@ class FeatureMap:
                 advance(len(ends) + 1)
         return features
 
-    def transform(self, signals: Signals, engine: Engine) -> np.ndarray:
+    def transform(self, signals: Signals, engine: Engine, is_training: bool = False) -> np.ndarray:
         if not isinstance(engine, Engine):
             raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
         self.check(signals)
-        traces = engine.stream(self.reservoir, self.feeds(signals), self.observables)
+        traces = engine.stream(self.reservoir, self.feeds(signals, is_training), self.observables)
         return self.pool(signals, traces)
 
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:

@@ -42,6 +42,8 @@ class Model:
         feature_map: the reservoir, protocol, observables and scaling.
         engine: the one that it was trained with.
         classes: None for a regressor.
+        draws_anew: whether new signals get other tiles than its training signals did. Files of
+            version 1 predict without that.
     """
 
     feature_map: FeatureMap
@@ -49,6 +51,7 @@ class Model:
     classes: np.ndarray | None
     weights: np.ndarray
     offsets: np.ndarray
+    draws_anew: bool = True
 
     @classmethod
     def of(cls, feature_map: FeatureMap, engine: Engine, readout: BaseEstimator) -> Self:
@@ -83,7 +86,8 @@ class Model:
         The signals may be in either layout, since the number of channels is known.
         """
         checked = steps_first(signals, channel_axis_for(signals, self.feature_map.n_channels))
-        return self.decide(self.feature_map.transform(checked, engine or self.engine))
+        features = self.feature_map.transform(checked, engine or self.engine, not self.draws_anew)
+        return self.decide(features)
 
     def decide(self, features: np.ndarray) -> np.ndarray:
         """The answer for each row of features."""
@@ -109,6 +113,7 @@ class Model:
             "offsets": self.offsets.tolist(),
             "weights": self.weights.tolist(),
             "engine": engine_to_dict(self.engine),
+            "draws_anew": self.draws_anew,
         }
         return document_text(FORMAT, VERSION, document)
 
@@ -138,7 +143,8 @@ class Model:
                 raise ValueError("its weights and offsets do not fit its features and classes")
             engine = engine_from_dict(stored["engine"])
             classes = None if classes is None else np.array(classes)
-            return cls(feature_map, engine, classes, np.array(weights), np.array(offsets))
+            readout = classes, np.array(weights), np.array(offsets)
+            return cls(feature_map, engine, *readout, stored.get("draws_anew", False))
 
 
 def model_file(path: Path) -> Path:

@@ -18,12 +18,14 @@ from qrc_hw.model.traits import Trait
 class Feed:
     """`signals` is (n_signals, n_steps, n_channels); `read_at` is sorted, without repeats.
 
-    `basis` is the one that shots are to be taken in.
+    `basis` is the one that shots are to be taken in. Under one seed, feeds with another `draw` get
+    other tiles and other shots.
     """
 
     signals: np.ndarray
     read_at: np.ndarray
     basis: str = Z_BASIS
+    draw: int = 0
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -34,6 +36,10 @@ class Feed:
     def only(self, reading: int) -> Self:
         """The same, with this one reading."""
         return replace(self, read_at=np.array([reading]))
+
+    def seed_from(self, root: int) -> int:
+        """An engine's seed, for this feed's draw."""
+        return root + (self.draw << 64)
 
     @property
     def traits(self) -> frozenset[Trait]:

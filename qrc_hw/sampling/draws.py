@@ -25,7 +25,8 @@ def signal_seeds(
     """
     # Not the reservoir's repr: a saved model must draw the same shots once that has more fields.
     model = (reservoir.kappa, reservoir.hold, reservoir.initial_state, *reservoir.potential)
-    shared = hashlib.blake2b(f"{root} {model} {reservoir.rates.t2}".encode(), digest_size=16)
+    run = f"{feed.seed_from(root)} {model} {reservoir.rates.t2}"
+    shared = hashlib.blake2b(run.encode(), digest_size=16)
     read_at, signals = feed.read_at, feed.signals
     if reservoir.reset_sites:
         read_at, signals = read_at[:1], signals[:, : read_at[0] + 1]

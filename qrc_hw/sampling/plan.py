@@ -102,7 +102,8 @@ class Plan:
 
     def place(self, feed: Feed, position: int) -> Placement:
         """Where and when each of a feed's passes runs."""
-        return Placement(*deal(self.seed, position, self.n_passes(feed), len(self.tiles) or 1))
+        seed, n_tiles = feed.seed_from(self.seed), len(self.tiles) or 1
+        return Placement(*deal(seed, position, self.n_passes(feed), n_tiles))
 
     def misreadings(self, chain: Device, moments: np.ndarray) -> tuple[list, list]:
         """The chances of 0→1 and of 1→0 of each qubit that is read, as the device drifts."""

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.pipeline import make_pipeline
 
 import qrc_hw as qrc
+from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.learning.pooling import SUMMARIES, summaries
+from qrc_hw.learning.signed_ridge import SignedRidgeClassifier
 from qrc_hw.learning.views import VIEWS
 
 
@@ -101,3 +104,24 @@ def test_bad_settings_and_an_empty_signal_are_named():
         qrc.Scales(strides=[1, 0])
     with pytest.raises(qrc.InputError, match="signal 1 is too short"):
         qrc.ReservoirFeatures().fit([np.ones(9), np.full(9, np.nan)])
+
+
+@pytest.mark.parametrize("through", ["experiment", "classifier", "features"])
+def test_the_errors_of_tiles_do_not_give_away_a_test_signals_label(through):
+    """Labels are random, but both sets list them in one order, as sorted files do."""
+    rng, protocol = np.random.default_rng(0), qrc.Scales(3, 2, [1, 2, 3])
+    train, test = np.sin(np.arange(12)) + 1e-6 * rng.normal(size=(2, 40, 12))
+    labels = rng.permutation(np.arange(40) % 2)
+    changes = {"protocol": protocol, "reservoir.n_sites": 4, "shots": None, "tiles": 6}
+    setup = qrc.PRESETS["multiscale"].changed(changes)
+    parts = setup.reservoir, protocol, setup.engine()
+    if through == "experiment":
+        sets = [qrc.datasets.Dataset(signals, labels) for signals in (train, test)]
+        problem = ClassificationProblem(qrc.Experiment.of(sets[0], setup, sets[1]))
+        accuracy = problem.evaluate(setup.engine()).score
+    elif through == "classifier":
+        accuracy = qrc.ReservoirClassifier(*parts).fit(train, labels).score(test, labels)
+    else:
+        model = make_pipeline(qrc.ReservoirFeatures(*parts), SignedRidgeClassifier())
+        accuracy = model.fit(train, labels).score(test, labels)
+    assert accuracy < 0.75  # with shared tiles it is about 0.9

@@ -31,8 +31,7 @@ def report(session: Session) -> None:
         classes = model.classes
         labels = as_numbers(labels, data.names) if classes is None else as_classes(labels, classes)
     with progress.shown():
-        engine = ExactEngine() if task.engine == "exact" else model.engine
-        predicted = model.decide(model.feature_map.transform(data.signals, engine))
+        predicted = model.predict(data.signals, ExactEngine() if task.engine == "exact" else None)
     table = prediction_table(model, predicted, labels, data.names)
     scores, verdict = _regression_scores(table) if model.classes is None else _accuracy(table)
     summary = {"predictions": predicted.tolist(), **scores, "n_signals": len(table)}
