@@ -34,7 +34,7 @@ PRESET_CHANGES: dict[str, dict[str, Any]] = {
         "reservoir": scales_reservoir(),
         "protocol": Scales(),
         "readout": "signed",
-        "shots": 40,
+        "shots": 48,
     },
     "streaming": {
         "reservoir": STREAMING_RESERVOIR,

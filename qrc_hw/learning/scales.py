@@ -14,7 +14,7 @@ from qrc_hw.learning.views import VIEWS
 
 _N_SCALES, _FEWEST_SCALES = 8, 4
 EXACT_WINDOWS = 256
-_SAMPLED_WINDOWS = 48
+_SAMPLED_WINDOWS = 96
 _LENGTH = 9
 _WIDEST = 0.8  # the share of a typical signal that the widest window covers
 _INSIDE = 0.3  # the share of a window that lies inside the signal on either side of its centre
@@ -32,7 +32,7 @@ class Scales:
     Args:
         lengths: one window length or several, in input values; by default 9.
         n_windows: of each scale and view, spread over the signal; fewer if it has fewer positions.
-            By default 256, or 48 on an engine that takes shots.
+            By default 256, or 96 on an engine that takes shots.
         strides: the scales, as the number of samples that one input value stands for. By default
             up to eight, in equal ratios from 1 to where a window covers most of the median
             training signal.
@@ -76,8 +76,8 @@ class Scales:
         for the budget to set.
         """
         strides, views = np.array(fitted.strides), tuple(VIEWS)
-        fewer_strides = spread(strides, max(_FEWEST_SCALES, round(len(strides) * share**0.2)))
-        fewer_views = views[: max(1, round(len(views) * share**0.4))]
+        fewer_strides = spread(strides, max(_FEWEST_SCALES, round(len(strides) * share**0.15)))
+        fewer_views = views[: max(1, round(len(views) * share**0.3))]
         return replace(
             fitted, strides=self.strides or fewer_strides.tolist(), views=self.views or fewer_views
         )

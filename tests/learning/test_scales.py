@@ -58,7 +58,7 @@ def test_summaries_of_known_readings():
 def test_scales_run_from_one_sample_to_most_of_the_median_signal():
     signals = [np.zeros((n, 1)) for n in (30, 1280, 9000)]
     assert qrc.Scales().fitted(signals).strides == (1, 2, 4, 8, 16, 32, 64, 128)
-    assert qrc.Scales().fitted(signals[:1], is_sampled=True) == qrc.Scales(9, 48, [1, 2, 3], VIEWS)
+    assert qrc.Scales().fitted(signals[:1], is_sampled=True) == qrc.Scales(9, 96, [1, 2, 3], VIEWS)
 
 
 def test_windows_keep_out_of_a_gap_and_missing_ends_change_nothing():
