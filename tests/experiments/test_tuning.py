@@ -30,11 +30,11 @@ def seen(cli, monkeypatch):
     class Runs(list):
         stop_at = None
 
-    def listed(feature_map, signals, engine):
+    def listed(feature_map, signals, engine, **options):
         runs.append({signal.tobytes() for signal in signals})
         if len(runs) == runs.stop_at:
             raise KeyboardInterrupt
-        return transform(feature_map, signals, engine)
+        return transform(feature_map, signals, engine, **options)
 
     runs = Runs()
     monkeypatch.setattr(FeatureMap, "transform", listed)
