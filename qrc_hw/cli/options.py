@@ -37,7 +37,9 @@ class Option:
             info = typer.Argument(metavar=self.argument, help=self.help)
         else:
             own = f"--{self.name.replace('_', '-')}"
-            spellings = [own, self.alias] if self.alias else [own] if self.kind is bool else []
+            spellings = [own] if self.kind is bool else []  # which leaves out Typer's --no-… twin
+            if self.alias:
+                spellings = [own, self.alias]
             info = typer.Option(
                 *spellings, help=self.help, metavar=self.metavar, rich_help_panel=self.panel
             )

@@ -71,10 +71,10 @@ def as_numbers(labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
     """The labels of a regression. Raises InputError, naming the signal, for one that is none."""
     if labels.ndim != 1:
         raise InputError(f"each signal needs one number, but the labels are {labels.shape}")
-    cells = labels.astype(str) if labels.dtype.kind not in "biuf" else None
-    if cells is None:
+    if labels.dtype.kind in "biuf":
         numbers = labels.astype(float)
     else:
+        cells = labels.astype(str)
         numbers = np.array([value_of(cell) if is_number(cell) else np.nan for cell in cells])
     if (faulty := np.flatnonzero(~np.isfinite(numbers))).size:
         raise InputError(

@@ -21,9 +21,10 @@ from qrc_hw.experiments.problem import Cost, Problem, qpu_score
 from qrc_hw.experiments.tasks import Supervised
 from qrc_hw.learning.baselines import DESCRIPTIONS, baseline_features
 from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.protocols import settled_scaling
 from qrc_hw.learning.saved_model import Model
 from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import depends_on_training_data, settled_scaling
+from qrc_hw.learning.scaling import depends_on_training_data
 from qrc_hw.learning.splits import Split, never_tested, random_splits, split_predictions
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.feed import Feed
@@ -163,9 +164,7 @@ class SupervisedProblem(Problem[Outcome]):
         super().__init__(experiment)
         data, protocol = experiment.load_signals(), experiment.protocol
         self.labels, signals = self._checked_labels(data), data.signals
-        scaling = settled_scaling(
-            experiment.input_scaling, self.needs_sizes or isinstance(protocol, Scales)
-        )
+        scaling = settled_scaling(experiment.input_scaling, protocol, self.needs_sizes)
         is_fitted = depends_on_training_data(scaling, signals[0].shape[1])
         self.data = replace(data, splits=self._splits(data, is_fitted))
         training = [signals[index] for index in never_tested(self.data.splits)]

@@ -22,7 +22,7 @@ from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, scales_reservoir
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.layout import channel_axis_for, channel_axis_of, steps_first
-from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Protocol, Windows
+from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Protocol, Windows, settled_scaling
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import (
@@ -30,7 +30,6 @@ from qrc_hw.learning.scaling import (
     InputScaling,
     Signals,
     depends_on_training_data,
-    settled_scaling,
 )
 from qrc_hw.learning.sklearn_input import checked_array, checked_y
 from qrc_hw.model.feed import as_real_array
@@ -102,7 +101,8 @@ class _ReservoirEstimator(BaseEstimator):
     def _protocol(self) -> Protocol:
         if self.protocol is not None:
             return self.protocol
-        return Windows() if self._is_paid() else Scales()  # which takes many times the circuits
+        # Scales take many times the circuits, so nobody pays for them unasked.
+        return Windows() if self._is_paid() else Scales()
 
     def _reservoir(self, n_channels: int = 1) -> Reservoir:
         if self.reservoir is not None:
@@ -117,9 +117,7 @@ class _ReservoirEstimator(BaseEstimator):
         if axis is None:
             axis = channel_axis_of(X, getattr(self.reservoir, "n_sites", USUAL_SITES))
         signals, protocol = steps_first(X, axis), self._protocol()
-        scaling = settled_scaling(
-            self.input_scaling, self._needs_sizes or isinstance(protocol, Scales)
-        )
+        scaling = settled_scaling(self.input_scaling, protocol, self._needs_sizes)
         if self._is_paid():
             _require_same_circuits_in_every_fold(protocol, scaling, signals)
         feature_map = FeatureMap.fit(

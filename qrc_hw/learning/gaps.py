@@ -27,7 +27,7 @@ def without_missing_ends(signal: np.ndarray) -> np.ndarray:
     return signal[present.argmax() : len(signal) - present[::-1].argmax()]
 
 
-def bridged(signal: np.ndarray) -> np.ndarray:
+def linearly_bridged(signal: np.ndarray) -> np.ndarray:
     """With straight lines across the gaps of each channel."""
     is_missing, steps = np.isnan(signal), np.arange(len(signal))
     if not is_missing.any():

@@ -10,7 +10,7 @@ from qrc_hw.errors import check_integer
 from qrc_hw.learning.cuts import Cut, SegmentCut, different_sizes, last_reading
 from qrc_hw.learning.gaps import longest_run, present_steps
 from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling, Signals
 
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
 # number of windows.
@@ -118,3 +118,10 @@ class Windows:
 
 
 Protocol = Continuous | Windows | Scales
+
+
+def settled_scaling(scaling: InputScaling, protocol: Protocol, needs_sizes: bool) -> InputScaling:
+    """For `Scales`, or where the answer may lie in a signal's size, "auto" is "per_channel"."""
+    is_auto = isinstance(scaling, str) and scaling == DEFAULT_SCALING
+    keeps_sizes = needs_sizes or isinstance(protocol, Scales)
+    return "per_channel" if is_auto and keeps_sizes else scaling

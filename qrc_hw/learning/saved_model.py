@@ -86,7 +86,8 @@ class Model:
         The signals may be in either layout, since the number of channels is known.
         """
         checked = steps_first(signals, channel_axis_for(signals, self.feature_map.n_channels))
-        features = self.feature_map.transform(checked, engine or self.engine, not self.draws_anew)
+        engine = engine or self.engine
+        features = self.feature_map.transform(checked, engine, is_training=not self.draws_anew)
         return self.decide(features)
 
     def decide(self, features: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from qrc_hw.errors import check_choice, check_integer, checked_sweep
 from qrc_hw.learning.cuts import Cut, different_sizes, last_reading, spread
-from qrc_hw.learning.gaps import bridged, present_steps, without_missing_ends
+from qrc_hw.learning.gaps import linearly_bridged, present_steps, without_missing_ends
 from qrc_hw.learning.pooling import SUMMARIES, summaries
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.views import VIEWS
@@ -129,7 +129,8 @@ class ScaleCut(Cut):
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
         firsts = self.positions(signal)[:, None] + self._offsets()
-        return VIEWS[self.view].windows(bridged(without_missing_ends(signal)), firsts, self.stride)
+        whole = linearly_bridged(without_missing_ends(signal))
+        return VIEWS[self.view].windows(whole, firsts, self.stride)
 
     def pool(self, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
         return summaries(values.reshape(len(values), -1))

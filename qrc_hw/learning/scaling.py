@@ -55,12 +55,6 @@ def fit_range(scaling: InputScaling, training: Signals) -> np.ndarray | None:
     )
 
 
-def settled_scaling(scaling: InputScaling, keeps_sizes: bool) -> InputScaling:
-    """With `keeps_sizes`, "auto" gives all signals one range, also if they have one channel."""
-    is_auto = isinstance(scaling, str) and scaling == DEFAULT_SCALING
-    return "per_channel" if is_auto and keeps_sizes else scaling
-
-
 def depends_on_training_data(scaling: InputScaling, n_channels: int) -> bool:
     """Several channels share a range by default, since their sizes carry information."""
     return isinstance(scaling, str) and (
