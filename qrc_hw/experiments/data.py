@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qrc_hw import datasets
+from qrc_hw.datasets.choices import is_none
 from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.settings import NOT_STORED
@@ -93,8 +94,9 @@ class Data:
             ) is not None:
                 options["n_per_class"] = size
             data = _SIGNALS[str(self.source)](seed=seed, **options)
-            if self.test is None and self.choices.label_column is not None:
-                data = _labelled_by(data, self.choices.label_column)
+            target = self.choices.label_column
+            if self.test is None and target is not None and not is_none(target):
+                data = _labelled_by(data, target)
             elif wants_numbers:
                 data = _labelled_by(data, "lyapunov")
         elif not Path(self.source).exists():

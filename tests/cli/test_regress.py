@@ -49,6 +49,7 @@ def test_the_archives_regression_files_are_read(cli):
 def test_built_in_signals_have_two_targets(cli):
     few = ["regress", "logistic", "--n-per-class", 4, *FAST]
     assert "labelled by lyapunov" in cli.json(*few)["data"]
+    assert cli.json("classify", *few[1:], "--label-column", "none")["n_classes"] == 2
     forcing = qrc.datasets.logistic(4).forcing
     mean_alone = cli.json(*few, "--target", "forcing")["baselines"]["mean"]
     assert 0.7 < mean_alone / forcing.std() < 1.5
