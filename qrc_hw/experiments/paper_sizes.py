@@ -41,4 +41,6 @@ class Sizes:
 
 
 DEFAULT = Sizes(Size(8, 100, 3, 400), Size(6, 100, 4, 100))
-FULL = Sizes(Size(8, 100, 6, 1300), Size(8, 100, 6, 1300))
+# In a pilot at N = 6, a lead over GUE had a standard deviation of 5.3 points between seeds, so 16
+# seeds give an interval within ± 3. The paper's dense reservoirs are at their best by T = 400.
+FULL = Sizes(Size(8, 100, 16, 1300), Size(8, 100, 16, 400))

@@ -26,7 +26,7 @@ from qrc_hw.studies.horizons import HorizonScan, horizon_features
 
 WASHOUT = 200
 SHOTS = (4096, 100_000)
-_UNIT_VERSION = 1
+_UNIT_VERSION = 2
 
 
 def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
@@ -74,10 +74,11 @@ class Trial:
     reservoir: Reservoir
     signals: SignalChoice
     horizons: tuple[int, ...]
+    washout: int
 
     @property
     def name(self) -> str:
-        return digest([_UNIT_VERSION, WASHOUT, SHOTS, to_plain(self)])[:20]
+        return digest([_UNIT_VERSION, SHOTS, to_plain(self)])[:20]
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Ensemble:
     size: Size
     signals: str = "duffing"
     changes: tuple[tuple[str, Any], ...] = ()
+    washout: int = WASHOUT
 
     def trials(self) -> list[Trial]:
         return [
@@ -97,6 +99,7 @@ class Ensemble:
                 ),
                 SignalChoice(self.signals, self.size.n_per_class, seed),
                 self.size.horizons,
+                self.washout,
             )
             for seed in range(self.size.n_seeds)
         ]
@@ -117,11 +120,11 @@ class Lab:
     def run(self, trials: list[Trial]) -> None:
         with progress.task("trials", len(trials)) as advance:
             for trial in trials:
-                signals, seed = load(trial.signals).signals, trial.signals.seed
+                data, seed = load(trial.signals), trial.signals.seed
                 found = horizon_features(
-                    trial.reservoir, signals, trial.horizons, WASHOUT, SHOTS, seed
+                    trial.reservoir, data.signals, trial.horizons, trial.washout, SHOTS, seed
                 )
-                write_arrays(self._file(trial), {"features": found})
+                write_arrays(self._file(trial), {"features": found, "labels": data.required_labels()})
                 advance(1)
 
     def scans(
@@ -131,10 +134,8 @@ class Lab:
         scans = []
         for trial in ensemble.trials():
             with intact(self._file(trial), "Delete it, and it is computed again.") as path:
-                features, labels = (
-                    read_arrays(path)["features"],
-                    load(trial.signals).required_labels(),
-                )
+                saved = read_arrays(path)
+                features, labels = saved["features"], saved["labels"]
             n = len(trial.horizons)
             wanted = features[:n] if shots is None else features[[n + SHOTS.index(shots)]]
             scans.append(
@@ -162,7 +163,7 @@ def estimated_seconds(trials: Iterable[Trial]) -> float:
             rates[kind] = _seconds_per_step(model, False), _seconds_per_step(model, True)
         unread, read = rates[kind]
         total += 0.5 + 2 * trial.signals.n_per_class * (
-            WASHOUT * unread + trial.horizons[-1] * read
+            trial.washout * unread + trial.horizons[-1] * read
         )
     return total
 
