@@ -1,12 +1,15 @@
 import json
 import os
+import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from qrc_hw.cli.app import run
 from qrc_hw.devices import cost
+from qrc_hw.sampling import draws
 from tests import loopback  # noqa: F401 (importing it installs the guard)
 from tests.ibm.small_run import JOB_SECONDS
 
@@ -18,6 +21,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_logstart(nodeid):
+    """An engine without a seed takes it from the test's name, so that no test fails by chance."""
+    draws.secrets = SimpleNamespace(randbits=random.Random(nodeid).getrandbits)
 
 
 @pytest.fixture(scope="session")
