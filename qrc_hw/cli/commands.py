@@ -20,8 +20,8 @@ _SUPERVISED = [
     options.SCHEDULER,
 ]
 _PARTS = (
-    "spectra, horizon, size, lyapunov, memory, dissipation, amplitude, ablation, interventions, "
-    "logistic, controls, shots or question; by default all."
+    "leads, device, spectra, horizon, size, lyapunov, memory, dissipation, amplitude, ablation, "
+    "interventions, logistic, controls, shots or question; by default all."
 )
 
 

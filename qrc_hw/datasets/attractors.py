@@ -3,7 +3,7 @@
 import numpy as np
 
 from qrc_hw.datasets.dataset import Dataset
-from qrc_hw.errors import check_integer
+from qrc_hw.errors import check_integer, check_non_negative
 from qrc_hw.memory import require_memory
 from qrc_hw.model.families import GOLDEN
 from qrc_hw.simd import kernel
@@ -13,7 +13,13 @@ LOGISTIC_RANGES = ((0.01, 0.06), (0.17, 0.28))
 
 
 def duffing(
-    n_per_class: int = 100, random_phase: bool = False, seed: int = 0, length: int = 1500
+    n_per_class: int = 100,
+    random_phase: bool = False,
+    seed: int = 0,
+    length: int = 1500,
+    *,
+    transient: int = 500,
+    start_spread: float = 0.5,
 ) -> Dataset:
     """x(t) of ẍ + 0.2·ẋ − x + x³ = 0.3·cos t + A₂·cos(φ·t), sampled every 0.25.
 
@@ -23,16 +29,21 @@ def duffing(
     Args:
         random_phase: start each signal at a random time. Otherwise all share the drive's phase,
             and a classifier can recognise the waveform that a nonchaotic signal locks to.
+        transient: the samples that are left out before each signal.
+        start_spread: the first x and ẋ are uniform between this and its negative.
     """
+    check_integer("transient", transient, 0, 1_000_000)
+    check_non_negative("start_spread", start_spread)
     labels, rng = _start(n_per_class, length, seed)
     forcing = rng.uniform(*np.array(DUFFING_RANGES)[labels].T)
-    states = rng.uniform(-0.5, 0.5, (len(labels), 2))
+    states = rng.uniform(-start_spread, start_spread, (len(labels), 2))
     starts = rng.uniform(0, 1e4, len(labels))  # always drawn, so that later draws stay the same
     if not random_phase:
         starts[:] = 0.0
     signals, exponents = np.empty((len(labels), length)), np.empty(len(labels))
     for index, signal in enumerate(signals):
-        exponents[index] = duffing_orbit(forcing[index], *states[index], starts[index], signal)
+        x, v = states[index]
+        exponents[index] = duffing_orbit(forcing[index], x, v, starts[index], transient, signal)
     source = f"Duffing oscillator, {'random' if random_phase else 'shared'} drive phase"
     return Dataset(signals, labels, source, exponents, forcing)
 
@@ -63,12 +74,14 @@ def _start(n_per_class: int, length: int, seed: int) -> tuple[np.ndarray, np.ran
 
 
 @kernel
-def duffing_orbit(a2: float, x: float, v: float, start: float, out: np.ndarray) -> float:
-    """Fill `out` after 500 samples of transient, by RK4 with five steps to a sample.
+def duffing_orbit(
+    a2: float, x: float, v: float, start: float, transient: int, out: np.ndarray
+) -> float:
+    """Fill `out` after `transient` samples, by RK4 with five steps to a sample.
 
     Returns the growth rate of a tangent vector over at least 8,000 samples.
     """
-    dt, transient, n_samples = 0.05, 500, max(len(out), 8000)
+    dt, n_samples = 0.05, max(len(out), 8000)
     state, growth = (x, v, 1.0, 0.0), 0.0
     force = 0.3 * np.cos(start) + a2 * np.cos(GOLDEN * start)
     for sample in range(-transient, n_samples):

@@ -1,6 +1,7 @@
 """How much work a reproduction of the paper does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from qrc_hw.errors import check_integer
 
@@ -30,6 +31,10 @@ class Size:
     @property
     def horizons(self) -> tuple[int, ...]:
         return tuple(horizon for horizon in HORIZONS if horizon <= self.horizon)
+
+    def up_to(self, horizon: int) -> Self:
+        """The same, without the horizons beyond this one."""
+        return replace(self, horizon=min(horizon, self.horizon))
 
 
 @dataclass(frozen=True)

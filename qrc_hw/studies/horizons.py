@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import StratifiedKFold
 
 from qrc_hw.engines.exact import ExactEngine
@@ -53,23 +54,26 @@ def horizon_features(
 
 @dataclass(frozen=True, eq=False)
 class HorizonScan:
-    """Labelled features at several horizons, (n_horizons, n_signals, n_features)."""
+    """Labelled features at several horizons, (n_horizons, n_signals, n_features).
+
+    `readout` is "paper", "cv", "signed" or a scikit-learn classifier.
+    """
 
     features: np.ndarray
     labels: np.ndarray
     splits: list[Split]
-    readout: str = "paper"
+    readout: str | BaseEstimator = "paper"
 
     def accuracies(self) -> np.ndarray:
         """(n_horizons, n_splits)."""
-        model = ridge_classifier(self.readout)
+        model = self._model()
         return np.array(
             [split_accuracies([x], self.labels, self.splits, model) for x in self.features]
         )
 
     def chosen_on_training(self) -> np.ndarray:
         """Each split's accuracy at the horizon that cross-validates best on its training part."""
-        model, chosen = ridge_classifier(self.readout), []
+        model, chosen = self._model(), []
         if len(self.features) == 1:
             return split_accuracies(list(self.features), self.labels, self.splits, model)
         for train, _ in self.splits:
@@ -79,6 +83,9 @@ class HorizonScan:
             ]
             chosen.append(self.features[np.argmax(scores)])
         return split_accuracies(chosen, self.labels, self.splits, model)
+
+    def _model(self) -> BaseEstimator:
+        return ridge_classifier(self.readout) if isinstance(self.readout, str) else self.readout
 
 
 def memory_capacity(

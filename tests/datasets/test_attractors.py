@@ -21,7 +21,7 @@ def test_a_duffing_orbit_and_its_exponent_match_scipy():
     times = 3 + 0.25 * np.arange(500, 8501)
     y = solve_ivp(flow, (3, times[-1]), [0.1, 0.2, 1, 0], "DOP853", times, rtol=1e-9, atol=1e-90).y
     signal = np.empty(400)
-    exponent = duffing_orbit(0.5, 0.1, 0.2, 3.0, signal)
+    exponent = duffing_orbit(0.5, 0.1, 0.2, 3.0, 500, signal)
     np.testing.assert_allclose(signal, y[0, :400], atol=0.02)
     # On a strange attractor two integrators part now and then, so the exponents differ a little.
     assert exponent == pytest.approx(

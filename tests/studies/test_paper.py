@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from math import comb
 
@@ -8,12 +9,15 @@ import qrc_hw as qrc
 from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.learning import statistics
 from qrc_hw.learning.splits import random_splits
+from qrc_hw.storage import write_arrays
 from qrc_hw.studies import spectra
 from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity
-from qrc_hw.studies.paper import findings, report, trials
+from qrc_hw.studies.paper import findings, lab, report, trials
+from qrc_hw.studies.paper.dense_shots import DenseShots, final_probabilities
+from qrc_hw.studies.paper.ingredients import SignalChoice, named_reservoir
 from tests import oracle
 
-TINY = Sizes(Size(5, 6, 2, 100), Size(4, 6, 3, 50))
+TINY = Sizes(Size(5, 6, 2, 100), Size(4, 6, 2, 50))
 
 
 def test_free_transitions_follow_the_one_particle_formula():
@@ -23,7 +27,7 @@ def test_free_transitions_follow_the_one_particle_formula():
     weights = 16 * np.outer(orbitals[0] ** 2, orbitals[0] ** 2) * 4 * (1 - np.eye(6))
     lorentzian = 0.07 / np.pi / ((1.3 - energies[:, None] + energies) ** 2 + 0.07**2)
     assert lines.broadened(np.array([1.3]))[0] == pytest.approx((weights * lorentzian).sum())
-    assert len(spectra.transitions(trials.named_reservoir("GUE", 6))) == 64 * 63
+    assert len(spectra.transitions(named_reservoir("GUE", 6))) == 64 * 63
     assert len(spectra.transitions(qrc.Reservoir.thue_morse())) == 3584  # its levels coincide
 
 
@@ -67,16 +71,55 @@ def test_memory_needs_an_input():
     assert memory_capacity(qrc.Reservoir.aah(3, kappa=0), 5, 10, 300).sum() < 0.3
 
 
-def test_statistics_and_verdicts():
+def test_statistics():
     assert statistics.permutation_p([4, 5, 6], [1, 2, 3]) == pytest.approx(1 / 20)
     assert statistics.t_interval([1, 2, 3]) == pytest.approx((2 - 2.4841, 2 + 2.4841), abs=1e-4)
     assert statistics.fisher_ratios(np.array([[0.0], [2], [4], [6]]), np.array([0, 0, 1, 1])) == [8]
-    verdicts = [
-        findings.lead("", 1, np.array([1, 1.1, 1.2]) + shift, "").verdict for shift in (0, -1, -2)
+
+
+@pytest.mark.parametrize(
+    "judge, paper, mean, spread, expected",
+    [  # With these 16 seeds, the interval is ± 0.55 spreads, and one data set is within ± 2.27.
+        (findings.lead, 7, 2, 3, "confirmed"),
+        (findings.lead, 7, 1, 3, "contradicted"),
+        (findings.lead, 7, 4, 9, "undecided"),
+        (findings.lead, 0, -1, 3, "undecided"),
+        (findings.lead, 0, -2, 3, "contradicted"),
+        (findings.match, 0.1, 2, 3, "confirmed"),
+        (findings.match, 0.1, 2, 9, "undecided"),
+        (findings.match, 0.1, -4, 3, "contradicted"),
+        (findings.accuracy, 82, 80, 3, "confirmed"),
+        (findings.accuracy, 86, 80, 3, "undecided"),
+        (findings.accuracy, 87, 80, 3, "contradicted"),
+        (findings.accuracy, 80, 80, 9, "undecided"),
+    ],
+)
+def test_verdicts(judge, paper, mean, spread, expected):
+    seeds = (mean + spread * np.resize([-1, 1], 16)) / 100
+    assert judge("", paper, seeds, "").verdict == expected
+
+
+def test_dense_shots_follow_the_exact_engine():
+    gue, windows = replace(named_reservoir("GUE", 4), dissipation=None), 2 * oracle.signals(40, 12)
+    outcomes = qrc.ExactEngine().run(gue, windows, [-1], "outcomes").values[:, 0]
+    found = final_probabilities(gue, windows.reshape(40, 12, 1))
+    np.testing.assert_allclose(found, outcomes, atol=1e-4)
+    exact, drawn = (
+        each.run(gue, windows, [-1]) for each in (qrc.ExactEngine(), DenseShots(100, 0))
+    )
+    assert np.mean((drawn.values - exact.values) ** 2) == pytest.approx(
+        np.mean(drawn.stderr**2), rel=0.25
+    )
+
+
+def test_a_dense_reservoir_gets_the_windows_and_shots_of_a_chain():
+    jobs = [
+        trials.DeviceTrial(named_reservoir(name, 4), SignalChoice("duffing", 6, 0))._job()
+        for name in ("critical", "GUE")
     ]
-    assert verdicts == ["holds", "undecided", "does not hold"]
-    seeds = np.array([0.77, 0.80, 0.83])
-    assert [findings.accuracy("", paper, seeds, "").verdict for paper in (82, 86, 90)] == verdicts
+    (chain, rehearsal, _), (dense, sampler, _) = jobs
+    assert chain.protocol == dense.protocol and rehearsal.shots == sampler.shots
+    assert rehearsal.device is not None and dense.reservoir.scramble is not None
 
 
 def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch):
@@ -86,10 +129,11 @@ def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch
         calls.append(arguments)
         if len(calls) == 4:
             raise KeyboardInterrupt
-        return horizon_features(*arguments)
+        return write_arrays(*arguments)
 
-    monkeypatch.setattr(trials, "horizon_features", counted)
-    monkeypatch.setattr(trials, "random_splits", partial(random_splits, n_splits=2))
+    monkeypatch.setattr(lab, "write_arrays", counted)
+    monkeypatch.setattr(trials, "DEFAULT_SECONDS", 8)
+    monkeypatch.setattr(lab, "random_splits", partial(random_splits, n_splits=2))
     parts = [name for name in report.PARTS if name != "spectra"]
     with pytest.raises(KeyboardInterrupt):
         report.reproduce(tmp_path, parts, TINY)
@@ -102,6 +146,6 @@ def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch
 def test_the_spectra_command(cli, tmp_path):
     rows = {row["quantity"]: row for row in cli.json("reproduce", "spectra", "--dense-sites", 4)}
     assert rows["active transitions, critical"]["ours"] == "3584"
-    assert rows["active transitions by sector"]["verdict"] == "holds"
+    assert rows["active transitions by sector"]["verdict"] == "confirmed"
     assert "| 65280 | 65280 |" in (tmp_path / "results/paper/report_spectra.md").read_text()
     assert "must be one of" in cli.error("reproduce", "figure9")

@@ -15,4 +15,4 @@ def report(session: Session) -> None:
     session.folder.reserve(files, keep=() if session.folder.force else files)
     with progress.shown():
         table = reproduce(out, task.parts, task.sizes, note, session.folder.force)
-    session.show(records(table), lambda: print_frame(table))
+    session.show(records(table), lambda: print_frame(table.drop(columns="claim")))

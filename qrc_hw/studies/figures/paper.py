@@ -103,8 +103,10 @@ def draw_horizons(groups: Mapping[str, tuple[Sequence[int], Mapping[str, np.ndar
     return finished(figure)
 
 
-def draw_seeds(groups: Mapping[str, Mapping[str, np.ndarray]], size: str) -> Figure:
-    """For each group and row: every seed's accuracy, their mean and its 95% interval."""
+def draw_seeds(
+    groups: Mapping[str, Mapping[str, np.ndarray]], size: str, are_differences: bool = False
+) -> Figure:
+    """For each group and row: every seed's value, their mean and its 95% interval."""
     names = list(next(iter(groups.values())))
     figure, ((panel,),) = panels(1, 1, (7, 1.4 + 0.16 * len(names) * (len(groups) + 1)))
     for index, (group, scores) in enumerate(groups.items()):
@@ -116,7 +118,10 @@ def draw_seeds(groups: Mapping[str, Mapping[str, np.ndarray]], size: str) -> Fig
         panel.errorbar(means, rows, xerr=reach, fmt="o", color=colour, label=group)
         panel.plot(np.concatenate(seeds), np.repeat(rows, list(map(len, seeds))), "|", color=colour)
     panel.set_yticks(range(len(names)), names)
-    panel.set(xlabel=f"test accuracy (%), with 95% intervals over seeds\n{size}")
+    quantity = "difference in accuracy (points)" if are_differences else "test accuracy (%)"
+    panel.set(xlabel=f"{quantity}, with 95% intervals over seeds\n{size}")
+    if are_differences:
+        panel.axvline(0, color=GREY, linewidth=0.8)
     panel.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure

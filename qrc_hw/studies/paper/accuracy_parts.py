@@ -14,11 +14,13 @@ from qrc_hw.studies.figures import paper as draw
 from qrc_hw.studies.horizons import memory_capacity
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.comparison_parts import baseline_findings
-from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves, verdict
-from qrc_hw.studies.paper.spectral_parts import MAIN, PHASES, overlap
-from qrc_hw.studies.paper.trials import Ensemble, Lab, load, named_reservoir
+from qrc_hw.studies.paper.findings import Finding, Outcome, Part, verdict
+from qrc_hw.studies.paper.ingredients import PHASES, load, named_reservoir
+from qrc_hw.studies.paper.lab import Lab, best, curves
+from qrc_hw.studies.paper.spectral_parts import MAIN, overlap
+from qrc_hw.studies.paper.trials import Ensemble
 
-_HEADLINE = {"delocalised": 94.7, "critical": 89.8, "localised": 93.7, "GUE": 79.0}
+HEADLINE = {"delocalised": 94.7, "critical": 89.8, "localised": 93.7}
 _DEPHASINGS, _DAMPINGS = (0.025, 0.05, 0.075), (0.01, 0.02, 0.03)
 
 
@@ -31,19 +33,11 @@ def _main(sizes: Sizes) -> list[Ensemble]:
 
 
 def _horizon(lab: Lab, sizes: Sizes) -> Outcome:
-    *chains, gue = _main(sizes)
-    findings = [
-        finding
-        for ensemble in [*_phases(sizes), gue]
-        for finding in found.best_and_fair(
-            lab, ensemble.reservoir, _HEADLINE[ensemble.reservoir], ensemble
-        )
-    ]
-    for ensemble in chains:
-        ahead, stated = best(lab, ensemble) - best(lab, gue), _HEADLINE[ensemble.reservoir] - 79.0
-        findings.append(
-            found.lead(f"{ensemble.reservoir} ahead of GUE", stated, ahead, sizes.mixed)
-        )
+    findings = []
+    for ensemble in _phases(sizes):
+        name = ensemble.reservoir
+        claim = f"Duffing accuracy of the {name} chain"
+        findings += found.best_and_fair(lab, name, HEADLINE[name], ensemble, claim)
     groups = {
         str(size): (size.horizons, {s.reservoir: curves(lab, s).mean(axis=2) for s in group})
         for size, group in [(sizes.free, _phases(sizes)), (sizes.mixed, _main(sizes))]
@@ -79,7 +73,7 @@ def _size(lab: Lab, sizes: Sizes) -> Outcome:
             "accuracy grows from the shortest chain to the longest", 0.0, growth, sizes.free
         )
         findings += [
-            replace(grows, paper="yes"),
+            grows.settling("Accuracy grows with N, from 4 sites"),
             found.number("r of Ω and accuracy over N", 0.65, r, sizes.free),
         ]
     r = np.corrcoef(np.transpose(list(across.values())))[0, 1]
@@ -95,17 +89,14 @@ def _lyapunov(lab: Lab, sizes: Sizes) -> Outcome:
             KFold(5, shuffle=True, random_state=0),
         )
         pairs.append((true, cross_val_predict(Ridge(1e-4), scan.features[0], true, cv=folds)))
+    explained, error = (
+        np.array([score(*pair) for pair in pairs]) for score in (r2_score, root_mean_squared_error)
+    )
     findings = [
-        found.number(
-            f"{name} of the exponent, T = 50",
-            paper,
-            np.mean([score(*p) for p in pairs]),
-            sizes.free,
-        )
-        for name, paper, score in [
-            ("R²", 0.395, r2_score),
-            ("RMSE", 0.036, root_mean_squared_error),
-        ]
+        found.measurement("R² of the exponent, T = 50", 0.395, explained, sizes.free).settling(
+            "R² for the Lyapunov exponent"
+        ),
+        found.measurement("RMSE of the exponent, T = 50", 0.036, error, sizes.free),
     ]
     return findings, draw.draw_lyapunov(*pairs[0])
 
@@ -125,32 +116,34 @@ def _memory(lab: Lab, sizes: Sizes) -> Outcome:
         ratios[name] = np.array(
             [[fisher_ratios(x, s.labels) for x in s.features] for s in lab.scans(ensemble)]
         )
-        peaks[name] = ratios[name][:, curves(lab, ensemble).mean(axis=(0, 2)).argmax()].mean(axis=0)
-        findings.append(
-            found.number(
-                f"sum of Fisher ratios at the best T, {name}", total, peaks[name].sum(), sizes.free
-            )
-        )
+        at_best = ratios[name][:, curves(lab, ensemble).mean(axis=(0, 2)).argmax()]
+        peaks[name], quantity = at_best.mean(axis=0), f"sum of Fisher ratios at the best T, {name}"
+        findings.append(found.measurement(quantity, total, at_best.sum(axis=1), sizes.free))
     means = {name: values.mean(axis=(0, 2)) for name, values in ratios.items()}
     return findings, draw.draw_memory(memories, peaks, sizes.free.horizons, means)
 
 
 def _grid(sizes: Sizes) -> list[Ensemble]:
-    size = replace(
-        sizes.free, horizon=min(400, sizes.free.horizon), n_seeds=min(3, sizes.free.n_seeds)
-    )
-    rates = [Dissipation(dephasing, damping) for dephasing in _DEPHASINGS for damping in _DAMPINGS]
+    """As in the paper, n̄ is scaled with the damping."""
+    size = sizes.free.up_to(400)
+    rates = [
+        Dissipation(dephasing, damping, 0.1 * (damping / 0.02))
+        for dephasing in _DEPHASINGS
+        for damping in _DAMPINGS
+    ]
     return [Ensemble("critical", size, changes=(("dissipation", each),)) for each in rates]
 
 
 def _dissipation(lab: Lab, sizes: Sizes) -> Outcome:
     size = _grid(sizes)[0].size
     grid = np.array([curves(lab, ensemble)[:, -1].mean(axis=1) for ensemble in _grid(sizes)])
-    shifts = 100 * (grid - grid[4]).mean(axis=1)
-    ours, judged = f"{shifts.min():+.1f} to {shifts.max():+.1f}", verdict(np.abs(shifts).max() <= 3)
+    shifts = grid - grid[4]
+    largest = shifts[np.abs(shifts.mean(axis=1)).argmax()]
     findings = [
         found.accuracy(f"critical, nominal rates, T = {size.horizons[-1]}", 84.7, grid[4], size),
-        Finding("change for rates ±50%, at fixed n̄", "−3.0 to +1.7", ours, str(size), judged),
+        found.match("largest change for rates ±50%", -3.0, largest, size).settling(
+            "Rates ± 50% change the accuracy by 3 points at most"
+        ),
     ]
     return findings, draw.draw_dissipation(_DEPHASINGS, _DAMPINGS, grid.mean(axis=1).reshape(3, 3))
 

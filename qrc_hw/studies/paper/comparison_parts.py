@@ -1,4 +1,4 @@
-"""The paper's comparisons between reservoirs: amplitude, ablations, interventions, logistic map."""
+"""The paper's tables of accuracies: amplitude, ablations, interventions, logistic map."""
 
 from dataclasses import replace
 from functools import cache
@@ -12,15 +12,13 @@ from qrc_hw.learning.baselines import DESCRIPTIONS
 from qrc_hw.learning.statistics import bootstrap_interval, permutation_p, rank_sum_p
 from qrc_hw.studies.figures import paper as draw
 from qrc_hw.studies.paper import findings as found
-from qrc_hw.studies.paper.findings import Finding, Outcome, Part, best, curves
-from qrc_hw.studies.paper.trials import Ensemble, Lab, SignalChoice, load
+from qrc_hw.studies.paper.findings import Finding, Outcome, Part
+from qrc_hw.studies.paper.ingredients import SignalChoice, load
+from qrc_hw.studies.paper.lab import Lab, best, curves
+from qrc_hw.studies.paper.lead_parts import size_for
+from qrc_hw.studies.paper.trials import Ensemble
 
-_AMPLITUDE = {
-    "critical": (87.1, 91.2),
-    "disorder": (89.5, 88.3),
-    "GUE": (85.2, 84.7),
-    "permuted": (85.3, 85.8),
-}
+_UNIT_VARIANCE = {"critical": 91.2, "disorder": 88.3, "GUE": 84.7}
 _ABLATION = {"critical": 89.8, "β mismatched": 90.2, "β = 8/13": 90.5, "GUE": 83.5}
 _INTERVENTION = {"critical": 89.8, "disorder": 89.9, "permuted": 79.7, "GUE": 82.3}
 _LOGISTIC = {
@@ -55,37 +53,27 @@ def baseline_findings(kind: str, size: Size) -> list[Finding]:
 
 
 def _own_size(name: str, sizes: Sizes, signals: str = "duffing") -> Ensemble:
-    return Ensemble(name, sizes.mixed if name in ("GUE", "permuted") else sizes.free, signals)
+    return Ensemble(name, size_for(name, sizes, signals), signals)
 
 
 def _table_s1(sizes: Sizes) -> Ensemble:
-    return Ensemble(
-        "critical", replace(sizes.free, horizon=min(400, sizes.free.horizon)), "unit variance"
-    )
+    return Ensemble("critical", sizes.free.up_to(400), "unit variance")
 
 
-def _table_s2(sizes: Sizes) -> dict[tuple[str, str], Ensemble]:
-    mixed = sizes.mixed
-    size = Size(
-        mixed.n_sites,
-        min(50, mixed.n_per_class),
-        min(4, mixed.n_seeds),
-        min(100, mixed.horizon),
-    )
-    return {
-        (name, kind): Ensemble(name, size, kind)
-        for name in _AMPLITUDE
-        for kind in ("duffing", "unit variance")
-    }
+def _table_s2(sizes: Sizes) -> list[Ensemble]:
+    size = size_for("GUE", sizes, "unit variance")
+    return [Ensemble(name, size, "unit variance") for name in _UNIT_VARIANCE]
 
 
 def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
-    data, table = load(SignalChoice("duffing", sizes.free.n_per_class, 0)), _table_s2(sizes)
+    data = load(SignalChoice("duffing", sizes.free.n_per_class, 0))
     spreads = [
         np.asarray(data.signals)[data.required_labels() == label].std(axis=1).mean()
         for label in (0, 1)
     ]
     holds = found.verdict(np.allclose(spreads, (0.521, 0.497), atol=0.009))
+    scores = {ensemble.reservoir: best(lab, ensemble) for ensemble in _table_s2(sizes)}
+    size, claim = _table_s2(sizes)[0].size, "The critical chain's accuracy at unit variance"
     findings = [
         Finding(
             "signals' standard deviation, SNA and chaos",
@@ -94,29 +82,14 @@ def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
             "",
             holds,
         ),
-        *found.best_and_fair(lab, "critical, unit variance", 93.2, _table_s1(sizes)),
+        *found.best_and_fair(lab, "critical, unit variance", 93.2, _table_s1(sizes), claim),
         *baseline_findings("unit variance", sizes.free),
+        *(
+            found.accuracy(f"{name}, unit variance", paper, scores[name], size)
+            for name, paper in _UNIT_VARIANCE.items()
+        ),
     ]
-    for (name, kind), ensemble in table.items():
-        findings.append(
-            found.accuracy(
-                f"{name}, {kind}",
-                _AMPLITUDE[name][kind != "duffing"],
-                best(lab, ensemble),
-                ensemble.size,
-            )
-        )
-    for kind, paper in (("duffing", 1.9), ("unit variance", 6.5)):
-        chain, gue = table["critical", kind], table["GUE", kind]
-        findings.append(
-            found.lead(
-                f"critical ahead of GUE, {kind}", paper, best(lab, chain) - best(lab, gue), gue.size
-            )
-        )
-    groups = {
-        kind: {name: best(lab, table[name, kind]) for name in _AMPLITUDE} for _, kind in table
-    }
-    return findings, draw.draw_seeds(groups, str(gue.size))
+    return findings, draw.draw_seeds({"unit variance": scores}, str(size))
 
 
 def _at_both_sizes(
@@ -125,30 +98,22 @@ def _at_both_sizes(
     return [
         s
         for name in names
-        for s in (_own_size(name, sizes, signals), Ensemble(name, sizes.mixed, signals))
+        for s in (
+            _own_size(name, sizes, signals),
+            Ensemble(name, size_for("GUE", sizes, signals), signals),
+        )
     ]
 
 
 def _best_rows(
-    lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
+    lab: Lab, table: dict[str, float], sizes: Sizes, signals: str, claims: dict[str, str]
 ) -> list[Finding]:
     return [
         finding
         for name, paper in table.items()
-        for finding in found.best_and_fair(lab, name, paper, _own_size(name, sizes, signals))
-    ]
-
-
-def _against_gue(
-    lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
-) -> list[Finding]:
-    scores = {name: best(lab, Ensemble(name, sizes.mixed, signals)) for name in table}
-    return [
-        found.lead(
-            f"{name} ahead of GUE", paper - table["GUE"], scores[name] - scores["GUE"], sizes.mixed
+        for finding in found.best_and_fair(
+            lab, name, paper, _own_size(name, sizes, signals), claims.get(name, "")
         )
-        for name, paper in table.items()
-        if name not in ("GUE", "permuted")
     ]
 
 
@@ -158,7 +123,7 @@ def _horizon_figure(
     groups = {}
     for size, names in [
         (sizes.free, [name for name in table if name != "GUE"]),
-        (sizes.mixed, table),
+        (size_for("GUE", sizes, signals), table),
     ]:
         groups[str(size)] = (
             size.horizons,
@@ -168,7 +133,7 @@ def _horizon_figure(
 
 
 def _ablation(lab: Lab, sizes: Sizes) -> Outcome:
-    findings = _best_rows(lab, _ABLATION, sizes) + _against_gue(lab, _ABLATION, sizes)
+    findings = _best_rows(lab, _ABLATION, sizes, "duffing", {})
     for name, paper in (("β mismatched", 5e-4), ("β = 8/13", 0.69), ("GUE", 1e-4)):
         other = _own_size(name, sizes)
         ours, theirs = (curves(lab, s)[:, 0] for s in (replace(other, reservoir="critical"), other))
@@ -178,17 +143,19 @@ def _ablation(lab: Lab, sizes: Sizes) -> Outcome:
         )
         if name == "β mismatched":
             ahead = (ours - theirs).mean(axis=1)
-            findings.append(
-                found.lead("critical ahead of β mismatched at T = 50", 5.3, ahead, other.size)
-            )
+            early = found.lead("critical less β mismatched, T = 50", 5.3, ahead, other.size)
+            findings.append(early.settling("The golden ratio leads β = (√2 − 1)/2 at T = 50"))
     return findings, _horizon_figure(lab, _ABLATION, sizes)
 
 
 def _interventions(lab: Lab, sizes: Sizes) -> Outcome:
-    findings = _best_rows(lab, _INTERVENTION, sizes) + _against_gue(lab, _INTERVENTION, sizes)
+    claims = {
+        "disorder": "Duffing accuracy of a disordered chain",
+        "permuted": "Duffing accuracy with permuted eigenvectors",
+        "GUE": "Duffing accuracy of GUE",
+    }
+    findings = _best_rows(lab, _INTERVENTION, sizes, "duffing", claims)
     scores = {name: best(lab, Ensemble(name, sizes.mixed)) for name in _INTERVENTION}
-    ahead = scores["critical"] - scores["permuted"]
-    findings.append(found.lead("critical ahead of permuted", 10.1, ahead, sizes.mixed))
     for name, interval, paper in (
         ("disorder", "[87.9, 91.7]", 0.005),
         ("permuted", "[79.3, 80.1]", 0.078),
@@ -202,9 +169,11 @@ def _interventions(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 def _logistic(lab: Lab, sizes: Sizes) -> Outcome:
-    findings = _best_rows(lab, _LOGISTIC, sizes, "logistic") + _against_gue(
-        lab, _LOGISTIC, sizes, "logistic"
-    )
+    claims = {
+        "critical": "Logistic-map accuracy of the critical chain",
+        "GUE": "Logistic-map accuracy of GUE",
+    }
+    findings = _best_rows(lab, _LOGISTIC, sizes, "logistic", claims)
     for name, paper in (("β mismatched", 0.013), ("β = 8/13", 0.55), ("GUE", 1e-4)):
         other = _own_size(name, sizes, "logistic")
         p = rank_sum_p(best(lab, replace(other, reservoir="critical")), best(lab, other))
@@ -217,7 +186,7 @@ def _logistic(lab: Lab, sizes: Sizes) -> Outcome:
 PARTS = {
     "amplitude": Part(
         "Amplitude controls (Tables S1, S2)",
-        lambda s: [_table_s1(s), *_table_s2(s).values()],
+        lambda s: [_table_s1(s), *_table_s2(s)],
         _amplitude,
     ),
     "ablation": Part("Ablations (Table S3)", lambda s: _at_both_sizes(_ABLATION, s), _ablation),

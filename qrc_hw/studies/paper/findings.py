@@ -1,110 +1,141 @@
 """The rows of the report, and the rules that give their verdicts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.learning.statistics import t_interval
-from qrc_hw.studies.paper.trials import Ensemble, Lab
+from qrc_hw.studies.paper.lab import Lab, best, fair
+from qrc_hw.studies.paper.trials import Ensemble
 
-RULES = (
-    "Accuracies are percentages, and ours are means over independent seeds, with Student's 95% "
-    "interval. An accuracy holds if it is within 3 points of the paper's, about the spread that "
-    "the paper gives between splits, and is undecided if our interval holds the paper's "
-    "value. A count holds if it is equal; another number if it is within 20%. "
-    "A lead holds if the interval of the per-seed difference is above 0, fails if it is below 0, "
-    "and is otherwise undecided. Unless a row says otherwise the initial state is Néel, jumps are "
-    "fermionic, and the readout is the paper's ridge on unscaled features."
-)
+CONFIRMED, CONTRADICTED, UNDECIDED = "confirmed", "contradicted", "undecided"
+_POINTS = 3.0  # about the spread that the paper gives between splits
+_SHARE = 0.2
+
+RULES = """\
+Accuracies are percentages. Ours are means over independent seeds, with Student's 95% interval, and
+two reservoirs are compared on the same signals and splits. Unless a row says otherwise, the initial
+state is Néel, jumps are fermionic, and the readout is the paper's ridge on unscaled features.
+
+- An accuracy is confirmed if our mean is within 3 points of it, and our interval within ± 3. It is
+  contradicted if it is further off, and outside the range of 95% of single data sets, since the
+  paper used one. Other numbers get 20% in place of 3 points, and a count must be equal.
+- A lead is confirmed if our interval is above 0. If not, it is contradicted when our interval is
+  below the paper's lead.
+- That two reservoirs match is confirmed as an accuracy is. It is contradicted if they differ by
+  more than 3 points, with an interval that leaves out 0.
+- Everything else is undecided."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A row. Those that settle one of the paper's claims state it in `claim`."""
+
     quantity: str
     paper: str
     ours: str
     size: str = ""
     verdict: str = ""
+    claim: str = ""
+
+    def settling(self, claim: str) -> Self:
+        """The same row, which the report then also lists among its verdicts."""
+        return replace(self, claim=claim)
 
 
 Outcome = tuple[list[Finding], Figure]
 
 
 class Part(NamedTuple):
+    """A section of the report: the trials that it needs, and what it makes of them."""
+
     title: str
     ensembles: Callable[[Sizes], Sequence[Ensemble]]
     report: Callable[[Lab, Sizes], Outcome]
 
 
 def verdict(holds: bool | np.bool_) -> str:
-    return "holds" if holds else "does not hold"
+    """For a figure without an interval."""
+    return CONFIRMED if holds else CONTRADICTED
 
 
-def percent(values: np.ndarray, sign: str = "") -> str:
-    low, high = 100 * np.array(t_interval(values))
-    return f"{100 * values.mean():{sign}.1f} ± {(high - low) / 2:.1f}"
+def with_interval(values: np.ndarray, style: str = ".1f") -> str:
+    """Their mean ± the reach of its interval."""
+    return f"{values.mean():{style}} ± {_reach(values):{style.lstrip('+')}}"
 
 
 def accuracy(quantity: str, paper: float | None, ours: np.ndarray, size: object) -> Finding:
-    judged = "" if paper is None else verdict(abs(100 * ours.mean() - paper) <= 3)
-    low, high = t_interval(100 * ours)
-    if paper is not None and judged != verdict(True) and low <= paper <= high:
-        judged = "undecided"
-    return Finding(
-        quantity, "" if paper is None else f"{paper:.1f}", percent(ours), str(size), judged
-    )
+    """`paper` is a percentage, and `ours` a share for each seed."""
+    if paper is None:
+        return Finding(quantity, "", with_interval(100 * ours), str(size))
+    judged = _agreement(paper, 100 * ours, _POINTS, _single_reach(100 * ours))
+    return Finding(quantity, f"{paper:.1f}", with_interval(100 * ours), str(size), judged)
 
 
-def number(quantity: str, paper: float | None, ours: float, size: object) -> Finding:
-    judged = "" if paper is None else verdict(abs(ours - paper) <= 0.2 * abs(paper))
-    return Finding(
-        quantity, "" if paper is None else f"{paper:.3g}", f"{ours:.3g}", str(size), judged
-    )
+def measurement(quantity: str, paper: float, ours: np.ndarray, size: object) -> Finding:
+    """Any other number of which each seed gives one."""
+    judged = _agreement(paper, ours, _SHARE * abs(paper), _single_reach(ours))
+    style = ".3f" if abs(paper) < 1 else ".1f"
+    return Finding(quantity, f"{paper:.3g}", with_interval(ours, style), str(size), judged)
+
+
+def number(quantity: str, paper: float, ours: float, size: object) -> Finding:
+    """A number without an interval."""
+    judged = verdict(abs(ours - paper) <= _SHARE * abs(paper))
+    return Finding(quantity, f"{paper:.3g}", f"{ours:.3g}", str(size), judged)
 
 
 def lead(quantity: str, paper: float | None, differences: np.ndarray, size: object) -> Finding:
-    low, high = t_interval(differences)
-    words = ("holds", "does not hold") if paper is not None else ("ahead", "behind")
-    judged = words[0] if low > 0 else words[1] if high < 0 else "undecided"
-    stated = "" if paper is None else f"{paper:+.1f}"
-    return Finding(quantity, stated, percent(differences, "+"), str(size), judged)
+    """`paper` is the lead in points, 0 if it claims one without a figure, and None if no lead."""
+    (low, high), ours = t_interval(100 * differences), with_interval(100 * differences, "+.1f")
+    if paper is None:
+        judged = "ahead" if low > 0 else "behind" if high < 0 else UNDECIDED
+        return Finding(quantity, "", ours, str(size), judged)
+    judged = CONFIRMED if low > 0 else CONTRADICTED if high < paper else UNDECIDED
+    return Finding(quantity, f"{paper:+.1f}" if paper else "above 0", ours, str(size), judged)
+
+
+def match(quantity: str, paper: float, differences: np.ndarray, size: object) -> Finding:
+    """The paper takes its own difference, `paper`, for none."""
+    points = 100 * differences
+    judged = _agreement(0.0, points, _POINTS, _reach(points))
+    return Finding(quantity, f"{paper:+.1f}", with_interval(points, "+.1f"), str(size), judged)
 
 
 def p_value(quantity: str, paper: float, ours: float, size: object) -> Finding:
-    """Holds if both fall on the same side of 0.05."""
-    return Finding(
-        quantity, f"{paper:.2g}", f"{ours:.2g}", str(size), verdict((paper < 0.05) == (ours < 0.05))
-    )
+    """Confirmed if both fall on the same side of 0.05."""
+    judged = verdict((paper < 0.05) == (ours < 0.05))
+    return Finding(quantity, f"{paper:.2g}", f"{ours:.2g}", str(size), judged)
 
 
-@cache
-def curves(
-    lab: Lab, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
-) -> np.ndarray:
-    """Test accuracies, (n_seeds, n_horizons, n_splits)."""
-    return np.array([scan.accuracies() for scan in lab.scans(ensemble, readout, shots)])
-
-
-def best(lab: Lab, ensemble: Ensemble) -> np.ndarray:
-    """For each seed, as the paper does it: at the horizon that tests best."""
-    return curves(lab, ensemble).mean(axis=2).max(axis=1)
-
-
-@cache
-def fair(lab: Lab, ensemble: Ensemble, readout: str = "paper") -> np.ndarray:
-    """For each seed, with the horizon chosen on training data."""
-    return np.array([scan.chosen_on_training().mean() for scan in lab.scans(ensemble, readout)])
-
-
-def best_and_fair(lab: Lab, name: str, paper: float | None, ensemble: Ensemble) -> list[Finding]:
-    found = [accuracy(f"{name}, best T on test splits", paper, best(lab, ensemble), ensemble.size)]
+def best_and_fair(
+    lab: Lab, name: str, paper: float | None, ensemble: Ensemble, claim: str = ""
+) -> list[Finding]:
+    """The paper's way of choosing the horizon flatters an accuracy, so a fair one follows it."""
+    first = accuracy(f"{name}, best T on test splits", paper, best(lab, ensemble), ensemble.size)
+    found = [first.settling(claim)]
     if len(ensemble.size.horizons) > 1:
-        found.append(
-            accuracy(f"{name}, T chosen on training data", None, fair(lab, ensemble), ensemble.size)
-        )
+        ours = fair(lab, ensemble, "paper")
+        found.append(accuracy(f"{name}, T chosen on training data", None, ours, ensemble.size))
     return found
+
+
+def _agreement(stated: float, ours: np.ndarray, tolerance: float, by_chance: float) -> str:
+    """`by_chance` is how far from our mean chance could have put the stated value."""
+    distance = abs(ours.mean() - stated)
+    if max(distance, _reach(ours)) <= tolerance:
+        return CONFIRMED
+    return CONTRADICTED if distance > max(tolerance, by_chance) else UNDECIDED
+
+
+def _reach(values: np.ndarray) -> float:
+    return float(np.ptp(t_interval(values)) / 2)
+
+
+def _single_reach(values: np.ndarray) -> float:
+    """Of the 95% prediction interval for one more value."""
+    return _reach(values) * (len(values) + 1) ** 0.5

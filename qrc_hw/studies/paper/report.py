@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -13,12 +13,27 @@ from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
 from qrc_hw.experiments.results import picture
 from qrc_hw.overwriting import check_replaceable, unused_path
 from qrc_hw.storage import write_atomically
-from qrc_hw.studies.paper import accuracy_parts, comparison_parts, control_parts, spectral_parts
+from qrc_hw.studies.paper import (
+    accuracy_parts,
+    choice_parts,
+    comparison_parts,
+    family_parts,
+    lead_parts,
+    spectral_parts,
+)
 from qrc_hw.studies.paper.findings import RULES
-from qrc_hw.studies.paper.trials import Lab, estimated_seconds
+from qrc_hw.studies.paper.lab import Lab
 
-PARTS = spectral_parts.PARTS | accuracy_parts.PARTS | comparison_parts.PARTS | control_parts.PARTS
+PARTS = (
+    lead_parts.PARTS
+    | spectral_parts.PARTS
+    | accuracy_parts.PARTS
+    | comparison_parts.PARTS
+    | choice_parts.PARTS
+    | family_parts.PARTS
+)
 _SECONDS_PER_PART = 15
+_SECONDS_PER_TRIAL = 0.5  # to make its signals and to score its features
 
 
 def reproduce(
@@ -46,26 +61,39 @@ def reproduce(
     lab = Lab(folder / "trials")
     lab.folder.mkdir(parents=True, exist_ok=True)
     trials = lab.missing(ensemble for part in chosen.values() for ensemble in part.ensembles(sizes))
-    minutes = (estimated_seconds(trials) + _SECONDS_PER_PART * len(chosen)) / 60
+    seconds = sum(trial.estimated_seconds() + _SECONDS_PER_TRIAL for trial in trials)
+    minutes = (seconds + _SECONDS_PER_PART * len(chosen)) / 60
     estimate = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(1, round(minutes))} min"
     announce(f"{len(trials)} trial(s) to run: about {estimate}. Interrupt at will; it resumes.")
     lab.run(trials)
 
-    rows, page = [], ["# The paper's numbers beside ours", "", RULES]
+    rows = []
     with progress.task("parts", len(chosen)) as advance:
         for name, part in chosen.items():
             findings, figure = part.report(lab, sizes)
             files.write(f"{name}.png", picture(figure, "png"))
             rows += [{"part": name, **asdict(finding)} for finding in findings]
-            page += ["", f"## {part.title}", "", f"![{name}]({name}.png)", ""]
-            page += ["| quantity | paper | ours | size | verdict |", "|---|---|---|---|---|"]
-            page += [f"| {' | '.join(astuple(finding))} |" for finding in findings]
             advance(1)
     table = pd.DataFrame(rows)
     files.write(f"{stem}.csv", table.to_csv(index=False).encode())
-    written = files.write(f"{stem}.md", "\n".join([*page, ""]).encode())
+    written = files.write(f"{stem}.md", _page(table).encode())
     announce(f"wrote {written}")
     return table
+
+
+def _page(table: pd.DataFrame) -> str:
+    sections = ["# The paper's numbers beside ours", RULES]
+    if len(claims := table[table.claim != ""]):
+        sections += ["## Verdicts", _markdown(claims[["claim", "paper", "ours", "verdict"]])]
+    for name, rows in table.groupby("part", sort=False):
+        own = rows.drop(columns=["part", "claim"])
+        sections += [f"## {PARTS[name].title}", f"![{name}]({name}.png)", _markdown(own)]
+    return "\n\n".join(sections) + "\n"
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    lines = [table.columns, ["---"] * len(table.columns), *table.to_numpy()]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def report_stem(parts: Sequence[str]) -> str:

@@ -9,14 +9,18 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies import spectra
 from qrc_hw.studies.figures.paper import SpectralCurves, draw_spectra
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, number, verdict
-from qrc_hw.studies.paper.trials import Lab, SignalChoice, load, named_reservoir
+from qrc_hw.studies.paper.ingredients import PHASES, SignalChoice, load, named_reservoir
+from qrc_hw.studies.paper.lab import Lab
 
-PHASES = ("delocalised", "critical", "localised")
 MAIN = (*PHASES, "GUE")
 _DUFFING = SignalChoice("duffing", 100, 0)
 _ACTIVE = dict.fromkeys([*PHASES, "β mismatched", "β = 8/13", "disorder"], 3584) | {
     "permuted": 65_280,
     "GUE": 65_280,
+}
+_CLAIMS = {
+    "critical": "Few of a free chain's transitions are active",
+    "GUE": "All of GUE's are",
 }
 _OVERLAPS = {
     "delocalised": 2370,
@@ -49,7 +53,9 @@ def _counts(lines: dict[str, spectra.Transitions]) -> list[Finding]:
     peaks = len(np.unique(lines["delocalised"].frequencies.round(8)))
     return [
         *(
-            count(f"active transitions, {name}", _ACTIVE.get(name), len(lines[name]))
+            count(f"active transitions, {name}", _ACTIVE.get(name), len(lines[name])).settling(
+                _CLAIMS.get(name, "")
+            )
             for name in lines
         ),
         count("active transitions by sector", [56, 336, 840, 1120, 840, 336, 56], by_sector),
@@ -71,7 +77,7 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
     phases = np.random.default_rng(0).uniform(0, 2 * np.pi, 50).tolist()
     spacings = {
         name: spectra.level_spacings(Reservoir.aah(200, delta, phi0=phase) for phase in phases)
-        for name, delta in zip(PHASES, (0.5, 2.0, 3.0), strict=True)
+        for name, delta in PHASES.items()
     }
 
     findings = _counts(lines)

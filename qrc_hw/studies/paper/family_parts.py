@@ -1,55 +1,21 @@
-"""What the paper leaves open. Horizons are chosen on training data throughout."""
-
-from dataclasses import replace
+"""Is it one-body sparsity that matters, or particle conservation? The paper leaves that open."""
 
 import numpy as np
 
 from qrc_hw.experiments.paper_sizes import Sizes
-from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.figures.paper import draw_seeds
 from qrc_hw.studies.paper import findings as found
-from qrc_hw.studies.paper.comparison_parts import baseline_findings
-from qrc_hw.studies.paper.findings import Outcome, Part, curves, fair
-from qrc_hw.studies.paper.spectral_parts import PHASES
-from qrc_hw.studies.paper.trials import SHOTS, Ensemble, Lab
+from qrc_hw.studies.paper.findings import Outcome, Part
+from qrc_hw.studies.paper.ingredients import DENSE
+from qrc_hw.studies.paper.lab import Lab, earliest, fair
+from qrc_hw.studies.paper.trials import SHOTS, Ensemble
 
 _READOUTS = {"paper": "unscaled", "cv": "standardised"}
 _FAMILIES = {
     "free": ("critical", "disorder", "Fibonacci", "Thue–Morse"),
     "conserving": ("interacting", "random in sectors"),
-    "dense": ("permuted", "GUE"),
+    "dense": DENSE,
 }
-
-
-def _variations(sizes: Sizes) -> dict[str, Ensemble]:
-    variations: dict[str, Ensemble] = {}
-    for name in PHASES:
-        base = Ensemble(name, sizes.free)
-        variations |= {
-            f"{name}, Néel": base,
-            f"{name}, domain wall": replace(base, changes=(("initial_state", "domain_wall"),)),
-            f"{name}, ground state": replace(base, changes=(("initial_state", "ground"),)),
-            f"{name}, random drive phase": replace(base, signals="random phase"),
-        }
-    for jumps in ("fermionic", "qubit"):
-        changes = (("dissipation", Dissipation(jumps=jumps)),)
-        variations[f"critical, {jumps} jumps"] = Ensemble("critical", sizes.mixed, changes=changes)
-    return variations
-
-
-def _controls(lab: Lab, sizes: Sizes) -> Outcome:
-    variations = _variations(sizes)
-    groups = {
-        scaling: {label: fair(lab, ensemble, readout) for label, ensemble in variations.items()}
-        for readout, scaling in _READOUTS.items()
-    }
-    findings = [
-        found.accuracy(f"{label}, {scaling}", None, groups[scaling][label], ensemble.size)
-        for label, ensemble in variations.items()
-        for scaling in groups
-    ]
-    findings += baseline_findings("random phase", sizes.free)
-    return findings, draw_seeds(groups, f"{sizes.free}\njumps at {sizes.mixed}")
 
 
 def _everything(sizes: Sizes) -> list[Ensemble]:
@@ -59,7 +25,7 @@ def _everything(sizes: Sizes) -> list[Ensemble]:
 def _shots(lab: Lab, sizes: Sizes) -> Outcome:
     groups = {
         f"{shots:,} shots" if shots else "exact": {
-            s.reservoir: curves(lab, s, "cv", shots)[:, 0].mean(axis=1) for s in _everything(sizes)
+            s.reservoir: earliest(lab, s, "cv", shots) for s in _everything(sizes)
         }
         for shots in (None, *SHOTS[::-1])
     }
@@ -85,6 +51,9 @@ def _question(lab: Lab, sizes: Sizes) -> Outcome:
         for scaling, scores in groups.items()
         for name, ours in scores.items()
     ]
+    ahead = groups["unscaled"]["critical"] - groups["unscaled"]["interacting"]
+    cause = found.lead("critical less interacting, unscaled", 0.0, ahead, sizes.mixed)
+    findings.append(cause.settling("Sparsity is the cause, so an interaction does harm"))
     return findings + _leads(groups, sizes), draw_seeds(groups, str(sizes.mixed))
 
 
@@ -110,11 +79,6 @@ def _leads(groups: dict[str, dict[str, np.ndarray]], sizes: Sizes) -> list[found
 
 
 PARTS = {
-    "controls": Part(
-        "Initial state, scaling, jumps and drive phase",
-        lambda s: list(_variations(s).values()),
-        _controls,
-    ),
     "shots": Part("The reservoirs under shot noise", _everything, _shots),
     "question": Part("One-body sparsity, or particle conservation?", _everything, _question),
 }

@@ -1,0 +1,94 @@
+"""The folder that keeps finished trials, and the accuracies that they give."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from qrc_hw import progress
+from qrc_hw.learning.readouts import ridge_classifier
+from qrc_hw.learning.splits import random_splits
+from qrc_hw.settings import to_plain
+from qrc_hw.storage import digest, intact, read_arrays, write_arrays
+from qrc_hw.studies.horizons import HorizonScan
+from qrc_hw.studies.paper.ingredients import load
+from qrc_hw.studies.paper.trials import SHOTS, Ensemble, Trial
+
+_TRIAL_VERSION = 2
+_READOUTS: dict[str, BaseEstimator] = {
+    "paper": ridge_classifier("paper"),
+    "paper, standardised": make_pipeline(StandardScaler(), ridge_classifier("paper")),
+    "paper, no intercept": ridge_classifier("paper").set_params(fit_intercept=False),
+    "cv": ridge_classifier("cv"),
+}
+
+
+class Lab:
+    """Runs trials, and saves each one's features under a hash of its settings."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def missing(self, ensembles: Iterable[Ensemble]) -> list[Trial]:
+        """Low seeds first, so that a run that is cut short has whole comparisons."""
+        trials = dict.fromkeys(trial for one in ensembles for trial in one.trials())
+        unsaved = [trial for trial in trials if not self._file(trial).exists()]
+        return sorted(unsaved, key=lambda trial: trial.signals.seed)
+
+    def run(self, trials: list[Trial]) -> None:
+        """Each is saved as soon as it is done."""
+        with progress.task("trials", len(trials)) as advance:
+            for trial in trials:
+                labels = load(trial.signals).required_labels()
+                write_arrays(self._file(trial), {"features": trial.features(), "labels": labels})
+                advance(1)
+
+    def scans(
+        self, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
+    ) -> list[HorizonScan]:
+        """One for each seed. With shots, at the shortest horizon only."""
+        scans = []
+        for trial in ensemble.trials():
+            with intact(self._file(trial), "Delete it, and it is computed again.") as path:
+                saved = read_arrays(path)
+                features, labels = saved["features"][trial.rows(shots)], saved["labels"]
+            splits = random_splits(labels, trial.signals.seed)
+            scans.append(HorizonScan(features, labels, splits, _READOUTS[readout]))
+        return scans
+
+    def _file(self, trial: Trial) -> Path:
+        return self.folder / f"{digest([_TRIAL_VERSION, SHOTS, to_plain(trial)])[:20]}.npz"
+
+
+def curves(
+    lab: Lab, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
+) -> np.ndarray:
+    """Test accuracies, (n_seeds, n_horizons, n_splits)."""
+    return _curves(lab, ensemble, readout, shots)  # so that defaults share their cache entry
+
+
+def best(lab: Lab, ensemble: Ensemble, readout: str = "paper") -> np.ndarray:
+    """For each seed, as the paper does it: at the horizon that tests best."""
+    return curves(lab, ensemble, readout).mean(axis=2).max(axis=1)
+
+
+def earliest(
+    lab: Lab, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
+) -> np.ndarray:
+    """For each seed, at the shortest horizon."""
+    return curves(lab, ensemble, readout, shots)[:, 0].mean(axis=1)
+
+
+@cache
+def fair(lab: Lab, ensemble: Ensemble, readout: str) -> np.ndarray:
+    """For each seed, with the horizon chosen on training data."""
+    return np.array([scan.chosen_on_training().mean() for scan in lab.scans(ensemble, readout)])
+
+
+@cache
+def _curves(lab: Lab, ensemble: Ensemble, readout: str, shots: int | None) -> np.ndarray:
+    return np.array([scan.accuracies() for scan in lab.scans(ensemble, readout, shots)])
