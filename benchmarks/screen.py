@@ -1,25 +1,64 @@
-"""False alarms and power of the screen: `python -m benchmarks.screen [LIGHT CURVE] [N_SERIES]`.
+"""False alarms and power of the screen: `python -m benchmarks.screen [N_SERIES]`.
 
-Series have 1,500 samples and, where stated, the light curve's first gaps. With 20 surrogates, a
-valid test rejects 1 in 21.
+Series have 1,500 samples. With 20 surrogates, an exact test rejects 1 linear series in 21.
 """
 
 import sys
-from itertools import product
+from collections.abc import Callable
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy.signal import lfilter
 
 import qrc_hw as qrc
+from qrc_hw.learning.statistics import wilson_interval
 
 LENGTH = 1500
+Family = Callable[[np.random.Generator], np.ndarray]
 
 
-def linear(radius: float, rng: np.random.Generator) -> np.ndarray:
-    """AR(2) with a period of 25.8 samples."""
-    poles = [1, -2 * radius * np.cos(2 * np.pi / 25.8), radius**2]
+def autoregression(poles: list[float], rng: np.random.Generator) -> np.ndarray:
     x = lfilter([1], poles, rng.normal(size=LENGTH + 10_000))[-LENGTH:]
     return x / x.std()
+
+
+def resonance(radius: float, rng: np.random.Generator, period: float = 25.8) -> np.ndarray:
+    return autoregression([1, -2 * radius * np.cos(2 * np.pi / period), radius**2], rng)
+
+
+def sharp_lines(rng: np.random.Generator) -> np.ndarray:
+    """One to three, each half as strong as the last, that keep their phase for 1,000 samples."""
+    periods = rng.uniform(6, 40, rng.integers(1, 4))
+    return sum(resonance(0.999, rng, period) / 2**k for k, period in enumerate(periods))
+
+
+def red_noise(rng: np.random.Generator) -> np.ndarray:
+    """With a memory of 100 samples."""
+    return autoregression([1, -0.99], rng)
+
+
+def both(rng: np.random.Generator) -> np.ndarray:
+    return sharp_lines(rng) + red_noise(rng)
+
+
+def with_gaps(rng: np.random.Generator) -> np.ndarray:
+    """One of those three, without 2% of its samples and two stretches of 25 and 60."""
+    x = rng.choice([sharp_lines, red_noise, both])(rng)
+    x[rng.random(LENGTH) < 0.02] = np.nan
+    for length in (25, 60):
+        x[rng.integers(LENGTH - length) :][:length] = np.nan
+    return x
+
+
+def distorted(rng: np.random.Generator) -> np.ndarray:
+    """exp(x/2) of one of those four, or of a broad resonance."""
+    family = rng.choice([sharp_lines, red_noise, both, with_gaps, lambda rng: resonance(0.6, rng)])
+    return np.exp(family(rng) / 2)
+
+
+def rounded(rng: np.random.Generator) -> np.ndarray:
+    """A resonance, in steps of half its standard deviation."""
+    return np.round(2 * resonance(0.9, rng))
 
 
 def henon(rng: np.random.Generator) -> np.ndarray:
@@ -29,29 +68,29 @@ def henon(rng: np.random.Generator) -> np.ndarray:
     return np.array(x[-LENGTH:])
 
 
-def rejected(series: list[np.ndarray], null: str, preset: str = "hardware") -> str:
-    results = [
-        qrc.screen([x], n_surrogates=20, preset=preset, nulls=[null], seed=seed)[0]
-        for seed, x in enumerate(series)
-    ]
-    return f"{np.mean([result.scores[f'p_{null}'] <= 0.05 for result in results]):.1%}"
+def is_rejected(family: Family, null: str, preset: str, seed: int) -> bool:
+    series = family(np.random.default_rng([seed, *family.__name__.encode()]))
+    (result,) = qrc.screen([series], n_surrogates=20, preset=preset, nulls=[null], seed=seed)
+    return result.scores[f"p_{null}"] <= 0.05
+
+
+def report(family: Family, null: str, n_series: int, preset: str = qrc.tasks.Screen.preset) -> None:
+    jobs = (delayed(is_rejected)(family, null, preset, seed) for seed in range(n_series))
+    share = float(np.mean(Parallel(n_jobs=-1)(jobs)))
+    low, high = wilson_interval(share, n_series)
+    what = f"{family.__name__}, {null}, preset {preset}"
+    print(f"{what}: {share:.1%} of {n_series} ({low:.1%} to {high:.1%})", flush=True)
 
 
 def main() -> None:
-    n_series, rng = int(sys.argv[2]) if sys.argv[2:] else 200, np.random.default_rng(0)
-    masks = {"no gaps": np.ones(LENGTH)}
-    if sys.argv[1:]:
-        masks["gaps"] = np.where(qrc.datasets.read_series(sys.argv[1])[0].present, 1, np.nan)[
-            :LENGTH
-        ]
-    for (kind, radius), gaps in product({"broad-band": 0.6, "star-like": 0.999}.items(), masks):
-        series = [linear(radius, rng) * masks[gaps] for _ in range(n_series)]
-        distorted = [np.exp(x / 2) for x in series]
-        found = rejected(series, "ft"), rejected(distorted, "iaaft")
-        print(f"{kind}, {gaps}: Fourier {found[0]}, IAAFT on exp(x/2) {found[1]}", flush=True)
-    series = [henon(rng) for _ in range(n_series // 4)]
-    print(f"Hénon, IAAFT: {rejected(series, 'iaaft')}", flush=True)
-    print(f"Hénon, IAAFT, the paper's recipe: {rejected(series, 'iaaft', 'paper')}")
+    n_series = int(sys.argv[1]) if sys.argv[1:] else 1000
+    for family in (sharp_lines, red_noise, both, with_gaps):
+        report(family, "ft", n_series)
+        report(family, "iaaft", n_series)
+    for family in (distorted, rounded):
+        report(family, "iaaft", n_series)
+    report(henon, "iaaft", n_series // 10)
+    report(henon, "iaaft", n_series // 10, "paper")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 import inspect
 import re
+import subprocess
+import sys
 from functools import cached_property
 from pathlib import Path
 
@@ -41,6 +43,11 @@ def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "api.md").read_text()
     names = [*qrc.__all__, *qrc.datasets.__all__]
     assert [name for name in names if not re.search(rf"`(datasets\.)?{name}\b", reference)] == []
+
+
+def test_the_public_modules_are_there_at_first_use():
+    code = "import qrc_hw as qrc; print(qrc.tasks.Screen.kind, qrc.datasets.duffing.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "screen duffing\n"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)

@@ -24,15 +24,14 @@ from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.parallel import parallel_map
 
 NULLS = tasks.Screen.nulls
 LENGTHS = np.array([2, 4, 8, 16])
 SURROGATES_PER_TARGET = 20
 MAX_SAMPLES = 1_000_000
 _FEWEST_WINDOWS = 100
+_MOST_IN_TWO_LEVELS = 0.9
 _PAPER_SAMPLES, _PAPER_WASHOUT = 1000, 200
-_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +107,9 @@ class ScreenProblem(Problem[Screenings]):
         self.count = check_integer(what, count, fewest, 100_000)
         stretch = _paper_stretch if self.task.recipe == "paper" else _stretch
         self.tested = [stretch(series) for series in self.data.series]
+        if "iaaft" in self.task.nulls and self.task.recipe != "paper":
+            for series, x in zip(self.data.series, self.tested, strict=True):
+                _require_several_levels(x, series.name)
         self.observables = observables_of(experiment.reservoir, experiment.observables)
 
         per_row = 16 * len(LENGTHS) * len(self.observables)  # two numbers for each observable
@@ -153,17 +155,12 @@ class ScreenProblem(Problem[Screenings]):
 
     def _batches(self) -> Iterator[tuple[int, str, list[np.ndarray]]]:
         """For each series and null: the series itself and then its surrogates, a few at a time."""
-        seed = self.experiment.seed
         for index, x in enumerate(self.tested):
-            # One draw for all surrogates: they and the series are then exchangeable.
-            whole = surrogates.bridged(x, np.random.default_rng([seed, index, len(NULLS)]))
             for null in dict.fromkeys(self.task.nulls):
-                root = np.random.SeedSequence([seed, index, NULLS.index(null)])
-                first, *others = root.spawn(self.count + 1)
-                jobs = [(x, whole, None, first), *((x, whole, null, each) for each in others)]
-                for start in range(0, len(jobs), _AT_ONCE):
-                    some = jobs[start : start + _AT_ONCE]
-                    yield index, null, list(parallel_map(_member, some, null))
+                root = np.random.SeedSequence([self.experiment.seed, index, NULLS.index(null)])
+                made = surrogates.many(x, null, self.count, root, self.task.recipe == "paper")
+                for number, batch in enumerate(made):
+                    yield index, null, batch if number else [x, *batch]
 
     def _feeds(self, members: list[np.ndarray]) -> Iterator[Feed]:
         """Windows that start together share one run, which is read at the end of each."""
@@ -212,7 +209,7 @@ def screen(
         For each target, its `scores` (z, p and corrected p for each null) and its `summary()`.
 
     Raises:
-        InputError: for a series that is too short, too broken or constant, or too few surrogates.
+        InputError: for a series that is too short, broken or coarse, or too few surrogates.
     """
     start = Experiment.preset(preset, tasks.Screen.kind)
     experiment = replace(
@@ -235,14 +232,22 @@ def _stretch(series: Series) -> np.ndarray:
         raise InputError(
             f"{series.name} spans {len(x):,} cadences; the screen takes {MAX_SAMPLES:,}"
         )
-    if len(x) > _FEWEST_WINDOWS:
-        x = x[surrogates.matched_ends(x)]
     if (n_windows := len(_starts(x))) < _FEWEST_WINDOWS:
         raise InputError(
             f"{series.name} is too short or too broken: it has {n_windows} runs of {LENGTHS[-1]} "
             f"samples without a gap, and the screen needs {_FEWEST_WINDOWS}"
         )
     return _standardised(x, series.name)
+
+
+def _require_several_levels(x: np.ndarray, name: str) -> None:
+    """On linear series that were cut to two levels, IAAFT raised a false alarm for one in five."""
+    counts = np.unique(x[np.isfinite(x)], return_counts=True)[1]
+    if (share := np.sort(counts)[-2:].sum() / counts.sum()) > _MOST_IN_TWO_LEVELS:
+        raise InputError(
+            f"{share:.0%} of {name} is just two values, which is too coarse for IAAFT surrogates. "
+            "Average neighbouring samples, or test the Fourier null alone (--set task.nulls=ft)"
+        )
 
 
 def _paper_stretch(series: Series) -> np.ndarray:
@@ -256,18 +261,7 @@ def _paper_stretch(series: Series) -> np.ndarray:
     return _standardised(x[start : start + _PAPER_SAMPLES], series.name)
 
 
-def _standardised(x: np.ndarray, name: str = "a surrogate") -> np.ndarray:
+def _standardised(x: np.ndarray, name: str) -> np.ndarray:
     if np.nanmin(x) == np.nanmax(x):
         raise InputError(f"{name} is constant, so there is nothing to test")
     return (x - np.nanmean(x)) / np.nanstd(x)
-
-
-def _member(
-    x: np.ndarray, whole: np.ndarray, null: str | None, seed: np.random.SeedSequence
-) -> np.ndarray:
-    """The series itself, or a surrogate with the same gaps."""
-    if null is None:
-        return x
-    rng = np.random.default_rng(seed)
-    make = surrogates.fourier_surrogate if null == "ft" else surrogates.iaaft_surrogate
-    return _standardised(np.where(np.isnan(x), np.nan, make(whole, rng)))

@@ -1,17 +1,42 @@
 """Surrogates of a linear Gaussian process, seen directly or through a monotone distortion."""
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, sparse
-from scipy.sparse.linalg import spsolve
+from scipy import fft
 
-from qrc_hw.learning.gaps import whole_window_starts
+from qrc_hw.learning.distortion import Distortion
+from qrc_hw.learning.rings import Ring
+from qrc_hw.parallel import parallel_map
 
-_AR_ORDER = 15
-_MATCHED_SAMPLES = 4
-_SMALL_PRIMES = math.lcm(*range(1, 100))  # lengths made of these transform quickly
+_AT_ONCE = 16
+
+
+def many(
+    series: np.ndarray, null: str, count: int, seed: np.random.SeedSequence, as_it_comes: bool
+) -> Iterator[list[np.ndarray]]:
+    """Standardised surrogates with the series' gaps, a few at a time.
+
+    Each is made from a ring of its own, so that they also differ in what the series does not show.
+
+    Args:
+        null: "ft" or "iaaft". The latter is made of the series with its distortion undone.
+        as_it_comes: make them of the series itself, as the paper does. It then has no gaps.
+    """
+    rng, seeds = np.random.default_rng(seed), seed.spawn(count)
+    make = fourier_surrogate if null == "ft" else iaaft_surrogate
+    distortion = Distortion(series, rng) if null == "iaaft" and not as_it_comes else None
+    ring = None if as_it_comes else Ring(distortion.undone if distortion else series, rng)
+    for start in range(0, count, _AT_ONCE):
+        jobs = [
+            (ring.draw(rng) if ring else series, np.random.default_rng(own))
+            for own in seeds[start : start + _AT_ONCE]
+        ]
+        made = np.array([whole[: len(series)] for whole in parallel_map(make, jobs, null)])
+        if distortion:
+            made = distortion.applied(made)
+        made[:, np.isnan(series)] = np.nan
+        yield [(one - np.nanmean(one)) / max(np.nanstd(one), 1e-12) for one in made]
 
 
 def fourier_surrogate(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -36,46 +61,6 @@ def iaaft_surrogate(
         if np.array_equal(order, previous):
             break
     return surrogate
-
-
-def matched_ends(series: np.ndarray) -> slice:
-    """The stretch, at least four fifths of the whole, whose end best runs on into its start.
-
-    A Fourier transform joins the ends, and would spread a jump there over the whole surrogate as
-    noise. Only lengths that transform quickly are tried.
-    """
-    spare, snippets = min(1000, len(series) // 5), sliding_window_view(series, _MATCHED_SAMPLES)
-    best, least = slice(0, len(series)), np.inf
-    for length in range(len(series) - spare, len(snippets)):
-        if pow(_SMALL_PRIMES, 20, length) == 0:
-            jumps = snippets[length:] - snippets[:-length]
-            # Differences too, since a kink is what shows in a smooth series.
-            mismatch = sum((np.diff(jumps, n) ** 2).sum(axis=1) for n in range(3))
-            mismatch = np.nan_to_num(mismatch, nan=np.inf)
-            if mismatch.min() < least:
-                best, least = slice(mismatch.argmin(), mismatch.argmin() + length), mismatch.min()
-    return best
-
-
-def bridged(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With each gap drawn from an autoregression of the data, given the samples on both sides.
-
-    Only the making of surrogates sees this. A smooth or straight fill would change the spectrum.
-    """
-    missing, centre = np.isnan(series), np.nanmean(series)
-    if not missing.any():
-        return series
-    x = np.where(missing, 0.0, series - centre)
-    rows = sliding_window_view(x, _AR_ORDER + 1)[whole_window_starts(~missing, _AR_ORDER + 1)]
-    taps = np.append(-np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0], 1.0)
-    noise = np.sqrt(((rows @ taps) ** 2).sum() / (len(rows) - _AR_ORDER))
-    whiten = sparse.diags_array(
-        taps, offsets=range(len(taps)), shape=(len(x) - _AR_ORDER, len(x))
-    ).tocsc()
-    unknown, innovations = whiten[:, missing], rng.normal(0, noise, whiten.shape[0])
-    normal = unknown.T @ unknown + 1e-12 * sparse.eye_array(int(missing.sum()))
-    x[missing] = spsolve(normal.tocsc(), unknown.T @ (innovations - whiten @ x))
-    return x + centre
 
 
 def rank_test(features: np.ndarray) -> tuple[float, float]:

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter, lombscargle
+from scipy.stats import rankdata
 
 import qrc_hw as qrc
-from benchmarks.screen import henon, linear
+from benchmarks.screen import henon, resonance
 from qrc_hw.datasets.series import as_series
 from qrc_hw.experiments.periodogram import lomb_scargle
 from qrc_hw.learning import surrogates
+from qrc_hw.learning.distortion import Distortion
+from qrc_hw.learning.rings import Ring
 
 HENON = henon(np.random.default_rng(0))[:500]
 SMALL = qrc.Reservoir.aah(4, 0.5, dissipation=None)
@@ -66,7 +69,7 @@ def test_the_santa_fe_laser(cli, shared):
 
 @pytest.mark.parametrize("length", [255, 256])
 def test_surrogates_keep_what_their_null_says(length):
-    rng, x = np.random.default_rng(0), np.exp(linear(0.6, np.random.default_rng(1))[:length] / 2)
+    rng, x = np.random.default_rng(0), np.exp(resonance(0.6, np.random.default_rng(1))[:length] / 2)
     fourier, iaaft = surrogates.fourier_surrogate(x, rng), surrogates.iaaft_surrogate(x, rng)
     wanted = np.abs(np.fft.rfft(x))
     np.testing.assert_allclose(np.abs(np.fft.rfft(fourier)), wanted)
@@ -75,19 +78,60 @@ def test_surrogates_keep_what_their_null_says(length):
     assert max(abs(np.corrcoef(x, other)[0, 1]) for other in (fourier, iaaft)) < 0.5
 
 
-def test_bridges_and_matched_ends_add_no_roughness():
+def made(x, null):
+    return next(surrogates.many(x, null, 8, np.random.SeedSequence(0), as_it_comes=False))
+
+
+def test_gaps_and_the_join_add_no_roughness():
     rng = np.random.default_rng(0)
-    x = linear(0.999, rng)
+    x = resonance(0.999, rng)
 
     def roughness(series):
         return lfilter([1, -2 * 0.999 * np.cos(2 * np.pi / 25.8), 0.999**2], [1], series)[2:].std()
 
-    gappy = np.where((np.arange(1500) % 100 > 74) & (np.arange(1500) < 1400), np.nan, x)
-    assert roughness(surrogates.bridged(gappy, rng)) == pytest.approx(roughness(x), rel=0.06)
-    trimmed = x[surrogates.matched_ends(x)]
-    assert roughness(surrogates.fourier_surrogate(trimmed, rng)) == pytest.approx(
-        roughness(x), rel=0.05
+    gappy = np.where(np.arange(1500) % 100 > 74, np.nan, x)
+    ring = Ring(gappy, rng).draw(rng)
+    np.testing.assert_allclose(ring[:1500][np.isfinite(gappy)], x[np.isfinite(gappy)], atol=1e-12)
+    assert roughness(np.tile(ring, 2)) == pytest.approx(roughness(x), rel=0.06)
+    assert np.mean([*map(roughness, made(x, "ft"))]) == pytest.approx(roughness(x), rel=0.06)
+    assert roughness(surrogates.fourier_surrogate(x, rng)) > 1.3 * roughness(x)
+
+
+def test_a_ring_closes_where_a_line_is_back_in_phase():
+    rng = np.random.default_rng(0)
+    x = np.sin(2 * np.pi * np.arange(1000) / 37) + 0.01 * rng.normal(size=1000)
+    assert len(Ring(x, rng).draw(rng)) % 37 == 0
+
+
+@pytest.mark.parametrize("x", [np.arange(300.0), 1.05 ** np.arange(300), np.sin(np.arange(300))])
+def test_series_without_noise_have_surrogates(x):
+    x = (x - x.mean()) / x.std()
+    assert np.isfinite(made(x, "ft")).all() and np.isfinite(made(x, "iaaft")).all()
+
+
+def test_iaaft_surrogates_do_not_depend_on_a_distortion():
+    x = resonance(0.9, np.random.default_rng(0))[:300]
+    for plain, bent in zip(made(x, "iaaft"), made(np.exp(x), "iaaft"), strict=True):
+        assert np.array_equal(rankdata(plain), rankdata(bent))
+
+
+def test_undoing_a_rounding_gives_a_smooth_series_again():
+    rng = np.random.default_rng(0)
+    x = resonance(0.95, rng)[:600]
+    x[100:120] = np.nan
+    distortion = Distortion(np.round(2 * x), rng)
+    np.testing.assert_array_equal(distortion.applied(distortion.undone), np.round(2 * x))
+    true, undone, rounded = (
+        np.nanstd(np.diff(each, 2)) / np.nanstd(each)
+        for each in (x, distortion.undone, np.round(2 * x))
     )
+    assert true < undone < (true + rounded) / 2  # ranks alone leave some roughness
+
+
+def test_two_levels_are_too_few_for_iaaft(cli):
+    np.savetxt("bits.txt", HENON[:200] > 0, "%.1f", header="bit", comments="")
+    assert "just two values" in cli.error("screen", "bits.txt")
+    assert "p_ft" in cli.json("screen", "bits.txt", "--set", "task.nulls=ft", "--surrogates", 20)[0]
 
 
 def test_the_rank_statistic_and_its_correction():
@@ -108,9 +152,9 @@ def test_the_screen_is_calm_on_linear_series_and_finds_henon():
     rng = np.random.default_rng(2)
     gaps = np.where(np.arange(400) % 90 == 45, np.nan, 1)
     p = [
-        qrc.screen([linear(0.6, rng)[:400] * gaps], SMALL, n_surrogates=20, nulls=["ft"], seed=s)[
-            0
-        ].scores["p_ft"]
+        qrc.screen(
+            [resonance(0.6, rng)[:400] * gaps], SMALL, n_surrogates=20, nulls=["ft"], seed=s
+        )[0].scores["p_ft"]
         for s in range(30)
     ]
     assert 0.35 < np.mean(p) < 0.7
@@ -134,7 +178,7 @@ def test_lomb_scargle_equals_scipys():
 def test_the_screen_command(cli, tmp_path):
     for name, x in {
         "=henon.txt": HENON,
-        "star.txt": linear(0.999, np.random.default_rng(0))[:500],
+        "star.txt": resonance(0.999, np.random.default_rng(0))[:500],
     }.items():
         np.savetxt(name, np.c_[0.5 * np.arange(500), x])
     assert "at least 40" in cli.error("screen", "=henon.txt", "star.txt", "--surrogates", 39)
