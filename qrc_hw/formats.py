@@ -142,6 +142,7 @@ class StoredWindows(Part):
     lengths: list[int]
     n_windows: int
     n_segments: int
+    dodges_periods: bool = False  # version 1 lacks it, and its windows did not
 
 
 class StoredScales(Schema):

@@ -6,6 +6,8 @@ import os
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -39,6 +41,21 @@ for command in (
     app.command()(command)
 app.add_typer(study.app, name="study")
 app.add_typer(ibm.app, name="ibm")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"qrc-hw {metadata.version('qrc-hw')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Those that come before a command."""
 
 
 def run(arguments: list[str] | None = None) -> None:

@@ -28,7 +28,7 @@ class Regression(SupervisedResult):
     score_name = "rmse"
 
     def interval(self, scored: Scored) -> tuple[float, float]:
-        """The 95% bootstrap interval of an rms error, over the signals or groups tested."""
+        """The 95% interval of an rms error, over the signals or groups tested."""
         errors = self.problem.errors(scored.predictions)
         return clustered_rms_interval(errors, self.problem.tested_groups())
 

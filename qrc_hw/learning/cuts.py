@@ -8,6 +8,9 @@ import numpy as np
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.spacing import spread, spread_out_of_step
+
+_SAMPLES_JUDGED = 8  # of each window, to tell whether the windows are in step with a period
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,16 @@ class Cut(ABC):
         """How many pieces it takes from a signal of this length that has no gap."""
 
     @abstractmethod
+    def candidates(self, signal: np.ndarray) -> np.ndarray:
+        """Every place in the signal where a piece could lie."""
+
     def positions(self, signal: np.ndarray) -> np.ndarray:
         """Where in the signal each piece lies."""
+        return spread(self.candidates(signal), self.n_pieces)
+
+    def count(self, signal: np.ndarray) -> int:
+        """How many pieces it takes from this signal."""
+        return min(self.n_pieces, len(self.candidates(signal)))
 
     @abstractmethod
     def pieces(self, signal: np.ndarray) -> np.ndarray:
@@ -61,6 +72,7 @@ class SegmentCut(Cut):
     """Pieces of block means that meet no gap, pooled in `n_segments` consecutive groups."""
 
     n_segments: int = 1
+    dodges_periods: bool = False
 
     @property
     def statistics(self) -> list[str]:
@@ -70,8 +82,14 @@ class SegmentCut(Cut):
     def most_pieces(self, n_steps: int) -> int:
         return min(self.n_pieces, n_steps - self.span + 1)
 
+    def candidates(self, signal: np.ndarray) -> np.ndarray:
+        return whole_window_starts(present_steps(signal), self.span)
+
     def positions(self, signal: np.ndarray) -> np.ndarray:
-        return spread(whole_window_starts(present_steps(signal), self.span), self.n_pieces)
+        if not self.dodges_periods:
+            return super().positions(signal)
+        offsets = spread(np.arange(self.span), _SAMPLES_JUDGED)
+        return spread_out_of_step(self.candidates(signal), self.n_pieces, signal, offsets)
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
         firsts = self.positions(signal)[:, None] + self.stride * np.arange(self.length)
@@ -95,12 +113,6 @@ class SegmentCut(Cut):
                 f"for each of its {self.n_segments} segments"
             )
         return None
-
-
-def spread(positions: np.ndarray, count: int) -> np.ndarray:
-    """At most so many of these, evenly from the first to the last."""
-    chosen = np.linspace(0, len(positions) - 1, min(count, len(positions)))
-    return positions[chosen.round().astype(np.int64)]
 
 
 def last_reading(length: int, n_nodes: int) -> range:

@@ -130,7 +130,7 @@ class FeatureMap:
         blocks = dict(zip(self.cuts, np.split(features, edges, axis=1), strict=True))
         with progress.task("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
-                ends = np.cumsum([len(cut.positions(signal)) for signal in signals[rows]])[:-1]
+                ends = np.cumsum([cut.count(signal) for signal in signals[rows]])[:-1]
                 pairs = zip(np.split(trace.values, ends), np.split(trace.stderr, ends), strict=True)
                 blocks[cut][rows] = [cut.pool(values, stderr) for values, stderr in pairs]
                 advance(len(ends) + 1)

@@ -61,6 +61,8 @@ class Windows:
         n_segments: pool this many consecutive stretches apart, to keep where things happen.
         stride: each input value is the mean of so many samples. None chooses it too, and the
             default is then one window of a few values, which a device can run step by step.
+        dodges_periods: where evenly spaced windows would all meet a signal at the same few phases,
+            space that signal's windows a little closer.
 
     Raises:
         InputError: unless each is a positive whole number.
@@ -70,6 +72,7 @@ class Windows:
     n_windows: int | None = None
     n_segments: int | None = None
     stride: int | None = 1
+    dodges_periods: bool = True
 
     kind = "windows"
 
@@ -104,15 +107,24 @@ class Windows:
         n_windows = self.n_windows or max(1, in_all // np.size(lengths))
         positions = min(n_windows, shortest - stride * int(np.max(lengths)) + 1)
         n_segments = max(1, min(4, positions // 2)) if is_short else 1
-        return Windows(lengths, n_windows, self.n_segments or n_segments, stride)
+        return Windows(
+            lengths, n_windows, self.n_segments or n_segments, stride, self.dodges_periods
+        )
 
     def cuts(self, n_nodes: int) -> list[Cut]:
         """For fitted windows: the pieces that are fed at each length, and their reading."""
         assert isinstance(self.lengths, tuple), "not fitted"
         assert self.n_windows and self.n_segments and self.stride, "not fitted"
-        settings = {"stride": self.stride, "n_segments": self.n_segments}
         return [
-            SegmentCut(f"window{n}", n, self.n_windows, last_reading(n, n_nodes), **settings)
+            SegmentCut(
+                f"window{n}",
+                n,
+                self.n_windows,
+                last_reading(n, n_nodes),
+                stride=self.stride,
+                n_segments=self.n_segments,
+                dodges_periods=self.dodges_periods,
+            )
             for n in self.lengths
         ]
 

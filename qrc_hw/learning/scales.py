@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qrc_hw.errors import check_choice, check_integer, checked_sweep
-from qrc_hw.learning.cuts import Cut, different_sizes, last_reading, spread
+from qrc_hw.learning.cuts import Cut, different_sizes, last_reading
 from qrc_hw.learning.gaps import linearly_bridged, present_steps, without_missing_ends
 from qrc_hw.learning.pooling import SUMMARIES, summaries
 from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.spacing import spread
 from qrc_hw.learning.views import VIEWS
 
 _N_SCALES, _FEWEST_SCALES = 8, 4
@@ -114,7 +115,7 @@ class ScaleCut(Cut):
     def most_pieces(self, n_steps: int) -> int:
         return min(self.n_pieces, n_steps - 2 * self._margin(n_steps))
 
-    def positions(self, signal: np.ndarray) -> np.ndarray:
+    def candidates(self, signal: np.ndarray) -> np.ndarray:
         present = present_steps(without_missing_ends(signal))
         margin = self._margin(len(present))
         centres = np.arange(margin, len(present) - margin)
@@ -125,7 +126,7 @@ class ScaleCut(Cut):
                 stop = (centres + offset + self.stride).clip(1, len(present))
                 is_seen &= counts[stop] > counts[first]
             centres = centres[is_seen] if is_seen.any() else centres
-        return spread(centres, self.n_pieces)
+        return centres
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
         firsts = self.positions(signal)[:, None] + self._offsets()

@@ -26,20 +26,20 @@ def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:
 
 
 def clustered_rms_interval(errors: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
-    """The 95% percentile interval of an rms, with whole clusters of errors drawn again.
+    """The 95% interval of an rms, in which each cluster of errors counts once.
 
-    With few clusters it is too narrow. A single one says nothing of its spread, so its errors are
-    drawn one by one.
+    It covers two intervals. That for one Gaussian error in each cluster holds with few clusters,
+    and Student's from their scatter holds with heavy tails.
     """
-    names, codes = np.unique(clusters, return_inverse=True)
-    if len(names) == 1:
-        codes = np.arange(len(errors))
+    codes = np.unique(clusters, return_inverse=True)[1]
     squares, counts = np.bincount(codes, errors**2), np.bincount(codes)
-    rng = np.random.default_rng(0)
-    draws = (rng.integers(len(counts), size=len(counts)) for _ in range(2000))
-    means = [squares[draw].sum() / counts[draw].sum() for draw in draws]
-    low, high = np.sqrt(np.quantile(means, [0.025, 0.975]))
-    return float(low), float(high)
+    n, mean = len(counts), squares.sum() / counts.sum()
+    low, high = n / stats.chi2.ppf([0.975, 0.025], n)
+    if n > 1 and mean > 0:
+        scatter = np.sqrt(((squares - mean * counts) ** 2).sum() * n / (n - 1)) / squares.sum()
+        factor = np.exp(stats.t.ppf(0.975, n - 1) * scatter)
+        low, high = min(low, 1 / factor), max(high, factor)
+    return float(np.sqrt(mean * low)), float(np.sqrt(mean * high))
 
 
 def r_squared(rmse: float, truth: np.ndarray) -> float | None:

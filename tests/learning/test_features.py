@@ -81,3 +81,17 @@ def test_a_short_signal_is_named(protocol):
         qrc.InputError, match=r"signal 1 is too short: it has 100 samples, but .* need 250"
     ):
         transform([np.zeros(300), np.zeros(100)], protocol)
+
+
+@pytest.mark.parametrize("period_in_spacings", [1, 2, 0.5, 1.003])
+def test_windows_do_not_lock_to_a_period(period_in_spacings):
+    times, spacing = np.arange(1000), (1000 - 4) / 49
+    signals = np.sin(2 * np.pi * times / (period_in_spacings * spacing) + np.arange(3)[:, None])
+
+    def features(**settings):
+        windows = qrc.Windows(lengths=4, **settings)
+        return qrc.ReservoirFeatures(qrc.Reservoir.aah(3), windows).fit_transform(signals)
+
+    everywhere = features(n_windows=1000)
+    locked = np.abs(features(n_windows=50, dodges_periods=False) - everywhere).max()
+    assert np.abs(features(n_windows=50) - everywhere).max() < locked / 5
