@@ -6,8 +6,7 @@ import numpy as np
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.experiments.budget import DEFAULT_SECONDS, StretchBudget
-from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.budget import DEFAULT_SECONDS
 from qrc_hw.experiments.forecast_result import ForecastResult
 from qrc_hw.experiments.loaded import SeriesSet
 
@@ -30,8 +29,7 @@ def restarted(tasks: dict) -> None:
 
 
 def within_a_minute(experiment: qrc.Experiment) -> ForecastResult:
-    problem = ForecastProblem(experiment)
-    return qrc.run(StretchBudget.of(problem, DEFAULT_SECONDS).fitted(experiment))
+    return qrc.run(qrc.within_budget(experiment, DEFAULT_SECONDS))
 
 
 def row(name: str, results: list[ForecastResult], score=ForecastResult.nmse) -> list[str]:

@@ -1,7 +1,7 @@
 """The keys and types of every stored document.
 
-Each key is required, so that a lost one cannot pass for its default. Ranges are checked by the
-classes that the documents are read into.
+Each key is required unless version 1 lacks it, so that a lost one cannot pass for its default.
+Ranges are checked by the classes that the documents are read into.
 """
 
 from typing import Annotated, Any, Literal, Self
@@ -23,11 +23,7 @@ class Schema(BaseModel):
 
 
 class Part(Schema):
-    """The settings of one class, as format version 1 had them.
-
-    Settings that the class has gained since are checked against its own fields, and a file that
-    lacks them gets their defaults.
-    """
+    """The settings of one class. Those not listed are checked by it, and may take its defaults."""
 
     model_config = ConfigDict(extra="allow")
 

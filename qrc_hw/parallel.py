@@ -1,4 +1,4 @@
-"""The one place where work is spread: over threads, since the kernels release the GIL, or over
+"""Spreads numerical work over threads, since the kernels release the GIL, or over
 whichever joblib backend the caller has chosen, such as a Dask cluster.
 """
 

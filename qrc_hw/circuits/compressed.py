@@ -29,7 +29,7 @@ class Compressed(Compiler):
 
     Raises:
         InputError: for Pauli terms, an interaction, resets, qubit jumps or uneven damping, which
-            do not keep a Slater state one.
+            do not keep a Slater state one, and for a scrambled Hamiltonian.
     """
 
     realisations: int = 32

@@ -192,7 +192,7 @@ class GateProgram:
 
     @property
     def is_unitary(self) -> bool:
-        return all(isinstance(gate, IdealGate) for gate in self.gates)
+        return not self.resets and all(isinstance(gate, IdealGate) for gate in self.gates)
 
     @cached_property
     def traits(self) -> frozenset[Trait]:

@@ -56,7 +56,7 @@ def block_circuit(program: GateProgram) -> QuantumCircuit:
     return circuit
 
 
-def circuit_parts(program: GateProgram, write: Writer = block_circuit) -> CircuitParts:
+def circuit_parts(program: GateProgram, write: Writer) -> CircuitParts:
     """The program, with the gates of each part as `write` gives them."""
     opening, block, closing = (
         write(part) if part.block else QuantumCircuit(program.n_qubits) for part in program.parts

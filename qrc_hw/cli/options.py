@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,8 +60,8 @@ class Given:
         changes: the settings that they name, by dotted key.
     """
 
-    values: dict[str, Any] = field(default_factory=dict)
-    changes: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any]
+    changes: dict[str, Any]
 
     def get(self, name: str) -> Any:
         """None if the option was not given."""

@@ -134,8 +134,9 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
     for (key, kind), owned in _CHOOSE_KIND.items():
         if not choosing.isdisjoint(owned) and changes.setdefault(key, kind) != kind:
             raise InputError(_CONFLICTS[key])
-    if "circuits.dt" in changes:  # it takes the place of a preset's number of steps
-        changes["circuits.steps"] = 1
+    for formula in ("circuits", "task.trotter"):
+        if f"{formula}.dt" in changes:  # it takes the place of a preset's number of steps
+            changes[f"{formula}.steps"] = 1
     if "reservoir.reset_sites" in changes:  # they are read once for each input value
         changes["reservoir.n_nodes"] = 1
     if changes.get("shots") == 0:

@@ -37,7 +37,7 @@ def duffing(
     labels, rng = _start(n_per_class, length, seed)
     forcing = rng.uniform(*np.array(DUFFING_RANGES)[labels].T)
     states = rng.uniform(-start_spread, start_spread, (len(labels), 2))
-    starts = rng.uniform(0, 1e4, len(labels))  # always drawn, so that later draws stay the same
+    starts = rng.uniform(0, 1e4, len(labels))
     if not random_phase:
         starts[:] = 0.0
     signals, exponents = np.empty((len(labels), length)), np.empty(len(labels))

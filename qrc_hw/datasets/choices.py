@@ -34,8 +34,8 @@ class Choices:
     group_column: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.columns, str):
-            object.__setattr__(self, "columns", tuple(self.columns))
+        columns = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
+        object.__setattr__(self, "columns", columns)
         check_choice("--layout", self.layout or "rows", ("rows", "columns", "long"))
         check_choice("--header", self.header or "yes", ("yes", "no"))
         check_choice("--date-order", self.date_order or "dmy", ("dmy", "mdy", "ymd"))

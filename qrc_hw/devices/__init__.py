@@ -1,1 +1,1 @@
-"""Calibration, choice of qubits, noise, mitigation and cost."""
+"""Calibration, choice of qubits, noise and cost."""

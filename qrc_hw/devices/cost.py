@@ -9,7 +9,7 @@ from qrc_hw.circuits.program import GateProgram
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import block_ns, reading_ns
 
-# These three follow public bills for Heron devices; docs/ibm.md has the comparison.
+# These three follow public bills for Heron devices.
 SECONDS_PER_JOB = 2.6
 SECONDS_PER_SET = 0.002
 SHOT_OVERHEAD_US = 25.0

@@ -32,8 +32,8 @@ def calibration_of(
     qubits, notes = usable_qubits(raw_qubits)
     couplers, more = usable_couplers(raw_couplers)
     if rep_delay_us is None:
-        rep_delay_us = 250.0
-        more.append("no rep_delay is given: 250 µs assumed")
+        rep_delay_us = Calibration.rep_delay_us
+        more.append(f"no rep_delay is given: {rep_delay_us:g} µs assumed")
     calibrated = "" if date is None else date.astimezone(UTC).isoformat(timespec="seconds")
     return Calibration(name, qubits, couplers, gate, rep_delay_us, calibrated, (*notes, *more))
 

@@ -67,7 +67,7 @@ def read_ibm_csv(path: Path) -> Calibration:
 
     # Only Nighthawk has a square lattice, and its shots are sixteen times slower.
     degrees = Counter(end for coupler in couplers for end in (coupler.first, coupler.second))
-    rep_delay = 4000.0 if max(degrees.values(), default=0) > 3 else 250.0
+    rep_delay = 4000.0 if max(degrees.values(), default=0) > 3 else Calibration.rep_delay_us
     assumed.append(f"no rep_delay is given: {rep_delay:g} µs assumed")
     name, _, date = Path(path.name.removesuffix(".gz")).stem.partition("_calibrations_")
     all_notes = (*notes, *more, *assumed)

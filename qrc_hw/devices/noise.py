@@ -1,4 +1,4 @@
-"""A chain's noise as the emulator applies it: errors around each two-qubit rotation, and idling."""
+"""A chain's errors and durations, and gate programs with its noise added."""
 
 import math
 from collections.abc import Iterable

@@ -20,7 +20,7 @@ def aer_probabilities(
 ) -> np.ndarray:
     """(n_circuits, n_stops, 2^n_qubits), for these circuits in this form of gates."""
     # With noise, any method but the density matrix would save the probabilities of one trajectory.
-    is_pure = circuits.program.is_unitary and noise is None and not circuits.program.resets
+    is_pure = circuits.program.is_unitary and noise is None
     simulator = _simulator(
         method="statevector" if is_pure else "density_matrix",
         noise_model=noise,

@@ -27,7 +27,8 @@ class RoughEngine(EmulatorEngine):
         if self.direct_solver(replace(plan, shots=None), feed, None):
             # A long chain has no list of outcomes, and its rehearsal takes little longer.
             return super()._estimate_chunk(plan, feed, position, observables)
-        ideal = self._readings(replace(plan, device=None, tiles=()), feed, position, None)
+        without_device = replace(self, device=None, tiles=None)  # so that it applies the damping
+        ideal = without_device._readings(replace(plan, device=None, tiles=()), feed, position, None)
         probabilities = ideal.probabilities().mean(axis=2)
         table = observables.evaluate(all_outcomes(observables.n_sites).astype(float))
         means, squares = (np.tensordot(probabilities, each, 1) for each in (table, table**2))

@@ -1,4 +1,4 @@
-"""Engines as plain data, for saved models. Nothing stored can spend QPU time or start a program."""
+"""Engines as plain data, for saved models. None can spend QPU time or name a program to run."""
 
 import json
 from typing import Any

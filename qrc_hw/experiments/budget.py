@@ -107,7 +107,7 @@ class WindowBudget(Budget):
         def with_windows(count: int) -> Experiment:
             return replace(experiment, protocol=replace(windows, n_windows=count))
 
-        choices = range(min(most, _fewest_windows(windows)), most + 1)
+        choices = range(min(most, fewest_windows(windows)), most + 1)
         fit = bisect_right(choices, self.seconds, key=lambda n: self.needed(with_windows(n)))
         return with_windows(choices[fit - 1]) if fit else None
 
@@ -133,14 +133,14 @@ class WindowBudget(Budget):
             fitting = self.with_most_windows(experiment, max(protocol.n_windows, EXACT_WINDOWS))
             if fitting:  # very few shots can cost more, since the readout check then has more sets
                 return self.with_most_shots(fitting) or fitting
-        fewest = {"protocol.n_windows": _fewest_windows(protocol)}
+        fewest = {"protocol.n_windows": fewest_windows(protocol)}
         least = min(self.needed(each.changed(fewest)) for each in tries)
         raise InputError(
             f"{self.seconds:g} s cannot pay for these signals; that needs at least {least:,} s"
         )
 
 
-def _fewest_windows(protocol: Windows | Scales) -> int:
+def fewest_windows(protocol: Windows | Scales) -> int:
     """Two for each segment, so that they have a deviation."""
     return 2 * (protocol.n_segments or 1) if isinstance(protocol, Windows) else 2
 

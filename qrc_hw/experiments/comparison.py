@@ -74,10 +74,8 @@ class ComparisonProblem(Problem[Comparison]):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         assert isinstance(experiment.task, Compare)
-        data = experiment.load_data()
-        assert isinstance(data, SignalSet)
-        self.data = data
-        self.feed = _feed_of(experiment.reservoir, chosen_signal(data, experiment.task))
+        self.data = experiment.load_signals()
+        self.feed = _feed_of(experiment.reservoir, chosen_signal(self.data, experiment.task))
 
     def streams(self) -> Iterator[Iterable[Feed]]:
         yield [self.feed]

@@ -22,6 +22,7 @@ from qrc_hw.experiments.problems import problem_of
 from qrc_hw.experiments.tasks import Compare
 from qrc_hw.model.feed import Feed
 from qrc_hw.sampling.estimation import check_selection
+from qrc_hw.sampling.jobs import circuit_readings
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import check_reading_count
 
@@ -53,7 +54,7 @@ def device_streams(problem: Problem[Any]) -> list[list[Feed]]:
     check_selection(experiment.mitigation, experiment.reservoir, experiment.bases)
     for stream in problem.device_feeds():  # first without keeping any: there may be far too many
         for feed in stream:
-            n_readings += len(feed) * len(feed.read_at)
+            n_readings += len(feed) * len(circuit_readings(feed, experiment.reservoir).read_at)
             check_reading_count(n_readings)
     return [list(stream) for stream in problem.device_feeds()]
 

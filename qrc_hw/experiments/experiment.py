@@ -109,7 +109,7 @@ class Experiment:
 
     @classmethod
     def preset(cls, name: str | None = None, task: str = Classify.kind) -> Self:
-        """What the command for this task runs when it is given no option but the preset.
+        """The settings that the command for this task starts from.
 
         Args:
             name: "hardware", "multiscale", "streaming", "compressed" or "paper"; by default the

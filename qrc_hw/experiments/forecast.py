@@ -15,6 +15,7 @@ from qrc_hw.engines.base import Engine, SamplingEngine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.rough import RoughEngine
+from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import InputError
 from qrc_hw.experiments import tasks
 from qrc_hw.experiments.experiment import Experiment
@@ -224,4 +225,6 @@ def forecast(
         experiment = replace(
             experiment, engine_name="emulator", circuits=circuits, shots=engine.shots
         )
+    if isinstance(engine, Simulator) and not engine.device:
+        experiment = replace(experiment, device=None)
     return ForecastProblem(experiment.with_data(SeriesSet([as_series(series)]))).run(engine)

@@ -1,6 +1,6 @@
 """What a forecast gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -39,9 +39,9 @@ class ForecastResult:
     predictions: dict[str, np.ndarray]
     n_features: int
     n_readings: int | None
-    engine: str = "exact"
-    cost: Cost = field(default_factory=dict)
-    read: dict[str, Any] = field(default_factory=dict)
+    engine: str
+    cost: Cost
+    read: dict[str, Any]
 
     @property
     def truth(self) -> np.ndarray:

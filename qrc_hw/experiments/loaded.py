@@ -16,6 +16,7 @@ from qrc_hw.storage import checked_array, digest
 
 Arrays = dict[str, np.ndarray]
 _PADDING = -1  # after the indices of a split that is smaller than the others
+OF_TEST_SET = " of the test set"  # ends the name of each signal from a test file
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class SignalSet:
             np.concatenate([labels, test_labels]),
             [(np.arange(len(signals)), np.arange(len(signals), len(both)))],
             f"{data.source}\ntested on {test.source}",
-            [*data.signal_names(), *(f"{name} of the test set" for name in test.signal_names())],
+            [*data.signal_names(), *(name + OF_TEST_SET for name in test.signal_names())],
             read | {"test": _read(test)},
             _separate_groups(_groups(data), _groups(test)),
         )
@@ -75,7 +76,11 @@ class SignalSet:
             raise ValueError("its splits do not fit its signals")
         splits = [(a[a != _PADDING], b[b != _PADDING]) for a, b in zip(train, test, strict=True)]
         groups = checked_array(arrays, "groups", "U", labels.shape) if "groups" in arrays else None
-        return replace(cls.of(Dataset(signals, labels, source, groups=groups)), splits=splits)
+        whole = cls.of(Dataset(signals, labels, source, groups=groups))
+        names, n_train = list(whole.names), len(splits[0][0])
+        if len(splits) == 1 and np.array_equal(splits[0][1], np.arange(n_train, len(signals))):
+            names[n_train:] = [name + OF_TEST_SET for name in names[: len(signals) - n_train]]
+        return replace(whole, splits=splits, names=names)
 
     def arrays(self) -> Arrays:
         """The signals and, if they have been split, their labels, splits and groups."""

@@ -16,7 +16,8 @@ def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False
         wait: for an experiment with a run folder, whether to wait for jobs that have not finished.
 
     Returns:
-        The task's result. Its `summary()` is what the command prints with --json.
+        The task's result. Its `summary()` is what the command prints with --json, or for a
+        comparison the field `engines` of that.
 
     Raises:
         InputError: for faulty data, a model that the engine cannot run, or another task.

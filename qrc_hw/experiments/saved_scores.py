@@ -18,7 +18,7 @@ class SavedScores:
     """Files in the subfolder `runs` of this folder; for None, nothing is kept."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder, self._versions = folder, package_versions()
+        self.folder, self._versions = folder, package_versions()
 
     def name(self, run: Experiment, inputs: Any) -> str:
         """A digest of its settings and the package versions.
@@ -32,12 +32,12 @@ class SavedScores:
 
     def get(self, name: str) -> Scores:
         """Empty if that run has not finished."""
-        if self._folder is None or not (file := self._folder / "runs" / f"{name}.json").exists():
+        if self.folder is None or not (file := self.folder / "runs" / f"{name}.json").exists():
             return {}
         with intact(file, "Delete it, and it is computed again."):
             return read_document(file, FORMAT, {VERSION: StoredScores})[0]["scores"]
 
     def save(self, name: str, scores: Scores) -> None:
-        if self._folder is not None:
-            file = self._folder / "runs" / f"{name}.json"
+        if self.folder is not None:
+            file = self.folder / "runs" / f"{name}.json"
             write_document(file, FORMAT, VERSION, {"scores": scores})

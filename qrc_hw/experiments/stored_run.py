@@ -37,7 +37,7 @@ from qrc_hw.storage import (
 
 FORMAT, VERSION = "qrc-hw experiment", 3
 ANALYSIS = ("mitigation", "readout", "observables", "noise")  # these may change after the run
-_SCHEMAS: Schemas = {1: StoredExperimentV1, 2: StoredExperimentV1, VERSION: StoredExperiment}
+_SCHEMAS: Schemas = {1: StoredExperimentV1, VERSION: StoredExperiment}
 
 Streams = Sequence[Sequence[Feed]]
 
@@ -158,7 +158,7 @@ def _differences(ours: Experiment, theirs: Experiment) -> list[str]:
 
 
 def _migrated(stored: dict[str, Any], folder: RunFolder) -> Experiment:
-    """Versions 1 and 2 could only classify, and kept the other settings in run.json alone."""
+    """Version 1 could only classify, and kept the other settings in run.json alone."""
     settings = folder.header.settings
     own = {key: value for key, value in stored.items() if key != "source"}
     return replace(

@@ -110,9 +110,8 @@ class Sweep:
         ]
         scores = {name: self._saved.get(name) for name in names}
         missing = {n: run for n, (_, run) in zip(names, self.runs, strict=True) if not scores[n]}
-        announce(
-            f"{len(missing):,} of {len(scores):,} run(s) to do. Interrupt at will; it resumes."
-        )
+        promise = " Interrupt at will; it resumes." if self._saved.folder else ""
+        announce(f"{len(missing):,} of {len(scores):,} run(s) to do.{promise}")
         found = parallel_map(_scores, [(run,) for run in missing.values()], "runs", threaded=False)
         for done, (name, own) in enumerate(zip(missing, found, strict=True), 1):
             scores[name] = own

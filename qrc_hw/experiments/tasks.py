@@ -254,7 +254,7 @@ class Export(Task):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        if preset == "hardware":
+        if preset in ("hardware", "multiscale"):
             return {"device": None, "task.trotter": HARDWARE_CIRCUITS}
         if preset == "streaming":
             return {"device": None, "task.trotter": STREAMING_CIRCUITS}

@@ -11,7 +11,7 @@ from optuna import Trial
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.budget import FEWEST_SHOTS, WindowBudget
+from qrc_hw.experiments.budget import FEWEST_SHOTS, WindowBudget, fewest_windows
 from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.saved_scores import Scores
@@ -63,7 +63,7 @@ class WindowSearch(Search):
         self._space = WindowSpace(start, fixed, budget, self._signals, shortest)
         settled = replace(start, protocol=problem.feature_map.protocol)
         fits = budget.needed(settled) <= budget.seconds
-        if not (untuned := settled if fits else self._space.fitted(settled, budget, 1 / 2)):
+        if not (untuned := settled if fits else self._space.fitted(settled, 1 / 2)):
             raise InputError(
                 f"{max_qpu_seconds:g} s cannot pay for {len(problem.data):,} signals with these "
                 f"settings; that needs at least {self._least_budget(settled, fixed):,} s"
@@ -106,7 +106,7 @@ class WindowSearch(Search):
 
     def _least_budget(self, settled: Experiment, fixed: Collection[str]) -> int:
         windows = settled.protocol
-        assert isinstance(windows, Windows) and windows.n_segments
-        least = {"shots": 2 * FEWEST_SHOTS, "protocol.n_windows": 2 * windows.n_segments}
+        assert isinstance(windows, Windows)
+        least = {"shots": 2 * FEWEST_SHOTS, "protocol.n_windows": fewest_windows(windows)}
         smallest = settled.changed({key: n for key, n in least.items() if key not in fixed})
         return self.budget.needed(smallest)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from optuna import Trial
 
-from qrc_hw.experiments.budget import FEWEST_SHOTS, WindowBudget
+from qrc_hw.experiments.budget import FEWEST_SHOTS, WindowBudget, fewest_windows
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.reservoir_space import ReservoirSpace, steps_of
 from qrc_hw.learning.gaps import longest_run, present_steps
@@ -70,12 +70,10 @@ class WindowSpace:
         share = 1.0
         if self._is_free("shots") and self._is_free("protocol.n_windows"):
             share = trial.suggest_float("share of the most windows", 0.15, 1, log=True)
-        return self.fitted(experiment, self.budget, share)
+        return self.fitted(experiment, share)
 
-    def fitted(
-        self, experiment: Experiment, budget: WindowBudget, share: float
-    ) -> Experiment | None:
-        """With windows and shots that use up this budget, as far as they are free.
+    def fitted(self, experiment: Experiment, share: float) -> Experiment | None:
+        """With windows and shots that use up the budget, as far as they are free.
 
         Args:
             share: of the most windows that could be bought, with few shots each.
@@ -91,15 +89,15 @@ class WindowSpace:
             )
             if self._is_free("shots"):
                 fitting = replace(fitting, shots=2 * FEWEST_SHOTS)
-            fitting = budget.with_most_windows(fitting, max(most, windows.n_segments or 1))
+            fitting = self.budget.with_most_windows(fitting, max(most, windows.n_segments or 1))
             if fitting and isinstance(bought := fitting.protocol, Windows):
-                assert bought.n_windows and bought.n_segments
-                fewest = min(bought.n_windows, 2 * bought.n_segments)
+                assert bought.n_windows
+                fewest = min(bought.n_windows, fewest_windows(bought))
                 count = max(fewest, round(share * bought.n_windows))
                 fitting = replace(fitting, protocol=replace(bought, n_windows=count))
         if fitting and self._is_free("shots"):
-            fitting = budget.with_most_shots(fitting)
-        return fitting if fitting and budget.needed(fitting) <= budget.seconds else None
+            fitting = self.budget.with_most_shots(fitting)
+        return fitting if fitting and self.budget.needed(fitting) <= self.budget.seconds else None
 
     def _windows(self, trial: Trial) -> dict[str, Any]:
         changes: dict[str, Any] = {}

@@ -56,7 +56,7 @@ def fit_range(scaling: InputScaling, training: Signals) -> np.ndarray | None:
 
 
 def depends_on_training_data(scaling: InputScaling, n_channels: int) -> bool:
-    """Several channels share a range by default, since their sizes carry information."""
+    """With several channels, signals share each one's range by default, since sizes matter."""
     return isinstance(scaling, str) and (
         scaling == "per_channel" or (scaling == "auto" and n_channels > 1)
     )

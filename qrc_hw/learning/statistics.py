@@ -49,9 +49,14 @@ def r_squared(rmse: float, truth: np.ndarray) -> float | None:
 
 def t_interval(values: ArrayLike) -> tuple[float, float]:
     """Student's 95% interval of the mean of independent values."""
+    mean, reach = np.asarray(values).mean(), t_reach(values)
+    return float(mean - reach), float(mean + reach)
+
+
+def t_reach(values: ArrayLike) -> float:
+    """Half the width of `t_interval`."""
     array = np.asarray(values)
-    reach = stats.t.ppf(0.975, len(array) - 1) * array.std(ddof=1) / len(array) ** 0.5
-    return float(array.mean() - reach), float(array.mean() + reach)
+    return float(stats.t.ppf(0.975, len(array) - 1) * array.std(ddof=1) / len(array) ** 0.5)
 
 
 def wilson_interval(share: float, n_trials: int) -> tuple[float, float]:

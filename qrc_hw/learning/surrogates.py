@@ -10,6 +10,7 @@ from qrc_hw.learning.rings import Ring
 from qrc_hw.parallel import parallel_map
 
 _AT_ONCE = 16
+_MOST_ITERATIONS = 200
 
 
 def many(
@@ -47,13 +48,11 @@ def fourier_surrogate(series: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return fft.irfft(spectrum, len(series))
 
 
-def iaaft_surrogate(
-    series: np.ndarray, rng: np.random.Generator, iterations: int = 200
-) -> np.ndarray:
+def iaaft_surrogate(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The same values, and nearly the same periodogram."""
     amplitudes, values = np.abs(fft.rfft(series)), np.sort(series)
     surrogate, order = rng.permutation(series), np.arange(len(series))
-    for _ in range(iterations):
+    for _ in range(_MOST_ITERATIONS):
         spectrum = fft.rfft(surrogate)
         spectrum *= amplitudes / np.abs(spectrum).clip(min=1e-300)
         previous, order = order, fft.irfft(spectrum, len(series)).argsort()

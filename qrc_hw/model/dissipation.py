@@ -80,6 +80,7 @@ class Dissipation:
     @property
     def t2(self) -> Any:
         """1/T2 = dephasing/2 + 1/(2·T1)."""
+        # Seeds hash this value, so saved models depend on exactly how it is rounded.
         return self._each(
             lambda dephasing, damping, nbar: _lifetime(
                 (dephasing + 1 / _lifetime(damping * (1 + nbar))) / 2

@@ -84,7 +84,7 @@ def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
     raise InputError(f"{name} must be real, got complex numbers")
 
 
-def require_finite(signal: np.ndarray, index: int, allow_gaps: bool = False) -> None:
+def require_finite(signal: np.ndarray, index: int, allow_gaps: bool) -> None:
     if (faulty := np.isinf(signal) if allow_gaps else ~np.isfinite(signal)).any():
         where = np.argwhere(faulty)[0]
         kind = "NaN" if np.isnan(signal[tuple(where)]) else "infinite"

@@ -131,7 +131,7 @@ class Schedule:
             for feed, position in with_positions(stream, plan.n_passes):
                 ends = circuit_readings(feed, plan.reservoir)
                 check_reading_count(len(is_new) + len(ends) * len(ends.read_at))
-                keys = list(reading_keys(ends, plan.reservoir))
+                keys = list(reading_keys(feed, plan.reservoir))
                 for key in keys:
                     is_new.append(key not in seen and key not in known)
                     seen.add(key)

@@ -37,14 +37,10 @@ def orbital_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     return slater_probabilities(circuit_orbitals(circuits))
 
 
-def circuit_orbitals(circuits: Circuits, start: np.ndarray | None = None) -> np.ndarray:
-    """The orbitals at each stop, (n_circuits, n_stops, n_qubits, n_orbitals).
-
-    They begin as `start`, by default the program's occupied qubits.
-    """
+def circuit_orbitals(circuits: Circuits) -> np.ndarray:
+    """The orbitals at each stop, (n_circuits, n_stops, n_qubits, n_orbitals)."""
     program = circuits.program
-    if start is None:
-        start = np.eye(program.n_qubits)[:, program.occupied]
+    start = np.eye(program.n_qubits)[:, program.occupied]
     return _rotate(
         np.ascontiguousarray(start, dtype=complex),
         gate_arrays(program),

@@ -88,7 +88,7 @@ def outcome_chances(means: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=64)
 def _passes(program: GateProgram, chain: Device | None) -> Passes:
     """On a state vector if the gates are ideal and nothing is reset, or else on Pauli strings."""
-    n, is_pure = program.n_qubits, program.is_unitary and chain is None and not program.resets
+    n, is_pure = program.n_qubits, program.is_unitary and chain is None
     parts = circuit_parts(program, partial(idling_block, chain=chain) if chain else block_circuit)
     runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, chain)), n) for p in parts]
     products = [_factors(qubit, run, is_pure) for part in runs for qubit, run in part]

@@ -40,7 +40,8 @@ class Solver:
         size: its bytes, from the number of sites and of particles.
         run: what its engine calls. The exact engine calls it with a reservoir and observables to
             get an `Evolution`, and the emulator with circuits and their device, if any, to get
-            outcome probabilities. With resets, it gives it a program, and gets a `Measurement`.
+            outcome probabilities. With resets, it passes a program and the device, and gets a
+            `Measurement`.
         direct: what the emulator uses in place of `run`, if this solver lists no outcomes.
         is_worthwhile: for such a solver, whether it should be taken before the rows below it, from
             the number of sites and of shots. Mean values count as infinitely many shots.

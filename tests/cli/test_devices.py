@@ -36,6 +36,14 @@ def test_an_export_for_a_device_uses_its_gates(cli, tmp_path):
     assert gates == {"rz", "sx", "x", "cz", "barrier", "measure"}
 
 
+@pytest.mark.parametrize(
+    "options, gates", [(["multiscale"], 4 * 14 + 6), (["streaming", "--dt", 1.05], 4 * 2 * 14)]
+)
+def test_an_export_has_its_presets_formula(cli, options, gates):
+    row, _ = cli.json("export", "logistic", "--circuits", "trotter", "--preset", *options)
+    assert row["two_qubit_gates"] == gates
+
+
 def test_dissipation_is_not_dropped_silently(cli):
     assert "--jumps none" in cli.error("export", "logistic", "--preset", "paper")
 

@@ -79,3 +79,11 @@ def test_the_interval_widens_under_heavy_tails():
         for errors in (rng.normal(size=500), rng.laplace(size=500))
     )
     assert np.log(normal) == pytest.approx(2 * 1.96 / 1000**0.5, rel=0.15) and heavy > 1.05 * normal
+
+
+def test_predictions_name_the_signals_that_were_tested(cli):
+    _, truth = write_amplitudes("a.csv", 0)
+    one_split = ["--set", "task.n_splits=1", "--out", "out"]
+    cli.text("regress", "a.csv", "--target", "amplitude", *FAST, *one_split)
+    table = pd.read_csv("out/predictions.csv")
+    np.testing.assert_allclose(table.label, truth[table.signal - 1])

@@ -138,3 +138,7 @@ def test_no_cell_is_lost_at_the_edge_of_a_block(tmp_path, monkeypatch, block):
     lines[40] = lines[40].replace("7.7", "7.7x")
     with pytest.raises(qrc.InputError, match=r"line 41, column 3: '7.7x' is not a number"):
         read_signals(table(tmp_path, " / ".join(lines)), Choices(layout="rows"))
+
+
+def test_one_column_needs_no_list():
+    assert qrc.datasets.Choices(columns="12").columns == ("12",)

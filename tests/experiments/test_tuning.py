@@ -96,3 +96,10 @@ def test_the_rough_noise_costs_a_readout_what_the_rehearsals_does():
         slope = (values * truth).sum() / (truth**2).sum()
         ratios.append(np.std(values / slope - truth))
     assert ratios[1] == pytest.approx(ratios[0], rel=0.35)
+
+
+def test_the_rough_engine_keeps_the_damping_on_a_device():
+    damped = qrc.Reservoir.aah(4, hold=1, n_nodes=1, dissipation=qrc.Dissipation(0, 0.3, 0))
+    engine = RoughEngine(qrc.Trotter(dt=None), 10**9, 0, qrc.Device.load("fake_manila"))
+    trace = engine.run(damped, [[0.1, 0.2]], [-1], "occupations")
+    assert trace.values.sum() == pytest.approx(2 * np.exp(-0.6), abs=1e-3)

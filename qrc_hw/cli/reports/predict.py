@@ -50,11 +50,11 @@ def prediction_table(
     model: Model,
     predicted: np.ndarray,
     labels: np.ndarray | None,
-    names: Sequence[str] | None = None,
+    names: Sequence[str],
 ) -> pd.DataFrame:
     """A row for each signal, with its predicted class or number, and its label if it has one."""
     kind = float if model.classes is None else str
-    columns = {"signal": names or range(1, len(predicted) + 1), "predicted": predicted.astype(kind)}
+    columns = {"signal": names, "predicted": predicted.astype(kind)}
     return pd.DataFrame(columns if labels is None else columns | {"label": labels.astype(kind)})
 
 

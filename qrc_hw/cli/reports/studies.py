@@ -1,4 +1,4 @@
-"""What the reports of the three studies share."""
+"""What the reports of the studies share."""
 
 from typing import Any
 

@@ -8,6 +8,7 @@ from qrc_hw.cli.reports.predict import prediction_table
 from qrc_hw.cli.session import Session
 from qrc_hw.engines.base import Engine
 from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.loaded import OF_TEST_SET
 from qrc_hw.experiments.results import result_files
 from qrc_hw.experiments.supervised import SupervisedResult
 from qrc_hw.experiments.tasks import Supervised
@@ -43,7 +44,8 @@ def report(
     if has_test:
         ((_, test),) = result.problem.data.splits
         predicted = model.decide(result.main.features[test])
-        table = prediction_table(model, predicted, result.problem.labels[test])
+        names = [result.problem.data.names[index].removesuffix(OF_TEST_SET) for index in test]
+        table = prediction_table(model, predicted, result.problem.labels[test], names)
         session.folder.save("predictions", table=table)
 
 

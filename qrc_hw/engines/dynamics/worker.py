@@ -106,9 +106,9 @@ def main() -> None:
     # Keep the real standard output for ourselves, and send whatever is printed elsewhere.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    import qiskit_dynamics
+    import qiskit_dynamics  # noqa: F401 (a missing package must show before the worker is ready)
 
-    send(answers, {"version": qiskit_dynamics.__version__})
+    send(answers, {"ready": True})
     model = receive(sys.stdin.buffer)
     solver, state = build_solver(model)
     while True:

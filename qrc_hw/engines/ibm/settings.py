@@ -15,13 +15,7 @@ from qrc_hw.solvers.table import choose_solver
 
 @dataclass(frozen=True, kw_only=True)
 class IBMOptions:
-    """What IBM does to the circuits. A rehearsal counts their cost, but not their effect.
-
-    Args:
-        twirling: Pauli twirling of gates and readout.
-        dynamical_decoupling: pulses on waiting qubits.
-        fractional_gates: RZZ in place of CZ.
-    """
+    """What IBM does to the circuits. A rehearsal counts only the cost of twirling."""
 
     twirling: bool = False
     dynamical_decoupling: bool = False

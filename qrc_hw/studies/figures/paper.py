@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.learning.statistics import t_interval
+from qrc_hw.learning.statistics import t_reach
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, panels
 from qrc_hw.studies.spectra import Transitions
 
@@ -95,7 +95,7 @@ def draw_horizons(groups: Mapping[str, tuple[Sequence[int], Mapping[str, np.ndar
     figure, axes = panels(1, len(groups), (4.6, 3.2), sharey=True)
     for panel, (size, (horizons, accuracies)) in zip(axes.flat, groups.items(), strict=True):
         for shift, (name, values) in enumerate(accuracies.items()):
-            reach = [50 * np.ptp(t_interval(column)) for column in values.T]
+            reach = [100 * t_reach(column) for column in values.T]
             at, style = np.array(horizons) * 1.015**shift, {"color": _colour(name), "markersize": 3}
             panel.errorbar(at, 100 * values.mean(axis=0), reach, fmt="o-", label=name, **style)
         panel.set(xscale="log", xlabel=f"horizon $T$\n{size}", ylabel="test accuracy (%)")
@@ -112,9 +112,7 @@ def draw_seeds(
     for index, (group, scores) in enumerate(groups.items()):
         rows = np.arange(len(names)) + (index - (len(groups) - 1) / 2) / (len(groups) + 1)
         seeds, colour = [100 * scores[name] for name in names], COLOURS[index]
-        means, reach = zip(
-            *((row.mean(), np.ptp(t_interval(row)) / 2) for row in seeds), strict=True
-        )
+        means, reach = zip(*((row.mean(), t_reach(row)) for row in seeds), strict=True)
         panel.errorbar(means, rows, xerr=reach, fmt="o", color=colour, label=group)
         panel.plot(np.concatenate(seeds), np.repeat(rows, list(map(len, seeds))), "|", color=colour)
     panel.set_yticks(range(len(names)), names)
@@ -141,7 +139,7 @@ def draw_size(
         )
     between.margins(0.2)
     between.set(xlabel=r"overlap $\Omega$", ylabel="best accuracy (%)")
-    reach = [50 * np.ptp(t_interval(row)) for row in accuracies]
+    reach = [100 * t_reach(row) for row in accuracies]
     by_length.errorbar(
         lengths, 100 * accuracies.mean(axis=1), reach, fmt="o-", color=_colour("critical")
     )

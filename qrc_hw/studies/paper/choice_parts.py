@@ -17,7 +17,7 @@ from qrc_hw.studies.paper.ingredients import PHASES
 from qrc_hw.studies.paper.lab import Lab, best
 from qrc_hw.studies.paper.trials import Ensemble
 
-_RANDOM_PHASE = "a random drive phase"  # a control: the paper's signals all share one
+_RANDOM_PHASE = "a random drive phase"
 
 
 def _choices(phase: str, sizes: Sizes) -> dict[str, tuple[Ensemble, str]]:
@@ -57,6 +57,11 @@ def _ensembles(sizes: Sizes) -> list[Ensemble]:
     return [ensemble for phase in PHASES for ensemble, _ in _choices(phase, sizes).values()]
 
 
+def _could_be_the_papers(choice: str, ensemble: Ensemble, sizes: Sizes) -> bool:
+    """Its signals all share one drive phase, and a shorter chain would be a second change."""
+    return choice != _RANDOM_PHASE and ensemble.size.n_sites == sizes.free.n_sites
+
+
 def _controls(lab: Lab, sizes: Sizes) -> Outcome:
     choices = {phase: _choices(phase, sizes) for phase in PHASES}
     scores = {
@@ -66,7 +71,7 @@ def _controls(lab: Lab, sizes: Sizes) -> Outcome:
     findings = [
         found.accuracy(
             f"{name}, {phase}",
-            None if name == _RANDOM_PHASE else HEADLINE[phase],
+            HEADLINE[phase] if _could_be_the_papers(name, choices[phase][name][0], sizes) else None,
             scores[phase][name],
             choices[phase][name][0].size,
         )
@@ -74,7 +79,9 @@ def _controls(lab: Lab, sizes: Sizes) -> Outcome:
         for phase in PHASES
     ]
     findings += baseline_findings("random phase", sizes.free)
-    return findings, draw_seeds(scores, f"{sizes.free.up_to(400)}; best T on test splits")
+    return findings, draw_seeds(
+        scores, f"{sizes.free.up_to(400)}; jumps at N={sizes.mixed.n_sites}; best T"
+    )
 
 
 PARTS = {"controls": Part("The paper's open choices, one at a time", _ensembles, _controls)}

@@ -25,7 +25,7 @@ def _everything(sizes: Sizes) -> list[Ensemble]:
 def _shots(lab: Lab, sizes: Sizes) -> Outcome:
     groups = {
         f"{shots:,} shots" if shots else "exact": {
-            s.reservoir: earliest(lab, s, "cv", shots) for s in _everything(sizes)
+            s.reservoir: earliest(lab, s, shots) for s in _everything(sizes)
         }
         for shots in (None, *SHOTS[::-1])
     }

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from qrc_hw.experiments.paper_sizes import Sizes
-from qrc_hw.learning.statistics import t_interval
+from qrc_hw.learning.statistics import t_interval, t_reach
 from qrc_hw.studies.paper.lab import Lab, best, fair
 from qrc_hw.studies.paper.trials import Ensemble
 
@@ -28,7 +28,9 @@ state is Néel, jumps are fermionic, and the readout is the paper's ridge on uns
   below the paper's lead.
 - That two reservoirs match is confirmed as an accuracy is. It is contradicted if they differ by
   more than 3 points, with an interval that leaves out 0.
-- Everything else is undecided."""
+- A p is confirmed if ours is on the same side of 0.05, and contradicted if only ours is below it.
+- Every other claim is undecided. A lead that the paper does not claim is "ahead" or "behind" if its
+  interval leaves out 0."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def verdict(holds: bool | np.bool_) -> str:
 
 def with_interval(values: np.ndarray, style: str = ".1f") -> str:
     """Their mean ± the reach of its interval."""
-    return f"{values.mean():{style}} ± {_reach(values):{style.lstrip('+')}}"
+    return f"{values.mean():{style}} ± {t_reach(values):{style.lstrip('+')}}"
 
 
 def accuracy(quantity: str, paper: float | None, ours: np.ndarray, size: object) -> Finding:
@@ -102,13 +104,13 @@ def lead(quantity: str, paper: float | None, differences: np.ndarray, size: obje
 def match(quantity: str, paper: float, differences: np.ndarray, size: object) -> Finding:
     """The paper takes its own difference, `paper`, for none."""
     points = 100 * differences
-    judged = _agreement(0.0, points, _POINTS, _reach(points))
+    judged = _agreement(0.0, points, _POINTS, t_reach(points))
     return Finding(quantity, f"{paper:+.1f}", with_interval(points, "+.1f"), str(size), judged)
 
 
 def p_value(quantity: str, paper: float, ours: float, size: object) -> Finding:
-    """Confirmed if both fall on the same side of 0.05."""
-    judged = verdict((paper < 0.05) == (ours < 0.05))
+    """A test that finds nothing may only lack the power, so it contradicts nothing."""
+    judged = verdict(paper < 0.05) if ours < 0.05 else UNDECIDED if paper < 0.05 else CONFIRMED
     return Finding(quantity, f"{paper:.2g}", f"{ours:.2g}", str(size), judged)
 
 
@@ -127,15 +129,11 @@ def best_and_fair(
 def _agreement(stated: float, ours: np.ndarray, tolerance: float, by_chance: float) -> str:
     """`by_chance` is how far from our mean chance could have put the stated value."""
     distance = abs(ours.mean() - stated)
-    if max(distance, _reach(ours)) <= tolerance:
+    if max(distance, t_reach(ours)) <= tolerance:
         return CONFIRMED
     return CONTRADICTED if distance > max(tolerance, by_chance) else UNDECIDED
 
 
-def _reach(values: np.ndarray) -> float:
-    return float(np.ptp(t_interval(values)) / 2)
-
-
 def _single_reach(values: np.ndarray) -> float:
     """Of the 95% prediction interval for one more value."""
-    return _reach(values) * (len(values) + 1) ** 0.5
+    return t_reach(values) * (len(values) + 1) ** 0.5

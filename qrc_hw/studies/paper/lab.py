@@ -76,11 +76,9 @@ def best(lab: Lab, ensemble: Ensemble, readout: str = "paper") -> np.ndarray:
     return curves(lab, ensemble, readout).mean(axis=2).max(axis=1)
 
 
-def earliest(
-    lab: Lab, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
-) -> np.ndarray:
-    """For each seed, at the shortest horizon."""
-    return curves(lab, ensemble, readout, shots)[:, 0].mean(axis=1)
+def earliest(lab: Lab, ensemble: Ensemble, shots: int | None = None) -> np.ndarray:
+    """For each seed, at the shortest horizon and with the readout that suits noisy features."""
+    return curves(lab, ensemble, "cv", shots)[:, 0].mean(axis=1)
 
 
 @cache

@@ -17,7 +17,7 @@ from qrc_hw.studies.paper.trials import SHOTS, Ensemble
 
 
 class Comparison(NamedTuple):
-    """`paper` is its accuracy for `first` less that for `second`, in points."""
+    """`paper` is its accuracy for `first` less that for `second`, each at its best T."""
 
     claim: str
     first: str
@@ -45,8 +45,8 @@ COMPARISONS = (
     Comparison("It beats its own permuted eigenvectors", "critical", "permuted", 10.1),
     Comparison("It beats GUE at unit variance", "critical", "GUE", 6.5, "unit variance"),
     Comparison("It beats GUE on the logistic map", "critical", "GUE", 7.2, "logistic"),
-    Comparison("The delocalised chain beats GUE", "delocalised", "GUE", 15.7),
-    Comparison("The localised chain beats GUE", "localised", "GUE", 14.7),
+    Comparison("The delocalised chain beats GUE", "delocalised", "GUE", 12.4),
+    Comparison("The localised chain beats GUE", "localised", "GUE", 11.4),
     Comparison("A disordered chain beats GUE", "disorder", "GUE", 7.6),
     Comparison("The delocalised chain beats the critical one", "delocalised", "critical", 4.9),
     Comparison("The localised chain beats the critical one", "localised", "critical", 3.9),
@@ -96,8 +96,8 @@ def _leads(lab: Lab, sizes: Sizes) -> Outcome:
 def _device(lab: Lab, sizes: Sizes) -> Outcome:
     same_size = Sizes(sizes.mixed, sizes.mixed)
     scores: dict[str, Callable[[Ensemble], np.ndarray]] = {
-        f"T = 50, {SHOTS[0]:,} shots": lambda ensemble: earliest(lab, ensemble, "cv", SHOTS[0]),
-        "one QPU minute": lambda ensemble: earliest(lab, _on_device(ensemble, sizes), "cv"),
+        f"T = 50, {SHOTS[0]:,} shots": lambda ensemble: earliest(lab, ensemble, SHOTS[0]),
+        "one QPU minute": lambda ensemble: earliest(lab, _on_device(ensemble, sizes)),
     }
     findings = [one.finding(same_size, *each) for one in COMPARISONS for each in scores.items()]
     findings += [

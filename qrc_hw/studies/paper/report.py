@@ -84,7 +84,10 @@ def reproduce(
 def _page(table: pd.DataFrame) -> str:
     sections = ["# The paper's numbers beside ours", RULES]
     if len(claims := table[table.claim != ""]):
-        sections += ["## Verdicts", _markdown(claims[["claim", "paper", "ours", "verdict"]])]
+        sections += [
+            "## Verdicts",
+            _markdown(claims[["claim", "paper", "ours", "size", "verdict"]]),
+        ]
     for name, rows in table.groupby("part", sort=False):
         own = rows.drop(columns=["part", "claim"])
         sections += [f"## {PARTS[name].title}", f"![{name}]({name}.png)", _markdown(own)]

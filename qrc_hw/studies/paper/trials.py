@@ -137,7 +137,7 @@ def _seconds_per_step(reservoir: Reservoir, read: bool) -> float:
         each = 4 ** max(0, 8 - reservoir.n_sites)
     else:
         each = 32
-    n_signals, n_steps = thread_count() * min(each, 256), 60
+    n_signals, n_steps = thread_count() * each, 60
     signals, seconds = np.ones((n_signals, n_steps, 1)), []
     feeds = [Feed(signals, np.arange(0 if read else 5 * n_steps - 1, 5 * n_steps))] * 2
     for _ in ExactEngine().stream(reservoir, feeds, Moments(reservoir.n_sites, NEIGHBOURS)):
