@@ -37,11 +37,11 @@ def test_an_export_for_a_device_uses_its_gates(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options, gates", [(["multiscale"], 4 * 14 + 6), (["streaming", "--dt", 1.05], 4 * 2 * 14)]
+    "options, hops", [(["multiscale"], 4 * 7 + 3), (["streaming", "--dt", 1.05], 4 * 2 * 7)]
 )
-def test_an_export_has_its_presets_formula(cli, options, gates):
+def test_an_export_has_its_presets_formula(cli, options, hops):
     row, _ = cli.json("export", "logistic", "--circuits", "trotter", "--preset", *options)
-    assert row["two_qubit_gates"] == gates
+    assert row["two_qubit_gates"] == hops
 
 
 def test_dissipation_is_not_dropped_silently(cli):
