@@ -3,7 +3,6 @@
 `expected.json` has what that version itself made of them. The bits came from the stand-in.
 """
 
-import gzip
 import json
 import shutil
 from dataclasses import replace
@@ -20,6 +19,7 @@ from qrc_hw.engines.ibm.ledger import Ledger
 from qrc_hw.experiments.stored_run import load_experiment
 from tests.cli.test_classify import write_tones
 from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES
+from tests.released.samples import assert_kept, restore_jobs
 
 SAMPLES = Path(__file__).with_name("0.1.0")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -41,17 +41,6 @@ def test_a_model_predicts_the_same(name):
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("model_*")), ids=lambda path: path.stem)
 def test_nothing_of_a_model_is_dropped(path):
     stored, saved = json.loads(path.read_text()), json.loads(qrc.Model.load(path).to_json())
-
-    def assert_kept(old, new):
-        if isinstance(old, dict):
-            for key in old.keys() - {"version"}:
-                assert_kept(old[key], new[key])
-        elif isinstance(old, list):
-            for pair in zip(old, new, strict=True):
-                assert_kept(*pair)
-        else:
-            assert old == new
-
     assert_kept(stored, saved)
     assert (saved["observables"], saved["protocol"].get("stride", 1)) == ("all", 1)
     assert not (saved["engine"].get("circuits") or {}).get("fused")
@@ -84,9 +73,7 @@ def test_a_collected_run_gives_the_same_offline(cli, server, records_lost):
 def unfinished(cli, server):
     """Two of its three jobs are at IBM, each with an allowance of 68 s."""
     shutil.copytree(SAMPLES / "run_unfinished", "run")
-    requests = gzip.decompress((SAMPLES / "run_unfinished_requests.json.gz").read_bytes())
-    for body in json.loads(requests):
-        server.create(body, 0)
+    restore_jobs(server, SAMPLES)
     return server
 
 

@@ -1,0 +1,50 @@
+"""Files that version 0.2.0 wrote open whole.
+
+`expected.json` has what that version itself made of them. The bits came from the stand-in.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qrc_hw as qrc
+from tests.ibm.small_run import COLLECT
+from tests.released.samples import assert_kept, restore_jobs
+
+SAMPLES = Path(__file__).with_name("0.2.0")
+EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+
+
+def test_a_profile_opens(tmp_path):
+    stored, saved = SAMPLES / "profile.json", tmp_path / "saved.json"
+    qrc.Device.load(stored).save(saved)
+    assert_kept(json.loads(stored.read_text()), json.loads(saved.read_text()))
+
+
+@pytest.mark.parametrize("name", ["model_scales", "model_device", "model_paulis"])
+def test_a_model_predicts_the_same(name):
+    stored = SAMPLES / f"{name}.json"
+    model = qrc.Model.load(stored)
+    predicted = model.predict(np.load(SAMPLES / "signals.npz")["X"])
+    assert predicted.tolist() == pytest.approx(EXPECTED[name], abs=1e-5)
+    assert_kept(json.loads(stored.read_text()), json.loads(model.to_json()))
+
+
+def test_an_experiment_file_gives_the_same():
+    summary = qrc.run(qrc.Experiment.load(SAMPLES / "experiment.toml")).summary()
+    for key, expected in EXPECTED["experiment"].items():
+        assert summary[key] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["run_collected", "run_unfinished"])
+def test_a_run_gives_the_same(cli, server, name):
+    shutil.copytree(SAMPLES / name, "run")
+    if name == "run_unfinished":
+        restore_jobs(server, SAMPLES)
+    result, expected = cli.json(*COLLECT), EXPECTED["run_collected"]
+    for key in ("accuracy", "circuits", "job_ids"):
+        assert result[key] == expected[key]
+    assert result["feature_rms_error"] == pytest.approx(expected["feature_rms_error"], rel=1e-6)
