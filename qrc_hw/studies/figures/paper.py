@@ -121,7 +121,7 @@ def draw_seeds(
     if are_differences:
         panel.axvline(0, color=GREY, linewidth=0.8)
     panel.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
     return figure
 
 
