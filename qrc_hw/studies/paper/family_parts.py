@@ -52,8 +52,7 @@ def _question(lab: Lab, sizes: Sizes) -> Outcome:
         for name, ours in scores.items()
     ]
     ahead = groups["unscaled"]["critical"] - groups["unscaled"]["interacting"]
-    cause = found.lead("critical less interacting, unscaled", 0.0, ahead, sizes.mixed)
-    findings.append(cause.settling("Sparsity is the cause, so an interaction does harm"))
+    findings.append(found.lead("critical less interacting, unscaled", None, ahead, sizes.mixed))
     return findings + _leads(groups, sizes), draw_seeds(groups, str(sizes.mixed))
 
 
