@@ -1,3 +1,4 @@
+import csv
 import inspect
 import re
 import subprocess
@@ -37,6 +38,17 @@ def test_links_and_options_exist(page, cli, monkeypatch):
     for command, rest in re.findall(r"qrc-hw ((?:ibm |study )?[a-z]+)([^`#\n]*)[`#\n]", text):
         for option in re.findall(r"--[a-z0-9-]+", rest):
             assert option in cli.text(*command.split(), "--help")
+
+
+def test_the_page_on_the_paper_is_drawn_from_the_kept_results():
+    page = (ROOT / "docs" / "paper.md").read_text().replace("−", "-")
+    kept = (ROOT / "docs" / "paper_results.csv").read_text().replace("−", "-")
+    rows = list(csv.DictReader(kept.splitlines()))
+    verdicts = re.findall(r"^\| (.*) \| (confirmed|contradicted|undecided) \|$", page, re.M)
+    assert sorted(verdicts) == sorted(
+        ("{claim} | {paper} | {ours}".format(**row), row["verdict"]) for row in rows if row["claim"]
+    )
+    assert set(re.findall(r"[+-]?\d+\.\d+\s±\s\d+\.\d+", page)) <= {row["ours"] for row in rows}
 
 
 def test_the_reference_has_every_public_name():
