@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from scipy.signal import lfilter
 
 import qrc_hw as qrc
-from qrc_hw.learning.statistics import wilson_interval
+from qrc_hw.learning.intervals import share_interval
 
 LENGTH = 1500
 Family = Callable[[np.random.Generator], np.ndarray]
@@ -77,7 +77,7 @@ def is_rejected(family: Family, null: str, preset: str, seed: int) -> bool:
 def report(family: Family, null: str, n_series: int, preset: str = qrc.tasks.Screen.preset) -> None:
     jobs = (delayed(is_rejected)(family, null, preset, seed) for seed in range(n_series))
     share = float(np.mean(Parallel(n_jobs=-1)(jobs)))
-    low, high = wilson_interval(share, n_series)
+    low, high = share_interval(share, n_series)
     what = f"{family.__name__}, {null}, preset {preset}"
     print(f"{what}: {share:.1%} of {n_series} ({low:.1%} to {high:.1%})", flush=True)
 

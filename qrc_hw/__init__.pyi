@@ -13,13 +13,13 @@ from .errors import InputError as InputError
 from .errors import QrcError as QrcError
 from .experiments import tasks as tasks
 from .experiments.budget import within_budget as within_budget
-from .experiments.classification import classify as classify
 from .experiments.comparison import compare as compare
 from .experiments.data import Data as Data
 from .experiments.experiment import PRESETS as PRESETS
 from .experiments.experiment import Experiment as Experiment
 from .experiments.forecast import forecast as forecast
-from .experiments.regression import regress as regress
+from .experiments.running import classify as classify
+from .experiments.running import regress as regress
 from .experiments.running import run as run
 from .experiments.screen import screen as screen
 from .experiments.sweep import sweep as sweep

@@ -16,6 +16,7 @@ from qrc_hw.errors import InputError
 
 _LONGEST_PHASE = 16.0  # ω·t of one series; beyond it the terms would start to cancel
 _MOST_PIECES = 10_000
+_SHORTEST_PHASE = 0.01  # so that ω is not 0 where nothing moves
 
 
 class Expansion(NamedTuple):
@@ -40,11 +41,12 @@ def plan_expansion(
     `tolerance` bounds the terms left out of one step, for the worst state and input.
     A step is cut into a multiple of `per_node` pieces for each node.
     """
-    frequency = max(frequency, decay, 1.0)
+    frequency = max(frequency, decay, _SHORTEST_PHASE / hold)
     if not frequency * hold <= _LONGEST_PHASE * _MOST_PIECES:
         raise InputError(
-            f"the input, potential or rates reach {frequency:.3g} times the hopping, which is too "
-            "fast to integrate; scale signals to about [−1, 1]"
+            f"the input, energies or rates turn the state by {frequency * hold:.3g} rad in one "
+            "hold, which is too fast to integrate; scale signals to about [−1, 1], or shorten the "
+            "hold"
         )
     if frequency * hold > _LONGEST_PHASE:
         per_node = per_node or 1

@@ -203,14 +203,40 @@ class StoredModelV1(StoredModelCommon):
     classes: StoredClasses
 
 
-class StoredModel(StoredModelCommon):
+class StoredModelSince2(StoredModelCommon):
     reservoir: StoredReservoir
     protocol: Annotated[
         StoredWindows | StoredScales | StoredContinuous, Field(discriminator="kind")
     ]
     classes: StoredClasses | None
-    draws_anew: bool
     observables: str | list[dict[str, float]]
+
+
+class StoredModelV2(StoredModelSince2):
+    draws_anew: bool  # it chose between two ways to draw shots, and is not read
+
+
+class StoredRecording(Schema):
+    channels: list[str] | None
+    time_step: str | None
+
+
+class StoredReadout(Schema):
+    offsets: list[float]
+    weights: list[list[float]]
+
+
+class StoredDeviceRun(Schema):
+    backend: str
+    twirling: bool
+    dynamical_decoupling: bool
+    fractional_gates: bool
+    rehearsed: StoredReadout | None
+
+
+class StoredModel(StoredModelSince2):
+    recording: StoredRecording
+    device_run: StoredDeviceRun | None
 
 
 class StoredRunSettingsV1(Part):
@@ -246,11 +272,23 @@ class StoredExperimentV1(Schema):
     mitigation: Mitigation
 
 
-class StoredExperiment(Schema):
+class StoredExperimentV3(Schema):
     settings: dict[str, Any]  # checked against the fields of Experiment
     settings_digest: FileStem
     source: str
     input_digest: FileStem
+
+
+class StoredSignals(Schema):
+    """What a set of signals has beside its arrays."""
+
+    names: list[str]
+    has_labels: bool
+    recording: StoredRecording
+
+
+class StoredExperiment(StoredExperimentV3):
+    signals: StoredSignals | None  # None for series
 
 
 class StoredRecord(Schema):

@@ -1,7 +1,7 @@
 """The rule for files that exist already: an input is never replaced, and a result on request."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import count
 from pathlib import Path
 
@@ -38,9 +38,10 @@ def is_input(target: Path, inputs: Iterable[Path]) -> bool:
     return any(place.samefile(source) for place in places for source in sources)
 
 
-def unused_path(target: Path) -> Path:
-    """The path itself if nothing is there, and otherwise the first free one of NAME_2, NAME_3, …"""
-    numbers, path = count(2), target
-    while os.path.lexists(path):
-        path = target.with_stem(f"{target.stem}_{next(numbers)}")
-    return path
+def unused_names(folder: Path, names: Collection[str]) -> dict[str, str]:
+    """For each name the first of NAME, NAME_2, NAME_3, … with which all of them are free."""
+    numbers, found = count(2), {name: name for name in names}
+    while any(os.path.lexists(folder / name) for name in found.values()):
+        number = next(numbers)
+        found = {name: f"{Path(name).stem}_{number}{Path(name).suffix}" for name in names}
+    return found

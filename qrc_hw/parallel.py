@@ -24,9 +24,14 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
+def worker_count() -> int:
+    """How many pieces of work run at once, here or on a cluster."""
+    return _remote_workers() or thread_count()
+
+
 def chunks(n_items: int, most: int, multiple: int = 1) -> list[slice]:
     """Slices of about `most` items at most, and enough of them to occupy every worker."""
-    n_workers = _remote_workers() or thread_count()
+    n_workers = worker_count()
     n_rounds = max(4, -(-n_items // (max(1, most) * n_workers)))  # in which all of them are busy
     size = max(1, -(-n_items // (n_rounds * n_workers)))
     size = -(-size // multiple) * multiple

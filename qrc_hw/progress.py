@@ -1,5 +1,13 @@
-"""Progress bars. The library is silent unless a caller asks for them with `shown`."""
+"""Progress bars, and how long a long job will take.
 
+Bars are drawn only if a caller asks for them with `shown`. Without that, a long job's estimate is a
+warning.
+"""
+
+import sys
+import threading
+import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -7,20 +15,56 @@ from contextvars import ContextVar
 from rich.console import Console
 from rich.progress import Progress
 
-_display: ContextVar[Progress | None] = ContextVar("progress", default=None)
+from qrc_hw.errors import InputError
+
+LONG_SECONDS = 90.0  # estimates are rough, so this is well short of a few minutes
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 1.0, 600.0
+_SHORTEST_TIMING = 3.0
+
+
+class _Display:
+    """The bars, and lines on how much is left, which also reach a log that shows no bars."""
+
+    def __init__(self, bars: Progress) -> None:
+        self.bars, self.advice = bars, ""
+        self._next_line_at = 0.0
+
+    def say(self, line: str) -> None:
+        print(f"{line} {self.advice}".strip(), file=sys.stderr, flush=True)
+        self._next_line_at, self.advice = time.monotonic() + _SECONDS_BETWEEN_LINES, ""
+
+    def watch(self, finished: threading.Event) -> None:
+        """Time the outermost bar from its first advance, before which kernels may be compiled."""
+        began: dict[int, tuple[float, float]] = {}
+        while not finished.wait(_SECONDS_BETWEEN_LOOKS):
+            now, bar = time.monotonic(), next(iter(self.bars.tasks), None)
+            if bar is None or not bar.completed:
+                continue
+            since, before = began.setdefault(bar.id, (now, bar.completed))
+            if bar.completed > before and now >= max(since + _SHORTEST_TIMING, self._next_line_at):
+                left = (bar.remaining or 0) * (now - since) / (bar.completed - before)
+                if left > LONG_SECONDS:
+                    done = f"{bar.description}: {bar.percentage:.0f}% done"
+                    self.say(f"{done}, and about {in_words(left)} left.")
+
+
+_display: ContextVar[_Display | None] = ContextVar("progress", default=None)
+_is_within_job: ContextVar[bool] = ContextVar("within a job", default=False)
 
 
 @contextmanager
 def shown() -> Iterator[None]:
     """Draw the progress of the enclosed work on standard error."""
-    console = Console(stderr=True)
+    console, finished = Console(stderr=True), threading.Event()
     with Progress(
         console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as display:
-        token = _display.set(display)
+    ) as bars:
+        token = _display.set(display := _Display(bars))
+        threading.Thread(target=display.watch, args=(finished,), daemon=True).start()
         try:
             yield
         finally:
+            finished.set()
             _display.reset(token)
 
 
@@ -31,8 +75,49 @@ def task(description: str, total: int) -> Iterator[Callable[[int], None]]:
     if display is None:
         yield lambda done: None
         return
-    bar = display.add_task(description, total=total)
+    bar = display.bars.add_task(description, total=total)
     try:
-        yield lambda done: display.advance(bar, done)
+        yield lambda done: display.bars.advance(bar, done)
     finally:
-        display.remove_task(bar)
+        display.bars.remove_task(bar)
+
+
+@contextmanager
+def job(seconds: Callable[[], float], advice: str) -> Iterator[None]:
+    """Say how long the enclosed work takes, if that is long and no job around it has done so.
+
+    Args:
+        seconds: gives the estimate.
+        advice: a sentence that names the settings which shorten the work.
+    """
+    if not _is_within_job.get():
+        _announce(seconds, advice)
+    token = _is_within_job.set(True)
+    try:
+        yield
+    finally:
+        _is_within_job.reset(token)
+
+
+def in_words(seconds: float) -> str:
+    """A duration, in minutes, hours or days."""
+    minutes = max(1.0, seconds / 60)
+    if minutes < 120:
+        return f"{minutes:.0f} min"
+    return f"{minutes / 60:.0f} hours" if minutes < 72 * 60 else f"{minutes / 60 / 24:,.0f} days"
+
+
+def _announce(seconds: Callable[[], float], advice: str) -> None:
+    if display := _display.get():
+        display.advice = advice
+    try:
+        estimate = seconds()
+    except InputError:  # the work itself will be refused, with the better message
+        return
+    if estimate <= LONG_SECONDS:
+        return
+    line = f"This will take about {in_words(estimate)}, by a rough estimate."
+    if display:
+        display.say(line)
+    else:
+        warnings.warn(f"{line} {advice}", stacklevel=1)

@@ -87,8 +87,9 @@ class Compressed(Compiler):
         rates, interval = reservoir.site_rates.dephasing, reservoir.hold / reservoir.n_nodes
         # The splitting error goes as rate·(h·dt)²; this holds it at that of a uniform chain with
         # dt = 0.05 and γ = 0.05.
-        pace = max(1.0, math.sqrt(rates.max() / 0.05)) * max(1.0, _hopping_scale(reservoir))
-        per_node = math.ceil(interval / 0.05 * pace - 1e-9)
+        hopping = _hopping_scale(reservoir)
+        pace = max(hopping, math.sqrt(hopping * rates.max() / 0.05))
+        per_node = max(1, math.ceil(interval / 0.05 * pace - 1e-9))
         shape = ((reading + 1) * per_node, reservoir.n_sites)
         variances = np.broadcast_to(rates * (interval / per_node), shape)
         kicks = dephasing_kicks(variances, self.realisations, [*seed, reading, 1])

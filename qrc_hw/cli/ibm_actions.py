@@ -23,7 +23,7 @@ from qrc_hw.experiments import device_run, stored_run
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problems import problem_of, require_problem
 from qrc_hw.experiments.results import check_record
-from qrc_hw.experiments.tasks import Supervised
+from qrc_hw.experiments.tasks import Predict, Supervised
 from qrc_hw.overwriting import check_replaceable
 from qrc_hw.sampling.schedule import Schedule
 from qrc_hw.storage import digest
@@ -41,15 +41,19 @@ def plan(given: Given) -> None:
         )
     if given.get("max_qpu_seconds") is not None:
         experiment = budgeted(experiment, given)
-    settings = device_run.run_settings(experiment, backend or "")
     session = Session(experiment, given, given.get("out"), file)
     session.reserve(["plan.json"])
     problem = problem_of(session.load(says_notes=False))
-    device = experiment.rehearsed_device
+    experiment = problem.for_device()
+    settings, device = (
+        device_run.run_settings(experiment, backend or ""),
+        experiment.rehearsed_device,
+    )
     assert isinstance(device, Device)
     planned = settings.plan(seed=experiment.seed).on(device, experiment.tiles)
     schedule = Schedule(planned, device_run.device_streams(problem))
     schedule.check_depth()
+    problem.require_fit_for(backend or device.name)
     summary = schedule.cost() | {
         "task": experiment.task.kind,
         "n_signals": len(problem.data),
@@ -58,8 +62,7 @@ def plan(given: Given) -> None:
     }
 
     def print_text() -> None:
-        settled = problem.settled()
-        print(settled.protocol if isinstance(settled.task, Supervised) else settled.task)
+        print(experiment.protocol if isinstance(experiment.task, Supervised) else experiment.task)
         print_cost(summary)
         budget = summary["max_qpu_seconds"]
         print(
@@ -70,7 +73,7 @@ def plan(given: Given) -> None:
     session.show(summary, print_text)
     if session.folder:
         session.folder.save("plan", summary)
-    session.record()
+    session.finish()
 
 
 def submit(given: Given) -> None:
@@ -84,8 +87,10 @@ def submit(given: Given) -> None:
     device_run.run_settings(experiment, str(experiment.device))  # refuses before any work
     problem = problem_of(experiment)
     note(problem.data.source)
-    settings = device_run.run_settings(problem.settled(), str(experiment.device))
+    experiment = problem.for_device()
+    settings = device_run.run_settings(experiment, str(experiment.device))
     streams = device_run.device_streams(problem)
+    problem.require_fit_for(settings.backend)
 
     def save() -> None:
         stored_run.save_experiment(folder, problem, streams)
@@ -157,7 +162,11 @@ def _requested(given: Given) -> tuple[Experiment, Path | None]:
         raise InputError("a device runs one experiment, and not a sweep; add --set sweep=none")
     if list(experiment.engine_names) != ["emulator"]:
         raise InputError("the device takes the place of the engine, so that cannot be set here")
-    return replace(experiment, device=experiment.device or DEFAULT_DEVICE), file
+    if experiment.device is None and not isinstance(
+        experiment.task, Predict
+    ):  # a model has its own
+        experiment = replace(experiment, device=DEFAULT_DEVICE)
+    return experiment, file
 
 
 def _folder_and_experiment(given: Given) -> tuple[RunFolder, Experiment]:

@@ -58,7 +58,7 @@ def budgeted(experiment: Experiment, given: Given) -> Experiment:
         return experiment
     from qrc_hw.experiments.budget import DEFAULT_SECONDS, within_budget
 
-    typed = changes_of(experiment, given)
+    typed, experiment = changes_of(experiment, given), experiment.with_data()
     if seconds is None:
         return experiment if "shots" in typed else within_budget(experiment, DEFAULT_SECONDS)
     for key, name, option in (

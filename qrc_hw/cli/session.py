@@ -37,7 +37,7 @@ class Session:
         """Run the experiment and report it. Each kind of task has a module of its own for that."""
         name = "sweep" if self.experiment.sweep else self.experiment.task.kind
         import_module(f"qrc_hw.cli.reports.{name}").report(self)
-        self.record()
+        self.finish()
 
     def reserve(self, files: list[str]) -> None:
         """Raise InputError unless these results can be written."""
@@ -94,7 +94,7 @@ class Session:
             raise InputError("this experiment writes files, so it needs --out DIR")
         return self.folder.path
 
-    def record(self) -> None:
-        """Write experiment.toml, if there is a folder and that has not been done."""
+    def finish(self) -> None:
+        """Write the results that were added, with experiment.toml, if there is a folder."""
         if self.folder:
-            self.folder.record(self._digests or self.experiment.digests())
+            self.folder.finish(self._digests or self.experiment.digests())

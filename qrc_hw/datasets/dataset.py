@@ -26,6 +26,7 @@ class Dataset:
         time_step: the time between samples, in words; None if there were no times.
         left_out: the parts of the file that were not used, in words.
         groups: whose signal each is, such as a subject or a star. A split keeps a group whole.
+        channels: the heading of each channel; None if they have none.
     """
 
     signals: np.ndarray | list[np.ndarray]
@@ -37,6 +38,7 @@ class Dataset:
     time_step: str | None = None
     left_out: Sequence[str] = ()
     groups: np.ndarray | None = None
+    channels: Sequence[str] | None = None
 
     def summary(self) -> dict[str, Any]:
         """Its numbers of signals, samples, channels, classes and gaps, and what was left out."""

@@ -2,9 +2,12 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_signals
 from qrc_hw.datasets.choices import Choices
@@ -18,6 +21,7 @@ from qrc_hw.datasets.summary import in_words
 from qrc_hw.datasets.ucr import read_arff, read_ts
 from qrc_hw.errors import InputError
 from qrc_hw.files import suffix_of
+from qrc_hw.learning.recordings import channel_order
 from qrc_hw.tables.excel import EXCEL_SUFFIXES
 from qrc_hw.tables.reading import read_table
 from qrc_hw.tables.table import MAX_CELLS
@@ -108,5 +112,22 @@ def _one_each(files: list[Path], choices: Choices) -> Dataset:
     left_out = [f"{remark}, in {count:,} file(s)" for remark, count in remarks.most_common(3)]
     if len(remarks) > 3:
         left_out.append(f"{len(remarks) - 3:,} more such parts")
-    signals = unpadded([series.values for series in found], lambda index: str(files[index]))
-    return Dataset(signals, None, "a signal in each file", time_step=step, left_out=left_out)
+    values, channels = _in_one_order(found, files)
+    signals = unpadded(values, lambda index: str(files[index]))
+    read = "a signal in each file"
+    return Dataset(signals, None, read, time_step=step, left_out=left_out, channels=channels)
+
+
+def _in_one_order(
+    found: list[Series], files: list[Path]
+) -> tuple[list[np.ndarray], Sequence[str] | None]:
+    """Each file's samples, with the channels in the first file's order, and their names."""
+    wanted, values = found[0].channels, [series.values for series in found]
+    if wanted is None or any(series.channels is None for series in found):
+        return values, None
+    if len(wanted) == 1:  # a lone heading may name the file's subject, and not what was measured
+        return values, wanted if len({series.channels for series in found}) == 1 else None
+    for index, (series, file) in enumerate(zip(found, files, strict=True)):
+        order = channel_order(wanted, series.channels or (), str(files[0]), str(file))
+        values[index] = series.values[:, order]
+    return values, wanted

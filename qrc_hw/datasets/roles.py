@@ -118,6 +118,12 @@ class Columns:
     def numbered(self) -> set[int]:
         return {column for family in self.families() for column in family}
 
+    def stem_of(self, column: int) -> str:
+        """The heading of a column of a family, without its number."""
+        match = _NUMBERED.fullmatch(self.table.names[column].lstrip("-"))
+        assert match is not None
+        return (match[1] + match[3]).strip(" _.#-[]()")
+
     def families(self) -> list[dict[int, float]]:
         """Runs of three or more headings that differ in a number, such as s1, s2, s3."""
         by_stem: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)

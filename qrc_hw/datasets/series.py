@@ -25,6 +25,7 @@ class Series:
         drive: for an input–output task, the input that `values` is to be predicted from.
         time_step: the cadence in words; None if there were no times.
         left_out: the parts of the file that were not used, in words.
+        channels: the heading of each channel; None if they have none.
     """
 
     values: np.ndarray
@@ -34,6 +35,7 @@ class Series:
     drive: np.ndarray | None = None
     time_step: str | None = None
     left_out: Sequence[str] = ()
+    channels: Sequence[str] | None = None
 
     @property
     def present(self) -> np.ndarray:

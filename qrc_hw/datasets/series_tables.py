@@ -1,6 +1,7 @@
 """Tables that hold one series: logs, scope captures and light curves."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -58,11 +59,9 @@ def table_series(table: Table, choices: Choices) -> Series:
         flagged, left_out = flagged_rows(by_name, times.values if times else np.zeros(1))
         values[flagged], used = np.nan, used + flags
     left_out = [*columns.left_out(used), *left_out]
-    if not times:
-        return regular_series(name, read, values, left_out=left_out)
-    return regular_series(
-        name, read, values, times.values * _increment(table), times.are_dates, left_out
-    )
+    when = times.values * _increment(table) if times else None
+    series = regular_series(name, read, values, when, bool(times and times.are_dates), left_out)
+    return replace(series, channels=table.headings_of(chosen))
 
 
 def _has_years(cells: np.ndarray) -> bool:

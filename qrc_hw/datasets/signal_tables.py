@@ -100,7 +100,10 @@ def _by_rows(columns: Columns, label: int | None) -> Dataset:
     if label is not None:
         labels, used = checked_labels(table.text(label)[rows], place), [*used, label]
         read = f"a signal in each row, labels in {table.describe(label)}"
-    data = Dataset(signals, labels, read, time_step=step)
+    names = None
+    if len(channels) > 1:  # a lone stem, as in s1, s2, s3, names the steps and not a channel
+        names = [columns.stem_of(channel[0]) for channel in channels]
+    data = Dataset(signals, labels, read, time_step=step, channels=names)
     return _grouped(data, columns, used, rows, place)
 
 
@@ -233,6 +236,7 @@ def _long(
         read += f", labels in {table.describe(label)}"
     step = time_step(cadence, times.are_dates) if times else None
     data = Dataset(unpadded(signals, place), labels, read, time_step=step, left_out=untimed)
+    data = replace(data, channels=table.headings_of(samples))
     return _grouped(data, columns, used, np.flatnonzero(filled)[firsts], place)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.quantum_info import DensityMatrix
 from qiskit.transpiler import TranspilerError
 
 from qrc_hw.devices.calibration import ENTANGLERS
@@ -71,6 +72,19 @@ def readout_flips(model: "NoiseModel", n_qubits: int) -> tuple[np.ndarray, np.nd
         if error is not None:
             up[qubit], down[qubit] = error.probabilities[0][1], error.probabilities[1][0]
     return up, down
+
+
+def measurement_flips(model: "NoiseModel", n_qubits: int) -> tuple[np.ndarray, np.ndarray]:
+    """P(1|0) and P(0|1) for each qubit, from the error on `measure` and then the readout error."""
+    up, down = readout_flips(model, n_qubits)
+    for qubit, error in errors_before_measuring(model, n_qubits).items():
+        reads_one = [up[qubit], 1 - down[qubit]]
+        after_zero, after_one = (
+            DensityMatrix.from_label(bit).evolve(error.to_quantumchannel()).probabilities()
+            for bit in "01"
+        )
+        up[qubit], down[qubit] = after_zero @ reads_one, 1 - after_one @ reads_one
+    return up.clip(0, 1), down.clip(0, 1)
 
 
 def errors_before_measuring(model: "NoiseModel", n_qubits: int) -> dict[int, "QuantumError"]:

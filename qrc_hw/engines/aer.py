@@ -1,6 +1,5 @@
 """The circuits on Qiskit Aer, with T1 and T2 set from the rates."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -74,8 +73,10 @@ class AerEngine(Simulator):
         probabilities = aer_probabilities(circuits, *self._written(circuits.program, chain))
         if self.noise_model is None:
             return probabilities
-        up, down = self._model_readout(circuits.program.n_qubits, circuits.program.resets)
-        return flip_bits(probabilities, list(up), list(down))
+        n_qubits = circuits.program.n_qubits
+        read = list(circuits.program.resets or range(n_qubits))
+        up, down = noise_models.readout_flips(self.noise_model, n_qubits)
+        return flip_bits(probabilities, list(up[read]), list(down[read]))
 
     def record(
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
@@ -92,21 +93,21 @@ class AerEngine(Simulator):
             return circuit_parts(program, _ideal_block), None
         return circuit_parts(program, partial(idling_block, chain=chain)), gate_noise(chain)
 
-    def _model_readout(self, n_qubits: int, read: Sequence[int]) -> np.ndarray:
-        """The noise model's chances of 0→1 and of 1→0, on these qubits or else on all."""
-        assert self.noise_model is not None
-        flips = np.array(noise_models.readout_flips(self.noise_model, n_qubits))
-        return flips[:, list(read)] if read else flips
-
     @property
     def _has_gate_noise(self) -> bool:
         return self.device is not None or self.noise_model is not None
 
+    def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:
+        if self.noise_model is not None:  # which takes the place of a device
+            offered = {name: value for name, value in offered.items() if name != "device"}
+        return super()._usable(offered)
+
     def _readouts(self, plan: Plan) -> Readouts:
         if self.noise_model is None:
             return super()._readouts(plan)
-        flips = self._model_readout(plan.reservoir.n_sites, plan.reservoir.read_qubits)
-        return [ReadoutErrors(*flips)]
+        read = list(plan.reservoir.read_qubits)
+        up, down = noise_models.measurement_flips(self.noise_model, plan.reservoir.n_sites)
+        return [ReadoutErrors(up[read], down[read])]
 
     def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
         estimator = super()._estimator(plan, feed)

@@ -9,6 +9,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qrc_hw import progress
+from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import checked_basis
@@ -25,10 +27,16 @@ class Engine(ABC):
     """Turns signals into a trace. It runs the model that it is given, or refuses it.
 
     A subclass implements `stream`, and `check` if there are models that it cannot run.
+
+    Attributes:
+        runs_elsewhere: whether it hands its circuits to a sampler or device, whose noise and price
+            are not known here.
+        keeps_readings: whether it answers an input that it has had before from its records.
     """
 
     name: ClassVar[str]
-    costs_qpu_time: ClassVar[bool] = False
+    runs_elsewhere: ClassVar[bool] = False
+    keeps_readings: ClassVar[bool] = False
 
     def run(
         self,
@@ -45,9 +53,10 @@ class Engine(ABC):
             read_at: indices into the n_steps·n_nodes readings; all of them by default.
             observables: "occupations" for each n_j; "all" for those and then each n_j·n_{j+1};
                 "pairs" for those and then every n_j·n_k with j < k; "outcomes" for the probability
-                of each bit string, in Qiskit's order; or a list of `SparsePauliOp`, in which site j
-                is qubit j − 1. Strings that agree on every qubit that they share are measured
-                together, and each such group takes a circuit of its own, with all the shots.
+                of each bit string, in Qiskit's order; or a list of `SparsePauliOp` or of labels
+                such as "IZZ", in which site j is qubit j − 1. Strings that agree on every qubit
+                that they share are measured together, and each such group takes a circuit of its
+                own, with all the shots.
                 With `reset_sites`, they cover those sites alone.
 
         Raises:
@@ -56,18 +65,35 @@ class Engine(ABC):
         """
         _require_reservoir(reservoir)
         wanted = observables_of(reservoir, observables)
-        feed, order = _feed_of(reservoir, signals, read_at, "the trace", 32 * len(wanted))
-        (trace,) = self.stream(reservoir, [feed], wanted)
+        feed, order = _feed_of(reservoir, signals, read_at, "the trace", 48 * len(wanted))
+        advice = "Fewer or shorter signals, or fewer sites, shorten it."
+        with progress.job(lambda: len(feed) * self.seconds(reservoir, feed, wanted), advice):
+            (trace,) = self.stream(reservoir, [feed], wanted)
         if order is None:
             return trace
-        values, stderr = trace.values[:, order], trace.stderr[:, order]
-        return Trace(values, stderr, trace.times[order], trace.names)
+        values, stderr, variance = (
+            a[:, order] for a in (trace.values, trace.stderr, trace.variance)
+        )
+        return Trace(values, stderr, trace.times[order], trace.names, variance)
 
     def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:  # noqa: B027
         """Raise the InputError that `stream` would for this model or size, without running it.
 
         A job that uses several engines checks them all first, so that no finished work is lost.
         """
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler | None:
+        """The circuits that it runs for this reservoir; None if it solves the continuous model."""
+        return None
+
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        """Roughly how long one signal like this feed's takes on this machine; 0 if unknown."""
+        return 0.0
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether running it can cost money."""
+        return self.runs_elsewhere
 
     @abstractmethod
     def stream(
@@ -122,7 +148,8 @@ class SamplingEngine(Engine):
         for total in traces:
             for other in islice(traces, len(parts) - 1):
                 values, stderr = total.values + other.values, np.hypot(total.stderr, other.stderr)
-                total = Trace(values, stderr, total.times, observables.names)
+                variance = total.variance + other.variance
+                total = Trace(values, stderr, total.times, observables.names, variance)
             yield total
 
     @abstractmethod
@@ -138,6 +165,12 @@ class SamplingEngine(Engine):
         """For each feed, the part of the observables that its basis gives."""
         for samples in self.measure(reservoir, feeds):
             yield samples.estimate(parts[samples.estimator.basis])
+
+
+def require_engine(engine: object) -> None:
+    """Raise InputError for anything but an engine."""
+    if not isinstance(engine, Engine):
+        raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
 
 
 def _require_reservoir(reservoir: object) -> None:

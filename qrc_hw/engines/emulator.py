@@ -16,7 +16,7 @@ from qrc_hw.sampling.plan import Plan
 from qrc_hw.solvers import gate_blocks
 from qrc_hw.solvers.direct import DirectSolver
 from qrc_hw.solvers.shot_vectors import vector_records
-from qrc_hw.solvers.table import choose_solver, first_solver
+from qrc_hw.solvers.table import Solver, choose_solver, first_solver
 
 _SMALL_MEMORY = 100  # elements of a density matrix; with more, a state vector is faster for a shot
 
@@ -28,14 +28,16 @@ class EmulatorEngine(Simulator):
     the main part of T1's pull, and the two agree to about 0.001. Free fermions without resets can
     then have as many sites as fit on the device. docs/long_chains.md has the methods.
 
+    In `qrc.run` and `Model.predict`, what you leave out is the experiment's or the model's.
+
     Args:
         circuits: by default `Compressed()` on a device, and `Trotter()` without one, for Pauli
             terms or with resets.
-        shots: for each reading; None for the probabilities themselves.
-        seed: None for fresh randomness on every run.
-        device: whose noise to add; None for ideal gates.
+        shots: for each reading, by default 4,096; None for the probabilities themselves.
+        seed: by default None, for fresh randomness on every run.
+        device: whose noise to add; by default None, for ideal gates.
         mitigation: on a device, "readout" correction, "postselect" on particle number, "none",
-            or "auto" for all that is valid.
+            or by default "auto", for all that is valid.
         tiles: on a device, at most this many chains, or the chains themselves as lists of qubits.
             By default, as many good ones as fit.
 
@@ -71,6 +73,9 @@ class EmulatorEngine(Simulator):
     def direct_solver(
         self, plan: Plan, feed: Feed, observables: Observables | None
     ) -> DirectSolver | None:
+        return self._solver_for(plan, feed, observables).direct
+
+    def _solver_for(self, plan: Plan, feed: Feed, observables: Observables | None) -> Solver:
         shots, reservoir = plan.shots_per_circuit, plan.reservoir
         # Shots give any observable of their basis, so only means depend on what is wanted.
         wanted = observables if shots is None and feed.basis == Z_BASIS else feed
@@ -78,4 +83,4 @@ class EmulatorEngine(Simulator):
         if plan.circuits.one_pass:  # a direct solver has to start again for every reading
             n_shots *= (feed.read_at + 1).sum() / (feed.read_at[-1] + 1)
         is_noisy = self._has_gate_noise
-        return choose_solver(self.name, reservoir, wanted, plan.circuits, is_noisy, n_shots).direct
+        return choose_solver(self.name, reservoir, wanted, plan.circuits, is_noisy, n_shots)

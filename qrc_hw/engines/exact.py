@@ -11,6 +11,7 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.sampling.trace import Trace
+from qrc_hw.solvers.durations import evolution_seconds
 from qrc_hw.solvers.evolutions import Evolution
 from qrc_hw.solvers.table import choose_solver
 
@@ -30,6 +31,9 @@ class ExactEngine(Engine):
     def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
         choose_solver(self.name, reservoir, observables)
 
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        return evolution_seconds(choose_solver(self.name, reservoir, observables), reservoir, feed)
+
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
@@ -44,4 +48,5 @@ class ExactEngine(Engine):
             for rows, part in zip(parts, solved, strict=True):
                 values[rows] = part
             times = reservoir.reading_times(feed.read_at)
-            yield Trace(values, np.zeros(values.shape), times, observables.names)
+            stderr, variance = np.zeros((2, *values.shape))
+            yield Trace(values, stderr, times, observables.names, variance)

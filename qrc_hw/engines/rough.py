@@ -8,6 +8,8 @@ from scipy.special import ndtri
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables, all_outcomes
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.sampling.error_bars import with_plain_error_bars
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import contrast
 
@@ -19,6 +21,10 @@ _WORTH_OF_A_SHOT = 6
 
 class RoughEngine(EmulatorEngine):
     """The means of ideal circuits, with Gaussian errors about as large as the rehearsal's."""
+
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        ideal = EmulatorEngine(self.circuits_for(reservoir), None)
+        return ideal.seconds(reservoir, feed, observables)
 
     def _estimate_chunk(
         self, plan: Plan, feed: Feed, position: int, observables: Observables
@@ -43,4 +49,4 @@ class RoughEngine(EmulatorEngine):
         rng = np.random.Generator(np.random.Philox(seed, counter=position * per_signal))
         uniform = rng.random((len(means), 4 * per_signal))[:, : means[0].size]
         noise = ndtri(uniform.clip(min=1e-12)).reshape(means.shape)
-        return np.array([means + stderr * noise, stderr])
+        return with_plain_error_bars(means + stderr * noise, stderr)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
@@ -28,6 +28,7 @@ from qrc_hw.devices.native import line_basis, rotations_circuit, translated
 from qrc_hw.devices.noise_models import noisy_basis
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.engines.base import SamplingEngine
+from qrc_hw.engines.unset import UNSET, KnowsUnset
 from qrc_hw.errors import InputError, QrcError, check_integer
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
@@ -49,18 +50,19 @@ Translate = Callable[[QuantumCircuit], QuantumCircuit]
 
 
 @dataclass(frozen=True)
-class SamplerEngine(SamplingEngine):
+class SamplerEngine(KnowsUnset, SamplingEngine):
     """Runs the circuits on any Qiskit `SamplerV2`, one chain of qubits at a time.
 
     It keeps neither a budget nor a record: every call runs its circuits again, and the sampler's
-    provider may bill for them.
+    provider may bill for them. In `qrc.run` and `Model.predict`, what you leave out is the
+    experiment's or the model's.
 
     Args:
         sampler: such as `StatevectorSampler()`, or `BackendSamplerV2(backend=backend)`.
         backend: the circuits are transpiled for it, on its best chain if it has a calibration. By
             default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
-        circuits: `Compressed()` or `Trotter()`. Pauli terms and resets default to the latter.
-        shots: for each reading.
+        circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
+        shots: for each reading; by default 4,096.
         seed: for the order of the circuits, and the random phases that stand for dephasing.
         mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
             Unless `backend` is given, "auto" mitigates nothing.
@@ -72,14 +74,22 @@ class SamplerEngine(SamplingEngine):
 
     sampler: BaseSamplerV2
     backend: BackendV2 | None = None
-    circuits: Compiler | None = None
-    shots: int = SIMULATED_SHOTS
-    seed: int | None = None
-    mitigation: str = DEFAULT_MITIGATION
+    circuits: Compiler | None = UNSET
+    shots: int = UNSET
+    seed: int | None = UNSET
+    mitigation: str = UNSET
 
     name = "sampler"
+    runs_elsewhere = True
+    defaults: ClassVar[dict[str, Any]] = {
+        "circuits": None,
+        "shots": SIMULATED_SHOTS,
+        "seed": None,
+        "mitigation": DEFAULT_MITIGATION,
+    }
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not isinstance(self.sampler, BaseSamplerV2):
             raise InputError(f"sampler must be a Qiskit SamplerV2, got {self.sampler!r}")
         if not isinstance(self.backend, BackendV2 | None):
@@ -98,13 +108,21 @@ class SamplerEngine(SamplingEngine):
         """scikit-learn's `clone` shares the sampler, which may hold a connection."""
         return self
 
+    @property
+    def may_be_billed(self) -> bool:
+        """Any sampler may be, except Qiskit's own simulation."""
+        return type(self.sampler) is not StatevectorSampler
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler:
+        return self.circuits or device_circuits(reservoir)
+
     def plan(self, reservoir: Reservoir) -> Plan:
         """The circuits and shots with which this engine would run a reservoir.
 
         Raises:
             InputError: if circuits of gates alone cannot carry this reservoir.
         """
-        circuits = self.circuits or device_circuits(reservoir)
+        circuits = self.circuits_for(reservoir)
         choose_solver("device", reservoir, None, circuits)
         if reservoir.reset_sites and type(self.sampler) is StatevectorSampler:
             raise InputError(

@@ -41,14 +41,14 @@ class SimulatedReadings:
     direct: DirectSolver | None
 
     def estimates(self, observables: Observables, readouts: Readouts) -> np.ndarray:
-        """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+        """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
         feed, estimator = self.feed, self.estimator
         gives_moments = self.direct and self.plan.shots is None
         if gives_moments and any(map(estimator.selects, readouts)):
             with_shots = replace(self.plan, shots=_SHOTS_FOR_SELECTED_MEANS)
             return replace(self, plan=with_shots).estimates(observables, readouts)
         readings = np.tile(feed.read_at, len(feed))
-        found = np.empty((2, len(readings), len(observables)))
+        found = np.empty((3, len(readings), len(observables)))
         if gives_moments:
             for run, moments in self._moments(observables):
                 own = readings[run.rows], observables, readouts[run.tile]
@@ -57,7 +57,7 @@ class SimulatedReadings:
             for run, outcomes in self._outcomes():
                 own = readings[run.rows], observables, readouts[run.tile]
                 found[:, run.rows] = estimator.estimate(outcomes, *own)
-        return found.reshape(2, len(feed), len(feed.read_at), -1)
+        return found.reshape(3, len(feed), len(feed.read_at), -1)
 
     def shots(self) -> tuple[np.ndarray, np.ndarray]:
         """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""

@@ -36,11 +36,11 @@ def estimate_chunk(
     observables: Observables,
     readouts: Readouts,
 ) -> np.ndarray:
-    """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+    """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
     if plan.shots is None:
         parts = _probabilities(engine, plan, feed, position)
         found = estimate_on_tiles(parts, readouts, observables)
-        return found.reshape(2, len(feed), len(feed.read_at), -1)
+        return found.reshape(3, len(feed), len(feed.read_at), -1)
     records = _records(engine, plan, feed, position)
     return np.stack([estimate_records(each, readouts, observables) for each in records], axis=1)
 

@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.engines.direct_runs import direct_bytes
 from qrc_hw.engines.simulated_readings import SimulatedReadings
 from qrc_hw.engines.simulated_records import estimate_chunk, record_chunk
+from qrc_hw.engines.unset import UNSET, KnowsUnset
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
@@ -25,7 +26,7 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.sampling.draws import root_seed
-from qrc_hw.sampling.estimation import Estimator, check_selection
+from qrc_hw.sampling.estimation import Estimator, check_selection, measured_parts
 from qrc_hw.sampling.mitigation import DEFAULT_MITIGATION, ReadoutErrors, check_mitigation
 from qrc_hw.sampling.plan import SIMULATED_SHOTS, Plan, check_sampling, device_circuits
 from qrc_hw.sampling.records import Readouts, records_if_reset
@@ -33,28 +34,38 @@ from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.score_estimates import require_score_memory
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.solvers.direct import DirectSolver
-from qrc_hw.solvers.table import choose_solver
+from qrc_hw.solvers.durations import circuit_seconds
+from qrc_hw.solvers.table import Solver, choose_solver
 
 
 @dataclass(frozen=True)
-class Simulator(SamplingEngine):
+class Simulator(KnowsUnset, SamplingEngine):
     """Simulates circuits. A reading's shots come from its outcome probabilities, or one by one.
 
     `EmulatorEngine` describes the fields.
     """
 
-    circuits: Compiler | None = None
-    shots: int | None = SIMULATED_SHOTS
-    seed: int | None = None
-    device: Device | None = None
-    mitigation: str = DEFAULT_MITIGATION
-    tiles: TileChoice = None
+    circuits: Compiler | None = UNSET
+    shots: int | None = UNSET
+    seed: int | None = UNSET
+    device: Device | None = UNSET
+    mitigation: str = UNSET
+    tiles: TileChoice = UNSET
 
+    defaults: ClassVar[dict[str, Any]] = {
+        "circuits": None,
+        "shots": SIMULATED_SHOTS,
+        "seed": None,
+        "device": None,
+        "mitigation": DEFAULT_MITIGATION,
+        "tiles": None,
+    }
     chunk_bytes: ClassVar[int]
     circuits_at_once: ClassVar[int]
     threaded: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_sampling(self.circuits, self.shots, self.seed)
         check_mitigation(self.mitigation)
         if not isinstance(self.device, Device | None):
@@ -83,8 +94,21 @@ class Simulator(SamplingEngine):
             InputError: if the reservoir has no such circuits, or the device no such chain.
         """
         check_selection(self.mitigation, reservoir, [Z_BASIS])
-        plan = Plan(reservoir, self._circuits(reservoir), self.shots, root_seed(self.seed))
+        plan = Plan(reservoir, self.circuits_for(reservoir), self.shots, root_seed(self.seed))
         return plan.on(self.device, self.tiles) if self.device else plan
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler:
+        return self.circuits or (device_circuits(reservoir) if self.device else Trotter())
+
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        plan = Plan(reservoir, self.circuits_for(reservoir), self.shots)  # tiles take long to find
+        total = 0.0
+        for basis, part in measured_parts(reservoir, observables).items():
+            own = replace(feed, basis=basis)
+            solver = self._solver_for(plan, own, part)
+            self._bytes_per_signal(plan, own, part)  # what is refused takes no time
+            total += circuit_seconds(solver, reservoir, plan.circuits, own, self.shots)
+        return total
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan = self._checked_plan(reservoir)
@@ -110,18 +134,25 @@ class Simulator(SamplingEngine):
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
             work = partial(self._estimate_chunk, observables=part)
-            values, stderr = np.concatenate(self._in_chunks(work, plan, feed, position, part), 1)
-            yield Trace(values, stderr, reservoir.reading_times(feed.read_at), part.names)
+            estimates = np.concatenate(self._in_chunks(work, plan, feed, position, part), axis=1)
+            yield Trace.of(estimates, reservoir.reading_times(feed.read_at), part.names)
 
     @property
     def _has_gate_noise(self) -> bool:
         return self.device is not None
 
-    def _circuits(self, reservoir: Reservoir) -> Compiler:
-        return self.circuits or (device_circuits(reservoir) if self.device else Trotter())
+    def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:
+        has_device = offered.get("device", self.device) is not None
+        return {name: value for name, value in offered.items() if name != "tiles" or has_device}
 
     def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
-        choose_solver(self.name, reservoir, feed, self._circuits(reservoir), self._has_gate_noise)
+        choose_solver(
+            self.name, reservoir, feed, self.circuits_for(reservoir), self._has_gate_noise
+        )
+
+    def _solver_for(self, plan: Plan, feed: Feed, observables: Observables | None) -> Solver:
+        """The row of the table that runs this feed. `observables` is None for bits."""
+        return choose_solver(self.name, plan.reservoir, feed, plan.circuits, self._has_gate_noise)
 
     def direct_solver(
         self, plan: Plan, feed: Feed, observables: Observables | None
@@ -205,7 +236,7 @@ class Simulator(SamplingEngine):
     def _estimate_chunk(
         self, plan: Plan, feed: Feed, position: int, observables: Observables
     ) -> np.ndarray:
-        """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+        """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
         readouts = self._readouts(plan)
         if plan.reservoir.reset_sites:
             undone = list(map(self._estimator(plan, feed).undone, readouts))

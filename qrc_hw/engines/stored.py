@@ -21,9 +21,12 @@ ENGINES: dict[str, Any] = {
 
 def engine_to_dict(engine: Engine) -> dict[str, Any]:
     if engine.name not in ENGINES:
-        raise InputError(f"a model cannot hold the {engine.name} engine; replace it by a simulator")
+        raise InputError(
+            f"a model cannot hold the {engine.name} engine, since no file may spend QPU time. "
+            "Pickle the estimator, or train by `qrc-hw ibm submit`, whose report holds a model"
+        )
     if getattr(engine, "noise_model", None) is not None:
-        raise InputError("a model cannot hold a noise model; pass the engine to `predict` instead")
+        raise InputError("a model cannot hold a noise model; pickle the estimator instead")
     stored = {"name": engine.name} | to_plain(engine)
     if device := getattr(engine, "device", None):
         stored["device"] = json.loads(profile_text(device))

@@ -34,6 +34,9 @@ class UncoupledEngine(Simulator):
         (steps,) = self.execute(circuit)
         return np.array([rng.choice(len(p), shots, p=p / p.sum()) for p in steps])
 
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        return 0.0  # next to nothing, beside the run that it is a control for
+
     def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
         """Any circuits will do."""
 

@@ -189,7 +189,7 @@ class StretchBudget(Budget):
 
 
 def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
-    """The experiment with as many windows and shots as a QPU budget buys, and its data in memory.
+    """The experiment with as many windows and shots as a QPU budget buys.
 
     `Scales` spread the budget evenly over their scales and views. A streaming forecast spends it on
     shots. The budget is the one that `qrc-hw ibm plan` asks for, a fifth over the estimate.
@@ -200,7 +200,7 @@ def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
     """
     if experiment.shots is None:
         raise InputError("a QPU budget is spent on shots, but this experiment takes none")
-    problem = problem_of(experiment.with_data())
+    problem = problem_of(experiment)
     if isinstance(problem, ForecastProblem):
         return StretchBudget.of(problem, max_qpu_seconds).fitted(problem.experiment)
     if not isinstance(problem, SupervisedProblem):

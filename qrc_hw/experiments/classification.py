@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import SignalSet
 from qrc_hw.experiments.supervised import Scored, SupervisedProblem, SupervisedResult
 from qrc_hw.learning.baselines import baseline_classifier
+from qrc_hw.learning.intervals import Interval, share_interval
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
 from qrc_hw.learning.splits import accuracies_of
-from qrc_hw.learning.statistics import wilson_interval
 
 
 class Classification(SupervisedResult):
@@ -22,13 +20,13 @@ class Classification(SupervisedResult):
 
     score_name = "accuracy"
 
-    def interval(self, scored: Scored) -> tuple[float, float]:
-        """The 95% interval of an accuracy. Each signal or group that was tested counts once."""
-        return wilson_interval(scored.score, len(np.unique(self.problem.tested_groups())))
+    def interval(self, scored: Scored) -> Interval:
+        """The 95% interval of an accuracy."""
+        return share_interval(scored.score, self.problem.n_independent_tests)
 
     def accuracies(self, scored: Scored) -> np.ndarray:
         """A method's test accuracy on each split."""
-        return accuracies_of(scored.predictions, self.problem.labels, self.problem.data.splits)
+        return accuracies_of(scored.predictions, self.problem.labels, self.problem.scored_splits)
 
     def own_summary(self) -> dict[str, Any]:
         return {
@@ -49,7 +47,7 @@ class ClassificationProblem(SupervisedProblem[Classification]):
         return baseline_classifier(name, self.experiment.readout)
 
     def score(self, predictions: Sequence[np.ndarray]) -> float:
-        return float(accuracies_of(predictions, self.labels, self.data.splits).mean())
+        return float(accuracies_of(predictions, self.labels, self.scored_splits).mean())
 
     def _checked_labels(self, data: SignalSet) -> np.ndarray:
         labels = data.required_labels()
@@ -64,19 +62,3 @@ class ClassificationProblem(SupervisedProblem[Classification]):
 
     def _strata(self) -> np.ndarray:
         return self.labels
-
-
-def classify(experiment: Experiment, engine: Engine | None = None) -> Classification:
-    """Train and score a classifier on this engine, beside the exact one and classical baselines.
-
-    A sample of an emulated run is first checked against Aer.
-
-    Args:
-        engine: by default the experiment's own.
-
-    Raises:
-        InputError: for signals without labels or too short for the protocol, or a model that one of
-            the two engines cannot run.
-        QrcError: if the emulator and Aer disagree.
-    """
-    return ClassificationProblem(experiment).run(engine)

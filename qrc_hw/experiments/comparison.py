@@ -1,5 +1,6 @@
 """One signal through several engines."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from qrc_hw import progress
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.engines.exact import ExactEngine
@@ -87,6 +89,12 @@ class ComparisonProblem(Problem[Comparison]):
         for engine in [ExactEngine(), *self._engines()]:
             self.check(engine)
 
+    def seconds(self, engine: Engine) -> float:
+        return _seconds(self.experiment.reservoir, self.feed, [engine])
+
+    def run_seconds(self, engine: Engine | None = None) -> float:
+        return sum(map(self.seconds, [ExactEngine(), *([engine] if engine else self._engines())]))
+
     def evaluate(self, engine: Engine) -> Trace:
         return engine.run(self.experiment.reservoir, self.feed.signals, observables="occupations")
 
@@ -95,7 +103,7 @@ class ComparisonProblem(Problem[Comparison]):
         signal = self.feed.signals[0]
         return Comparison(self.experiment.reservoir, signal, evaluated["exact"], traces, None, cost)
 
-    def run(self, engine: Engine | None = None) -> Comparison:
+    def _run(self, engine: Engine | None) -> Comparison:
         """On this engine; by default on all of the task's."""
         engines = [engine] if engine else self._engines()
         return compare(self.experiment.reservoir, self.feed.signals[0], engines)
@@ -114,7 +122,8 @@ def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) 
         signal: (n_steps,) or (n_steps, n_channels), used as given.
 
     Returns:
-        The traces, with `summary()` for each engine's errors and `table()` for all values.
+        The traces, with `summary()` for each engine's errors and `table()` for all values. They
+        have their engines' names; a second emulator is "emulator_2", and so on.
 
     Raises:
         InputError: before any engine runs, if one of them cannot run this model.
@@ -122,10 +131,23 @@ def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) 
     feed = _feed_of(reservoir, signal)
     for engine in (ExactEngine(), *engines):
         _check(reservoir, feed, engine)
-    exact = ExactEngine().run(reservoir, feed.signals, observables="occupations")
-    traces = {e.name: e.run(reservoir, feed.signals, observables="occupations") for e in engines}
+    named, counts = {}, Counter[str]()
+    for engine in (ExactEngine(), *engines):
+        counts[engine.name] += 1
+        named[engine.name + (f"_{counts[engine.name]}" if counts[engine.name] > 1 else "")] = engine
+    advice = "A shorter signal, or fewer sites, shorten it."
+    with progress.job(lambda: _seconds(reservoir, feed, named.values()), advice):
+        traces = {
+            name: engine.run(reservoir, feed.signals, observables="occupations")
+            for name, engine in named.items()
+        }
     line = next((e.line for e in engines if isinstance(e, DynamicsEngine)), None)
-    return Comparison(reservoir, feed.signals[0], exact, traces, line)
+    return Comparison(reservoir, feed.signals[0], traces.pop("exact"), traces, line)
+
+
+def _seconds(reservoir: Reservoir, feed: Feed, engines: Iterable[Engine]) -> float:
+    occupations = observables_of(reservoir, "occupations")
+    return sum(engine.seconds(reservoir, feed, occupations) for engine in engines)
 
 
 def _feed_of(reservoir: Reservoir, signal: ArrayLike) -> Feed:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qrc_hw import datasets
 from qrc_hw.datasets.choices import is_none
@@ -22,6 +22,13 @@ _SERIES: dict[str, Any] = {
 }
 
 
+class Kept(NamedTuple):
+    """Data in memory, and the settings that decided it. Under any others it is not used."""
+
+    data: LoadedData
+    settings: tuple[Any, ...]
+
+
 @dataclass(frozen=True)
 class Data:
     """Built-in signals, or a user's files and how to read them.
@@ -36,7 +43,7 @@ class Data:
         length: use only the first so many samples of a series.
         choices: what settles an ambiguous file. For built-in signals, its `label_column` may be
             "lyapunov" or "forcing", which are numbers to regress on.
-        loaded: the data itself, if it is in memory already.
+        kept: the data itself, if it is in memory already.
 
     Raises:
         InputError: when the data is loaded, for a setting that does not apply to it.
@@ -48,7 +55,7 @@ class Data:
     random_phase: bool = False
     length: int | None = None
     choices: datasets.Choices = field(default_factory=datasets.Choices)
-    loaded: LoadedData | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
+    kept: Kept | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
 
     def __post_init__(self) -> None:
         sources = tuple(each if _is_built_in(each) else Path(each) for each in self.sources)
@@ -78,8 +85,6 @@ class Data:
             wants_numbers: whether those are labelled by their Lyapunov exponents, and not by their
                 classes, if `choices.label_column` does not say.
         """
-        if isinstance(self.loaded, SignalSet):
-            return self.loaded
         self._refuse("a set of signals", "length")
         if not isinstance(self.source, str | Path):
             raise InputError("data.source must be one name, file or folder of signals")
@@ -110,8 +115,6 @@ class Data:
 
     def load_series(self, seed: int) -> SeriesSet:
         """Generate or read one or more series."""
-        if isinstance(self.loaded, SeriesSet):
-            return self.loaded
         self._refuse("a series", "test", "n_per_class", "random_phase")
         if self.source in _SIGNALS or not self.sources:
             raise InputError(

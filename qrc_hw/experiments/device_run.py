@@ -1,9 +1,12 @@
 """An experiment on a device: laid out for IBM, and scored from the bits that come back."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from qrc_hw import progress
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
@@ -19,6 +22,7 @@ from qrc_hw.experiments.comparison import ComparisonProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.experiments.problems import problem_of
+from qrc_hw.experiments.supervised import SupervisedResult
 from qrc_hw.experiments.tasks import Compare
 from qrc_hw.model.feed import Feed
 from qrc_hw.sampling.estimation import check_selection
@@ -26,7 +30,7 @@ from qrc_hw.sampling.jobs import circuit_readings
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import check_reading_count
 
-_MOST_REHEARSED_SITES = 10
+_LONGEST_COMPARISON = 1800.0  # seconds for one simulation, for which a paid result has to wait
 
 
 def rehearsed(experiment: Experiment) -> Experiment:
@@ -50,8 +54,8 @@ def device_streams(problem: Problem[Any]) -> list[list[Feed]]:
     """All that a problem feeds, once it is clear that this is worth paying for."""
     if isinstance(problem, ComparisonProblem):  # it has no result without the exact one
         problem.check(ExactEngine())
-    experiment, n_readings = problem.experiment, 0
-    check_selection(experiment.mitigation, experiment.reservoir, experiment.bases)
+    experiment, n_readings = problem.for_device(), 0
+    check_selection(experiment.mitigation, experiment.reservoir, problem.bases)
     for stream in problem.device_feeds():  # first without keeping any: there may be far too many
         for feed in stream:
             n_readings += len(feed) * len(circuit_readings(feed, experiment.reservoir).read_at)
@@ -77,38 +81,48 @@ def collect(experiment: Experiment, wait: bool = False) -> Any:
 
 def score_run(problem: Problem[Any], folder: RunFolder, records: list[JobRecord]) -> Any:
     """The device's result, beside its rehearsal and the exact engine's where those can be had."""
-    experiment = problem.experiment
+    experiment = problem.for_device()
     evaluated = {"device": problem.evaluate(CollectedRun(folder, records, experiment.mitigation))}
     plan = _plan_as_run(folder, records, experiment.seed)
-    engines: dict[str, Engine] = {"exact": ExactEngine()}
-    if rehearsal := _rehearsal(experiment, plan):
-        engines = {"rehearsal": rehearsal, **engines, **problem.controls(rehearsal)}
-    for name, engine in engines.items():
-        try:
-            evaluated[name] = problem.evaluate(engine)
-        except InputError as error:  # too large to simulate, which must not cost the paid result
-            warnings.warn(f"there is no {name} result to compare with: {error}", stacklevel=1)
-    if rehearsal:
+    on_its_tiles = replace(experiment, device=plan.device, tiles=plan.tiles or None)
+    rehearsal = on_its_tiles.engine(EmulatorEngine.name)
+    assert isinstance(rehearsal, EmulatorEngine)
+    engines = problem.beside_device(rehearsal)
+    if plan.device is None:
+        del engines["rehearsal"]
+    evaluated |= _comparisons(problem, engines)
+    if "rehearsal" in evaluated:
         plan = replace(plan, device=rehearsal.device)  # the report then names its noise
     cost = problem.cost(plan) | _usage(folder, records) | {"mitigation": experiment.mitigation}
     cost.pop("max_qpu_seconds", None)
-    return problem.result(evaluated, cost)
+    result = problem.result(evaluated, cost)
+    if isinstance(result, SupervisedResult):
+        return replace(result, device_run=(folder.header.settings, rehearsal))
+    return result
 
 
-def stand_in_engine(experiment: Experiment) -> Engine:
-    """What a model that was trained on a device predicts with, since it never spends QPU time."""
-    assert experiment.run_folder is not None
-    folder = RunFolder(experiment.run_folder)
-    records = [record for record in Ledger(folder).records.values() if folder.has_bits(record)]
-    return _rehearsal(experiment, _plan_as_run(folder, records, experiment.seed)) or ExactEngine()
+def _comparisons(problem: Problem[Any], engines: dict[str, Engine]) -> dict[str, Any]:
+    """What each engine gives. One that is too large or too slow must not cost the paid result."""
+    seconds, evaluated = {}, {}
+    for name, engine in engines.items():
+        with _left_out_if_refused(name):
+            if (own := problem.seconds(engine)) > _LONGEST_COMPARISON:
+                raise InputError(f"it would take about {progress.in_words(own)}")
+            seconds[name] = own
+    advice = "The device's bits are saved, and this time goes into the simulations beside them."
+    with progress.job(lambda: sum(seconds.values()), advice):
+        for name in seconds:
+            with _left_out_if_refused(name):
+                evaluated[name] = problem.evaluate(engines[name])
+    return evaluated
 
 
-def _rehearsal(experiment: Experiment, plan: Plan) -> EmulatorEngine | None:
-    if plan.device is None or experiment.reservoir.n_sites > _MOST_REHEARSED_SITES:
-        return None
-    engine = replace(experiment, device=plan.device, tiles=plan.tiles).engine(EmulatorEngine.name)
-    assert isinstance(engine, EmulatorEngine)
-    return engine
+@contextmanager
+def _left_out_if_refused(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        warnings.warn(f"there is no {name} result to compare with: {error}", stacklevel=1)
 
 
 def _plan_as_run(folder: RunFolder, records: list[JobRecord], seed: int) -> Plan:

@@ -15,13 +15,14 @@ from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import NOISES
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.tiling import TileChoice
-from qrc_hw.engines.base import Engine
+from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.engines.ibm.settings import IBMOptions
 from qrc_hw.engines.stored import ENGINES
+from qrc_hw.engines.unset import KnowsUnset
 from qrc_hw.errors import InputError, check_choice, check_integer
-from qrc_hw.experiments.data import Data
+from qrc_hw.experiments.data import Data, Kept
 from qrc_hw.experiments.grid import Grid
-from qrc_hw.experiments.loaded import LoadedData, SignalSet
+from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
 from qrc_hw.experiments.tasks import TASKS, Classify, Compare, Predict, Regress, Supervised, Task
 from qrc_hw.experiments.toml_files import Table, read_toml, relative_to, seen_from_here, toml_text
@@ -80,7 +81,7 @@ class Experiment:
     noise: str = NOISES[0]
     mitigation: str = "readout"  # with so few shots, post-selection costs more than it gains
     tiles: TileChoice = None
-    observables: str | Sequence[PauliTerms] = "pairs"
+    observables: str | Sequence[PauliTerms | str] = "pairs"
     input_scaling: InputScaling = DEFAULT_SCALING
     readout: str = DEFAULT_READOUT
     run_folder: str | Path | None = None
@@ -148,10 +149,11 @@ class Experiment:
         file holds its data.
 
         Raises:
-            InputError: if `data` and `test` share a group.
+            InputError: if `data` and `test` share a group, or differ in their channels or their
+                time step.
         """
-        in_memory = Data((), loaded=SignalSet.of(data, test))
-        return replace(setup, data=in_memory, seed=setup.seed if seed is None else seed)
+        without_source = replace(setup, data=Data(()), seed=setup.seed if seed is None else seed)
+        return without_source.with_data(SignalSet.of(data, test))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -188,11 +190,7 @@ class Experiment:
         Raises:
             InputError: for a value that does not fit, or an unknown key. It names the nearest key.
         """
-        new = self._updated(nested(changes))
-        is_drawn_anew = new.data.is_built_in and new.seed != self.seed
-        if new.data.loaded is self.data.loaded and (new.data != self.data or is_drawn_anew):
-            return replace(new, data=replace(new.data, loaded=None))
-        return new
+        return self._updated(nested(changes))
 
     def engine(self, name: str | None = None, seed: int | None = None) -> Engine:
         """An engine with this experiment's settings. `name` and `seed` default to its own.
@@ -202,12 +200,30 @@ class Experiment:
         """
         name = self.engine_name if name is None else name
         check_choice("engine", name, ENGINES)
-        settings = {key: getattr(self, key) for key in _settings_of(name)}
-        if "device" in settings:
-            settings["device"] = self.rehearsed_device
+        settings = self._engine_settings(_settings_of(name))
         if "seed" in settings and seed is not None:
             settings["seed"] = seed
         return ENGINES[name](**settings)
+
+    def completed(self, engine: Engine) -> Engine:
+        """This engine, with the experiment's settings for those that it leaves unset.
+
+        Raises:
+            InputError: if it may be billed for other circuits than the experiment's.
+        """
+        require_engine(engine)
+        if not isinstance(engine, KnowsUnset):
+            return engine
+        own = engine.unset - self.ibm.options.keys()
+        engine = engine.completed(self.ibm.options | self._engine_settings(own))
+        circuits = engine.circuits_for(self.reservoir)
+        if engine.may_be_billed and circuits != self.circuits:
+            raise InputError(
+                f"the experiment has the circuits {self.circuits}, and the {engine.name} engine "
+                f"would pay for {circuits}, which give other features. Leave `circuits` out of the "
+                "engine, or change them in the experiment"
+            )
+        return engine
 
     @property
     def engine_names(self) -> Sequence[str]:
@@ -245,22 +261,26 @@ class Experiment:
         Raises:
             InputError: for a faulty or ambiguous file, or a setting that does not apply to it.
         """
-        if self.task.reads_series:
-            return self.data.load_series(self.seed)
-        return self.load_signals()
+        return self.load_series() if self.task.reads_series else self.load_signals()
+
+    def load_series(self) -> SeriesSet:
+        """`load_data`, for a task that takes series."""
+        kept = self._kept_data()
+        return kept if isinstance(kept, SeriesSet) else self.data.load_series(self.seed)
 
     def load_signals(self) -> SignalSet:
         """`load_data`, for a task that takes a set of signals."""
         if self.data.test is not None and "protocol" in self.task.ignores:
             raise InputError(f"data.test (--test) does not apply to the task {self.task.kind}")
+        if isinstance(kept := self._kept_data(), SignalSet):
+            return kept
         wants_numbers = isinstance(self.task, Regress)
         return self.data.load_signals(self.seed, self.task.signals_per_class, wants_numbers)
 
     def with_data(self, loaded: LoadedData | None = None) -> Self:
-        """A copy that keeps its data in memory, so that it is read only once."""
-        return replace(
-            self, data=replace(self.data, loaded=self.load_data() if loaded is None else loaded)
-        )
+        """A copy that keeps its data in memory, until a setting that decides the data changes."""
+        kept = Kept(self.load_data() if loaded is None else loaded, self._data_settings())
+        return replace(self, data=replace(self.data, kept=kept))
 
     def with_grid(self, grid: Grid | None) -> Self:
         """A copy that sweeps over this grid, whose values are checked and given their types."""
@@ -321,6 +341,20 @@ class Experiment:
             name = key.partition(".")[0]
             if (reason := self._why_unused(name)) and getattr(self, name, True) is not None:
                 raise InputError(f"the setting {key} {reason}")
+
+    def _engine_settings(self, names: Iterable[str]) -> dict[str, Any]:
+        return {n: self.rehearsed_device if n == "device" else getattr(self, n) for n in names}
+
+    def _data_settings(self) -> tuple[Any, ...]:
+        """All that decides its data."""
+        source, task = replace(self.data, kept=None), self.task
+        if not source.is_built_in:
+            return (source,)
+        return source, self.seed, task.signals_per_class, isinstance(task, Regress)
+
+    def _kept_data(self) -> LoadedData | None:
+        kept = self.data.kept
+        return kept.data if kept and kept.settings == self._data_settings() else None
 
     def _updated(self, settings: Table) -> Self:
         """A kind of model that has no compressed circuits does not inherit those."""

@@ -26,6 +26,7 @@ from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR
 from qrc_hw.learning.echo_state import MOST_UNITS, echo_states
 from qrc_hw.learning.gaps import whole_window_starts
+from qrc_hw.learning.probes import require_response
 from qrc_hw.learning.readouts import best_penalty, ridge_with
 from qrc_hw.learning.scaling import scale
 from qrc_hw.memory import require_memory
@@ -60,7 +61,7 @@ class ForecastProblem(Problem[ForecastResult]):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         assert isinstance(experiment.task, tasks.Forecast)
-        self.task, self.data = experiment.task, experiment.data.load_series(experiment.seed)
+        self.task, self.data = experiment.task, experiment.load_series()
         if len(self.data.series) > 1:
             raise InputError(
                 f"these files hold {len(self.data.series)} series, and a forecast takes one"
@@ -96,9 +97,25 @@ class ForecastProblem(Problem[ForecastResult]):
         yield self.features.feeds(gain * self.scaled, self.now)
 
     def check(self, engine: Engine) -> None:
+        engine.check(self.experiment.reservoir, self._longest_feed, self.features.observables)
+
+    def require_response(self, engine: Engine) -> None:
+        reservoir = self.experiment.reservoir
+        require_response(engine, reservoir, self._longest_feed, self.features.observables)
+
+    def seconds(self, engine: Engine) -> float:
+        reservoir, observables = self.experiment.reservoir, self.features.observables
         feeds = self.features.feeds(self.scaled, self.now)
-        longest = max((feed[:1] for feed in feeds), key=lambda feed: feed.read_at[-1])
-        engine.check(self.experiment.reservoir, longest, self.features.observables)
+        return sum(len(feed) * engine.seconds(reservoir, feed, observables) for feed in feeds)
+
+    def run_seconds(self, engine: Engine | None = None) -> float:
+        seconds, n_candidates = (
+            super().run_seconds(engine),
+            len(self.task.gains) * len(self.task.holds),
+        )
+        if n_candidates > 1:
+            seconds += n_candidates * self.task.train_fraction * self.seconds(self._judge())
+        return seconds
 
     def settled(self) -> Experiment:
         gain, reservoir = self._chosen
@@ -146,6 +163,11 @@ class ForecastProblem(Problem[ForecastResult]):
             cost,
             self.data.read[0],
         )
+
+    @cached_property
+    def _longest_feed(self) -> Feed:
+        feeds = self.features.feeds(self.scaled, self.now)
+        return max((feed[:1] for feed in feeds), key=lambda feed: feed.read_at[-1])
 
     @cached_property
     def _chosen(self) -> tuple[float, Reservoir]:
@@ -221,7 +243,7 @@ def forecast(
     task = tasks.Forecast(ahead, train_fraction, lengths, gains)
     experiment = replace(Experiment.preset(task=task.kind), task=task, reservoir=reservoir)
     if isinstance(engine, SamplingEngine):  # with resets, the gain depends on these
-        circuits = getattr(engine, "circuits", None) or device_circuits(reservoir)
+        circuits = engine.circuits_for(reservoir) or device_circuits(reservoir)
         experiment = replace(
             experiment, engine_name="emulator", circuits=circuits, shots=engine.shots
         )

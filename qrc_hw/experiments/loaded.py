@@ -1,7 +1,7 @@
 """An experiment's data in memory, and as the arrays that a run folder keeps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +10,10 @@ from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.datasets.labels import as_classes
 from qrc_hw.datasets.series import Series
 from qrc_hw.errors import InputError
+from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import Signals, signal_list
 from qrc_hw.learning.splits import Split
+from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import checked_array, digest
 
 Arrays = dict[str, np.ndarray]
@@ -29,6 +31,7 @@ class SignalSet:
         names: of the signals, for messages.
         read: what was read, as the JSON's field of that name has it.
         groups: whose signal each is; None if each stands by itself.
+        recording: the channels' names and the time step.
     """
 
     signals: Signals
@@ -38,6 +41,7 @@ class SignalSet:
     names: Sequence[str]
     read: dict[str, Any]
     groups: np.ndarray | None = None
+    recording: Recording = field(default_factory=Recording)
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -45,13 +49,15 @@ class SignalSet:
     @classmethod
     def of(cls, data: Dataset, test: Dataset | None = None) -> Self:
         """With a test set, its signals follow the others, and that is the one split."""
-        signals, read = signal_list(data.signals), _read(data)
+        signals, read, recording = signal_list(data.signals), _read(data), Recording.of(data)
         if test is None:
             labels = None if data.labels is None else np.asarray(data.labels)
-            return cls(signals, labels, [], data.source, data.signal_names(), read, _groups(data))
+            names = data.signal_names()
+            return cls(signals, labels, [], data.source, names, read, _groups(data), recording)
         labels = data.required_labels()
         test_labels = as_classes(test.required_labels(), np.unique(labels))
-        both = signal_list([*signals, *test.signals])
+        tested = recording.matched(signal_list(test.signals), Recording.of(test), "the test set")
+        both = signal_list([*signals, *tested])
         return cls(
             both,
             np.concatenate([labels, test_labels]),
@@ -60,22 +66,25 @@ class SignalSet:
             [*data.signal_names(), *(name + OF_TEST_SET for name in test.signal_names())],
             read | {"test": _read(test)},
             _separate_groups(_groups(data), _groups(test)),
+            recording,
         )
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, source: str, is_labelled: bool) -> Self:
+    def from_arrays(cls, arrays: Arrays, source: str, has_labels: bool, is_split: bool) -> Self:
         """The inverse of `arrays`, for use inside `intact`."""
         signals = _signals_from(arrays)
-        if not is_labelled:
-            return cls.of(Dataset(signals, None, source))
-        labels = checked_array(arrays, "labels", "biufU", (len(signals),))
+        labels = checked_array(arrays, "labels", "biufU", (len(signals),)) if has_labels else None
+        if not is_split:
+            return cls.of(Dataset(signals, labels, source))
         train = checked_array(arrays, "train", "iu", (None, None))
         test = checked_array(arrays, "test", "iu", (len(train), None))
         indices = np.hstack([train, test])
         if indices.min() < _PADDING or indices.max() >= len(signals):
             raise ValueError("its splits do not fit its signals")
         splits = [(a[a != _PADDING], b[b != _PADDING]) for a, b in zip(train, test, strict=True)]
-        groups = checked_array(arrays, "groups", "U", labels.shape) if "groups" in arrays else None
+        groups = (
+            checked_array(arrays, "groups", "U", (len(signals),)) if "groups" in arrays else None
+        )
         whole = cls.of(Dataset(signals, labels, source, groups=groups))
         names, n_train = list(whole.names), len(splits[0][0])
         if len(splits) == 1 and np.array_equal(splits[0][1], np.arange(n_train, len(signals))):
@@ -83,14 +92,31 @@ class SignalSet:
         return replace(whole, splits=splits, names=names)
 
     def arrays(self) -> Arrays:
-        """The signals and, if they have been split, their labels, splits and groups."""
+        """The signals, their labels and, if they have been split, their splits and groups."""
         arrays = _arrays_of(self.signals)
+        if self.labels is not None:
+            arrays["labels"] = self.labels
         if self.splits:
             train, test = map(_padded, zip(*self.splits, strict=True))
-            arrays |= {"labels": np.asarray(self.labels), "train": train, "test": test}
+            arrays |= {"train": train, "test": test}
             if self.groups is not None:
                 arrays["groups"] = self.groups
         return arrays
+
+    def description(self) -> dict[str, Any]:
+        """What `arrays` leaves out, as plain data."""
+        return {
+            "names": list(self.names),
+            "has_labels": self.labels is not None,
+            "recording": to_plain(self.recording),
+        }
+
+    def described(self, description: dict[str, Any]) -> Self:
+        """With the names and the recording that a `description` has, for use inside `intact`."""
+        if len(description["names"]) != len(self):
+            raise ValueError("its names do not fit its signals")
+        recording = from_plain(Recording, description["recording"])
+        return replace(self, names=description["names"], recording=recording)
 
     def digest(self) -> str:
         """Of the samples, labels, groups and size of the test set, however a file spells them."""

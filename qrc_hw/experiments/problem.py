@@ -7,10 +7,14 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
+from qrc_hw import progress
 from qrc_hw.engines.base import Engine
+from qrc_hw.engines.emulator import EmulatorEngine
+from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import LoadedData
+from qrc_hw.experiments.shortening import what_shortens
 from qrc_hw.model.feed import Feed, in_bases
 from qrc_hw.sampling.jobs import circuit_readings
 from qrc_hw.sampling.plan import Plan
@@ -53,6 +57,10 @@ class Problem(ABC, Generic[Outcome]):
         """Raise InputError, before any work, if this engine cannot run it."""
 
     @abstractmethod
+    def seconds(self, engine: Engine) -> float:
+        """Roughly how long `evaluate` takes on this engine."""
+
+    @abstractmethod
     def evaluate(self, engine: Engine) -> Any:
         """Do all the work that needs an engine."""
 
@@ -62,12 +70,35 @@ class Problem(ABC, Generic[Outcome]):
 
     def device_feeds(self) -> Iterator[Iterable[Feed]]:
         """`streams`, with each feed once in every basis that has to be measured."""
-        bases = self.experiment.bases
-        return (in_bases(stream, bases) for stream in self.streams())
+        return (in_bases(stream, self.bases) for stream in self.streams())
 
-    def controls(self, rehearsal: Simulator) -> dict[str, Engine]:
-        """Further engines, by name, to set beside a device or its rehearsal."""
-        return {}
+    @property
+    def bases(self) -> list[str]:
+        """The bases that are measured, each with its own circuits."""
+        return self.experiment.bases
+
+    def require_response(self, engine: Engine) -> None:
+        """Raise InputError if it gives a score, and no input could change that on this engine."""
+
+    def beside_device(self, rehearsal: Simulator) -> dict[str, Engine]:
+        """The engines, by name, to set beside a device's result."""
+        return {"rehearsal": rehearsal, "exact": ExactEngine()}
+
+    def completed(self, engine: Engine) -> Engine:
+        """A user's engine, with the settings that it leaves unset."""
+        return self.experiment.completed(engine)
+
+    def run_seconds(self, engine: Engine | None = None) -> float:
+        """Roughly how long `run` takes."""
+        return self.seconds(engine or self.experiment.engine())
+
+    def for_device(self) -> Experiment:
+        """The experiment with all the settings that a device is to run."""
+        return self.settled()
+
+    def require_fit_for(self, backend: str) -> None:
+        """Raise InputError, or warn, if this backend's readings would be of no use."""
+        self.require_response(EmulatorEngine(self.experiment.circuits))
 
     def settled(self) -> Experiment:
         """The experiment, with the choices that it makes from its data written out."""
@@ -75,12 +106,18 @@ class Problem(ABC, Generic[Outcome]):
 
     def check_runnable(self) -> None:
         """Raise InputError, before any work, if `run` would refuse the experiment's own engine."""
-        self.check(self.experiment.engine())
+        self.check(engine := self.experiment.engine())
+        self.require_response(engine)
 
     def run(self, engine: Engine | None = None) -> Outcome:
         """The result on this engine; by default on the experiment's own."""
+        with progress.job(lambda: self.run_seconds(engine), what_shortens(self.experiment)):
+            return self._run(engine)
+
+    def _run(self, engine: Engine | None) -> Outcome:
         engine = engine or self.experiment.engine()
         self.check(engine)
+        self.require_response(engine)
         return self.result({engine.name: self.evaluate(engine)}, self.cost_on(engine))
 
     def cost_on(self, engine: Engine) -> Cost:
@@ -100,7 +137,7 @@ class Problem(ABC, Generic[Outcome]):
         if plan.device and n_readings <= MAX_READINGS:
             return Schedule(plan, self.device_feeds()).cost()
         deepest = plan.circuits.n_blocks(plan.reservoir, last)
-        return circuit_cost(plan, n_readings, len(self.experiment.bases), deepest, n_channels)
+        return circuit_cost(plan, n_readings, len(self.bases), deepest, n_channels)
 
 
 def qpu_score(cost: Cost) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The tasks that an engine can run, and so a sweep or a device too."""
+"""The tasks that an engine can run, and so a device too."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.comparison import ComparisonProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.prediction import PredictionProblem
 from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.regression import RegressionProblem
 from qrc_hw.experiments.screen import ScreenProblem
@@ -15,6 +16,7 @@ from qrc_hw.experiments.screen import ScreenProblem
 PROBLEMS: dict[type[tasks.Task], type[Problem[Any]]] = {
     tasks.Classify: ClassificationProblem,
     tasks.Regress: RegressionProblem,
+    tasks.Predict: PredictionProblem,
     tasks.Forecast: ForecastProblem,
     tasks.Screen: ScreenProblem,
     tasks.Compare: ComparisonProblem,

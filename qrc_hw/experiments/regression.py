@@ -8,15 +8,18 @@ from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyRegressor
 
 from qrc_hw.datasets.labels import as_numbers
-from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import SignalSet
 from qrc_hw.experiments.supervised import Scored, SupervisedProblem, SupervisedResult
-from qrc_hw.experiments.tasks import Regress
 from qrc_hw.learning.baselines import baseline_regressor
+from qrc_hw.learning.intervals import (
+    ErrorIntervals,
+    Interval,
+    error_intervals,
+    why_no_error_intervals,
+)
 from qrc_hw.learning.readouts import ridge_regressor
-from qrc_hw.learning.statistics import clustered_rms_interval, r_squared, rms
+from qrc_hw.learning.statistics import r_squared, rms
 
 _FEWEST_SIGNALS = 5
 
@@ -27,22 +30,36 @@ class Regression(SupervisedResult):
     problem: "RegressionProblem"
     score_name = "rmse"
 
-    def interval(self, scored: Scored) -> tuple[float, float]:
-        """The 95% interval of an rms error, over the signals or groups tested."""
-        errors = self.problem.errors(scored.predictions)
-        return clustered_rms_interval(errors, self.problem.tested_groups())
+    def interval(self, scored: Scored) -> Interval | None:
+        """The 95% interval of an rms error; None if it is withheld."""
+        found = self._intervals(scored)
+        return found and found.rmse
+
+    def why_no_interval(self, scored: Scored) -> str:
+        """Why a method's intervals are withheld; empty if they are given."""
+        problem = self.problem
+        errors = problem.errors(scored.predictions)
+        return why_no_error_intervals(problem.labels, problem.groups, problem.scored_splits, errors)
 
     def r_squared(self, rmse: float) -> float | None:
         """The share of the tested numbers' variance that an error explains; None if it is 0."""
         return r_squared(rmse, self.problem.truth())
 
     def own_summary(self) -> dict[str, Any]:
-        low, high = self.interval(self.main)
+        found = self._intervals(self.main)
         return {
             "r2": self.r_squared(self.main.score),
-            "r2_interval": [self.r_squared(high), self.r_squared(low)],
+            "r2_interval": list(found.r2) if found and found.r2 else None,
+            "interval_withheld": self.why_no_interval(self.main) or None,
             "mae": float(np.abs(self.problem.errors(self.main.predictions)).mean()),
         }
+
+    def _intervals(self, scored: Scored) -> ErrorIntervals | None:
+        if self.why_no_interval(scored):
+            return None
+        problem = self.problem
+        errors = problem.errors(scored.predictions)
+        return error_intervals(errors, problem.truth(), problem.groups[problem.tested])
 
 
 class RegressionProblem(SupervisedProblem[Regression]):
@@ -64,7 +81,7 @@ class RegressionProblem(SupervisedProblem[Regression]):
 
     def truth(self) -> np.ndarray:
         """The numbers of the test signals, split after split."""
-        return np.concatenate([self.labels[test] for _, test in self.data.splits])
+        return self.labels[self.tested]
 
     def errors(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
         """Predicted less true, in the order of `truth`."""
@@ -85,18 +102,3 @@ class RegressionProblem(SupervisedProblem[Regression]):
 
     def _strata(self) -> np.ndarray:
         return np.zeros(len(self.labels))
-
-
-def regress(experiment: Experiment, engine: Engine | None = None) -> Regression:
-    """Train and score a regressor on this engine, beside the exact one and classical baselines.
-
-    The signals' labels are the numbers to predict. It runs and checks as `classify` does.
-
-    Args:
-        engine: by default the experiment's own.
-
-    Raises:
-        InputError: for a label that is not a number, and as `classify` does.
-        QrcError: if the emulator and Aer disagree.
-    """
-    return RegressionProblem(experiment.changed({"task.kind": Regress.kind})).run(engine)

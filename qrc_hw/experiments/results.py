@@ -6,16 +6,18 @@ import re
 import tempfile
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qrc_hw import whole_folders
 from qrc_hw.errors import InputError
 from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.toml_files import Table, read_toml, toml_text
+from qrc_hw.experiments.toml_files import ExperimentFile, Table, read_toml, toml_text
 from qrc_hw.formats import StoredRecord
-from qrc_hw.overwriting import check_replaceable, is_input, unused_path
+from qrc_hw.overwriting import check_replaceable, is_input, unused_names
 from qrc_hw.settings import paths_in, to_plain
-from qrc_hw.storage import digest, package_versions, write_atomically
+from qrc_hw.storage import digest, naming, package_versions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,14 +27,18 @@ EXPERIMENT_FILE = "experiment.toml"
 
 
 class ResultFolder:
-    """The folder of --out. A task reserves its files first, so that a refusal costs no work.
+    """The folder of --out, which gets a task's files all at once or not at all.
+
+    A task reserves its files first, so that a refusal costs no work. It then adds them, and
+    `finish` writes them together with the experiment file that lists them. A result that loses one
+    of its files to the new one goes whole.
 
     Args:
         path: None if nothing is to be written.
         experiment: the one that gives the results. Its inputs are never replaced.
         force: whether earlier results may be replaced.
         inputs: further files that are never replaced.
-        announce: is told of each file that is written or kept.
+        announce: is told of each file that is written, kept or removed.
     """
 
     def __init__(
@@ -48,10 +54,10 @@ class ResultFolder:
         self.path, self.force, self._announce = path, force, announce
         self._inputs = [*experiment.input_files(), *inputs]
         self._settings = experiment.settings_in(path) if path else {}
-        self._files: list[str] = []
-        self._kept: set[str] = set()
-        self._is_recorded = False
-        self._earlier: Path | None = None  # the experiment file that ours takes the place of
+        self._reserved: list[str] = []
+        self._keep: Collection[str] = ()
+        self._added: dict[str, bytes] = {}
+        self._shared: set[str] = set()
 
     def __bool__(self) -> bool:
         return self.path is not None
@@ -59,32 +65,27 @@ class ResultFolder:
     def holds_same_experiment(self, digests: dict[str, str]) -> bool:
         """Whether it has an experiment file with these very settings, inputs and versions."""
         ours = (digest(self._settings), digests, package_versions())
-        return any((r.settings, r.digests, r.versions) == ours for r in self._records().values())
+        records = (file.record for file in self._experiment_files().values() if file.record)
+        return any((r.settings, r.digests, r.versions) == ours for r in records)
 
     def reserve(self, files: Iterable[str], keep: Collection[str] = ()) -> None:
         """Raise InputError unless these files can be written.
 
         Args:
+            files: they include EXPERIMENT_FILE if the task writes that itself.
             keep: those of them that stay as they are, if they exist.
         """
-        self._files = list(files)
+        self._reserved = list(files)
         if self.path is None:
             return
-        self._kept = {name for name in keep if (self.path / name).is_file()}
-        replaced = {name for name in self._files if (self.path / name).exists()} - self._kept
-        for name in self._files:
-            if name not in self._kept:
-                check_replaceable(self.path / name, self._inputs, self.force)
-        records = self._records()
-        same = [
-            file for file, record in records.items() if record.settings == digest(self._settings)
-        ]
-        outdated = [file for file, record in records.items() if replaced & set(record.results)]
-        if outdated and outdated[0] not in same:
-            check_replaceable(outdated[0], self._inputs, self.force)
-        self._earlier = next(iter([*outdated, *same]), None)
-        self.path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=self.path).close()
+        if self.path.is_dir():
+            with whole_folders.locked(self.path):  # which tidies up after a crash
+                pass
+        self._keep = {name for name in keep if (self.path / name).is_file()}
+        self._check_replaceable()
+        with naming(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
 
     def save(
         self,
@@ -93,51 +94,127 @@ class ResultFolder:
         table: "DataFrame | None" = None,
         figure: "Figure | None" = None,
     ) -> None:
-        """Write a summary as JSON, a table as CSV, and a figure as PNG and PDF."""
+        """Add a summary as JSON, a table as CSV, and a figure as PNG and PDF."""
         if summary is not None:
-            self.write(f"{name}.json", json.dumps(summary, indent=2).encode() + b"\n")
+            self.add(f"{name}.json", json.dumps(summary, indent=2).encode() + b"\n")
         if table is not None:
-            self.write(f"{name}.csv", table.map(as_spreadsheet_text).to_csv(index=False).encode())
+            self.add(f"{name}.csv", table.map(as_spreadsheet_text).to_csv(index=False).encode())
         if figure is not None:
             for suffix in ("png", "pdf"):
-                self.write(f"{name}.{suffix}", picture(figure, suffix))
+                self.add(f"{name}.{suffix}", picture(figure, suffix))
 
-    def write(self, name: str, data: bytes) -> None:
-        """A file that has appeared during the work stays, and ours gets another name."""
-        assert self.path is not None and name in self._files, f"{name} was not reserved"
-        if name in self._kept:
-            self._announce(f"kept {self.path / name}")
-            return
-        target = self.path / name if self.force else unused_path(self.path / name)
-        write_atomically(target, data)
-        self._announce(f"wrote {target}")
+    def add(self, name: str, data: bytes) -> None:
+        """One of the reserved files, which `finish` writes."""
+        assert name in self._reserved, f"{name} was not reserved"
+        self._added[name] = data
 
-    def record(self, digests: dict[str, str]) -> None:
-        """Write the experiment file, with the package versions and these digests of its inputs.
+    def add_shared(self, name: str, data: bytes) -> None:
+        """A file that other results here may show too, and that the task knows it may replace."""
+        self._added[name] = data
+        self._shared.add(name)
+
+    def finish(self, digests: dict[str, str], experiment: Experiment | None = None) -> None:
+        """Write what was added, and the experiment file with these digests of its inputs.
 
         Where the folder holds other results with their own, ours is experiment_2.toml, and so on.
+        If a file has appeared during the work, it stays, and all of ours get such a number.
+
+        Args:
+            experiment: the one to write, if it is the task's product.
         """
         assert self.path is not None
-        is_unchanged = self._kept.issuperset(self._files)
-        if self._earlier and (is_unchanged or is_input(self._earlier, self._inputs)):
-            return
-        if self._is_recorded:
-            return
-        self._is_recorded = True
-        target = self._earlier or unused_path(self.path / EXPERIMENT_FILE)
-        write_atomically(target, recorded_text(self._settings, digests, self._files).encode())
-        self._announce(f"wrote {target}")
-
-    def _records(self) -> dict[Path, StoredRecord]:
-        """Of the experiment files here that a result wrote, and that nobody has edited."""
-        found = {}
-        for file in sorted(self.path.glob("experiment*.toml")) if self.path else []:
+        settings = experiment.settings_in(self.path) if experiment else self._settings
+        with whole_folders.locked(self.path):
             try:
-                record = read_toml(file).record
+                self._check_replaceable()
             except InputError:
-                continue
-            if record and re.fullmatch(r"experiment(_\d+)?", file.stem):
-                found[file] = record
+                files, removed = self._beside_others(settings, digests), list[str]()
+            else:
+                files, removed = self._in_place_of_others(settings, digests)
+            whole_folders.replace_together(self.path, files, removed)
+        for verb, names in (("removed", removed), ("wrote", files)):
+            for name in names:
+                self._announce(f"{verb} {self.path / name}")
+        for name in sorted(self._added.keys() & self._keep - files.keys()):
+            self._announce(f"kept {self.path / name}")
+
+    @property
+    def _results(self) -> list[str]:
+        return [name for name in self._reserved if name != EXPERIMENT_FILE]
+
+    def _check_replaceable(self) -> None:
+        assert self.path is not None
+        for name in self._reserved:
+            if name not in self._keep:
+                check_replaceable(self.path / name, self._inputs, self.force)
+        for name, file in self._outdated().items():
+            if file.record and file.record.settings != digest(self._settings):
+                check_replaceable(self.path / name, self._inputs, self.force)
+        path, there = self.path / EXPERIMENT_FILE, self._experiment_files().get(EXPERIMENT_FILE)
+        is_wanted = EXPERIMENT_FILE in self._reserved and EXPERIMENT_FILE not in self._keep
+        if is_wanted and path.exists() and not (there and there.record):
+            raise InputError(
+                f"{path} was written or edited by hand, and is never replaced; move it, or choose "
+                "another --out"
+            )
+
+    def _in_place_of_others(
+        self, settings: Table, digests: dict[str, str]
+    ) -> tuple[dict[str, bytes], list[str]]:
+        """The files to write, and those of the earlier results that are to go."""
+        assert self.path is not None
+        kept = set(self._keep) - self._shared
+        files = {name: data for name, data in self._added.items() if name not in kept}
+        earlier, outdated = self._experiment_files(), self._outdated()
+        # An experiment file of these settings may have been written ahead of its results.
+        ours = [
+            name
+            for name, file in earlier.items()
+            if file.record
+            and file.record.settings == digest(settings)
+            and set(file.results) <= set(self._results)
+        ]
+        taken = [*(name for name, file in outdated.items() if file.record), *ours]
+        if EXPERIMENT_FILE in self._reserved:
+            taken.insert(0, EXPERIMENT_FILE)
+        target = taken[0] if taken else unused_names(self.path, [EXPERIMENT_FILE])[EXPERIMENT_FILE]
+        is_unchanged = bool(taken) and not files and set(self._results) <= set(self._keep)
+        if not (is_unchanged or is_input(self.path / target, self._inputs)):
+            files[target] = recorded_text(settings, digests, self._results).encode()
+        if not self.force:
+            return files, []
+
+        going = {*taken, *(name for file in outdated.values() for name in file.results)}
+        staying = {*self._reserved, target}
+        for name, file in earlier.items():
+            if name not in outdated:
+                staying.update(file.results)
+        # By the folder's own listing, so that a name in a file cannot lead out of it.
+        paths = (path for path in sorted(self.path.iterdir()) if path.name in going - staying)
+        return files, [p.name for p in paths if p.is_file() and not is_input(p, self._inputs)]
+
+    def _beside_others(self, settings: Table, digests: dict[str, str]) -> dict[str, bytes]:
+        """The files to write, under names that are all free."""
+        assert self.path is not None
+        free = unused_names(self.path, [*self._results, *self._shared, EXPERIMENT_FILE])
+        record = recorded_text(settings, digests, [free[name] for name in self._results])
+        files = self._added | {EXPERIMENT_FILE: record.encode()}
+        return {free[name]: data for name, data in files.items()}
+
+    def _outdated(self) -> dict[str, ExperimentFile]:
+        """The experiment files of the results that lose a file to ours."""
+        assert self.path is not None
+        replaced = {n for n in self._reserved if n not in self._keep and (self.path / n).exists()}
+        files = self._experiment_files().items()
+        return {name: file for name, file in files if replaced & {name, *file.results}}
+
+    def _experiment_files(self) -> dict[str, ExperimentFile]:
+        """Those here that have the names that a result gives them."""
+        found = {}
+        for path in sorted(self.path.glob("experiment*.toml")) if self.path else []:
+            if re.fullmatch(r"experiment(_\d+)?", path.stem):
+                with suppress(InputError):
+                    found[path.name] = read_toml(path)
         return found
 
 

@@ -4,15 +4,21 @@ from typing import Any
 
 from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
+from qrc_hw.experiments.classification import Classification
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problems import problem_of
+from qrc_hw.experiments.regression import Regression
+from qrc_hw.experiments.tasks import Classify, Regress
 
 
 def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False) -> Any:
-    """Classify, regress, forecast, screen or compare, as the experiment says. No file is written.
+    """Classify, regress, predict, forecast, screen or compare, as the experiment says.
+
+    No file is written.
 
     Args:
-        engine: in place of the experiment's own, such as a `SamplerEngine`.
+        engine: in place of the experiment's own, such as a `SamplerEngine`. What it leaves unset,
+            such as its circuits, shots and device, it takes from the experiment.
         wait: for an experiment with a run folder, whether to wait for jobs that have not finished.
 
     Returns:
@@ -25,8 +31,39 @@ def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False
     """
     if experiment.sweep is not None:
         raise InputError("this experiment is a sweep; run it with qrc.sweep")
-    if experiment.run_folder is None or engine is not None:
-        return problem_of(experiment).run(engine)
+    if experiment.run_folder is None:
+        problem = problem_of(experiment)
+        return problem.run(None if engine is None else problem.completed(engine))
+    if engine is not None:
+        raise InputError(
+            f"this experiment takes its readings from {experiment.run_folder}, so it takes no "
+            "engine; to use one, set its run_folder to None"
+        )
     from qrc_hw.experiments import device_run  # only here, since IBM's client loads slowly
 
     return device_run.collect(experiment, wait)
+
+
+def classify(experiment: Experiment, engine: Engine | None = None) -> Classification:
+    """Train and score a classifier on this engine, beside the exact one and classical baselines.
+
+    It is `run` with the task "classify". A sample of an emulated run is first checked against Aer.
+
+    Raises:
+        InputError: for signals without labels or too short for the protocol, or a model that one of
+            the two engines cannot run, or that no input can change.
+        QrcError: if the emulator and Aer disagree.
+    """
+    return run(experiment.changed({"task.kind": Classify.kind}), engine)
+
+
+def regress(experiment: Experiment, engine: Engine | None = None) -> Regression:
+    """Train and score a regressor on this engine, beside the exact one and classical baselines.
+
+    It is `run` with the task "regress". The signals' labels are the numbers to predict.
+
+    Raises:
+        InputError: for a label that is not a number, and as `classify` does.
+        QrcError: if the emulator and Aer disagree.
+    """
+    return run(experiment.changed({"task.kind": Regress.kind}), engine)

@@ -37,6 +37,10 @@ class SavedScores:
         with intact(file, "Delete it, and it is computed again."):
             return read_document(file, FORMAT, {VERSION: StoredScores})[0]["scores"]
 
+    def count(self) -> int:
+        """How many runs have finished, of any settings."""
+        return len(list(self.folder.glob("runs/*.json"))) if self.folder else 0
+
     def save(self, name: str, scores: Scores) -> None:
         if self.folder is not None:
             file = self.folder / "runs" / f"{name}.json"

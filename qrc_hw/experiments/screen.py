@@ -19,6 +19,7 @@ from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.learning import surrogates
 from qrc_hw.learning.gaps import whole_window_starts
 from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.probes import require_response
 from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
@@ -99,7 +100,7 @@ class ScreenProblem(Problem[Screenings]):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         assert isinstance(experiment.task, tasks.Screen)
-        self.task, self.data = experiment.task, experiment.data.load_series(experiment.seed)
+        self.task, self.data = experiment.task, experiment.load_series()
         n_targets = check_integer("the number of targets", len(self.data.series), 1)
         fewest = SURROGATES_PER_TARGET * n_targets
         count = max(99, fewest) if self.task.surrogates is None else self.task.surrogates
@@ -123,8 +124,17 @@ class ScreenProblem(Problem[Screenings]):
             yield self._feeds(members)
 
     def check(self, engine: Engine) -> None:
-        feed = next(self._feeds([max(self.tested, key=len)]))
-        engine.check(self.experiment.reservoir, feed[:1], self.observables)
+        engine.check(self.experiment.reservoir, self._longest_feed(), self.observables)
+
+    def require_response(self, engine: Engine) -> None:
+        require_response(engine, self.experiment.reservoir, self._longest_feed(), self.observables)
+
+    def seconds(self, engine: Engine) -> float:
+        reservoir, n_members = self.experiment.reservoir, len(self.task.nulls) * (self.count + 1)
+        feeds = (feed for x in self.tested for feed in self._feeds([x]))
+        return n_members * sum(
+            len(f) * engine.seconds(reservoir, f, self.observables) for f in feeds
+        )
 
     def cost_on(self, engine: Engine) -> Cost:
         """None, since working it out would draw every surrogate again."""
@@ -153,6 +163,9 @@ class ScreenProblem(Problem[Screenings]):
     def result(self, evaluated: Mapping[str, list[Screening]], cost: Cost) -> Screenings:
         return Screenings(dict(evaluated), self.data.read, cost)
 
+    def _longest_feed(self) -> Feed:
+        return next(self._feeds([max(self.tested, key=len)]))[:1]
+
     def _batches(self) -> Iterator[tuple[int, str, list[np.ndarray]]]:
         """For each series and null: the series itself and then its surrogates, a few at a time."""
         for index, x in enumerate(self.tested):
@@ -177,11 +190,11 @@ class ScreenProblem(Problem[Screenings]):
         traces = engine.stream(self.experiment.reservoir, self._feeds(members), self.observables)
         if self.task.recipe == "paper":
             (trace,) = traces
-            return list(map(pool, trace.values, trace.stderr))
+            return list(map(pool, trace.values, trace.variance))
         n_windows, rows = len(_starts(members[0])), []
         pieces: list[np.ndarray] = []
         for trace in traces:
-            pieces.append(np.reshape([trace.values, trace.stderr], (2, len(trace.values), -1)))
+            pieces.append(np.reshape([trace.values, trace.variance], (2, len(trace.values), -1)))
             if sum(piece.shape[1] for piece in pieces) == n_windows:
                 rows.append(pool(*np.concatenate(pieces, axis=1)))
                 pieces = []

@@ -21,10 +21,12 @@ from qrc_hw.errors import InputError, check_integer
 from qrc_hw.experiments.budget import Budget
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.saved_scores import SavedScores, Scores
-from qrc_hw.learning.statistics import wilson_interval
+from qrc_hw.experiments.shortening import what_shortens
+from qrc_hw.learning.intervals import share_interval
 from qrc_hw.settings import to_plain
 
 _FINALISTS = 5
+_SECONDS_PER_TRIAL = 0.1  # to fit it to the budget, and to validate its readout
 _SHARES_OF_BUDGET = (1 / 8, 1 / 4, 1 / 2, 1)
 _SHOWN = {
     "protocol": ("stride", "lengths", "n_windows"),
@@ -45,6 +47,7 @@ class Tuning:
             or "budget" for the winner with fresh shots at several budgets.
         baselines: the score of each classical baseline on the same folds.
         n_signals: how many training signals, or steps of a series, were validated on.
+        n_tests: how many independent tests those are worth.
     """
 
     experiment: Experiment
@@ -52,14 +55,19 @@ class Tuning:
     table: pd.DataFrame
     baselines: dict[str, float]
     n_signals: int
+    n_tests: float
 
     def curve(self) -> pd.DataFrame:
-        """The winner's score against QPU seconds. Accuracies have 95% intervals: `low`, `high`."""
+        """The winner's score against QPU seconds. Accuracies have 95% intervals: `low`, `high`.
+
+        Those allow for the winner having been chosen among all the trials on the same signals.
+        """
         rows = self.table[self.table.stage == "budget"].reset_index(drop=True)
         rows = rows.filter(["qpu_seconds", "max_qpu_seconds", "n_windows", "shots", self.score])
         if self.score != "accuracy":
             return rows
-        low, high = np.transpose([wilson_interval(a, self.n_signals) for a in rows.accuracy])
+        n_tried = int((self.table.stage != "budget").sum())
+        low, high = np.transpose([share_interval(a, self.n_tests, n_tried) for a in rows.accuracy])
         return rows.assign(low=low, high=high)
 
     def summary(self) -> dict[str, Any]:
@@ -86,12 +94,14 @@ class Search(ABC):
     Attributes:
         untuned: the starting settings, within the budget.
         n_validated: how many signals or steps are validated on.
+        n_tests: how many independent tests those are worth.
     """
 
     score: ClassVar[str]
     budget: Budget
     untuned: Experiment
     n_validated: int
+    n_tests: float
 
     def __init__(self, start: Experiment, folder: Path | None) -> None:
         self._start, self._inputs, self._saved = start, start.digests(), SavedScores(folder)
@@ -109,6 +119,10 @@ class Search(ABC):
         """Its score, and the `loss` that ranks it."""
 
     @abstractmethod
+    def seconds(self, engine: Engine) -> float:
+        """Roughly how long `validate` takes for the untuned experiment."""
+
+    @abstractmethod
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
         """The winner, cut down to this share of the budget. None if it cannot be."""
 
@@ -119,6 +133,19 @@ class Search(ABC):
     def run(self, n_trials: int, announce: Callable[[str], None] = lambda message: None) -> Tuning:
         """Runs that the folder holds are not repeated."""
         check_integer("the number of trials", n_trials, 1, 100_000)
+        advice = what_shortens(self._start, "fewer --trials")
+        with progress.job(lambda: self._seconds(n_trials), advice):
+            return self._run(n_trials, announce)
+
+    def _seconds(self, n_trials: int) -> float:
+        """Roughly how long the runs take that are left."""
+        engine, n_rehearsals = self.untuned.engine(), _FINALISTS + 1 + sum(_SHARES_OF_BUDGET)
+        trial = self.seconds(RoughEngine(**vars(engine))) + _SECONDS_PER_TRIAL
+        n_saved = self._saved.count()
+        n_rehearsals = max(0, n_rehearsals - max(0, n_saved - n_trials))
+        return max(0, n_trials - n_saved) * trial + n_rehearsals * self.seconds(engine)
+
+    def _run(self, n_trials: int, announce: Callable[[str], None]) -> Tuning:
         self._rows: list[dict[str, Any]] = []
         finalists = self._search(n_trials, announce)
         losses = []
@@ -133,7 +160,9 @@ class Search(ABC):
                 self._scores("budget", replace(cheaper, seed=best.seed + 1))
 
         tuned, table = replace(best, device=self._start.device), pd.DataFrame(self._rows)
-        return Tuning(tuned, self.score, table, self.baselines(best), self.n_validated)
+        return Tuning(
+            tuned, self.score, table, self.baselines(best), self.n_validated, self.n_tests
+        )
 
     def _search(self, n_trials: int, announce: Callable[[str], None]) -> list[Experiment]:
         """The finalists. The sampler is seeded, so a resumed search asks for the same trials."""

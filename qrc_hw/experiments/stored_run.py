@@ -3,8 +3,10 @@
 experiment.json   its settings, and a digest of what the device was fed
 experiment.npz    its data
 experiment.toml   the same settings, for `qrc-hw run`; nothing here reads it
+experiment_model.json   for the task predict, a copy of its model
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +19,12 @@ from qrc_hw.errors import InputError
 from qrc_hw.experiments.data import Data
 from qrc_hw.experiments.experiment import PRESETS, Experiment
 from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
+from qrc_hw.experiments.prediction import PredictionProblem
 from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text
-from qrc_hw.experiments.tasks import Supervised
-from qrc_hw.formats import StoredExperiment, StoredExperimentV1
+from qrc_hw.experiments.tasks import Predict, Supervised
+from qrc_hw.formats import StoredExperiment, StoredExperimentV1, StoredExperimentV3
+from qrc_hw.learning.saved_model import Model
 from qrc_hw.model.bases import describe_bases
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings import from_plain, to_plain, updated, with_paths
@@ -35,9 +39,10 @@ from qrc_hw.storage import (
     write_document,
 )
 
-FORMAT, VERSION = "qrc-hw experiment", 3
+FORMAT, VERSION = "qrc-hw experiment", 4
 ANALYSIS = ("mitigation", "readout", "observables", "noise")  # these may change after the run
-_SCHEMAS: Schemas = {1: StoredExperimentV1, VERSION: StoredExperiment}
+_SCHEMAS: Schemas = {1: StoredExperimentV1, 3: StoredExperimentV3, VERSION: StoredExperiment}
+_MODEL_FILE = "experiment_model.json"
 
 Streams = Sequence[Sequence[Feed]]
 
@@ -50,7 +55,10 @@ def save_experiment(folder: RunFolder, problem: Problem[Any], streams: Streams) 
     """Unless the folder has one already."""
     if holds_experiment(folder):
         return
-    experiment = replace(problem.settled(), run_folder=None)
+    experiment, data = replace(problem.settled(), run_folder=None), problem.data
+    if isinstance(problem, PredictionProblem):
+        problem.model.save(copy := folder.path / _MODEL_FILE)
+        experiment = replace(experiment, task=Predict(os.path.relpath(copy)))
     settings = experiment.settings_in(folder.path)
     write_arrays(folder.path / "experiment.npz", problem.data.arrays())
     text = recorded_text(settings | {"run_folder": "."}, {"data": problem.data.digest()}, [])
@@ -60,6 +68,7 @@ def save_experiment(folder: RunFolder, problem: Problem[Any], streams: Streams) 
         "settings_digest": digest(settings),
         "source": problem.data.source,
         "input_digest": _input_digest(streams),
+        "signals": data.description() if isinstance(data, SignalSet) else None,
     }
     write_document(folder.path / "experiment.json", FORMAT, VERSION, document)
 
@@ -74,13 +83,17 @@ def load_experiment(folder: RunFolder) -> Experiment:
         )
     with intact(folder.path / "experiment.json") as path:
         stored, version = read_document(path, FORMAT, _SCHEMAS)
-        if version < VERSION:
+        if version == 1:
             experiment = _migrated(stored, folder)
         elif digest(stored["settings"]) != stored["settings_digest"]:
             raise ValueError("its settings have been changed")
         else:
             experiment = from_plain(Experiment, stored["settings"]).found_in(folder.path)
-        if (experiment.reservoir, experiment.shots) != (settings.reservoir, settings.shots):
+        is_its_own = (experiment.reservoir, experiment.shots) == (
+            settings.reservoir,
+            settings.shots,
+        )
+        if experiment.uses("reservoir") and not is_its_own:
             raise ValueError("it does not belong to the run that run.json describes")
     with intact(folder.path / "experiment.npz") as path:
         arrays = read_arrays(path)
@@ -90,8 +103,11 @@ def load_experiment(folder: RunFolder) -> Experiment:
         if experiment.task.reads_series:
             data = SeriesSet.from_arrays(arrays, stored["source"])
         else:
-            is_labelled = isinstance(experiment.task, Supervised)
-            data = SignalSet.from_arrays(arrays, stored["source"], is_labelled)
+            is_split, description = isinstance(experiment.task, Supervised), stored.get("signals")
+            has_labels = is_split or bool(description and description["has_labels"])
+            data = SignalSet.from_arrays(arrays, stored["source"], has_labels, is_split)
+            if description:
+                data = data.described(description)
     return replace(experiment.with_data(data), run_folder=folder.path)
 
 
@@ -123,10 +139,13 @@ def check_same_experiment(folder: RunFolder, problem: Problem[Any]) -> None:
         return
     stored = load_experiment(folder)
     # The data is compared by its contents, wherever its files are now. Tiles are chosen anew.
-    free = ("data", "tiles", "run_folder")
+    free = ["data", "tiles", "run_folder"]
+    if isinstance(problem, PredictionProblem) and isinstance(stored.task, Predict):
+        is_same_model = Model.load(stored.task.model).to_json() == problem.model.to_json()
+        free += ["task"] if is_same_model else []
     changed = [key for key in _differences(problem.settled(), stored) if key not in free]
     ours, theirs = problem.data.arrays(), stored.load_data().arrays()
-    changed += [name for name in ours if not np.array_equal(ours[name], theirs.get(name, []))]
+    changed += [n for n in ours if n in theirs and not np.array_equal(ours[n], theirs[n])]
     if changed:
         raise InputError(
             f"{folder.path} holds another experiment (it differs in: {', '.join(changed)}). Go on "
@@ -139,7 +158,7 @@ def require_same_input(folder: RunFolder, streams: Streams) -> None:
     if not holds_experiment(folder):
         return
     stored, version = read_document(path := folder.path / "experiment.json", FORMAT, _SCHEMAS)
-    if version == VERSION and stored["input_digest"] != _input_digest(streams):
+    if version > 1 and stored["input_digest"] != _input_digest(streams):
         raise InputError(
             f"the input that is computed here is not what {path} says the device was fed. Use the "
             f"machine and the package versions that submitted it, which {EXPERIMENT_FILE} lists"

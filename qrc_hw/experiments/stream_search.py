@@ -42,7 +42,8 @@ class StreamSearch(Search):
         super().__init__(experiment, folder)
         self.budget = StretchBudget.of(self._problem, max_qpu_seconds)
         self._problem.check(start.engine())
-        self.n_validated = int(self._problem.train.sum())
+        self._problem.require_response(start.engine())
+        self.n_tests = self.n_validated = int(self._problem.train.sum())
 
         self._reservoirs = ReservoirSpace(start, fixed, 1)
         if self._reservoirs.is_free("shots"):
@@ -74,6 +75,9 @@ class StreamSearch(Search):
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
         readout = self._problem.validate(engine, 1.0, experiment.reservoir)
         return {"nmse": readout.nmse, "loss": readout.nmse, "n_features": readout.n_features}
+
+    def seconds(self, engine: Engine) -> float:
+        return self._problem.task.train_fraction * self._problem.seconds(engine)
 
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
         return replace(self.budget, seconds=self.budget.seconds * share).with_most_shots(best)

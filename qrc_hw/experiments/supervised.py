@@ -1,8 +1,10 @@
 """What classifying and regressing share: signals with an answer each, split, run and scored."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.base import BaseEstimator
 from qrc_hw.engines.base import Engine
 from qrc_hw.engines.emulator import EmulatorEngine
 from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.ibm.settings import IBMOptions, RunSettings
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.engines.uncoupled import UncoupledEngine
 from qrc_hw.errors import InputError
@@ -21,11 +24,25 @@ from qrc_hw.experiments.problem import Cost, Problem, qpu_score
 from qrc_hw.experiments.tasks import Supervised
 from qrc_hw.learning.baselines import DESCRIPTIONS, baseline_features
 from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.intervals import Interval, effective_count
 from qrc_hw.learning.protocols import settled_scaling
-from qrc_hw.learning.saved_model import Model
+from qrc_hw.learning.saved_model import DeviceRun, Model
 from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import depends_on_training_data
-from qrc_hw.learning.splits import Split, never_tested, random_splits, split_predictions
+from qrc_hw.learning.scaling import (
+    InputScaling,
+    Signals,
+    depends_on_training_data,
+    fit_range,
+    scale,
+)
+from qrc_hw.learning.splits import (
+    Split,
+    first_copies,
+    joined_groups,
+    never_tested,
+    split_predictions,
+    splits_with_copies,
+)
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings import to_plain
@@ -46,9 +63,10 @@ class Scored:
 
 @dataclass(frozen=True, eq=False)
 class ScoredRun(Scored):
-    """The same for an engine, with the features of every signal."""
+    """An engine's predictions and score, with the features that it gave for every signal."""
 
     features: np.ndarray
+    engine: Engine
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +79,7 @@ class SupervisedResult(ABC):
         baselines: each classical baseline's result.
         controls: beside a device or its rehearsal, the same circuits "noiseless", with neither
             errors nor sampling, and "uncoupled", with their shots but no two-qubit gates.
+        device_run: for a run on a device, its settings and the engine that rehearses it.
     """
 
     problem: "SupervisedProblem[Any]"
@@ -69,12 +88,13 @@ class SupervisedResult(ABC):
     controls: dict[str, ScoredRun]
     cost: Cost
     aer_check: AerCheck | None = None
+    device_run: tuple[RunSettings, Engine] | None = None
 
     score_name: ClassVar[str]
 
     @abstractmethod
-    def interval(self, scored: Scored) -> tuple[float, float]:
-        """The 95% interval of a method's score."""
+    def interval(self, scored: Scored) -> Interval | None:
+        """The 95% interval of a method's score; None if it is withheld."""
 
     @abstractmethod
     def own_summary(self) -> dict[str, Any]:
@@ -85,12 +105,17 @@ class SupervisedResult(ABC):
         """The result of the main engine."""
         return next(iter(self.runs.values()))
 
-    def model(self, engine: Engine) -> Model:
+    def model(self) -> Model:
         """Trained on the training set if there is a test set, and otherwise on all signals."""
-        problem, splits, features = self.problem, self.problem.data.splits, self.main.features
-        train = splits[0][0] if len(splits) == 1 else slice(None)
-        readout = problem.readout().fit(features[train], problem.labels[train])
-        return Model.of(problem.feature_map, engine, readout)
+        model = self._model_of(self.main)
+        if self.device_run is None:
+            return model
+        (settings, rehearsal), rehearsed = self.device_run, None
+        if "rehearsal" in self.runs:
+            simulated = self._model_of(self.runs["rehearsal"])
+            rehearsed = simulated.weights, simulated.offsets
+        run = DeviceRun(settings.backend, IBMOptions(**settings.options), rehearsed)
+        return replace(model, engine=rehearsal, device_run=run)
 
     def methods(self) -> dict[str, Scored]:
         """Every run, control and baseline, under its name in words."""
@@ -118,9 +143,10 @@ class SupervisedResult(ABC):
     def summary(self) -> dict[str, Any]:
         """The result as the command prints it with --json."""
         problem, data, scores = self.problem, self.problem.data, self._reservoir_scores()
+        interval = self.interval(self.main)
         return {
             **scores,
-            f"{self.score_name}_interval": list(self.interval(self.main)),
+            f"{self.score_name}_interval": interval and list(interval),
             f"exact_{self.score_name}": scores.get(f"exact_{self.score_name}"),
             "baselines": {name: each.score for name, each in self.baselines.items()},
             **self.own_summary(),
@@ -129,6 +155,8 @@ class SupervisedResult(ABC):
             "data": data.source,
             "n_signals": len(data.signals),
             "n_groups": None if data.groups is None else len(np.unique(data.groups)),
+            "n_copies": problem.n_copies,
+            "n_tests_left_out": problem.n_tests_left_out,
             "n_splits": len(data.splits),
             "n_features": problem.feature_map.n_features,
             "reservoir": to_plain(problem.experiment.reservoir),
@@ -137,6 +165,12 @@ class SupervisedResult(ABC):
             **self.cost,
             "read": data.read,
         }
+
+    def _model_of(self, run: ScoredRun) -> Model:
+        problem, splits = self.problem, self.problem.data.splits
+        train = splits[0][0] if len(splits) == 1 else slice(None)
+        readout = problem.readout().fit(run.features[train], problem.labels[train])
+        return Model.of(problem.feature_map, run.engine, readout)
 
     def _reservoir_scores(self) -> dict[str, float]:
         others = {name: self.runs[name] for name in ("rehearsal", "exact") if name in self.runs}
@@ -153,6 +187,9 @@ class SupervisedProblem(Problem[Outcome]):
 
     Attributes:
         labels: each signal's class or number.
+        groups: a number for each signal, which it shares with its group and with its copies.
+        n_copies: how many signals repeat an earlier one.
+        scored_splits: those of the data, without test signals that are copies of training signals.
         feature_map: for all splits. Its scaling is fitted to the signals that none of them tests.
     """
 
@@ -166,19 +203,28 @@ class SupervisedProblem(Problem[Outcome]):
         self.labels, signals = self._checked_labels(data), data.signals
         scaling = settled_scaling(experiment.input_scaling, protocol, self.needs_sizes)
         is_fitted = depends_on_training_data(scaling, signals[0].shape[1])
-        self.data = replace(data, splits=self._splits(data, is_fitted))
+        copy_of = first_copies(_as_told_apart(signals, scaling))
+        self.groups = joined_groups(data.groups, copy_of)
+        self.n_copies = len(copy_of) - len(np.unique(copy_of))
+        self.data = replace(data, splits=self._splits(data, copy_of, is_fitted))
+        self.scored_splits = [
+            (train, test[~np.isin(copy_of[test], copy_of[train])])
+            for train, test in self.data.splits
+        ]
+        self._tell_of_shared_signals()
         training = [signals[index] for index in never_tested(self.data.splits)]
         # Other windows have to fit into the shortest signal, also if that is a test signal.
         has_test = len(self.data.splits) == 1
         typical = training if has_test and isinstance(protocol, Scales) else signals
         is_sampled = experiment.uses("shots") and experiment.shots is not None
-        self.feature_map = FeatureMap.fit(
+        feature_map = FeatureMap.fit(
             experiment.reservoir,
             protocol.fitted(typical, is_sampled),
             scaling,
             training if is_fitted else signals,
             experiment.observables,
         )
+        self.feature_map = replace(feature_map, recording=data.recording)
         self.feature_map.check(signals, data.names)
 
     @abstractmethod
@@ -210,26 +256,49 @@ class SupervisedProblem(Problem[Outcome]):
         splits = self.data.splits
         return splits[0] if len(splits) == 1 else [np.arange(len(self.data))]
 
-    def tested_groups(self) -> np.ndarray:
-        """The group of each test signal, split after split. Without groups, each is its own."""
-        tested = np.concatenate([test for _, test in self.data.splits])
-        return tested if self.data.groups is None else self.data.groups[tested]
+    @cached_property
+    def tested(self) -> np.ndarray:
+        """The signals that are scored, split after split."""
+        return np.concatenate([test for _, test in self.scored_splits])
+
+    @cached_property
+    def n_independent_tests(self) -> float:
+        """How many independent tests a score is worth."""
+        return effective_count(self.scored_splits, self.groups)
+
+    @property
+    def n_tests_left_out(self) -> int:
+        """How many tests are not scored, since a copy of their signal was trained on."""
+        return sum(len(test) for _, test in self.data.splits) - len(self.tested)
 
     def check(self, engine: Engine) -> None:
         self.feature_map.check_engine(engine)
 
+    def require_response(self, engine: Engine) -> None:
+        self.feature_map.require_response(engine)
+
     def check_runnable(self) -> None:
-        super().check_runnable()
         self.check(ExactEngine())
+        super().check_runnable()
+
+    def seconds(self, engine: Engine) -> float:
+        return self.feature_map.seconds(self.data.signals, engine)
+
+    def run_seconds(self, engine: Engine | None = None) -> float:
+        return sum(map(self.seconds, self._engines(engine).values()))
 
     def settled(self) -> Experiment:
         return replace(self.experiment, protocol=self.feature_map.protocol)
 
+    def beside_device(self, rehearsal: Simulator) -> dict[str, Engine]:
+        return super().beside_device(rehearsal) | self.controls(rehearsal)
+
     def controls(self, rehearsal: Simulator) -> dict[str, Engine]:
-        plan = rehearsal.plan(self.experiment.reservoir)
+        """The engines, by name, that show what a device's errors and its coupling amount to."""
+        circuits = rehearsal.circuits_for(self.experiment.reservoir)
         return {
-            "noiseless": EmulatorEngine(plan.circuits, None, plan.seed),
-            "uncoupled": UncoupledEngine(plan.circuits, plan.shots, plan.seed),
+            "noiseless": EmulatorEngine(circuits, None, rehearsal.seed),
+            "uncoupled": UncoupledEngine(circuits, rehearsal.shots, rehearsal.seed),
         }
 
     def evaluate(self, engine: Engine) -> ScoredRun:
@@ -238,11 +307,11 @@ class SupervisedProblem(Problem[Outcome]):
             signals = [self.data.signals[index] for index in part]
             features[part] = self.feature_map.transform(signals, engine, is_training=number == 0)
         scored = self.scored(features, self.readout())
-        return ScoredRun(scored.predictions, scored.score, features)
+        return ScoredRun(scored.predictions, scored.score, features, engine)
 
     def scored(self, features: np.ndarray, readout: BaseEstimator) -> Scored:
         """How this readout does on these features."""
-        predictions = split_predictions([features], self.labels, self.data.splits, readout)
+        predictions = split_predictions([features], self.labels, self.scored_splits, readout)
         return Scored(predictions, self.score(predictions))
 
     def baselines(self) -> dict[str, Scored]:
@@ -257,27 +326,52 @@ class SupervisedProblem(Problem[Outcome]):
         runs = {name: run for name, run in evaluated.items() if name not in _CONTROLS}
         return self.result_type(self, runs, self.baselines(), controls, cost)
 
-    def run(self, engine: Engine | None = None) -> Outcome:
+    def _run(self, engine: Engine | None) -> Outcome:
         """Also on the exact engine. A sample of an emulated run is first checked against Aer."""
-        engine = engine or self.experiment.engine()
-        self.check(engine)  # first, since its controls are derived from it
-        others: dict[str, Engine] = {} if engine.name == "exact" else {"exact": ExactEngine()}
-        if isinstance(engine, Simulator) and engine.device:
-            others |= self.controls(engine)
-        for other in others.values():
-            self.check(other)
-        engines = {engine.name: engine} | others
-        check = None
-        if isinstance(engine, EmulatorEngine):
-            check = check_against_aer(self.feature_map, self.data.signals[0], engine)
+        engines = self._engines(engine)
+        for each in engines.values():
+            self.check(each)
+        main, check = next(iter(engines.values())), None
+        self.require_response(main)
+        if isinstance(main, EmulatorEngine):
+            check = check_against_aer(self.feature_map, self.data.signals[0], main)
         runs = {name: self.evaluate(each) for name, each in engines.items()}
-        return replace(self.result(runs, self.cost_on(engine)), aer_check=check)
+        return replace(self.result(runs, self.cost_on(main)), aer_check=check)
 
-    def _splits(self, data: SignalSet, keeps_some_back: bool) -> list[Split]:
+    def _engines(self, main: Engine | None) -> dict[str, Engine]:
+        """The main one, by default the experiment's own, and then those that stand beside it."""
+        main = main or self.experiment.engine()
+        engines = {main.name: main}
+        engines.setdefault("exact", ExactEngine())
+        if isinstance(main, Simulator) and main.device:
+            engines |= self.controls(main)
+        return engines
+
+    def _splits(self, data: SignalSet, copy_of: np.ndarray, keeps_some_back: bool) -> list[Split]:
         experiment, task = self.experiment, self.experiment.task
         n_splits = task.n_splits if isinstance(task, Supervised) else Supervised.n_splits
         if experiment.data.test is not None and n_splits != Supervised.n_splits:
             raise InputError("task.n_splits has no effect with a test file")
-        return data.splits or random_splits(
-            self._strata(), experiment.seed, n_splits, data.groups, keeps_some_back and n_splits > 1
-        )
+        drawing = (experiment.seed, n_splits, keeps_some_back and n_splits > 1)
+        return data.splits or splits_with_copies(self._strata(), copy_of, data.groups, *drawing)
+
+    def _tell_of_shared_signals(self) -> None:
+        n_tests = self.n_tests_left_out + len(self.tested)
+        if not all(len(test) for _, test in self.scored_splits):
+            raise InputError(
+                "every test signal is a copy of a training signal, so a score would show only what "
+                "was memorised; test on other signals"
+            )
+        if self.n_tests_left_out:
+            warnings.warn(
+                f"{self.n_tests_left_out:,} of the {n_tests:,} test signals are copies of training "
+                "signals. They are predicted, but left out of every score",
+                stacklevel=1,
+            )
+
+
+def _as_told_apart(signals: Signals, scaling: InputScaling) -> Iterable[np.ndarray]:
+    """If each signal is scaled by itself, one that differs only in its unit is a copy too."""
+    if fit_range(scaling, signals[:1]) is not None:
+        return signals
+    return (scale(signal, None).round(9) for signal in signals)

@@ -9,16 +9,23 @@ import numpy as np
 import pandas as pd
 from joblib import parallel_config
 
+from qrc_hw import progress
 from qrc_hw.errors import InputError
+from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.data import Data
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.grid import Grid
 from qrc_hw.experiments.loaded import LoadedData
 from qrc_hw.experiments.problems import problem_of, require_problem
 from qrc_hw.experiments.saved_scores import SavedScores
-from qrc_hw.learning.statistics import t_interval
+from qrc_hw.experiments.shortening import what_shortens
+from qrc_hw.learning.intervals import mean_interval
+from qrc_hw.learning.spacing import spread
 from qrc_hw.parallel import parallel_map
 from qrc_hw.storage import digest
+
+_MOST_ESTIMATED = 8
+_SECONDS_PER_RUN = 1.0  # for its data, its readouts and its baselines
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +35,12 @@ class SweepResult:
     Attributes:
         table: a row for each run: its swept settings, its seed, and then its scores.
         keys: the swept settings.
+        n_tests: for accuracies, how many independent tests one run's score is worth at least.
     """
 
     table: pd.DataFrame
     keys: list[str]
+    n_tests: float | None = None
 
     @property
     def scores(self) -> list[str]:
@@ -39,18 +48,20 @@ class SweepResult:
         return list(self.table.columns[len(self.keys) + 1 :])
 
     def intervals(self) -> pd.DataFrame:
-        """A row for each combination and score: the mean over seeds, and Student's 95% interval.
+        """A row for each combination and score: the mean over seeds, and its 95% interval.
 
-        An interval stops at the values that its score can have. With one seed there is none, and
-        `low` and `high` are NaN.
+        That is Student's, made longer on the side to which a score is skewed, and stopped at the
+        values that it can have. Where the seeds show no scatter, as with one seed, `low` and
+        `high` are NaN.
         """
         groups = self.table.groupby(self.keys, sort=False) if self.keys else [((), self.table)]
         rows = []
         for values, runs in groups:
             for score in self.scores:
                 found = runs[score].dropna()
-                low, high = t_interval(found) if len(found) > 1 else (np.nan, np.nan)
-                low, high = np.clip([low, high], *self._possible(score))
+                n_tests = self.n_tests if score != "qpu_seconds" else None
+                interval = mean_interval(found.to_numpy(), *self._possible(score), n_tests)
+                low, high = interval or (np.nan, np.nan)
                 rows.append([*values, score, found.mean(), low, high, len(found)])
         return pd.DataFrame(rows, columns=[*self.keys, "score", "mean", "low", "high", "seeds"])
 
@@ -71,6 +82,7 @@ class Sweep:
 
     def __init__(self, experiment: Experiment, folder: Path | None) -> None:
         require_problem(experiment)
+        experiment.require_used(["sweep"])
         if experiment.run_folder is not None:
             raise InputError("a sweep simulates, so it needs --set run_folder=none")
         assert experiment.sweep is not None
@@ -84,17 +96,28 @@ class Sweep:
                 raise InputError(f"the sweep of {key} lists a value twice")
             if not any(changed.uses(key) for _, changed in points):
                 base.require_used([key])
+        self._advice = what_shortens(base, "fewer --seeds", "fewer values")
+        with progress.job(lambda: self._seconds([changed for _, changed in points]), self._advice):
+            self._load_and_check(base, points)
+
+    def _load_and_check(
+        self, base: Experiment, points: list[tuple[dict[str, Any], Experiment]]
+    ) -> None:
         # Low seeds first, so that a sweep that is cut short has whole comparisons.
         self.runs = [
             (point, self._loaded(changed.changed({"seed": seed})))
             for seed in range(base.seed, base.seed + self.grid.seeds)
             for point, changed in points
         ]
+        n_tests = []
         for point, run in self.runs[: len(points)]:
             try:
-                problem_of(run).check_runnable()
+                (problem := problem_of(run)).check_runnable()
             except InputError as error:
                 raise InputError(f"at {_in_words(point)}: {error}") from error
+            if isinstance(problem, ClassificationProblem):
+                n_tests.append(problem.n_independent_tests)
+        self._n_tests = min(n_tests, default=None)
         self._inputs = [run.digests() for _, run in self.runs]
 
     def digests(self) -> dict[str, str]:
@@ -112,11 +135,13 @@ class Sweep:
         missing = {n: run for n, (_, run) in zip(names, self.runs, strict=True) if not scores[n]}
         promise = " Interrupt at will; it resumes." if self._saved.folder else ""
         announce(f"{len(missing):,} of {len(scores):,} run(s) to do.{promise}")
-        found = parallel_map(_scores, [(run,) for run in missing.values()], "runs", threaded=False)
-        for done, (name, own) in enumerate(zip(missing, found, strict=True), 1):
-            scores[name] = own
-            self._saved.save(name, own)
-            announce(f"run {done:,} of {len(missing):,} done")
+        jobs = [(run,) for run in missing.values()]
+        with progress.job(lambda: 0.0, self._advice):  # the estimate came before the checks
+            found = parallel_map(_scores, jobs, "runs", threaded=False)
+            for done, (name, own) in enumerate(zip(missing, found, strict=True), 1):
+                scores[name] = own
+                self._saved.save(name, own)
+                announce(f"run {done:,} of {len(missing):,} done")
 
         rows = [
             {key: _cell(value) for key, value in point.items()} | {"seed": run.seed} | scores[name]
@@ -124,7 +149,14 @@ class Sweep:
         ]
         n_points = len(rows) // self.grid.seeds
         by_point = [row for first in range(n_points) for row in rows[first::n_points]]
-        return SweepResult(pd.DataFrame(by_point), list(self.grid.over))
+        return SweepResult(pd.DataFrame(by_point), list(self.grid.over), self._n_tests)
+
+    def _seconds(self, points: list[Experiment]) -> float:
+        """Roughly how long the runs take that are left, from a few of the combinations."""
+        some = spread(np.arange(len(points)), _MOST_ESTIMATED)
+        each = np.mean([problem_of(self._loaded(points[index])).run_seconds() for index in some])
+        n_left = max(0, len(points) * self.grid.seeds - self._saved.count())
+        return float(n_left * (each + _SECONDS_PER_RUN))
 
     def _loaded(self, run: Experiment) -> Experiment:
         """With its data and device in memory, so that a cluster's workers need no files."""

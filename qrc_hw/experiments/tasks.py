@@ -21,7 +21,7 @@ from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
 from qrc_hw.model.families import Family
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.reservoir_setting import ReservoirSetting
-from qrc_hw.sampling.plan import MAX_SHOTS, SIMULATED_SHOTS
+from qrc_hw.sampling.plan import SIMULATED_SHOTS
 
 # Groups of an experiment's settings.
 _MODEL = frozenset({"seed", "data", "reservoir"})
@@ -216,17 +216,22 @@ class Predict(Task):
 
     Args:
         model: a model.json, or the folder that holds it.
-        engine: "exact", in place of the engine that the model was trained on.
+        engine: "exact", in place of the engine that the model was trained on. It is refused unless
+            that leaves the answers as they are.
     """
 
     model: str | Path = "model.json"
     engine: str | None = None
 
     kind = "predict"
-    ignores = _LEARNING | _ENGINE | {"reservoir", "seed"}
+    ignores = _LEARNING | _ENGINE - {"device", "tiles", "ibm", "run_folder"} | {"reservoir", "seed"}
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", Path(self.model))
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        return {"device": None}  # the model's own
 
 
 @dataclass(frozen=True)
@@ -381,7 +386,7 @@ class CapacityStudy(Task):
         check_integer("delays", self.delays, 0, 1000)
         check_integer("degree", self.degree, 1, 20)
         check_integer("runs", self.runs, 100, 10**7)
-        counts = {check_integer("shots", count, 1, MAX_SHOTS) for count in self.shots}
+        counts = {check_integer("shots", count, 1) for count in self.shots}
         object.__setattr__(self, "shots", tuple(sorted(counts)))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +26,15 @@ Table = dict[str, Any]
 
 
 class ExperimentFile(NamedTuple):
-    """A file's settings, and its record if it has one and has not been edited since."""
+    """A file's settings, and its record if it has one and has not been edited since.
+
+    Attributes:
+        results: the files that its record lists, edited or not.
+    """
 
     settings: Table
     record: StoredRecord | None
+    results: Sequence[str] = ()
 
 
 def read_toml(path: Path) -> ExperimentFile:
@@ -47,7 +53,8 @@ def read_toml(path: Path) -> ExperimentFile:
         record = StoredRecord.model_validate(table["record"])
     except ValidationError as error:
         raise InputError(f"{path} has a damaged [record]: {first_fault(error)}") from error
-    return ExperimentFile(settings, record if record.settings == digest(settings) else None)
+    is_edited = record.settings != digest(settings)
+    return ExperimentFile(settings, None if is_edited else record, record.results)
 
 
 def toml_text(settings: Table, record: StoredRecord | None = None) -> str:

@@ -1,6 +1,7 @@
 """Tuning an experiment within a QPU budget."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from qrc_hw.errors import InputError
@@ -49,4 +50,5 @@ def tune(
             small.
     """
     path = None if folder is None else Path(folder)
-    return search_for(experiment, max_qpu_seconds, fixed, path).run(n_trials)
+    found = search_for(experiment, max_qpu_seconds, fixed, path).run(n_trials)
+    return replace(found, experiment=replace(found.experiment, data=experiment.data))

@@ -20,6 +20,7 @@ from qrc_hw.experiments.tasks import Classify
 from qrc_hw.experiments.window_space import WindowSpace, shortest_run
 from qrc_hw.learning.baselines import baseline_classifier, baseline_features
 from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.intervals import effective_count
 from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.learning.splits import at_most, cross_validated
@@ -52,12 +53,15 @@ class WindowSearch(Search):
         chosen = train[at_most(_MOST_SIGNALS, problem.labels[train], experiment.seed)]
         self._signals = [problem.data.signals[index] for index in chosen]
         self._labels, self.n_validated = problem.labels[chosen], len(chosen)
-        self._groups = None if problem.data.groups is None else problem.data.groups[chosen]
+        groups = problem.groups[chosen]
+        self._groups = groups if len(np.unique(groups)) < len(groups) else None
+        self.n_tests = effective_count([(chosen[:0], chosen)], problem.groups)
 
         start = replace(experiment, device=experiment.rehearsed_device)
         engine = start.engine()
         assert isinstance(engine, EmulatorEngine)
         problem.check(engine)
+        problem.require_response(engine)
         self.budget = budget = WindowBudget.of(problem, max_qpu_seconds)
         shortest = shortest_run(problem.data.signals)
         self._space = WindowSpace(start, fixed, budget, self._signals, shortest)
@@ -79,6 +83,9 @@ class WindowSearch(Search):
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
         features = self._feature_map(experiment).transform(self._signals, engine, is_training=True)
         return self._validated(features, ridge_classifier(experiment.readout))
+
+    def seconds(self, engine: Engine) -> float:
+        return self._feature_map(self.untuned).seconds(self._signals, engine)
 
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
         """With fewer windows and fewer shots alike."""

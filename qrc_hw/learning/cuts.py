@@ -59,8 +59,8 @@ class Cut(ABC):
         """The input values, (n_pieces, length, n_channels)."""
 
     @abstractmethod
-    def pool(self, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
-        """One signal's features, from the readings of its pieces and their standard errors."""
+    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """One signal's features, from the readings of its pieces and their variances."""
 
     @abstractmethod
     def lack(self, signal: np.ndarray) -> str | None:
@@ -97,8 +97,8 @@ class SegmentCut(Cut):
             sum((signal[firsts + i] for i in range(1, self.stride)), signal[firsts]) / self.stride
         )
 
-    def pool(self, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
-        rows = (array.reshape(-1, self.n_nodes * values.shape[-1]) for array in (values, stderr))
+    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        rows = (array.reshape(-1, self.n_nodes * values.shape[-1]) for array in (values, variance))
         segments = zip(*(np.array_split(array, self.n_segments) for array in rows), strict=True)
         return np.concatenate([pool(*segment) for segment in segments])
 

@@ -10,20 +10,29 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin, clone
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    RegressorMixin,
+    TransformerMixin,
+    clone,
+    is_classifier,
+)
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from qrc_hw.engines.base import Engine
+from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, scales_reservoir
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.layout import channel_axis_for, channel_axis_of, steps_first
+from qrc_hw.learning.layout import MIDDLE, channel_axis_of, steps_first
+from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
 from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Protocol, Windows, settled_scaling
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
+from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import (
     DEFAULT_SCALING,
@@ -95,14 +104,11 @@ class _ReservoirEstimator(BaseEstimator):
     def _engine(self) -> Engine:
         return ExactEngine() if self.engine is None else self.engine
 
-    def _is_paid(self) -> bool:
-        return getattr(self.engine, "costs_qpu_time", False)
-
     def _protocol(self) -> Protocol:
         if self.protocol is not None:
             return self.protocol
         # Scales take many times the circuits, so nobody pays for them unasked.
-        return Windows() if self._is_paid() else Scales()
+        return Windows() if getattr(self.engine, "runs_elsewhere", False) else Scales()
 
     def _reservoir(self, n_channels: int = 1) -> Reservoir:
         if self.reservoir is not None:
@@ -118,7 +124,8 @@ class _ReservoirEstimator(BaseEstimator):
             axis = channel_axis_of(X, getattr(self.reservoir, "n_sites", USUAL_SITES))
         signals, protocol = steps_first(X, axis), self._protocol()
         scaling = settled_scaling(self.input_scaling, protocol, self._needs_sizes)
-        if self._is_paid():
+        require_engine(engine := self._engine())
+        if engine.keeps_readings:
             _require_same_circuits_in_every_fold(protocol, scaling, signals)
         feature_map = FeatureMap.fit(
             self._reservoir(signals[0].shape[1]),
@@ -126,9 +133,12 @@ class _ReservoirEstimator(BaseEstimator):
             scaling,
             signals,
             self.observables,
-            getattr(self.engine, "shots", None) is not None,
+            getattr(engine, "shots", None) is not None,
         )
+        if axis != MIDDLE:
+            feature_map = replace(feature_map, recording=Recording.of(X))
         feature_map.check(signals)
+        feature_map.require_response(engine)
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
         if _is_table(signals):
@@ -139,15 +149,16 @@ class _ReservoirEstimator(BaseEstimator):
     def _features(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = checked_array(X)
-        axis = self.channel_axis_ or channel_axis_for(X, self.feature_map_.n_channels)
-        signals = steps_first(X, axis)
-        self.feature_map_.check(signals)  # first, since its messages say more
+        signals = self.feature_map_.new_signals(X, self.channel_axis_)
         if _is_table(signals) and hasattr(self, "n_features_in_"):
             # Another length is fine, unless one of the two does not even fill a window.
             lengths = {len(signals[0]), self.n_features_in_}
             if len(lengths) == 1 or min(lengths) < self.feature_map_.cuts[0].length:
                 validate_data(self, _as_table(X, signals), reset=False, skip_check_array=True)
-        return self.feature_map_.transform(signals, self._engine())
+        return self.feature_map_.transform(signals, self._engine_for(signals))
+
+    def _engine_for(self, signals: Signals) -> Engine:
+        return self._engine()
 
 
 class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
@@ -156,8 +167,8 @@ class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
     Args:
         reservoir: by default a closed AAH chain of 8 sites that suits the protocol. For `Scales`
             it has a site for each channel, if those are more.
-        protocol: `Scales`, `Windows` or `Continuous`. By default `Scales()`, except on an engine
-            that spends QPU time, where it is the far cheaper `Windows()`.
+        protocol: `Scales`, `Windows` or `Continuous`. By default `Scales()`, except on an
+            `IBMEngine` or a `SamplerEngine`, where it is the far cheaper `Windows()`.
         engine: `ExactEngine()` by default.
         input_scaling: what is mapped to [−1, 1]. "per_signal": each channel of each signal, as in
             the paper. "per_channel": each channel's range in the training data. (low, high): that
@@ -211,8 +222,18 @@ class _Predictor(_ReservoirEstimator):
         signals = self._fit_features(X)
         if len(signals) != len(targets):
             raise InputError(f"X holds {len(signals)} signals, but y has {len(targets)} values")
-        features = self.feature_map_.transform(signals, self._engine(), is_training=True)
+        self.engine_ = self._engine()
+        features = self.feature_map_.transform(signals, self.engine_, is_training=True)
         self.readout_ = readout.fit(features, targets)
+
+    def _engine_for(self, signals: Signals) -> Engine:
+        """`engine` may have been changed since the readout was trained."""
+        trained = Trained(
+            self.feature_map_, self.engine_, self.readout_.predict, is_classifier(self)
+        )
+        engine = trained.engine_for(self._engine(), signals)
+        warn_of_unknown_noise(source_of(self.engine_), source_of(engine))
+        return engine
 
 
 def _readout_has(method: str) -> Callable[[_Predictor], bool]:

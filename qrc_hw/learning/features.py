@@ -1,17 +1,22 @@
 """Signals → pieces → engine → pooled features, a bounded batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from qrc_hw import progress
-from qrc_hw.engines.base import Engine
+from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.errors import InputError
 from qrc_hw.learning.cuts import Cut
+from qrc_hw.learning.layout import LAST, MIDDLE, channel_axis_for, steps_first
+from qrc_hw.learning.probes import require_response
 from qrc_hw.learning.protocols import Protocol
-from qrc_hw.learning.scaling import InputScaling, Signals, fit_range, scale
+from qrc_hw.learning.recordings import Recording
+from qrc_hw.learning.scaling import InputScaling, Signals, content_of, fit_range, scale
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, observables_of, plain_observables
@@ -20,7 +25,6 @@ from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
 from qrc_hw.sampling.trace import Trace
-from qrc_hw.storage import digest
 
 BATCH_NUMBERS = 2**22  # in the input and the trace of one batch
 _LANES = 16  # the most signals that a kernel advances at once
@@ -35,6 +39,7 @@ class FeatureMap:
     n_channels: int
     input_range: np.ndarray | None
     choice: str | tuple[PauliTerms, ...]  # of observables
+    recording: Recording = field(default_factory=Recording)
 
     @classmethod
     def fit(
@@ -70,6 +75,24 @@ class FeatureMap:
         """One for each kind of circuit."""
         return list({cut.length: cut for cut in self.cuts}.values())
 
+    def new_signals(self, given: Any, channel_axis: int | None = None) -> Signals:
+        """A `Dataset`, or signals in any layout, with the channels of the training signals.
+
+        Raises:
+            InputError: if they lack one of those, have another time step, or do not pass `check`.
+        """
+        theirs, values = Recording.of(given), getattr(given, "signals", given)
+        if values is not given:
+            channel_axis = LAST
+        elif channel_axis == MIDDLE:  # a data frame's columns are then its steps
+            theirs = Recording()
+        elif theirs.channels:
+            channel_axis = LAST
+        signals = steps_first(values, channel_axis or channel_axis_for(values, self.n_channels))
+        signals = self.recording.matched(signals, theirs, "the new signals")
+        self.check(signals)
+        return signals
+
     def check(self, signals: Signals, names: Sequence[str] | None = None) -> None:
         """Raise InputError, naming the signal by `names` or its index, if one cannot be used."""
         self.reservoir.inputs(self.n_channels)
@@ -93,8 +116,29 @@ class FeatureMap:
     def check_engine(self, engine: Engine) -> None:
         """Raise InputError, before any work, if the engine cannot run this model and protocol."""
         for cut in self.cuts_of_each_length:
-            silence = np.zeros((1, cut.length, self.n_channels))
-            engine.check(self.reservoir, Feed(silence, np.array(cut.read_at)), self.observables)
+            engine.check(self.reservoir, self.silent_piece(cut), self.observables)
+
+    def require_response(self, engine: Engine) -> None:
+        """Raise InputError if no signal could change the features on this engine."""
+        longest = max(self.cuts, key=lambda cut: cut.length)
+        require_response(engine, self.reservoir, self.silent_piece(longest), self.observables)
+
+    def seconds(self, signals: Signals, engine: Engine) -> float:
+        """Roughly how long the engine takes for these signals."""
+        lengths = Counter(map(len, signals))
+        each = {
+            cut.length: engine.seconds(self.reservoir, self.silent_piece(cut), self.observables)
+            for cut in self.cuts_of_each_length
+        }
+        return sum(
+            each[cut.length] * count * cut.most_pieces(length)
+            for cut in self.cuts
+            for length, count in lengths.items()
+        )
+
+    def silent_piece(self, cut: Cut) -> Feed:
+        """One piece of this cut without any input, for its size alone."""
+        return Feed(np.zeros((1, cut.length, self.n_channels)), np.array(cut.read_at))
 
     @property
     def n_features(self) -> int:
@@ -115,13 +159,20 @@ class FeatureMap:
     def feeds(self, signals: Signals, is_training: bool = False) -> Iterator[Feed]:
         """For signals that have passed `check`.
 
-        Any but the training signals get a draw of their own. Otherwise the k-th test signal would
-        meet the same tiles as the k-th training signal, and their errors would give away its label.
+        The training signals are dealt to the tiles together. Any other signal gets a draw of its
+        own, from its samples. Its features then depend on no other signal, and its tiles on
+        nothing that could give away its label, such as its place in a sorted file.
         """
-        draw = 0 if is_training else int(digest(*signals)[:15], 16) + 1
+        own = np.array([] if is_training else [int(content_of(s)[:15], 16) + 1 for s in signals])
+        number_of = {cut: number for number, cut in enumerate(self.cuts)}
         for cut, rows in self._batches(signals):
             pieces = [cut.pieces(scale(signal, self.input_range)) for signal in signals[rows]]
-            yield Feed(np.concatenate(pieces), np.array(cut.read_at), draw=draw)
+            draws = None
+            if not is_training:
+                counts = list(map(len, pieces))
+                places = np.concatenate(list(map(np.arange, counts)))
+                draws = np.column_stack([np.repeat(own[rows] + number_of[cut], counts), places])
+            yield Feed(np.concatenate(pieces), np.array(cut.read_at), draws=draws)
 
     def pool(self, signals: Signals, traces: Iterable[Trace]) -> np.ndarray:
         """Features, (n_signals, n_features), from the traces of `feeds(signals)`."""
@@ -131,17 +182,18 @@ class FeatureMap:
         with progress.task("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
                 ends = np.cumsum([cut.count(signal) for signal in signals[rows]])[:-1]
-                pairs = zip(np.split(trace.values, ends), np.split(trace.stderr, ends), strict=True)
-                blocks[cut][rows] = [cut.pool(values, stderr) for values, stderr in pairs]
+                parts = np.split(trace.values, ends), np.split(trace.variance, ends)
+                blocks[cut][rows] = list(map(cut.pool, *parts))
                 advance(len(ends) + 1)
         return features
 
     def transform(self, signals: Signals, engine: Engine, is_training: bool = False) -> np.ndarray:
-        if not isinstance(engine, Engine):
-            raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
+        require_engine(engine)
         self.check(signals)
-        traces = engine.stream(self.reservoir, self.feeds(signals, is_training), self.observables)
-        return self.pool(signals, traces)
+        advice = "Fewer signals, sites or windows (n_windows) shorten it."
+        with progress.job(lambda: self.seconds(signals, engine), advice):
+            feeds = self.feeds(signals, is_training)
+            return self.pool(signals, engine.stream(self.reservoir, feeds, self.observables))
 
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
         """In the input and the trace of a signal of this length."""

@@ -7,15 +7,15 @@ _TAIL = 10  # one reading in so many counts as low, and as many as high
 _ROUNDING = 1e-9
 
 
-def pool(values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+def pool(values: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The mean of each column of (n_samples, n_columns), then its standard deviation.
 
-    Shot noise adds to the spread between samples, so its expected share is taken out of the
-    variance, which is then clipped at zero.
+    Shot noise adds each value's `variance` to the spread between samples. Its expected share is
+    taken out, and what is left is clipped at zero.
     """
     n_samples = len(values)
-    variance = values.var(axis=0) - (stderr**2).mean(axis=0) * (n_samples - 1) / n_samples
-    return np.concatenate([values.mean(axis=0), np.sqrt(variance.clip(min=0.0))])
+    spread = values.var(axis=0) - variance.mean(axis=0) * (n_samples - 1) / n_samples
+    return np.concatenate([values.mean(axis=0), np.sqrt(spread.clip(min=0.0))])
 
 
 def summaries(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """A trained classifier or regressor as a plain, versioned JSON file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,24 +11,47 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from qrc_hw.engines.base import Engine
-from qrc_hw.engines.exact import ExactEngine
+from qrc_hw.engines.base import Engine, require_engine
+from qrc_hw.engines.ibm.settings import IBMOptions
 from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
+from qrc_hw.engines.unset import KnowsUnset
 from qrc_hw.errors import InputError
-from qrc_hw.formats import StoredModel, StoredModelV1
+from qrc_hw.formats import StoredModel, StoredModelV1, StoredModelV2
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.layout import channel_axis_for, steps_first
+from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
 from qrc_hw.learning.protocols import Protocol
+from qrc_hw.learning.recordings import Recording
+from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
 from qrc_hw.model.observable_choice import plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings import from_plain, to_plain
-from qrc_hw.storage import document_text, intact, read_document, write_atomically
+from qrc_hw.storage import Schemas, document_text, intact, read_document, write_atomically
 
-FORMAT, VERSION = "qrc-hw model", 2
+FORMAT, VERSION = "qrc-hw model", 3
+_SCHEMAS: Schemas = {1: StoredModelV1, 2: StoredModelV2, VERSION: StoredModel}
+# What older versions lack: the first had no choice of observables.
+_BEFORE_THEY_WERE_STORED: dict[str, Any] = {
+    "observables": "all",
+    "recording": {},
+    "device_run": None,
+}
 _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
+
+
+class DeviceRun(NamedTuple):
+    """The run on a device that trained a model.
+
+    Attributes:
+        rehearsed: the weights and offsets that the run's rehearsal trained, for the features of
+            that simulation; None if it could not be rehearsed.
+    """
+
+    backend: str
+    options: IBMOptions
+    rehearsed: tuple[np.ndarray, np.ndarray] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +62,11 @@ class Model:
     that is largest.
 
     Attributes:
-        feature_map: the reservoir, protocol, observables and scaling.
-        engine: the one that it was trained with.
+        feature_map: the reservoir, protocol, observables and scaling, and the channels' names and
+            the time step of the training signals.
+        engine: the one that it was trained with or, if that was a device, the device's rehearsal.
         classes: None for a regressor.
-        draws_anew: whether new signals get other tiles than its training signals did. Files of
-            version 1 predict without that.
+        device_run: None unless the weights are from a device's features.
     """
 
     feature_map: FeatureMap
@@ -51,7 +74,7 @@ class Model:
     classes: np.ndarray | None
     weights: np.ndarray
     offsets: np.ndarray
-    draws_anew: bool = True
+    device_run: DeviceRun | None = None
 
     @classmethod
     def of(cls, feature_map: FeatureMap, engine: Engine, readout: BaseEstimator) -> Self:
@@ -78,17 +101,50 @@ class Model:
     def from_estimator(cls, estimator: ReservoirClassifier | ReservoirRegressor) -> Self:
         """From a fitted estimator. Raises InputError unless its readout is a ridge."""
         check_is_fitted(estimator)
-        return cls.of(estimator.feature_map_, estimator.engine or ExactEngine(), estimator.readout_)
+        return cls.of(estimator.feature_map_, estimator.engine_, estimator.readout_)
 
     def predict(self, signals: Any, engine: Engine | None = None) -> np.ndarray:
-        """Each signal's class or number, by the engine and seed of its training or another engine.
+        """Each signal's class or number. It depends on no other signal.
 
-        The signals may be in either layout, since the number of channels is known.
+        Args:
+            signals: in either layout, since the number of channels is known. The channels of a
+                `Dataset`, or of a list of data frames, are matched by name.
+            engine: by default the one of its training, with the same seed. Another takes from that
+                one what you left unset.
+
+        Raises:
+            InputError: before any QPU time is spent, for other channels or another time step than
+                the training signals had, or an engine whose features the weights do not hold for.
         """
-        checked = steps_first(signals, channel_axis_for(signals, self.feature_map.n_channels))
-        engine = engine or self.engine
-        features = self.feature_map.transform(checked, engine, is_training=not self.draws_anew)
-        return self.decide(features)
+        checked = self.feature_map.new_signals(signals)
+        model = self.prepared_for(engine, checked)
+        return model.decide(model.feature_map.transform(checked, model.engine))
+
+    def prepared_for(self, engine: Engine | None, signals: Signals) -> Self:
+        """The model with the engine that `predict` would take, and the weights for that one."""
+        if engine is not None:
+            require_engine(engine)
+        run = self.device_run
+        if run is None or engine is None or not engine.runs_elsewhere:
+            model = self._as_simulated()
+            engine = model._trained().engine_for(engine, signals)
+            warn_of_unknown_noise(source_of(model.engine), source_of(engine))
+            return replace(model, engine=engine)
+        if isinstance(engine, KnowsUnset):
+            engine = engine.completed(run.options.options)
+        if isinstance(engine, IBMOptions):
+            self.require_same_options(engine)
+        warn_of_unknown_noise(run.backend, source_of(engine))
+        return replace(self, engine=self._trained().engine_for(engine, signals))
+
+    def require_same_options(self, options: IBMOptions) -> None:
+        """Raise InputError if a device trained it, and treated its circuits otherwise."""
+        trained = self.device_run.options.options if self.device_run else options.options
+        if other := [f"{k}={v}" for k, v in trained.items() if options.options[k] != v]:
+            raise InputError(
+                f"the model was trained with {', '.join(other)}, and the device's errors, and so "
+                "the features, depend on that; leave it as it was"
+            )
 
     def decide(self, features: np.ndarray) -> np.ndarray:
         """The answer for each row of features."""
@@ -103,18 +159,21 @@ class Model:
 
     def to_json(self) -> str:
         """The text that `save` writes."""
-        ends = self.feature_map.input_range
+        ends, run, device_run = self.feature_map.input_range, self.device_run, None
+        if run is not None:
+            rehearsed = run.rehearsed and _readout_to_dict(*run.rehearsed)
+            device_run = {"backend": run.backend, **run.options.options, "rehearsed": rehearsed}
         document = {
             "reservoir": to_plain(self.feature_map.reservoir),
             "protocol": to_plain(self.feature_map.protocol),
             "observables": self.feature_map.choice,
             "n_channels": self.feature_map.n_channels,
+            "recording": to_plain(self.feature_map.recording),
             "input_range": None if ends is None else ends.tolist(),
             "classes": None if self.classes is None else self.classes.tolist(),
-            "offsets": self.offsets.tolist(),
-            "weights": self.weights.tolist(),
+            **_readout_to_dict(self.weights, self.offsets),
             "engine": engine_to_dict(self.engine),
-            "draws_anew": self.draws_anew,
+            "device_run": device_run,
         }
         return document_text(FORMAT, VERSION, document)
 
@@ -126,26 +185,46 @@ class Model:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
         """
         file = model_file(Path(path))
-        stored, _ = read_document(file, FORMAT, {1: StoredModelV1, VERSION: StoredModel})
+        stored = _BEFORE_THEY_WERE_STORED | read_document(file, FORMAT, _SCHEMAS)[0]
         with intact(file):
             feature_map = FeatureMap(
                 from_plain(Reservoir, stored["reservoir"]),
                 from_plain(Protocol, stored["protocol"]),
                 stored["n_channels"],
                 _input_range(stored["input_range"], stored["n_channels"]),
-                plain_observables(stored.get("observables", "all")),  # version 1 had no choice
+                plain_observables(stored["observables"]),
+                from_plain(Recording, stored["recording"]),
             )
             feature_map.reservoir.inputs(feature_map.n_channels)
-            classes, offsets, weights = (stored[key] for key in ("classes", "offsets", "weights"))
+            if len(feature_map.recording.channels or ()) not in (0, feature_map.n_channels):
+                raise ValueError("it must name each of its channels, or none")
+            classes = stored["classes"]
             if classes is not None and not 2 <= len(set(classes)) == len(classes):
                 raise ValueError("it must list two or more classes, each once")
-            row_lengths = {len(row) for row in [classes or offsets, offsets, *weights]}
-            if len(weights) != feature_map.n_features or len(row_lengths) > 1 or not offsets:
-                raise ValueError("its weights and offsets do not fit its features and classes")
-            engine = engine_from_dict(stored["engine"])
-            classes = None if classes is None else np.array(classes)
-            readout = classes, np.array(weights), np.array(offsets)
-            return cls(feature_map, engine, *readout, stored.get("draws_anew", False))
+            shape = feature_map.n_features, len(classes or stored["offsets"])
+            return cls(
+                feature_map,
+                engine_from_dict(stored["engine"]),
+                None if classes is None else np.array(classes),
+                *_readout_from_dict(stored, shape),
+                _device_run_from_dict(stored["device_run"], shape),
+            )
+
+    def _as_simulated(self) -> Self:
+        """With the weights for its own engine's features."""
+        if self.device_run is None:
+            return self
+        if self.device_run.rehearsed is None:
+            raise InputError(
+                f"the model was trained on {self.device_run.backend}, and could not be "
+                "rehearsed, so it holds for no simulator. Predict on that device, by an IBMEngine "
+                'or by `qrc-hw ibm submit` of an experiment whose task is "predict"'
+            )
+        weights, offsets = self.device_run.rehearsed
+        return replace(self, weights=weights, offsets=offsets, device_run=None)
+
+    def _trained(self) -> Trained:
+        return Trained(self.feature_map, self.engine, self.decide, self.classes is not None)
 
 
 def model_file(path: Path) -> Path:
@@ -159,3 +238,28 @@ def _input_range(stored: list[list[float]] | None, n_channels: int) -> np.ndarra
     if [len(row) for row in stored] != [n_channels] * 2 or np.greater(stored[0], stored[1]).any():
         raise ValueError("input_range must hold each channel's low end, and then its high end")
     return np.array(stored)
+
+
+def _readout_to_dict(weights: np.ndarray, offsets: np.ndarray) -> dict[str, Any]:
+    return {"offsets": offsets.tolist(), "weights": weights.tolist()}
+
+
+def _readout_from_dict(
+    stored: dict[str, Any], shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, which must have this shape, and the offsets."""
+    weights, offsets = stored["weights"], stored["offsets"]
+    row_lengths = {len(row) for row in [offsets, *weights]}
+    if len(weights) != shape[0] or row_lengths != {shape[1]} or not offsets:
+        raise ValueError("its weights and offsets do not fit its features and classes")
+    return np.array(weights), np.array(offsets)
+
+
+def _device_run_from_dict(
+    stored: dict[str, Any] | None, shape: tuple[int, int]
+) -> DeviceRun | None:
+    if stored is None:
+        return None
+    options = IBMOptions(**{name: stored[name] for name in IBMOptions().options})
+    rehearsed = stored["rehearsed"] and _readout_from_dict(stored["rehearsed"], shape)
+    return DeviceRun(stored["backend"], options, rehearsed)

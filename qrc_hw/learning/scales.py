@@ -133,7 +133,7 @@ class ScaleCut(Cut):
         whole = linearly_bridged(without_missing_ends(signal))
         return VIEWS[self.view].windows(whole, firsts, self.stride)
 
-    def pool(self, values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
         return summaries(values.reshape(len(values), -1))
 
     def lack(self, signal: np.ndarray) -> str | None:

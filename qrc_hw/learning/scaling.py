@@ -7,6 +7,7 @@ import numpy as np
 
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array, checked_signals, require_finite
+from qrc_hw.storage import digest
 
 InputScaling = str | Sequence[float] | None
 DEFAULT_SCALING = "auto"
@@ -35,6 +36,11 @@ def signal_list(signals: Any) -> Signals:
                 f"{checked[0].shape[1]}"
             )
     return checked
+
+
+def content_of(signal: np.ndarray) -> str:
+    """A digest of a signal's samples, whichever bits spell its zeros and its gaps."""
+    return digest(np.nan_to_num(signal + 0.0, nan=np.inf))
 
 
 def fit_range(scaling: InputScaling, training: Signals) -> np.ndarray | None:

@@ -1,9 +1,11 @@
 """Splits of labelled signals into training and test sets, and a readout's answers on each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import (
     StratifiedGroupKFold,
@@ -13,6 +15,7 @@ from sklearn.model_selection import (
 )
 
 from qrc_hw.errors import InputError
+from qrc_hw.learning.scaling import content_of
 from qrc_hw.learning.signed_ridge import score_of_each_class
 from qrc_hw.parallel import one_blas_thread
 
@@ -115,6 +118,47 @@ def random_splits(
         return splits
     in_test = (np.isin(group_of, test) for _, test in splits)
     return [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested)) for is_tested in in_test]
+
+
+def first_copies(signals: Iterable[np.ndarray]) -> np.ndarray:
+    """For each signal, the index of the first one that has the very same samples."""
+    firsts: dict[str, int] = {}
+    return np.array([firsts.setdefault(content_of(each), i) for i, each in enumerate(signals)])
+
+
+def joined_groups(groups: np.ndarray | None, copy_of: np.ndarray) -> np.ndarray:
+    """A group for each signal, such that its own group and all its copies lie within that one."""
+    if groups is None:
+        return copy_of
+    names, codes = np.unique(groups, return_inverse=True)
+    links = coo_array((np.ones(len(codes)), (codes, codes[copy_of])), (len(names),) * 2)
+    return connected_components(links, directed=False)[1][codes]
+
+
+def splits_with_copies(
+    labels: np.ndarray,
+    copy_of: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int,
+    n_splits: int,
+    keeps_some_back: bool,
+) -> list[Split]:
+    """`random_splits` of the distinct signals, whose copies then go to the same side."""
+    distinct = np.unique(copy_of)
+    whose = None if groups is None else joined_groups(groups, copy_of)[distinct]
+    try:
+        splits = random_splits(labels[distinct], seed, n_splits, whose, keeps_some_back)
+    except InputError as error:
+        if len(distinct) == len(labels):
+            raise
+        copies = f"{len(labels) - len(distinct):,} signal(s) are copies of others"
+        raise InputError(f"{error}. {copies}, and go with those") from None
+
+    def with_copies(part: np.ndarray) -> np.ndarray:
+        members = np.flatnonzero(np.isin(copy_of, distinct[part]))
+        return np.r_[distinct[part], np.setdiff1d(members, distinct)]
+
+    return [(with_copies(train), with_copies(test)) for train, test in splits]
 
 
 def never_tested(splits: Sequence[Split]) -> np.ndarray:

@@ -25,23 +25,6 @@ def bootstrap_interval(values: ArrayLike) -> tuple[float, float]:
     return float(found.confidence_interval.low), float(found.confidence_interval.high)
 
 
-def clustered_rms_interval(errors: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of an rms, in which each cluster of errors counts once.
-
-    It covers two intervals. That for one Gaussian error in each cluster holds with few clusters,
-    and Student's from their scatter holds with heavy tails.
-    """
-    codes = np.unique(clusters, return_inverse=True)[1]
-    squares, counts = np.bincount(codes, errors**2), np.bincount(codes)
-    n, mean = len(counts), squares.sum() / counts.sum()
-    low, high = n / stats.chi2.ppf([0.975, 0.025], n)
-    if n > 1 and mean > 0:
-        scatter = np.sqrt(((squares - mean * counts) ** 2).sum() * n / (n - 1)) / squares.sum()
-        factor = np.exp(stats.t.ppf(0.975, n - 1) * scatter)
-        low, high = min(low, 1 / factor), max(high, factor)
-    return float(np.sqrt(mean * low)), float(np.sqrt(mean * high))
-
-
 def r_squared(rmse: float, truth: np.ndarray) -> float | None:
     """The share of the variance of `truth` that is explained; None if it does not vary."""
     return float(1 - rmse**2 / truth.var()) if np.ptp(truth) > 0 else None
@@ -57,14 +40,6 @@ def t_reach(values: ArrayLike) -> float:
     """Half the width of `t_interval`."""
     array = np.asarray(values)
     return float(stats.t.ppf(0.975, len(array) - 1) * array.std(ddof=1) / len(array) ** 0.5)
-
-
-def wilson_interval(share: float, n_trials: int) -> tuple[float, float]:
-    """Wilson's 95% interval of a share of independent trials."""
-    weight = stats.norm.ppf(0.975) ** 2 / n_trials
-    middle = (share + weight / 2) / (1 + weight)
-    reach = np.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
-    return float(np.clip(middle - reach, 0, share)), float(np.clip(middle + reach, share, 1))
 
 
 def fisher_ratios(features: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -18,28 +19,48 @@ from qrc_hw.model.traits import Trait
 class Feed:
     """`signals` is (n_signals, n_steps, n_channels); `read_at` is sorted, without repeats.
 
-    `basis` is the one that shots are to be taken in. Under one seed, feeds with another `draw` get
-    other tiles and other shots.
+    Attributes:
+        basis: the one that shots are to be taken in.
+        draws: (n_signals, 2). A signal's tile and shots follow from the engine's seed and these two
+            numbers: its draw, and its place among the signals of that draw. By default all have the
+            draw 0, and their places count through the whole run.
     """
 
     signals: np.ndarray
     read_at: np.ndarray
     basis: str = Z_BASIS
-    draw: int = 0
+    draws: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.signals)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return replace(self, signals=self.signals[rows])
+        draws = None if self.draws is None else self.draws[rows]
+        return replace(self, signals=self.signals[rows], draws=draws)
 
     def only(self, reading: int) -> Self:
         """The same, with this one reading."""
         return replace(self, read_at=np.array([reading]))
 
-    def seed_from(self, root: int) -> int:
-        """An engine's seed, for this feed's draw."""
-        return root + (self.draw << 64)
+    def runs_of_draws(
+        self, root: int, position: int, n_passes: int
+    ) -> list[tuple[int, int, slice]]:
+        """For each run of signals with one draw: its seed, its first pass, and its rows.
+
+        Args:
+            root: the engine's seed.
+            position: how many passes came before this feed.
+            n_passes: how many each signal has.
+        """
+        if self.draws is None:
+            return [(root, position, slice(0, len(self)))]
+        draws, places = self.draws.T
+        is_next = (np.diff(draws) == 0) & (np.diff(places) == 1)
+        edges = [0, *(np.flatnonzero(~is_next) + 1).tolist(), len(self)]
+        return [
+            (root + (int(draws[first]) << 64), int(places[first]) * n_passes, slice(first, stop))
+            for first, stop in pairwise(edges)
+        ]
 
     @property
     def traits(self) -> frozenset[Trait]:

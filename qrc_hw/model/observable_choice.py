@@ -14,7 +14,7 @@ from qrc_hw.model.reservoir import Reservoir
 NAMED_SETS = ("all", "occupations", "pairs", "outcomes")
 DEFAULT_OBSERVABLES = "all"
 
-ObservableChoice = str | Sequence[SparsePauliOp | PauliTerms] | Observables
+ObservableChoice = str | Sequence[SparsePauliOp | PauliTerms | str] | Observables
 
 
 def observables_of(reservoir: Reservoir, choice: ObservableChoice) -> Observables:
@@ -60,7 +60,7 @@ def plain_observables(choice: object) -> str | tuple[PauliTerms, ...]:
     if isinstance(choice, str) or not isinstance(choice, Sequence) or not choice:
         raise InputError(
             f"observables must be one of {', '.join(map(repr, NAMED_SETS))}, or a list of "
-            f"SparsePauliOp; got {choice!r}"
+            f"SparsePauliOp or of labels, such as ['IZZ']; got {choice!r}"
         )
     return tuple(checked_terms(each, f"observable {index}") for index, each in enumerate(choice))
 

@@ -55,6 +55,11 @@ class Observables(ABC):
         holds for the quasi-probabilities that mitigation gives.
         """
 
+    @property
+    def spans(self) -> np.ndarray:
+        """How far apart two shots' values of each observable can be."""
+        return np.ones(len(self))
+
     def evaluate_after(self, flips: Flips, occupations: np.ndarray) -> np.ndarray:
         """The same, once fermionic loss and gain have acted on the state that was measured."""
         return self.evaluate(flips.on_occupations(occupations))

@@ -9,9 +9,11 @@ from scipy.sparse import csr_array
 from qrc_hw.errors import InputError
 from qrc_hw.model.bases import Needs, few_bases, serves
 from qrc_hw.model.flips import Flips
-from qrc_hw.model.observables import Observables, Pairs
+from qrc_hw.model.observables import Observables, Pairs, all_outcomes
 from qrc_hw.model.paulis import PauliTerms, qubits_of
 from qrc_hw.model.traits import Trait
+
+_MOST_LISTED_SITES = 8
 
 
 class PauliSums(Observables):
@@ -58,6 +60,10 @@ class PauliSums(Observables):
     @property
     def traits(self) -> frozenset[Trait]:
         return super().traits if self._is_diagonal else frozenset({Trait.OTHER_BASIS})
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        return np.array(list(map(_span_of, self.sums)))
 
     def evaluate(self, occupations: np.ndarray) -> np.ndarray:
         z = 1.0 - 2.0 * occupations
@@ -112,6 +118,18 @@ class PauliSums(Observables):
         """The means (…, n_observables), from an array (…) for each label."""
         sums = self.weights @ np.reshape(terms, (len(terms), -1))
         return sums.T.reshape(*terms[0].shape, len(self))
+
+
+def _span_of(terms: PauliTerms) -> float:
+    """How far apart two shots' values of this sum can be; a bound, unless it is small and of Z."""
+    sites = sorted({qubit for label in terms for qubit in qubits_of(label)})
+    if len(sites) > _MOST_LISTED_SITES or any(qubits_of(label, "XY") for label in terms):
+        return 2 * sum(abs(weight) for label, weight in terms.items() if qubits_of(label))
+    z = 1.0 - 2.0 * all_outcomes(len(sites))
+    values = np.zeros(len(z))
+    for label, weight in terms.items():
+        values += weight * z[:, [sites.index(qubit) for qubit in qubits_of(label)]].prod(axis=1)
+    return float(np.ptp(values))
 
 
 def _string_of(label: str) -> list[int]:

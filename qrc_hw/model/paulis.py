@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qrc_hw.errors import InputError, check_integer
 
@@ -15,12 +15,14 @@ PauliTerms = dict[str, float]
 
 
 def checked_terms(operator: object, name: str) -> PauliTerms:
-    """From a SparsePauliOp, a mapping of labels to coefficients, or a list of such pairs.
+    """From a SparsePauliOp, a Pauli or its label, or labels with coefficients, mapped or in pairs.
 
     Raises:
         InputError: unless it is Hermitian, with finite numbers as coefficients.
     """
     try:
+        if isinstance(operator, str | Pauli):
+            operator = SparsePauliOp(operator)
         if isinstance(operator, Mapping):
             operator = list(operator.items())
         if isinstance(operator, list | tuple):
@@ -30,7 +32,7 @@ def checked_terms(operator: object, name: str) -> PauliTerms:
         coefficients = operator.coeffs.astype(complex)
     except (QiskitError, TypeError, ValueError) as error:
         raise InputError(
-            f"{name} must be a SparsePauliOp, or labels such as 'IZZ' with numbers as "
+            f"{name} must be a SparsePauliOp, a label such as 'IZZ', or labels with numbers as "
             f"coefficients: {error}"
         ) from error
     check_integer(f"the number of terms of {name}", len(operator), 1, MAX_TERMS)

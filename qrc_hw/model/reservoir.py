@@ -145,7 +145,7 @@ class Reservoir:
         Raises:
             InputError: for an operator that is not Hermitian, or operators of different sizes.
         """
-        if isinstance(drives, SparsePauliOp):  # iterating over it would give a drive for each term
+        if isinstance(drives, SparsePauliOp | str):  # iterating would give a drive for each part
             drives = [drives]
         if drives is not None and not (isinstance(drives, Sequence) and drives):
             raise InputError(f"drives must list an operator for each channel, got {drives!r}")

@@ -17,25 +17,25 @@ def root_seed(seed: int | None) -> int:
 def signal_seeds(
     root: int, reservoir: Reservoir, feed: Feed, position: int, stride: int = 1
 ) -> np.ndarray:
-    """A seed for each signal, (n_signals, 4), from its content and its place in the run.
+    """A seed for each signal, (n_signals, 4), from its content and its place in its draw.
 
     Its place keeps copies of a signal independent. Its content keeps two runs with one seed, such
     as a training and a test set, independent. Neither depends on threads or chunks.
     With resets only the input up to the first reading counts, so no shot depends on a later one.
     """
-    # Not the reservoir's repr: a saved model must draw the same shots once that has more fields.
     model = (reservoir.kappa, reservoir.hold, reservoir.initial_state, *reservoir.potential)
-    run = f"{feed.seed_from(root)} {model} {reservoir.rates.t2}"
-    shared = hashlib.blake2b(run.encode(), digest_size=16)
+    described = f" {model} {reservoir.rates.t2}".encode()
     read_at, signals = feed.read_at, feed.signals
     if reservoir.reset_sites:
         read_at, signals = read_at[:1], signals[:, : read_at[0] + 1]
-    shared.update(read_at.tobytes() + feed.basis.encode())
     digests = []
-    for place, signal in zip(count(position, stride), signals):
-        digest = shared.copy()
-        digest.update(place.to_bytes(8, "little") + signal.tobytes())
-        digests.append(digest.digest())
+    for seed, first, rows in feed.runs_of_draws(root, position, stride):
+        shared = hashlib.blake2b(str(seed).encode() + described, digest_size=16)
+        shared.update(read_at.tobytes() + feed.basis.encode())
+        for place, signal in zip(count(first, stride), signals[rows]):
+            digest = shared.copy()
+            digest.update(place.to_bytes(8, "little") + signal.tobytes())
+            digests.append(digest.digest())
     return np.frombuffer(b"".join(digests), "<u4").reshape(-1, 4)
 
 

@@ -11,6 +11,7 @@ from qrc_hw.model.flips import Flips
 from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
+from qrc_hw.sampling.error_bars import with_error_bars, with_plain_error_bars
 from qrc_hw.sampling.mitigation import (
     MOST_JOINT_GAIN,
     Correction,
@@ -79,7 +80,7 @@ class Estimator:
         observables: Observables,
         errors: ReadoutErrors | None,
     ) -> np.ndarray:
-        """Values and standard errors, (2, len(readings), n_observables), from one tile's outcomes.
+        """Values, error bars and variances, (3, len(readings), n_observables), for one tile.
 
         Args:
             readings: the index of each reading, which gives its time.
@@ -87,7 +88,7 @@ class Estimator:
         """
         readout, is_selected = self.undone(errors), self._selected(outcomes, errors)
         times = readings if self.loss_waits else np.zeros_like(readings)
-        found = np.empty((2, len(readings), len(observables)))
+        found = np.empty((3, len(readings), len(observables)))
         for time in np.unique(times):
             flips = self.reservoir.readout_flips(np.array([time])) if self.loss_waits else None
             for number, rows in ((self.reservoir.n_particles, is_selected), (None, ~is_selected)):
@@ -113,9 +114,9 @@ class Estimator:
             each = moments.after_flips(each, flips)
         each = observables.from_moments(each)
         if len(each) == 1:
-            return np.stack([each[0], np.zeros(each[0].shape)])
+            return with_plain_error_bars(each[0], np.zeros(each[0].shape))
         spread = (each - each[0]).std(axis=0, ddof=1)  # exactly 0 where all estimates agree
-        return np.stack([each.mean(axis=0), spread / len(each) ** 0.5])
+        return with_plain_error_bars(each.mean(axis=0), spread / len(each) ** 0.5)
 
     def _selected(self, outcomes: Outcomes, errors: ReadoutErrors | None) -> np.ndarray:
         """For each reading, whether it is post-selected."""
@@ -152,7 +153,7 @@ def estimate_outcomes(
     n_particles: int | None = None,
     flips: Flips | None = None,
 ) -> np.ndarray:
-    """Values and standard errors, (2, n_readings, n_observables).
+    """Values, error bars and variances, (3, n_readings, n_observables).
 
     Args:
         readout: the errors to undo. If they were measured, their uncertainty counts too.
@@ -172,6 +173,12 @@ def estimate_outcomes(
         ]
         found = np.concatenate([values for values, _ in parts], axis=1)
         kept = np.concatenate([weights for _, weights in parts])
+    if outcomes.row_total:
+        contrast = float(np.max(1 - flips.up - flips.down)) if flips else 1.0
+        n_shots, spans = kept.clip(min=1)[:, None], contrast * observables.spans
+        found = with_error_bars(found[0], found[1] ** 2, n_shots, spans)
+    else:
+        found = with_plain_error_bars(*found)
     too_few = kept < (_FEWEST_KEPT if outcomes.row_total else 1e-9)
     if n_particles is not None and too_few.any():
         rest = outcomes.only(too_few)

@@ -20,7 +20,7 @@ from qrc_hw.sampling.shuffle import deal
 
 DEVICE_SHOTS = 256  # the default where shots cost QPU time
 SIMULATED_SHOTS = 4096  # the default where they are free
-MAX_SHOTS = 10**15
+MAX_SHOTS = 10**9  # of one reading, which would take a device three days
 READOUT_CHECK_SHOTS = 2048  # for each state of each qubit: an error of 1% is then known to 0.2%
 
 
@@ -29,9 +29,15 @@ def check_sampling(circuits: Compiler | None, shots: int | None, seed: int | Non
     if not isinstance(circuits, Compiler | None):
         raise InputError(f"circuits must be Trotter() or Compressed(), got {circuits!r}")
     if shots is not None:
-        check_integer("shots", shots, 2, MAX_SHOTS)
+        check_integer("shots", shots, 2)
     if seed is not None:
         check_integer("seed", seed, 0)
+
+
+def require_drawable(shots: int | None) -> None:
+    """Raise InputError for too many shots. A file that names them can still be opened."""
+    if shots is not None:
+        check_integer("shots", shots, 1, MAX_SHOTS)
 
 
 def needs_trotter(reservoir: Reservoir) -> bool:
@@ -73,6 +79,7 @@ class Plan:
     twirled: bool = False
 
     def __post_init__(self) -> None:
+        require_drawable(self.shots)
         self.circuits.check(self.reservoir)
 
     def on(self, device: Device, tiles: TileChoice) -> Self:
@@ -102,8 +109,12 @@ class Plan:
 
     def place(self, feed: Feed, position: int) -> Placement:
         """Where and when each of a feed's passes runs."""
-        seed, n_tiles = feed.seed_from(self.seed), len(self.tiles) or 1
-        return Placement(*deal(seed, position, self.n_passes(feed), n_tiles))
+        each, n_tiles = self.circuits.n_passes(feed), len(self.tiles) or 1
+        dealt = [
+            deal(seed, first, each * (rows.stop - rows.start), n_tiles)
+            for seed, first, rows in feed.runs_of_draws(self.seed, position, each)
+        ]
+        return Placement(*map(np.concatenate, zip(*dealt, strict=True)))
 
     def misreadings(self, chain: Device, moments: np.ndarray) -> tuple[list, list]:
         """The chances of 0→1 and of 1→0 of each qubit that is read, as the device drifts."""

@@ -12,6 +12,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.observables import Observables
+from qrc_hw.sampling.error_bars import with_error_bars
 from qrc_hw.sampling.estimation import Estimator, estimate_outcomes
 from qrc_hw.sampling.mitigation import ReadoutErrors
 from qrc_hw.sampling.outcomes import Outcomes
@@ -53,7 +54,7 @@ class Records(Samples):
         if shares.shape != (n_readings,) or not np.isfinite(shares).all():
             raise InputError(f"weights must be {n_readings} finite numbers, one for each reading")
         found = [_weighted_sum(*each, shares, wanted) for each in self._signals(self.estimator)]
-        values, stderr = np.stack(found, axis=1)
+        values, stderr, _ = np.stack(found, axis=1)
         return Estimates(values, stderr, wanted.names)
 
     def _estimated(self, observables: Observables, estimator: Estimator) -> np.ndarray:
@@ -85,7 +86,7 @@ def interleaved(by_tile: np.ndarray, shots: int) -> np.ndarray:
 def estimate_records(
     packed: np.ndarray, readouts: Readouts, observables: Observables
 ) -> np.ndarray:
-    """Values and standard errors, from shots (n_readings, n_realisations, shots, n_bytes)."""
+    """Values, error bars and variances, from shots (readings, realisations, shots, bytes)."""
     n_tiles = min(len(readouts), packed.shape[2])
     parts = [
         Outcomes.of_shots(packed[:, :, t::n_tiles], observables.n_sites) for t in range(n_tiles)
@@ -141,8 +142,10 @@ def _weighted_sum(
     sums = np.concatenate(by_tile, axis=1)
     independent = sums[0] if len(sums) == 1 else sums.mean(axis=1)
     variance = independent.var(axis=0, ddof=1) / len(independent)
+    n_shots = sums.shape[0] * sums.shape[1]
     for tile, errors in enumerate(readouts):  # a misjudged readout moves all readings alike
         for varied in errors.variations(observables.separate_sites()) if errors else ():
             moved = (of_shots(tile, varied) - by_tile[tile]).sum(axis=(0, 1))
-            variance += (moved / (sums.shape[0] * sums.shape[1])) ** 2
-    return np.array([independent.mean(axis=0), np.sqrt(variance)])
+            variance += (moved / n_shots) ** 2
+    spans = np.abs(weights).max() * observables.spans  # of a shot in which one reading differs
+    return with_error_bars(independent.mean(axis=0), variance, n_shots, spans)

@@ -62,8 +62,8 @@ class Samples:
         """
         estimator = replace(self.estimator, mitigation=mitigation or self.estimator.mitigation)
         wanted = self._readable(observables)
-        values, stderr = self._estimated(wanted, estimator)
-        return Trace(values, stderr, estimator.reservoir.reading_times(self.read_at), wanted.names)
+        times = estimator.reservoir.reading_times(self.read_at)
+        return Trace.of(self._estimated(wanted, estimator), times, wanted.names)
 
     def reordered(self, order: np.ndarray) -> Self:
         """With these of its readings, in this order."""
@@ -80,16 +80,16 @@ class Samples:
         return wanted
 
     def _estimated(self, observables: Observables, estimator: Estimator) -> np.ndarray:
-        """Values and standard errors, (2, n_signals, n_readings, n_observables)."""
+        """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
         packed = packed_shots(self.bits, self.n_realisations)
         readings = np.tile(self.read_at, self.bits.shape[0])
-        found = np.empty((2, len(packed), len(observables)))
+        found = np.empty((3, len(packed), len(observables)))
         for index in np.unique(self.readout_of):
             errors = self.readouts[index]
             for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
                 outcomes = Outcomes.of_shots(packed[rows], self.bits.num_bits)
                 found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
-        return found.reshape(2, *self.bits.shape, -1)
+        return found.reshape(3, *self.bits.shape, -1)
 
 
 class Estimates(NamedTuple):
@@ -138,11 +138,11 @@ def estimate(
         raise InputError(
             "only shots in the basis Z show the particle number; leave out n_particles"
         )
-    found = np.empty((2, len(packed), len(wanted)))
+    found = np.empty((3, len(packed), len(wanted)))
     for rows in _pieces(np.arange(len(packed)), bits):
         outcomes = Outcomes.of_shots(packed[rows], bits.num_bits)
         found[:, rows] = estimate_outcomes(outcomes, wanted, readout, n_particles)
-    values, stderr = found.reshape(2, *bits.shape, -1)
+    values, stderr, _ = found.reshape(3, *bits.shape, -1)
     return Estimates(values, stderr, wanted.names)
 
 

@@ -37,8 +37,8 @@ _ENTRY = np.dtype(
 class Schedule:
     """Every reading of some streams, on the tile and at the moment that the plan gives it.
 
-    A reading is named by its input, and is run only once. Where that leaves some out, a few others
-    change tiles to keep the loads even, since the fullest tile sets the cost. With resets, a
+    A reading is named by its input, and is run only once. Where the tiles' loads come out uneven,
+    a few readings change tiles, since the fullest tile sets the cost. With resets, a
     signal's readings are one circuit, which runs on every tile.
 
     Args:
@@ -64,9 +64,8 @@ class Schedule:
         if plan.reservoir.reset_sites:
             self._rounds = [np.repeat(group[:, None], len(plan.tiles), axis=1) for group in groups]
         else:
-            if not is_new.all():
-                for group in groups:
-                    _level(group["tile"], len(plan.tiles))
+            for group in groups:
+                _level(group["tile"], len(plan.tiles))
             used, entries["tile"] = np.unique(entries["tile"], return_inverse=True)
             tiles = tuple(plan.tiles[tile] for tile in used) or plan.tiles
             self.plan = replace(self.plan, tiles=tiles)

@@ -1,7 +1,7 @@
 """What an engine returns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -15,15 +15,29 @@ class Trace:
 
     Attributes:
         values: (n_signals, n_readings, n_observables).
-        stderr: their standard errors; zero where nothing was sampled.
+        stderr: their error bars, of which 1.96 hold the truth about 95% of the time. They are zero
+            only where nothing was sampled.
         times: (n_readings,), in units of 1/J.
         names: of the observables, such as "n1" or "n1n2", with sites counted from 1.
+        variance: an unbiased estimate of each value's variance, for sums over many readings. It is
+            less than stderr² where nearly all shots agree, and stderr² if it is not given.
     """
 
     values: np.ndarray
     stderr: np.ndarray
     times: np.ndarray
     names: tuple[str, ...]
+    variance: np.ndarray = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.variance is None:
+            object.__setattr__(self, "variance", np.square(self.stderr))
+
+    @classmethod
+    def of(cls, estimates: np.ndarray, times: np.ndarray, names: tuple[str, ...]) -> Self:
+        """From the values, error bars and variances, stacked along a first axis."""
+        values, stderr, variance = estimates
+        return cls(values, stderr, times, names, variance)
 
     def to_frame(self) -> "DataFrame":
         """A table with a row for each value: signal (from 0), time, observable, value, stderr."""

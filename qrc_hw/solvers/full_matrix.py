@@ -151,7 +151,8 @@ class FullMatrix:
         phase = np.ptp(self.drive) * amplitude * self.reservoir.hold
         left_out = 2 * np.abs(jv(np.arange(2 * (math.ceil(phase) + _TERMS)), phase))
         # What a whole step's series leave out stays below the error of the splitting.
-        tolerance = np.clip(1e-3 * self.reservoir.site_rates.decoherence.max(), 1e-11, 2e-5)
+        decay = self.reservoir.site_rates.decoherence.max() * self.reservoir.hold
+        tolerance = np.clip(4e-3 * decay, 1e-11, 2e-5)
         n_terms = np.flatnonzero(left_out > tolerance)[-1] + 1
         points = chebyshev.chebpts1(n_terms)
         fit = np.linalg.inv(chebyshev.chebvander(points, n_terms - 1)).astype(self.dtype)

@@ -1,7 +1,7 @@
 """Which solver runs which model. Each engine takes the first of its rows that can."""
 
 from collections.abc import Callable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import comb, inf
 
 from qrc_hw.circuits.compiler import Compiler
@@ -45,6 +45,9 @@ class Solver:
         direct: what the emulator uses in place of `run`, if this solver lists no outcomes.
         is_worthwhile: for such a solver, whether it should be taken before the rows below it, from
             the number of sites and of shots. Mean values count as infinitely many shots.
+        pace: the seconds that one gate, or one term of the Hamiltonian, takes for each byte of the
+            state that it touches.
+        is_gaussian: whether its state has a row for each site, so that a gate touches few of them.
     """
 
     engine: str
@@ -54,6 +57,8 @@ class Solver:
     run: Callable | None = None
     direct: DirectSolver | None = None
     is_worthwhile: Callable[[int, float], bool] = lambda n_sites, n_shots: True
+    pace: float = field(kw_only=True)
+    is_gaussian: bool = False
 
 
 # Up to so many sites, the emulator can list every outcome in reasonable time.
@@ -90,6 +95,8 @@ SOLVERS = (
         _FREE | {Trait.TWO_SITES},
         lambda n, k: 16 * n * n,
         evolutions.OrbitalMoments,
+        pace=7e-12,
+        is_gaussian=True,
     ),
     Solver(
         "exact",
@@ -97,6 +104,7 @@ SOLVERS = (
         _FREE | _OUTCOMES,
         lambda n, k: 32 * n * 2**n,
         evolutions.OrbitalOutcomes,
+        pace=1e-14,
     ),
     Solver(
         "exact",
@@ -104,6 +112,8 @@ SOLVERS = (
         _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS},
         lambda n, k: 40 * n * n,
         evolutions.ReducedMatrices,
+        pace=1e-11,
+        is_gaussian=True,
     ),
     Solver(
         "exact",
@@ -111,6 +121,7 @@ SOLVERS = (
         _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS, Trait.TWO_SITES},
         lambda n, k: 40 * comb(n, 2) ** 2,
         evolutions.ReducedMatrices,
+        pace=7e-13,
     ),
     Solver(
         "exact",
@@ -118,15 +129,31 @@ SOLVERS = (
         _CLOSED,
         lambda n, k: vector_bytes(n, comb(n, k)),
         evolutions.Amplitudes,
+        pace=4e-13,
     ),
     Solver(
-        "exact", _ONE_BLOCK, _FIXED_NUMBER, lambda n, k: 40 * comb(n, k) ** 2, evolutions.OneBlock
+        "exact",
+        _ONE_BLOCK,
+        _FIXED_NUMBER,
+        lambda n, k: 40 * comb(n, k) ** 2,
+        evolutions.OneBlock,
+        pace=2e-12,
     ),
     Solver(
-        "exact", _VECTOR, _ANY_CLOSED, lambda n, k: vector_bytes(n, 2**n), evolutions.Amplitudes
+        "exact",
+        _VECTOR,
+        _ANY_CLOSED,
+        lambda n, k: vector_bytes(n, 2**n),
+        evolutions.Amplitudes,
+        pace=3e-13,
     ),
     Solver(
-        "exact", _ALL_BLOCKS, _ANY_JUMPS, lambda n, k: 40 * comb(2 * n, n), evolutions.AllBlocks
+        "exact",
+        _ALL_BLOCKS,
+        _ANY_JUMPS,
+        lambda n, k: 40 * comb(2 * n, n),
+        evolutions.AllBlocks,
+        pace=6e-12,
     ),
     Solver(
         "exact",
@@ -134,9 +161,15 @@ SOLVERS = (
         _ANY_JUMPS | {Trait.NUMBER_CHANGE},
         lambda n, k: 64 * 4**n,
         evolutions.AllBlocks,
+        pace=3e-12,
     ),
     Solver(
-        "exact", _WHOLE_MATRIX, _ANY_MODEL, lambda n, k: 1500 * 4**n, evolutions.ScrambledMatrix
+        "exact",
+        _WHOLE_MATRIX,
+        _ANY_MODEL,
+        lambda n, k: 1500 * 4**n,
+        evolutions.ScrambledMatrix,
+        pace=2e-14,
     ),
     Solver(
         "exact",
@@ -144,6 +177,8 @@ SOLVERS = (
         {Trait.RESETS, Trait.TWO_SITES},
         lambda n, k: 200 * n * n,
         reset_evolutions.Correlations,
+        pace=5e-12,
+        is_gaussian=True,
     ),
     Solver(
         "exact",
@@ -151,6 +186,7 @@ SOLVERS = (
         _ANY_JUMPS | _RESETS,
         lambda n, k: 80 * comb(2 * n, n),
         reset_evolutions.MemoryMatrix,
+        pace=2e-12,
     ),
     Solver(
         "exact",
@@ -158,6 +194,7 @@ SOLVERS = (
         _ANY_MODEL | _RESETS,
         lambda n, k: 200 * 4**n,
         reset_evolutions.MemoryMatrix,
+        pace=2e-12,
     ),
     Solver(
         "emulator",
@@ -166,6 +203,8 @@ SOLVERS = (
         lambda n, k: 16 * n * n,
         direct=gate_orbitals.Orbitals(),
         is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED or n_shots == inf,
+        pace=1e-11,
+        is_gaussian=True,
     ),
     Solver(
         "emulator",
@@ -173,6 +212,8 @@ SOLVERS = (
         _OUTCOMES,
         lambda n, k: 16 * n * n,
         gate_orbitals.orbital_probabilities,
+        pace=1e-11,
+        is_gaussian=True,
     ),
     Solver(
         "emulator",
@@ -180,6 +221,7 @@ SOLVERS = (
         _HOP_GATES,
         lambda n, k: 32 * 2**n + 16 * n * comb(n, k),
         gate_amplitudes.amplitude_probabilities,
+        pace=1.5e-12,
     ),
     Solver(
         "emulator",
@@ -188,6 +230,8 @@ SOLVERS = (
         lambda n, k: 64 * n * n,
         direct=Covariance(),
         is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED,
+        pace=3e-12,
+        is_gaussian=True,
     ),
     Solver(
         "emulator",
@@ -195,6 +239,7 @@ SOLVERS = (
         _HOP_GATES | {Trait.DEPHASING},
         lambda n, k: gate_blocks.state_bytes(comb(n, k) ** 2),
         gate_blocks.block_probabilities,
+        pace=1e-12,
     ),
     Solver(
         "emulator",
@@ -203,6 +248,8 @@ SOLVERS = (
         lambda n, k: 64 * n * n,
         direct=Covariance(),
         is_worthwhile=_beats_all_blocks,
+        pace=3e-12,
+        is_gaussian=True,
     ),
     Solver(
         "emulator",
@@ -210,6 +257,7 @@ SOLVERS = (
         _HOP_GATES | _NOISE,
         lambda n, k: gate_blocks.state_bytes(comb(2 * n, n)),
         gate_blocks.block_probabilities,
+        pace=3e-12,
     ),
     Solver(
         "emulator",
@@ -217,6 +265,7 @@ SOLVERS = (
         _ANY_CLOSED,
         lambda n, k: gate_passes.state_bytes(2 * 2**n),
         gate_qubits.vector_probabilities,
+        pace=1.5e-12,
     ),
     Solver(
         "emulator",
@@ -224,6 +273,7 @@ SOLVERS = (
         _ANY_CLOSED | _NOISE,
         lambda n, k: gate_passes.state_bytes(4**n),
         gate_qubits.matrix_probabilities,
+        pace=2e-12,
     ),
     Solver(
         "emulator",
@@ -231,6 +281,7 @@ SOLVERS = (
         _HOP_GATES | _NOISE | {Trait.RESETS},
         lambda n, k: 2 * gate_blocks.state_bytes(comb(2 * n, n)),
         gate_resets.block_measurement,
+        pace=3e-12,
     ),
     Solver(
         "emulator",
@@ -238,15 +289,38 @@ SOLVERS = (
         _ANY_CLOSED | _NOISE | {Trait.RESETS},
         lambda n, k: 2 * gate_passes.state_bytes(4**n),
         gate_resets.pauli_measurement,
+        pace=2e-12,
     ),
-    Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n),
-    Solver("aer", _WHOLE_MATRIX, _ANY_CLOSED | _NOISE | {Trait.RESETS}, lambda n, k: 32 * 4**n),
-    Solver("dynamics", "the operators on a state vector", _ANY_CLOSED, lambda n, k: 200 * n * 2**n),
+    Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n, pace=8e-11),
     Solver(
-        "dynamics", "the operators on a density matrix", _ANY_MODEL, lambda n, k: 200 * n * 4**n
+        "aer",
+        _WHOLE_MATRIX,
+        _ANY_CLOSED | _NOISE | {Trait.RESETS},
+        lambda n, k: 32 * 4**n,
+        pace=3e-10,
+    ),
+    Solver(
+        "dynamics",
+        "the operators on a state vector",
+        _ANY_CLOSED,
+        lambda n, k: 200 * n * 2**n,
+        pace=2e-12,
+    ),
+    Solver(
+        "dynamics",
+        "the operators on a density matrix",
+        _ANY_MODEL,
+        lambda n, k: 200 * n * 4**n,
+        pace=4e-12,
     ),
     # A device has no T1 of our choosing, so it cannot carry qubit jumps.
-    Solver("device", "its qubits", _ANY_CLOSED | {Trait.DEPHASING, Trait.RESETS}, lambda n, k: 0),
+    Solver(
+        "device",
+        "its qubits",
+        _ANY_CLOSED | {Trait.DEPHASING, Trait.RESETS},
+        lambda n, k: 0,
+        pace=0.0,
+    ),
 )
 
 _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {

@@ -26,6 +26,7 @@ from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
+from qrc_hw.sampling.plan import require_drawable
 
 FALSE_ALARMS = 0.01  # the chance that any function without capacity passes the threshold
 _MOST_FUNCTIONS = 300  # of each degree above 1; that sets how far back they reach
@@ -112,6 +113,7 @@ def capacity_study(
             of observables that cannot be drawn from the outcomes.
     """
     task = CapacityStudy(delays, degree, runs, shots)
+    require_drawable(max(task.shots, default=None))
     wanted, rng = (
         observables_of(reservoir, observables),
         np.random.default_rng(check_integer("seed", seed, 0)),

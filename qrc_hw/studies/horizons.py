@@ -45,7 +45,7 @@ def horizon_features(
             rows.append([pool(values[:steps], np.zeros((1, 1))) for steps in horizons])
             for count in shots:
                 drawn = rng.binomial(count, values[: horizons[0]].clip(0, 1)) / count
-                rows[-1].append(pool(drawn, np.sqrt(drawn * (1 - drawn) / (count - 1))))
+                rows[-1].append(pool(drawn, drawn * (1 - drawn) / (count - 1)))
         return rows
 
     traces = ExactEngine().stream(reservoir, feature_map.feeds(listed), feature_map.observables)

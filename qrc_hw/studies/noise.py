@@ -16,6 +16,7 @@ from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_choice, check_positive, checked_sweep
 from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.shortening import what_shortens
 from qrc_hw.experiments.tasks import NoiseStudy
 from qrc_hw.learning.statistics import rms
 
@@ -56,8 +57,13 @@ def noise_study(
     ideal = replace(experiment, device=None, tiles=None, shots=None).engine("emulator", seed)
     for engine in (emulator(device, "auto"), ideal, ExactEngine()):
         problem.check(engine)
-    exact, noiseless, rows = problem.evaluate(ExactEngine()), problem.evaluate(ideal), []
-    with progress.task("noise", 2 * len(points)) as advance:
+    rows, advice = [], what_shortens(experiment, "fewer values of --scale and --of")
+    with (
+        progress.job(lambda: 2 * len(points) * problem.seconds(emulator(device, "auto")), advice),
+        progress.task("noise", 2 * len(points)) as advance,
+    ):
+        problem.require_response(ExactEngine())
+        exact, noiseless = problem.evaluate(ExactEngine()), problem.evaluate(ideal)
         for (source, scale), noisier in zip(points, devices, strict=True):
             for mitigation in ("auto", "none"):
                 run = problem.evaluate(emulator(noisier, mitigation))

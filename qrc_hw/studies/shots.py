@@ -15,6 +15,7 @@ from qrc_hw.errors import InputError, check_integer, checked_sweep
 from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.presets import PRESET_CHANGES
+from qrc_hw.experiments.shortening import what_shortens
 from qrc_hw.experiments.supervised import ScoredRun
 from qrc_hw.experiments.tasks import ShotsStudy
 from qrc_hw.learning.statistics import log_slope, rms
@@ -55,7 +56,20 @@ def shots_study(
         sampled = replace(problem.experiment, shots=count)
         return [problem.evaluate(sampled.engine("emulator", seed + i)) for i in range(repeats)]
 
-    with progress.task("shots", len(experiments) * len(shots)) as advance:
+    def seconds() -> float:
+        return repeats * sum(
+            problem.seconds(replace(problem.experiment, shots=count).engine("emulator"))
+            for problem in problems.values()
+            for count in [None, *shots]
+        )
+
+    advice = what_shortens(next(iter(experiments.values())), "fewer --repeats")
+    with (
+        progress.job(seconds, advice),
+        progress.task("shots", len(experiments) * len(shots)) as advance,
+    ):
+        for problem in problems.values():
+            problem.require_response(ExactEngine())
         for name, problem in problems.items():
             exact = problem.evaluate(ExactEngine()).score
             limits = [run.features for run in repeated(problem, None)]

@@ -28,6 +28,7 @@ from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 
+_SHORTER = "To shorten it, take fewer --sites or --steps, a larger --dt, or --no-accuracy."
 _FLOOR = 1e-10  # below this, an error may be the exact engine's own
 
 
@@ -62,17 +63,46 @@ def trotter_study(
         lambda dt: Trotter(dt=dt).steps_per_reading(reservoir),
     )
 
+    feed, observables = Feed(inputs, np.arange(inputs.shape[1])), observables_of(reservoir, "all")
+    _emulator(Trotter(orders[-1], dts[0]), None).check(reservoir, feed, observables)
+    scored = None
+    if experiment:
+        once_a_step = replace(experiment.reservoir, n_nodes=1)
+        scored = ClassificationProblem(replace(experiment, reservoir=once_a_step))
+        scored.require_response(ExactEngine())
+
+    def seconds() -> float:
+        formulas = [Trotter(order, dt) for order in orders for dt in dts]
+        ideal = [_emulator(trotter, None) for trotter in formulas]
+        noisy = [_emulator(trotter, device) for trotter in formulas if device]
+        followed = sum(each.seconds(reservoir, feed, observables) for each in [*ideal, *noisy])
+        return len(feed) * followed + (sum(map(scored.seconds, ideal)) if scored else 0.0)
+
+    with progress.job(seconds, _SHORTER):
+        return _errors(reservoir, feed, orders, dts, device, scored)
+
+
+def _emulator(circuits: Compiler, device: Device | None) -> EmulatorEngine:
+    return EmulatorEngine(circuits, None, 0, device, tiles=1 if device else None)
+
+
+def _errors(
+    reservoir: Reservoir,
+    feed: Feed,
+    orders: Sequence[int],
+    dts: Sequence[float],
+    device: Device | None,
+    scored: ClassificationProblem | None,
+) -> pd.DataFrame:
+    """The table of `trotter_study`, from its checked arguments."""
+    inputs = feed.signals
+
     def run(circuits: Compiler, noisy: bool = False) -> np.ndarray:
-        engine = EmulatorEngine(
-            circuits, None, 0, device if noisy else None, tiles=1 if noisy else None
-        )
-        return engine.run(reservoir, inputs).values
+        return _emulator(circuits, device if noisy else None).run(reservoir, inputs).values
 
     def error(values: np.ndarray) -> np.ndarray:
         return np.abs(values - exact.values).max(axis=(0, 2))
 
-    finest, feed = Trotter(orders[-1], dts[0]), Feed(inputs, np.arange(inputs.shape[1]))
-    EmulatorEngine(finest, None).check(reservoir, feed, observables_of(reservoir, "all"))
     if device:  # first, so that a chain that the device cannot hold is refused at once
         run(Trotter(1, reservoir.hold), noisy=True)
     exact, frames = ExactEngine().run(reservoir, inputs), []
@@ -109,8 +139,8 @@ def trotter_study(
                         "device_error": error(run(trotter, True)),
                         "compressed_error": compressed,
                     }
-                if experiment:
-                    columns["accuracy"] = _accuracy(experiment, trotter)
+                if scored:
+                    columns["accuracy"] = scored.evaluate(_emulator(trotter, None)).score
                 frames.append(pd.DataFrame(columns))
                 coarser, coarser_dt = values, dt
                 advance(1)
@@ -154,9 +184,3 @@ def best_on_device(table: pd.DataFrame) -> Trotter:
     """The formula for which Trotter error and device noise together are least."""
     best = worst_over_time(table).sort_values("device_error").iloc[0]
     return Trotter(int(best.order), float(best["dt"]))
-
-
-def _accuracy(experiment: Experiment, trotter: Trotter) -> float:
-    once_a_step = replace(experiment, reservoir=replace(experiment.reservoir, n_nodes=1))
-    scored = ClassificationProblem(once_a_step).evaluate(EmulatorEngine(trotter, None))
-    return scored.score

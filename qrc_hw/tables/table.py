@@ -33,6 +33,11 @@ class Table:
     units: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
+    def headings_of(self, columns: Sequence[int]) -> tuple[str, ...] | None:
+        """Their headings; None unless each has one."""
+        headings = tuple(self.names[column] for column in columns)
+        return headings if all(headings) else None
+
     def describe(self, *columns: int) -> str:
         named = [f"column {c + 1} ({self.names[c]!r})".removesuffix(" ('')") for c in columns[:12]]
         return ", ".join([*named, "…"] if len(columns) > 12 else named)

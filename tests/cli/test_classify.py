@@ -28,7 +28,7 @@ def test_scores_a_file_on_its_test_set(cli, tmp_path):
     assert result["accuracy"] == result["exact_accuracy"] == result["baselines"]["spectrum"] == 1
     assert (result["n_signals"], result["circuits"], result["shots"]) == (40, 640, 256)
     assert (result["device"], result["two_qubit_gates"], result["jobs"]) == ("fake_kingston", 8, 1)
-    rounds = 2 * -(-320 // result["tiles"])  # training and test signals fill rounds of their own
+    rounds = -(-640 // result["tiles"])
     public_bill = 2.6 + (rounds + 16) * (256 * 282e-6 + 0.002)  # 16 sets check the readout
     assert result["qpu_seconds"] == pytest.approx(public_bill, rel=0.005)
     assert (tmp_path / "out" / "classify.png").stat().st_size > 10_000

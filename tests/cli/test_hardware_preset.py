@@ -4,10 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import qrc_hw as qrc
-from qrc_hw.learning.statistics import wilson_interval
 from tests.cli.test_classify import write_tones
 
 SMALL = ("classify", "duffing", "--n-per-class", 5, "--n-windows", 6, "--sites", 4)
@@ -75,9 +73,3 @@ def test_an_input_value_is_the_mean_of_a_block():
 def test_windows_adapt_to_the_signals_length(n_samples, length, stride):
     windows = qrc.PRESETS["hardware"].protocol.fitted([np.ones((n_samples, 1))])
     assert (windows.lengths, windows.stride) == ((length,), stride)
-
-
-@pytest.mark.parametrize("right", [0, 17, 40])
-def test_the_interval_is_wilsons(right):
-    expected = stats.binomtest(right, 40).proportion_ci(method="wilson")
-    assert wilson_interval(right / 40, 40) == pytest.approx(tuple(expected), abs=1e-12)

@@ -10,7 +10,6 @@ from typer.main import get_command
 
 import qrc_hw as qrc
 from qrc_hw.cli.app import app
-from qrc_hw.experiments.results import ResultFolder
 from tests.cli.test_classify import write_tones
 from tests.ibm.small_run import SUBMIT, YES
 
@@ -101,14 +100,6 @@ def test_an_edited_profile_is_kept(cli):
     assert "fake_manila.json exists already" in cli.error("calibrate", "fake_manila", "--sites", 3)
     cli.text("calibrate", path, "--sites", 3, "--force")
     assert path.read_text() == edited and Path("calibration/fake_manila_map.png").exists()
-
-
-def test_a_file_that_appears_during_the_work_stays(tmp_path):
-    folder = ResultFolder(tmp_path, qrc.Experiment())
-    folder.reserve(["a.csv"])
-    (tmp_path / "a.csv").write_text("theirs")
-    folder.write("a.csv", b"ours")
-    assert contents(tmp_path) == {tmp_path / "a.csv": b"theirs", tmp_path / "a_2.csv": b"ours"}
 
 
 def test_reproduce_replaces_only_its_own_files(cli):

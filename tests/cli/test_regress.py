@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.learning.statistics import clustered_rms_interval
 
 FAST = ["--engine", "exact", "--sites", 4, "--n-windows", 8]
 
@@ -62,23 +61,6 @@ def test_labels_that_are_no_numbers_or_all_alike_are_named(cli):
     assert "signal 3 has the label 'high'" in cli.error("regress", "words.npz")
     np.savez("alike.npz", X=signals, y=np.ones(6))
     assert "the same number" in cli.error("regress", "alike.npz")
-
-
-@pytest.mark.parametrize("n_clusters", [2, 5, 60])
-def test_the_interval_covers_the_true_error_also_if_errors_come_in_clusters(n_clusters):
-    rng, clusters = np.random.default_rng(0), np.repeat(np.arange(n_clusters), 5)
-    draws = rng.normal(size=(400, n_clusters))
-    intervals = [clustered_rms_interval(errors[clusters], clusters) for errors in draws]
-    assert np.mean([low < 1 < high for low, high in intervals]) > 0.93
-
-
-def test_the_interval_widens_under_heavy_tails():
-    rng = np.random.default_rng(0)
-    normal, heavy = (
-        np.divide(*clustered_rms_interval(errors, np.arange(500))[::-1])
-        for errors in (rng.normal(size=500), rng.laplace(size=500))
-    )
-    assert np.log(normal) == pytest.approx(2 * 1.96 / 1000**0.5, rel=0.15) and heavy > 1.05 * normal
 
 
 def test_predictions_name_the_signals_that_were_tested(cli):

@@ -148,10 +148,10 @@ def test_neither_a_bad_tile_nor_drift_carries_the_label(monkeypatch):
     engine = qrc.EmulatorEngine(None, 256, 0, device, "none", [range(4), range(4, 8)])
     signals, labels = np.tile(oracle.signals(200, 30), (2, 1)), np.repeat([0, 1], 200)
 
+    feature_map = qrc.ReservoirFeatures(SHORT, qrc.Windows(12, 5, 1)).fit(signals).feature_map_
+
     def accuracy():
-        features = qrc.ReservoirFeatures(SHORT, qrc.Windows(12, 5, 1), engine).fit_transform(
-            signals
-        )
+        features = feature_map.transform(list(signals[..., None]), engine, is_training=True)
         folds = StratifiedKFold(5)  # twins stay in one fold
         return cross_val_score(ridge_classifier(), features, labels, cv=folds).mean()
 

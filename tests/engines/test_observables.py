@@ -78,7 +78,7 @@ def test_names_and_the_table():
     [
         (SparsePauliOp("ZZ"), "acts on 2 qubits"),
         (SparsePauliOp("IIIZ", 1j), "Hermitian"),
-        ("ZZZZ", "must be a SparsePauliOp"),
+        ("ZZQZ", "must be a SparsePauliOp"),
     ],
 )
 def test_a_faulty_operator_is_named(operator, cause):

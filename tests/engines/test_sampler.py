@@ -89,7 +89,7 @@ def test_a_noise_models_errors_at_measurement_apply_and_are_undone_only_on_reque
     flipped = 0.2 + 0.6 * second
     np.testing.assert_allclose(occupations(noise_model=model), [0.02 + 0.88 * first, flipped])
     np.testing.assert_allclose(
-        occupations(noise_model=model, mitigation="readout"), [first, flipped]
+        occupations(noise_model=model, mitigation="readout"), [first, second]
     )
 
 

@@ -191,7 +191,7 @@ def test_readout_errors_three_times_the_published_ones(server, engine, backend, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ReadoutErrors, "measured", lambda bits: next(published))
         biased = engine.run(CLOSED, signals, [9, -1], "occupations")
-    assert np.sqrt((((biased.values - trace.values + errors) / biased.stderr) ** 2).mean()) > 1.3
+    assert np.sqrt(((biased.values - trace.values + errors) ** 2 / biased.variance).mean()) > 1.3
 
 
 def published_chains(engine):

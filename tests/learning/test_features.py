@@ -34,7 +34,7 @@ def test_shot_noise_does_not_inflate_the_pooled_spread():
     rng = np.random.default_rng(0)
     truth = np.array([0.45, 0.55] * 100)[:, None]
     sampled = rng.binomial(50, truth, (200, 2000)) / 50
-    spread = pool(sampled, np.sqrt(sampled * (1 - sampled) / 49))[2000:]
+    spread = pool(sampled, sampled * (1 - sampled) / 49)[2000:]
     assert sampled.std(axis=0).mean() > 0.08
     assert np.sqrt((spread**2).mean()) == pytest.approx(0.05, abs=5e-4)
 

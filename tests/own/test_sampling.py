@@ -1,6 +1,5 @@
 """A user's own models and observables, with shots and noise."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -159,7 +158,7 @@ def test_a_saved_model_keeps_its_reservoir(tmp_path):
             reservoir=case.reservoir, protocol=qrc.Windows(3, 4, 1), observables=OBSERVABLES
         )
         experiment = qrc.Experiment.of(qrc.datasets.Dataset(signals, labels), setup)
-        model = qrc.classify(experiment, qrc.ExactEngine()).model(replace(IDEAL, seed=0))
+        model = qrc.classify(experiment, qrc.ExactEngine()).model()
         model.save(tmp_path / "model.json")
         loaded = qrc.Model.load(tmp_path / "model.json")
         assert loaded.feature_map.reservoir == case.reservoir

@@ -1,6 +1,7 @@
 """Files that version 0.1.0 wrote open whole, and damaged ones are named.
 
-`expected.json` has what that version itself made of them. The bits came from the stand-in.
+`expected.json` has what that version itself made of them; for the models that take shots, what
+version 0.2.0 made of them without those. The bits came from the stand-in.
 """
 
 import json
@@ -19,7 +20,7 @@ from qrc_hw.engines.ibm.ledger import Ledger
 from qrc_hw.experiments.stored_run import load_experiment
 from tests.cli.test_classify import write_tones
 from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES
-from tests.released.samples import assert_kept, restore_jobs
+from tests.released.samples import answers_without_shots, assert_kept, restore_jobs
 
 SAMPLES = Path(__file__).with_name("0.1.0")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -35,7 +36,9 @@ def test_a_profile_opens():
 def test_a_model_predicts_the_same(name):
     model = qrc.Model.load(SAMPLES / f"model_{name}.json")
     signals = np.load(SAMPLES / "signals.npy")[..., : model.feature_map.n_channels]
-    assert model.predict(signals).tolist() == EXPECTED[f"model_{name}"]
+    assert answers_without_shots(model, signals) == pytest.approx(
+        EXPECTED[f"model_{name}"], abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("model_*")), ids=lambda path: path.stem)
@@ -152,7 +155,7 @@ def test_every_damage_to_a_document_is_named(tmp_path, name):
         ({"classes": ["a", "a", "b"]}, "each once"),
         ({"input_range": [[0], [1]]}, "input_range must hold"),
         ({"offsets": [0, None, 1]}, "offset 1 is None"),
-        ({"version": 3}, "needs a newer qrc-hw"),
+        ({"version": 4}, "needs a newer qrc-hw"),
         ({"engine": {"name": "ibm"}}, "damaged: engine"),
     ],
 )

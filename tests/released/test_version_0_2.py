@@ -12,7 +12,7 @@ import pytest
 
 import qrc_hw as qrc
 from tests.ibm.small_run import COLLECT
-from tests.released.samples import assert_kept, restore_jobs
+from tests.released.samples import answers_without_shots, assert_kept, restore_jobs
 
 SAMPLES = Path(__file__).with_name("0.2.0")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -28,8 +28,8 @@ def test_a_profile_opens(tmp_path):
 def test_a_model_predicts_the_same(name):
     stored = SAMPLES / f"{name}.json"
     model = qrc.Model.load(stored)
-    predicted = model.predict(np.load(SAMPLES / "signals.npz")["X"])
-    assert predicted.tolist() == pytest.approx(EXPECTED[name], abs=1e-5)
+    predicted = answers_without_shots(model, np.load(SAMPLES / "signals.npz")["X"])
+    assert predicted == pytest.approx(EXPECTED[name], abs=1e-5)
     assert_kept(json.loads(stored.read_text()), json.loads(model.to_json()))
 
 

@@ -220,10 +220,10 @@ def test_error_bars_count_the_correlations_within_a_shot():
     records = engine.sample(case.reservoir, signals)
     trace, average = records.estimate(), records.time_average()
     np.testing.assert_array_equal(trace.values, engine.run(case.reservoir, signals).values)
-    assert ((trace.values - truth) ** 2).mean() == pytest.approx((trace.stderr**2).mean(), rel=0.1)
+    assert ((trace.values - truth) ** 2).mean() == pytest.approx(trace.variance.mean(), rel=0.1)
     actual = (average.values - truth.mean(axis=1)).std()
     assert average.stderr.mean() == pytest.approx(actual, rel=0.12)
-    assert np.sqrt((trace.stderr**2).sum(axis=1)).mean() / 40 > 1.5 * actual
+    assert np.sqrt(trace.variance.sum(axis=1)).mean() / 40 > 1.5 * actual
 
 
 def line(*qubits, n_tiles=1):

@@ -32,7 +32,7 @@ def report(session: Session) -> None:
     summary = {"device": device.name, "notes": device.notes, **asdict(result)}
     session.show(summary, lambda: _print(device, task.trotter, result))
     if folder:
-        folder.write(profile, profile_text(device).encode())
+        folder.add(profile, profile_text(device).encode())
         folder.save(f"{name}_map", figure=draw_device(device, result.tiles))
 
 

@@ -31,7 +31,7 @@ def report(session: Session) -> None:
     same = [f for f in contents if (out / f).is_file() and (out / f).read_bytes() == contents[f]]
     session.folder.reserve(contents, keep=same)
     for file, content in contents.items():
-        session.folder.write(file, content)
+        session.folder.add(file, content)
     keys = ("file", "depth", "two_qubit_gates", "read")
     summary = [dict(zip(keys, [*row, data.read], strict=True)) for row in rows]
     session.show(summary, lambda: print_table(["file", "depth", "two-qubit gates"], rows))

@@ -13,12 +13,16 @@ def report(session: Session) -> None:
 
 
 def _print_scores(result: Regression) -> None:
-    rows = []
+    rows, reasons = [], []
     for method, scored in result.methods().items():
-        (low, high), explained = result.interval(scored), result.r_squared(scored.score)
+        interval, explained = result.interval(scored), result.r_squared(scored.score)
+        ends = "withheld" if interval is None else "{:.3g} to {:.3g}".format(*interval)
         shown = "" if explained is None else f"{explained:.3f}"
-        rows.append([method, f"{scored.score:.3g}", f"{low:.3g} to {high:.3g}", shown])
+        rows.append([method, f"{scored.score:.3g}", ends, shown])
+        reasons.append(result.why_no_interval(scored))
     print_table(["method", "rms error", "95% interval", "R²"], rows)
+    if reason := next(filter(None, reasons), None):
+        print(f"Intervals are withheld where {reason}.")
 
 
 def _draw(result: Regression) -> Any:

@@ -4,7 +4,7 @@ from qrc_hw import progress
 from qrc_hw.cli.output import note, print_frame, records
 from qrc_hw.cli.session import Session
 from qrc_hw.experiments.tasks import Reproduce
-from qrc_hw.studies.paper.report import report_stem, reproduce
+from qrc_hw.studies.paper.report import report_stem, reproduced_files
 
 
 def report(session: Session) -> None:
@@ -14,5 +14,7 @@ def report(session: Session) -> None:
     files = [f"{report_stem(task.parts)}.{suffix}" for suffix in ("md", "csv")]
     session.folder.reserve(files, keep=() if session.folder.force else files)
     with progress.shown():
-        table = reproduce(out, task.parts, task.sizes, note, session.folder.force)
+        table, written = reproduced_files(out, task.parts, task.sizes, note, session.folder.force)
+    for name, data in written.items():
+        session.folder.add_shared(name, data)
     session.show(records(table), lambda: print_frame(table.drop(columns="claim")))

@@ -11,7 +11,7 @@ from qrc_hw.experiments.screen import Screenings
 
 def report(session: Session) -> None:
     experiment = session.load()
-    targets = experiment.data.load_series(experiment.seed).series
+    targets = experiment.load_series().series
     figures = [f"screen_{n}_{file_stem(target.name)}" for n, target in enumerate(targets, 1)]
     files = result_files("screen", summary=True, table=True)
     session.reserve(files + [file for name in figures for file in result_files(name, figure=True)])

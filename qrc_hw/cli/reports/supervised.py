@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from qrc_hw.cli.reports.cost import print_cost
-from qrc_hw.cli.reports.predict import prediction_table
 from qrc_hw.cli.session import Session
-from qrc_hw.engines.base import Engine
-from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.loaded import OF_TEST_SET
+from qrc_hw.experiments.prediction import prediction_table
 from qrc_hw.experiments.results import result_files
 from qrc_hw.experiments.supervised import SupervisedResult
 from qrc_hw.experiments.tasks import Supervised
@@ -39,22 +37,14 @@ def report(
     if not session.folder:
         return
     session.folder.save(task.kind, summary, figure=draw(result))
-    model = result.model(_engine_of_model(session.experiment))
-    session.folder.write("model.json", model.to_json().encode())
+    model = result.model()
+    session.folder.add("model.json", model.to_json().encode())
     if has_test:
         ((_, test),) = result.problem.data.splits
         predicted = model.decide(result.main.features[test])
         names = [result.problem.data.names[index].removesuffix(OF_TEST_SET) for index in test]
         table = prediction_table(model, predicted, result.problem.labels[test], names)
         session.folder.save("predictions", table=table)
-
-
-def _engine_of_model(experiment: Experiment) -> Engine:
-    if experiment.run_folder is None:
-        return experiment.engine()
-    from qrc_hw.experiments.device_run import stand_in_engine
-
-    return stand_in_engine(experiment)
 
 
 def _print_setting(result: SupervisedResult, summary: dict[str, Any]) -> None:
@@ -69,6 +59,10 @@ def _print_setting(result: SupervisedResult, summary: dict[str, Any]) -> None:
         which = "the first" if summary["n_groups"] else "each"
         line += f", in {which} of {summary['n_splits']} splits"
     print(line)
+    if left_out := summary["n_tests_left_out"]:
+        print(f"{left_out} test signal(s) are copies of training signals, and are not scored")
+    elif copies := summary["n_copies"]:
+        print(f"{copies} signal(s) are copies of others, and stay on their side of a split")
     print(f"{result.problem.feature_map.protocol}: {summary['n_features']} features")
 
 

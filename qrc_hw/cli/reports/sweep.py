@@ -1,5 +1,7 @@
 """The report of a sweep."""
 
+import math
+
 from qrc_hw import progress
 from qrc_hw.cli.output import note, print_table, records
 from qrc_hw.cli.session import Session
@@ -10,7 +12,8 @@ from qrc_hw.studies.figures.sweep import draw_sweep
 
 def report(session: Session) -> None:
     folder, files = session.folder, result_files("sweep", summary=True, table=True, figure=True)
-    sweep = Sweep(session.experiment, folder.path)
+    with progress.shown():
+        sweep = Sweep(session.experiment, folder.path)
     note(sweep.runs[0][1].load_data().source)
     digests = sweep.digests()
     session.check_inputs(lambda: digests)
@@ -18,7 +21,7 @@ def report(session: Session) -> None:
     session.keeps_results = folder.holds_same_experiment(digests) and not folder.force
     session.reserve(files)
     if folder.path and not any((folder.path / file).exists() for file in files):
-        session.record()  # now, so that a sweep that is cut short can go on from this file
+        session.finish()  # now, so that a sweep that is cut short can go on from this file
     with progress.shown():
         result = sweep.run(note)
     summary = {"intervals": records(result.intervals()), "runs": records(result.table)}
@@ -33,9 +36,11 @@ def _print(result: SweepResult) -> None:
     for first in range(0, len(intervals), n_scores):
         own = intervals.iloc[first : first + n_scores]
         main = own.iloc[0]
-        interval = f"{main.low:.4g} to {main.high:.4g}" if main.seeds > 1 else ""
+        interval = "withheld" if math.isnan(main.low) else f"{main.low:.4g} to {main.high:.4g}"
         means = [f"{mean:.4g}".replace("nan", "") for mean in own["mean"]]
         rows.append([*(main[key] for key in result.keys), means[0], interval, *means[1:]])
     main_name, *others = (score.replace("_", " ") for score in result.scores)
     print_table([*result.keys, main_name, "95% interval", *others], rows)
     print(f"Means over {result.table.seed.nunique()} seed(s).")
+    if intervals.low[::n_scores].isna().any():
+        print("An interval is withheld where the seeds show no scatter to go by; add --seeds.")

@@ -10,7 +10,7 @@ from qrc_hw.cli.session import Session
 from qrc_hw.errors import InputError
 from qrc_hw.experiments.budget import DEFAULT_SECONDS
 from qrc_hw.experiments.forecast_result import BASELINES
-from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text, result_files
+from qrc_hw.experiments.results import EXPERIMENT_FILE, result_files
 from qrc_hw.experiments.search import Tuning
 from qrc_hw.experiments.tuning import DEFAULT_TRIALS, search_for
 from qrc_hw.learning.baselines import DESCRIPTIONS
@@ -39,9 +39,8 @@ def report(given: Given, out: Path) -> None:
         result = search.run(n_trials, note)
     summary = result.summary() | {"read": experiment.load_data().read, "search": name}
     session.show(summary, lambda: _print(result, out / EXPERIMENT_FILE))
-    text = recorded_text(result.experiment.settings_in(out), digests, [])
-    session.folder.write(EXPERIMENT_FILE, text.encode())
     session.folder.save("tune", summary, result.table, draw_tuning(result))
+    session.folder.finish(digests, result.experiment)
 
 
 def _search_in(folder: Path) -> str | None:
@@ -55,13 +54,15 @@ def _search_in(folder: Path) -> str | None:
 def _print(result: Tuning, file: Path) -> None:
     summary = result.summary()
     print(", ".join(f"{name} {value}" for name, value in summary["settings"].items()))
+    allowed = ""
     if result.score == "accuracy":
+        allowed = "; the intervals allow for that"
         _print_accuracies(result)
     else:
         _print_errors(result)
     print(
         f"These are validated under {summary['noise']} noise, on the training data that chose the "
-        f"settings, so they are optimistic. For the test score: qrc-hw run {file}"
+        f"settings, so they are optimistic{allowed}. For the test score: qrc-hw run {file}"
     )
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from qrc_hw import progress
 from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.engines.dynamics.process import started_worker
+from qrc_hw.engines.unset import UNSET, KnowsUnset
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import TO_Z
@@ -20,40 +21,48 @@ from qrc_hw.model.operators import drive_operators, jump_operators, qubit_hamilt
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.draws import draw_counts, in_random_order, root_seed, signal_seeds
-from qrc_hw.sampling.estimation import Estimator, estimate_outcomes
+from qrc_hw.sampling.estimation import Estimator, estimate_outcomes, measured_parts
 from qrc_hw.sampling.outcomes import Outcomes
-from qrc_hw.sampling.plan import check_sampling
+from qrc_hw.sampling.plan import check_sampling, require_drawable
 from qrc_hw.sampling.samples import Samples, bit_array
 from qrc_hw.sampling.score_estimates import require_score_memory
 from qrc_hw.sampling.trace import Trace
 from qrc_hw.settings import NOT_STORED
+from qrc_hw.solvers.durations import evolution_seconds
 from qrc_hw.solvers.table import choose_solver
 
-_FASTEST = 1e5  # in units of J; an explicit solver needs a step for every turn
+_LONGEST_PHASE = 2.5e4  # of the input in one hold; an explicit solver needs a step for every turn
 
 
 @dataclass(frozen=True)
-class DynamicsEngine(SamplingEngine):
+class DynamicsEngine(KnowsUnset, SamplingEngine):
     """Solves with qiskit-dynamics, in one worker process for a whole run.
 
     Args:
         line: the generator and line that shape the input; ideal by default.
-        shots: per reading; None for no sampling.
-        seed: None for fresh randomness on every run.
+        shots: per reading; by default None, for no sampling.
+        seed: by default None, for fresh randomness on every run.
         python: an interpreter that has qiskit-dynamics. By default uv sets one up on first use.
 
     Raises:
         QrcError: if the worker cannot be installed, or dies.
     """
 
-    line: ControlLine = field(default_factory=ControlLine)
-    shots: int | None = None
-    seed: int | None = None
-    python: str | Path | None = field(default=None, metadata=NOT_STORED)
+    line: ControlLine = UNSET
+    shots: int | None = UNSET
+    seed: int | None = UNSET
+    python: str | Path | None = field(default=UNSET, metadata=NOT_STORED)
 
     name = "dynamics"
+    defaults: ClassVar[dict[str, Any]] = {
+        "line": ControlLine(),
+        "shots": None,
+        "seed": None,
+        "python": None,
+    }
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_sampling(None, self.shots, self.seed)
         if not isinstance(self.line, ControlLine):
             raise InputError(f"line must be a ControlLine, got {self.line!r}")
@@ -68,7 +77,12 @@ class DynamicsEngine(SamplingEngine):
             estimator = Estimator(reservoir, "none", True, feed.basis)
             yield Samples(bits, feed.read_at, [None], tiles, 1, estimator)
 
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        n_bases = len(measured_parts(reservoir, observables))
+        return n_bases * evolution_seconds(choose_solver(self.name, reservoir), reservoir, feed)
+
     def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        require_drawable(self.shots)
         _check_size(reservoir, feed)
         require_score_memory(2**reservoir.n_sites, part)
 
@@ -79,9 +93,8 @@ class DynamicsEngine(SamplingEngine):
             return estimate_outcomes(outcomes, parts[basis])
 
         for feed, rows in self._solved(reservoir, feeds, estimated):
-            values, stderr = np.stack(rows, axis=1)
             times = reservoir.reading_times(feed.read_at)
-            yield Trace(values, stderr, times, parts[feed.basis].names)
+            yield Trace.of(np.stack(rows, axis=1), times, parts[feed.basis].names)
 
     def _solved(
         self,
@@ -90,6 +103,7 @@ class DynamicsEngine(SamplingEngine):
         finish: Callable[[Outcomes, str, np.ndarray], np.ndarray],
     ) -> Iterator[tuple[Feed, list[np.ndarray]]]:
         """Each feed, with `finish(outcomes, basis, seed)` for each of its signals."""
+        require_drawable(self.shots)
         root, ask = root_seed(self.seed), None
         with ExitStack() as stack:
             for feed, position in with_positions(feeds, len):
@@ -124,7 +138,7 @@ def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
         matrix = operator.to_matrix(sparse=True).tocoo()
         matrix.eliminate_zeros()
         arrays |= {f"values{index}": matrix.data, f"indices{index}": np.array(matrix.coords)}
-    return arrays | {"state": state_vector(reservoir)}
+    return arrays | {"state": state_vector(reservoir), "hold": reservoir.hold}
 
 
 def _check_size(reservoir: Reservoir, feed: Feed) -> None:
@@ -137,5 +151,5 @@ def _check_size(reservoir: Reservoir, feed: Feed) -> None:
         "sites",
         "Use fewer nodes or fewer readings.",
     )
-    if abs(reservoir.kappa) * np.abs(feed.signals).max() > _FASTEST:
+    if abs(reservoir.kappa) * reservoir.hold * np.abs(feed.signals).max() > _LONGEST_PHASE:
         raise InputError("the input is too large to integrate; scale signals to about [−1, 1]")

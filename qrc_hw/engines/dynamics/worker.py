@@ -53,10 +53,12 @@ def build_solver(model: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
         coo_matrix((model[f"values{i}"], tuple(model[f"indices{i}"])), (size, size)).tocsr()
         for i in range(int(model["n_operators"]))
     )
-    jumps, state = others[n_drives:], model["state"].astype(complex)
+    # The library drops entries below 1e-10, whatever their unit, so time is counted in holds.
+    hold, state = float(model["hold"]), model["state"].astype(complex)
+    jumps = [hold**0.5 * jump for jump in others[n_drives:]]
     solver = Solver(
-        static_hamiltonian=static,
-        hamiltonian_operators=others[:n_drives],
+        static_hamiltonian=hold * static,
+        hamiltonian_operators=[hold * drive for drive in others[:n_drives]],
         static_dissipators=jumps or None,
         array_library="scipy_sparse",
         vectorized=bool(jumps) or None,
@@ -65,18 +67,21 @@ def build_solver(model: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
     return solver, np.outer(state, state.conj()).ravel("F") if jumps else state
 
 
-def solve(solver: Any, state: np.ndarray, size: int, pulse: dict[str, np.ndarray]) -> np.ndarray:
+def solve(
+    solver: Any, state: np.ndarray, model: dict[str, np.ndarray], pulse: dict[str, np.ndarray]
+) -> np.ndarray:
     """One solve for each level of the pulse, so that no step can straddle or skip one."""
     from qiskit_dynamics import Signal
 
-    times, edges, rate = pulse["times"], pulse["edges"], float(pulse["rate"])
+    size, hold = int(model["size"]), float(model["hold"])
+    times, edges, rate = pulse["times"] / hold, pulse["edges"] / hold, float(pulse["rate"]) * hold
     rows: list[np.ndarray] = []
     for begin, end, levels, starts in zip(
         edges, edges[1:].clip(max=times[-1]), pulse["levels"], pulse["starts"], strict=False
     ):
         if len(rows) == len(times):
             break
-        due = times[len(rows) : np.searchsorted(times, end + 1e-12, "right")].clip(max=end)
+        due = times[len(rows) : np.searchsorted(times, end * (1 + 1e-12), "right")].clip(max=end)
         stops = np.union1d(due, [end])
         signals = [
             Signal(_relaxing(level, start, rate, begin) if rate else level)
@@ -113,7 +118,7 @@ def main() -> None:
     solver, state = build_solver(model)
     while True:
         pulse = receive(sys.stdin.buffer)
-        send(answers, {"probabilities": solve(solver, state, int(model["size"]), pulse)})
+        send(answers, {"probabilities": solve(solver, state, model, pulse)})
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from qiskit.providers import BackendV2
 
@@ -18,6 +18,7 @@ from qrc_hw.engines.ibm.results import CollectedRun
 from qrc_hw.engines.ibm.run import Run
 from qrc_hw.engines.ibm.service import Service, check_backend
 from qrc_hw.engines.ibm.settings import IBMOptions, RunSettings
+from qrc_hw.engines.unset import UNSET, KnowsUnset
 from qrc_hw.errors import check_choice, check_non_negative
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
@@ -32,10 +33,11 @@ MODES = ("job", "batch")
 
 
 @dataclass(frozen=True)
-class IBMEngine(IBMOptions, SamplingEngine):
+class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
     """Runs on an IBM device and waits for the result. Interrupt it at will, and run it again.
 
-    Readings that the run folder holds already, or has submitted, are never paid for again.
+    Readings that the run folder holds already, or has submitted, are never paid for again. In
+    `qrc.run` and `Model.predict`, what you leave out is the experiment's or the model's.
 
     Args:
         backend: one of IBM's, or its name in the account saved for Qiskit. One of IBM's fake
@@ -43,8 +45,9 @@ class IBMEngine(IBMOptions, SamplingEngine):
         run_dir: the run folder. It serves one backend, reservoir and choice of circuits.
         max_qpu_seconds: the most that IBM may bill for the whole folder, failed and cancelled
             jobs included. Nothing is submitted until it is given.
-        circuits: `Compressed()` or `Trotter()`. Pauli terms and resets default to the latter.
-        shots, seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
+        circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
+        shots: for each reading; by default 256.
+        seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
             circuits run on the same tiles as in that engine's rehearsal.
         mode: "job" or "batch".
         twirling: Pauli twirling of gates and readout.
@@ -60,20 +63,32 @@ class IBMEngine(IBMOptions, SamplingEngine):
     run_dir: str | Path
     _: KW_ONLY
     max_qpu_seconds: float = 0.0
-    circuits: Compiler | None = None
-    shots: int = DEVICE_SHOTS
-    seed: int | None = None
-    mitigation: str = DEFAULT_MITIGATION
-    tiles: TileChoice = None
+    circuits: Compiler | None = UNSET
+    shots: int = UNSET
+    seed: int | None = UNSET
+    mitigation: str = UNSET
+    tiles: TileChoice = UNSET
+    twirling: bool = UNSET
+    dynamical_decoupling: bool = UNSET
+    fractional_gates: bool = UNSET
     mode: str = MODES[0]
     retry_failed: bool = False
 
     name = "ibm"
-    costs_qpu_time = True
+    runs_elsewhere = True
+    keeps_readings = True
+    defaults: ClassVar[dict[str, Any]] = IBMOptions().options | {
+        "circuits": None,
+        "shots": DEVICE_SHOTS,
+        "seed": None,
+        "mitigation": DEFAULT_MITIGATION,
+        "tiles": None,
+    }
 
     def __post_init__(self) -> None:
         check_backend(self.backend)
-        super().__post_init__()
+        KnowsUnset.__post_init__(self)
+        IBMOptions.__post_init__(self)
         check_sampling(self.circuits, self.shots, self.seed)
         check_mitigation(self.mitigation)
         check_non_negative("max_qpu_seconds", self.max_qpu_seconds)
@@ -83,6 +98,9 @@ class IBMEngine(IBMOptions, SamplingEngine):
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler:
+        return self.circuits or device_circuits(reservoir)
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         settings, folder, listed = self._settings(reservoir), RunFolder(self.run_dir), list(feeds)
@@ -102,8 +120,9 @@ class IBMEngine(IBMOptions, SamplingEngine):
 
     def _settings(self, reservoir: Reservoir) -> RunSettings:
         name = self.backend if isinstance(self.backend, str) else self.backend.name
-        circuits = self.circuits or device_circuits(reservoir)
-        return RunSettings(name, reservoir, circuits, self.shots, **self.options)
+        return RunSettings(
+            name, reservoir, self.circuits_for(reservoir), self.shots, **self.options
+        )
 
     def _submit(self, run: Run, feeds: list[Feed]) -> None:
         retry = ["all"] if self.retry_failed else []

@@ -17,7 +17,8 @@ def with_score_bars(
     figure, (axes,) = panels(1, n_panels, (5.6, 1.4 + 0.3 * len(methods)))
     figure.suptitle(literal(result.problem.data.source), fontsize="medium", wrap=True)
     scores = factor * np.array([scored.score for scored in methods.values()])
-    reach = np.abs(factor * np.transpose([result.interval(s) for s in methods.values()]) - scores)
+    ends = [result.interval(scored) or (scored.score,) * 2 for scored in methods.values()]
+    reach = np.abs(factor * np.transpose(ends) - scores)
     colours = [*COLOURS[: len(methods) - len(result.baselines)], *[GREY] * len(result.baselines)]
     bars = axes[0].barh(list(methods), scores, xerr=reach, color=colours, capsize=2)
     axes[0].bar_label(bars, fmt=f"%{style}", padding=3, fontsize="small")

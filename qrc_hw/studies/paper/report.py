@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from qrc_hw import progress
+from qrc_hw import progress, whole_folders
 from qrc_hw.errors import check_choice
 from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
 from qrc_hw.experiments.results import picture
-from qrc_hw.overwriting import check_replaceable, unused_path
+from qrc_hw.overwriting import check_replaceable, unused_names
 from qrc_hw.storage import write_atomically
 from qrc_hw.studies.paper import (
     accuracy_parts,
@@ -32,6 +32,7 @@ PARTS = (
     | choice_parts.PARTS
     | family_parts.PARTS
 )
+_SHORTER = "To shorten it, name some parts, or take fewer --seeds and --dense-seeds."
 _SECONDS_PER_PART = 15
 _SECONDS_PER_TRIAL = 0.5  # to make its signals and to score its features
 
@@ -52,33 +53,44 @@ def reproduce(
         InputError: unless `force` is set, if a file would be replaced that is not this very run's
             own, such as a report of other sizes, or one that has been edited.
     """
+    folder = Path(folder)
+    table, files = reproduced_files(folder, parts, sizes, announce, force)
+    with whole_folders.locked(folder):
+        whole_folders.replace_together(folder, files)
+    announce(f"wrote {folder / list(files)[-1]}")
+    return table
+
+
+def reproduced_files(
+    folder: Path, parts: Sequence[str], sizes: Sizes, announce: Callable[[str], None], force: bool
+) -> tuple[pd.DataFrame, dict[str, bytes]]:
+    """The rows of `reproduce`, and its files by their names, which may be written to the folder."""
     for name in parts:
         check_choice("the part", name, PARTS)
-    folder, chosen = Path(folder), {name: PARTS[name] for name in parts or PARTS}
-    stem, files = report_stem(parts), _ReportFiles(folder, sizes, force)
+    chosen = {name: PARTS[name] for name in parts or PARTS}
+    stem, own = report_stem(parts), _OwnFiles(folder, sizes, force)
     for file in [f"{stem}.md", f"{stem}.csv", *(f"{name}.png" for name in chosen)]:
-        check_replaceable(folder / file, (), files.may_replace(file))
+        check_replaceable(folder / file, (), own.may_replace(file))
     lab = Lab(folder / "trials")
     lab.folder.mkdir(parents=True, exist_ok=True)
     trials = lab.missing(ensemble for part in chosen.values() for ensemble in part.ensembles(sizes))
     seconds = sum(trial.estimated_seconds() + _SECONDS_PER_TRIAL for trial in trials)
-    minutes = (seconds + _SECONDS_PER_PART * len(chosen)) / 60
-    estimate = f"{minutes / 60:.1f} hours" if minutes > 120 else f"{max(1, round(minutes))} min"
+    estimate = progress.in_words(seconds + _SECONDS_PER_PART * len(chosen))
     announce(f"{len(trials)} trial(s) to run: about {estimate}. Interrupt at will; it resumes.")
-    lab.run(trials)
 
-    rows = []
-    with progress.task("parts", len(chosen)) as advance:
-        for name, part in chosen.items():
-            findings, figure = part.report(lab, sizes)
-            files.write(f"{name}.png", picture(figure, "png"))
-            rows += [{"part": name, **asdict(finding)} for finding in findings]
-            advance(1)
+    rows, files = [], {}
+    with progress.job(lambda: 0.0, _SHORTER):  # it has given its own estimate
+        lab.run(trials)
+        with progress.task("parts", len(chosen)) as advance:
+            for name, part in chosen.items():
+                findings, figure = part.report(lab, sizes)
+                files[f"{name}.png"] = picture(figure, "png")
+                rows += [{"part": name, **asdict(finding)} for finding in findings]
+                advance(1)
     table = pd.DataFrame(rows)
-    files.write(f"{stem}.csv", table.to_csv(index=False).encode())
-    written = files.write(f"{stem}.md", _page(table).encode())
-    announce(f"wrote {written}")
-    return table
+    files[f"{stem}.csv"] = table.to_csv(index=False).encode()
+    files[f"{stem}.md"] = _page(table).encode()
+    return table, own.claimed(files)
 
 
 def _page(table: pd.DataFrame) -> str:
@@ -105,7 +117,7 @@ def report_stem(parts: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class _ReportFiles:
+class _OwnFiles:
     """Each file leaves a hash of its bytes and sizes, by which a resumed run knows its own."""
 
     folder: Path
@@ -116,11 +128,13 @@ class _ReportFiles:
         path = self.folder / name
         return self.force or (path.is_file() and self._mark(path.read_bytes()).exists())
 
-    def write(self, name: str, data: bytes) -> Path:
-        path = self.folder / name if self.may_replace(name) else unused_path(self.folder / name)
-        write_atomically(self._mark(data), b"")
-        write_atomically(path, data)
-        return path
+    def claimed(self, files: dict[str, bytes]) -> dict[str, bytes]:
+        """The files, marked as its own. If another's has appeared, they all get a number."""
+        for data in files.values():
+            write_atomically(self._mark(data), b"")
+        if all(self.may_replace(name) or not (self.folder / name).exists() for name in files):
+            return files
+        return {free: files[name] for name, free in unused_names(self.folder, files).items()}
 
     def _mark(self, data: bytes) -> Path:
         digest = hashlib.sha256(repr(self.sizes).encode() + data)

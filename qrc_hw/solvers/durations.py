@@ -1,0 +1,65 @@
+"""Roughly how long a solver takes, from its size alone, so that a long job can say so at once.
+
+Timing a part of the job would not do: on a large model the smallest part takes minutes. Each
+solver's `pace` is from a recent processor; `benchmarks/durations.py` sets these figures beside the
+clock's.
+"""
+
+import math
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.parallel import worker_count
+from qrc_hw.solvers.table import Solver
+
+# In seconds.
+_AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
+_DYNAMICS_PER_VALUE = 3e-3  # to start the solver on an input value
+_PER_OUTCOME = 4e-8  # to list an outcome of a reading, and to draw its count
+_PER_SHOT_AND_RESET = 1e-7  # with two sites of memory, whose step is a matrix
+_PER_SHOT_AND_GATE, _PER_AMPLITUDE = 1.5e-7, 4e-10  # where each shot needs a state vector
+
+
+def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float:
+    """For one signal like this feed's, on a solver of the continuous model."""
+    n_sites, n_steps = reservoir.n_sites, int(feed.read_at[-1]) // reservoir.n_nodes + 1
+    couplings = list(reservoir.bonds.values())
+    if reservoir.paulis:
+        couplings = [float(weight) for _, weight in reservoir.paulis.h0]
+    energy = sum(map(abs, [*couplings, *reservoir.potential, reservoir.kappa])) / n_sites
+    n_terms = 10 + 2 * reservoir.hold * energy * math.sqrt(n_sites)  # of one step's series
+    per_term = 2**n_sites if reservoir.scramble else n_sites + len(couplings)
+    seconds = n_steps * n_terms * per_term * _pass_seconds(solver, reservoir)
+    if solver.engine == "dynamics":  # it has one process
+        return seconds + n_steps * _DYNAMICS_PER_VALUE
+    return seconds / worker_count()
+
+
+def circuit_seconds(
+    solver: Solver, reservoir: Reservoir, circuits: Compiler, feed: Feed, shots: int | None
+) -> float:
+    """For one signal like this feed's, on a solver of circuits."""
+    program = circuits.program(reservoir, feed.n_channels)
+    n_blocks = circuits.n_blocks(reservoir, feed.read_at[-1])
+    n_gates = program.two_qubit_gates(n_blocks) + reservoir.n_sites * n_blocks / 2
+    per_gate = _pass_seconds(solver, reservoir) + (_AER_PER_GATE if solver.engine == "aer" else 0)
+    if solver.direct:  # each shot starts again, for each reading
+        restarts = (feed.read_at + 1).sum() / (feed.read_at[-1] + 1) if circuits.one_pass else 1
+        seconds = circuits.n_passes(feed) * restarts * (shots or 1) * n_gates * per_gate
+    else:
+        listing = len(feed.read_at) * 2**reservoir.n_read * _PER_OUTCOME
+        evolving = circuits.n_passes(feed) * n_gates * per_gate
+        seconds = circuits.n_realisations(reservoir) * (evolving + listing)
+    if reservoir.reset_sites and shots:
+        by_vector = n_gates * (_PER_SHOT_AND_GATE + 2**reservoir.n_sites * _PER_AMPLITUDE)
+        n_remembered = reservoir.n_sites - reservoir.n_read
+        by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)
+        seconds += shots * (10 * by_vector if solver.engine == "aer" else min(by_vector, by_matrix))
+    return float(seconds / worker_count())
+
+
+def _pass_seconds(solver: Solver, reservoir: Reservoir) -> float:
+    """For one gate, or one term of the Hamiltonian, to act on the state."""
+    size = solver.size(reservoir.n_sites, reservoir.n_particles)
+    return solver.pace * (size / reservoir.n_sites if solver.is_gaussian else size)
