@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from qrc_hw import progress
 from qrc_hw.datasets.series import Series, as_series
 from qrc_hw.engines.base import Engine, SamplingEngine
 from qrc_hw.engines.emulator import EmulatorEngine
@@ -23,6 +24,7 @@ from qrc_hw.experiments.forecast_features import Restarted, Streamed, features_f
 from qrc_hw.experiments.forecast_result import ForecastResult
 from qrc_hw.experiments.loaded import SeriesSet
 from qrc_hw.experiments.problem import Cost, Problem
+from qrc_hw.experiments.shortening import what_shortens
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR
 from qrc_hw.learning.echo_state import MOST_UNITS, echo_states
 from qrc_hw.learning.gaps import whole_window_starts
@@ -109,13 +111,7 @@ class ForecastProblem(Problem[ForecastResult]):
         return sum(len(feed) * engine.seconds(reservoir, feed, observables) for feed in feeds)
 
     def run_seconds(self, engine: Engine | None = None) -> float:
-        seconds, n_candidates = (
-            super().run_seconds(engine),
-            len(self.task.gains) * len(self.task.holds),
-        )
-        if n_candidates > 1:
-            seconds += n_candidates * self.task.train_fraction * self.seconds(self._judge())
-        return seconds
+        return super().run_seconds(engine) + self._seconds_to_choose()
 
     def settled(self) -> Experiment:
         gain, reservoir = self._chosen
@@ -180,12 +176,19 @@ class ForecastProblem(Problem[ForecastResult]):
             return candidates[0]
         engine = self._judge()
         try:
-            return min(candidates, key=lambda each: self.validate(engine, *each).nmse)
+            with progress.job(self._seconds_to_choose, what_shortens(self.experiment)):
+                return min(candidates, key=lambda each: self.validate(engine, *each).nmse)
         except InputError as error:
             raise InputError(
                 f"{str(error).rstrip('.')}. That was in choosing among task.gains and task.holds; "
                 "give one of each to do without"
             ) from None
+
+    def _seconds_to_choose(self) -> float:
+        n_candidates = len(self.task.gains) * len(self.task.holds)
+        if n_candidates == 1:
+            return 0.0
+        return n_candidates * self.task.train_fraction * self.seconds(self._judge())
 
     def _features(
         self, engine: Engine, gain: float, reservoir: Reservoir, steps: np.ndarray

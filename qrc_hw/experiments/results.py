@@ -15,6 +15,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.toml_files import ExperimentFile, Table, read_toml, toml_text
 from qrc_hw.formats import StoredRecord
+from qrc_hw.learning.saved_model import model_file
 from qrc_hw.overwriting import check_replaceable, is_input, unused_names
 from qrc_hw.settings import paths_in, to_plain
 from qrc_hw.storage import digest, naming, package_versions
@@ -58,6 +59,7 @@ class ResultFolder:
         self._keep: Collection[str] = ()
         self._added: dict[str, bytes] = {}
         self._shared: set[str] = set()
+        self._written_ahead: list[str] = []  # an experiment file, before its results
 
     def __bool__(self) -> bool:
         return self.path is not None
@@ -128,10 +130,12 @@ class ResultFolder:
             try:
                 self._check_replaceable()
             except InputError:
-                files, removed = self._beside_others(settings, digests), list[str]()
+                files, removed = self._beside_others(settings, digests), self._written_ahead
             else:
                 files, removed = self._in_place_of_others(settings, digests)
             whole_folders.replace_together(self.path, files, removed)
+        if not self._added:
+            self._written_ahead = list(files)
         for verb, names in (("removed", removed), ("wrote", files)):
             for name in names:
                 self._announce(f"{verb} {self.path / name}")
@@ -202,11 +206,14 @@ class ResultFolder:
         return {free[name]: data for name, data in files.items()}
 
     def _outdated(self) -> dict[str, ExperimentFile]:
-        """The experiment files of the results that lose a file to ours."""
+        """The experiment files of the results that lose a file, or their model, to ours."""
         assert self.path is not None
         replaced = {n for n in self._reserved if n not in self._keep and (self.path / n).exists()}
-        files = self._experiment_files().items()
-        return {name: file for name, file in files if replaced & {name, *file.results}}
+        return {
+            name: file
+            for name, file in self._experiment_files().items()
+            if replaced & {name, *file.results, _model_beside(file, self.path)}
+        }
 
     def _experiment_files(self) -> dict[str, ExperimentFile]:
         """Those here that have the names that a result gives them."""
@@ -216,6 +223,14 @@ class ResultFolder:
                 with suppress(InputError):
                     found[path.name] = read_toml(path)
         return found
+
+
+def _model_beside(file: ExperimentFile, folder: Path) -> str | None:
+    """The name of the model that a result has predicted with, if both are in this folder."""
+    if file.record is None or "model" not in file.record.digests:
+        return None
+    model = model_file(folder / file.settings["task"]["model"])
+    return model.name if model.parent.resolve() == folder.resolve() else None
 
 
 def recorded_text(settings: Table, digests: dict[str, str], results: list[str]) -> str:

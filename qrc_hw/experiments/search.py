@@ -20,6 +20,7 @@ from qrc_hw.engines.rough import RoughEngine
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.experiments.budget import Budget
 from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.saved_scores import SavedScores, Scores
 from qrc_hw.experiments.shortening import what_shortens
 from qrc_hw.learning.intervals import share_interval
@@ -92,6 +93,7 @@ class Search(ABC):
     """One search. A subclass checks its arguments at once, and sets these attributes.
 
     Attributes:
+        problem: the starting experiment, with its data.
         untuned: the starting settings, within the budget.
         n_validated: how many signals or steps are validated on.
         n_tests: how many independent tests those are worth.
@@ -99,6 +101,7 @@ class Search(ABC):
 
     score: ClassVar[str]
     budget: Budget
+    problem: Problem[Any]
     untuned: Experiment
     n_validated: int
     n_tests: float
@@ -135,6 +138,7 @@ class Search(ABC):
         check_integer("the number of trials", n_trials, 1, 100_000)
         advice = what_shortens(self._start, "fewer --trials")
         with progress.job(lambda: self._seconds(n_trials), advice):
+            self.problem.require_response(self.untuned.engine())
             return self._run(n_trials, announce)
 
     def _seconds(self, n_trials: int) -> float:

@@ -27,6 +27,7 @@ class StreamSearch(Search):
 
     score = "nmse"
     budget: StretchBudget
+    problem: ForecastProblem
 
     def __init__(
         self,
@@ -38,12 +39,11 @@ class StreamSearch(Search):
         require_rehearsal(experiment)
         experiment = experiment.with_data()
         start = replace(experiment, device=experiment.rehearsed_device)
-        self._problem = ForecastProblem(start)
+        self.problem = ForecastProblem(start)
         super().__init__(experiment, folder)
-        self.budget = StretchBudget.of(self._problem, max_qpu_seconds)
-        self._problem.check(start.engine())
-        self._problem.require_response(start.engine())
-        self.n_tests = self.n_validated = int(self._problem.train.sum())
+        self.budget = StretchBudget.of(self.problem, max_qpu_seconds)
+        self.problem.check(start.engine())
+        self.n_tests = self.n_validated = int(self.problem.train.sum())
 
         self._reservoirs = ReservoirSpace(start, fixed, 1)
         if self._reservoirs.is_free("shots"):
@@ -73,15 +73,15 @@ class StreamSearch(Search):
         return experiment if self.budget.needed(experiment) <= self.budget.seconds else None
 
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
-        readout = self._problem.validate(engine, 1.0, experiment.reservoir)
+        readout = self.problem.validate(engine, 1.0, experiment.reservoir)
         return {"nmse": readout.nmse, "loss": readout.nmse, "n_features": readout.n_features}
 
     def seconds(self, engine: Engine) -> float:
-        return self._problem.task.train_fraction * self._problem.seconds(engine)
+        return self.problem.task.train_fraction * self.problem.seconds(engine)
 
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
         return replace(self.budget, seconds=self.budget.seconds * share).with_most_shots(best)
 
     def baselines(self, best: Experiment) -> dict[str, float]:
-        found = self._problem.baselines(int(self._rows[-1]["n_features"]))
+        found = self.problem.baselines(int(self._rows[-1]["n_features"]))
         return {name: predicted.readout.nmse for name, predicted in found.items()}

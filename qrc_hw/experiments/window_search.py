@@ -47,7 +47,7 @@ class WindowSearch(Search):
         experiment = experiment.with_data()
         if not experiment.load_signals().splits:
             experiment = replace(experiment, task=Classify(n_splits=1))
-        problem = ClassificationProblem(experiment)
+        self.problem = problem = ClassificationProblem(experiment)
         super().__init__(experiment, folder)
         ((train, _),) = problem.data.splits
         chosen = train[at_most(_MOST_SIGNALS, problem.labels[train], experiment.seed)]
@@ -61,7 +61,6 @@ class WindowSearch(Search):
         engine = start.engine()
         assert isinstance(engine, EmulatorEngine)
         problem.check(engine)
-        problem.require_response(engine)
         self.budget = budget = WindowBudget.of(problem, max_qpu_seconds)
         shortest = shortest_run(problem.data.signals)
         self._space = WindowSpace(start, fixed, budget, self._signals, shortest)

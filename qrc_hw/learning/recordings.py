@@ -80,7 +80,8 @@ class Recording:
                 f"the time step of {whose} is {step}, and that of the training signals "
                 f"{self.time_step}, so the same window would cover another time. Resample to the "
                 "training signals' step, or train again. If only the unit of the times differs, "
-                "go by the order of the samples with --time-column none"
+                "go by the order of the samples with --time-column none, and with --layout long "
+                "if each row is one sample"
             )
 
 

@@ -16,6 +16,7 @@ from qrc_hw.solvers.table import Solver
 # In seconds.
 _AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
 _DYNAMICS_PER_VALUE = 3e-3  # to start the solver on an input value
+_PER_READING = 2e-5  # to seed it, and to estimate from its shots
 _PER_OUTCOME = 4e-8  # to list an outcome of a reading, and to draw its count
 _PER_SHOT_AND_RESET = 1e-7  # with two sites of memory, whose step is a matrix
 _PER_SHOT_AND_GATE, _PER_AMPLITUDE = 1.5e-7, 4e-10  # where each shot needs a state vector
@@ -56,7 +57,7 @@ def circuit_seconds(
         n_remembered = reservoir.n_sites - reservoir.n_read
         by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)
         seconds += shots * (10 * by_vector if solver.engine == "aer" else min(by_vector, by_matrix))
-    return float(seconds / worker_count())
+    return float(seconds + len(feed.read_at) * _PER_READING) / worker_count()
 
 
 def _pass_seconds(solver: Solver, reservoir: Reservoir) -> float:

@@ -118,3 +118,13 @@ def test_estimates_from_anyones_bits():
     assert qrc.estimate(bits, readout=readout).values[0] == pytest.approx((0.7 - 0.1) / 0.8)
     z = SparsePauliOp("ZIIIIIIIZ")
     assert qrc.estimate(bits, [z]).values[0] == pytest.approx(bits.expectation_values(z))
+
+
+def test_a_label_is_an_observable():
+    run = (qrc.Reservoir.aah(3, dissipation=None), [[0.3]], [-1])
+    occupations = qrc.ExactEngine().run(*run, "occupations").values
+    trace = qrc.ExactEngine().run(*run, ["IIZ", "ZII"])
+    np.testing.assert_allclose(trace.values, 1 - 2 * occupations[..., [0, 2]])
+    assert trace.names == ("Z1", "Z3")
+    changed = qrc.Experiment().changed({"observables": ["IIIIIIIZ"]})
+    assert changed.observables == ({"IIIIIIIZ": 1.0},)

@@ -1,6 +1,5 @@
 """A user's own models and observables, with shots and noise."""
 
-
 import numpy as np
 import pytest
 from qiskit.primitives import StatevectorSampler

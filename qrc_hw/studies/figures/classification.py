@@ -11,17 +11,17 @@ from qrc_hw.studies.figures.supervised import with_score_bars
 
 def draw_classification(result: Classification) -> Figure:
     """Accuracies, and each engine's features against those without noise."""
-    has_reference = len(result.runs | result.controls) > 1
-    figure, axes = with_score_bars(result, 2 if has_reference else 1, 100, ".1f")
+    others = list(result.runs | result.controls)[1:]
+    reference = next((name for name in ("noiseless", "exact") if name in others), None)
+    figure, axes = with_score_bars(result, 2 if reference else 1, 100, ".1f")
     axes[0].set(xlim=(0, 112), xticks=range(0, 101, 20))
     axes[0].set(xlabel="test accuracy (%), with 95% intervals")
-    if has_reference:
-        _draw_feature_errors(axes[1], result)
+    if reference:
+        _draw_feature_errors(axes[1], result, reference)
     return figure
 
 
-def _draw_feature_errors(panel: Any, result: Classification) -> None:
-    name = "noiseless" if result.controls else "exact"
+def _draw_feature_errors(panel: Any, result: Classification, name: str) -> None:
     reference = (result.runs | result.controls)[name]
     every = -(-reference.features.size // 20_000)
     ideal = reference.features.ravel()[::every]
