@@ -19,7 +19,7 @@ from qrc_hw.cli.output import print_table
 from qrc_hw.learning import intervals
 from qrc_hw.learning.signed_ridge import signed_ridge
 from qrc_hw.learning.splits import random_splits
-from qrc_hw.learning.statistics import bootstrap_interval, rms, t_interval
+from qrc_hw.learning.statistics import rms, t_interval
 from qrc_hw.parallel import one_blas_thread
 
 TARGET = 0.92
@@ -132,10 +132,7 @@ def swept_accuracy(rng, n_seeds, truth):
 
 def reproduced(rng, n_seeds):
     scores = rng.beta(85, 15, n_seeds)  # as much scatter as the paper's accuracies have
-    found = {"reproduce, ±": holds(t_interval(scores), 0.85)}
-    if n_seeds >= intervals.FEWEST_TO_BOOTSTRAP:
-        found["reproduce, bootstrap"] = holds(bootstrap_interval(scores), 0.85)
-    return found
+    return {"reproduce, ±": holds(t_interval(scores), 0.85)}
 
 
 def score_cases() -> Iterator[tuple[str, Trial, int]]:

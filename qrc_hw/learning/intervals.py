@@ -15,7 +15,6 @@ from qrc_hw.learning.splits import Split
 from qrc_hw.learning.statistics import t_reach
 
 Interval = tuple[float, float]
-FEWEST_TO_BOOTSTRAP = 16  # with fewer values, a percentile interval is too narrow
 _TAIL = 0.025  # the chance that is left on each side
 _DRAWS, _DRAWS_AT_ONCE = 1000, 100
 _FEWEST_TO_SHOW_A_TAIL = 20

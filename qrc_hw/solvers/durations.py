@@ -13,6 +13,9 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import worker_count
 from qrc_hw.solvers.table import Solver
 
+# The exact engine takes signals one at a time for a large state, which is so many times slower.
+_LARGE_STATE_BYTES, _WITHOUT_LANES = 5 * 10**7, 5
+
 # In seconds.
 _AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
 _DYNAMICS_PER_VALUE = 3e-3  # to start the solver on an input value
@@ -31,9 +34,11 @@ def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float
     energy = sum(map(abs, [*couplings, *reservoir.potential, reservoir.kappa])) / n_sites
     n_terms = 10 + 2 * reservoir.hold * energy * math.sqrt(n_sites)  # of one step's series
     per_term = 2**n_sites if reservoir.scramble else n_sites + len(couplings)
-    seconds = n_steps * n_terms * per_term * _pass_seconds(solver, reservoir)
+    seconds = n_steps * n_terms * per_term * solver.pace(reservoir.n_sites, reservoir.n_particles)
     if solver.engine == "dynamics":  # it has one process
         return seconds + n_steps * _DYNAMICS_PER_VALUE
+    if solver.size(n_sites, reservoir.n_particles) > _LARGE_STATE_BYTES and not reservoir.scramble:
+        seconds *= _WITHOUT_LANES
     return seconds / worker_count()
 
 
@@ -44,7 +49,9 @@ def circuit_seconds(
     program = circuits.program(reservoir, feed.n_channels)
     n_blocks = circuits.n_blocks(reservoir, feed.read_at[-1])
     n_gates = program.two_qubit_gates(n_blocks) + reservoir.n_sites * n_blocks / 2
-    per_gate = _pass_seconds(solver, reservoir) + (_AER_PER_GATE if solver.engine == "aer" else 0)
+    per_gate = solver.pace(reservoir.n_sites, reservoir.n_particles) + (
+        _AER_PER_GATE if solver.engine == "aer" else 0
+    )
     if solver.direct:  # each shot starts again, for each reading
         restarts = (feed.read_at + 1).sum() / (feed.read_at[-1] + 1) if circuits.one_pass else 1
         seconds = circuits.n_passes(feed) * restarts * (shots or 1) * n_gates * per_gate
@@ -58,9 +65,3 @@ def circuit_seconds(
         by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)
         seconds += shots * (10 * by_vector if solver.engine == "aer" else min(by_vector, by_matrix))
     return float(seconds + len(feed.read_at) * _PER_READING) / worker_count()
-
-
-def _pass_seconds(solver: Solver, reservoir: Reservoir) -> float:
-    """For one gate, or one term of the Hamiltonian, to act on the state."""
-    size = solver.size(reservoir.n_sites, reservoir.n_particles)
-    return solver.pace * (size / reservoir.n_sites if solver.is_gaussian else size)

@@ -45,9 +45,8 @@ class Solver:
         direct: what the emulator uses in place of `run`, if this solver lists no outcomes.
         is_worthwhile: for such a solver, whether it should be taken before the rows below it, from
             the number of sites and of shots. Mean values count as infinitely many shots.
-        pace: the seconds that one gate, or one term of the Hamiltonian, takes for each byte of the
-            state that it touches.
-        is_gaussian: whether its state has a row for each site, so that a gate touches few of them.
+        pace: the seconds that one gate, or one term of the Hamiltonian, takes on one core, from the
+            same two numbers as `size`.
     """
 
     engine: str
@@ -57,8 +56,7 @@ class Solver:
     run: Callable | None = None
     direct: DirectSolver | None = None
     is_worthwhile: Callable[[int, float], bool] = lambda n_sites, n_shots: True
-    pace: float = field(kw_only=True)
-    is_gaussian: bool = False
+    pace: Callable[[int, int], float] = field(kw_only=True)
 
 
 # Up to so many sites, the emulator can list every outcome in reasonable time.
@@ -95,8 +93,7 @@ SOLVERS = (
         _FREE | {Trait.TWO_SITES},
         lambda n, k: 16 * n * n,
         evolutions.OrbitalMoments,
-        pace=7e-12,
-        is_gaussian=True,
+        pace=lambda n, k: 1e-10 * n,
     ),
     Solver(
         "exact",
@@ -104,7 +101,7 @@ SOLVERS = (
         _FREE | _OUTCOMES,
         lambda n, k: 32 * n * 2**n,
         evolutions.OrbitalOutcomes,
-        pace=1e-14,
+        pace=lambda n, k: 3e-13 * n * 2**n,
     ),
     Solver(
         "exact",
@@ -112,8 +109,7 @@ SOLVERS = (
         _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS},
         lambda n, k: 40 * n * n,
         evolutions.ReducedMatrices,
-        pace=1e-11,
-        is_gaussian=True,
+        pace=lambda n, k: 4e-10 * n,
     ),
     Solver(
         "exact",
@@ -121,7 +117,7 @@ SOLVERS = (
         _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS, Trait.TWO_SITES},
         lambda n, k: 40 * comb(n, 2) ** 2,
         evolutions.ReducedMatrices,
-        pace=7e-13,
+        pace=lambda n, k: 3e-11 * comb(n, 2) ** 2,
     ),
     Solver(
         "exact",
@@ -129,7 +125,7 @@ SOLVERS = (
         _CLOSED,
         lambda n, k: vector_bytes(n, comb(n, k)),
         evolutions.Amplitudes,
-        pace=4e-13,
+        pace=lambda n, k: 2e-10 * comb(n, k),
     ),
     Solver(
         "exact",
@@ -137,7 +133,7 @@ SOLVERS = (
         _FIXED_NUMBER,
         lambda n, k: 40 * comb(n, k) ** 2,
         evolutions.OneBlock,
-        pace=2e-12,
+        pace=lambda n, k: 8e-11 * comb(n, k) ** 2,
     ),
     Solver(
         "exact",
@@ -145,7 +141,7 @@ SOLVERS = (
         _ANY_CLOSED,
         lambda n, k: vector_bytes(n, 2**n),
         evolutions.Amplitudes,
-        pace=3e-13,
+        pace=lambda n, k: 1.5e-10 * 2**n,
     ),
     Solver(
         "exact",
@@ -153,7 +149,7 @@ SOLVERS = (
         _ANY_JUMPS,
         lambda n, k: 40 * comb(2 * n, n),
         evolutions.AllBlocks,
-        pace=6e-12,
+        pace=lambda n, k: 2.4e-10 * comb(2 * n, n),
     ),
     Solver(
         "exact",
@@ -161,7 +157,7 @@ SOLVERS = (
         _ANY_JUMPS | {Trait.NUMBER_CHANGE},
         lambda n, k: 64 * 4**n,
         evolutions.AllBlocks,
-        pace=3e-12,
+        pace=lambda n, k: 2e-10 * 4**n,
     ),
     Solver(
         "exact",
@@ -169,7 +165,7 @@ SOLVERS = (
         _ANY_MODEL,
         lambda n, k: 1500 * 4**n,
         evolutions.ScrambledMatrix,
-        pace=2e-14,
+        pace=lambda n, k: 3e-11 * 4**n,
     ),
     Solver(
         "exact",
@@ -177,8 +173,7 @@ SOLVERS = (
         {Trait.RESETS, Trait.TWO_SITES},
         lambda n, k: 200 * n * n,
         reset_evolutions.Correlations,
-        pace=5e-12,
-        is_gaussian=True,
+        pace=lambda n, k: 1e-9 * n,
     ),
     Solver(
         "exact",
@@ -186,7 +181,7 @@ SOLVERS = (
         _ANY_JUMPS | _RESETS,
         lambda n, k: 80 * comb(2 * n, n),
         reset_evolutions.MemoryMatrix,
-        pace=2e-12,
+        pace=lambda n, k: 2e-10 * comb(2 * n, n),
     ),
     Solver(
         "exact",
@@ -194,7 +189,7 @@ SOLVERS = (
         _ANY_MODEL | _RESETS,
         lambda n, k: 200 * 4**n,
         reset_evolutions.MemoryMatrix,
-        pace=2e-12,
+        pace=lambda n, k: 5e-10 * 4**n,
     ),
     Solver(
         "emulator",
@@ -203,8 +198,7 @@ SOLVERS = (
         lambda n, k: 16 * n * n,
         direct=gate_orbitals.Orbitals(),
         is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED or n_shots == inf,
-        pace=1e-11,
-        is_gaussian=True,
+        pace=lambda n, k: 2e-10 * n,
     ),
     Solver(
         "emulator",
@@ -212,8 +206,7 @@ SOLVERS = (
         _OUTCOMES,
         lambda n, k: 16 * n * n,
         gate_orbitals.orbital_probabilities,
-        pace=1e-11,
-        is_gaussian=True,
+        pace=lambda n, k: 2e-10 * n,
     ),
     Solver(
         "emulator",
@@ -221,7 +214,7 @@ SOLVERS = (
         _HOP_GATES,
         lambda n, k: 32 * 2**n + 16 * n * comb(n, k),
         gate_amplitudes.amplitude_probabilities,
-        pace=1.5e-12,
+        pace=lambda n, k: 5e-11 * 2**n,
     ),
     Solver(
         "emulator",
@@ -230,8 +223,7 @@ SOLVERS = (
         lambda n, k: 64 * n * n,
         direct=Covariance(),
         is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED,
-        pace=3e-12,
-        is_gaussian=True,
+        pace=lambda n, k: 3e-10 * n,
     ),
     Solver(
         "emulator",
@@ -239,7 +231,7 @@ SOLVERS = (
         _HOP_GATES | {Trait.DEPHASING},
         lambda n, k: gate_blocks.state_bytes(comb(n, k) ** 2),
         gate_blocks.block_probabilities,
-        pace=1e-12,
+        pace=lambda n, k: 1.5e-10 * comb(n, k) ** 2,
     ),
     Solver(
         "emulator",
@@ -248,8 +240,7 @@ SOLVERS = (
         lambda n, k: 64 * n * n,
         direct=Covariance(),
         is_worthwhile=_beats_all_blocks,
-        pace=3e-12,
-        is_gaussian=True,
+        pace=lambda n, k: 3e-10 * n,
     ),
     Solver(
         "emulator",
@@ -257,7 +248,7 @@ SOLVERS = (
         _HOP_GATES | _NOISE,
         lambda n, k: gate_blocks.state_bytes(comb(2 * n, n)),
         gate_blocks.block_probabilities,
-        pace=3e-12,
+        pace=lambda n, k: 4e-10 * comb(2 * n, n),
     ),
     Solver(
         "emulator",
@@ -265,7 +256,7 @@ SOLVERS = (
         _ANY_CLOSED,
         lambda n, k: gate_passes.state_bytes(2 * 2**n),
         gate_qubits.vector_probabilities,
-        pace=1.5e-12,
+        pace=lambda n, k: 8e-10 * 2**n,
     ),
     Solver(
         "emulator",
@@ -273,7 +264,7 @@ SOLVERS = (
         _ANY_CLOSED | _NOISE,
         lambda n, k: gate_passes.state_bytes(4**n),
         gate_qubits.matrix_probabilities,
-        pace=2e-12,
+        pace=lambda n, k: 7e-10 * 4**n,
     ),
     Solver(
         "emulator",
@@ -281,7 +272,7 @@ SOLVERS = (
         _HOP_GATES | _NOISE | {Trait.RESETS},
         lambda n, k: 2 * gate_blocks.state_bytes(comb(2 * n, n)),
         gate_resets.block_measurement,
-        pace=3e-12,
+        pace=lambda n, k: 8e-10 * comb(2 * n, n),
     ),
     Solver(
         "emulator",
@@ -289,29 +280,29 @@ SOLVERS = (
         _ANY_CLOSED | _NOISE | {Trait.RESETS},
         lambda n, k: 2 * gate_passes.state_bytes(4**n),
         gate_resets.pauli_measurement,
-        pace=2e-12,
+        pace=lambda n, k: 1.4e-9 * 4**n,
     ),
-    Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n, pace=8e-11),
+    Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n, pace=lambda n, k: 2.5e-9 * 2**n),
     Solver(
         "aer",
         _WHOLE_MATRIX,
         _ANY_CLOSED | _NOISE | {Trait.RESETS},
         lambda n, k: 32 * 4**n,
-        pace=3e-10,
+        pace=lambda n, k: 1e-8 * 4**n,
     ),
     Solver(
         "dynamics",
         "the operators on a state vector",
         _ANY_CLOSED,
         lambda n, k: 200 * n * 2**n,
-        pace=2e-12,
+        pace=lambda n, k: 4e-10 * n * 2**n,
     ),
     Solver(
         "dynamics",
         "the operators on a density matrix",
         _ANY_MODEL,
         lambda n, k: 200 * n * 4**n,
-        pace=4e-12,
+        pace=lambda n, k: 8e-10 * n * 4**n,
     ),
     # A device has no T1 of our choosing, so it cannot carry qubit jumps.
     Solver(
@@ -319,7 +310,7 @@ SOLVERS = (
         "its qubits",
         _ANY_CLOSED | {Trait.DEPHASING, Trait.RESETS},
         lambda n, k: 0,
-        pace=0.0,
+        pace=lambda n, k: 0.0,
     ),
 )
 

@@ -11,8 +11,7 @@ from qrc_hw.studies.figures.supervised import with_score_bars
 def draw_regression(result: Regression) -> Figure:
     """Each method's error, and the main engine's predictions against the truth."""
     figure, (bars, panel) = with_score_bars(result, 2, 1, ".3g")
-    has_all = all(map(result.interval, result.methods().values()))
-    bars.set(xlabel="rms test error, with 95% intervals" + ("" if has_all else " unless withheld"))
+    bars.set(xlabel="rms test error, with 95% intervals")
     truth, predicted = result.problem.truth(), np.concatenate(result.main.predictions)
     every = -(-len(truth) // 5000)
     panel.plot(truth[::every], predicted[::every], ".", ms=3, alpha=0.5, color=COLOURS[0])

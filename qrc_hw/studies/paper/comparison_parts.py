@@ -9,8 +9,7 @@ from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.experiment import PRESETS, Experiment
 from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.learning.intervals import FEWEST_TO_BOOTSTRAP
-from qrc_hw.learning.statistics import bootstrap_interval, permutation_p, rank_sum_p
+from qrc_hw.learning.statistics import permutation_p, rank_sum_p
 from qrc_hw.studies.figures import paper as draw
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part
@@ -162,11 +161,10 @@ def _interventions(lab: Lab, sizes: Sizes) -> Outcome:
         ("permuted", "[79.3, 80.1]", 0.078),
     ):
         ensemble = _own_size(name, sizes)
-        ours = f"withheld: too narrow with under {FEWEST_TO_BOOTSTRAP} seeds"
-        if ensemble.size.n_seeds >= FEWEST_TO_BOOTSTRAP:
-            ours = "[{:.1f}, {:.1f}]".format(*bootstrap_interval(100 * best(lab, ensemble)))
+        # The paper's is a bootstrap interval, which with so few seeds would be too narrow.
+        ours = found.with_interval(100 * best(lab, ensemble))
         p = rank_sum_p(scores[name], scores["GUE"])
-        findings.append(Finding(f"bootstrap interval, {name}", interval, ours, str(ensemble.size)))
+        findings.append(Finding(f"95% interval, {name}", interval, ours, str(ensemble.size)))
         findings.append(found.p_value(f"rank-sum p, {name} against GUE", paper, p, sizes.mixed))
     return findings, draw.draw_seeds({"best T on test splits": scores}, str(sizes.mixed))
 
