@@ -52,7 +52,7 @@ class RandomSearch(WindowSearch):
 def on_duffing() -> None:
     """Tuned on one data seed, and scored on five others."""
     start, rows = RANDOM_PHASE.changed({"seed": 100}), []
-    for fixed, budget in [({"reservoir.interaction": 1.0}, 60), ({}, 15)]:
+    for fixed, budget in [({"reservoir.interaction": 1.0}, 60), ({}, 22)]:
         began = time.perf_counter()
         tuned = qrc.tune(start.changed(fixed), budget, fixed).experiment
         seconds = time.perf_counter() - began

@@ -40,23 +40,30 @@ class StoredQubitV1(Schema):
     usable: bool
 
 
-class StoredQubit(StoredQubitV1):
+class StoredQubitV2(StoredQubitV1):
     stray_phase: float
     mid_read_error: float | None
     mid_read_ns: float | None
     reset_ns: float | None
 
 
-class StoredCoupler(Schema):
+class StoredQubit(StoredQubitV2):
+    read_reset_ns: float | None
+
+
+class StoredCouplerV1(Schema):
     first: int
     second: int
     error: float
     ns: float
 
 
+class StoredCoupler(StoredCouplerV1):
+    rzz_error: float | None
+
+
 class StoredProfileCommon(Schema):
     name: str
-    couplers: list[StoredCoupler]
     gate: str
     rep_delay_us: float
     calibrated: str
@@ -66,11 +73,20 @@ class StoredProfileCommon(Schema):
 
 class StoredProfileV1(StoredProfileCommon):
     qubits: list[StoredQubitV1]
+    couplers: list[StoredCouplerV1]
+
+
+class StoredProfileV2(StoredProfileCommon):
+    qubits: list[StoredQubitV2]
+    couplers: list[StoredCouplerV1]
+    published: dict[str, Any] | None  # a profile itself
 
 
 class StoredProfile(StoredProfileCommon):
     qubits: list[StoredQubit]
-    published: dict[str, Any] | None  # a profile itself
+    couplers: list[StoredCoupler]
+    published: dict[str, Any] | None
+    lacks: list[str]
 
 
 class StoredDissipation(Part):
@@ -258,9 +274,13 @@ class StoredRunV1(Schema):
     settings: StoredRunSettingsV1
 
 
-class StoredRun(StoredRunV1):
+class StoredRunV2(StoredRunV1):
     settings: StoredRunSettings
     instance: str | None
+
+
+class StoredRun(StoredRunV2):
+    calibration_id: str | None
 
 
 class StoredExperimentV1(Schema):
@@ -329,10 +349,14 @@ class StoredAttempt(Schema):
     billed_units: NonNegative | None
 
 
-class StoredJob(StoredJobCommon):
+class StoredJobV2(StoredJobCommon):
     attempts: dict[str, StoredAttempt]
     allowance: Count
     generation: int
     start_calibration: FileStem
     problem: str
     from_version_1: bool
+
+
+class StoredJob(StoredJobV2):
+    formula_seconds: NonNegative

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import Instruction, Measure, ParameterExpression, ParameterVector
+from qiskit.circuit import ParameterExpression, ParameterVector
 from qiskit.circuit.library import XXPlusYYGate
 
 from qrc_hw.circuits.program import (
@@ -26,7 +26,6 @@ _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becom
 READOUT_CHECK_ANGLES = np.array([[0, np.pi], [np.pi, 0]])  # they prepare 1010… and 0101…
 
 Writer = Callable[[GateProgram], QuantumCircuit]  # gives a program's block in some form of gates
-Readers = Sequence[Instruction]  # what measures each qubit that is read; by default `Measure`
 
 
 def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
@@ -125,24 +124,19 @@ def full_circuit(circuits: Circuits, write: Writer = block_circuit) -> QuantumCi
     return circuit
 
 
-def repeated_circuit(
-    program: GateProgram, write: Writer, n_blocks: int, readers: Readers = ()
-) -> QuantumCircuit:
+def repeated_circuit(program: GateProgram, write: Writer, n_blocks: int) -> QuantumCircuit:
     """The circuit of so many blocks, each with angles of its own that are still to be bound."""
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
     angles, n_slots = ParameterVector("angle", n_blocks * program.n_slots), program.n_slots
     rows = [angles[first : first + n_slots] for first in range(0, len(angles), n_slots)]
     circuit, block, closing = circuit_parts(program, write)
-    append_blocks(circuit, [bound(block, row) for row in rows], program, readers)
+    append_blocks(circuit, [bound(block, row) for row in rows], program)
     circuit.compose(bound(closing, rows[-1]), inplace=True)
     return circuit
 
 
 def append_blocks(
-    circuit: QuantumCircuit,
-    blocks: Sequence[QuantumCircuit],
-    program: GateProgram,
-    readers: Readers = (),
+    circuit: QuantumCircuit, blocks: Sequence[QuantumCircuit], program: GateProgram
 ) -> None:
     """With resets, each is read into the register "meas": bit i of step t goes to t·n_read + i."""
     n_read = len(program.resets)
@@ -153,16 +147,13 @@ def append_blocks(
             append_reset(circuit, program)
         circuit.compose(block, inplace=True, copy=False)
         if n_read:
-            append_reading(circuit, program.resets, step * n_read, readers)
+            append_reading(circuit, program.resets, step * n_read)
 
 
-def append_reading(
-    circuit: QuantumCircuit, qubits: Sequence[int], first_bit: int, readers: Readers
-) -> None:
+def append_reading(circuit: QuantumCircuit, qubits: Sequence[int], first_bit: int) -> None:
     """Measure these qubits at once."""
     circuit.barrier()
-    for index, qubit in enumerate(qubits):
-        circuit.append(readers[index] if readers else Measure(), [qubit], [first_bit + index])
+    circuit.measure(qubits, range(first_bit, first_bit + len(qubits)))
 
 
 def append_reset(circuit: QuantumCircuit, program: GateProgram) -> None:
@@ -187,16 +178,11 @@ def with_channels(program: GateProgram, write_rotations: Writer) -> QuantumCircu
     return block
 
 
-def readout_check_circuit(
-    n_qubits: int, read: Sequence[int], readers: Readers = ()
-) -> QuantumCircuit:
-    """With READOUT_CHECK_ANGLES, it reads two half-filled patterns, as our states are."""
+def readout_check_circuit(n_qubits: int) -> QuantumCircuit:
+    """With READOUT_CHECK_ANGLES, it prepares two half-filled patterns, as our states are."""
     circuit, angles = QuantumCircuit(n_qubits), ParameterVector("angle", 2)
-    for index, qubit in enumerate(read):  # an angle of 0 flips the qubit, and π leaves it
+    for qubit in range(n_qubits):  # an angle of 0 flips the qubit, and π leaves it
         circuit.sx(qubit)
-        circuit.rz(angles[index % 2], qubit)
+        circuit.rz(angles[qubit % 2], qubit)
         circuit.sx(qubit)
-    if len(read) < n_qubits or readers:
-        circuit.add_register(ClassicalRegister(len(read), "meas"))
-        append_reading(circuit, read, 0, readers)
     return circuit

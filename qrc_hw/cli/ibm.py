@@ -23,12 +23,16 @@ _EXPERIMENT = [
     options.PRESET,
     options.SEED,
 ]
+_RISKS = [
+    Option("margin_seconds", float, "What a job may bill over its estimate; at least 10."),
+    Option("allow_too_deep", bool, "Pay even for circuits that no signal survives."),
+]
 
 
 @app.command()
-@takes(_EXPERIMENT, options.BUDGET, options.COMMON)
+@takes(_EXPERIMENT, options.BUDGET, _RISKS, options.COMMON)
 def plan(given: Given) -> None:
-    """Give an experiment's cost, and the budget for it. A snapshot or profile needs no account."""
+    """Check an experiment, and give its cost and budget. A snapshot or profile needs no account."""
     from qrc_hw.cli import ibm_actions
 
     ibm_actions.plan(given)
@@ -39,6 +43,7 @@ def plan(given: Given) -> None:
     _EXPERIMENT,
     Option("yes", bool, "Do not ask; needs --max-qpu-seconds."),
     Option("max_qpu_seconds", float, "The most that IBM may bill for the whole run folder."),
+    _RISKS,
     Option("mode", str, "job or batch."),
     Option(
         "retry",

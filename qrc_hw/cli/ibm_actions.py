@@ -13,14 +13,17 @@ from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.request import applied, budgeted, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
+from qrc_hw.devices.pricing import Pricing, checked_margin
 from qrc_hw.engines.ibm.engine import MODES
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger, usage_of
-from qrc_hw.engines.ibm.run import Run, Submission
+from qrc_hw.engines.ibm.run import Run
 from qrc_hw.engines.ibm.service import Service
+from qrc_hw.engines.ibm.submission import Submission
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
 from qrc_hw.experiments import device_run, stored_run
 from qrc_hw.experiments.experiment import Experiment
+from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.experiments.problems import problem_of, require_problem
 from qrc_hw.experiments.results import check_record
 from qrc_hw.experiments.tasks import Predict, Supervised
@@ -28,46 +31,50 @@ from qrc_hw.overwriting import check_replaceable
 from qrc_hw.sampling.schedule import Schedule
 from qrc_hw.storage import digest
 
-_SPENDING = {"what", "yes", "max_qpu_seconds", "mode", "retry", "out", "json"}
+_SPENDING = {
+    "what",
+    "yes",
+    "max_qpu_seconds",
+    "margin_seconds",
+    "allow_too_deep",
+    "mode",
+    "retry",
+    "out",
+    "json",
+}
 
 
 def plan(given: Given) -> None:
-    experiment, file = _requested(given)
-    backend = _live_backend(experiment)
-    device_run.run_settings(experiment, backend or "")  # refuses before any work
-    if backend:  # today's calibration goes into experiment.toml, which can then rehearse on it
-        experiment = replace(
-            experiment, device=Service(backend, experiment.ibm.fractional_gates).device()
-        )
-    if given.get("max_qpu_seconds") is not None:
-        experiment = budgeted(experiment, given)
-    session = Session(experiment, given, given.get("out"), file)
-    session.reserve(["plan.json"])
-    problem = problem_of(session.load(says_notes=False))
+    requested, file = _requested(given)
+    backend, pricing = _live_backend(requested), Pricing(_margin(given))
+    device_run.run_settings(requested, backend or "")  # refuses before any work
+    service = Service(backend, requested.ibm.fractional_gates) if backend else None
+    if service:  # today's calibration goes into experiment.toml, which can then rehearse on it
+        requested = replace(requested, device=service.device())
+    with progress.shown():
+        session, problem, submission = _planned(requested, file, given, service, pricing)
+        budget = given.get("max_qpu_seconds")
+        if budget is not None and submission.pricing != pricing and submission.allowance > budget:
+            session, problem, submission = _planned(
+                requested, file, given, service, submission.pricing
+            )
+    if service:
+        submission.require_quota(service)
     experiment = problem.for_device()
-    settings, device = (
-        device_run.run_settings(experiment, backend or ""),
-        experiment.rehearsed_device,
-    )
-    assert isinstance(device, Device)
-    planned = settings.plan(seed=experiment.seed).on(device, experiment.tiles)
-    schedule = Schedule(planned, device_run.device_streams(problem))
-    schedule.check_depth()
-    problem.require_fit_for(backend or device.name)
-    summary = schedule.cost() | {
+    summary = _cost(submission, problem) | {
         "task": experiment.task.kind,
         "n_signals": len(problem.data),
-        "chains": schedule.plan.tiles,
+        "chains": submission.schedule.plan.tiles,
         "read": problem.data.read,
     }
 
     def print_text() -> None:
         print(experiment.protocol if isinstance(experiment.task, Supervised) else experiment.task)
         print_cost(summary)
-        budget = summary["max_qpu_seconds"]
+        needed = summary["max_qpu_seconds"]
         print(
-            f"It needs a budget of {budget:,} s (--max-qpu-seconds {budget}), a fifth over the "
-            "estimate so that no healthy job is stopped. IBM bills only the time that is used."
+            f"It needs a budget of {needed:,} s (--max-qpu-seconds {needed}), with a margin so "
+            "that no healthy job is stopped. IBM bills only the time that is used."
         )
 
     session.show(summary, print_text)
@@ -76,8 +83,33 @@ def plan(given: Given) -> None:
     session.finish()
 
 
+def _planned(
+    experiment: Experiment,
+    file: Path | None,
+    given: Given,
+    service: Service | None,
+    pricing: Pricing,
+) -> tuple[Session, Problem[Any], Submission]:
+    """What `submit` would send to a new folder, once it has passed the same checks."""
+    if given.get("max_qpu_seconds") is not None:
+        experiment = budgeted(experiment, given, pricing)
+    session = Session(experiment, given, given.get("out"), file)
+    session.reserve(["plan.json"])
+    problem = problem_of(session.load(says_notes=False))
+    experiment = problem.for_device()
+    device, streams = experiment.rehearsed_device, device_run.device_streams(problem)
+    assert isinstance(device, Device)
+    settings = device_run.run_settings(experiment, device.name)
+    schedule = Schedule(settings.plan(seed=experiment.seed).on(device, experiment.tiles), streams)
+    submission = Submission(settings, device, schedule, streams, pricing)
+    problem.require_fit_for(device.name)
+    _require_signal(submission, given)
+    submission.check_circuits(service)
+    return session, problem, submission.quoted(service) if service else submission
+
+
 def submit(given: Given) -> None:
-    mode = given.values.get("mode", MODES[0])
+    mode, margin_seconds = given.values.get("mode", MODES[0]), _margin(given)
     check_choice("--mode", mode, MODES)
     if given.get("max_qpu_seconds") is not None:
         check_non_negative("--max-qpu-seconds", given.get("max_qpu_seconds"))
@@ -96,26 +128,29 @@ def submit(given: Given) -> None:
         stored_run.save_experiment(folder, problem, streams)
 
     with folder.locked():
-        run = Run.open(folder, settings)
+        run = Run(folder, settings)
         stored_run.check_same_experiment(folder, problem)
         stored_run.require_same_input(folder, streams)
         submission = run.propose(
-            streams, experiment.tiles, experiment.seed, given.get("retry") or ()
+            streams, experiment.tiles, experiment.seed, given.get("retry") or (), margin_seconds
         )
         if submission.n_jobs:
-            _approve(submission, given)
+            _require_signal(submission, given)
+            with progress.shown():
+                submission = submission.quoted(run.service)
+            _approve(submission, problem, given)
             with progress.shown():
                 run.submit(submission, mode, save)
             ledger = run.tracker.sync(download=False)
         else:
             save()
             note("nothing new to submit")
-            ledger = submission.ledger
+            ledger = Ledger(folder)
     _print_jobs(ledger, given, read=problem.data.read)
 
 
 def status(given: Given) -> None:
-    run = Run.open(RunFolder(given.get("folder")))
+    run = Run(RunFolder(given.get("folder")))
     with run.folder.locked():
         try:
             ledger = run.tracker.sync(download=False)
@@ -128,7 +163,7 @@ def status(given: Given) -> None:
 
 
 def cancel(given: Given) -> None:
-    run = Run.open(RunFolder(given.get("folder")))
+    run = Run(RunFolder(given.get("folder")))
     with run.folder.locked():
         ledger, cancelled = run.tracker.cancel()
     note(f"cancelled {len(cancelled)} job(s)")
@@ -198,9 +233,25 @@ def _live_backend(experiment: Experiment) -> str | None:
     return name if isinstance(name, str) and not name.lower().startswith("fake_") else None
 
 
-def _approve(submission: Submission, given: Given) -> None:
+def _margin(given: Given) -> float | None:
+    return checked_margin("--margin-seconds", given.get("margin_seconds"))
+
+
+def _require_signal(submission: Submission, given: Given) -> None:
+    if not given.get("allow_too_deep"):
+        submission.schedule.require_signal("--allow-too-deep")
+
+
+def _cost(submission: Submission, problem: Problem[Any]) -> Cost:
+    cost = submission.schedule.cost(submission.pricing) | {"noise": problem.for_device().noise}
+    if reason := device_run.why_not_rehearsed(problem, submission.schedule.plan):
+        cost |= {"noise": None, "no_rehearsal": reason}
+    return cost
+
+
+def _approve(submission: Submission, problem: Problem[Any], given: Given) -> None:
     if submission.schedule.shares:
-        print_cost(submission.schedule.cost(), note)
+        print_cost(_cost(submission, problem), note)
     if given.get("max_qpu_seconds") is not None:
         submission.require_budget(given.get("max_qpu_seconds"), "--max-qpu-seconds ")
     if given.get("yes"):

@@ -7,6 +7,7 @@ from typing import Any
 
 from qrc_hw.cli.options import Given
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.experiments.experiment import Experiment
@@ -51,23 +52,25 @@ def _start(kind: str, given: Given, source: object) -> Experiment:
     return Experiment.start_for(kind, nested({"data.source": source} | given.changes | dict(pairs)))
 
 
-def budgeted(experiment: Experiment, given: Given) -> Experiment:
+def budgeted(experiment: Experiment, given: Given, pricing: Pricing = BY_FORMULA) -> Experiment:
     """With what --max-qpu-seconds buys. A forecast that streams through a device has a default."""
     seconds = given.get("max_qpu_seconds")
     if seconds is None and not _streams_through_device(experiment):
         return experiment
-    from qrc_hw.experiments.budget import DEFAULT_SECONDS, within_budget
+    from qrc_hw.experiments.budget import DEFAULT_SECONDS, priced_within
 
     typed, experiment = changes_of(experiment, given), experiment.with_data()
     if seconds is None:
-        return experiment if "shots" in typed else within_budget(experiment, DEFAULT_SECONDS)
+        return (
+            experiment if "shots" in typed else priced_within(experiment, DEFAULT_SECONDS, pricing)
+        )
     for key, name, option in (
         ("shots", "shots", "--shots"),
         ("protocol.n_windows", "windows", "--n-windows"),
     ):
         if key in typed:
             raise InputError(f"--max-qpu-seconds sets the {name}, so leave out {option}")
-    return within_budget(experiment, seconds)
+    return priced_within(experiment, seconds, pricing)
 
 
 def _streams_through_device(experiment: Experiment) -> bool:

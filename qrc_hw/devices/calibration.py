@@ -7,7 +7,13 @@ from typing import Self
 from qrc_hw.errors import InputError, check_choice, check_finite, check_integer, check_non_negative
 
 ENTANGLERS = ("cz", "ecr", "cx")
-MID_CIRCUIT_MEASURE = "measure_2"  # its name at IBM
+# IBM's names of the short pulses for the middle of a circuit.
+MID_CIRCUIT_MEASURE, MID_CIRCUIT_RESET, MEASURE_AND_RESET = (
+    "measure_2",
+    "reset_2",
+    "measure_reset_2",
+)
+RESET, RZZ = "reset", "rzz"  # the instructions that not every device has
 MAX_QUBITS = 5000
 LEAST_READOUT_CONTRAST = 0.1  # with less of 1 − P(1|0) − P(0|1), a readout does not work
 
@@ -18,7 +24,8 @@ class Qubit:
 
     `stray_phase` is for rehearsals: radians that the qubit turns by in every layer of rotations.
     The `mid_read` values are those of a measurement of its own for the middle of a circuit. They
-    are None where there is none, as is `reset_ns` where it is not known.
+    are None where there is none, as is `reset_ns` where it is not known. `read_reset_ns` is the
+    duration of a joint measurement and reset, where there is one.
     """
 
     t1_us: float = math.inf
@@ -33,6 +40,7 @@ class Qubit:
     mid_read_error: float | None = None
     mid_read_ns: float | None = None
     reset_ns: float | None = None
+    read_reset_ns: float | None = None
 
     def __post_init__(self) -> None:
         check_finite("stray_phase", self.stray_phase)
@@ -40,7 +48,7 @@ class Qubit:
             raise InputError(f"T2 must lie in (0, 2·T1], got T1={self.t1_us} and T2={self.t2_us}")
         for name in ("sx_error", "sx_ns", "read_up", "read_down", "read_ns"):
             check_non_negative(name, getattr(self, name))
-        for name in ("mid_read_error", "mid_read_ns", "reset_ns"):
+        for name in ("mid_read_error", "mid_read_ns", "reset_ns", "read_reset_ns"):
             check_non_negative(name, getattr(self, name) or 0.0)
         if self.usable and (self.sx_error >= 0.5 or self.read_up + self.read_down >= 1):
             raise InputError(f"a qubit with errors this large cannot be usable: {self}")
@@ -62,23 +70,30 @@ class Qubit:
 
     @property
     def restart_ns(self) -> float:
-        """The time to read it, reset it and flip it. A reset is a measurement and a flip."""
-        return self.read_ns + (self.reset_ns or self.read_ns + self.sx_ns) + self.sx_ns
+        """The time to read it, reset it and flip it."""
+        return self.read_and_reset_ns + self.sx_ns
+
+    @property
+    def read_and_reset_ns(self) -> float:
+        """Jointly where it can be. A reset of unknown duration is a measurement and a flip."""
+        return self.read_reset_ns or self.read_ns + (self.reset_ns or self.read_ns + self.sx_ns)
 
 
 @dataclass(frozen=True)
 class Coupler:
-    """A working two-qubit gate, in its native direction."""
+    """A two-qubit gate, in its native direction. `rzz_error` is None where it is not known."""
 
     first: int
     second: int
     error: float = 0.0
     ns: float = 0.0
+    rzz_error: float | None = None
 
     def __post_init__(self) -> None:
         check_non_negative("a coupler's duration", self.ns)
-        if check_non_negative("a coupler's error", self.error) > 1:
-            raise InputError(f"a coupler's error cannot exceed 1, got {self.error}")
+        for error in (self.error, self.rzz_error or 0.0):
+            if check_non_negative("a coupler's error", error) > 1:
+                raise InputError(f"a coupler's error cannot exceed 1, got {error}")
 
     @property
     def usable(self) -> bool:
@@ -96,6 +111,7 @@ class Calibration:
         drift: for rehearsals, a readout error that grows from 0 to this during a run, unknown to
             mitigation.
         published: what the provider states, if these numbers are a pessimistic guess at the truth.
+        lacks: "reset" and "rzz", if the device is known to have no such instruction.
     """
 
     name: str
@@ -107,10 +123,13 @@ class Calibration:
     notes: tuple[str, ...] = field(default=(), repr=False)
     drift: float = 0.0
     published: "Calibration | None" = field(default=None, repr=False)
+    lacks: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("qubits", "couplers", "notes"):
+        for name in ("qubits", "couplers", "notes", "lacks"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
+        for instruction in self.lacks:
+            check_choice("lacks", instruction, (RESET, RZZ))
         check_integer("the number of qubits", len(self.qubits), 1, MAX_QUBITS)
         check_choice("gate", self.gate, ENTANGLERS)
         check_non_negative("rep_delay_us", self.rep_delay_us)

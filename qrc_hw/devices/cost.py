@@ -1,6 +1,5 @@
 """IBM's limits on a job, how work is split to meet them, and its QPU time."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +14,10 @@ SECONDS_PER_SET = 0.002
 SHOT_OVERHEAD_US = 25.0
 
 JOB_SECONDS = 60.0  # a job that fails returns nothing, so none should hold more than this
-MARGIN = 1.2  # a job may bill this many times its estimate before IBM stops it
+
+# Ours, since IBM refuses large results (error 5302) at a size that it does not publish.
+MOST_RESULT_BYTES = 10_000_000  # of raw bits, in one job
+MOST_STREAMED_GATES = 20_000  # two-qubit gates in a circuit with resets, over all its tiles
 
 MAX_EXECUTIONS = 10_000_000
 MAX_INSTRUCTIONS = 26_800_000  # control instructions for one qubit
@@ -42,18 +44,23 @@ class Rounds:
 
     def round_seconds(self, chains: Sequence[Device]) -> float:
         """Each set of angles is loaded; each shot has a wait, a reset, the gates and a readout."""
+        program = self.program
+        gates_ns = max(program.total(partial(block_ns, chain=c), self.n_blocks) for c in chains)
+        readings_ns = self.n_blocks * max(reading_ns(program, chain) for chain in chains)
         # A reset is a measurement and a flip, so it takes as long as the first X and the readout.
-        longest_ns = max(
-            self.program.total(partial(block_ns, chain=chain), self.n_blocks)
-            + self.n_blocks * reading_ns(self.program, chain)
-            + 2 * max(qubit.sx_ns + qubit.read_ns for qubit in chain.qubits)
-            for chain in chains
+        ends_ns = 2 * max(q.sx_ns + q.read_ns for chain in chains for q in chain.qubits)
+        shot_us = (
+            chains[0].rep_delay_us + SHOT_OVERHEAD_US + (gates_ns + readings_ns + ends_ns) / 1e3
         )
-        shot_us = chains[0].rep_delay_us + SHOT_OVERHEAD_US + longest_ns / 1e3
         return self.n_sets * (self.n_twirls * SECONDS_PER_SET + self.shots_per_set * shot_us / 1e6)
 
+    def result_bytes(self, n_tiles: int) -> int:
+        """The size of one round's raw bits."""
+        n_bits = max(1, self.n_blocks) * len(self.program.resets) or self.program.n_qubits
+        return self.n_sets * self.shots_per_set * n_tiles * -(-n_bits // 8)
+
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:
-        """Upper estimates of the share of IBM's limits that the circuit takes, and a round adds."""
+        """At most what share of a job's limits the circuit takes, and a round adds."""
         gates = self.program.two_qubit_gates(self.n_blocks)
         angles = self.n_blocks * self.program.n_slots
         instructions = 100 + 100 * gates / self.program.n_qubits
@@ -63,6 +70,7 @@ class Rounds:
         per_round = max(
             self.n_sets * self.n_twirls * instructions / MAX_INSTRUCTIONS,
             bytes_per_tile * len(chains) / MAX_PAYLOAD_BYTES,
+            self.result_bytes(len(chains)) / MOST_RESULT_BYTES,
         )
         return 200 * gates * len(chains) / MAX_PAYLOAD_BYTES, per_round
 
@@ -73,6 +81,7 @@ class JobShare:
 
     parts: list[tuple[int, range]]
     qpu_seconds: float
+    result_bytes: int
 
 
 def split_into_jobs(
@@ -80,9 +89,10 @@ def split_into_jobs(
 ) -> list[JobShare]:
     """Jobs of at most a QPU minute, or else of one round. Each also runs the readout check."""
     overhead = SECONDS_PER_JOB + readout_check.round_seconds(chains)
+    check_bytes = readout_check.result_bytes(len(chains))
     parts: list[list[tuple[int, range]]] = []
     seconds: list[float] = []
-    free = 0.0  # the share of IBM's limits that the last job has left
+    free = 0.0  # the share of its limits that the last job has left
     for index, rounds in enumerate(work):
         (fixed, per_round), round_seconds = rounds.shares(chains), rounds.round_seconds(chains)
         done = 0
@@ -90,16 +100,16 @@ def split_into_jobs(
             if free < fixed + per_round or seconds[-1] + round_seconds > JOB_SECONDS:
                 parts.append([])
                 seconds.append(overhead)
-                free = 0.99  # the rest is for the readout check
+                free = 0.99 - check_bytes / MOST_RESULT_BYTES  # the rest is for the readout check
             room = min((free - fixed) / per_round, (JOB_SECONDS - seconds[-1]) / round_seconds)
             count = min(rounds.n_rounds - done, max(1, int(room)))
             parts[-1].append((index, range(done, done + count)))
             seconds[-1] += count * round_seconds
             free -= fixed + count * per_round
             done += count
-    return [JobShare(*job) for job in zip(parts, seconds, strict=True)]
-
-
-def allowance(qpu_seconds: float, margin: float = MARGIN) -> int:
-    """The whole seconds after which IBM is told to stop a job with this estimate."""
-    return min(MAX_JOB_SECONDS, math.ceil(margin * qpu_seconds))
+    sizes = [
+        check_bytes
+        + sum(len(taken) * work[index].result_bytes(len(chains)) for index, taken in own)
+        for own in parts
+    ]
+    return [JobShare(*job) for job in zip(parts, seconds, sizes, strict=True)]

@@ -11,7 +11,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qrc_hw.devices import pessimism
-from qrc_hw.devices.calibration import Calibration, Coupler
+from qrc_hw.devices.calibration import RZZ, Calibration, Coupler
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.sources import load_calibration
 from qrc_hw.errors import InputError, check_integer, check_positive
@@ -76,6 +76,22 @@ class Device(Calibration):
         qubits = tuple(qubit.in_mid_circuit() for qubit in self.qubits)
         return replace(self, qubits=qubits, published=published)
 
+    @cached_property
+    def with_fractional_gates(self) -> Self:
+        """With the error of RZZ for each working coupler, where that is known.
+
+        Raises:
+            InputError: if the device has no such gate.
+        """
+        if RZZ in self.lacks:
+            raise no_fractional_gates(self.name)
+        couplers = tuple(
+            replace(c, error=c.rzz_error) if c.usable and c.rzz_error is not None else c
+            for c in self.couplers
+        )
+        published = self.published and self.as_published().with_fractional_gates
+        return replace(self, couplers=couplers, published=published)
+
     @property
     def noise(self) -> str:
         """Which rehearsal it gives: "realistic" or "calibrated"."""
@@ -128,3 +144,10 @@ class Device(Calibration):
             couplers.append(Coupler(*ends, link.error, link.ns))
         chosen = tuple(self.qubits[qubit] for qubit in qubits)
         return replace(self, qubits=chosen, couplers=tuple(couplers), notes=(), published=None)
+
+
+def no_fractional_gates(name: str) -> InputError:
+    return InputError(
+        f"{name} has no fractional RZZ gate; do without fractional gates, or choose a device that "
+        "has them, such as one of IBM's Heron processors"
+    )

@@ -10,6 +10,7 @@ from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST, Calibration, Coup
 
 RawQubit = Mapping[str, float | None]  # Qubit's fields; None where a value is blank
 RawCoupler = tuple[int, int, float | None, float | None]
+RzzErrors = Mapping[tuple[int, ...], float | None]  # for the pairs that have a fractional gate
 
 _LABELS = {
     "t1_us": "T1",
@@ -27,15 +28,20 @@ def calibration_of(
     gate: str,
     rep_delay_us: float | None,
     date: datetime | None,
+    rzz_errors: RzzErrors,
+    lacks: Iterable[str],
 ) -> Calibration:
     """From a backend's values, with a note on each fault."""
     qubits, notes = usable_qubits(raw_qubits)
-    couplers, more = usable_couplers(raw_couplers)
+    couplers, more = usable_couplers(raw_couplers, rzz_errors)
     if rep_delay_us is None:
         rep_delay_us = Calibration.rep_delay_us
         more.append(f"no rep_delay is given: {rep_delay_us:g} µs assumed")
     calibrated = "" if date is None else date.astimezone(UTC).isoformat(timespec="seconds")
-    return Calibration(name, qubits, couplers, gate, rep_delay_us, calibrated, (*notes, *more))
+    notes += more
+    return Calibration(
+        name, qubits, couplers, gate, rep_delay_us, calibrated, tuple(notes), lacks=tuple(lacks)
+    )
 
 
 def tidy(converted: float) -> float:
@@ -74,12 +80,16 @@ def usable_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]
     return tuple(qubits), notes
 
 
-def usable_couplers(raw: Sequence[RawCoupler]) -> tuple[tuple[Coupler, ...], list[str]]:
+def usable_couplers(
+    raw: Sequence[RawCoupler], rzz_errors: RzzErrors
+) -> tuple[tuple[Coupler, ...], list[str]]:
     """One coupler for each pair, in its better direction. A blank error counts as dead."""
     blank = 1.0 if any(error is not None for _, _, error, _ in raw) else 0.0
+    rzz = {pair: float(error) for pair, error in rzz_errors.items() if error is not None}
     best: dict[tuple[int, int], Coupler] = {}
     for first, second, error, ns in sorted(raw, key=lambda coupler: coupler[:2]):
-        coupler = Coupler(first, second, blank if error is None else error, ns or 0.0)
+        rzz_error = rzz.get((first, second), rzz.get((second, first), 1.0)) if rzz else None
+        coupler = Coupler(first, second, blank if error is None else error, ns or 0.0, rzz_error)
         pair = min(first, second), max(first, second)
         if pair not in best or coupler.error < best[pair].error:
             best[pair] = coupler

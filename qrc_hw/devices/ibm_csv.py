@@ -63,7 +63,12 @@ def read_ibm_csv(path: Path) -> Calibration:
             f"{path} names a coupler to qubit {max(strays[0])}, which has no row; is it cut short?"
         )
     pairs: list[RawCoupler] = [(a, b, e, durations.get((a, b))) for (a, b), e in errors.items()]
-    (qubits, notes), (couplers, more) = usable_qubits(raw), usable_couplers(pairs)
+    rzz_errors: dict[tuple[int, ...], float | None] = {}
+    if (column := _find(table, "RZZ error")) is not None and any(
+        ":" in cell for cell in table.text(column)
+    ):
+        rzz_errors.update(_pairs(table, column, indices).items())
+    (qubits, notes), (couplers, more) = usable_qubits(raw), usable_couplers(pairs, rzz_errors)
 
     # Only Nighthawk has a square lattice, and its shots are sixteen times slower.
     degrees = Counter(end for coupler in couplers for end in (coupler.first, coupler.second))

@@ -72,6 +72,11 @@ def rotations_circuit(program: GateProgram, fractional: bool = False) -> Quantum
     return circuit
 
 
+def fractional_gates(program: GateProgram) -> int:
+    """The two-qubit gates of one block, on a device that runs RZZ."""
+    return rotations_circuit(program, fractional=True).num_nonlocal_gates()
+
+
 def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
     """The circuit in these gates, on the same qubits.
 

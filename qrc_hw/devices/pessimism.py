@@ -34,7 +34,12 @@ def realistic(published: Some, scale: float, seed: int) -> Some:
 def with_worse_gates(calibration: Some, factor: float) -> Some:
     """With every gate's error multiplied."""
     qubits = tuple(replace(q, sx_error=_grown(q.sx_error, factor)) for q in calibration.qubits)
-    couplers = tuple(replace(c, error=_grown(c.error, factor)) for c in calibration.couplers)
+    couplers = tuple(
+        replace(
+            c, error=_grown(c.error, factor), rzz_error=c.rzz_error and _grown(c.rzz_error, factor)
+        )
+        for c in calibration.couplers
+    )
     return replace(calibration, qubits=qubits, couplers=couplers)
 
 

@@ -12,7 +12,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from qrc_hw.devices.calibration import ENTANGLERS, MID_CIRCUIT_MEASURE, Calibration
+from qrc_hw.devices.calibration import (
+    ENTANGLERS,
+    MEASURE_AND_RESET,
+    MID_CIRCUIT_MEASURE,
+    MID_CIRCUIT_RESET,
+    RESET,
+    RZZ,
+    Calibration,
+)
 from qrc_hw.devices.faults import RawQubit, calibration_of, tidy
 from qrc_hw.errors import InputError
 
@@ -43,6 +51,8 @@ def snapshot_calibration(name: str) -> Calibration:
         raise InputError(f"{name} has none of the two-qubit gates {', '.join(ENTANGLERS)}")
     qubits = [_values(entries) for entries in records["qubits"]]
     gates = _working_gates(settings, records, qubits)
+    offered = {*settings.get("supported_instructions", [RESET]), *settings["basis_gates"]}
+    offered |= {RZZ} if gates[RZZ] else set()
     delay_us = settings.get("default_rep_delay")
     return calibration_of(
         name,
@@ -51,6 +61,8 @@ def snapshot_calibration(name: str) -> Calibration:
         gate,
         None if delay_us is None else tidy(delay_us),
         datetime.fromisoformat(records["last_update_date"]),
+        {pair: _error_and_ns(values)[0] for pair, values in gates[RZZ].items()},
+        [instruction for instruction in (RESET, RZZ) if instruction not in offered],
     )
 
 
@@ -107,7 +119,8 @@ def _raw_qubit(
         "read_ns": read_seconds and tidy(read_seconds * 1e9),
         "mid_read_error": mid_read_error,
         "mid_read_ns": mid_read_ns,
-        "reset_ns": of_gate("reset")[1],
+        "reset_ns": of_gate(MID_CIRCUIT_RESET)[1] or of_gate(RESET)[1],
+        "read_reset_ns": of_gate(MEASURE_AND_RESET)[1],
         "usable": works,
     }
 

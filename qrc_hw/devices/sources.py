@@ -6,8 +6,16 @@ from typing import Any
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
-from qrc_hw.devices.calibration import ENTANGLERS, MID_CIRCUIT_MEASURE, Calibration
-from qrc_hw.devices.faults import RawCoupler, RawQubit, calibration_of, tidy
+from qrc_hw.devices.calibration import (
+    ENTANGLERS,
+    MEASURE_AND_RESET,
+    MID_CIRCUIT_MEASURE,
+    MID_CIRCUIT_RESET,
+    RESET,
+    RZZ,
+    Calibration,
+)
+from qrc_hw.devices.faults import RawCoupler, RawQubit, RzzErrors, calibration_of, tidy
 from qrc_hw.devices.profile import read_profile
 from qrc_hw.devices.snapshots import snapshot_calibration
 from qrc_hw.errors import InputError
@@ -46,7 +54,21 @@ def from_target(backend: BackendV2, target: Target, records: Any) -> Calibration
     settings = backend.configuration() if hasattr(backend, "configuration") else None
     delay = getattr(settings, "default_rep_delay", None)
     date = getattr(records, "last_update_date", None)
-    return calibration_of(backend.name, qubits, couplers, gate, delay and tidy(delay * 1e6), date)
+    rzz_errors, lacks = _rzz_errors(target, records), [] if RESET in target else [RESET]
+    # IBM's client hides fractional gates unless it was asked for them.
+    is_hidden = getattr(backend.options, "use_fractional_gates", None) is False
+    if not (rzz_errors or RZZ in target or is_hidden):
+        lacks.append(RZZ)
+    delay_us = delay and tidy(delay * 1e6)
+    return calibration_of(backend.name, qubits, couplers, gate, delay_us, date, rzz_errors, lacks)
+
+
+def _rzz_errors(target: Any, records: Any) -> RzzErrors:
+    """A snapshot has them in its records alone."""
+    if RZZ in target:
+        return {pair: gate and gate.error for pair, gate in target[RZZ].items() if pair}
+    pairs = [tuple(gate.qubits) for gate in getattr(records, "gates", ()) if gate.gate == RZZ]
+    return {pair: records.gate_property(RZZ, pair).get("gate_error", [None])[0] for pair in pairs}
 
 
 def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
@@ -55,6 +77,10 @@ def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
     sx_error, sx_ns = _error_and_ns(target, "sx" if "sx" in target else "u2", (qubit,))
     read_error, read_ns = _error_and_ns(target, "measure", (qubit,))
     mid_read_error, mid_read_ns = _error_and_ns(target, MID_CIRCUIT_MEASURE, (qubit,))
+    reset_ns, short_reset_ns, read_reset_ns = (
+        _error_and_ns(target, name, (qubit,))[1]
+        for name in (RESET, MID_CIRCUIT_RESET, MEASURE_AND_RESET)
+    )
     record = records.qubit_property(qubit) if records else {}
     return {
         "t1_us": t1 and tidy(t1 * 1e6),
@@ -66,7 +92,8 @@ def _raw_qubit(target: Any, records: Any, qubit: int) -> RawQubit:
         "read_ns": read_ns,
         "mid_read_error": mid_read_error,
         "mid_read_ns": mid_read_ns,
-        "reset_ns": _error_and_ns(target, "reset", (qubit,))[1],
+        "reset_ns": short_reset_ns or reset_ns,
+        "read_reset_ns": read_reset_ns,
         "usable": not records or records.is_qubit_operational(qubit),
     }
 

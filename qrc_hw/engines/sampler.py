@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.primitives import BaseSamplerV2, StatevectorSampler
 from qiskit.providers import BackendV2
 from qiskit.transpiler import TranspilerError
@@ -16,6 +16,7 @@ from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
+    append_reading,
     measured,
     readout_check_circuit,
     repeated_circuit,
@@ -207,8 +208,12 @@ def _run_feed(
 
 def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -> ReadoutErrors:
     reservoir = plan.reservoir
-    circuit = translate(readout_check_circuit(reservoir.n_sites, reservoir.read_qubits))
-    pub = (circuit, READOUT_CHECK_ANGLES)
+    circuit = QuantumCircuit(
+        QuantumRegister(reservoir.n_sites), ClassicalRegister(reservoir.n_read, "meas")
+    )
+    circuit.compose(readout_check_circuit(reservoir.n_read), reservoir.read_qubits, inplace=True)
+    append_reading(circuit, reservoir.read_qubits, 0)
+    pub = (translate(circuit), READOUT_CHECK_ANGLES)
     (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
     bits = np.unpackbits(packed, axis=-1, count=reservoir.n_read, bitorder="little")
     return ReadoutErrors.measured(bits)

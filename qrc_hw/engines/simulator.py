@@ -111,7 +111,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         return total
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        plan = self._checked_plan(reservoir)
+        plan, feeds = self._plan_for(reservoir, feeds)
         for feed, position in with_positions(feeds, plan.n_passes):
             shape = len(feed), len(feed.read_at)
             pieces = self._in_chunks(self._sample_chunk, plan, feed, position, None)
@@ -130,7 +130,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
     ) -> Iterator[Trace]:
         # Where outcomes are listed, this needs only their counts, however many the shots.
-        plan = self._checked_plan(reservoir)
+        plan, feeds = self._plan_for(reservoir, feeds)
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
             work = partial(self._estimate_chunk, observables=part)
@@ -164,6 +164,14 @@ class Simulator(KnowsUnset, SamplingEngine):
         """A plan can be made for a longer chain than can be simulated."""
         self._require_solver(reservoir, None)
         return self.plan(reservoir)
+
+    def _plan_for(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> tuple[Plan, Iterable[Feed]]:
+        """With resets, the deepest feed decides on how many tiles a device would run them all."""
+        plan = self._checked_plan(reservoir)
+        if not (reservoir.reset_sites and plan.tiles and (feeds := list(feeds))):
+            return plan, feeds
+        deepest = max(plan.circuits.n_blocks(reservoir, feed.read_at[-1]) for feed in feeds)
+        return plan.sized_for(deepest, feeds[0].n_channels), feeds
 
     def _check_basis(self, plan: Plan, feed: Feed) -> None:
         check_selection(self.mitigation, plan.reservoir, [feed.basis])

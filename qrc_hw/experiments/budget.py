@@ -1,12 +1,15 @@
 """How many shots or windows a QPU budget buys."""
 
+import warnings
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
-from qrc_hw.devices.cost import MAX_EXECUTIONS, allowance
+from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_RESULT_BYTES
+from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import InputError, check_positive
@@ -17,7 +20,7 @@ from qrc_hw.experiments.supervised import SupervisedProblem
 from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.scales import EXACT_WINDOWS, Scales
 from qrc_hw.sampling.plan import Plan
-from qrc_hw.sampling.schedule import job_shares
+from qrc_hw.sampling.schedule import job_shares, round_bytes
 
 DEFAULT_SECONDS = 60.0
 FEWEST_SHOTS = 8
@@ -30,6 +33,7 @@ class Budget(ABC):
     seconds: float
     n_channels: int
     tiles: tuple[Tile, ...]
+    pricing: Pricing = field(default=BY_FORMULA, kw_only=True)
 
     most_shots: ClassVar[int]
 
@@ -38,27 +42,39 @@ class Budget(ABC):
         """The last reading of each kind of circuit, and how many rounds it takes."""
 
     def job_seconds(self, experiment: Experiment) -> list[float]:
-        """The estimate for each job."""
-        reservoir = experiment.reservoir
-        plan = Plan(reservoir, experiment.circuits, experiment.shots).with_random_phases()
-        plan = replace(
-            plan, device=experiment.loaded_device, tiles=self.tiles, twirled=experiment.ibm.twirling
-        )
-        rounds = self.rounds(experiment, plan) * len(experiment.bases)
-        counts = sorted((plan.circuits.n_blocks(reservoir, last), n) for last, n in rounds)
+        """The formula's time for each job."""
+        plan, counts = self._laid_out(experiment)
         return [share.qpu_seconds for share in job_shares(plan, counts, self.n_channels)]
 
     def needed(self, experiment: Experiment) -> int:
         """The budget that it needs."""
-        return sum(map(allowance, self.job_seconds(experiment)))
+        return sum(map(self.pricing.allowance, self.job_seconds(experiment)))
 
     def with_most_shots(self, experiment: Experiment) -> Experiment | None:
         """With as many shots as fit; None if that is too few to be of use."""
+
+        def is_too_many(shots: int) -> bool:
+            plan, counts = self._laid_out(changed := replace(experiment, shots=shots))
+            size = round_bytes(plan, counts[-1][0], self.n_channels)
+            return size > MOST_RESULT_BYTES or self.needed(changed) > self.seconds
+
         choices = range(FEWEST_SHOTS, self.most_shots + 1)
-        fit = bisect_right(
-            choices, self.seconds, key=lambda shots: self.needed(replace(experiment, shots=shots))
-        )
+        fit = bisect_right(choices, False, key=is_too_many)
         return replace(experiment, shots=choices[fit - 1]) if fit else None
+
+    def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[int, int]]]:
+        """Its plan, and each depth with its number of rounds."""
+        reservoir = experiment.reservoir
+        plan = replace(
+            Plan(reservoir, experiment.circuits, experiment.shots).with_random_phases(),
+            device=experiment.loaded_device,
+            tiles=self.tiles,
+            twirled=experiment.ibm.twirling,
+            tiles_are_listed=isinstance(experiment.tiles, Sequence),
+        )
+        rounds = self.rounds(experiment, plan) * len(experiment.bases)
+        counts = sorted((plan.circuits.n_blocks(reservoir, last), n) for last, n in rounds)
+        return plan.sized_for(counts[-1][0], self.n_channels), counts
 
 
 @dataclass(frozen=True)
@@ -87,7 +103,7 @@ class WindowBudget(Budget):
         return cls(
             check_positive("max_qpu_seconds", seconds),
             problem.feature_map.n_channels,
-            engine.plan(experiment.reservoir).tiles,
+            problem.device_plan(engine).tiles,
             tuple(Counter(len(signals[index]) for index in part) for part in problem.parts()),
         )
 
@@ -171,7 +187,7 @@ class StretchBudget(Budget):
             )
         for feed in problem.features.feeds(problem.scaled, problem.now):
             lasts[int(feed.read_at[-1])] += len(feed)
-        tiles = engine.plan(experiment.reservoir).tiles
+        tiles = problem.device_plan(engine).tiles
         return cls(check_positive("max_qpu_seconds", seconds), 1, tiles, tuple(lasts.items()))
 
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
@@ -192,17 +208,40 @@ def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
     """The experiment with as many windows and shots as a QPU budget buys.
 
     `Scales` spread the budget evenly over their scales and views. A streaming forecast spends it on
-    shots. The budget is the one that `qrc-hw ibm plan` asks for, a fifth over the estimate.
+    shots. The budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
+    margin. If it has no room for a margin, the estimate alone is fitted to it, with a warning.
 
     Raises:
         InputError: if the budget is too small, or the experiment has no device, or neither windows
             nor resets.
     """
+    return priced_within(experiment, max_qpu_seconds, BY_FORMULA)
+
+
+def priced_within(experiment: Experiment, seconds: float, pricing: Pricing) -> Experiment:
+    """`within_budget`, with a margin or a correction of its own."""
     if experiment.shots is None:
         raise InputError("a QPU budget is spent on shots, but this experiment takes none")
     problem = problem_of(experiment)
+    budget: StretchBudget | WindowBudget
+    start: Any
     if isinstance(problem, ForecastProblem):
-        return StretchBudget.of(problem, max_qpu_seconds).fitted(problem.experiment)
-    if not isinstance(problem, SupervisedProblem):
+        budget, start = StretchBudget.of(problem, seconds), problem.experiment
+    elif isinstance(problem, SupervisedProblem):
+        budget, start = WindowBudget.of(problem, seconds), problem
+    else:
         raise InputError(f"the task {experiment.task.kind} cannot be fitted to a QPU budget")
-    return WindowBudget.of(problem, max_qpu_seconds).fitted(problem)
+    budget = replace(budget, pricing=pricing)
+    try:
+        return budget.fitted(start)
+    except InputError as refusal:
+        try:
+            fitted = replace(budget, pricing=replace(pricing, margin_seconds=0.0)).fitted(start)
+        except InputError:
+            raise refusal from None
+    warnings.warn(
+        f"{seconds:g} s leave no room for a job's margin, so only the estimate is fitted to them. "
+        f"To submit this takes a budget of {budget.needed(fitted):,} s",
+        stacklevel=1,
+    )
+    return fitted

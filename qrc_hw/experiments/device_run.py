@@ -63,6 +63,24 @@ def device_streams(problem: Problem[Any]) -> list[list[Feed]]:
     return [list(stream) for stream in problem.device_feeds()]
 
 
+def why_not_rehearsed(problem: Problem[Any], plan: Plan) -> str | None:
+    """The reason, if the device's result will have no rehearsal beside it."""
+    try:
+        engine = problem.beside_device(_rehearsal(problem, plan))["rehearsal"]
+        problem.check(engine)
+        _bearable_seconds(problem, engine)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _rehearsal(problem: Problem[Any], plan: Plan) -> EmulatorEngine:
+    on_its_tiles = replace(problem.for_device(), device=plan.device, tiles=plan.tiles or None)
+    rehearsal = on_its_tiles.engine(EmulatorEngine.name)
+    assert isinstance(rehearsal, EmulatorEngine)
+    return rehearsal
+
+
 def collect(experiment: Experiment, wait: bool = False) -> Any:
     """Download what is missing from the experiment's run folder, and score it. Nothing is bought.
 
@@ -75,7 +93,7 @@ def collect(experiment: Experiment, wait: bool = False) -> Any:
     problem = problem_of(stored_run.with_stored_data(experiment))
     streams = device_streams(problem)
     stored_run.require_same_input(folder, streams)
-    records = Run.open(folder).collect([feed for stream in streams for feed in stream], wait)
+    records = Run(folder).collect([feed for stream in streams for feed in stream], wait)
     return score_run(problem, folder, records)
 
 
@@ -84,9 +102,7 @@ def score_run(problem: Problem[Any], folder: RunFolder, records: list[JobRecord]
     experiment = problem.for_device()
     evaluated = {"device": problem.evaluate(CollectedRun(folder, records, experiment.mitigation))}
     plan = _plan_as_run(folder, records, experiment.seed)
-    on_its_tiles = replace(experiment, device=plan.device, tiles=plan.tiles or None)
-    rehearsal = on_its_tiles.engine(EmulatorEngine.name)
-    assert isinstance(rehearsal, EmulatorEngine)
+    rehearsal = _rehearsal(problem, plan)
     engines = problem.beside_device(rehearsal)
     if plan.device is None:
         del engines["rehearsal"]
@@ -94,7 +110,10 @@ def score_run(problem: Problem[Any], folder: RunFolder, records: list[JobRecord]
     if "rehearsal" in evaluated:
         plan = replace(plan, device=rehearsal.device)  # the report then names its noise
     cost = problem.cost(plan) | _usage(folder, records) | {"mitigation": experiment.mitigation}
-    cost.pop("max_qpu_seconds", None)
+    for key in ("max_qpu_seconds", "estimated_from"):
+        cost.pop(key, None)
+    if "rehearsal" not in evaluated and "noise" in cost:
+        cost["noise"] = None
     result = problem.result(evaluated, cost)
     if isinstance(result, SupervisedResult):
         return replace(result, device_run=(folder.header.settings, rehearsal))
@@ -106,15 +125,19 @@ def _comparisons(problem: Problem[Any], engines: dict[str, Engine]) -> dict[str,
     seconds, evaluated = {}, {}
     for name, engine in engines.items():
         with _left_out_if_refused(name):
-            if (own := problem.seconds(engine)) > _LONGEST_COMPARISON:
-                raise InputError(f"it would take about {progress.in_words(own)}")
-            seconds[name] = own
+            seconds[name] = _bearable_seconds(problem, engine)
     advice = "The device's bits are saved, and this time goes into the simulations beside them."
     with progress.job(lambda: sum(seconds.values()), advice):
         for name in seconds:
             with _left_out_if_refused(name):
                 evaluated[name] = problem.evaluate(engines[name])
     return evaluated
+
+
+def _bearable_seconds(problem: Problem[Any], engine: Engine) -> float:
+    if (seconds := problem.seconds(engine)) > _LONGEST_COMPARISON:
+        raise InputError(f"it would take about {progress.in_words(seconds)}")
+    return seconds
 
 
 @contextmanager

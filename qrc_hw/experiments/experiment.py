@@ -13,7 +13,7 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import NOISES
-from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.profile import profile_digest
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.engines.ibm.settings import IBMOptions
@@ -326,7 +326,7 @@ class Experiment:
         if self.uses("data"):
             found["data"] = self.load_data().digest()
         if self.uses("device") and self.run_folder is None and self.loaded_device:
-            found["device"] = digest(profile_text(self.loaded_device))
+            found["device"] = profile_digest(self.loaded_device)
         if isinstance(self.task, Predict):
             found["model"] = digest(read_text(model_file(Path(self.task.model))))
         return found

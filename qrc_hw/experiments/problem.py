@@ -118,14 +118,19 @@ class Problem(ABC, Generic[Outcome]):
         engine = engine or self.experiment.engine()
         self.check(engine)
         self.require_response(engine)
-        return self.result({engine.name: self.evaluate(engine)}, self.cost_on(engine))
+        cost = self.cost_on(engine)  # first, since it may be refused
+        return self.result({engine.name: self.evaluate(engine)}, cost)
 
     def cost_on(self, engine: Engine) -> Cost:
         """What a device would run in place of this engine; empty unless it simulates circuits."""
-        if not isinstance(engine, Simulator):
-            return {}
-        plan = engine.plan(self.experiment.reservoir)
-        return self.cost(replace(plan, twirled=self.experiment.ibm.twirling))
+        return self.cost(self.device_plan(engine)) if isinstance(engine, Simulator) else {}
+
+    def device_plan(self, engine: Simulator) -> Plan:
+        """This simulator's plan, with the options of IBM's that it does not rehearse."""
+        plan, options = engine.plan(self.experiment.reservoir), self.experiment.ibm
+        if options.fractional_gates and plan.device:
+            plan = replace(plan, fractional=True).on(plan.device, engine.tiles)
+        return replace(plan, twirled=options.twirling)
 
     def cost(self, plan: Plan) -> Cost:
         """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""

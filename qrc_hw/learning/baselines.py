@@ -8,7 +8,7 @@ from scipy.signal import periodogram
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.gaps import present_steps
@@ -56,7 +56,9 @@ def random_window_features(scaled: Signals, feature_map: FeatureMap) -> np.ndarr
 def baseline_classifier(name: str, readout: str) -> BaseEstimator:
     """For the baseline of this name, beside a reservoir with this kind of readout."""
     if name == "std":  # on one feature, ridge cannot single out a middle class
-        return make_pipeline(StandardScaler(), LogisticRegression(C=100, max_iter=1000))
+        # Ten times the scale is a hundredth of the penalty, whose name differs between versions.
+        widened = FunctionTransformer(partial(np.multiply, 10.0))
+        return make_pipeline(StandardScaler(), widened, LogisticRegression(max_iter=1000))
     return ridge_classifier(_fair(readout))
 
 

@@ -1,5 +1,6 @@
 """The plan of a run. A rehearsal and a device follow the same one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import KickedTrotter, Trotter
+from qrc_hw.devices.cost import MOST_STREAMED_GATES
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.errors import InputError, check_integer
@@ -22,6 +24,7 @@ DEVICE_SHOTS = 256  # the default where shots cost QPU time
 SIMULATED_SHOTS = 4096  # the default where they are free
 MAX_SHOTS = 10**9  # of one reading, which would take a device three days
 READOUT_CHECK_SHOTS = 2048  # for each state of each qubit: an error of 1% is then known to 0.2%
+_TWIRLS = range(8, 4, -1)  # the numbers of random frames that a set may get, best first
 
 
 def check_sampling(circuits: Compiler | None, shots: int | None, seed: int | None) -> None:
@@ -68,6 +71,8 @@ class Plan:
         seed: the root of the shuffle, of the random phases and of simulated shots.
         tiles: the chains of the device that run side by side.
         twirled: whether the device twirls, which changes the cost.
+        fractional: whether it runs RZZ gates, which have counts and errors of their own.
+        tiles_are_listed: whether the user named them, so that none may be left out.
     """
 
     reservoir: Reservoir
@@ -77,6 +82,8 @@ class Plan:
     device: Device | None = None
     tiles: tuple[Tile, ...] = ()
     twirled: bool = False
+    fractional: bool = False
+    tiles_are_listed: bool = False
 
     def __post_init__(self) -> None:
         require_drawable(self.shots)
@@ -84,8 +91,17 @@ class Plan:
 
     def on(self, device: Device, tiles: TileChoice) -> Self:
         """This plan on a device's best chains, or on those listed."""
-        chosen = choose_tiles(self._as_read(device), self.reservoir.n_sites, tiles)
-        return replace(self, device=device, tiles=chosen)
+        chosen = choose_tiles(self._as_run(device), self.reservoir.n_sites, tiles)
+        return replace(
+            self, device=device, tiles=chosen, tiles_are_listed=isinstance(tiles, Sequence)
+        )
+
+    def sized_for(self, n_blocks: int, n_channels: int) -> Self:
+        """With resets, on as many of its best tiles as keep so deep a circuit to a modest size."""
+        if self.tiles_are_listed or not self.reservoir.reset_sites:
+            return self
+        gates = self.circuits.program(self.reservoir, n_channels).two_qubit_gates(n_blocks)
+        return replace(self, tiles=self.tiles[: max(1, MOST_STREAMED_GATES // max(1, gates))])
 
     def with_random_phases(self) -> Self:
         """This plan with Trotter circuits' dephasing as a device carries it.
@@ -126,8 +142,19 @@ class Plan:
 
     @cached_property
     def chains(self) -> list[Device]:
-        """The calibration of each tile."""
-        return [self._as_read(self.device.chain(t)) for t in self.tiles] if self.device else []
+        """The calibration of each tile. With resets, each waits for the slowest to be read."""
+        if self.device is None:
+            return []
+        device = self._as_run(self.device)
+        chains = [device.chain(tile) for tile in self.tiles]
+        if not (chains and self.reservoir.reset_sites):
+            return chains
+        read = self.reservoir.read_qubits
+        slowest = max(chain.qubits[index].read_and_reset_ns for chain in chains for index in read)
+        return [
+            replace(chain, qubits=tuple(replace(q, read_reset_ns=slowest) for q in chain.qubits))
+            for chain in chains
+        ]
 
     @property
     def n_sharing(self) -> int:
@@ -176,10 +203,16 @@ class Plan:
 
     @property
     def n_twirls(self) -> int:
-        """Random frames for each set. They divide its shots, or IBM would round those up."""
+        """Random frames for each set: the number that leaves the fewest shots over."""
         if not self.twirled:
             return 1
-        return max(n for n in range(1, 9) if self.shots_per_set % n == 0)
+        return min(self.shots_per_set, min(_TWIRLS, key=lambda n: -self.shots_per_set % n))
 
-    def _as_read(self, device: Device) -> Device:
+    @property
+    def billed_shots_per_set(self) -> int:
+        """IBM rounds a set's shots up to share them evenly among twirls. The extra go unused."""
+        return self.shots_per_set + -self.shots_per_set % self.n_twirls
+
+    def _as_run(self, device: Device) -> Device:
+        device = device.with_fractional_gates if self.fractional else device
         return device.in_mid_circuit if self.reservoir.reset_sites else device

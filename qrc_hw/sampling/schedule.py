@@ -7,8 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.devices.cost import MAX_TWO_QUBIT_GATES, JobShare, Rounds, allowance, split_into_jobs
-from qrc_hw.devices.noise import contrast_loss
+from qrc_hw.circuits.program import GateProgram
+from qrc_hw.devices import cost as limits
+from qrc_hw.devices.calibration import RESET
+from qrc_hw.devices.cost import JobShare, Rounds, split_into_jobs
+from qrc_hw.devices.native import fractional_gates
+from qrc_hw.devices.noise import LOST_CONTRAST, contrast_loss
+from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
@@ -39,7 +44,7 @@ class Schedule:
 
     A reading is named by its input, and is run only once. Where the tiles' loads come out uneven,
     a few readings change tiles, since the fullest tile sets the cost. With resets, a
-    signal's readings are one circuit, which runs on every tile.
+    signal's readings are one circuit, which runs on as many tiles as its size allows.
 
     Args:
         known: the names of readings that have been measured before.
@@ -62,7 +67,9 @@ class Schedule:
         groups = np.split(entries, starts)[1:]
         self.plan, self.n_readings = plan.with_random_phases(), len(entries)
         if plan.reservoir.reset_sites:
-            self._rounds = [np.repeat(group[:, None], len(plan.tiles), axis=1) for group in groups]
+            self.plan = self.plan.sized_for(entries["depth"].max(initial=0), self._n_channels)
+            n_tiles = len(self.plan.tiles)
+            self._rounds = [np.repeat(group[:, None], n_tiles, axis=1) for group in groups]
         else:
             for group in groups:
                 _level(group["tile"], len(plan.tiles))
@@ -78,17 +85,54 @@ class Schedule:
         """The most blocks in any circuit."""
         return max(map(_depth_of, self._rounds), default=0)
 
-    def check_depth(self) -> None:
-        """Raise InputError, before it is built, if a circuit is over IBM's limit."""
-        plan = self.plan
+    def check_runnable(self) -> None:
+        """Raise InputError, before it is built, for a circuit that the device cannot take."""
+        plan, deepest = self.plan, self.deepest
+        assert plan.device is not None
+        if plan.reservoir.reset_sites and RESET in plan.device.lacks:
+            raise InputError(
+                f"{plan.device.name} cannot reset a qubit in mid-circuit, as reset_sites do; "
+                "choose a device that can, such as one of IBM's Heron processors"
+            )
         program = plan.circuits.program(plan.reservoir, self._n_channels)
-        if (gates := program.two_qubit_gates(self.deepest) * len(plan.tiles)) > MAX_TWO_QUBIT_GATES:
+        gates = program.two_qubit_gates(deepest) * len(plan.tiles)
+        if plan.reservoir.reset_sites and gates > limits.MOST_STREAMED_GATES:
+            raise InputError(
+                f"a circuit with resets would have {gates:,} two-qubit gates on {len(plan.tiles)} "
+                f"tile(s), over the limit of {limits.MOST_STREAMED_GATES:,}; feed shorter signals "
+                "(in a forecast, task.stretch), or use fewer Trotter steps or tiles"
+            )
+        if gates > limits.MAX_TWO_QUBIT_GATES:
             raise InputError(
                 f"a circuit would have {gates:,} two-qubit gates, over IBM's limit of "
-                f"{MAX_TWO_QUBIT_GATES:,}; use a larger dt, shorter windows or fewer tiles"
+                f"{limits.MAX_TWO_QUBIT_GATES:,}; use a larger dt, shorter windows or fewer tiles"
+            )
+        size = round_bytes(plan, deepest, self._n_channels)
+        if self.shares and size > limits.MOST_RESULT_BYTES:
+            raise InputError(
+                f"the shots of one circuit would make a result of {size / 1e6:,.1f} MB, over the "
+                f"limit of {limits.MOST_RESULT_BYTES / 1e6:g} MB for a job; use fewer shots"
             )
 
-    def cost(self) -> dict[str, Any]:
+    def require_signal(self, option: str) -> None:
+        """Raise InputError, naming the `option` that overrides this, if only noise would be read.
+
+        The published errors decide, since a device is seldom better than those.
+        """
+        assert self.plan.device is not None
+        published = replace(self.plan, device=self.plan.device.as_published())
+        if (
+            self.shares
+            and (left := contrast(published, self.deepest, self._n_channels)) < LOST_CONTRAST
+        ):
+            raise InputError(
+                "these circuits are too deep for any signal to survive: even by the published "
+                f"errors of {self.plan.device.name}, {left:.1%} of the contrast is left after "
+                f"{self.cost()['two_qubit_gates']:,} two-qubit gates. Use fewer steps, fewer sites "
+                f"or compressed circuits. To pay for them all the same, add {option}"
+            )
+
+    def cost(self, pricing: Pricing = BY_FORMULA) -> dict[str, Any]:
         """The circuits, tiles and QPU time, under the keys that the commands' JSON has."""
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
@@ -101,20 +145,22 @@ class Schedule:
             "contrast": contrast(plan, deepest, self._n_channels),
         }
         if plan.shots:
-            seconds = [share.qpu_seconds for share in self.shares]
+            seconds = [pricing.estimate(share.qpu_seconds) for share in self.shares]
             cost |= {
                 "jobs": len(seconds),
                 "qpu_seconds": sum(seconds),
                 "longest_job_seconds": max(seconds),
-                "max_qpu_seconds": sum(map(allowance, seconds)),
+                "max_qpu_seconds": sum(pricing.allowance(s.qpu_seconds) for s in self.shares),
+                "estimated_from": pricing.basis,
+                "largest_result_bytes": max(share.result_bytes for share in self.shares),
             }
         return cost
 
-    def jobs(self, streams: Streams) -> Iterator[Job]:
-        """The jobs with their angles, which are worked out from the same streams, job by job."""
+    def jobs(self, streams: Streams, shares: Sequence[JobShare] | None = None) -> Iterator[Job]:
+        """Its jobs, or those of some shares. Their angles are worked out from the same streams."""
         feeds = [feed for stream in streams for feed in stream]
         seeds = [self.plan.seeds(*pair) for pair in zip(feeds, self._positions, strict=True)]
-        for share in self.shares:
+        for share in self.shares if shares is None else shares:
             pubs = [
                 self._pub(self._rounds[group][rounds.start : rounds.stop], feeds, seeds)
                 for group, rounds in share.parts
@@ -175,7 +221,7 @@ def circuit_cost(
         "circuits": n_readings,
         "bases": n_bases,
         "shots": plan.kept_shots * plan.n_realisations or None,
-        "two_qubit_gates": program.two_qubit_gates(deepest),
+        "two_qubit_gates": _two_qubit_gates(plan, program, deepest),
     }
 
 
@@ -188,18 +234,35 @@ def contrast(plan: Plan, n_blocks: int, n_channels: int) -> float:
     n_blocks = 1 if plan.reservoir.reset_sites else n_blocks
     program = plan.circuits.program(plan.reservoir, n_channels)
     losses = [program.total(partial(contrast_loss, chain=c), n_blocks) for c in plan.chains]
-    return float(np.exp(-np.median(losses or 0.0)))
+    share_sent = _two_qubit_gates(plan, program, n_blocks) / (
+        program.two_qubit_gates(n_blocks) or 1
+    )
+    return float(np.exp(-share_sent * np.median(losses or 0.0)))
 
 
 def job_shares(plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int) -> list[JobShare]:
     """How rounds are shared among jobs. `counts` pairs each depth with its number of rounds."""
     program = plan.circuits.program(plan.reservoir, n_channels)
-
-    each = (plan.shots_per_set, plan.n_twirls)
-    n_sets = plan.n_realisations * plan.n_repeats
-    work = [Rounds(program, n_blocks, n_rounds, n_sets, *each) for n_blocks, n_rounds in counts]
-    readout_check = Rounds(program.part(()), 0, 1, 2 * plan.n_check_sets, *each)
+    work = [_rounds(plan, program, n_blocks, n_rounds) for n_blocks, n_rounds in counts]
+    readout_check = replace(_rounds(plan, program.part(()), 0, 1), n_sets=2 * plan.n_check_sets)
     return split_into_jobs(work, readout_check, plan.chains)
+
+
+def round_bytes(plan: Plan, n_blocks: int, n_channels: int) -> int:
+    """The raw bits of one round, which is never split between jobs."""
+    program = plan.circuits.program(plan.reservoir, n_channels)
+    return _rounds(plan, program, n_blocks, 1).result_bytes(len(plan.tiles))
+
+
+def _rounds(plan: Plan, program: GateProgram, n_blocks: int, n_rounds: int) -> Rounds:
+    n_sets = plan.n_realisations * plan.n_repeats
+    return Rounds(program, n_blocks, n_rounds, n_sets, plan.billed_shots_per_set, plan.n_twirls)
+
+
+def _two_qubit_gates(plan: Plan, program: GateProgram, n_blocks: int) -> int:
+    if plan.fractional:
+        return program.total(fractional_gates, n_blocks)
+    return program.two_qubit_gates(n_blocks)
 
 
 def _entries_of(plan: Plan, feed: Feed, position: int, keys: list[bytes]) -> np.ndarray:

@@ -124,7 +124,7 @@ def test_any_backend_runs_and_survives_a_profile(tmp_path, backend):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=3), "format version 3"),
+        (lambda d: d.update(version=4), "format version 4"),
         (lambda d: d.pop("format"), "not a qrc-hw device profile"),
         (lambda d: d["qubits"][1].pop("read_up"), "qubit 1: the entry 'read_up' is missing"),
         (lambda d: d["qubits"][0].update(usable="no"), "true or false"),

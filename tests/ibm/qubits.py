@@ -31,7 +31,7 @@ def measure(circuit, values, shots, readout, rng):
     for group in map(sorted, rustworkx.connected_components(graph)):
         own = [(step, qubits) for step, qubits in steps if qubits[0] in group]
         read = {q[0]: circuit.find_bit(s.clbits[0]).index for s, q in own if s.name == "measure"}
-        if any(step.name in ("reset", "measure_2") for step, _ in own):
+        if any(step.name.startswith(("reset", "measure_")) for step, _ in own):
             _shot_by_shot(group, own, columns, values, circuit, bits, readout, rng)
         elif read:
             state = _evolve(
@@ -60,9 +60,9 @@ def _shot_by_shot(group, steps, columns, values, circuit, bits, readout, rng):
         true = rng.random(len(state)) < (abs(state[:, is_one]) ** 2).sum(axis=1)
         state = state * (is_one == true[:, None])
         state /= np.linalg.norm(state, axis=1, keepdims=True)
-        if step.name == "reset":
+        if "reset" in step.name:
             state = np.where(true[:, None], state[:, basis ^ mask], state)
-        else:
+        if step.clbits:
             read = true ^ (rng.random(len(true)) < np.array(readout[qubits[0]])[1 * true])
             bits[..., circuit.find_bit(step.clbits[0]).index] = read.reshape(bits.shape[:2])
 

@@ -28,28 +28,56 @@ SNAPSHOTS = {
 class StandIn(ThreadingHTTPServer):
     """Jobs stay queued while `holding`; otherwise they finish when first asked about.
 
-    A job bills what public bills for Heron come to, times `slowdown`, and is stopped at its
-    allowance. One that fails or is cancelled bills the share `wasted` of its allowance.
+    A job bills what public bills for Heron come to, and 2 s for each further sub-job, all times
+    `slowdown`. It is stopped at its allowance. One that fails or is cancelled bills the share
+    `wasted` of its allowance. With `has_mocks`, each backend has a mock device for dry runs.
     """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.jobs, self.sessions, self.hooks = {}, {}, {}
-        self.holding = self.expired = self.failing = False
+        self.holding = self.expired = self.failing = self.scrambles = False
         self.slowdown, self.wasted, self.readout_scale = 1.0, 0.0, 1.0
         self.bills_pending, self.bills_in_seconds, self.keeps_inputs = False, True, True
+        self.bills_in_detail, self.has_mocks, self.dry_runs = True, False, {}
+        self.shots_per_sub_job, self.miscount, self.n_requests = 50_000, 0, 0
         self.broken = {}  # the end of a path, and the answer that requests for it get instead
         self.most_committed, self.at_start = 0.0, {}
         self.usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 0}
-        self.documents = {
-            (name, kind): json.loads(Path(fake.dirname, file).read_text()) | {"backend_name": name}
-            for name, fake in SNAPSHOTS.items()
-            for kind, file in [
-                ("configuration", fake.conf_filename),
-                ("properties", fake.props_filename),
-            ]
-        }
+        self.documents = {}
+        for name, fake in SNAPSHOTS.items():
+            self.offer(name, fake)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def offer(self, name, fake):
+        files = {"configuration": fake.conf_filename, "properties": fake.props_filename}
+        for kind, file in files.items():
+            document = json.loads(Path(fake.dirname, file).read_text())
+            self.documents[name, kind] = document | {"backend_name": name}
+
+    def add_instruction(self, backend, name, n_bits, ns):
+        """On every qubit, and without an error, as IBM lists its resets."""
+        settings, records = (self.documents[backend, k] for k in ("configuration", "properties"))
+        signature = {"name": name, "num_qubits": 1, "num_clbits": n_bits, "parameters": []}
+        settings.setdefault("instruction_signatures", []).append(signature)
+        length = {"date": records["last_update_date"], "name": "gate_length", "unit": "ns"}
+        records["gates"] += [
+            {
+                "qubits": [q],
+                "gate": name,
+                "name": f"{name}{q}",
+                "parameters": [length | {"value": ns}],
+            }
+            for q in range(settings["n_qubits"])
+        ]
+
+    def backends(self):
+        names = list(dict.fromkeys(name for name, _ in self.documents))
+        mocks = [{"name": name.replace("ibm", "mock"), "class": "mock"} for name in names]
+        return [{"name": name} for name in names] + (mocks if self.has_mocks else [])
+
+    def document(self, name, kind):
+        return self.documents[name.replace("mock", "ibm"), kind] | {"backend_name": name}
 
     def environment(self, home):
         """IBM's client leaves a URL alone if it holds the word "experimental"."""
@@ -88,6 +116,8 @@ class StandIn(ThreadingHTTPServer):
         usage = {"status": "pending", "qpu_charge_time_seconds": 0, "value": 0}
         if job["_settled"]:
             usage = {"status": "complete", "value": 7 * job["_billed"]}
+            if self.bills_in_detail:
+                usage["details"] = [{"value": usage["value"], "metric": {"value": job["_billed"]}}]
             if self.bills_in_seconds:
                 usage["qpu_charge_time_seconds"] = job["_billed"]
         return {"timestamps": {"running": "2026-03-04T05:06:07Z"}, "usage": usage}
@@ -98,38 +128,44 @@ class StandIn(ThreadingHTTPServer):
             item.shape if item.item_type == "samplex" else item.circuit_arguments.shape[:-1]
             for item in program.items
         ]
-        executions = program.shots * sum(map(np.prod, sizes))
-        if executions > 10_000_000 or size > 50_000_000 or max(map(len, body["tags"])) > 86:
+        circuits = program.circuits.to_python(use_cached=True)
+        n_sets = [int(np.prod(shape)) for shape in sizes]
+        executions = program.shots * sum(n_sets)
+        if executions > 10_000_000 or size > 50_000_000 or body["cost"] > 3 * 3600:
             raise ValueError("over a limit")
-        waits = 0.0  # for the resets in mid-circuit, each of which follows a measurement
-        for shape, circuit in zip(sizes, program.circuits.to_python(use_cached=True), strict=True):
-            resets = Counter(step.qubits for step in circuit.data if step.name == "reset")
-            waits += 4e-6 * max(resets.values(), default=0) * program.shots * np.prod(shape)
-        gates = self.documents[body["backend"], "properties"]["gates"]
-        native = {(gate["gate"], tuple(gate["qubits"])) for gate in gates}
-        for circuit in program.circuits.to_python(use_cached=True):
-            for step in circuit.data:
-                on = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
-                if (
-                    step.name not in ("barrier", "measure", "delay")
-                    and (step.name, on) not in native
-                ):
-                    raise ValueError(f"{step.name} on {on} is not native")
-        job_id = f"job{len(self.jobs)}"
-        self.jobs[job_id] = {
+        if max(map(len, body["tags"])) > 86:
+            raise ValueError("a tag is too long")
+        durations = {
+            (gate["gate"], tuple(gate["qubits"])): sum(
+                1e-9 * each["value"] for each in gate["parameters"] if each["name"] == "gate_length"
+            )
+            for gate in self.document(body["backend"], "properties")["gates"]
+        }
+        instructions, waits, result_bytes = Counter(), 0.0, 0
+        for count, circuit in zip(n_sets, circuits, strict=True):
+            own, seconds = _load(circuit, durations)
+            instructions.update({qubit: count * n for qubit, n in own.items()})
+            waits += count * program.shots * seconds
+            result_bytes += count * program.shots * circuit.num_clbits // 8
+        if max(instructions.values()) > 26_800_000:
+            raise ValueError("too many control instructions")
+        n_sub_jobs = -(-executions // self.shots_per_sub_job)
+        is_dry = body["backend"].startswith("mock")
+        jobs = self.dry_runs if is_dry else self.jobs
+        job_id = f"{'dry' if is_dry else 'job'}{len(jobs)}"
+        jobs[job_id] = {
             "id": job_id,
             "backend": body["backend"],
             "tags": body["tags"],
             "session_id": body.get("session_id"),
+            "calibration_id": body.get("calibration_id"),
             "program": {"id": body["program_id"]},
             "state": {"status": "Queued"},
-            "executions": int(executions),
+            "executions": executions,
             "cost": body["cost"],
             "created": "2026-03-04T00:00:00Z",
-            "_seconds": 2.6
-            + waits
-            + 282e-6 * int(executions)
-            + 0.002 * int(executions) / program.shots,
+            "_seconds": 0.6 + 2 * n_sub_jobs + waits + 282e-6 * executions + 0.002 * sum(n_sets),
+            "_result_bytes": result_bytes,
             "_billed": None,
             "_settled": False,
             "_arrived": time.time(),
@@ -147,6 +183,10 @@ class StandIn(ThreadingHTTPServer):
             elif seconds > job["cost"]:
                 state = {"status": "Cancelled", "reason": "ran too long", "reasonCode": 1305}
                 self.end(job, state, job["cost"])
+            elif job["_result_bytes"] > 20_000_000:  # IBM does not say where this begins
+                self.end(
+                    job, {"status": "Failed", "reason": "too large", "reasonCode": 5302}, seconds
+                )
             else:
                 self.end(job, {"status": "Completed"}, seconds)
         return {key: value for key, value in job.items() if key[0] != "_"}
@@ -160,6 +200,8 @@ class StandIn(ThreadingHTTPServer):
             named = [{entry["name"]: entry["value"] for entry in qubit} for qubit in records]
             published = [(q["prob_meas1_prep0"], q["prob_meas0_prep1"]) for q in named]
             readout = self.readout_scale * np.array(published)
+            if self.scrambles:  # every qubit reads as a coin does
+                readout = np.full_like(readout, 0.5)
             items = zip(program.items, program.circuits.to_python(use_cached=True), strict=True)
             data = [
                 models.QuantumProgramResultItemModel(
@@ -177,6 +219,26 @@ class StandIn(ThreadingHTTPServer):
                 semantic_role=program.semantic_role,
             ).model_dump_json()
         return job["_result"]
+
+
+def _load(circuit, durations):
+    """Each qubit's control instructions, and a shot's time for mid-circuit readings."""
+    steps = Counter(
+        (step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
+        for step in circuit.data
+        if step.name != "barrier"
+    )
+    instructions, waits = Counter(), Counter()
+    for (name, on), count in steps.items():
+        if name not in ("measure", "delay") and (name, on) not in durations:
+            raise ValueError(f"{name} on {on} is not native")
+        each = 17 if "reset" in name else 10 if "measure" in name else 5 if len(on) == 2 else 2
+        instructions.update(dict.fromkeys(on, count * (1 if name in ("rz", "delay") else each)))
+        if count > 1 and name.startswith(("measure", "reset")):
+            waits[on] += count * durations.get((name, on), 2e-6)
+    if sum(count for (_, on), count in steps.items() if len(on) == 2) > 5_000_000:
+        raise ValueError("too many two-qubit gates")
+    return instructions, float(np.median([*waits.values()] or 0))
 
 
 def _execute(item, circuit, shots, readout, rng):
@@ -216,11 +278,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def route(self, path, url, raw):
         server, query = self.server, parse_qs(url.query)
+        server.n_requests += 1
+        jobs = server.jobs | server.dry_runs
         if server.expired:
             return 401, {"errors": [{"message": f"{TOKEN} has expired"}]}
         for ending, answer in server.broken.items():
-            if self.command == "GET" and url.path.endswith(ending):
-                return answer
+            if (self.command == "GET" or ending == "/search") and url.path.endswith(ending):
+                return answer() if callable(answer) else answer
         match self.command, *path:
             case "POST", "identity", "token":
                 claims = {"iat": int(time.time()), "exp": int(time.time()) + 3600}
@@ -231,13 +295,13 @@ class Handler(BaseHTTPRequestHandler):
             case "GET", "plan":
                 return 200, {"overview_ui": {"en": {"display_name": "Open"}}}
             case "GET", "backends":
-                return 200, {"devices": [{"name": name} for name in SNAPSHOTS]}
+                return 200, {"devices": server.backends()}
             case "GET", "backends", _, "status":
                 return 200, {"state": True, "status": "active", "length_queue": 0}
             case "GET", "backends", name, "properties" if "updated_before" in query:
                 return 200, server.at_start.get(name, server.documents[name, "properties"])
             case "GET", "backends", name, kind:
-                return 200, server.documents[name, kind]
+                return 200, server.document(name, kind)
             case "GET", "instances", "usage":
                 return 200, server.usage
             case "POST", "sessions":
@@ -259,20 +323,23 @@ class Handler(BaseHTTPRequestHandler):
                 found = [j for j in server.jobs.values() if set(query["tags"]) <= set(j["tags"])]
                 found = found if query.get("sort") == ["ASC"] else found[::-1]
                 page = found[int(query.get("offset", [0])[0]) :][: int(query["limit"][0])]
-                return 200, {"jobs": list(map(server.public, page)), "count": len(found)}
-            case "GET", "jobs", job_id if job_id in server.jobs:
-                job = server.public(server.jobs[job_id])
+                return 200, {
+                    "jobs": list(map(server.public, page)),
+                    "count": len(found) + server.miscount,
+                }
+            case "GET", "jobs", job_id if job_id in jobs:
+                job = server.public(jobs[job_id])
                 if server.keeps_inputs and "exclude_params" not in query:
-                    job["params"] = server.jobs[job_id]["_params"]
+                    job["params"] = jobs[job_id]["_params"]
                 return 200, job
             case "GET", "jobs", job_id, "metrics":
-                return 200, server.metrics(server.jobs[job_id])
+                return 200, server.metrics(jobs[job_id])
             case "GET", "jobs", job_id, "results":
-                return 200, server.result(server.jobs[job_id])
+                return 200, server.result(jobs[job_id])
             case "POST", "jobs", job_id, "cancel":
-                if server.jobs[job_id]["state"]["status"] not in ("Queued", "Running"):
+                if jobs[job_id]["state"]["status"] not in ("Queued", "Running"):
                     return 409, {}
-                job = server.jobs[job_id]
+                job = jobs[job_id]
                 server.end(job, {"status": "Cancelled"}, server.wasted * job["cost"])
                 return 200, {}
         return 404, {}

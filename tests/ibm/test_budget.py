@@ -1,12 +1,18 @@
 """What IBM can bill, and how jobs are sized and paced."""
 
 import json
+import math
 import time
 
 import pytest
 
+import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.engines.ibm import run
+from qrc_hw.devices.pricing import Pricing
+from qrc_hw.engines.ibm import run, submission
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger
+from tests import oracle
 from tests.ibm.small_run import (
     COLLECT,
     EXPERIMENT,
@@ -16,15 +22,17 @@ from tests.ibm.small_run import (
     assert_whole_and_paid_once,
 )
 
+PLAN = ["ibm", "plan", *EXPERIMENT, "--device", "ibm_small"]
+ALLOWANCE = 23  # for an estimate of 12.8 s
+
 
 def budget(seconds):
     return ["--yes", "--max-qpu-seconds", seconds]
 
 
 def test_the_budget_that_plan_prints_is_just_enough(cli, server, three_jobs):
-    plan = ["ibm", "plan", *EXPERIMENT, "--device", "ibm_small"]
-    needed = cli.json(*plan)["max_qpu_seconds"]
-    assert f"--max-qpu-seconds {needed})" in cli.text(*plan)
+    needed = cli.json(*PLAN)["max_qpu_seconds"]
+    assert f"--max-qpu-seconds {needed})" in cli.text(*PLAN)
     assert f"needs a budget of {needed} s" in cli.error(*SUBMIT, *budget(needed - 0.1))
     assert not server.jobs
     cli.text(*SUBMIT, *budget(needed))
@@ -39,57 +47,161 @@ def test_jobs_last_a_minute_and_are_estimated_as_public_bills_run(cli, shots):
     options = ("--preset", "compressed", "--n-per-class", 25, "--shots", shots)
     plan = cli.json("ibm", "plan", "duffing", *options)
     assert 40 < plan["longest_job_seconds"] <= 60 or plan["jobs"] == 1
-    assert 1.2 <= plan["max_qpu_seconds"] / plan["qpu_seconds"] < 1.25
+    assert 10 <= (plan["max_qpu_seconds"] - plan["qpu_seconds"]) / plan["jobs"] <= 13
     if shots == 256:
         sets = -(-plan["circuits"] // plan["tiles"]) + 16 * plan["jobs"]
         bill = 2.6 * plan["jobs"] + sets * (256 * 282e-6 + 0.002)
         assert plan["jobs"] == 2 and plan["qpu_seconds"] == pytest.approx(bill, rel=0.005)
 
 
+def test_the_default_job_fits_in_a_minute_with_its_margin(cli):
+    plan = cli.json("ibm", "plan", "duffing")
+    assert plan["qpu_seconds"] + 10 <= plan["max_qpu_seconds"] <= 60
+
+
+def test_the_margin_pays_for_four_sub_jobs_more_than_were_expected(cli, server):
+    server.shots_per_sub_job = 7000
+    estimate = cli.json(*SUBMIT, *YES)["qpu_seconds"]
+    assert cli.json(*COLLECT)["billed_seconds"] == pytest.approx(estimate + 8, abs=0.5)
+
+
+def test_the_user_sets_the_margin_but_not_under_ten_seconds(cli, server):
+    wide = ["--margin-seconds", 30]
+    assert cli.json(*PLAN, *wide)["max_qpu_seconds"] == ALLOWANCE + 20
+    fitted = cli.json("ibm", "plan", "duffing", "--n-per-class", 9, "--max-qpu-seconds", 45, *wide)
+    assert 14 < fitted["qpu_seconds"] <= 15 and fitted["max_qpu_seconds"] == 45
+    assert "at least 10" in cli.error(*SUBMIT, *YES, "--margin-seconds", 9)
+    assert "needs a budget of 43 s" in cli.error(*SUBMIT, *budget(42), *wide)
+    cli.text(*SUBMIT, *YES, *wide)
+    assert [job["cost"] for job in server.jobs.values()] == [43]
+
+
+def test_a_budget_without_room_for_a_margin_still_sizes_a_rehearsal():
+    experiment = qrc.PRESETS["hardware"].changed({"data.source": "duffing", "data.n_per_class": 4})
+    with pytest.warns(UserWarning, match="takes a budget of 20 s"):
+        fitted = qrc.within_budget(experiment, 10)
+    assert 9 < qrc.run(fitted).summary()["qpu_seconds"] <= 10
+    with pytest.raises(qrc.InputError, match=r"needs at least 1[45] s"):
+        qrc.within_budget(experiment, 3)
+
+
+@pytest.mark.parametrize("slowdown", [0.5, 1.7])
+def test_earlier_bills_correct_later_estimates(server, tmp_path, slowdown):
+    """The second job is three times as long as the first, so the usual margin would not do."""
+    server.slowdown = slowdown
+    engine = qrc.IBMEngine("ibm_small", tmp_path / "run", max_qpu_seconds=150, shots=1024)
+    reservoir, signals = qrc.Reservoir.aah(2, dissipation=None), oracle.signals(170, 2)
+    engine.run(reservoir, signals[:30], [-1])
+    engine.run(reservoir, signals[30:], [-1])
+    assert server.states() == ["Completed"] * 2
+    last = max(Ledger(RunFolder(engine.run_dir)).records.values(), key=lambda r: r.generation)
+    assert last.qpu_seconds == pytest.approx(server.jobs["job1"]["_billed"], rel=0.25)
+    assert last.allowance >= max(last.qpu_seconds, last.formula_seconds) + 10
+
+
+def test_the_bill_of_a_tiny_job_does_not_scale_a_long_one():
+    for billed in (2.0, 6.0):
+        assert Pricing().after_bills([(4.0, billed)]).estimate(49) == 49 + billed - 4
+
+
+@pytest.mark.parametrize("slowdown", [0.5, 2.5])
+def test_a_dry_run_gives_the_estimate(cli, server, slowdown):
+    server.has_mocks, server.slowdown = True, slowdown
+    plan = cli.json(*PLAN)
+    assert plan["estimated_from"] == "dry run" and not server.jobs
+    cli.text(*SUBMIT, *budget(plan["max_qpu_seconds"]))
+    result = cli.json(*COLLECT)
+    assert result["billed_seconds"] == pytest.approx(plan["qpu_seconds"])
+    assert plan["max_qpu_seconds"] == math.ceil(plan["qpu_seconds"] + 10)
+    assert len(server.jobs) == 1 and len(server.dry_runs) == 2
+
+
+def test_plan_fits_its_budget_to_the_dry_run(cli, server):
+    server.has_mocks, server.slowdown = True, 1.6
+    options = ["logistic", "--n-per-class", 3, "--sites", 4, "--device", "ibm_small"]
+    plan = cli.json("ibm", "plan", *options, "--max-qpu-seconds", 30)
+    assert plan["estimated_from"] == "dry run" and 27 <= plan["max_qpu_seconds"] <= 30
+
+
+def test_a_dry_run_that_fails_stops_the_job_and_one_that_hangs_does_not(cli, server, monkeypatch):
+    monkeypatch.setattr(submission, "DRY_RUN_SECONDS", 1)
+    server.has_mocks = server.failing = True
+    assert "failed in IBM's dry run" in cli.error(*SUBMIT, *YES) and not server.jobs
+    server.failing, server.holding = False, True
+    code, _, warning = cli.run(*SUBMIT, *YES)
+    assert code == 0 and "the estimate is our own" in warning
+    assert server.jobs["job0"]["cost"] == ALLOWANCE
+    assert server.dry_runs["dry1"]["state"]["status"] == "Cancelled"
+
+
 def test_cancelled_jobs_count_what_they_billed(cli, server):
     server.holding, server.wasted = True, 0.75
-    cli.text(*SUBMIT, *budget(30))
-    (allowance,) = [job["cost"] for job in server.jobs.values()]
-    assert allowance == 16
+    cli.text(*SUBMIT, *budget(45))
+    assert [job["cost"] for job in server.jobs.values()] == [ALLOWANCE]
     cli.text("ibm", "cancel", "run")
-    cli.text(*RESUME, "--retry", "all", *budget(30))
+    cli.text(*RESUME, "--retry", "all", *budget(45))
     cli.text("ibm", "cancel", "run")
-    assert "needs a budget of 40 s" in cli.error(*RESUME, "--retry", "all", *budget(30))
-    assert len(server.jobs) == 2 and server.most_committed == 28
+    assert "needs a budget of 58 s" in cli.error(*RESUME, "--retry", "all", *budget(45))
+    assert len(server.jobs) == 2 and server.most_committed == 1.75 * ALLOWANCE
 
 
 def test_a_pending_bill_counts_the_whole_allowance(cli, server):
     server.failing = server.bills_pending = True
-    assert cli.json(*SUBMIT, *budget(20))["committed_seconds"] == 16
+    assert cli.json(*SUBMIT, *budget(30))["committed_seconds"] == ALLOWANCE
     assert "pending" in cli.text("ibm", "status", "run")
-    assert "needs a budget of 32 s" in cli.error(*RESUME, "--retry", "all", *budget(20))
+    assert "needs a budget of 46 s" in cli.error(*RESUME, "--retry", "all", *budget(30))
     server.settle_bills()  # a failure of the system is free
-    cli.text(*RESUME, "--retry", "all", *budget(20))
+    cli.text(*RESUME, "--retry", "all", *budget(30))
     assert len(server.jobs) == 2
 
 
-@pytest.mark.parametrize(("wasted", "counted"), [(0.5, 16), (0, 0)])
-def test_a_bill_in_resource_units_alone(cli, server, wasted, counted):
-    server.failing, server.wasted, server.bills_in_seconds = True, wasted, False
+@pytest.mark.parametrize(
+    ("wasted", "in_detail", "seconds", "counted"),
+    [(0.5, True, 11.5, 11.5), (0.5, False, None, ALLOWANCE), (0, False, None, 0)],
+)
+def test_a_bill_in_resource_units_alone(cli, server, wasted, in_detail, seconds, counted):
+    server.failing, server.wasted = True, wasted
+    server.bills_in_seconds, server.bills_in_detail = False, in_detail
     status = cli.json(*SUBMIT, *YES)
-    assert (status["billed_seconds"], status["billed_units"]) == (None, 7 * 16 * wasted)
+    assert (status["billed_seconds"], status["billed_units"]) == (seconds, 7 * ALLOWANCE * wasted)
     assert status["committed_seconds"] == counted
 
 
 def test_a_job_that_ran_out_of_time_gets_more_on_retry(cli, server):
-    server.slowdown = 1.5
+    server.slowdown = 2.2
     cli.text(*SUBMIT, *YES)
     assert "maximum execution time" in cli.error(*COLLECT)
     cli.text(*RESUME, "--retry", "all", *YES)
     assert server.states() == ["Cancelled", "Completed"]
 
 
-def test_a_limit_is_hard_and_an_allocation_is_soft(cli, server):
-    server.usage = {"usage_limit_ru": 50, "usage_consumed_ru": 50}
-    assert "none of its quota left" in cli.error(*SUBMIT, *YES) and not server.jobs
-    server.usage = {"usage_allocation_seconds": 50, "usage_consumed_seconds": 49}
+@pytest.mark.parametrize(
+    ("usage", "message"),
+    [
+        ({"usage_limit_reached": True}, "none of its quota left"),
+        ({"usage_limit_seconds": 600, "usage_consumed_seconds": 590}, "has 10 s of its quota"),
+        ({"usage_limit_ru": 10, "usage_consumed_ru": 9.99}, "0.01 resource units"),
+        ({"usage_limit_ru": 10, "usage_consumed_ru": 9.8, "usage_limit_seconds": None}, "0.2 res"),
+        ({"usage_limit_ru": 20, "usage_consumed_ru": 10, "usage_consumed_seconds": 10}, "10 res"),
+    ],
+)
+def test_a_limit_is_hard(cli, server, usage, message):
+    server.usage = usage
+    assert message in cli.error(*PLAN)
+    assert message in cli.error(*SUBMIT, *YES) and not server.jobs
+
+
+@pytest.mark.parametrize("unit", ["seconds", "ru"])
+def test_an_allocation_is_soft(cli, server, unit):
+    server.usage = {f"usage_allocation_{unit}": 50, f"usage_consumed_{unit}": 49.9}
     code, _, warning = cli.run(*SUBMIT, *YES)
     assert code == 0 and "allocation" in warning
+
+
+def test_the_folders_bills_give_the_rate_of_resource_units(cli, server):
+    server.usage, server.failing, server.wasted = {"usage_limit_ru": 50}, True, 0.1
+    cli.text(*SUBMIT, *YES)
+    assert "the rate of this run's bills" in cli.error(*RESUME, "--retry", "all", *YES)
 
 
 @pytest.mark.parametrize("status", [500, 504])
@@ -123,7 +235,7 @@ def test_jobs_are_paced_and_batches_end_in_time(cli, server, monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", 4.2)
     monkeypatch.setattr(run, "PERIOD_SECONDS", 1.5)
     started = time.time()
-    cli.text(*SUBMIT, "--mode", "batch", *budget(200))
+    cli.text(*SUBMIT, "--mode", "batch", *budget(400))
     arrived = [job["_arrived"] - started for job in server.jobs.values()]
     assert len(arrived) == 24
     assert min(sixth - first for first, sixth in zip(arrived, arrived[5:], strict=False)) >= 1.5
@@ -131,4 +243,4 @@ def test_jobs_are_paced_and_batches_end_in_time(cli, server, monkeypatch):
         jobs = [job for job in server.jobs.values() if job["session_id"] == name]
         assert (batch["mode"], batch["accepting_jobs"]) == ("batch", False)
         assert 0 < sum(job["cost"] + 30 for job in jobs) < 600
-    assert len(server.sessions) == 2
+    assert len(server.sessions) == 3

@@ -67,11 +67,6 @@ def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatc
     assert raw["feature_rms_error"]["device"] != result["feature_rms_error"]["device"]
 
 
-def test_plan_says_when_no_signal_survives(cli):
-    text = cli.text("ibm", "plan", "logistic", "--n-per-class", 2, "--preset", "paper")
-    assert "too deep" in text and "17,506 two-qubit gates" in text
-
-
 def test_plan_uses_the_devices_own_rep_delay(cli, monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", 60)
     plan = cli.json("ibm", "plan", *EXPERIMENT, "--device", "fake_miami", "--tiles", 1)

@@ -40,7 +40,7 @@ def test_a_tiled_156_qubit_run_agrees_with_the_exact_engine(server, tmp_path):
     account = QiskitRuntimeService(
         "ibm_quantum_platform", TOKEN, url, instance=CRN, url_resolver=lambda *_: url
     )
-    engine = qrc.IBMEngine(account.backend("ibm_kingston"), tmp_path / "run", max_qpu_seconds=9)
+    engine = qrc.IBMEngine(account.backend("ibm_kingston"), tmp_path / "run", max_qpu_seconds=15)
     reservoir = qrc.Reservoir.aah(delta=0.5, dissipation=None)
     assert_agrees(engine, reservoir, oracle.signals(50, 30), [70, -1])
     (record,) = Ledger(RunFolder(engine.run_dir)).records.values()
@@ -77,9 +77,8 @@ def test_circuits_and_engineered_dissipation(engine, circuits, dissipation):
         ),
     ],
 )
-@pytest.mark.filterwarnings("ignore:these circuits are too deep")
 def test_options_reach_the_device_and_change_no_result(server, engine, options, gate):
-    engine = replace(engine, **options)
+    engine = replace(engine, allow_too_deep=True, **options)  # the stand-in's gates have no errors
     assert_agrees(engine, CLOSED, oracle.signals(80, 2))
     program = server.jobs["job0"]["_program"]
     assert gate in program.circuits.to_python()[0].count_ops()
@@ -91,9 +90,9 @@ def test_nothing_is_spent_without_a_budget_and_clones_share_it(server, engine):
     with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=0"):
         qrc.IBMEngine("ibm_small", engine.run_dir).run(CLOSED, SIGNALS, [-1])
     assert not server.jobs
-    engine = replace(engine, max_qpu_seconds=9)
+    engine = replace(engine, max_qpu_seconds=20)
     engine.run(CLOSED, SIGNALS, [-1])
-    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=9"):
+    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=20"):
         replace(engine).run(CLOSED, -SIGNALS, [-1])
     assert len(server.jobs) == 1
 

@@ -10,6 +10,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
+from qrc_hw.engines.ibm import service
 from tests import oracle
 from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES, assert_whole_and_paid_once
 
@@ -37,7 +38,8 @@ def test_lost_files_are_restored_from_ibm(cli, server, lost, holding):
 
 def test_every_page_of_ibms_list_is_read(cli, server, monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", 4.2)
-    cli.text(*SUBMIT, "--yes", "--max-qpu-seconds", 200)
+    monkeypatch.setattr(service, "_JOBS_PER_PAGE", 10)
+    cli.text(*SUBMIT, "--yes", "--max-qpu-seconds", 400)
     lose("jobs/*")
     assert len(cli.json(*RESUME, *YES)["jobs"]) == len(server.jobs) == 24
 

@@ -47,7 +47,6 @@ def test_a_qiskit_sampler_runs_pauli_terms():
 @pytest.mark.parametrize(
     ("case", "fractional"), [(PAULIS, False), (CONSERVING, True), (LOSSY, True)]
 )
-@pytest.mark.filterwarnings("ignore:these circuits are too deep")
 def test_an_ibm_run_measures_each_basis_once(server, tmp_path, case, fractional):
     engine = qrc.IBMEngine(
         "ibm_fractional" if fractional else "ibm_small",
@@ -57,6 +56,7 @@ def test_an_ibm_run_measures_each_basis_once(server, tmp_path, case, fractional)
         shots=1024,
         seed=0,
         fractional_gates=fractional,
+        allow_too_deep=True,  # the stand-in's gates have no errors
     )
     n_signals = 6 if case is LOSSY else 16  # each reading then has 32 circuits
     assert_within_error_bars(engine, case, n_signals)

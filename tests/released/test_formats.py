@@ -29,7 +29,9 @@ EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 def test_a_profile_opens():
     snapshot = qrc.Device.load("fake_manila")
     as_stored = [replace(qubit, reset_ns=None) for qubit in snapshot.qubits]
-    assert qrc.Device.load(SAMPLES / "profile.json") == replace(snapshot, qubits=as_stored)
+    assert qrc.Device.load(SAMPLES / "profile.json") == replace(
+        snapshot, qubits=as_stored, lacks=()
+    )
 
 
 @pytest.mark.parametrize("name", ["exact", "scrambled", "emulator", "aer"])
@@ -86,7 +88,7 @@ def test_an_unfinished_run_goes_on(cli, unfinished, records_lost):
         record.unlink()
     unfinished.holding = True
     # A lost allowance is worked out from today's estimate, which is a little higher.
-    assert f"needs a budget of {154 if records_lost else 142} s" in cli.error(*RESUME, *YES)
+    assert f"needs a budget of {163 if records_lost else 151} s" in cli.error(*RESUME, *YES)
     unfinished.holding = False
     cli.text(*RESUME, *YES)
     result = cli.json(*COLLECT)

@@ -83,8 +83,8 @@ def test_the_cost_counts_each_steps_duration():
 
 
 def test_from_a_budget_to_a_device_and_back(cli, server):
-    result = cli.json("forecast", "mackey-glass", *OPTIONS, "--max-qpu-seconds", 7, "--out", "out")
-    assert result["max_qpu_seconds"] == 7 and result["noise"] == "realistic"
+    result = cli.json("forecast", "mackey-glass", *OPTIONS, "--max-qpu-seconds", 17, "--out", "out")
+    assert result["max_qpu_seconds"] == 17 and result["noise"] == "realistic"
     assert result["baselines"].keys() == {"persistence", "linear", "echo_state"}
     assert cli.json("run", "out/experiment.toml")["nmse"] == result["nmse"]
     planned = cli.json("ibm", "plan", "out/experiment.toml")
@@ -103,9 +103,9 @@ def test_tuning_fits_the_budget_and_ignores_the_test_part(cli):
     found = []
     for name, factor in (("a", 1), ("b", -2)):
         np.save(f"{name}.npy", np.r_[henon(120), factor * henon(160)[120:]])
-        options = [*OPTIONS, "--trials", 4, "--max-qpu-seconds", 5, "--out", name]
+        options = [*OPTIONS, "--trials", 4, "--max-qpu-seconds", 15, "--out", name]
         found.append(cli.json("tune", f"{name}.npy", *options))
-    assert found[0]["curve"] == found[1]["curve"] and found[0]["max_qpu_seconds"] <= 5
+    assert found[0]["curve"] == found[1]["curve"] and found[0]["max_qpu_seconds"] <= 15
     assert Path("a/tune.png").is_file()
     result = cli.json("run", "a/experiment.toml")
     assert result["qpu_seconds"] == pytest.approx(found[0]["qpu_seconds"])

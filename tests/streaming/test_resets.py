@@ -340,7 +340,7 @@ def test_an_ibm_run(server, tmp_path, backend, tiles, options, measurement):
     records = engine.sample(case.reservoir, signals)  # all steps were read, so these cost nothing
     assert records.bits.shape == (4, 5) and records.bits.num_shots == 1000 and len(server.jobs) == 1
     counts = server.jobs["job0"]["_program"].circuits.to_python()[0].count_ops()
-    assert (counts[measurement], counts["reset"]) == (tiles * 3 * 5, tiles * 3 * 4)
+    assert (counts[measurement], counts["reset"]) == (tiles * 3 * 5, tiles * 3 * 5)
 
 
 def test_dephasing_on_a_device_shares_its_phases_between_the_tiles(server, tmp_path):

@@ -21,15 +21,24 @@ def print_cost(cost: dict[str, Any], say: Callable[[str], None] = print) -> None
         line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"
         if "jobs" in cost:
             line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
+        if is_corrected := cost.get("estimated_from", "formula") != "formula":
+            line += f", as corrected by the {cost['estimated_from']}"
         say(line)
-        say(f"Noise: {cost['noise']}. Not rehearsed: {', '.join(cost['not_rehearsed'])}.")
-        if (longest := cost.get("longest_job_seconds", 0)) > JOB_SECONDS:
+        if cost["noise"]:
+            say(f"Noise: {cost['noise']}. Not rehearsed: {', '.join(cost['not_rehearsed'])}.")
+        if "no_rehearsal" in cost:
+            say(
+                "This model cannot be rehearsed, so no simulation says what to expect: "
+                f"{cost['no_rehearsal']}"
+            )
+        if (longest := cost.get("longest_job_seconds", 0)) > JOB_SECONDS and not is_corrected:
             say(
                 f"With so many shots, a job of one reading takes {longest:,.0f} s, all of which is "
                 "lost if it fails. Fewer shots give jobs of a minute."
             )
         if cost["contrast"] < LOST_CONTRAST:
             say(
-                f"These circuits are too deep for any signal to survive: {cost['contrast']:.1%} of "
-                "the contrast is left. Use fewer steps, fewer sites or compressed circuits."
+                "Under this noise the circuits are too deep for any signal to survive: "
+                f"{cost['contrast']:.1%} of the contrast is left. Use fewer steps, fewer sites or "
+                "compressed circuits."
             )

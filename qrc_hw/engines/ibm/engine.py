@@ -1,6 +1,5 @@
 """The engine that spends QPU time."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -9,14 +8,14 @@ from typing import Any, ClassVar, Self
 from qiskit.providers import BackendV2
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.devices.noise import LOST_CONTRAST
+from qrc_hw.devices.pricing import checked_margin
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.base import SamplingEngine
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger
 from qrc_hw.engines.ibm.results import CollectedRun
 from qrc_hw.engines.ibm.run import Run
-from qrc_hw.engines.ibm.service import Service, check_backend
+from qrc_hw.engines.ibm.service import check_backend
 from qrc_hw.engines.ibm.settings import IBMOptions, RunSettings
 from qrc_hw.engines.unset import UNSET, KnowsUnset
 from qrc_hw.errors import check_choice, check_non_negative
@@ -45,6 +44,9 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
         run_dir: the run folder. It serves one backend, reservoir and choice of circuits.
         max_qpu_seconds: the most that IBM may bill for the whole folder, failed and cancelled
             jobs included. Nothing is submitted until it is given.
+        margin_seconds: what each job may bill over its estimate before IBM stops it. It is at
+            least 10, and by default a fifth of the estimate where that is more.
+        allow_too_deep: pay even for circuits that are too deep for any signal to survive.
         circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
         shots: for each reading; by default 256.
         seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
@@ -63,6 +65,8 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
     run_dir: str | Path
     _: KW_ONLY
     max_qpu_seconds: float = 0.0
+    margin_seconds: float | None = None
+    allow_too_deep: bool = False
     circuits: Compiler | None = UNSET
     shots: int = UNSET
     seed: int | None = UNSET
@@ -92,6 +96,7 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
         check_sampling(self.circuits, self.shots, self.seed)
         check_mitigation(self.mitigation)
         check_non_negative("max_qpu_seconds", self.max_qpu_seconds)
+        checked_margin("margin_seconds", self.margin_seconds)
         check_choice("mode", self.mode, MODES)
         # Fixed now, so that a later change of directory cannot start a second, paid run.
         object.__setattr__(self, "run_dir", Path(self.run_dir).expanduser().absolute())
@@ -108,7 +113,7 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
             return
         check_selection(self.mitigation, reservoir, {feed.basis for feed in listed})
         with folder.locked():
-            run = Run(folder, settings, Service(self.backend, self.fractional_gates))
+            run = Run(folder, settings, self.backend)
             if not Ledger(folder).saved_jobs_for(listed):
                 self._submit(run, listed)
         collected = CollectedRun(folder, run.collect(listed), self.mitigation)
@@ -126,12 +131,14 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
 
     def _submit(self, run: Run, feeds: list[Feed]) -> None:
         retry = ["all"] if self.retry_failed else []
-        submission = run.propose([feeds], self.tiles, root_seed(self.seed), retry)
+        submission = run.propose(
+            [feeds], self.tiles, root_seed(self.seed), retry, self.margin_seconds
+        )
         if not submission.n_jobs:
             return
         if not run.service.is_local:
+            if not self.allow_too_deep:
+                submission.schedule.require_signal("allow_too_deep=True")
+            submission = submission.quoted(run.service)
             submission.require_budget(self.max_qpu_seconds, "max_qpu_seconds=")
-        schedule = submission.schedule
-        if schedule.shares and schedule.cost()["contrast"] < LOST_CONTRAST:
-            warnings.warn("these circuits are too deep for any signal to survive", stacklevel=1)
         run.submit(submission, self.mode)

@@ -1,6 +1,7 @@
 """The run folder. Every file is written whole or not at all, and none holds a token.
 
-run.json                the format's version, the run's id, its settings and IBM's instance
+run.json                the format's version, the run's id, its settings, IBM's instance and
+                        calibration id
 jobs/NAME.npz           a job's layout: readings, bases and angles, and a copy of its first record
 jobs/NAME.json          its record: tiles, allowance, and IBM's ids, states and bills
 calibration/HASH.json   the device's profile when a job was planned, and when it started
@@ -25,11 +26,12 @@ from qrc_hw.engines.ibm import version_1
 from qrc_hw.engines.ibm.records import JobRecord
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.formats import StoredJob, StoredJobV1, StoredRun, StoredRunV1
+from qrc_hw.formats import StoredJob, StoredJobV1, StoredJobV2, StoredRun, StoredRunV1, StoredRunV2
 from qrc_hw.model.bases import Z_BASIS, checked_basis
 from qrc_hw.sampling.jobs import KEY_BYTES, Job, JobBits, Pub, shot_bytes
 from qrc_hw.settings import from_plain, to_plain
 from qrc_hw.storage import (
+    Schemas,
     checked_array,
     checked_document,
     document_text,
@@ -42,7 +44,9 @@ from qrc_hw.storage import (
     write_document,
 )
 
-RUN, JOB, VERSION = "qrc-hw run folder", "qrc-hw job", 2
+RUN, JOB, VERSION = "qrc-hw run folder", "qrc-hw job", 3
+_RUN_SCHEMAS: Schemas = {1: StoredRunV1, 2: StoredRunV2, VERSION: StoredRun}
+_TAGGED_JOB_SCHEMAS: Schemas = {2: StoredJobV2, VERSION: StoredJob}
 LOCK_SECONDS = 900
 _RESTORE = "Move it away, and it is restored from IBM."
 
@@ -55,6 +59,7 @@ class Header:
     settings: RunSettings
     instance: str | None
     version: int
+    calibration_id: str | None
 
 
 class RunFolder:
@@ -82,9 +87,15 @@ class RunFolder:
         if not self.exists():
             raise InputError(f"{self.path} is not a run folder: it has no run.json")
         with intact(self.path / "run.json") as path:
-            stored, version = read_document(path, RUN, {1: StoredRunV1, VERSION: StoredRun})
+            stored, version = read_document(path, RUN, _RUN_SCHEMAS)
             settings = from_plain(RunSettings, stored["settings"])
-            return Header(stored["id"], settings, stored.get("instance"), version)
+            return Header(
+                stored["id"],
+                settings,
+                stored.get("instance"),
+                version,
+                stored.get("calibration_id"),
+            )
 
     def check_usable(self, settings: RunSettings) -> None:
         """Raise InputError unless this is a run with these settings, or can become one."""
@@ -106,11 +117,18 @@ class RunFolder:
                 "those in its run.json, or use a new folder"
             )
 
-    def create(self, settings: RunSettings, instance: str | None) -> None:
+    def create(
+        self, settings: RunSettings, instance: str | None, calibration_id: str | None
+    ) -> None:
         """With a fresh id, so that a new folder is a new experiment and adopts no old jobs."""
         if not self.exists():
             run_id = secrets.token_hex(8)
-            header = {"id": run_id, "instance": instance, "settings": to_plain(settings)}
+            header = {
+                "id": run_id,
+                "instance": instance,
+                "calibration_id": calibration_id,
+                "settings": to_plain(settings),
+            }
             write_document(self.path / "run.json", RUN, VERSION, header)
 
     def job_names(self) -> list[str]:
@@ -122,7 +140,7 @@ class RunFolder:
         record = JobRecord(name)
         if (path := self.record_file(name)).exists():
             with intact(path, _RESTORE):
-                stored, version = read_document(path, JOB, {1: StoredJobV1, VERSION: StoredJob})
+                stored, version = read_document(path, JOB, {1: StoredJobV1, **_TAGGED_JOB_SCHEMAS})
             read = version_1.migrated_record if version == 1 else JobRecord.from_dict
             record = read(name, stored)
         if not record.tiles and self.has_layout(name):
@@ -139,7 +157,7 @@ class RunFolder:
                     name, self._pubs(arrays), self.header.id, self.header.settings, devices
                 )
             document = json.loads(arrays["record"].tobytes())
-            stored, _ = checked_document(document, path, JOB, {VERSION: StoredJob})
+            stored, _ = checked_document(document, path, JOB, _TAGGED_JOB_SCHEMAS)
             return JobRecord.from_dict(name, stored)
 
     def save(self, record: JobRecord) -> None:

@@ -105,9 +105,14 @@ class Ledger:
         collected = {name for name, r in self.records.items() if self.state(r) == "collected"}
         return bool(collected) and self.records.keys() == collected | self.replaced()
 
-    def committed_seconds(self) -> float:
-        """What counts against the budget: final bills, and the allowance of all other attempts."""
-        return sum(record.committed_seconds for record in self.records.values())
+    def bills(self) -> list[tuple[float, float]]:
+        """The formula's seconds and the billed ones, of each job that has run to its end."""
+        return [
+            (record.formula_seconds, attempt.billed_seconds)
+            for record in self.records.values()
+            for attempt in record.attempts.values()
+            if attempt.state == "DONE" and attempt.billed_seconds and record.formula_seconds
+        ]
 
     def trouble(self, records: Sequence[JobRecord]) -> list[str]:
         """A line for each damaged job, and each of these that needs the user, with what to do."""

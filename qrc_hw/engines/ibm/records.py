@@ -7,6 +7,7 @@ from qrc_hw.devices.cost import MAX_JOB_SECONDS
 
 UNFINISHED = ("RUNNING", "QUEUED", "INITIALIZING")
 LIVE = ("DONE", *UNFINISHED)  # IBM's states that can still give a result, best first
+ENDED = ("DONE", "ERROR", "CANCELLED")
 
 
 @dataclass
@@ -42,6 +43,7 @@ class JobRecord:
 
     Attributes:
         qpu_seconds: the estimate.
+        formula_seconds: the same before any correction, which its bill is compared with.
         allowance: the seconds after which IBM stops it, and so the most that it can bill.
         generation: higher for each submission, so that a retry outranks the job that it replaces.
         attempts: by IBM's id. There are several if IBM made a copy, or version 1 retried it.
@@ -67,11 +69,13 @@ class JobRecord:
     collected_from: str = ""
     problem: str = ""
     from_version_1: bool = False
+    formula_seconds: float = 0.0
 
     @classmethod
     def from_dict(cls, name: str, stored: dict[str, Any]) -> Self:
         attempts = {job_id: Attempt(**attempt) for job_id, attempt in stored["attempts"].items()}
         others = {key: value for key, value in stored.items() if key != "attempts"}
+        others.setdefault("formula_seconds", stored["qpu_seconds"])  # version 2 corrected nothing
         return cls(name, attempts=attempts, **others)
 
     def to_dict(self) -> dict[str, Any]:
@@ -96,6 +100,6 @@ class JobRecord:
         for attempt in self.attempts.values():
             if attempt.billed_seconds is not None:
                 total += attempt.billed_seconds
-            elif attempt.billed_units != 0:  # IBM publishes no rate from units to seconds
+            elif attempt.billed_units != 0:  # IBM has no fixed rate from units to seconds
                 total += self.allowance
         return total

@@ -34,6 +34,10 @@ def job_bits(received: list[np.ndarray], job: Job, plan: Plan, has_check: bool) 
     repeats, shots = 1, plan.shots_per_circuit
     if has_check:
         repeats, shots = plan.n_repeats, plan.shots_per_set
+    if shots == plan.shots_per_set:  # without the shots that rounding up to whole twirls added
+        received = [
+            a[:, :, :shots] if a.shape[2:3] == (plan.billed_shots_per_set,) else a for a in received
+        ]
     n_circuits = [len(pub.readings) * plan.n_realisations for pub in job.pubs]
     n_sets = [count * repeats for count in n_circuits]
     n_bytes = [shot_bytes(plan.reservoir, int(pub.readings.max())) for pub in job.pubs]

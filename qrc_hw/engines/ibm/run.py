@@ -3,24 +3,26 @@
 A job is on disk before it is sent, and IBM is asked for the run's jobs before anything is bought.
 """
 
-import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
+
+from qiskit.providers import BackendV2
 
 from qrc_hw import progress
-from qrc_hw.devices import cost
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.pricing import Pricing
 from qrc_hw.devices.tiling import TileChoice
-from qrc_hw.engines.ibm import service as ibm
-from qrc_hw.engines.ibm import version_1
-from qrc_hw.engines.ibm.circuits import SamplerPub, check_job, sampler_pubs
+from qrc_hw.engines.ibm import replies, version_1
+from qrc_hw.engines.ibm.checks import checked_pubs
+from qrc_hw.engines.ibm.circuits import SamplerPub
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
 from qrc_hw.engines.ibm.records import Attempt, JobRecord
+from qrc_hw.engines.ibm.service import Service
 from qrc_hw.engines.ibm.settings import RunSettings
+from qrc_hw.engines.ibm.submission import Submission
 from qrc_hw.engines.ibm.tracking import Tracker, require_findable, tags_for
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.model.feed import Feed
@@ -32,75 +34,40 @@ JOBS_PER_PERIOD, PERIOD_SECONDS = 5, 61.0  # IBM creates at most five jobs a min
 # An Open Plan batch closes 10 minutes after its first job starts, and its queued jobs then fail.
 BATCH_SECONDS, SECONDS_BETWEEN_JOBS = 480.0, 30.0
 LONGEST_POLL_SECONDS = 30.0
-_MARGIN_AFTER_TIMEOUT = 1.5  # times the allowance that proved too small
+_GROWTH_AFTER_TIMEOUT = 1.5  # times the allowance that proved too small
 _MOST_LOCAL_QUBITS = 16
 
 
-@dataclass(frozen=True)
-class Submission:
-    """What is about to be sent.
+class Run:
+    """A run folder and the backend that it is bound to. Lock the folder to propose and submit.
 
-    Attributes:
-        schedule: the readings that need new jobs, of the input `streams`.
-        unsent: jobs that are on disk already.
-        margin: each new job's allowance over its estimate.
-        ledger: the run's jobs, as IBM has just reported them.
+    Args:
+        settings: by default the folder's.
+        backend: by default the one that the settings name, in the saved account.
     """
 
-    device: Device
-    schedule: Schedule
-    streams: Sequence[Sequence[Feed]]
-    unsent: list[JobRecord]
-    margin: float
-    ledger: Ledger
-
-    @property
-    def n_jobs(self) -> int:
-        return len(self.schedule.shares) + len(self.unsent)
-
-    @property
-    def qpu_seconds(self) -> float:
-        return sum(job.qpu_seconds for job in self.schedule.shares) + sum(
-            record.qpu_seconds for record in self.unsent
+    def __init__(
+        self,
+        folder: RunFolder,
+        settings: RunSettings | None = None,
+        backend: BackendV2 | str | None = None,
+    ) -> None:
+        settings, header = (
+            settings or folder.header.settings,
+            folder.header if folder.exists() else None,
         )
-
-    @property
-    def allowance(self) -> int:
-        """The most that IBM can bill for it."""
-        new = sum(cost.allowance(job.qpu_seconds, self.margin) for job in self.schedule.shares)
-        return new + sum(record.allowance for record in self.unsent)
-
-    @property
-    def budget_needed(self) -> int:
-        """For the whole folder, rounded up to whole seconds."""
-        return math.ceil(self.ledger.committed_seconds() + self.allowance)
-
-    def require_budget(self, budget: float, option: str) -> None:
-        """Raise QrcError, quoting the budget as `option`, unless all of it fits."""
-        if self.ledger.committed_seconds() + self.allowance > budget:
-            raise QrcError(
-                f"this needs a budget of {self.budget_needed:,} s, which is over {option}"
-                f"{budget:g}: its {self.n_jobs} job(s) may bill up to {self.allowance:,} s, and "
-                f"earlier jobs of {self.ledger.folder.path} have billed or may still bill "
-                f"{self.ledger.committed_seconds():,.1f} s. Nothing was submitted"
-            )
-
-
-class Run:
-    """A run folder and the backend that it is bound to. Lock the folder to propose and submit."""
-
-    def __init__(self, folder: RunFolder, settings: RunSettings, service: ibm.Service) -> None:
-        if folder.exists() and folder.header.version == 1:
+        if header and header.version == 1:
             settings = version_1.continued_settings(settings)
         folder.check_usable(settings)
+        begun_with = header.calibration_id if header else None
+        service = Service(backend or settings.backend, settings.fractional_gates, begun_with)
+        if header and header.version > 2 and service.calibration_id != begun_with:
+            raise InputError(
+                f"{folder.path} holds a run with the calibration_id {begun_with!r}, and this "
+                f"backend has {service.calibration_id!r}; give it by its name, or use a new folder"
+            )
         self.folder, self.settings, self.service = folder, settings, service
         self.tracker = Tracker(folder, service)
-
-    @classmethod
-    def open(cls, folder: RunFolder, settings: RunSettings | None = None) -> Self:
-        """On the backend that the settings name in the saved account; by default the folder's."""
-        settings = settings or folder.header.settings
-        return cls(folder, settings, ibm.Service(settings.backend, settings.fractional_gates))
 
     def propose(
         self,
@@ -108,6 +75,7 @@ class Run:
         tiles: TileChoice,
         seed: int,
         retry: Collection[str],
+        margin_seconds: float | None,
     ) -> Submission:
         """Ask IBM what the run has bought already, and lay out the rest.
 
@@ -129,20 +97,22 @@ class Run:
             _require_all_identified(ledger, retried)
 
         device = self.service.device()
-        sendable = self._sendable(ledger, unsent, device)
+        pricing = Pricing(margin_seconds, least_ratio=_least_ratio(ledger, retried))
+        pricing = pricing.after_bills(ledger.bills())
+        sendable = self._sendable(ledger, unsent, device, pricing)
         holders = [record for record in kept if record not in unsent] + sendable
         known = {key for record in holders for key in ledger.keys[record.name]}
         if tiles is None and (again := [r for r in [*retried, *unsent] if r.tiles]):
             tiles = max(len(record.tiles) for record in again)
         schedule = Schedule(self.settings.plan(seed=seed).on(device, tiles), streams, known)
-        schedule.check_depth()
         n_qubits = sum(map(len, schedule.plan.tiles))
         if self.service.is_local and schedule.shares and n_qubits > _MOST_LOCAL_QUBITS:
             raise InputError(
                 f"{device.name} is simulated, and cannot run {n_qubits} qubits at once; pass "
                 "tiles=1, or rehearse with EmulatorEngine(device=Device.load(backend))"
             )
-        return Submission(device, schedule, streams, sendable, _margin(retried), ledger)
+        earlier = list(ledger.records.values())
+        return Submission(self.settings, device, schedule, streams, pricing, sendable, earlier)
 
     def submit(
         self, submission: Submission, mode: str, before_sending: Callable[[], None] = lambda: None
@@ -151,20 +121,22 @@ class Run:
 
         The caller has checked the submission against the budget.
         """
-        self.service.require_same_instance()
-        self.service.require_quota(submission.qpu_seconds)
-        jobs = list(submission.schedule.jobs(submission.streams))
-        circuits = [
-            self._checked_pubs(submission.device, job)
-            for job in [*map(self.folder.job, submission.unsent), *jobs]
-        ]
+        submission.require_quota(self.service)
+        jobs, circuits = list(submission.schedule.jobs(submission.streams)), []
+        with progress.task("checking", submission.n_jobs) as advance:
+            for job in [*map(self.folder.job, submission.unsent), *jobs]:
+                circuits.append(
+                    checked_pubs(self.settings, submission.device, job, self.service.backend)
+                )
+                advance(1)
 
-        self.folder.create(self.settings, self.service.instance)
+        self.folder.create(self.settings, self.service.instance, self.service.calibration_id)
         before_sending()
         records = [*submission.unsent, *self._add(jobs, submission)]
         pubs = {record.name: own for record, own in zip(records, circuits, strict=True)}
-        earlier = submission.ledger.records.values()
-        sent_at = sorted(a.sent_at for record in earlier for a in record.attempts.values())
+        sent_at = sorted(
+            a.sent_at for record in submission.earlier for a in record.attempts.values()
+        )
         with progress.task("submitting", len(records)) as advance:
             for batch in _batches(records):
                 with self.service.mode(mode) as where:
@@ -211,7 +183,9 @@ class Run:
             lines.append(f"The results of {n_saved} other job(s) are saved.")
         raise QrcError("\n".join(lines))
 
-    def _sendable(self, ledger: Ledger, unsent: list[JobRecord], device: Device) -> list[JobRecord]:
+    def _sendable(
+        self, ledger: Ledger, unsent: list[JobRecord], device: Device, pricing: Pricing
+    ) -> list[JobRecord]:
         """Those that can go as they are. The readings of the others are laid out anew."""
         taken: set[bytes] = set()
         for name, keys in ledger.keys.items():
@@ -221,7 +195,13 @@ class Run:
         for record in unsent:
             keys, has_angles = ledger.keys[record.name], self.folder.job(record).has_angles
             is_current = has_angles and not record.from_version_1
-            if is_current and all(map(device.has_chain, record.tiles)) and taken.isdisjoint(keys):
+            has_time = record.allowance >= pricing.allowance(record.formula_seconds)
+            if (
+                is_current
+                and has_time
+                and all(map(device.has_chain, record.tiles))
+                and taken.isdisjoint(keys)
+            ):
                 sendable.append(record)
                 taken |= keys
         return sendable
@@ -231,31 +211,24 @@ class Run:
             return []
         calibration = self.folder.add_calibration(submission.device)
         versions = package_versions()
-        generation = 1 + max((r.generation for r in submission.ledger.records.values()), default=0)
+        generation = 1 + max((r.generation for r in submission.earlier), default=0)
         records = []
         for job in jobs:
             record = JobRecord(
                 self.folder.name_for(job, generation),
                 [list(tile) for tile in job.tiles],
                 job.n_channels,
-                job.qpu_seconds,
-                cost.allowance(job.qpu_seconds, submission.margin),
+                submission.pricing.estimate(job.qpu_seconds),
+                submission.pricing.allowance(job.qpu_seconds),
                 generation,
                 instance=self.service.instance,
                 calibration=calibration,
                 versions=versions,
+                formula_seconds=job.qpu_seconds,
             )
             self.folder.add(record, job)
             records.append(record)
         return records
-
-    def _checked_pubs(self, device: Device, job: Job) -> list[SamplerPub]:
-        plan = self.settings.plan(device, job.tiles)
-        # A fake backend runs on Aer, which lacks the mid-circuit measurement.
-        target = None if self.service.is_local else self.service.backend.target
-        pubs = sampler_pubs(plan, job, self.settings.fractional_gates, target)
-        check_job(pubs, plan, job.qpu_seconds, self.service.backend.target)
-        return pubs
 
     def _wait_for_turn(self, sent_at: list[float]) -> None:
         if len(sent_at) >= JOBS_PER_PERIOD and not self.service.is_local:
@@ -263,12 +236,13 @@ class Run:
             time.sleep(min(PERIOD_SECONDS, max(0.0, PERIOD_SECONDS - waited)))
 
     def _send(self, record: JobRecord, pubs: list[SamplerPub], where: Any) -> None:
-        ibm.attach_layout(pubs, self.folder.travelling_layout(record.name))
+        replies.attach_layout(pubs, self.folder.travelling_layout(record.name))
         tags = tags_for(self.folder.header.id, record)
         record.instance, record.sending_since = self.service.instance, time.time()
         self.folder.save(record)
         try:
-            sent = self.service.send(where, pubs, self.settings, record, tags)
+            plan = self.settings.plan(tiles=record.tiles)
+            sent = self.service.send(where, pubs, self.settings, plan, tags, record.allowance)
         except QrcError:
             # A request can fail after it has made its job.
             if not self.tracker.sync(download=False).records[record.name].attempts:
@@ -314,14 +288,20 @@ def _require_all_identified(ledger: Ledger, retried: list[JobRecord]) -> None:
         raise QrcError("\n".join(lines))
 
 
-def _margin(retried: list[JobRecord]) -> float:
-    """A job that ran out of time would do so again with the same allowance, and bill it again."""
-    margins = [
-        _MARGIN_AFTER_TIMEOUT * record.allowance / record.qpu_seconds
-        for record in retried
+def _least_ratio(ledger: Ledger, retried: list[JobRecord]) -> float:
+    """A job that ran out of time would do so again with the same allowance, and so might others.
+
+    Its bill says only that it needed more. Once a later job has finished, that one's bill tells.
+    """
+    records = ledger.records.values()
+    finished = [r.generation for r in records if ledger.state(r) in ("collected", "done")]
+    ratios = [
+        _GROWTH_AFTER_TIMEOUT * record.allowance / (record.formula_seconds or record.qpu_seconds)
+        for record in records
         if record.qpu_seconds and any(a.ran_out_of_time for a in record.attempts.values())
+        if record in retried or record.generation >= max(finished, default=0)
     ]
-    return max([cost.MARGIN, *margins])
+    return max(ratios, default=0.0)
 
 
 def _batches(records: list[JobRecord]) -> Iterator[list[JobRecord]]:

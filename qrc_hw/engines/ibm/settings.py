@@ -59,5 +59,15 @@ class RunSettings(IBMOptions):
     ) -> Plan:
         """Without a device, the plan still gives the shots of each circuit on these tiles."""
         chains = tuple(map(tuple, tiles))
-        plan = Plan(self.reservoir, self.circuits, self.shots, seed, device, chains, self.twirling)
+        plan = Plan(
+            self.reservoir,
+            self.circuits,
+            self.shots,
+            seed,
+            device,
+            chains,
+            self.twirling,
+            self.fractional_gates,
+            tiles_are_listed=bool(chains),
+        )
         return plan.with_random_phases()

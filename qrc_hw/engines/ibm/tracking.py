@@ -12,11 +12,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from qrc_hw.engines.ibm import service as ibm
+from qrc_hw.engines.ibm import replies
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import Ledger
-from qrc_hw.engines.ibm.records import LIVE, UNFINISHED, Attempt, JobRecord
+from qrc_hw.engines.ibm.records import ENDED, LIVE, UNFINISHED, Attempt, JobRecord
 from qrc_hw.engines.ibm.results import job_bits
+from qrc_hw.engines.ibm.service import Service
 from qrc_hw.errors import InputError, QrcError
 
 SETTLE_SECONDS = 30.0  # how long a request that was cut off may take to show as a job
@@ -32,7 +33,7 @@ def tags_for(run_id: str, record: JobRecord) -> list[str]:
 class Tracker:
     """Call its methods with the folder locked."""
 
-    def __init__(self, folder: RunFolder, service: ibm.Service) -> None:
+    def __init__(self, folder: RunFolder, service: Service) -> None:
         self.folder, self.service = folder, service
 
     def sync(self, download: bool = True) -> Ledger:
@@ -68,7 +69,7 @@ class Tracker:
         for job_id in dict.fromkeys([*jobs, *known]):
             try:
                 job = jobs.get(job_id) or self.service.job(job_id)
-                if ibm.state(job) in UNFINISHED and ibm.cancel(job):
+                if replies.state(job) not in ENDED and replies.cancel(job):
                     cancelled.append(job_id)
             except QrcError as error:
                 failures.append(f"job {job_id} could not be cancelled: {error}")
@@ -80,7 +81,7 @@ class Tracker:
     def save_result(self, record: JobRecord, job: Any) -> None:
         """Download a finished job, and keep its bits once they have the size that was sent."""
         plan, layout = self.folder.header.settings.plan(tiles=record.tiles), self.folder.job(record)
-        received = ibm.download(job, len(record.tiles))
+        received = replies.download(job, len(record.tiles))
         bits = job_bits(received, layout, plan, has_check=not record.from_version_1)
         record.collected_from = job.job_id()
         self.folder.save(record)
@@ -128,11 +129,14 @@ class Tracker:
             if record.attempts and not self.folder.has_layout(record.name):
                 record = self._with_layout(ledger, record, jobs)
             if ledger.state(record) == "done" and download:
-                self.save_result(record, self._job(str(record.best), jobs))
+                job = self._job(str(record.best), jobs)
+                if replies.state(job) != "DONE":  # the client would ask twice a second until it is
+                    raise QrcError("IBM no longer says that it has finished")
+                self.save_result(record, job)
             if self.folder.has_bits(record) and record.best:
                 record.collected_from = record.collected_from or record.best
                 self._save_start_calibration(record, jobs)
-        except ibm.AccountError:
+        except replies.AccountError:
             raise
         except QrcError as error:
             record.problem = " ".join(str(error).split())
@@ -149,27 +153,30 @@ class Tracker:
     def _update_attempts(self, record: JobRecord, jobs: Jobs, new: list[str]) -> None:
         unbilled = {i: attempt for i, attempt in record.attempts.items() if not attempt.is_billed}
         for job_id, attempt in unbilled.items():
-            attempt.state = ibm.state(self._job(job_id, jobs))
+            state = replies.state(self._job(job_id, jobs))
+            if state not in (*UNFINISHED, *ENDED):  # it could be waited for without end
+                raise QrcError(f"IBM gives it the unknown state {state[:40]!r}")
+            attempt.state = state
             if attempt.state == "ERROR":
-                attempt.reason = ibm.failure_reason(jobs[job_id])
+                attempt.reason = replies.failure_reason(jobs[job_id])
         for job_id, attempt in unbilled.items():
             if attempt.state in LIVE and job_id != record.best:
                 if attempt.state in UNFINISHED:
-                    ibm.cancel(jobs[job_id])
-                    attempt.state = ibm.state(jobs[job_id])
+                    replies.cancel(jobs[job_id])
+                    attempt.state = replies.state(jobs[job_id])
                 elif not new:
                     continue
                 fate = "was cancelled" if attempt.state == "CANCELLED" else "had already run"
                 message = f"IBM holds job {job_id} as a copy of {record.best}. It {fate}"
                 warnings.warn(f"{message}, and its shots are not used", stacklevel=1)
         for job_id, attempt in unbilled.items():
-            if attempt.state not in UNFINISHED:
+            if attempt.state in ENDED:
                 with suppress(QrcError):  # without a bill, the whole allowance goes on counting
-                    attempt.billed_seconds, attempt.billed_units = ibm.final_bill(jobs[job_id])
+                    attempt.billed_seconds, attempt.billed_units = replies.final_bill(jobs[job_id])
 
     def _with_layout(self, ledger: Ledger, record: JobRecord, jobs: Jobs) -> JobRecord:
         """The record, filled in from the layout that its job took along, if IBM gives that."""
-        layout = ibm.travelled_layout(self._job(str(record.job_id), jobs))
+        layout = replies.travelled_layout(self._job(str(record.job_id), jobs))
         if layout is None:
             if ledger.state(record) == "done":
                 raise QrcError("its layout is lost, and IBM has no copy of that")

@@ -1,0 +1,169 @@
+"""A new user's first run: `plan` tells the truth, and what it passes arrives whole."""
+
+import re
+import shlex
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from qiskit_ibm_runtime import QiskitRuntimeService
+from qiskit_ibm_runtime.fake_provider import FakeMiami
+
+import qrc_hw as qrc
+from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.engines.ibm.ledger import Ledger
+from tests import oracle
+from tests.ibm.small_run import COLLECT, YES
+
+FEW = ["logistic", "--n-per-class", 3]
+STREAM = ["mackey-glass", "--preset", "streaming", "--length", 160, "--shots", 60, "--sites", 4]
+RUNNABLE = {
+    "hardware": [*FEW, "--n-windows", 8],
+    "multiscale": [*FEW, "--n-windows", 2],
+    "compressed": [*FEW, "--n-windows", 8],
+    "streaming": ["mackey-glass", "--length", 120, "--shots", 16, "--tiles", 2],
+}
+CHAIN = qrc.Reservoir.aah(4, dissipation=None)
+
+
+@pytest.mark.parametrize("preset", sorted(qrc.PRESETS.keys() - {"paper"}))
+def test_every_preset_goes_from_plan_to_collect_at_the_first_attempt(cli, server, preset):
+    server.miscount, server.bills_in_seconds, server.shots_per_sub_job = 3, False, 2000
+    server.usage = {"usage_limit_ru": 10, "usage_consumed_ru": 1}
+    options = [*RUNNABLE[preset], "--preset", preset, "--device", "ibm_kingston"]
+    plan = cli.json("ibm", "plan", *options)
+    budget = ["--yes", "--max-qpu-seconds", plan["max_qpu_seconds"]]
+    cli.text("ibm", "submit", *options, *budget, "--out", "run")
+    result = cli.json(*COLLECT, "--wait")
+    assert server.states() == ["Completed"] * plan["jobs"]
+    assert result["circuits"] == plan["circuits"]
+    assert plan["qpu_seconds"] + 1.5 < result["billed_seconds"] <= plan["max_qpu_seconds"]
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_the_check_that_the_guide_starts_with_tells_whether_all_works(cli, server, is_broken):
+    guide = (Path(__file__).parents[2] / "docs" / "ibm.md").read_text()
+    block = guide.split("```sh")[1].split("```")[0]
+    *first, last = (shlex.split(line)[1:] for line in block.strip().splitlines())
+    server.scrambles = is_broken
+    for command in first:
+        cli.text(*command)
+    result = cli.json(*last)
+    assert result["billed_seconds"] < 5
+    assert (result["engines"]["device"]["rms_error"] > 0.1) == is_broken
+
+
+@pytest.mark.parametrize(
+    ("options", "backend", "message"),
+    [
+        (STREAM, "miami", "cannot reset a qubit"),
+        ([*FEW, "--fractional-gates"], "miami", "no fractional RZZ gate; do without"),
+        ([*FEW, "--preset", "paper"], "kingston", "after 17,506 two-qubit gates.*--allow-too-deep"),
+        ([*STREAM, "--set", "task.stretch=2000", "--length", 2000], "kingston", "limit of 20,000"),
+        ([*STREAM, "--shots", 400_000], "kingston", "limit of 10 MB"),
+        (
+            [*FEW, "--fractional-gates", "--order", 1, "--set", "reservoir.hold=2"],
+            "kingston",
+            "RZZ needs",
+        ),
+    ],
+)
+def test_plan_refuses_what_submit_does(cli, server, options, backend, message):
+    server.offer("ibm_miami", FakeMiami)
+    server.documents["ibm_kingston", "configuration"]["basis_gates"] += ["rzz"]
+    live = [*options, "--device", f"ibm_{backend}"]
+    for command in (
+        ["plan", *options, "--device", f"fake_{backend}"],
+        ["plan", *live],
+        ["submit", *live, "--yes", "--max-qpu-seconds", 10**6],
+    ):
+        assert re.search(message, cli.error("ibm", *command))
+    assert not server.jobs
+
+
+def test_circuits_that_are_too_deep_are_paid_for_only_on_request(cli, server, tmp_path):
+    deep = ["ibm", "submit", *FEW, "--sites", 4, "--n-windows", 2, "--dt", 0.1, *YES]
+    assert "too deep" in cli.error(*deep, "--device", "ibm_small")
+    engine = qrc.IBMEngine("ibm_small", tmp_path / "e", max_qpu_seconds=60, circuits=qrc.Trotter())
+    with pytest.raises(qrc.InputError, match="allow_too_deep=True"):
+        engine.run(CHAIN, oracle.signals(1, 9), [-1])
+    assert not server.jobs
+    cli.text(*deep, "--device", "ibm_small", "--allow-too-deep")
+    assert server.states() == ["Completed"]
+
+
+def test_plan_says_when_there_is_no_rehearsal(cli):
+    plan = ["ibm", "plan", *FEW, "--n-windows", 2, "--interaction", 1, "--tiles", 1]
+    text = cli.text(*plan, "--sites", 30)
+    assert "cannot be rehearsed" in text and "Noise:" not in text
+    assert cli.json(*plan, "--sites", 30)["noise"] is None
+    assert "Noise: realistic" in cli.text(*plan, "--sites", 4)
+
+
+def test_fractional_gates_are_counted_and_placed_as_they_are_sent(cli, server):
+    server.documents["ibm_kingston", "configuration"]["basis_gates"] += ["rzz"]
+    ising = qrc.Reservoir.ising(4, n_nodes=1, hold=0.5)
+    changes = {
+        "data.source": "logistic",
+        "data.n_per_class": 3,
+        "protocol.n_windows": 2,
+        "tiles": 1,
+    }
+    replace(qrc.PRESETS["hardware"], reservoir=ising).changed(changes).save("ising.toml")
+    options = ["ising.toml", "--device", "ibm_kingston"]
+    with_cz = cli.json("ibm", "plan", *options)
+    before = cli.json("ibm", "plan", *options, "--fractional-gates")
+    for gate in server.documents["ibm_kingston", "properties"]["gates"]:
+        if gate["gate"] == "rzz" and set(gate["qubits"]) == set(before["chains"][0][1:3]):
+            gate["parameters"][0]["value"] = 0.1
+    plan = cli.json("ibm", "plan", *options, "--fractional-gates")
+    assert plan["chains"] != before["chains"]
+    assert cli.json("ibm", "plan", *options)["chains"] == with_cz["chains"]
+
+    cli.text("ibm", "submit", *options, "--fractional-gates", *YES, "--out", "run")
+    sent = server.jobs["job0"]["_program"].circuits.to_python()[0].count_ops()
+    assert plan["two_qubit_gates"] == sent["rzz"] == with_cz["two_qubit_gates"] / 2
+    (record,) = Ledger(RunFolder("run")).records.values()
+    assert record.tiles == plan["chains"]
+
+
+def test_a_backend_is_reloaded_with_its_fractional_gates(server, tmp_path):
+    backend = QiskitRuntimeService().backend("ibm_fractional")
+    engine = qrc.IBMEngine(backend, tmp_path / "run", max_qpu_seconds=20, fractional_gates=True)
+    engine.run(CHAIN, oracle.signals(2, 2), [-1])
+    assert "rzz" in server.jobs["job0"]["_program"].circuits.to_python()[0].count_ops()
+
+
+@pytest.mark.parametrize(("shots", "n_twirls", "billed"), [(257, 6, 258), (3, 3, 3), (256, 8, 256)])
+def test_any_number_of_shots_is_twirled(server, tmp_path, shots, n_twirls, billed):
+    engine = qrc.IBMEngine(
+        "ibm_small", tmp_path / "run", max_qpu_seconds=40, shots=shots, twirling=True
+    )
+    samples = engine.sample(CHAIN, oracle.signals(2, 2), [-1])
+    program = server.jobs["job0"]["_program"]
+    assert program.items[0].shape[0] == n_twirls and n_twirls * program.shots == billed
+    assert samples.bits.num_shots == shots
+    (record,) = Ledger(RunFolder(engine.run_dir)).records.values()
+    assert record.qpu_seconds == pytest.approx(server.jobs["job0"]["_billed"], rel=0.02)
+
+
+def test_decoupling_leaves_unused_qubits_alone(server, tmp_path):
+    engine = qrc.IBMEngine(
+        "ibm_kingston", tmp_path / "run", max_qpu_seconds=20, tiles=1, dynamical_decoupling=True
+    )
+    engine.run(CHAIN, oracle.signals(2, 2), [-1])
+    circuit = server.jobs["job0"]["_program"].circuits.to_python()[0]
+    pulsed = Counter(step.qubits[0] for step in circuit.data if step.name in ("x", "sx"))
+    assert len(pulsed) == 4
+
+
+def test_a_run_keeps_its_calibration_id(server, tmp_path):
+    account, signals = QiskitRuntimeService(), oracle.signals(3, 2)
+    backend = account.backend("ibm_small", calibration_id="own")
+    engine = qrc.IBMEngine(backend, tmp_path / "run", max_qpu_seconds=60)
+    engine.run(CHAIN, signals[:1], [-1])
+    replace(engine, backend="ibm_small").run(CHAIN, signals[:2], [-1])
+    assert [job["calibration_id"] for job in server.jobs.values()] == ["own", "own"]
+    with pytest.raises(qrc.InputError, match="with the calibration_id 'own'"):
+        replace(engine, backend=account.backend("ibm_small")).run(CHAIN, signals, [-1])
