@@ -12,7 +12,7 @@ from qiskit_ibm_runtime.fake_provider import FakeKingston
 from scipy.integrate import solve_ivp
 
 import qrc_hw as qrc
-from qrc_hw.engines.ibm.circuits import check_job, sampler_pubs
+from qrc_hw.engines.ibm.checks import checked_pubs
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.model.feed import Feed
 from qrc_hw.sampling.schedule import Schedule
@@ -51,8 +51,7 @@ def test_a_100_qubit_run_is_planned_in_native_gates_without_swaps():
     feed = Feed(oracle.signals(2, 48, 1), np.array([239]))
     schedule = Schedule(settings.plan().on(qrc.Device.load(), None), [[feed]])
     (job,) = schedule.jobs([[feed]])
-    pubs = sampler_pubs(schedule.plan, job, False, None)
-    check_job(pubs, schedule.plan, job.qpu_seconds, FakeKingston().target)
+    pubs = checked_pubs(settings, schedule.plan.device, job, FakeKingston())
     assert pubs[0][0].count_ops()["cz"] == schedule.cost()["two_qubit_gates"] == 2 * 50 * 50
 
 

@@ -50,6 +50,11 @@ class Budget(ABC):
         """The budget that it needs."""
         return sum(map(self.pricing.allowance, self.job_seconds(experiment)))
 
+    def for_share_of(self, experiment: Experiment, share: float) -> Self:
+        """A limit of this share of its estimate. A margin is not spent, so none is counted."""
+        seconds = share * sum(self.job_seconds(experiment))
+        return replace(self, seconds=seconds, pricing=Pricing(margin_seconds=0.0))
+
     def with_most_shots(self, experiment: Experiment) -> Experiment | None:
         """With as many shots as fit; None if that is too few to be of use."""
 

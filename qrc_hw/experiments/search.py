@@ -127,7 +127,7 @@ class Search(ABC):
 
     @abstractmethod
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
-        """The winner, cut down to this share of the budget. None if it cannot be."""
+        """The winner, cut down to this share of its QPU time. None if it cannot be."""
 
     @abstractmethod
     def baselines(self, best: Experiment) -> dict[str, float]:

@@ -80,7 +80,7 @@ class StreamSearch(Search):
         return self.problem.task.train_fraction * self.problem.seconds(engine)
 
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
-        return replace(self.budget, seconds=self.budget.seconds * share).with_most_shots(best)
+        return self.budget.for_share_of(best, share).with_most_shots(best)
 
     def baselines(self, best: Experiment) -> dict[str, float]:
         found = self.problem.baselines(int(self._rows[-1]["n_features"]))

@@ -91,7 +91,7 @@ class WindowSearch(Search):
         windows = best.protocol
         assert isinstance(windows, Windows) and windows.n_windows and best.shots
         fewer_shots = replace(best, shots=max(FEWEST_SHOTS, round(best.shots * share**0.5)))
-        smaller = replace(self.budget, seconds=self.budget.seconds * share)
+        smaller = self.budget.for_share_of(best, share)
         return smaller.with_most_windows(fewer_shots, windows.n_windows)
 
     def baselines(self, best: Experiment) -> dict[str, float]:

@@ -41,7 +41,7 @@ def test_options_choose_between_the_presets(cli, signals):
     assert kind("--window", 5) == kind("--set", "protocol.stride=2") == "windows"
 
 
-@pytest.mark.parametrize(("seconds", "n_scales", "n_views"), [(8, 6, 4), (40, 7, 6)])
+@pytest.mark.parametrize(("seconds", "n_scales", "n_views"), [(17, 6, 5), (40, 7, 6)])
 def test_a_budget_is_spread_over_the_scales_and_nearly_used_up(
     cli, signals, seconds, n_scales, n_views
 ):
@@ -54,7 +54,7 @@ def test_a_budget_is_spread_over_the_scales_and_nearly_used_up(
 
 def test_a_budget_that_cannot_be_met_or_used_is_refused(cli, signals):
     budget = ["classify", "a.npz", "--max-qpu-seconds"]
-    assert "needs at least 5 s" in cli.error(*budget, 2)
-    assert planned(cli, "--max-qpu-seconds", 5)[0]["max_qpu_seconds"] == 5
+    assert "needs at least 14 s" in cli.error(*budget, 2)
+    assert planned(cli, "--max-qpu-seconds", 14)[0]["max_qpu_seconds"] == 14
     assert "leave out --shots" in cli.error(*budget, 20, "--shots", 9)
     assert "needs windows and a device" in cli.error(*budget, 20, "--engine", "exact")

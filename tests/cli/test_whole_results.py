@@ -16,7 +16,7 @@ from tests.experiments.test_tuning import save_slow_tones
 
 CLASSIFY = ["classify", "train.tsv", "--engine", "exact", "--sites", 3, "--n-windows", 2]
 TUNE = ["tune", "train.npz", "--sites", 3, "--device", "fake_manila", "--trials", 1, "--out", "out"]
-TUNE += ["--max-qpu-seconds", 8]
+TUNE += ["--max-qpu-seconds", 17]
 
 
 def files_in(folder):

@@ -115,5 +115,5 @@ def test_a_long_chain_is_classified_and_tuned(cli):
     assert last - first == 7 and report["aer_check"]["largest_difference"] < 0.003
     compressed = cli.json("classify", *job, 30, "--preset", "compressed", "--shots", 16)
     assert compressed["aer_check"]["largest_difference"] < 0.003
-    tuned = cli.json("tune", *job, 30, "--max-qpu-seconds", 6, "--trials", 3, "--out", "tuned")
-    assert tuned["max_qpu_seconds"] <= 6 and tuned["settings"]["interaction"] == 0
+    tuned = cli.json("tune", *job, 30, "--max-qpu-seconds", 15, "--trials", 3, "--out", "tuned")
+    assert tuned["max_qpu_seconds"] <= 15 and tuned["settings"]["interaction"] == 0

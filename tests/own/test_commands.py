@@ -78,7 +78,7 @@ def test_forecast_and_the_trotter_study(cli, kind):
 
 def test_tune_and_sweep_an_ising_model(cli):
     file = written(SMALL + '[reservoir]\nkind = "ising"\nn_sites = 3\n')
-    found = cli.json("tune", file, "--trials", 3, "--max-qpu-seconds", 6, "--out", "tuned")
+    found = cli.json("tune", file, "--trials", 3, "--max-qpu-seconds", 15, "--out", "tuned")
     assert {"coupling", "field"} < found["settings"].keys() and "delta" not in found["settings"]
     assert qrc.Experiment.load("tuned/experiment.toml").reservoir.family.kind == "ising"
     cli.text("sweep", file, "--over", "reservoir.seed=0,1", "--seeds", 1, "--out", "swept")
@@ -86,7 +86,7 @@ def test_tune_and_sweep_an_ising_model(cli):
 
 def test_tuning_leaves_a_users_terms_alone(cli):
     file = written(TWO_BASES + SMALL + RESERVOIRS["paulis"])
-    found = cli.json("tune", file, "--trials", 3, "--max-qpu-seconds", 6, "--out", "tuned")
+    found = cli.json("tune", file, "--trials", 3, "--max-qpu-seconds", 15, "--out", "tuned")
     before, after = (qrc.Experiment.load(f).reservoir for f in (file, "tuned/experiment.toml"))
     assert (after.couplings, after.interaction) == (before.couplings, 0)
     planned = cli.json("ibm", "plan", "tuned/experiment.toml")

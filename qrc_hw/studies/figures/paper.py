@@ -46,8 +46,8 @@ def draw_spectra(curves: SpectralCurves) -> Figure:
         lines = curves.lines[name]
         panel.hist(
             lines.frequencies,
-            600,
-            (0, 15),
+            bins=600,
+            range=(0, 15),
             weights=lines.weights,
             histtype="step",
             color=_colour(name),
