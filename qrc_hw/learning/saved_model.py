@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.engines.ibm.settings import IBMOptions
+from qrc_hw.engines.simulator import Simulator
 from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
 from qrc_hw.engines.unset import KnowsUnset
 from qrc_hw.errors import InputError
@@ -185,7 +186,8 @@ class Model:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
         """
         file = model_file(Path(path))
-        stored = _BEFORE_THEY_WERE_STORED | read_document(file, FORMAT, _SCHEMAS)[0]
+        stored, version = read_document(file, FORMAT, _SCHEMAS)
+        stored = _BEFORE_THEY_WERE_STORED | stored
         with intact(file):
             feature_map = FeatureMap(
                 from_plain(Reservoir, stored["reservoir"]),
@@ -202,9 +204,10 @@ class Model:
             if classes is not None and not 2 <= len(set(classes)) == len(classes):
                 raise ValueError("it must list two or more classes, each once")
             shape = feature_map.n_features, len(classes or stored["offsets"])
+            engine = engine_from_dict(stored["engine"])
             return cls(
                 feature_map,
-                engine_from_dict(stored["engine"]),
+                _on_all_its_tiles(engine, feature_map) if version < 3 else engine,
                 None if classes is None else np.array(classes),
                 *_readout_from_dict(stored, shape),
                 _device_run_from_dict(stored["device_run"], shape),
@@ -225,6 +228,17 @@ class Model:
 
     def _trained(self) -> Trained:
         return Trained(self.feature_map, self.engine, self.decide, self.classes is not None)
+
+
+def _on_all_its_tiles(engine: Engine, feature_map: FeatureMap) -> Engine:
+    """Before version 3, a circuit with resets ran on every tile, however large it was."""
+    reservoir = feature_map.reservoir
+    if not (isinstance(engine, Simulator) and engine.device and reservoir.reset_sites):
+        return engine
+    plan = engine.plan(reservoir)
+    last = max(cut.read_at[-1] for cut in feature_map.protocol.cuts(reservoir.n_nodes))
+    sized = plan.sized_for(plan.circuits.n_blocks(reservoir, last), feature_map.n_channels)
+    return engine if sized.tiles == plan.tiles else replace(engine, tiles=plan.tiles)
 
 
 def model_file(path: Path) -> Path:

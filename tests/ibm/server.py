@@ -41,6 +41,8 @@ class StandIn(ThreadingHTTPServer):
         self.bills_pending, self.bills_in_seconds, self.keeps_inputs = False, True, True
         self.bills_in_detail, self.has_mocks, self.dry_runs = True, False, {}
         self.shots_per_sub_job, self.miscount, self.n_requests = 50_000, 0, 0
+        self.dry_runs_become = "Completed"
+        self.minute = 0.0  # the seconds within which it creates at most five jobs
         self.broken = {}  # the end of a path, and the answer that requests for it get instead
         self.most_committed, self.at_start = 0.0, {}
         self.usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 0}
@@ -97,6 +99,9 @@ class StandIn(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), ConnectionError):  # a killed client breaks its own
             super().handle_error(request, client_address)
+
+    def is_busy(self):
+        return sum(job["_arrived"] > time.time() - self.minute for job in self.jobs.values()) >= 5
 
     def states(self):
         return [job["state"]["status"] for job in self.jobs.values()]
@@ -176,7 +181,11 @@ class StandIn(ThreadingHTTPServer):
         return {"id": job_id, "backend": body["backend"]}
 
     def public(self, job):
-        if job["state"]["status"] == "Queued" and not self.holding:
+        if job["id"] in self.dry_runs:  # a mock device has a queue of its own
+            if job["state"]["status"] == "Queued":
+                state = {"status": self.dry_runs_become, "reason": "not valid"}
+                job.update(state=state, _billed=self.slowdown * job["_seconds"], _settled=True)
+        elif job["state"]["status"] == "Queued" and not self.holding:
             seconds = self.slowdown * job["_seconds"]
             if self.fire("run") or self.failing:
                 self.end(job, {"status": "Failed", "reason": "fridge"}, self.wasted * job["cost"])
@@ -310,6 +319,8 @@ class Handler(BaseHTTPRequestHandler):
             case "PATCH", "sessions", name:
                 server.sessions[name] |= json.loads(raw)
                 return 200, {}
+            case "POST", "jobs" if server.is_busy():
+                return 429, {}
             case "POST", "jobs":
                 try:
                     created = server.fire("before") or (

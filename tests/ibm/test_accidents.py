@@ -27,9 +27,12 @@ class Killed(BaseException):
 class Accidents:
     def __init__(self, cli, server, seed):
         self.cli, self.server, self.random = cli, server, random.Random(seed)
-        self.budget = self.random.choice([27, 32, 40, 55])
+        self.budget = self.random.choice([54, 62, 75, 105])
         self.copies, self.results = [], {}
         server.wasted = self.random.choice([0, 0.5, 1])
+        server.miscount = self.random.choice([0, 0, -1, 2])
+        server.bills_in_seconds, server.has_mocks = (self.random.random() < 0.6 for _ in range(2))
+        server.shots_per_sub_job = self.random.choice([5000, 50_000])
         server.keeps_inputs = self.random.random() < 0.7
 
     def command(self, *arguments):
@@ -141,7 +144,7 @@ def test_nothing_is_bought_twice_overspent_or_lost(cli, server, three_jobs, seed
 
     server.holding = False
     server.hooks.clear()
-    cli.text(*SUBMIT, "--yes", "--max-qpu-seconds", 200, "--retry", "all")
+    cli.text(*SUBMIT, "--yes", "--max-qpu-seconds", 300, "--retry", "all")
     result = cli.json(*COLLECT)
     accidents.assert_no_result_is_lost()
     assert list(circuits_bought(server).values()) == [1] * 120

@@ -125,9 +125,9 @@ def test_plan_fits_its_budget_to_the_dry_run(cli, server):
 
 def test_a_dry_run_that_fails_stops_the_job_and_one_that_hangs_does_not(cli, server, monkeypatch):
     monkeypatch.setattr(submission, "DRY_RUN_SECONDS", 1)
-    server.has_mocks = server.failing = True
+    server.has_mocks, server.dry_runs_become = True, "Failed"
     assert "failed in IBM's dry run" in cli.error(*SUBMIT, *YES) and not server.jobs
-    server.failing, server.holding = False, True
+    server.dry_runs_become = "Queued"
     code, _, warning = cli.run(*SUBMIT, *YES)
     assert code == 0 and "the estimate is our own" in warning
     assert server.jobs["job0"]["cost"] == ALLOWANCE
@@ -234,7 +234,7 @@ def test_too_many_requests_are_waited_out(cli, server):
 def test_jobs_are_paced_and_batches_end_in_time(cli, server, monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", 4.2)
     monkeypatch.setattr(run, "PERIOD_SECONDS", 1.5)
-    started = time.time()
+    server.minute, started = 1.4, time.time()
     cli.text(*SUBMIT, "--mode", "batch", *budget(400))
     arrived = [job["_arrived"] - started for job in server.jobs.values()]
     assert len(arrived) == 24

@@ -33,6 +33,17 @@ def test_a_model_predicts_the_same(name):
     assert_kept(json.loads(stored.read_text()), json.loads(model.to_json()))
 
 
+def test_a_deep_streaming_model_keeps_all_its_tiles(cli):
+    """Today it would be trained on six of them, which give other features."""
+    options = ["--preset", "streaming", "--sites", 6, "--n-per-class", 4, "--shots", 40]
+    assert cli.json("classify", "logistic", *options, "--out", "out")["tiles"] == 6
+    stored = json.loads(Path("out/model.json").read_text())
+    del stored["recording"], stored["device_run"]
+    Path("old.json").write_text(json.dumps(stored | {"version": 2, "draws_anew": True}))
+    assert len(qrc.Model.load("old.json").engine.tiles) == 20
+    assert qrc.Model.load("out").engine.tiles is None
+
+
 def test_an_experiment_file_gives_the_same():
     summary = qrc.run(qrc.Experiment.load(SAMPLES / "experiment.toml")).summary()
     for key, expected in EXPECTED["experiment"].items():
