@@ -197,9 +197,8 @@ def _requested(given: Given) -> tuple[Experiment, Path | None]:
         raise InputError("a device runs one experiment, and not a sweep; add --set sweep=none")
     if list(experiment.engine_names) != ["emulator"]:
         raise InputError("the device takes the place of the engine, so that cannot be set here")
-    if experiment.device is None and not isinstance(
-        experiment.task, Predict
-    ):  # a model has its own
+    has_model = isinstance(experiment.task, Predict)  # which brings its own device
+    if experiment.device is None and not has_model:
         experiment = replace(experiment, device=DEFAULT_DEVICE)
     return experiment, file
 

@@ -90,8 +90,10 @@ def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIn
     offsets, readings, errors = _clock_times(parts[1].fillna("0:00").to_numpy()), [], []
     for spelling in _spellings(days[0], date_order):
         try:
-            year = " 1900" if spelling.startswith("%b") and spelling.endswith("%d") else ""
-            parsed = pd.to_datetime(days + year, format=spelling + (year and " %Y"), utc=True)
+            if spelling.startswith("%b") and spelling.endswith("%d"):  # Python wants a year
+                parsed = pd.to_datetime(days + " 1900", format=spelling + " %Y", utc=True)
+            else:
+                parsed = pd.to_datetime(days, format=spelling, utc=True)
             if parsed.year.min() < 1000:
                 raise ValueError(f"{days[parsed.argmin()]!r} is not a whole date")
             readings.append(parsed.take(codes, allow_fill=True, fill_value=pd.NaT) + offsets)

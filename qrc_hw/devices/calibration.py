@@ -8,11 +8,9 @@ from qrc_hw.errors import InputError, check_choice, check_finite, check_integer,
 
 ENTANGLERS = ("cz", "ecr", "cx")
 # IBM's names of the short pulses for the middle of a circuit.
-MID_CIRCUIT_MEASURE, MID_CIRCUIT_RESET, MEASURE_AND_RESET = (
-    "measure_2",
-    "reset_2",
-    "measure_reset_2",
-)
+MID_CIRCUIT_MEASURE = "measure_2"
+MID_CIRCUIT_RESET = "reset_2"
+MEASURE_AND_RESET = "measure_reset_2"
 RESET, RZZ = "reset", "rzz"  # the instructions that not every device has
 MAX_QUBITS = 5000
 LEAST_READOUT_CONTRAST = 0.1  # with less of 1 − P(1|0) − P(0|1), a readout does not work

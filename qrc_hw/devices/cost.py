@@ -56,7 +56,9 @@ class Rounds:
 
     def result_bytes(self, n_tiles: int) -> int:
         """The size of one round's raw bits."""
-        n_bits = max(1, self.n_blocks) * len(self.program.resets) or self.program.n_qubits
+        n_bits = self.program.n_qubits
+        if self.program.resets:  # they are read after every block, and once in a readout check
+            n_bits = max(1, self.n_blocks) * len(self.program.resets)
         return self.n_sets * self.shots_per_set * n_tiles * -(-n_bits // 8)
 
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:

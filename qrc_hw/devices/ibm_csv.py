@@ -64,9 +64,8 @@ def read_ibm_csv(path: Path) -> Calibration:
         )
     pairs: list[RawCoupler] = [(a, b, e, durations.get((a, b))) for (a, b), e in errors.items()]
     rzz_errors: dict[tuple[int, ...], float | None] = {}
-    if (column := _find(table, "RZZ error")) is not None and any(
-        ":" in cell for cell in table.text(column)
-    ):
+    column = _find(table, "RZZ error")
+    if column is not None and any(":" in cell for cell in table.text(column)):  # it may be empty
         rzz_errors.update(_pairs(table, column, indices).items())
     (qubits, notes), (couplers, more) = usable_qubits(raw), usable_couplers(pairs, rzz_errors)
 

@@ -54,7 +54,8 @@ def from_target(backend: BackendV2, target: Target, records: Any) -> Calibration
     settings = backend.configuration() if hasattr(backend, "configuration") else None
     delay = getattr(settings, "default_rep_delay", None)
     date = getattr(records, "last_update_date", None)
-    rzz_errors, lacks = _rzz_errors(target, records), [] if RESET in target else [RESET]
+    rzz_errors = _rzz_errors(target, records)
+    lacks = [] if RESET in target else [RESET]
     # IBM's client hides fractional gates unless it was asked for them.
     is_hidden = getattr(backend.options, "use_fractional_gates", None) is False
     if not (rzz_errors or RZZ in target or is_hidden):

@@ -59,8 +59,10 @@ class Budget(ABC):
         """With as many shots as fit; None if that is too few to be of use."""
 
         def is_too_many(shots: int) -> bool:
-            plan, counts = self._laid_out(changed := replace(experiment, shots=shots))
-            size = round_bytes(plan, counts[-1][0], self.n_channels)
+            changed = replace(experiment, shots=shots)
+            plan, counts = self._laid_out(changed)
+            deepest, _ = counts[-1]
+            size = round_bytes(plan, deepest, self.n_channels)
             return size > MOST_RESULT_BYTES or self.needed(changed) > self.seconds
 
         choices = range(FEWEST_SHOTS, self.most_shots + 1)

@@ -89,9 +89,8 @@ def load_experiment(folder: RunFolder) -> Experiment:
             raise ValueError("its settings have been changed")
         else:
             experiment = from_plain(Experiment, stored["settings"]).found_in(folder.path)
-        is_its_own = (experiment.reservoir, experiment.shots) == (
-            settings.reservoir,
-            settings.shots,
+        is_its_own = (
+            experiment.reservoir == settings.reservoir and experiment.shots == settings.shots
         )
         if experiment.uses("reservoir") and not is_its_own:
             raise ValueError("it does not belong to the run that run.json describes")

@@ -120,8 +120,7 @@ class FeatureMap:
 
     def require_response(self, engine: Engine) -> None:
         """Raise InputError if no signal could change the features on this engine."""
-        longest = max(self.cuts, key=lambda cut: cut.length)
-        require_response(engine, self.reservoir, self.silent_piece(longest), self.observables)
+        require_response(engine, self.reservoir, self.longest_piece(), self.observables)
 
     def seconds(self, signals: Signals, engine: Engine) -> float:
         """Roughly how long the engine takes for these signals."""
@@ -135,6 +134,10 @@ class FeatureMap:
             for cut in self.cuts
             for length, count in lengths.items()
         )
+
+    def longest_piece(self) -> Feed:
+        """The `silent_piece` of the longest cut."""
+        return self.silent_piece(max(self.cuts, key=lambda cut: cut.length))
 
     def silent_piece(self, cut: Cut) -> Feed:
         """One piece of this cut without any input, for its size alone."""

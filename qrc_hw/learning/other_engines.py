@@ -69,8 +69,7 @@ class Trained:
             return
         # On a device, other circuits have other errors, even where they compute the same.
         if ours is None or not engine.runs_elsewhere:
-            feed = feature_map.silent_piece(max(feature_map.cuts, key=lambda cut: cut.length))
-            probe = (reservoir, feed, feature_map.observables)
+            probe = (reservoir, feature_map.longest_piece(), feature_map.observables)
             if distance_between(self.engine, engine, *probe) <= _SAME_EVOLUTION:
                 return
         raise InputError(

@@ -120,11 +120,10 @@ class Schedule:
         The published errors decide, since a device is seldom better than those.
         """
         assert self.plan.device is not None
+        if not self.shares:
+            return
         published = replace(self.plan, device=self.plan.device.as_published())
-        if (
-            self.shares
-            and (left := contrast(published, self.deepest, self._n_channels)) < LOST_CONTRAST
-        ):
+        if (left := contrast(published, self.deepest, self._n_channels)) < LOST_CONTRAST:
             raise InputError(
                 "these circuits are too deep for any signal to survive: even by the published "
                 f"errors of {self.plan.device.name}, {left:.1%} of the contrast is left after "
@@ -234,10 +233,9 @@ def contrast(plan: Plan, n_blocks: int, n_channels: int) -> float:
     n_blocks = 1 if plan.reservoir.reset_sites else n_blocks
     program = plan.circuits.program(plan.reservoir, n_channels)
     losses = [program.total(partial(contrast_loss, chain=c), n_blocks) for c in plan.chains]
-    share_sent = _two_qubit_gates(plan, program, n_blocks) / (
-        program.two_qubit_gates(n_blocks) or 1
-    )
-    return float(np.exp(-share_sent * np.median(losses or 0.0)))
+    # Those losses are for CZ gates, and a device may need fewer fractional ones.
+    n_sent, n_with_cz = _two_qubit_gates(plan, program, n_blocks), program.two_qubit_gates(n_blocks)
+    return float(np.exp(-n_sent / (n_with_cz or 1) * np.median(losses or 0.0)))
 
 
 def job_shares(plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int) -> list[JobShare]:

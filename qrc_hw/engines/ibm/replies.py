@@ -89,20 +89,22 @@ def final_bill(job: Any) -> tuple[float | None, float | None]:
         usage = job.metrics().get("usage") or {}
         if usage.get("status", "pending") == "pending":
             return None, None
-        units, details = usage.get("value"), usage.get("details") or []
-        metered = [(detail.get("metric") or {}).get("value") for detail in details]
+        units = usage.get("value")
+        metered = [
+            (detail.get("metric") or {}).get("value") for detail in usage.get("details") or []
+        ]
         # IBM is retiring the field in seconds, but a QPU's metric is in seconds too.
         seconds = usage.get("qpu_charge_time_seconds")
         if metered and None not in metered:
             seconds = sum(map(_amount, metered))
         if units and not seconds:
             seconds = None
-        return None if seconds is None else _amount(seconds), None if units is None else _amount(
-            units
-        )
+        seconds, units = (None if each is None else _amount(each) for each in (seconds, units))
+        return seconds, units
 
 
 def _amount(value: Any) -> float:
+    """Raises ValueError or TypeError unless it is a number that a bill can have."""
     if not 0 <= float(value) < math.inf:
         raise ValueError(value)
     return float(value)

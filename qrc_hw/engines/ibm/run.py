@@ -15,7 +15,6 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.pricing import Pricing
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.engines.ibm import replies, version_1
-from qrc_hw.engines.ibm.checks import checked_pubs
 from qrc_hw.engines.ibm.circuits import SamplerPub
 from qrc_hw.engines.ibm.folder import RunFolder
 from qrc_hw.engines.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
@@ -52,10 +51,8 @@ class Run:
         settings: RunSettings | None = None,
         backend: BackendV2 | str | None = None,
     ) -> None:
-        settings, header = (
-            settings or folder.header.settings,
-            folder.header if folder.exists() else None,
-        )
+        settings = settings or folder.header.settings
+        header = folder.header if folder.exists() else None
         if header and header.version == 1:
             settings = version_1.continued_settings(settings)
         folder.check_usable(settings)
@@ -122,13 +119,9 @@ class Run:
         The caller has checked the submission against the budget.
         """
         submission.require_quota(self.service)
-        jobs, circuits = list(submission.schedule.jobs(submission.streams)), []
-        with progress.task("checking", submission.n_jobs) as advance:
-            for job in [*map(self.folder.job, submission.unsent), *jobs]:
-                circuits.append(
-                    checked_pubs(self.settings, submission.device, job, self.service.backend)
-                )
-                advance(1)
+        jobs = list(submission.schedule.jobs(submission.streams))
+        all_jobs = [*map(self.folder.job, submission.unsent), *jobs]
+        circuits = list(submission.checked_circuits(all_jobs, len(all_jobs), self.service))
 
         self.folder.create(self.settings, self.service.instance, self.service.calibration_id)
         before_sending()

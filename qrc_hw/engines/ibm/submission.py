@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,11 +14,13 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.pricing import Pricing
 from qrc_hw.engines.ibm import replies
 from qrc_hw.engines.ibm.checks import checked_pubs
+from qrc_hw.engines.ibm.circuits import SamplerPub
 from qrc_hw.engines.ibm.records import ENDED, JobRecord
 from qrc_hw.engines.ibm.service import Service
 from qrc_hw.engines.ibm.settings import RunSettings
 from qrc_hw.errors import QrcError
 from qrc_hw.model.feed import Feed
+from qrc_hw.sampling.jobs import Job
 from qrc_hw.sampling.schedule import Schedule
 
 DRY_RUN_SECONDS = 120  # how long IBM's figure is waited for
@@ -26,7 +28,7 @@ DRY_RUN_SECONDS = 120  # how long IBM's figure is waited for
 
 @dataclass(frozen=True)
 class Submission:
-    """`ibm plan` and `ibm submit` check and price the same one.
+    """The jobs that are about to be sent. `ibm plan` checks and prices them as `submit` does.
 
     Attributes:
         schedule: the readings that need new jobs, of the input `streams`.
@@ -95,18 +97,26 @@ class Submission:
             self.qpu_seconds + waiting, self.quoted_rate or max(rates, default=None)
         )
 
-    def check_circuits(self, service: Service | None) -> None:
-        """Raise InputError if a job would be refused, without building those that cannot be.
+    def checked_circuits(
+        self, jobs: Iterable[Job], n_jobs: int, service: Service | None
+    ) -> Iterator[list[SamplerPub]]:
+        """The circuits of each job in turn. Raises InputError for one that IBM would refuse."""
+        with progress.task("checking", n_jobs) as advance:
+            for job in jobs:
+                yield checked_pubs(self.settings, self.device, job, service and service.backend)
+                advance(1)
 
-        Jobs are cut to IBM's limits, so only one with the deepest circuit can pass them. Any job
-        may have an angle that a fractional gate does not take.
+    def check_circuits(self, service: Service | None) -> None:
+        """Raise InputError if some job would be refused. As few as possible are built.
+
+        Work is cut into jobs that fit IBM's limits, so only the deepest circuit, which is in the
+        last job, can be too large. Any job may have an angle that a fractional gate does not take.
         """
         shares = self.schedule.shares
         shares = shares if self.settings.fractional_gates else shares[-1:]
-        with progress.task("checking", len(shares)) as advance:
-            for job in self.schedule.jobs(self.streams, shares):
-                checked_pubs(self.settings, self.device, job, service and service.backend)
-                advance(1)
+        jobs = self.schedule.jobs(self.streams, shares)
+        for _ in self.checked_circuits(jobs, len(shares), service):
+            pass  # each is dropped at once, to save memory
 
     def quoted(self, service: Service) -> Self:
         """Priced by a free dry run of its longest job, where the account allows that.
