@@ -144,7 +144,9 @@ def check_same_experiment(folder: RunFolder, problem: Problem[Any]) -> None:
         free += ["task"] if is_same_model else []
     changed = [key for key in _differences(problem.settled(), stored) if key not in free]
     ours, theirs = problem.data.arrays(), stored.load_data().arrays()
-    changed += [n for n in ours if n in theirs and not np.array_equal(ours[n], theirs[n])]
+    if "labels" not in theirs:  # before version 4, only signals that were split kept their labels
+        ours.pop("labels", None)
+    changed += [name for name in ours if not np.array_equal(ours[name], theirs.get(name, []))]
     if changed:
         raise InputError(
             f"{folder.path} holds another experiment (it differs in: {', '.join(changed)}). Go on "

@@ -333,10 +333,11 @@ class SupervisedProblem(Problem[Outcome]):
             self.check(each)
         main, check = next(iter(engines.values())), None
         self.require_response(main)
+        cost = self.cost_on(main)  # first, since it may be refused
         if isinstance(main, EmulatorEngine):
             check = check_against_aer(self.feature_map, self.data.signals[0], main)
         runs = {name: self.evaluate(each) for name, each in engines.items()}
-        return replace(self.result(runs, self.cost_on(main)), aer_check=check)
+        return replace(self.result(runs, cost), aer_check=check)
 
     def _engines(self, main: Engine | None) -> dict[str, Engine]:
         """The main one, by default the experiment's own, and then those that stand beside it."""

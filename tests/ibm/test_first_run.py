@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.fake_provider import FakeMiami
@@ -126,6 +127,27 @@ def test_fractional_gates_are_counted_and_placed_as_they_are_sent(cli, server):
     assert plan["two_qubit_gates"] == sent["rzz"] == with_cz["two_qubit_gates"] / 2
     (record,) = Ledger(RunFolder("run")).records.values()
     assert record.tiles == plan["chains"]
+
+
+def test_a_rehearsal_refuses_missing_fractional_gates_before_any_work(monkeypatch):
+    monkeypatch.setattr("qrc_hw.experiments.supervised.check_against_aer", None)
+    changes = {"data.n_per_class": 3, "device": "fake_miami", "ibm.fractional_gates": True}
+    with pytest.raises(qrc.InputError, match="no fractional RZZ gate"):
+        qrc.run(qrc.PRESETS["hardware"].changed(changes))
+
+
+def test_a_folder_refuses_its_signals_with_groups_that_it_lacks(cli, server):
+    """The splits are the same, since the test file decides them."""
+    signals, labels = oracle.signals(8, 60), [0, 1] * 4
+    np.savez("train.npz", X=signals[:4], y=labels[:4])
+    np.savez("test.npz", X=signals[4:], y=labels[4:])
+    options = ["--test", "test.npz", "--sites", 4, "--window", 4, "--preset", "compressed"]
+    submit = ["ibm", "submit", "train.npz", *options, "--n-windows", 4, "--device", "ibm_small"]
+    cli.text(*submit, *YES, "--out", "run")
+    np.savez("train.npz", X=signals[:4], y=labels[:4], groups=list("abcd"))
+    np.savez("test.npz", X=signals[4:], y=labels[4:], groups=list("efgh"))
+    grouped = [*submit, "--group-column", "groups"]
+    assert "it differs in: groups" in cli.error(*grouped, *YES, "--out", "run")
 
 
 def test_a_backend_is_reloaded_with_its_fractional_gates(server, tmp_path):
