@@ -274,4 +274,10 @@ FORECAST = _panel(
         "With resets, how many to predict from; may be repeated.",
         "task.readings",
     ),
+    Option(
+        "remedy",
+        str,
+        "For a trend: levels, linear or changes; or off, for the reservoir alone.",
+        "task.remedy",
+    ),
 )

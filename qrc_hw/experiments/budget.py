@@ -192,7 +192,7 @@ class StretchBudget(Budget):
                 "a forecast can be fitted to a QPU budget only if it has reset_sites and a device, "
                 "as with --preset streaming"
             )
-        for feed in problem.features.feeds(problem.scaled, problem.now):
+        for feed in problem.sized_feeds():
             lasts[int(feed.read_at[-1])] += len(feed)
         tiles = problem.device_plan(engine).tiles
         return cls(check_positive("max_qpu_seconds", seconds), 1, tiles, tuple(lasts.items()))

@@ -22,8 +22,9 @@ from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.experiments.prediction import PredictionProblem
 from qrc_hw.experiments.problem import Problem
 from qrc_hw.experiments.results import EXPERIMENT_FILE, recorded_text
-from qrc_hw.experiments.tasks import Predict, Supervised
+from qrc_hw.experiments.tasks import Forecast, Predict, Supervised
 from qrc_hw.formats import StoredExperiment, StoredExperimentV1, StoredExperimentV3
+from qrc_hw.learning.remedies import OFF
 from qrc_hw.learning.saved_model import Model
 from qrc_hw.model.bases import describe_bases
 from qrc_hw.model.feed import Feed
@@ -89,6 +90,8 @@ def load_experiment(folder: RunFolder) -> Experiment:
             raise ValueError("its settings have been changed")
         else:
             experiment = from_plain(Experiment, stored["settings"]).found_in(folder.path)
+        if version < 4 and isinstance(experiment.task, Forecast):  # there were no remedies
+            experiment = experiment.changed({"task.remedy": OFF})
         is_its_own = (
             experiment.reservoir == settings.reservoir and experiment.shots == settings.shots
         )
@@ -118,6 +121,10 @@ def with_stored_data(experiment: Experiment) -> Experiment:
     """
     assert experiment.run_folder is not None
     stored = load_experiment(RunFolder(experiment.run_folder))
+    if isinstance(experiment.task, Forecast) and isinstance(stored.task, Forecast):
+        experiment = experiment.changed(
+            {"task.remedy": experiment.task.remedy or stored.task.remedy}
+        )
     if changed := [key for key in _differences(experiment, stored) if key not in ANALYSIS]:
         raise InputError(
             f"the bits in {experiment.run_folder} were measured with other settings "

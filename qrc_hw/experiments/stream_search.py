@@ -13,7 +13,7 @@ from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
 from qrc_hw.experiments.budget import StretchBudget
 from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.forecast import Drive, ForecastProblem
 from qrc_hw.experiments.reservoir_space import ReservoirSpace, steps_of
 from qrc_hw.experiments.saved_scores import Scores
 from qrc_hw.experiments.search import Search, require_rehearsal
@@ -43,7 +43,7 @@ class StreamSearch(Search):
         super().__init__(experiment, folder)
         self.budget = StretchBudget.of(self.problem, max_qpu_seconds)
         self.problem.check(start.engine())
-        self.n_tests = self.n_validated = int(self.problem.train.sum())
+        self.n_tests = self.n_validated = len(self.problem.steps.train)
 
         self._reservoirs = ReservoirSpace(start, fixed, 1)
         if self._reservoirs.is_free("shots"):
@@ -57,6 +57,7 @@ class StreamSearch(Search):
         assert isinstance(settled.task, Forecast)
         kappa = settled.reservoir.kappa * settled.task.gains[0]
         self.untuned = settled.changed({"task.gains": [1.0], "reservoir.kappa": kappa})
+        self.problem = ForecastProblem(self.untuned)  # whose remedy all trials keep
 
     def first_points(self, n_trials: int) -> list[dict[str, Any]]:
         point = ReservoirSpace(self.untuned, (), 1).first_point()
@@ -73,7 +74,10 @@ class StreamSearch(Search):
         return experiment if self.budget.needed(experiment) <= self.budget.seconds else None
 
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
-        readout = self.problem.validate(engine, 1.0, experiment.reservoir)
+        problem = self.problem
+        assert problem.task.remedy
+        drive = Drive(problem.task.remedy, 1.0, experiment.reservoir)
+        readout = problem.readout(engine, drive, problem.steps.train).validated
         return {"nmse": readout.nmse, "loss": readout.nmse, "n_features": readout.n_features}
 
     def seconds(self, engine: Engine) -> float:
@@ -84,4 +88,4 @@ class StreamSearch(Search):
 
     def baselines(self, best: Experiment) -> dict[str, float]:
         found = self.problem.baselines(int(self._rows[-1]["n_features"]))
-        return {name: predicted.readout.nmse for name, predicted in found.items()}
+        return {name: readout.validated.nmse for name, readout in found.items()}

@@ -18,6 +18,7 @@ from qrc_hw.errors import (
 )
 from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
 from qrc_hw.experiments.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
+from qrc_hw.learning.remedies import REMEDIES
 from qrc_hw.model.families import Family
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.reservoir_setting import ReservoirSetting
@@ -93,21 +94,27 @@ class Forecast(Task):
     Args:
         ahead: how many steps ahead to predict.
         train_fraction: the share to train on; the rest is scored.
-        lengths: of the windows.
+        lengths: of the windows; by default eight, from 1 to 16.
         gains: factors on the input, of which the best on the training part is used.
         holds: factors on the hold at a fixed kappa·hold; again the best.
         readings: with resets, how many of the latest readings the readout sees; again the best.
-        stretch, washout: with resets, the steps that one circuit reads, and those before them.
+            By default 1 to 12.
+        stretch, washout: with resets, the steps that one circuit reads, and those before them,
+            which are 10 by default. Scattered gaps shorten the default lengths, readings and
+            washout.
+        remedy: for a series that leaves its training range: "levels", "linear" or "changes", or
+            "off" for the reservoir alone. By default the best on the training part.
     """
 
     ahead: int = 1
     train_fraction: float = 2 / 3
-    lengths: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16)
+    lengths: Sequence[int] | None = None
     gains: Sequence[float] = (0.5, 1.0, 2.0, 4.0)
     holds: Sequence[float] = (1.0,)
-    readings: Sequence[int] = (1, 2, 4, 8, 12)
+    readings: Sequence[int] | None = None
     stretch: int = 100
-    washout: int = 10
+    washout: int | None = None
+    remedy: str | None = None
 
     kind = "forecast"
     ignores = _LEARNING - {"observables"}
@@ -118,22 +125,29 @@ class Forecast(Task):
         check_integer("the steps ahead", self.ahead, 1, MAX_SAMPLES)
         if not 0 < check_finite("train_fraction", self.train_fraction) < 1:
             raise InputError(f"train_fraction must lie between 0 and 1, got {self.train_fraction}")
-        lengths = checked_sweep(
-            "window length",
-            self.lengths,
-            lambda n: check_integer("a window length", n, 1, MAX_SAMPLES),
-        )
         gains = checked_sweep("gain", self.gains, lambda gain: check_positive("a gain", gain))
         holds = checked_sweep("hold", self.holds, lambda hold: check_positive("a hold", hold))
-        readings = checked_sweep(
-            "number of readings", self.readings, lambda n: check_integer("readings", n, 1, 10_000)
-        )
-        check_integer("stretch", self.stretch, 1, MAX_SAMPLES)
-        check_integer("washout", self.washout, 0, MAX_SAMPLES)
-        object.__setattr__(self, "lengths", tuple(lengths))
-        object.__setattr__(self, "holds", tuple(holds))
-        object.__setattr__(self, "readings", tuple(readings))
         object.__setattr__(self, "gains", tuple(gains))
+        object.__setattr__(self, "holds", tuple(holds))
+        if self.lengths is not None:
+            lengths = checked_sweep(
+                "window length",
+                self.lengths,
+                lambda n: check_integer("a window length", n, 1, MAX_SAMPLES),
+            )
+            object.__setattr__(self, "lengths", tuple(lengths))
+        if self.readings is not None:
+            readings = checked_sweep(
+                "number of readings",
+                self.readings,
+                lambda n: check_integer("readings", n, 1, 10_000),
+            )
+            object.__setattr__(self, "readings", tuple(readings))
+        check_integer("stretch", self.stretch, 1, MAX_SAMPLES)
+        if self.washout is not None:
+            check_integer("washout", self.washout, 0, MAX_SAMPLES)
+        if self.remedy is not None:
+            check_choice("remedy", self.remedy, REMEDIES)
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
-from sklearn.model_selection import BaseCrossValidator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -38,24 +37,6 @@ def ridge_regressor(kind: str = DEFAULT_READOUT) -> BaseEstimator:
     if kind == "signed":
         return SignedRidgeRegressor()
     return make_pipeline(StandardScaler(), RidgeCV(alphas=PENALTIES))
-
-
-def ridge_with(penalty: float | np.ndarray) -> BaseEstimator:
-    """Ridge on standardised features. Several penalties are one for each target."""
-    return make_pipeline(StandardScaler(), Ridge(penalty))
-
-
-def best_penalty(
-    features: np.ndarray, targets: np.ndarray, folds: BaseCrossValidator
-) -> tuple[float, float]:
-    """The least mean squared error over these folds, and its penalty."""
-    penalties, errors = np.logspace(-7, 4, 12), []
-    copies = np.tile(targets[:, None], len(penalties))
-    for train, test in folds.split(features):
-        readout = ridge_with(penalties).fit(features[train], copies[train])
-        errors.append(((readout.predict(features[test]) - copies[test]) ** 2).mean(axis=0))
-    means = np.mean(errors, axis=0)
-    return float(means.min()), float(penalties[means.argmin()])
 
 
 def require_classes(labels: np.ndarray) -> None:

@@ -59,3 +59,12 @@ def test_a_run_gives_the_same(cli, server, name):
     for key in ("accuracy", "circuits", "job_ids"):
         assert result[key] == expected[key]
     assert result["feature_rms_error"] == pytest.approx(expected["feature_rms_error"], rel=1e-6)
+
+
+@pytest.mark.parametrize("command", [COLLECT, ["run", "run/experiment.toml"]])
+def test_a_forecast_of_a_trend_keeps_its_input_and_its_score(cli, command):
+    shutil.copytree(SAMPLES / "run_forecast", "run")
+    result = cli.json(*command)
+    assert result["remedy"] == "off"
+    for key, expected in EXPECTED["run_forecast"].items():
+        assert result[key] == pytest.approx(expected, rel=1e-5)

@@ -1,0 +1,130 @@
+"""The steps from which a series is forecast, and a ridge readout with a row for each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from qrc_hw.learning.gaps import whole_window_starts
+from qrc_hw.parallel import one_blas_thread
+
+_PENALTIES = np.logspace(-7, 8, 16)  # the largest turns useless features off
+
+# From the rows to fit to, to a forecast for every row.
+Forecaster = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The steps of a series that have `reach` samples up to them, and a target. Each is a row.
+
+    Attributes:
+        values: the series, with NaN in its gaps.
+        n_training: how many of its samples the training part has.
+    """
+
+    values: np.ndarray
+    reach: int
+    ahead: int
+    n_training: int
+
+    @cached_property
+    def now(self) -> np.ndarray:
+        """Each row's latest sample."""
+        present = ~np.isnan(self.values)
+        now = whole_window_starts(present, self.reach) + self.reach - 1
+        now = now[now + self.ahead < len(present)]
+        return now[present[now + self.ahead]]
+
+    @cached_property
+    def train(self) -> np.ndarray:
+        """The rows whose targets lie in the training part. They are the first ones."""
+        return np.flatnonzero(self.now + self.ahead < self.n_training)
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        """The rows that forecast from the end of the training part, or later."""
+        return np.flatnonzero(self.now >= self.n_training - 1)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """The value that each row predicts."""
+        return self.values[self.now + self.ahead]
+
+    @property
+    def forward_folds(self) -> BaseCrossValidator:
+        """Folds of the training rows, each of which is tested on later ones."""
+        return TimeSeriesSplit(3, gap=self.ahead - 1)
+
+    def windows(self, series: np.ndarray) -> np.ndarray:
+        """For each row, the `reach` values of this series up to its step."""
+        return sliding_window_view(series, self.reach)[self.now - self.reach + 1]
+
+
+class Validated(NamedTuple):
+    """A readout's settings, and the NMSE that they gave within the training part."""
+
+    nmse: float
+    n_features: int
+    penalty: float
+
+
+@dataclass(frozen=True, eq=False)
+class StepReadout:
+    """Ridge on standardised features.
+
+    Attributes:
+        features: a row for each step. To validate, those of the training rows are enough.
+        train: the rows that it learns from.
+        folds: of those. Neighbouring steps are too alike for leave-one-out.
+        sizes: the numbers of leading features to choose among; by default all are used.
+        base: a forecast of which the ridge learns only the error.
+    """
+
+    steps: Steps
+    features: np.ndarray
+    train: np.ndarray
+    folds: BaseCrossValidator
+    sizes: Sequence[int] = ()
+    base: Forecaster | None = None
+
+    @cached_property
+    def validated(self) -> Validated:
+        """The number of features and the penalty with the least error over the folds."""
+        steps, sizes = self.steps, self.sizes or [self.features.shape[1]]
+        errors = np.zeros((len(sizes), len(_PENALTIES)))
+        for fold in self.folds.split(self.train):
+            fitted, tested = (self.train[part] for part in fold)
+            left = np.tile((steps.targets - self._based(fitted))[:, None], len(_PENALTIES))
+            for error, size in zip(errors, sizes, strict=True):
+                ridge = _fitted_ridge(self.features[fitted, :size], left[fitted], _PENALTIES)
+                misses = ridge.predict(self.features[tested, :size]) - left[tested]
+                error += np.square(misses).mean(axis=0) / self.folds.get_n_splits()
+        size, penalty = np.unravel_index(errors.argmin(), errors.shape)
+        nmse = errors.min() / steps.targets[self.train].var()
+        return Validated(float(nmse), sizes[int(size)], float(_PENALTIES[penalty]))
+
+    def forecasts(self, fitted: np.ndarray | None = None) -> np.ndarray:
+        """For every row, with the validated settings, from a fit to these rows or to `train`."""
+        fitted = self.train if fitted is None else fitted
+        chosen, based = self.features[:, : self.validated.n_features], self._based(fitted)
+        left = (self.steps.targets - based)[fitted]
+        return based + _fitted_ridge(chosen[fitted], left, self.validated.penalty).predict(chosen)
+
+    def _based(self, fitted: np.ndarray) -> np.ndarray:
+        return self.base(fitted) if self.base else np.zeros(len(self.steps.now))
+
+
+def _fitted_ridge(features: np.ndarray, targets: np.ndarray, penalty: ArrayLike) -> BaseEstimator:
+    """Several penalties are one for each target."""
+    with one_blas_thread():
+        return make_pipeline(StandardScaler(), Ridge(penalty)).fit(features, targets)
