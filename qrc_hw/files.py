@@ -1,12 +1,15 @@
 """A user's file as bytes or text, within a limit on its size."""
 
 import gzip
+import logging
 import zlib
 from pathlib import Path
 
 from qrc_hw.errors import InputError
 
 MAX_FILE_BYTES = 256 * 10**6
+# Its remark on bytes that are no text would come before our own refusal.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def suffix_of(path: Path) -> str:

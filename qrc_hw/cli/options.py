@@ -1,13 +1,15 @@
 """Options, each declared once with the setting that it changes. None has a default of its own."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from qrc_hw.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def takes(*options: Option | Sequence[Option]) -> Callable[[Callable[[Given], No
         def command(**typed: Any) -> None:
             values = {name: value for name, value in typed.items() if value not in (None, [])}
             changes = {o.key: values[o.name] for o in listed if o.key and o.name in values}
-            with _placed(values.get(SCHEDULER.name)):
+            with _naming_options(), _placed(values.get(SCHEDULER.name)):
                 function(Given(values, changes))
 
         parameters = [option.parameter() for option in listed]
@@ -86,6 +88,19 @@ def takes(*options: Option | Sequence[Option]) -> Callable[[Callable[[Given], No
         return command
 
     return decorate
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    """A reader's refusal names Python's arguments, and a command's user needs its options."""
+    try:
+        yield
+    except InputError as error:
+        from qrc_hw.datasets.choices import ChoiceError  # only here, so that --help is instant
+
+        if isinstance(error, ChoiceError):
+            raise InputError(error.for_command) from error
+        raise
 
 
 def _placed(scheduler: str | None) -> Any:
@@ -154,18 +169,28 @@ READING = _panel(
     Option(
         "label_column",
         str,
-        "The column of labels or of numbers to predict, or none. Built-in: lyapunov or forcing.",
+        "The column to predict: labels, numbers or a series; or none. Built-in: lyapunov, forcing.",
         "data.choices.label_column",
         alias="--target",
+    ),
+    Option(
+        "missing",
+        list[str],
+        "A number or word that marks a missing sample, or none; may be repeated.",
+        "data.choices.missing",
+        metavar="VALUE",
     ),
     *(
         Option(name, str, text, f"data.choices.{name}")
         for name, text in {
             "time_column": "The column of times, or none.",
-            "layout": "rows, columns or long: how a table holds signals.",
-            "id_column": "The column that names each row's signal, or none.",
+            "layout": "rows, columns, long or months: how a table holds its samples.",
+            "id_column": "The column that names each row's signal or series, or none.",
+            "series": "Of several series in a file, the name of one, or all.",
             "header": "yes or no: whether a first row of numbers is headings.",
             "date_order": "dmy, mdy or ymd, for dates such as 01/02/03.",
+            "repeated_times": "first, last, mean or keep: for rows that have the same time.",
+            "spacing": "rows: each row is one step. times: every absent time is a gap.",
             "sheet": "A workbook's sheet, by name or number.",
         }.items()
     ),

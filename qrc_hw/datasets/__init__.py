@@ -5,13 +5,14 @@ from qrc_hw.datasets.benchmarks import equalisation, mackey_glass, narma
 from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.datasets.files import read_signals
-from qrc_hw.datasets.series import Series
+from qrc_hw.datasets.series import Series, as_series
 from qrc_hw.datasets.series_files import read_series
 
 __all__ = [
     "Choices",
     "Dataset",
     "Series",
+    "as_series",
     "duffing",
     "equalisation",
     "logistic",

@@ -9,10 +9,12 @@ from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.labels import checked_labels
 from qrc_hw.datasets.matlab import read_matlab
+from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.errors import InputError
 from qrc_hw.files import require_file, suffix_of
 from qrc_hw.storage import intact, read_arrays
+from qrc_hw.tables.frames import typed_table
 from qrc_hw.tables.table import MAX_CELLS, Table
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
@@ -22,7 +24,8 @@ Arrays = dict[str, np.ndarray]
 
 def array_signals(path: Path, choices: Choices) -> Dataset:
     """Rows are signals. They are named X, signals or data, and their labels y or labels."""
-    choices.require_only(path, "columns", "label_column", "layout", "group_column")
+    choices.require_only(path, "columns", "label_column", "layout", "group_column", "missing")
+    choices.refuse_words(path)
     if choices.layout == "long":
         raise InputError(f"--layout long applies to tables, and {path} holds arrays")
     if len(choices.columns) > 1:
@@ -70,13 +73,19 @@ def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choice
             f"{path} has {len(labels)} labels for {len(array)} signals; if the signals are its "
             "columns, give --layout columns"
         )
-    signals = unpadded(np.array(array, float), lambda index: f"{path}, signal {index + 1}")
+    values, notes = checked_samples(
+        np.atleast_3d(np.array(array, float)),
+        choices,
+        lambda signal, step, _: f"{path}, signal {signal + 1}, sample {step + 1}",
+    )
+    signals = unpadded(values, lambda index: f"{path}, signal {index + 1}")
     read = f"the array {key}" if key else "its array"
-    return Dataset(signals, labels, read, left_out=[*left_out, *_named(arrays)])
+    return Dataset(signals, labels, read, left_out=[*left_out, *_named(arrays)], notes=notes)
 
 
-def array_table(path: Path) -> Table:
+def array_table(path: Path, choices: Choices) -> Table:
     """For one series: vectors of equal length, or one matrix with time along its longer axis."""
+    choices.refuse_words(path)
     arrays, left_out = _load(path)
     shapes = {array.shape for array in arrays.values()}
     if len(shapes) == 1 and len(shape := shapes.pop()) <= 2:
@@ -149,19 +158,4 @@ def _signals_first(path: Path, array: np.ndarray, layout: str | None) -> np.ndar
 def _as_table(
     path: Path, names: list[str], columns: list[np.ndarray], left_out: list[str]
 ) -> Table:
-    values = np.full((len(columns[0]), len(columns)), np.nan)
-    is_text = np.zeros(values.shape, bool)
-    for index, column in enumerate(columns):
-        if column.dtype.kind in "biuf":
-            values[:, index] = column
-        elif column.dtype.kind in "USM":
-            is_text[:, index] = True
-        else:
-            raise InputError(f"{path} must hold real numbers, text or dates, not {column.dtype}")
-
-    def text(index: int) -> np.ndarray:
-        return np.array(_label_cells(columns[index]), object)
-
-    return Table(
-        str(path), names, np.arange(1, len(values) + 1), values, is_text, text, {}, left_out
-    )
+    return replace(typed_table(str(path), names, columns), left_out=left_out)

@@ -1,9 +1,22 @@
 """The options that settle an ambiguous file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from typing import cast
 
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.tables.cells import is_number, value_of
+
+_ANSWERS = {
+    "layout": ("rows", "columns", "long", "months"),
+    "header": ("yes", "no"),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "repeated_times": ("first", "last", "mean", "keep"),
+    "spacing": ("rows", "times"),
+}
+OF_SAMPLES = ("missing", "repeated_times", "spacing")  # these apply to any samples that have times
 
 
 @dataclass(frozen=True)
@@ -12,15 +25,25 @@ class Choices:
 
     Args:
         columns: the column that holds a series, or one for each channel; or an array's name.
-        time_column, label_column: "none" if there is none.
+        time_column: "none" if there is none; the rows then stay in their order.
+        label_column: what is to be predicted: the labels of a set of signals, or "none" if it has
+            none. For a series, the column that holds it.
         layout: whether a table has its signals in "rows" or in "columns", or is "long", with a row
-            for each sample.
-        id_column: the column that says which signal a row belongs to; "none" if there is none.
+            for each sample. A series with a year and its twelve months in each row is "months".
+        id_column: the column that says which signal or series a row belongs to; "none" if there
+            is none.
         header: "yes" or "no": whether a first row of numbers is headings.
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/03.
         sheet: a workbook's sheet, by its name or number.
         group_column: the column or array that says whose signal each is, such as a subject or a
             star. The signals of one group then stay on one side of a split.
+        missing: a number or word that marks a missing sample, such as -999, or several. With
+            "none" among them, no other number is suspected of being such a mark.
+        repeated_times: of rows that have the same time, take the "first", the "last" or the
+            "mean"; or "keep" each as a step of its own, in the order of the file.
+        spacing: "rows" makes each row one step, in order of time, so that holidays and nights are
+            no gaps. "times" makes every absent time a gap, weekends too.
+        series: the name of one of the series in a file that holds several, or "all".
     """
 
     columns: Sequence[str] = ()
@@ -32,22 +55,95 @@ class Choices:
     date_order: str | None = None
     sheet: str | None = None
     group_column: str | None = None
+    missing: Sequence[str | float] | str | float = ()
+    repeated_times: str | None = None
+    spacing: str | None = None
+    series: str | None = None
 
     def __post_init__(self) -> None:
         columns = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
         object.__setattr__(self, "columns", columns)
-        check_choice("--layout", self.layout or "rows", ("rows", "columns", "long"))
-        check_choice("--header", self.header or "yes", ("yes", "no"))
-        check_choice("--date-order", self.date_order or "dmy", ("dmy", "mdy", "ymd"))
+        is_several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
+        marks = cast(Iterable[object], self.missing if is_several else [self.missing])
+        object.__setattr__(self, "missing", tuple(str(mark).strip() for mark in marks))
+        with naming_arguments():
+            for name, answers in _ANSWERS.items():
+                check_choice(_option(name), getattr(self, name) or answers[0], answers)
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        """The numbers among `missing`."""
+        return [value_of(mark) for mark in self._marks if is_number(mark)]
+
+    @property
+    def missing_words(self) -> list[str]:
+        """The words among `missing`, without "none"."""
+        return [mark for mark in self._marks if not is_number(mark) and not is_none(mark)]
+
+    @property
+    def trusts_numbers(self) -> bool:
+        """Whether `missing` says, by "none", that every number which it does not list is real."""
+        return any(map(is_none, self._marks))
+
+    @property
+    def _marks(self) -> tuple[str, ...]:
+        return cast(tuple[str, ...], self.missing)
 
     def require_only(self, source: object, *usable: str) -> None:
         """Raise InputError if a choice is made that this source has no use for."""
-        for name, value in vars(self).items():
-            if value and name not in usable and not is_none(value):
-                option = "--column" if name == "columns" else f"--{name.replace('_', '-')}"
-                raise InputError(f"{option} does not apply to {source}; leave it out")
+        self.refuse(source, *(name for name in vars(self) if name not in usable))
+
+    def refuse(self, source: object, *names: str) -> None:
+        """Raise InputError if any of these choices is made, since this source has no use for it."""
+        for name in names:
+            if (value := getattr(self, name)) and not is_none(value):
+                raise ChoiceError(f"{_option(name)} does not apply to {source}; leave it out")
+
+    def refuse_words(self, source: object) -> None:
+        """Raise InputError if `missing` has a word, since this source holds only numbers."""
+        if words := self.missing_words:
+            raise ChoiceError(f'--missing "{words[0]}" is a word, and {source} holds only numbers')
+
+
+class ChoiceError(InputError):
+    """A refusal that is written with a command's options, and shows them as Python's arguments."""
+
+    @property
+    def for_command(self) -> str:
+        """The message as it was written."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return _OPTION.sub(_as_argument, self.for_command)
+
+
+@contextmanager
+def naming_arguments() -> Iterator[None]:
+    """Makes a `ChoiceError` of any refusal inside it that names an option."""
+    try:
+        yield
+    except InputError as error:
+        if _OPTION.search(str(error)):
+            raise ChoiceError(str(error)) from None
+        raise
 
 
 def is_none(choice: object) -> bool:
     """Whether the user has said that there is no such column."""
     return isinstance(choice, str) and choice.lower() == "none"
+
+
+def _option(name: str) -> str:
+    return "--column" if name == "columns" else f"--{name.replace('_', '-')}"
+
+
+def _as_argument(match: re.Match[str]) -> str:
+    value = '"' + match[2].strip('"') + '"' if match[2] else "…"
+    return f"Choices({_FIELDS[match[1]]}={value})"
+
+
+_FIELDS = {_option(each.name): each.name for each in fields(Choices)} | {"--target": "label_column"}
+_WORDS = "|".join(["none", "all", *(word for words in _ANSWERS.values() for word in words)])
+_OPTION = re.compile(
+    rf'(?<![^\s(])({"|".join(_FIELDS)})\b(?: ("[^"]*"|(?:{_WORDS}|-?inf|-?\d[\d.e+-]*)\b))?'
+)

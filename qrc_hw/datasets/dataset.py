@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.datasets.summary import summarise
 from qrc_hw.errors import InputError
 from qrc_hw.learning.gaps import present_steps
@@ -27,6 +28,7 @@ class Dataset:
         left_out: the parts of the file that were not used, in words.
         groups: whose signal each is, such as a subject or a star. A split keeps a group whole.
         channels: the heading of each channel; None if they have none.
+        notes: what was decided in reading it, in words.
     """
 
     signals: np.ndarray | list[np.ndarray]
@@ -39,10 +41,11 @@ class Dataset:
     left_out: Sequence[str] = ()
     groups: np.ndarray | None = None
     channels: Sequence[str] | None = None
+    notes: Sequence[str] = ()
 
     def summary(self) -> dict[str, Any]:
-        """Its numbers of signals, samples, channels, classes and gaps, and what was left out."""
-        return summarise(self.signals, self.labels, self.time_step, self.left_out)
+        """How many signals, samples, channels, classes and gaps; `left_out`, and any `notes`."""
+        return summarise(self.signals, self.labels, self.time_step, self.left_out, self.notes)
 
     def signal_names(self) -> list[str]:
         """Each signal's name, or else its number, counted from 1."""
@@ -51,7 +54,7 @@ class Dataset:
     def required_labels(self) -> np.ndarray:
         """The labels. Raises InputError if there are none."""
         if self.labels is None:
-            raise InputError(
+            raise ChoiceError(
                 f"no labels were found ({self.source}). Name them with --label-column, save them "
                 "as y in an .npz, or give each class a sub-folder"
             )
@@ -75,9 +78,6 @@ def unpadded(
     trimmed = []
     for index, signal in enumerate(signals):
         rows = signal.reshape(len(signal), -1)
-        if np.isinf(rows).any():
-            at = np.isinf(rows).any(axis=1).argmax()
-            raise InputError(f"{place(index)}: sample {at + 1} is infinite")
         present = np.flatnonzero(present_steps(rows))
         if not present.size:
             raise InputError(f"{place(index)}: the signal has no samples")

@@ -10,33 +10,24 @@ from pathlib import Path
 import numpy as np
 
 from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_signals
-from qrc_hw.datasets.choices import Choices
+from qrc_hw.datasets.choices import Choices, naming_arguments
 from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.fits import FITS_SUFFIXES
 from qrc_hw.datasets.labels import checked_labels
 from qrc_hw.datasets.series import Series
-from qrc_hw.datasets.series_files import read_series
+from qrc_hw.datasets.series_files import series_in
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.datasets.summary import in_words
 from qrc_hw.datasets.ucr import read_arff, read_ts
+from qrc_hw.datasets.wav import WAV_SUFFIXES
 from qrc_hw.errors import InputError
 from qrc_hw.files import suffix_of
 from qrc_hw.learning.recordings import channel_order
-from qrc_hw.tables.excel import EXCEL_SUFFIXES
-from qrc_hw.tables.reading import read_table
+from qrc_hw.tables.reading import TABLE_SUFFIXES, read_table
 from qrc_hw.tables.table import MAX_CELLS
 
 MAX_FILES = 100_000
-_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".dat",
-    ".lc",
-    *ARRAY_SUFFIXES,
-    *EXCEL_SUFFIXES,
-    *FITS_SUFFIXES,
-)
+_SUFFIXES = (*TABLE_SUFFIXES, *ARRAY_SUFFIXES, *FITS_SUFFIXES, *WAV_SUFFIXES)
 
 
 def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
@@ -46,21 +37,34 @@ def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
     `labels` are None if there are none, and NaN in a signal marks a gap.
 
     Raises:
-        InputError: for a faulty cell, and, naming the option that settles it, for an ambiguity.
+        InputError: for a faulty cell, and, naming the choice that settles it, for an ambiguity.
     """
     path, choices = Path(path), choices or Choices()
+    with naming_arguments():
+        data = _read(path, choices)
+        if data.time_step is None:
+            choices.refuse(f"{path}, which is read without times", "repeated_times", "spacing")
+    return replace(data, source=in_words(f"{path.name or path}: {data.source}", data.summary()))
+
+
+def _read(path: Path, choices: Choices) -> Dataset:
     suffix = suffix_of(path)
     if path.is_dir():
-        data = _folder(path, choices)
-    elif suffix in FITS_SUFFIXES:
-        data = replace(_one_each([path], choices), source="a light curve")
-    elif suffix in ARRAY_SUFFIXES:
-        data = array_signals(path, choices)
-    elif suffix in (".ts", ".arff"):
-        data = read_ts(path, choices) if suffix == ".ts" else read_arff(path, choices)
-    else:
-        data = table_signals(read_table(path, choices.header, choices.sheet), choices)
-    return replace(data, source=in_words(f"{path.name or path}: {data.source}", data.summary()))
+        return _folder(path, choices)
+    if suffix == ".tsf":
+        raise InputError(f"{path} is a .tsf file of series, not signals; use forecast or screen")
+    choices.refuse("a set of signals", "series")
+    if choices.layout == "months":
+        raise InputError("--layout months applies to a series, and not to a set of signals")
+    if suffix in (*FITS_SUFFIXES, *WAV_SUFFIXES):
+        read = "a sound" if suffix in WAV_SUFFIXES else "a light curve"
+        return replace(_one_each([path], choices), source=read)
+    if suffix in ARRAY_SUFFIXES:
+        return array_signals(path, choices)
+    if suffix in (".ts", ".arff"):
+        return read_ts(path, choices) if suffix == ".ts" else read_arff(path, choices)
+    table = read_table(path, choices.header, choices.sheet, missing=choices.missing_words)
+    return table_signals(table, choices)
 
 
 def _folder(path: Path, choices: Choices) -> Dataset:
@@ -94,7 +98,9 @@ def _one_each(files: list[Path], choices: Choices) -> Dataset:
     found: list[Series] = []
     light_curves, size = dict[bytes, Path](), 0
     for file in files:
-        (series,) = read_series(file, choices=choices)
+        series, *others = series_in([file], choices)
+        if others:
+            raise InputError(f"{file} must give one signal, so name one series with --series")
         if (size := size + series.values.size) > MAX_CELLS:
             raise InputError(f"the files up to {file} hold over {MAX_CELLS:,} samples")
         if suffix_of(file) in FITS_SUFFIXES:  # a copy would be trained on and tested too
@@ -108,14 +114,20 @@ def _one_each(files: list[Path], choices: Choices) -> Dataset:
     step = fastest.time_step
     if slowest.cadence > 1.01 * fastest.cadence:
         step = f"from {fastest.time_step or 1} to {slowest.time_step or 1}"
-    remarks = Counter(remark for series in found for remark in series.left_out)
-    left_out = [f"{remark}, in {count:,} file(s)" for remark, count in remarks.most_common(3)]
-    if len(remarks) > 3:
-        left_out.append(f"{len(remarks) - 3:,} more such parts")
     values, channels = _in_one_order(found, files)
     signals = unpadded(values, lambda index: str(files[index]))
     read = "a signal in each file"
-    return Dataset(signals, None, read, time_step=step, left_out=left_out, channels=channels)
+    left_out = _commonest([series.left_out for series in found], "such parts")
+    notes = _commonest([series.notes for series in found], "such notes")
+    return Dataset(
+        signals, None, read, time_step=step, left_out=left_out, channels=channels, notes=notes
+    )
+
+
+def _commonest(of_each_file: list[Sequence[str]], what: str) -> list[str]:
+    remarks = Counter(remark for own in of_each_file for remark in own)
+    listed = [f"{remark}, in {count:,} file(s)" for remark, count in remarks.most_common(3)]
+    return [*listed, f"{len(remarks) - 3:,} more {what}"] if len(remarks) > 3 else listed
 
 
 def _in_one_order(
@@ -123,6 +135,12 @@ def _in_one_order(
 ) -> tuple[list[np.ndarray], Sequence[str] | None]:
     """Each file's samples, with the channels in the first file's order, and their names."""
     wanted, values = found[0].channels, [series.values for series in found]
+    for series, file in zip(found, files, strict=True):
+        if (n_channels := series.values.shape[1]) != values[0].shape[1]:
+            raise InputError(
+                f"{file} has {n_channels} channel(s), and {files[0]} has {values[0].shape[1]}; "
+                "take the same of each, as with --column 1"
+            )
     if wanted is None or any(series.channels is None for series in found):
         return values, None
     if len(wanted) == 1:  # a lone heading may name the file's subject, and not what was measured

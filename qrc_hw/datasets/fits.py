@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qrc_hw.datasets.choices import Choices
+from qrc_hw.datasets.grid import Times
+from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.quality import flagged_rows
 from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.errors import InputError, QrcError
@@ -25,18 +28,19 @@ class _Quarter(NamedTuple):
     times: np.ndarray
     fluxes: np.ndarray
     left_out: list[str]
+    notes: list[str]
 
 
-def read_light_curves(paths: Sequence[Path], columns: Sequence[str]) -> list[Series]:
+def read_light_curves(paths: Sequence[Path], choices: Choices) -> list[Series]:
     """A series for each star. A flux that is not centred on 0 is divided by its file's median."""
     stars = defaultdict(list)
     for path in paths:
-        star, quarter = _read(path, columns)
+        star, quarter = _read(path, choices)
         stars[star].append(quarter)
-    return [_stitched(star, quarters) for star, quarters in stars.items()]
+    return [_stitched(star, quarters, choices) for star, quarters in stars.items()]
 
 
-def _stitched(star: str, quarters: list[_Quarter]) -> Series:
+def _stitched(star: str, quarters: list[_Quarter], choices: Choices) -> Series:
     quarters.sort(key=lambda quarter: np.nanmin(quarter.times))
     for earlier, later in pairwise(quarters):
         if np.nanmin(later.times) <= np.nanmax(earlier.times):
@@ -52,11 +56,15 @@ def _stitched(star: str, quarters: list[_Quarter]) -> Series:
     times = np.concatenate([quarter.times for quarter in quarters])
     read = f"{' and '.join(kinds)}, from {len(quarters)} file(s)"
     left_out = [remark for quarter in quarters for remark in quarter.left_out]
-    return regular_series(star, read, fluxes[:, None], times, left_out=left_out)
+    notes = [note for quarter in quarters for note in quarter.notes]
+    when = Times(times, place=lambda row: f"row {row + 1:,} ({times[row]:.12g})")
+    return regular_series(
+        star, read, fluxes[:, None], when, choices, left_out=left_out, notes=notes
+    )
 
 
-def _read(path: Path, columns: Sequence[str]) -> tuple[str, _Quarter]:
-    header, table = _first_table(path)
+def _read(path: Path, choices: Choices) -> tuple[str, _Quarter]:
+    (header, table), columns = _first_table(path), choices.columns
     wanted = [plain_name(name) for name in columns] or ["pdcsap flux", "flux", "sap flux"]
     flux = next((name for name in wanted if name in table and table[name].ndim == 1), None)
     if "time" not in table or flux is None or len(columns) > 1:
@@ -68,11 +76,13 @@ def _read(path: Path, columns: Sequence[str]) -> tuple[str, _Quarter]:
         flags = {name: np.nan_to_num(table[name]).astype(np.int64) for name in names}
         flagged, left_out = flagged_rows(flags, times, header.get("TELESCOP", ""))
         fluxes[flagged] = np.nan
+    marked, notes = checked_samples(fluxes[:, None], choices, lambda n, _: f"{path}, row {n + 1:,}")
+    fluxes = marked[:, 0]
     if not (np.isfinite(fluxes) & np.isfinite(times)).any():
         raise InputError(f"{path}: {read} has no usable values")
     if np.nanquantile(fluxes, 0.1) > 0:
         fluxes, read = fluxes / np.nanmedian(fluxes), f"{read} over its median"
-    return header.get("OBJECT") or path.name, _Quarter(path, read, times, fluxes, left_out)
+    return header.get("OBJECT") or path.name, _Quarter(path, read, times, fluxes, left_out, notes)
 
 
 def _first_table(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:

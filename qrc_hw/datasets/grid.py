@@ -1,96 +1,201 @@
 """Puts samples on a regular grid of times, with NaN wherever one is missing."""
 
-import numpy as np
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
+import numpy as np
+import pandas as pd
+
+from qrc_hw.datasets import repeats
+from qrc_hw.datasets.cadence import DAYS_PER_MONTH, rounded_steps, time_step, whole_steps
+from qrc_hw.datasets.calendars import across_clock_changes, working_days
+from qrc_hw.datasets.choices import Choices
 from qrc_hw.errors import InputError
 
 MAX_SAMPLES = 20_000_000
-DAYS_PER_MONTH = 365.2425 / 12
+_DAY = pd.Timedelta(days=1)
 
 
-def grid_steps(
-    name: str, times: np.ndarray, starts: np.ndarray | None = None
-) -> tuple[np.ndarray, float]:
-    """Each time's place on a regular grid, and that grid's cadence.
+def _numbered(row: int) -> str:
+    return f"sample {row + 1:,}"
 
-    Args:
-        times: ascending.
-        starts: for several signals in a row, where each but the first begins. Each is ascending
-            on its own, and follows the last without a gap.
+
+@dataclass(frozen=True)
+class Times:
+    """A time for each row, or NaN.
+
+    Attributes:
+        values: in days if they are dates, and otherwise in the file's own unit.
+        columns: those of a table that they came from.
+        place: says where this row stands in its file, and how its time is written there.
+        dates: the times themselves, if they name days of the calendar.
+        is_local: whether they are written without a time zone, so that the clock may change.
     """
-    intervals = np.diff(times)
-    if starts is not None:
-        intervals[starts - 1] = np.nan
-    if len(intervals) == (0 if starts is None else len(starts)):
-        return np.arange(len(times)), 1.0
-    if not intervals.all():
-        repeated = np.flatnonzero(intervals == 0) + 1
-        raise InputError(
-            f"{name}: the time of sample {repeated[0] + 1:,} (in order of time) occurs more than "
-            "once; remove the repeats, or choose the times with --time-column (none: go by the "
-            "order of the rows)"
+
+    values: np.ndarray
+    are_dates: bool = False
+    columns: Sequence[int] = ()
+    place: Callable[[int], str] = _numbered
+    dates: pd.DatetimeIndex | None = None
+    is_local: bool = False
+
+    @classmethod
+    def of_dates(cls, dates: pd.DatetimeIndex) -> Self:
+        """Calendar months all get the same length, so that they lie on a grid."""
+        dates = dates.tz_localize(None)
+        known, days = dates.dropna(), ((dates - dates.min()) / _DAY).to_numpy()
+        if np.nanmax(days) > 27 and _are_months(known[:99]) and _are_months(known):
+            return cls((12 * dates.year + dates.month).to_numpy(float) * DAYS_PER_MONTH, True)
+        return cls(days, True, dates=dates)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Those of these rows."""
+        numbers = range(len(self.values))[rows] if isinstance(rows, slice) else rows
+        return replace(
+            self,
+            values=self.values[rows],
+            place=lambda row: self.place(int(numbers[row])),
+            dates=None if self.dates is None else self.dates[rows],
         )
-    some = intervals[:: len(intervals) // 100_000 | 1]
-    some = some[~np.isnan(some)] if np.isfinite(some).any() else intervals[~np.isnan(intervals)]
-    usual = np.quantile(some, 0.25, method="lower")
-    cadence = float(some[np.abs(some / usual - 1) < 0.2].mean())
-    if starts is not None:
-        intervals[starts - 1] = cadence
-    if 0.8 * cadence < intervals.min() and intervals.max() < 1.2 * cadence:  # no gaps
-        return np.arange(len(times)), cadence
-    ratios = intervals / cadence
-    whole = ratios.round()
-    share = np.mean((np.abs(ratios - whole) < 0.2) & (whole > 0))
-    if share < 0.95 or whole.min() < 1:
-        raise InputError(
-            f"{name} has no regular cadence: its intervals run from {intervals.min():.3g} to "
-            f"{intervals.max():.3g}, and only {share:.0%} are multiples of the usual "
-            f"{cadence:.3g}. The reservoir needs evenly spaced samples, though it allows gaps. To "
-            "go by the order of the rows, give --time-column none"
-        )
-    if whole.sum() > MAX_SAMPLES:
-        raise InputError(f"{name} spans {whole.sum():,.0f} steps, and the limit is {MAX_SAMPLES:,}")
-    return np.r_[0, whole.astype(np.int64).cumsum()], cadence
+
+
+class Grid(NamedTuple):
+    """Signals with a row for each step. `left_out` and `notes` say how they were made."""
+
+    signals: list[np.ndarray]
+    cadence: float
+    time_step: str
+    left_out: list[str]
+    notes: list[str]
+
+
+class _Rows(NamedTuple):
+    values: np.ndarray
+    times: Times
+    signals: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "_Rows":
+        return _Rows(self.values[rows], self.times.take(rows), self.signals[rows])
+
+    def intervals(self) -> np.ndarray:
+        """From each time to the next, with NaN where another signal begins."""
+        intervals = np.diff(self.times.values).astype(float, copy=False)
+        intervals[self.signals[1:] != self.signals[:-1]] = np.nan
+        return intervals
 
 
 def on_grid(
-    name: str, values: np.ndarray, times: np.ndarray, signals: np.ndarray | None = None
-) -> tuple[list[np.ndarray], float, list[str]]:
-    """Rows in any order as signals; also their cadence, and what was left out, in words.
+    name: str, values: np.ndarray, times: Times, choices: Choices, signals: np.ndarray | None = None
+) -> Grid:
+    """Rows in any order as signals.
 
     Args:
         values: a row for each time.
         signals: the number of the signal that each row belongs to; by default there is one.
     """
-    left_out = []
-    signals = np.zeros(len(times), np.int8) if signals is None else signals
-    if not (timed := np.isfinite(times)).all():
+    rows = _Rows(values, times, np.zeros(len(values), np.int8) if signals is None else signals)
+    left_out, notes = [], list[str]()
+    if not (timed := np.isfinite(times.values)).all():
         if n_lost := (~np.isnan(values[~timed])).any(axis=1).sum():
             left_out.append(f"{n_lost:,} row(s) without a time")
-        values, times, signals = values[timed], times[timed], signals[timed]
-    if not len(times):
+        rows = rows.take(np.flatnonzero(timed))
+    if not len(rows.values):
         raise InputError(f"{name} has no samples with a time")
-    is_next = signals[1:] != signals[:-1]
-    if (signals[1:] < signals[:-1]).any() or ((times[1:] < times[:-1]) & ~is_next).any():
-        order = np.lexsort([times, signals])
-        values, times, signals = values[order], times[order], signals[order]
-        is_next = signals[1:] != signals[:-1]
-    starts = np.flatnonzero(is_next) + 1
-    steps, cadence = grid_steps(name, times, starts if starts.size else None)
-    if steps[-1] >= len(steps):
-        grid = np.full((steps[-1] + 1, values.shape[1]), np.nan)
-        grid[steps] = values
-        values = grid
-    return np.split(values, steps[starts]), cadence, left_out
+    if (rows.signals[1:] < rows.signals[:-1]).any():
+        rows = rows.take(np.argsort(rows.signals, kind="stable"))
+    intervals = rows.intervals()
+    steps, cadence = None, float(np.fmin.reduce(intervals, initial=np.inf))
+    if cadence > 0 and np.fmax.reduce(intervals, initial=0) < 1.1 * cadence:  # the usual case
+        steps, cadence = whole_steps(name, intervals)
+    else:
+        rows = _in_order(name, rows, choices, notes)
+        steps, cadence = _steps(name, rows, choices, notes)
+    values, starts = rows.values, np.flatnonzero(rows.signals[1:] != rows.signals[:-1]) + 1
+    if steps is not None:
+        if steps.sum() > MAX_SAMPLES:
+            raise InputError(
+                f"{name} spans {steps.sum():,.0f} steps, and the limit is {MAX_SAMPLES:,}; its "
+                f"longest gap ends on {rows.times.place(int(steps.argmax()) + 1)}"
+            )
+        places = np.r_[0, steps.astype(np.int64).cumsum()]
+        values, starts = np.full((places[-1] + 1, values.shape[1]), np.nan), places[starts]
+        values[places] = rows.values
+    step = time_step(cadence, times.are_dates)
+    return Grid(np.split(values, starts), cadence, step, left_out, notes)
 
 
-def time_step(cadence: float, in_days: bool) -> str:
-    """A cadence in words; in a fitting unit if the times were dates."""
-    if not in_days:
-        return f"{cadence:.6g}"
-    if cadence > 1 and abs((months := cadence / DAYS_PER_MONTH) - round(months)) < 1e-6:
-        return f"{months:.0f} month(s)"
-    for unit, per_day in [("d", 1), ("h", 24), ("min", 1440)]:
-        if cadence * per_day > 0.999:
-            return f"{cadence * per_day:.6g} {unit}"
-    return f"{cadence * 86400:.6g} s"
+def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
+    """With times that rise within each signal. What is done to get there is added to `notes`."""
+    intervals = rows.intervals()
+    if is_reversed := (intervals < 0).sum() > (intervals > 0).sum():
+        rows = rows.take(np.argsort(-rows.signals, kind="stable")[::-1])
+    if choices.spacing != "times":
+        rows = _by_calendar(rows, choices, notes)
+    if is_reversed:
+        notes.append("sorted by time")
+    as_written, how = rows, choices.repeated_times
+    if is_unsorted := (rows.intervals() < 0).any():
+        rows = rows.take(np.lexsort([rows.times.values, rows.signals]))
+    is_new = np.r_[True, rows.intervals() != 0]
+    if n_repeats := int((~is_new).sum()):
+        if how is None:
+            again = int(is_new.argmin())
+            places = [rows.times.place(again - 1), rows.times.place(again)]
+            raise repeats.refusal(name, places[:: -1 if is_reversed else 1], n_repeats, len(is_new))
+        if how == "keep":
+            notes.append(f"{n_repeats:,} row(s) that repeat a time are steps of their own")
+            _, times, signals = as_written
+            spread = repeats.spread_out(name, times.values, signals, times.place)
+            return as_written._replace(times=replace(times, values=spread))
+        notes.append(f"{n_repeats:,} row(s) repeat a time, and the {how} is taken")
+        opposite = {"first": "last", "last": "first"} if is_reversed else {}  # as in the file
+        values = repeats.merged(rows.values, is_new, opposite.get(how, how))
+        rows = rows.take(np.flatnonzero(is_new))._replace(values=values)
+    if is_unsorted and not is_reversed:
+        notes.append("sorted by time")
+    return rows
+
+
+def _by_calendar(rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
+    """With times in which neither a weekend nor a clock change leaves a mark."""
+    if (dates := rows.times.dates) is None:
+        return rows
+    if not choices.spacing and (counted := working_days(dates)):
+        days, note = counted
+    elif rows.times.is_local and (changed := across_clock_changes(dates, rows.signals)):
+        days, note = Times.of_dates(changed[0]).values, changed[1]
+    else:
+        return rows
+    notes.append(note)
+    return rows._replace(times=replace(rows.times, values=days))
+
+
+def _steps(
+    name: str, rows: _Rows, choices: Choices, notes: list[str]
+) -> tuple[np.ndarray | None, float]:
+    """As `whole_steps`, for rows that are in order."""
+    intervals = rows.intervals()
+    known = intervals[~np.isnan(intervals)]
+
+    def place(interval: int) -> str:
+        return rows.times.place(interval + 1)
+
+    if choices.spacing == "rows" and known.size:
+        notes.append("each row is one step, whatever its time")
+        return None, float(known.mean() if known.max() < 2.1 * known.min() else np.median(known))
+    scale = 86_400 if rows.times.are_dates else 1  # rates are round numbers in hertz
+    is_fine = not rows.times.are_dates or known.min(initial=1) * scale < 30
+    if (
+        is_fine
+        and not choices.spacing
+        and (rounded := rounded_steps(name, intervals * scale, place))
+    ):
+        notes.append("the times are rounded")
+        return rounded[0], rounded[1] / scale
+    return whole_steps(name, intervals, place)
+
+
+def _are_months(dates: pd.DatetimeIndex) -> bool:
+    same_day = dates.day.nunique() == 1 or dates.is_month_end.all()
+    return bool(same_day and (dates - dates.normalize()).nunique() == 1)

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw.datasets.choices import Choices, is_none
+from qrc_hw.datasets.missing import checked_samples
+from qrc_hw.datasets.time_headings import samples_among
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import kind_of, plain_name, role_of, value_of
 from qrc_hw.tables.table import Table
@@ -46,9 +48,13 @@ class Columns:
             self.group = self.find(choices.group_column)
             if self.roles[self.group] != "identifier":  # which may also tell the signals apart
                 self.take([self.group])
+        for column in self._misleading_headings():
+            self.roles[column] = None
 
     def find(self, wanted: str) -> int:
         names = [plain_name(name) for name in self.table.names]
+        if self.table.names.count(wanted) == 1:  # t and T may both be there
+            return self.table.names.index(wanted)
         if names.count(plain_name(wanted)) == 1:
             return names.index(plain_name(wanted))
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
@@ -72,6 +78,26 @@ class Columns:
         return (
             [*self.table.left_out, self.table.describe(*unused)] if unused else self.table.left_out
         )
+
+    def samples(
+        self, columns: list[int], rows: np.ndarray | slice = slice(None), are_steps: bool = False
+    ) -> tuple[np.ndarray, list[str]]:
+        """These columns, with NaN for what is missing, and notes that say what marked it.
+
+        Args:
+            are_steps: whether the columns are the steps of signals, and not channels.
+        """
+        table = self.table
+        values = table.numbers(columns, '; if it marks a missing sample, give --missing "{}"')[rows]
+
+        def place(row: int, column: int, *_: int) -> str:
+            line = table.place(np.arange(len(table.values))[rows][row])
+            return f"{table.name}, {line}, {table.describe(columns[column])}"
+
+        marked, notes = checked_samples(
+            values[..., None] if are_steps else values, self.choices, place
+        )
+        return marked.reshape(values.shape), notes
 
     def take_indices(self) -> list[int]:
         """Row numbers: headed as such, under pandas' empty corner, or a count at either edge."""
@@ -115,6 +141,17 @@ class Columns:
             raise self._unclear_labels(sorted(found))
         return next(iter(self.take(found)), None)
 
+    def signal_numbers(self, identifiers: list[int], filled: np.ndarray) -> np.ndarray:
+        """For each filled row, the number of its signal. They count from 0 as they first appear."""
+        table, signal = self.table, np.zeros(len(filled), np.int64)
+        for column in identifiers:
+            if (unnamed := filled & ~table.is_filled(column)).any():
+                line = table.place(unnamed.argmax())
+                raise InputError(f"{table.name}, {line}: {table.describe(column)} is empty")
+            codes = self.codes(column)
+            signal = pd.factorize(signal * (codes.max() + 2) + codes)[0] if signal.any() else codes
+        return signal if filled.all() else pd.factorize(signal[filled])[0]
+
     def numbered(self) -> set[int]:
         return {column for family in self.families() for column in family}
 
@@ -132,6 +169,15 @@ class Columns:
                 sign = -1 if self.table.names[column].startswith("-") else 1
                 by_stem[match[1], match[3]][column] = sign * value_of(match[2])
         return [family for family in by_stem.values() if len(family) >= 3]
+
+    def _misleading_headings(self) -> list[int]:
+        """The columns of samples that are headed like a time or an index, as a price index is."""
+        values = self.table.values
+        indices = [c for c in self.headed("index") if (values[:1000, c] % 1 > 0).any()]
+        found = [column for column in indices if not is_monotonic(values[:, column])]
+        if headed := [c for c in self.headed("time") if self.kind(c) == "number"]:
+            found += samples_among(self.table, headed, self.choices, bool(self.of_kind("date")))
+        return found
 
     def _codes(self, column: int) -> np.ndarray:
         """A number for each distinct cell, in the order of their first rows."""

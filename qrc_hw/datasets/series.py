@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qrc_hw.datasets.grid import on_grid, time_step
+from qrc_hw.datasets.choices import ChoiceError, Choices, naming_arguments
+from qrc_hw.datasets.grid import Times, on_grid
+from qrc_hw.datasets.in_memory import samples_and_times
 from qrc_hw.datasets.summary import in_words, summarise
 from qrc_hw.errors import InputError
 from qrc_hw.learning.gaps import present_steps
-from qrc_hw.model.feed import as_real_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Series:
         time_step: the cadence in words; None if there were no times.
         left_out: the parts of the file that were not used, in words.
         channels: the heading of each channel; None if they have none.
+        notes: what was decided in reading it, in words.
     """
 
     values: np.ndarray
@@ -36,6 +38,7 @@ class Series:
     time_step: str | None = None
     left_out: Sequence[str] = ()
     channels: Sequence[str] | None = None
+    notes: Sequence[str] = ()
 
     @property
     def present(self) -> np.ndarray:
@@ -53,40 +56,70 @@ class Series:
     def one_channel(self) -> np.ndarray:
         """The samples, (n_steps,). Raises InputError if there are several channels."""
         if self.values.shape[1] != 1:
-            raise InputError(f"{self.name} has {self.values.shape[1]} channels; give one --column")
+            raise ChoiceError(
+                f"{self.name} has {self.values.shape[1]} channels; choose one, as with --column 1"
+            )
         return self.values[:, 0]
 
     def summary(self) -> dict[str, Any]:
-        """How many samples, channels and gaps it has, its time step, and what was left out."""
-        return summarise(self.values[None], None, self.time_step, self.left_out)
+        """How many samples, channels and gaps it has, its time step, `left_out` and any `notes`."""
+        return summarise(self.values[None], None, self.time_step, self.left_out, self.notes)
 
 
-def as_series(values: "Series | ArrayLike") -> Series:
+def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> Series:
+    """An array, or a pandas Series or DataFrame, read as the same data in a CSV file would be.
+
+    An index of dates, periods, durations or rising numbers gives the times: the rows are sorted by
+    it, and an absent time is a gap. `qrc.forecast` and `qrc.screen` call this themselves, so it is
+    needed only to pass `choices`.
+
+    Args:
+        values: (n_steps,) or (n_steps, n_channels). A `Series` is returned as it is.
+        choices: its `columns`, `missing`, `repeated_times`, `spacing` and `date_order` apply, and
+            `time_column`, which may name a column of a DataFrame, or be "none".
+
+    Raises:
+        InputError: naming the choice that settles it, if the data is ambiguous.
+    """
     if isinstance(values, Series):
+        (choices or Choices()).require_only("a Series that has been read")
         return values
-    array = as_real_array(values, "a series")
-    if array.ndim not in (1, 2) or not array.size:
-        raise InputError(f"a series must have the shape (n_steps,), got {array.shape}")
-    return regular_series("series", "an array", array.reshape(len(array), -1))
+    try:
+        with naming_arguments():
+            read, samples, times, notes = samples_and_times(values, choices or Choices())
+            return regular_series("series", read, samples, times, choices, notes=notes)
+    except ChoiceError as error:
+        if choices is not None:
+            raise
+        route = "Pass qrc.datasets.as_series(data, choices) in place of the data"
+        raise ChoiceError(f"{error.for_command}. {route}") from None
 
 
 def regular_series(
     name: str,
     read: str,
     values: np.ndarray,
-    times: np.ndarray | None = None,
-    are_dates: bool = False,
+    times: Times | None = None,
+    choices: Choices | None = None,
+    *,
+    step: tuple[float, str] | None = None,
     left_out: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> Series:
-    """From rows in any order of time. `read` says where they came from."""
-    if np.isinf(values).any():
-        raise InputError(f"{name}: sample {np.isinf(values).any(axis=1).argmax() + 1} is infinite")
-    cadence, step = 1.0, None
-    if times is not None:
-        if (times[1:] < times[:-1]).any():
-            read += ", sorted by time"
-        (values,), cadence, untimed = on_grid(name, values, times)
-        step, left_out = time_step(cadence, are_dates), [*left_out, *untimed]
+    """From rows in any order of time.
+
+    Args:
+        read: says where they came from.
+        step: for rows without times, the cadence that their file states, and the same in words.
+    """
+    choices = choices or Choices()
+    cadence, words = step or (1.0, None)
+    if times is None:
+        choices.refuse(f"{name}, which is read without times", "repeated_times", "spacing")
+    else:
+        grid = on_grid(name, values, times, choices)
+        (values,), cadence, words = grid.signals, grid.cadence, grid.time_step
+        left_out, notes = [*left_out, *grid.left_out], [*notes, *grid.notes]
     present = present_steps(values)
     if not present.any():
         raise InputError(f"{name} has no samples")
@@ -95,5 +128,5 @@ def regular_series(
         values = np.where(present[kept, None], values[kept], np.nan)
         if n_ends := len(present) - len(values):
             left_out = [*left_out, f"{n_ends:,} missing sample(s) at the ends"]
-    series = Series(values, name, "", cadence, None, step, left_out)
+    series = Series(values, name, "", cadence, None, words, left_out, notes=notes)
     return replace(series, source=in_words(f"{name}: {read}", series.summary()))

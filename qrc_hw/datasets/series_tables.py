@@ -1,4 +1,4 @@
-"""Tables that hold one series: logs, scope captures and light curves."""
+"""Tables that hold one series, or a few: logs, scope captures and light curves."""
 
 import re
 from dataclasses import replace
@@ -7,61 +7,119 @@ from pathlib import Path
 import numpy as np
 
 from qrc_hw.datasets.choices import Choices, is_none
-from qrc_hw.datasets.grid import on_grid
+from qrc_hw.datasets.grid import Times, on_grid
+from qrc_hw.datasets.months import are_years, month_columns, monthly
 from qrc_hw.datasets.quality import flagged_rows, written_flags
-from qrc_hw.datasets.roles import Columns, is_monotonic
+from qrc_hw.datasets.roles import Columns, is_monotonic, is_whole
 from qrc_hw.datasets.series import Series, regular_series
-from qrc_hw.datasets.times import read_times
+from qrc_hw.datasets.several import series_rows, take_series_identifiers
+from qrc_hw.datasets.times import falling_dates, read_times
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import is_number, plain_name, value_of
 from qrc_hw.tables.table import Table
 
 _BRIGHTNESS = ("flux", "pdcsap flux", "sap flux", "mag", "magnitude")
+_MOST_CLASSES = 10
 
 
-def table_series(table: Table, choices: Choices) -> Series:
+def table_series(table: Table, choices: Choices) -> list[Series]:
     """Raises InputError, naming the option that decides, if several columns could be the signal."""
     name, columns = Path(table.name).name, Columns(table, choices)
     if columns.is_tektronix and len(table.values) < (stated := table.values[0, 1:2].sum()):
         raise InputError(f"{table.name} is cut short: {len(table.values):,} of {stated:,.0f} rows")
     time = columns.take_named_time()
     if len(table.values) == 1 and not (time or columns.chosen):
-        return regular_series(
-            name, "its one row", table.numbers(columns.free).T, left_out=table.left_out
-        )
+        choices.refuse(f"{table.name}, which has one row", "series")
+        values, notes = columns.samples(columns.free, are_steps=True)
+        return [
+            regular_series(
+                name, "its one row", values.T, None, choices, left_out=table.left_out, notes=notes
+            )
+        ]
     if choices.layout in ("rows", "long"):
-        raise InputError(f"--layout {choices.layout} would make {table.name} several series")
-    indices = columns.take_indices() + columns.take_identifiers()
+        raise InputError(
+            f"--layout {choices.layout} applies to a set of signals; of several series in "
+            f"{table.name}, choose one with --id-column and --series"
+        )
+    indices, headed = columns.take_indices(), columns.take_identifiers()
+    times = _times(columns, time, [*indices, *headed], restarts=bool(headed))
+    identifiers = take_series_identifiers(columns, headed, times)
+    rows_of, months = series_rows(columns, identifiers), month_columns(columns, times)
+    if times and not (columns.chosen or months) and len(columns.of_kind("number")) > 1:
+        rows = next(iter(rows_of.values()))  # if they are irregular, no choice of column helps
+        on_grid(name, table.values[rows, :1], times.take(rows), choices)
+
+    counts = [
+        c for c in [*indices, *headed] if times and c > times.columns[0] and c not in identifiers
+    ]
+    chosen = months or columns.chosen or [_signal_column(columns, counts, are_years(times))]
+    read = "a month in each of twelve columns" if months else table.describe(*chosen)
+    if times:
+        read += f", against {table.describe(*times.columns)}"
+    flags, dropped = _drop_flagged(table, chosen, times)
+    left_out = [
+        *columns.left_out([*chosen, *flags, *identifiers, *(times.columns if times else ())]),
+        *dropped,
+    ]
+    backwards = []
+    if is_none(choices.time_column):
+        unused = sorted({*columns.headed("time"), *columns.of_kind("date")})
+        backwards = falling_dates(table, unused, choices.date_order)
+
+    def series(own_name: str, rows: np.ndarray | slice) -> Series:
+        values, notes = columns.samples(chosen, rows, are_steps=bool(months))
+        when = times.take(rows) if times else None
+        if when and months:
+            values, when = values.reshape(-1, 1), monthly(when)
+        found = regular_series(
+            f"{name}, {own_name}" if own_name else name,
+            f"{read}, by {table.describe(*identifiers)}" if identifiers else read,
+            values,
+            when,
+            choices,
+            left_out=left_out,
+            notes=[*notes, *backwards],
+        )
+        return replace(found, channels=None if months else table.headings_of(chosen))
+
+    return [series(own_name, rows) for own_name, rows in rows_of.items()]
+
+
+def _times(columns: Columns, time: list[int], counts: list[int], restarts: bool) -> Times | None:
+    """From the columns `time`, or else from whatever serves. `counts` looked like row numbers."""
+    table, choices = columns.table, columns.choices
     if not time and not is_none(choices.time_column):
         # Beside an index, a rising column is the time only if a signal is left over.
         time = (
             columns.take_rising_time()
             or [c for c in columns.of_kind("word") if _has_years(table.text(c))][:1]
-            or [c for c in indices if is_monotonic(table.values[:, c])][:1]
+            or [c for c in counts if is_monotonic(table.values[:, c])][:1]
         )
-    times = read_times(table, time, choices.date_order) if time else None
-    if times and not columns.chosen and len(columns.of_kind("number")) > 1:
-        on_grid(name, table.values[:, :1], times.values)  # if irregular, no choice of column helps
+    if not time:
+        return None
+    times = read_times(table, time, choices.date_order, restarts)
+    # Some Rigol scopes count samples, and give their interval under the heading Increment.
+    if is_number(increment := table.units.get("increment", "")):
+        return replace(times, values=times.values * value_of(increment))
+    return times
 
-    chosen = columns.chosen or [
-        _signal_column(columns, [c for c in indices if time and c > time[0]])
-    ]
-    values, read, used = table.numbers(chosen), table.describe(*chosen), chosen
-    left_out: list[str] = []
-    if times:
-        read, used = f"{read}, against {table.describe(*times.columns)}", chosen + times.columns
+
+def _drop_flagged(
+    table: Table, chosen: list[int], times: Times | None
+) -> tuple[list[int], list[str]]:
+    """Empties the fluxes that have a bad quality flag. Returns the flags' columns, and a remark."""
     headings = [plain_name(heading) for heading in table.names]
     flags = [c for c, heading in enumerate(headings) if heading in ("quality", "sap quality")]
-    if flags and any("flux" in headings[column] for column in chosen):
-        if np.isinf(table.numbers(flags)).any():
-            raise InputError(f"{table.name}: a quality flag is infinite")
-        by_name = {headings[column]: written_flags(table.text(column)) for column in flags}
-        flagged, left_out = flagged_rows(by_name, times.values if times else np.zeros(1))
-        values[flagged], used = np.nan, used + flags
-    left_out = [*columns.left_out(used), *left_out]
-    when = times.values * _increment(table) if times else None
-    series = regular_series(name, read, values, when, bool(times and times.are_dates), left_out)
-    return replace(series, channels=table.headings_of(chosen))
+    if not (flags and any("flux" in headings[column] for column in chosen)):
+        return [], []
+    if (is_infinite := np.isinf(table.numbers(flags)).any(axis=1)).any():
+        raise InputError(
+            f"{table.name}, {table.place(is_infinite.argmax())}: a quality flag is infinite"
+        )
+    by_name = {headings[column]: written_flags(table.text(column)) for column in flags}
+    flagged, remarks = flagged_rows(by_name, times.values if times else np.zeros(1))
+    table.values[np.flatnonzero(flagged)[:, None], chosen] = np.nan
+    return flags, remarks
 
 
 def _has_years(cells: np.ndarray) -> bool:
@@ -70,11 +128,11 @@ def _has_years(cells: np.ndarray) -> bool:
     return len(set(some)) == len(some) and all(re.search(r"(19|20)\d\d", cell) for cell in some)
 
 
-def _signal_column(columns: Columns, counts: list[int]) -> int:
+def _signal_column(columns: Columns, counts: list[int], has_years: bool) -> int:
     """`counts` looked like row numbers, but are the signal if nothing else is."""
     table, numbers = columns.table, columns.of_kind("number")
     found = (
-        [column for column in numbers if not columns.roles[column]]
+        [c for c in numbers if not columns.roles[c] or _is_quantity(columns, c)]
         or columns.headed("label")
         or counts
     )
@@ -86,13 +144,18 @@ def _signal_column(columns: Columns, counts: list[int]) -> int:
             f"{table.name} has only times, indices or text; name the signal with --column"
         )
     if len(found) > 1:
+        months = ", or give --layout months if a row is a year and its twelve months"
         raise InputError(
             f"{table.name}: the signal could be {table.describe(*found)}; choose with --column"
+            + (months if has_years and len(found) >= 12 else "")
         )
     return found[0]
 
 
-def _increment(table: Table) -> float:
-    """Some Rigol scopes count samples, and give their interval under the heading Increment."""
-    increment = table.units.get("increment", "")
-    return value_of(increment) if is_number(increment) else 1.0
+def _is_quantity(columns: Columns, column: int) -> bool:
+    """Whether a column that is headed like labels may be the series, and not a few classes."""
+    if columns.roles[column] != "label":
+        return False
+    is_target = "target" in plain_name(columns.table.names[column])
+    is_few = columns.codes(column).max() < _MOST_CLASSES
+    return is_target or not (is_few and is_whole(columns.table.values[:, column]))

@@ -10,10 +10,10 @@ import pandas as pd
 
 from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.datasets.dataset import Dataset, unpadded
-from qrc_hw.datasets.grid import on_grid, time_step
+from qrc_hw.datasets.grid import Times, on_grid
 from qrc_hw.datasets.labels import checked_labels
 from qrc_hw.datasets.roles import Columns, is_whole, run_starts
-from qrc_hw.datasets.times import Times, best_reading, parse_dates, read_times
+from qrc_hw.datasets.times import best_reading, parse_dates, read_times
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import is_number, kind_of
 from qrc_hw.tables.table import Table
@@ -84,16 +84,17 @@ def _by_rows(columns: Columns, label: int | None) -> Dataset:
     table = columns.table
     channels, times = _sample_columns(columns)
     used = [column for channel in channels for column in channel]
-    values, step = table.numbers(used), None
+    (values, notes), step = columns.samples(used, are_steps=True), None
     rows = np.flatnonzero(table.filled_rows())
     values = values if len(rows) == len(values) else values[rows]
     if times is not None:  # every channel of every signal is a column against these times
         stacked = values.reshape(-1, len(times.values)).T
-        (stacked,), cadence, _ = on_grid(f"the headings of {table.name}", stacked, times.values)
-        values, step = stacked.T, time_step(cadence, times.are_dates)
+        times = replace(times, place=lambda index: table.describe(used[index]))
+        grid = on_grid(f"the headings of {table.name}", stacked, times, columns.choices)
+        values, step, notes = grid.signals[0].T, grid.time_step, notes + grid.notes
 
     def place(index: int) -> str:
-        return f"{table.name}, line {table.lines[rows[index]]}"
+        return f"{table.name}, {table.place(rows[index])}"
 
     signals = unpadded(values.reshape(len(rows), len(channels), -1).swapaxes(1, 2), place)
     labels, read = None, "a signal in each row, no labels"
@@ -103,7 +104,7 @@ def _by_rows(columns: Columns, label: int | None) -> Dataset:
     names = None
     if len(channels) > 1:  # a lone stem, as in s1, s2, s3, names the steps and not a channel
         names = [columns.stem_of(channel[0]) for channel in channels]
-    data = Dataset(signals, labels, read, time_step=step, channels=names)
+    data = Dataset(signals, labels, read, time_step=step, channels=names, notes=notes)
     return _grouped(data, columns, used, rows, place)
 
 
@@ -131,7 +132,7 @@ def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
     names, has_times = np.array(table.names, object)[samples], not is_none(choices.time_column)
     if has_times and all(kind_of(name) == "date" for name in names):
         with suppress(ValueError):
-            return [samples], Times(best_reading(parse_dates(names, choices.date_order)), [], True)
+            return [samples], best_reading(parse_dates(names, choices.date_order))
     inside = set(samples)
     families = [{c: n for c, n in family.items() if c in inside} for family in columns.families()]
     steps = [list(family.values()) for family in families]
@@ -140,7 +141,7 @@ def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
         are_times = re.fullmatch(r"(t|time|step)[ _]?\d.*", names[0], re.IGNORECASE)
         keeps_order = (np.diff(steps[0]) < 0).all() and not are_times
         times = np.negative(steps[0]) if keeps_order else np.array(steps[0])
-        return [list(family) for family in families], Times(times, []) if has_times else None
+        return [list(family) for family in families], Times(times) if has_times else None
     # Whole numbers beside samples that have fractions are a subject or an index.
     can_tell = len(table.values) > 2 and len(numbers) > 2 and choices.id_column is None
     if can_tell and not is_whole(table.values[:, numbers[1:-1][:100]]):
@@ -152,15 +153,13 @@ def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
 
 def _by_columns(columns: Columns, time: list[int]) -> Dataset:
     table, choices = columns.table, columns.choices
-    choices.require_only(
-        "signals in columns", "columns", "time_column", "layout", "header", "date_order", "sheet"
-    )
+    choices.refuse("signals in columns", "label_column", "id_column", "group_column")
     samples = columns.chosen or [
         c for c in columns.of_kind("number") if columns.roles[c] != "error"
     ]
     if not samples:
         raise InputError(f"{table.name} has no columns of samples")
-    values, names = table.numbers(samples), [table.names[column] for column in samples]
+    (values, notes), names = columns.samples(samples), [table.names[column] for column in samples]
     stems = [name if is_number(name) else re.sub(r"[\s_.#-]*\d+$", "", name) for name in names]
     labels, read, step, left_out = None, "a signal in each column", None, columns.left_out(samples)
 
@@ -176,12 +175,12 @@ def _by_columns(columns: Columns, time: list[int]) -> Dataset:
         read += ", labels in the first row"
     if time:
         times = read_times(table, time, choices.date_order)
-        (values,), cadence, untimed = on_grid(table.name, values, times.values)
-        step, left_out = (
-            time_step(cadence, times.are_dates),
-            columns.left_out(samples + times.columns) + untimed,
-        )
-    data = Dataset(unpadded(values.T, place), labels, read, time_step=step, left_out=left_out)
+        grid = on_grid(table.name, values, times, choices)
+        (values,), step, notes = grid.signals, grid.time_step, notes + grid.notes
+        left_out = columns.left_out([*samples, *times.columns]) + grid.left_out
+    data = Dataset(
+        unpadded(values.T, place), labels, read, time_step=step, left_out=left_out, notes=notes
+    )
     return replace(data, names=names) if all(names) else data
 
 
@@ -201,53 +200,42 @@ def _long(
     table = columns.table
     if not samples:
         raise InputError(f"{table.name} has no columns of samples")
-    values, filled = table.numbers(samples), table.filled_rows()
+    (values, notes), filled = columns.samples(samples), table.filled_rows()
     if columns.group is not None and columns.group not in identifiers:
         identifiers = [*identifiers, columns.group]  # trials may be numbered anew in each group
-    signal = _signal_numbers(columns, identifiers, filled)
+    signal = columns.signal_numbers(identifiers, filled)
     rows = slice(None) if filled.all() else np.flatnonzero(filled)  # a slice is no copy
-    lines = table.lines[rows]
+    lines, line = table.lines[rows], table.row_word
     starts = run_starts(signal)
     firsts = starts[np.unique(signal[starts], return_index=True)[1]]  # each signal's first row
     times = read_times(table, time, columns.choices.date_order, restarts=True) if time else None
     order = (
-        times.values[rows]
+        times.take(rows)
         if times
-        else pd.Series(signal).groupby(signal).cumcount().to_numpy(float)
+        else Times(pd.Series(signal).groupby(signal).cumcount().to_numpy(float))
     )
-    signals, cadence, untimed = on_grid(table.name, values[rows], order, signal)
+    grid = on_grid(table.name, values[rows], order, columns.choices, signal)
 
     def place(index: int) -> str:
-        return f"{table.name}, the signal from line {lines[firsts[index]]}"
+        return f"{table.name}, the signal from {line} {lines[firsts[index]]}"
 
-    if len(signals) < len(firsts):
+    if len(grid.signals) < len(firsts):
         raise InputError(f"{table.name}: some signal has no row with a time")
     labels, used = None, [*identifiers, *samples, *(times.columns if times else ())]
     read = f"a sample in each row, signals by {table.describe(*identifiers)}"
     if label is not None:
         cells = table.text(label)[rows]
         edges = np.union1d(starts, run_starts(cells))
-        found = checked_labels(cells[edges], lambda i: f"{table.name}, line {lines[edges[i]]}")
+        found = checked_labels(cells[edges], lambda i: f"{table.name}, {line} {lines[edges[i]]}")
         labels, used = found[np.searchsorted(edges, firsts)], [*used, label]
         if (changes := edges[found != labels[signal[edges]]]).size:
             raise InputError(
-                f"{place(signal[changes[0]])}: the label changes on line {lines[changes[0]]}"
+                f"{place(signal[changes[0]])}: the label changes on {line} {lines[changes[0]]}"
             )
         read += f", labels in {table.describe(label)}"
-    step = time_step(cadence, times.are_dates) if times else None
-    data = Dataset(unpadded(signals, place), labels, read, time_step=step, left_out=untimed)
-    data = replace(data, channels=table.headings_of(samples))
+    step = grid.time_step if times else None
+    data = Dataset(
+        unpadded(grid.signals, place), labels, read, time_step=step, left_out=grid.left_out
+    )
+    data = replace(data, channels=table.headings_of(samples), notes=notes + grid.notes)
     return _grouped(data, columns, used, np.flatnonzero(filled)[firsts], place)
-
-
-def _signal_numbers(columns: Columns, identifiers: list[int], filled: np.ndarray) -> np.ndarray:
-    """For each filled row, the number of its signal. Signals count from 0 as they first appear."""
-    table, signal = columns.table, np.zeros(len(filled), np.int64)
-    for column in identifiers:
-        if (unnamed := filled & ~table.is_filled(column)).any():
-            raise InputError(
-                f"{table.name}, line {table.lines[unnamed][0]}: {table.describe(column)} is empty"
-            )
-        codes = columns.codes(column)
-        signal = pd.factorize(signal * (codes.max() + 2) + codes)[0] if signal.any() else codes
-    return signal if filled.all() else pd.factorize(signal[filled])[0]

@@ -11,8 +11,9 @@ def summarise(
     labels: np.ndarray | None,
     time_step: str | None,
     left_out: Sequence[str],
+    notes: Sequence[str],
 ) -> dict[str, Any]:
-    """Lengths count the gaps too. A gap is a run of missing samples."""
+    """Lengths count the gaps too. A gap is a run of missing samples. Notes come only if any."""
     if isinstance(signals, np.ndarray):
         lengths, joined = np.full(len(signals), signals.shape[1]), np.atleast_3d(signals)
         missing = np.isnan(joined).any(axis=2).ravel()
@@ -32,7 +33,7 @@ def summarise(
         "gaps": int(missing[0] + (missing[1:] & ~missing[:-1]).sum()),
         "missing_samples": n_missing,
         "left_out": list(left_out),
-    }
+    } | ({"notes": list(notes)} if notes else {})
 
 
 def in_words(source: str, summary: dict[str, Any]) -> str:
@@ -53,5 +54,5 @@ def in_words(source: str, summary: dict[str, Any]) -> str:
     else:
         facts.append("no gaps")
     left_out = "; ".join(summary["left_out"]) or "nothing"
-    line = f"{source}; {', '.join(facts)}; left out: {left_out}"
+    line = "; ".join([source, ", ".join(facts), *summary.get("notes", ()), f"left out: {left_out}"])
     return "".join(character if character.isprintable() else "?" for character in line)

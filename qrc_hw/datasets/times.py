@@ -1,32 +1,32 @@
 """Columns of times as numbers. pandas parses the dates; only their order is settled here."""
 
 import re
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from qrc_hw.datasets.grid import DAYS_PER_MONTH, grid_steps
+from qrc_hw.datasets.cadence import whole_steps
+from qrc_hw.datasets.grid import Times
 from qrc_hw.datasets.roles import is_monotonic, is_whole
+from qrc_hw.datasets.time_headings import date_parts
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import CLOCK, MISSING, QUARTER, plain_name
 from qrc_hw.tables.table import Table
 
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
-_SHORT_NAMES = {"yr": "year", "mo": "month"}
+Parsed = TypeVar("Parsed")
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DATE_AND_CLOCK = rf"^(.*?)(?:(?:(?<=\d)T|[,\s]+)((?:{CLOCK}|\d\d?\s*[AP]M).*))?$"
+_ZONE = r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
 _DAY = pd.Timedelta(days=1)
 
 
-@dataclass(frozen=True)
-class Times:
-    """`values` are in days if they are dates, and `columns` are those that they came from."""
-
-    values: np.ndarray
-    columns: list[int]
-    are_dates: bool = False
+class _FaultyRow(ValueError):
+    """Has the problem and the index of the row as its arguments."""
 
 
 def read_times(
@@ -37,44 +37,104 @@ def read_times(
     Args:
         restarts: whether the rows hold several signals, so that time may step back.
     """
-    names = {column: plain_name(table.names[column]) for column in columns}
-    headed = {_SHORT_NAMES.get(name, name): column for column, name in names.items()}
-    parts = {part: headed[part] for part in _PARTS if part in headed}
+    try:
+        times = _times(table, columns, date_order, restarts)
+    except InputError as error:
+        problem = str(error).removeprefix(f"{table.name}, ")
+        raise InputError(
+            f"{table.name}, the times in {table.describe(*columns)}: {problem}"
+        ) from error
+    except ValueError as error:
+        problem = str(error.args[0]).split(". You might")[0].rstrip(".")
+        where = f", {table.place(error.args[1])}" if isinstance(error, _FaultyRow) else ""
+        raise InputError(
+            f"{table.name}{where}, the times in {table.describe(*columns)}: {problem}. Write dates "
+            "as 2026-12-31 23:59, or choose another --time-column. If the rows are evenly spaced "
+            "and the oldest comes first, --time-column none goes by their order"
+        ) from error
+
+    def written(row: int) -> str:
+        return " ".join(table.text(column)[row].strip() for column in times.columns)
+
+    is_local = times.dates is not None and not (
+        re.search(_ZONE, written(int(np.isfinite(times.values).argmax())))
+        or any(re.search("utc|gmt", table.names[column], re.IGNORECASE) for column in times.columns)
+    )
+    return replace(
+        times, place=lambda row: f"{table.place(row)} ({written(row)})", is_local=is_local
+    )
+
+
+def falling_dates(table: Table, columns: list[int], date_order: str | None) -> list[str]:
+    """A note if the rows run against these times, which go unused. For dates, a warning too."""
+    with suppress(InputError):
+        if columns:
+            times = read_times(table, columns, date_order, restarts=True)
+            if ((steps := np.diff(times.values)) < 0).sum() > (steps > 0).sum():
+                note = (
+                    f"the {'dates' if times.are_dates else 'times'} in "
+                    f"{table.describe(*times.columns)} fall, so the rows run backwards in time"
+                )
+                if times.are_dates:
+                    advice = "to have them sorted, do not set the time column to none"
+                    warnings.warn(f"{table.name}: {note}; {advice}", stacklevel=1)
+                return [note]
+    return []
+
+
+def _times(table: Table, columns: list[int], date_order: str | None, restarts: bool) -> Times:
+    parts = date_parts(table, columns)
     texts = [column for column in columns if table.is_text[:, column].mean() > 0.5]
     clocks = [c for c in texts if re.match(CLOCK, table.text(c)[table.is_text[:, c].argmax()])][:1]
     others = [column for column in columns if column not in clocks]
-    if len(others) > 1:  # dates before numbers, and a time before a temperature headed T
+    if len(others) > 1:  # dates before numbers, and a time before the parts of one
         others.sort(key=lambda c: (c not in texts, not is_monotonic(table.values[:, c])))
+    if "year" in parts and "month" in parts:
+        used, readings = list(parts.values()), [_assembled(table, parts)]
+    elif others and others[0] in texts:
+        used = others[:1]
+        readings = _parsed(lambda cells: parse_dates(cells, date_order), table.text(others[0]))
+    elif others and (readings := _digits_as_dates(table, others[0])):
+        used = others[:1]
+    elif clocks:
+        days = (_parsed(_clock_times, table.text(clocks[0])) / _DAY).to_numpy()
+        return Times(_past_midnight(days, restarts), True, clocks)
+    else:
+        return Times(table.values[:, others[0]], False, others[:1])
+    if clocks:
+        used, offsets = used + clocks, _parsed(_clock_times, table.text(clocks[0]))
+        readings = [dates.normalize() + offsets for dates in readings]
+    elif (hour := parts.get("hour", used[0])) not in used:
+        used, offsets = [*used, hour], pd.to_timedelta(table.numbers([hour])[:, 0], "h")
+        readings = [dates.normalize() + offsets for dates in readings]
+    return replace(best_reading(readings), columns=used)
+
+
+def _parsed(parse: Callable[[np.ndarray], Parsed], cells: np.ndarray) -> Parsed:
+    """What `parse` makes of the cells. pandas does not say which one fails, so halving finds it."""
     try:
-        if "year" in parts and "month" in parts:
-            used, readings = list(parts.values()), [_assembled(table, parts)]
-        elif others and others[0] in texts:
-            used, readings = others[:1], parse_dates(table.text(others[0]), date_order)
-        elif others and (readings := _digits_as_dates(table, others[0])):
-            used = others[:1]
-        elif clocks:
-            days = (_clock_times(table.text(clocks[0])) / _DAY).to_numpy()
-            return Times(_past_midnight(days, restarts), clocks, are_dates=True)
-        else:
-            return Times(table.values[:, others[0]], others[:1])
-        if clocks:
-            used, offsets = used + clocks, _clock_times(table.text(clocks[0]))
-            readings = [dates.normalize() + offsets for dates in readings]
-        elif (hour := parts.get("hour", used[0])) not in used:
-            used, offsets = [*used, hour], pd.to_timedelta(table.numbers([hour])[:, 0], "h")
-            readings = [dates.normalize() + offsets for dates in readings]
-        return Times(best_reading(readings), used, are_dates=True)
+        return parse(cells)
     except ValueError as error:
-        problem = str(error).split(". You might")[0].removeprefix(f"{table.name}, ")
-        raise InputError(
-            f"{table.name}, the times in {table.describe(*columns)}: {problem}. Write dates as "
-            "2026-12-31 23:59, or choose another --time-column (none: the order of the rows)"
-        ) from error
+        start, stop = 0, len(cells)
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            try:
+                parse(np.r_[cells[:1], cells[start:middle]])  # the first shows the spelling
+                start = middle
+            except ValueError:
+                stop = middle
+        problem = f"{cells[start].strip()[:40]!r} cannot be read as a date or time like the others"
+        raise _FaultyRow(problem, start) from error
 
 
 def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIndex]:
     """Every way in which all these cells can be dates. Raises ValueError if there is none."""
     if re.match(r"\d{4}-\d\d-\d\d", cells[0]) and date_order in (None, "ymd"):
+        # Midnights in a zone are days, which would lie 23 or 25 hours apart in UTC.
+        if re.search(_ZONE, cells[0]) and all(
+            re.match("00:00(:00)?[+Z-]|$", c[11:]) for c in cells
+        ):
+            cells = np.array([cell[:10] for cell in cells], object)
         with suppress(ValueError):
             return [pd.to_datetime(cells, format="ISO8601", utc=True, cache=False)]
     # Days and clock times both repeat, so each distinct one is parsed once.
@@ -104,22 +164,27 @@ def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIn
     return readings
 
 
-def best_reading(readings: list[pd.DatetimeIndex]) -> np.ndarray:
-    """In days. The right reading keeps the order of the rows, and leaves far fewer holes."""
-    options, ranked = [_in_days(dates) for dates in readings], []
-    for days in options if len(options) > 1 else ():
+def best_reading(readings: list[pd.DatetimeIndex]) -> Times:
+    """The right reading keeps the order of the rows, and leaves far fewer holes."""
+    options, ranked = [Times.of_dates(dates) for dates in readings], []
+    for times in options if len(options) > 1 else ():
         with suppress(InputError):
+            days = times.values
             distinct, places = np.unique(days[np.isfinite(days)], return_inverse=True)
-            steps, cadence = grid_steps("", distinct)
+            whole, cadence = whole_steps("", np.diff(distinct))
+            steps = np.arange(len(distinct)) if whole is None else np.r_[0, whole.cumsum()]
             n_unsorted = min((np.diff(places) < 0).sum(), (np.diff(places) > 0).sum())
-            ranked.append((steps[-1] + 1 - len(steps), n_unsorted, cadence, steps[places], days))
+            ranked.append((steps[-1] + 1 - len(steps), n_unsorted, cadence, steps[places], times))
     if not ranked:
         return options[0]
     fewest, least_unsorted, _, best_steps, best = min(ranked, key=lambda option: option[:3])
     for n_holes, n_unsorted, _, steps, _ in ranked:
         is_plausible = n_holes <= 3 * fewest and n_unsorted <= least_unsorted
         if is_plausible and not np.array_equal(steps, best_steps):
-            raise InputError("the day or the month could come first; say which with --date-order")
+            raise InputError(
+                "the day or the month could come first; say which with --date-order dmy or "
+                "--date-order mdy"
+            )
     return best
 
 
@@ -152,8 +217,9 @@ def _past_midnight(days: np.ndarray, restarts: bool) -> np.ndarray:
     steps = pd.Series(days).ffill().diff().fillna(0).to_numpy()
     direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
     passes = direction * steps <= -0.5
-    if not restarts and (direction * steps[~passes] < 0).any():
-        raise ValueError("the clock steps back, which may be a new day or rows out of order")
+    if not restarts and (is_back := ~passes & (direction * steps < 0)).any():
+        problem = "the clock steps back, which may be a new day or rows out of order"
+        raise _FaultyRow(problem, is_back.argmax())
     return days + direction * passes.cumsum()
 
 
@@ -166,7 +232,10 @@ def _assembled(table: Table, parts: dict[str, int]) -> pd.DatetimeIndex:
         else:
             numbers[part] = table.numbers([column])[:, 0]
     frame = pd.DataFrame(numbers)
-    return pd.DatetimeIndex(pd.to_datetime(frame.dropna(), utc=True).reindex(frame.index))
+    dates = pd.to_datetime(frame.dropna(), utc=True, errors="coerce")
+    if dates.hasnans:
+        raise _FaultyRow("there is no such date", dates.isna().idxmax())
+    return pd.DatetimeIndex(dates.reindex(frame.index))
 
 
 def _digits_as_dates(table: Table, column: int) -> list[pd.DatetimeIndex]:
@@ -182,13 +251,3 @@ def _digits_as_dates(table: Table, column: int) -> list[pd.DatetimeIndex]:
             digits = pd.Series(numbers).astype("Int64").astype("string")
             readings.append(pd.DatetimeIndex(pd.to_datetime(digits, format=spelling, utc=True)))
     return readings
-
-
-def _in_days(dates: pd.DatetimeIndex) -> np.ndarray:
-    """Calendar months all get the same length, so that they lie on a grid."""
-    known, days = dates.dropna(), ((dates - dates.min()) / _DAY).to_numpy()
-    if np.nanmax(days) > 27 and (known[:99].day.nunique() == 1 or known[:99].is_month_end.all()):
-        same_day = known.day.nunique() == 1 or known.is_month_end.all()
-        if same_day and (known - known.normalize()).nunique() == 1:
-            return (12 * dates.year + dates.month).to_numpy(float) * DAYS_PER_MONTH
-    return days

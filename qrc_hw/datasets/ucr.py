@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.datasets.choices import Choices
+from qrc_hw.datasets.choices import OF_SAMPLES, Choices
 from qrc_hw.datasets.dataset import Dataset, unpadded
-from qrc_hw.datasets.grid import on_grid, time_step
+from qrc_hw.datasets.grid import Grid, Times, on_grid
 from qrc_hw.datasets.labels import as_classes, checked_labels, label_of
+from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.datasets.times import best_reading, parse_dates
 from qrc_hw.errors import InputError
@@ -24,13 +25,13 @@ _ATTRIBUTE = re.compile(r"""('[^']*'|"[^"]*"|[^\s{]*)\s*(.*)""")
 
 
 def read_ts(path: Path, choices: Choices) -> Dataset:
-    choices.require_only(path)
-    entries, lines = _sections(path)
+    choices.require_only(path, *OF_SAMPLES)
+    entries, lines = sections(path)
     header = {key: rest.split() for key, rest in entries}
     if "classlabel" not in header and "targetlabel" not in header:
         raise InputError(f"{path} has neither an '@classLabel' nor an '@targetLabel' line")
     labelled = _flag(header, "classlabel") or _flag(header, "targetlabel")
-    signals, cells, steps = [], [], set[str]()
+    signals, cells, grids = [], [], list[Grid]()
     for number, line in lines.items():
         where = f"{path}, line {number}"
         if labelled:
@@ -39,30 +40,32 @@ def read_ts(path: Path, choices: Choices) -> Dataset:
                 raise InputError(f"{where}: no label after a colon; is it cut short?")
             cells.append(_declared(label, header.get("classlabel", [])[1:], where))
         if _flag(header, "timestamps"):
-            signal, step = _stamped_signal(line, where)
-            steps.add(step)
+            grids.append(_stamped_signal(line, where, choices))
+            (signal,) = grids[-1].signals
         else:
-            signal = _signal([channel.split(",") for channel in line.split(":")], where)
+            signal = signal_of([channel.split(",") for channel in line.split(":")], where, choices)
         signals.append(signal)
     if _flag(header, "equallength") and not _flag(header, "timestamps"):
         _require_length(path, header.get("serieslength", []), signals, lines)
-    data = _dataset(path, signals, cells, lines, "a signal in each line")
-    return replace(data, time_step=" or ".join(sorted(steps)[:3]) or None)
+    data = _dataset(path, signals, cells, lines, choices)
+    steps = sorted({grid.time_step for grid in grids})
+    notes = [*data.notes, *sorted({note for grid in grids for note in grid.notes})[:3]]
+    return replace(data, time_step=" or ".join(steps[:3]) or None, notes=notes)
 
 
 def read_arff(path: Path, choices: Choices) -> Dataset:
     """The class is the nominal attribute. In a relational one, each row is a channel."""
-    header, lines = _sections(path)
-    attributes = _attributes(header)
+    header, lines = sections(path)
+    attributes = attributes_of(header)
     if not any(kind.lower().startswith("relational") for _, kind in attributes):
         roles = ("time_column", "label_column", "id_column", "group_column")
-        choices.require_only(path, "columns", "layout", *roles)
+        choices.require_only(path, "columns", "layout", *roles, *OF_SAMPLES)
         nominal = [n for n, (_, kind) in enumerate(attributes, 1) if kind.startswith("{")]
         nominal = [n for n in nominal if attributes[n - 1][0] != choices.group_column]
         if len(nominal) == 1 and choices.label_column is None:
             choices = replace(choices, label_column=attributes[nominal[0] - 1][0])
-        return table_signals(_arff_table(path, attributes, lines), choices)
-    choices.require_only(path)
+        return table_signals(_arff_table(path, attributes, lines, choices), choices)
+    choices.require_only(path, "missing")
     signals, cells = [], []
     for number, line in lines.items():
         channels, _, label = line.rpartition(",")
@@ -71,27 +74,31 @@ def read_arff(path: Path, choices: Choices) -> Dataset:
             raise InputError(
                 f"{path}, line {number}: no label after the channels; is it cut short?"
             )
-        signals.append(_signal([row.split(",") for row in rows], f"{path}, line {number}"))
+        signals.append(
+            signal_of([row.split(",") for row in rows], f"{path}, line {number}", choices)
+        )
         cells.append(label.strip(" '\""))
-    return _dataset(path, signals, cells, lines, "a signal in each line")
+    return _dataset(path, signals, cells, lines, choices)
 
 
-def read_arff_table(path: Path) -> Table:
+def read_arff_table(path: Path, choices: Choices) -> Table:
     """With the attributes as its headings."""
-    header, lines = _sections(path)
-    return _arff_table(path, _attributes(header), lines)
+    header, lines = sections(path)
+    return _arff_table(path, attributes_of(header), lines, choices)
 
 
-def _attributes(header: Header) -> list[tuple[str, str]]:
+def attributes_of(header: Header) -> list[tuple[str, str]]:
     """Each one's name and type."""
     matches = (_ATTRIBUTE.match(rest) for key, rest in header if key == "attribute")
     return [(match[1].strip("'\""), match[2]) for match in matches if match]
 
 
-def _arff_table(path: Path, attributes: list[tuple[str, str]], lines: Lines) -> Table:
+def _arff_table(
+    path: Path, attributes: list[tuple[str, str]], lines: Lines, choices: Choices
+) -> Table:
     rows = (lines.get(number, "") for number in range(1, max(lines) + 1))
     text = re.sub(r"(^|,)\s*'([^'\n]*)'", r'\1"\2"', "\n".join(rows), flags=re.MULTILINE)
-    table = text_table(str(path), text, "no", ",")
+    table = text_table(str(path), text, "no", ",", choices.missing_words)
     if len(table.names) > len(attributes) or table.left_out or next(iter(lines.values()))[0] == "{":
         raise InputError(
             f"{path}: its rows do not fit its {len(attributes)} attributes, or are sparse"
@@ -99,7 +106,8 @@ def _arff_table(path: Path, attributes: list[tuple[str, str]], lines: Lines) -> 
     return replace(table, names=[name for name, _ in attributes][: len(table.names)])
 
 
-def _sections(path: Path) -> tuple[Header, Lines]:
+def sections(path: Path) -> tuple[Header, Lines]:
+    """What stands down to the line @data, and the lines below it."""
     header: Header = []
     lines: Lines = {}
     text = read_text(path).replace("−", "-")
@@ -121,7 +129,7 @@ def _flag(header: dict[str, list[str]], key: str) -> bool:
     return [word.lower() for word in header.get(key, [])[:1]] == ["true"]
 
 
-def _signal(channels: list[list[str]], where: str) -> np.ndarray:
+def signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.ndarray:
     """(n_steps, n_channels), with NaN for what is missing."""
     if len({len(channel) for channel in channels}) > 1:
         raise InputError(f"{where}: the channels differ in length")
@@ -129,15 +137,18 @@ def _signal(channels: list[list[str]], where: str) -> np.ndarray:
         return np.array(channels, dtype=float).T
     except ValueError:
         cells = np.char.strip(np.array(channels))
-    missing = np.isin(np.char.lower(cells), MISSING)
+    missing = np.isin(np.char.lower(cells), [*MISSING, *map(str.lower, choices.missing_words)])
     for cell in cells[~missing].tolist():
         if not is_number(cell):
-            raise InputError(f"{where}: {cell[:40]!r} is not a number")
+            raise InputError(
+                f"{where}: {cell[:40]!r} is not a number; if it marks a missing sample, give "
+                f'--missing "{cell[:40]}"'
+            )
     return np.where(missing, "nan", cells).astype(float).T
 
 
-def _stamped_signal(line: str, where: str) -> tuple[np.ndarray, str]:
-    """From (time,value) pairs; also its time step."""
+def _stamped_signal(line: str, where: str, choices: Choices) -> Grid:
+    """From (time,value) pairs."""
     channels = [
         [pair.rpartition(",") for pair in re.split(r"\)\s*,\s*\(", channel.strip(" ()"))]
         for channel in re.split(r"\)\s*:\s*\(", line)
@@ -145,20 +156,23 @@ def _stamped_signal(line: str, where: str) -> tuple[np.ndarray, str]:
     stamps = [stamp.strip() for stamp, _, _ in channels[0]]
     if any([stamp.strip() for stamp, _, _ in channel] != stamps for channel in channels):
         raise InputError(f"{where}: the channels have different time stamps")
-    values = _signal([[value for _, _, value in channel] for channel in channels], where)
+    values = signal_of([[value for _, _, value in channel] for channel in channels], where, choices)
     are_dates = not all(map(is_number, stamps))
     try:
         times = (
             best_reading(parse_dates(np.array(stamps, object), None))
             if are_dates
-            else np.array(stamps, float)
+            else Times(np.array(stamps, float))
         )
     except ValueError as error:
         raise InputError(
             f"{where}: its time stamps are neither numbers nor dates: {error}"
         ) from error
-    (signal,), cadence, _ = on_grid(where, values, times)
-    return signal, time_step(cadence, are_dates)
+    # A code must be gone before a mean is taken. All signals together show whether others remain.
+    if choices.repeated_times == "mean":
+        values, _ = checked_samples(values, choices, lambda n, _: f"{where}, sample {n + 1:,}")
+    times = replace(times, place=lambda n: f"sample {n + 1:,} ({stamps[n]})")
+    return on_grid(where, values, times, choices)
 
 
 def _declared(label: str, classes: list[str], where: str) -> str:
@@ -185,7 +199,7 @@ def _require_length(path: Path, stated: list[str], signals: list[np.ndarray], li
 
 
 def _dataset(
-    path: Path, signals: list[np.ndarray], cells: list[str], lines: Lines, read: str
+    path: Path, signals: list[np.ndarray], cells: list[str], lines: Lines, choices: Choices
 ) -> Dataset:
     numbers = list(lines)
 
@@ -197,4 +211,17 @@ def _dataset(
             raise InputError(
                 f"{place(index)}: {signal.shape[1]} channels, not {signals[0].shape[1]}"
             )
-    return Dataset(unpadded(signals, place), checked_labels(cells, place) if cells else None, read)
+    starts = np.cumsum([0, *map(len, signals)])
+
+    def place_of_sample(row: int, _channel: int) -> str:
+        index = int(np.searchsorted(starts, row, "right")) - 1
+        return f"{place(index)}, sample {row - starts[index] + 1:,}"
+
+    values, notes = checked_samples(np.concatenate(signals), choices, place_of_sample)
+    labels = checked_labels(cells, place) if cells else None
+    return Dataset(
+        unpadded(np.split(values, starts[1:-1]), place),
+        labels,
+        "a signal in each line",
+        notes=notes,
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qrc_hw import datasets
-from qrc_hw.datasets.choices import is_none
+from qrc_hw.datasets.choices import is_none, naming_arguments
 from qrc_hw.errors import InputError, check_choice, check_integer
 from qrc_hw.experiments.loaded import LoadedData, SeriesSet, SignalSet
 from qrc_hw.settings import NOT_STORED
@@ -142,7 +142,8 @@ class Data:
 
 def _labelled_by(data: datasets.Dataset, name: str) -> datasets.Dataset:
     numbers = {"lyapunov": data.lyapunov, "forcing": data.forcing}
-    check_choice("--label-column or --target of built-in signals", name, numbers)
+    with naming_arguments():
+        check_choice("--label-column of built-in signals", name, numbers)
     return replace(data, labels=numbers[name], source=f"{data.source}, labelled by {name}")
 
 

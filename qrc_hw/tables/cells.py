@@ -3,13 +3,19 @@
 import calendar
 import re
 
-MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
+MISSING: tuple[str, ...] = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
+MISSING += tuple("*" * n for n in range(3, 9))  # as Fortran fills a field
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
 CLOCK = r"(?:\d+ days? )?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
 QUARTER = r"\d{4}[- ]?Q[1-4]|Q[1-4] \d{4}"
 
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
-_MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:], "sept"])
+_MONTH_NUMBERS = {"sept": 9} | {
+    name.casefold(): number
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names[1:], 1)
+}
+_MONTHS = "|".join(_MONTH_NUMBERS)
 _DATES = (
     rf"{CLOCK}(?![\d;]).*",
     r"(?!\d\.\d\.\d$)\d{1,4}([-/.])\d\d?\1\d{1,4}([T, ].*)?",
@@ -54,6 +60,11 @@ def kind_of(cell: str) -> str:
 def plain_name(heading: str) -> str:
     """A heading in lower case, with single spaces between its words."""
     return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
+
+
+def month_of(heading: str) -> int | None:
+    """The number of the month that a heading names, if it names one."""
+    return _MONTH_NUMBERS.get(plain_name(heading))
 
 
 def role_of(heading: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qrc_hw.errors import InputError
@@ -13,12 +14,18 @@ GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # the mark may group thousa
 
 @dataclass(frozen=True)
 class Dialect:
-    """`spelled` are the columns whose text will probably be wanted, and not only their values."""
+    """What the parser must know.
+
+    Attributes:
+        spelled: the columns whose text will probably be wanted, and not only their values.
+        missing: the words that mark a missing cell in this file, beside the usual ones.
+    """
 
     separator: str
     decimal: str
     width: int
     spelled: list[int]
+    missing: Sequence[str]
 
 
 def is_comment(line: str) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -19,7 +19,6 @@ from qrc_hw.tables.table import MAX_CELLS, MAX_COLUMNS, Table
 
 BLOCK_CHARACTERS = 2**21
 _MARKED_LINE = re.compile(r'^[ \t]*"?[#%].*', re.MULTILINE)
-_MISSING = {spell(word) for word in (*MISSING, "NaN") for spell in (str, str.upper, str.title)}
 
 
 @dataclass(frozen=True)
@@ -66,13 +65,15 @@ def _parse_blocks(
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
         )
     values, is_text = np.empty(shape, order="F"), np.zeros(shape, bool, "F")
+    words = (*MISSING, "NaN", *dialect.missing)
+    marks = {spell(word) for word in words for spell in (str, str.upper, str.title)}
     is_blank, is_commented = np.zeros((2, n_lines), bool)
 
     def parse(block: _Block) -> dict[int, np.ndarray]:
         """Fills the block's rows of the arrays, and returns its columns of text."""
         lines, rows = text[block.characters], block.rows
         frame = _frame(
-            lines, dialect, dtype=dict.fromkeys(dialect.spelled, object), na_values=_MISSING
+            lines, dialect, dtype=dict.fromkeys(dialect.spelled, object), na_values=marks
         )
         if len(frame) != rows.stop - rows.start:
             raise InputError("it has a quoted cell that runs over the end of its line")
@@ -80,7 +81,7 @@ def _parse_blocks(
         texts = {c: cells for c, cells in columns.items() if cells.dtype.kind not in "iuf"}
         for column, cells in columns.items():
             if column in texts:
-                cells, is_text[rows, column] = _numbers(cells, dialect.decimal)
+                cells, is_text[rows, column] = numbers_in(cells, dialect.decimal, dialect.missing)
             values[rows, column] = cells
         if (empty := np.flatnonzero(np.isnan(values[rows, 0]) & ~is_text[rows, 0])).size:
             written = np.array(lines.split("\n"), object)[empty]
@@ -138,8 +139,10 @@ def _frame(lines: str, dialect: Dialect, **options: Any) -> pd.DataFrame:
     )
 
 
-def _numbers(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's value, and whether it is text."""
+def numbers_in(
+    cells: np.ndarray, decimal: str, missing: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value, and whether it is text, which the words in `missing` are not."""
     is_text = cells == cells  # all but NaN
     rows = np.flatnonzero(is_text)
     if not any(is_number(str(cell).strip()) for cell in cells[rows[:: len(rows) // 200 + 1]]):
@@ -147,7 +150,8 @@ def _numbers(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(cells)
     written = [*(str(cell).strip() for cell in distinct), ""]  # the last is for code -1, NaN
     values = np.array([_value(cell, decimal) for cell in written])
-    is_missing = np.array([cell.casefold() in MISSING for cell in written])
+    marks = {*MISSING, *map(str.casefold, missing)}
+    is_missing = np.array([cell.casefold() in marks for cell in written])
     return values[codes], (np.isnan(values) & ~is_missing)[codes]
 
 

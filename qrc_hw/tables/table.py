@@ -22,6 +22,7 @@ class Table:
         text: gives a column's cells as they are written.
         units: what stands below each heading, by its plain name, if there is a row of units.
         left_out: the lines that are neither headings nor data, in words.
+        row_word: what `lines` counts; a file that is not text has only rows.
     """
 
     name: str
@@ -32,6 +33,11 @@ class Table:
     text: Callable[[int], np.ndarray]
     units: dict[str, str] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
+    row_word: str = "line"
+
+    def place(self, row: int) -> str:
+        """Where this row stands in the file."""
+        return f"{self.row_word} {self.lines[row]}"
 
     def headings_of(self, columns: Sequence[int]) -> tuple[str, ...] | None:
         """Their headings; None unless each has one."""
@@ -49,14 +55,19 @@ class Table:
     def filled_rows(self) -> np.ndarray:
         return np.asarray(self.is_filled(slice(None)).any(axis=1))
 
-    def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """These columns, with NaN for missing values. Raises InputError if a cell holds text."""
+    def numbers(self, columns: Sequence[int], advice: str = "") -> np.ndarray:
+        """These columns, with NaN for missing values. Raises InputError if a cell holds text.
+
+        Args:
+            advice: ends that refusal, with the cell in place of {}.
+        """
         is_run = len(columns) and (np.diff(columns) == 1).all()
         chosen = slice(columns[0], columns[-1] + 1) if is_run else columns  # a slice is no copy
         if self.is_text[:, chosen].any():
             row, at = np.argwhere(self.is_text[:, chosen])[0]
+            cell = self.text(columns[at])[row].strip()[:40]
             raise InputError(
-                f"{self.name}, line {self.lines[row]}, {self.describe(columns[at])}: "
-                f"{self.text(columns[at])[row][:40]!r} is not a number"
+                f"{self.name}, {self.place(row)}, {self.describe(columns[at])}: {cell!r} is not a "
+                f"number{advice.format(cell)}"
             )
         return self.values[:, chosen]

@@ -2,13 +2,14 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
 import pandas as pd
 
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import plain_name, role_of
+from qrc_hw.tables.cells import month_of, plain_name, role_of
 from qrc_hw.tables.dialect import (
     Dialect,
     Row,
@@ -26,15 +27,28 @@ _TOTALS = ("total", "sum", "mean", "average")
 _HEAD_LINES, _SAMPLE_LINES, _SAMPLE_CHARACTERS = 2000, 50, 200_000
 
 
-def text_table(name: str, text: str, header: str | None = None, separator: str = "") -> Table:
-    """`header` is "yes" or "no" where the user has said whether the first row is headings."""
+def text_table(
+    name: str,
+    text: str,
+    header: str | None = None,
+    separator: str = "",
+    missing: Sequence[str] = (),
+) -> Table:
+    """The table that a text holds.
+
+    Args:
+        header: "yes" or "no" where the user has said whether the first row is headings.
+        missing: further words that mark a missing cell.
+    """
     try:
-        return _table(name, text.replace("−", "-").replace("\xa0", " "), header, separator)
+        return _table(name, text.replace("−", "-").replace("\xa0", " "), header, separator, missing)
     except (InputError, csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{name}: {error}") from error
 
 
-def _table(name: str, text: str, header: str | None, separator: str) -> Table:
+def _table(
+    name: str, text: str, header: str | None, separator: str, missing: Sequence[str]
+) -> Table:
     top = [match[1] for match in islice(re.finditer(r"(.*)\n?", text), _HEAD_LINES)]
     head = {n: line for n, line in enumerate(top, 1) if has_cells(line)}
     length = max(_SAMPLE_CHARACTERS, 4 * max(map(len, top)))
@@ -44,7 +58,9 @@ def _table(name: str, text: str, header: str | None, separator: str) -> Table:
         raise InputError("it is empty, or holds only comments")
     separator = separator or separator_of(list(head.values())[:_SAMPLE_LINES], sample)
     rows = [split(line, separator) for line in sample]
-    if not (body := Body(rows)).typed:
+    marks = set(map(str.casefold, missing))
+    body = Body([["nan" if cell.casefold() in marks else cell for cell in row] for row in rows])
+    if not body.typed:
         raise InputError("it holds no table of numbers")
 
     headings, start = body.split((split(line, separator) for line in head.values()), header)
@@ -57,9 +73,12 @@ def _table(name: str, text: str, header: str | None, separator: str) -> Table:
     names, below = [*headings, [], []][:2]
 
     rows = [split(line, separator) for line in list(head.values())[start : start + 3]] + rows
-    _check_last_row(rows)
+    if not any(map(month_of, names)):  # the last year's months may be still to come
+        _check_last_row(rows)
     width = max(map(len, rows))
-    dialect = Dialect(separator, decimal_mark(rows, separator), width, _spelled(body, names))
+    dialect = Dialect(
+        separator, decimal_mark(rows, separator), width, _spelled(body, names), missing
+    )
     offset = sum(len(line) + 1 for line in top[: first - 1])
     table = parse_rows(name, text, offset, first, dialect)
 

@@ -1,10 +1,32 @@
 """Small files for the readers' tests."""
 
 import numpy as np
+import pandas as pd
 from astropy.io import fits
 from astropy.table import Table
 
+from qrc_hw.datasets import Choices, read_series
+
 NAN = np.nan
+
+
+def wave(length):
+    """Samples that neither rise nor repeat."""
+    return (20 + 5 * np.sin(0.7 * np.arange(length))).round(3)
+
+
+def saved(folder, columns, name="a.csv", **options):
+    pd.DataFrame(columns).to_csv(folder / name, **{"index": False} | options)
+    return folder / name
+
+
+def one(path, **choices):
+    (series,) = read_series(path, choices=Choices(**choices))
+    return series
+
+
+def assert_holds(series, expected):
+    np.testing.assert_array_equal(series.values[:, 0], expected)
 
 
 def written(folder, text, name="a.csv"):

@@ -57,7 +57,7 @@ def test_two_sheets_of_numbers_need_the_option(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
         FRAME.to_excel(book, sheet_name="May", index=False)
         (2 * FRAME).to_excel(book, sheet_name="June", index=False)
-    with pytest.raises(qrc.InputError, match="'May', 'June'; choose with --sheet"):
+    with pytest.raises(qrc.InputError, match=r"'May', 'June'; choose with Choices\(sheet="):
         read_series(path)
     (series,) = read_series(path, choices=Choices(sheet="june"))
     assert series.values[0, 0] == 15 and series.left_out == ["the sheet 'May'"]

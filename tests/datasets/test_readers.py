@@ -5,7 +5,7 @@ from astropy.io import fits
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_series, read_signals
-from tests.datasets.samples import written
+from tests.datasets.samples import saved, written
 
 X = np.random.default_rng(0).normal(size=(6, 9)).round(3)
 Y = ["up", "down"] * 3
@@ -16,11 +16,6 @@ SPELLINGS = [
     {"sep": ";", "decimal": ","},
     {"sep": "\t", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
 ]
-
-
-def saved(tmp_path, frame, name="a.csv", **options):
-    frame.to_csv(tmp_path / name, **{"index": False} | options)
-    return tmp_path / name
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -57,13 +52,13 @@ def test_an_index_is_neither_label_nor_sample(tmp_path):
 
 def test_ambiguous_tables_name_the_option_that_settles_them(tmp_path):
     bare = saved(tmp_path, FRAME, header=False)
-    with pytest.raises(qrc.InputError, match="--layout rows or --layout columns"):
+    with pytest.raises(qrc.InputError, match=r'layout="rows".*layout="columns"'):
         read_signals(bare)
     assert np.array_equal(read_signals(bare, Choices(layout="columns")).signals, X.T)
     with pytest.raises(qrc.InputError, match="no labels were found"):
         read_signals(bare, Choices(layout="rows")).required_labels()
     both = saved(tmp_path, FRAME.assign(t_0=[1, 2] * 3, y=[0, 0, 0, 1, 1, 1]), header=False)
-    with pytest.raises(qrc.InputError, match=r"column 1, column 10; choose with --label-column"):
+    with pytest.raises(qrc.InputError, match=r"column 1, column 10; choose with .*label_column="):
         read_signals(both)
     assert read_signals(both, Choices(label_column="10")).labels.tolist() == list("000111")
 
@@ -75,7 +70,7 @@ def test_numpy_files(tmp_path):
     np.savez(tmp_path / "b.npz", time=TIMES, volts=X[0])
     assert read_series(tmp_path / "b.npz")[0].values[:, 0].tolist() == X[0].tolist()
     np.save(tmp_path / "c.npy", X.reshape(3, 2, 9))
-    with pytest.raises(qrc.InputError, match="--layout"):
+    with pytest.raises(qrc.InputError, match="layout="):
         read_signals(tmp_path / "c.npy")
     assert read_signals(tmp_path / "c.npy", Choices(layout="columns")).signals.shape == (3, 9, 2)
     np.save(tmp_path / "d.npy", np.array([{}]))
@@ -113,7 +108,7 @@ def test_a_folder_of_scope_captures(tmp_path):
 def test_rigol_counts_samples_and_states_their_interval(tmp_path):
     rows = "".join(f"{i},{a},{b},\n" for i, (a, b) in enumerate(zip(*X[:2], strict=True)))
     path = written(tmp_path, "X,CH1,CH2,Start,Increment,\nSequence,Volt,Volt,-3e-07,5e-10\n" + rows)
-    with pytest.raises(qrc.InputError, match=r"'CH1'.*'CH2'.*--column"):
+    with pytest.raises(qrc.InputError, match=r"'CH1'.*'CH2'.*columns="):
         read_series(path)
     (series,) = read_series(path, choices=Choices(["ch2"]))
     assert series.values[:, 0].tolist() == X[1].tolist() and series.cadence == pytest.approx(5e-10)

@@ -82,7 +82,7 @@ def test_numbered_headings_order_the_samples(tmp_path, heading, order):
 
 def test_a_first_row_that_counts_is_not_lost(tmp_path):
     path = table(tmp_path, " / ".join(["1,2,3,4", *ROWS]))
-    with pytest.raises(qrc.InputError, match="--header"):
+    with pytest.raises(qrc.InputError, match="header="):
         read_signals(path, Choices(layout="rows"))
     kept = read_signals(path, Choices(layout="rows", header="no"))
     assert np.array_equal(kept.signals, [[1, 2, 3, 4], *X])
@@ -120,7 +120,7 @@ def test_a_long_table_keeps_its_gaps_lengths_and_channels(tmp_path):
 
 
 def test_an_option_that_cannot_apply_is_refused(tmp_path):
-    with pytest.raises(qrc.InputError, match="--sheet applies to Excel"):
+    with pytest.raises(qrc.InputError, match=r"sheet=.* applies to Excel"):
         read_signals(wide(tmp_path, "", "{y},{x}", "uvuv"), Choices(sheet="1"))
 
 

@@ -69,13 +69,13 @@ def test_dates_that_fit_two_orders_need_the_option(tmp_path):
 
 def test_dates_that_cannot_be_read_do_not_close_their_gaps(tmp_path):
     path = timed(tmp_path, "Datum", "1. März 2025;2. März 2025;3. März 2025;6. März 2025")
-    with pytest.raises(qrc.InputError, match="--time-column"):
+    with pytest.raises(qrc.InputError, match="time_column="):
         read_series(path)
     assert read_series(path, choices=Choices(time_column="none"))[0].values[:, 0].tolist() == WHOLE
 
 
 def test_a_faulty_date_is_named(tmp_path):
-    with pytest.raises(qrc.InputError, match=r"the times in column 1 .*--time-column"):
+    with pytest.raises(qrc.InputError, match=r"line 4, the times in column 1 .*time_column="):
         read_series(timed(tmp_path, "date", "2025-02-27;2025-02-28;2025-02-30;2025-03-01"))
 
 
@@ -88,7 +88,7 @@ def test_an_empty_cell_of_a_lone_column_is_a_gap(tmp_path, cell):
 
 def test_a_heading_that_is_a_number_needs_the_option(tmp_path):
     path = table(tmp_path, "0 / 7.5 / 2.5 / 9.5 / 4.5")
-    with pytest.raises(qrc.InputError, match="--header yes or --header no"):
+    with pytest.raises(qrc.InputError, match=r'header="yes".*header="no"'):
         read_series(path)
     assert read_series(path, choices=Choices(header="yes"))[0].values[:, 0].tolist() == WHOLE
     assert read_series(path, choices=Choices(header="no"))[0].values[:, 0].tolist() == [0, *WHOLE]
