@@ -45,12 +45,15 @@ def whole_steps(
 
 
 def rounded_steps(
-    name: str, intervals: np.ndarray, place: Callable[[int], str]
+    name: str, intervals: np.ndarray, place: Callable[[int], str], prefers_gaps: bool
 ) -> tuple[np.ndarray, float] | None:
     """As `whole_steps`, for even times that were rounded so coarsely that they look uneven.
 
     Their intervals have two neighbouring values, such as 2 and 3 ms, which take regular turns.
     The result is None for any other times.
+
+    Args:
+        prefers_gaps: whether an interval of twice the usual one is known to be a gap.
     """
     if len(intervals) < _STRETCH or np.isnan(intervals).all():
         return None
@@ -75,7 +78,8 @@ def rounded_steps(
     if not errors.abs().max() < 1.25 * unit or errors.count() < len(singles) / 4 - _STRETCH:
         return None
     if shortest < 1.5 * unit and n_longer < 0.75 * len(singles):
-        if not _takes_exact_turns(singles > cadence):
+        is_count = np.isclose(unit, 1)  # steps, years or seconds are seldom rounded
+        if prefers_gaps or is_count or not _takes_exact_turns(singles > cadence):
             return None
         raise InputError(
             f"{name}: at regular turns, first on {place(int((intervals > cadence).argmax()))}, an "

@@ -23,11 +23,15 @@ from qrc_hw.datasets.wav import WAV_SUFFIXES
 from qrc_hw.errors import InputError
 from qrc_hw.files import suffix_of
 from qrc_hw.learning.recordings import channel_order
-from qrc_hw.tables.reading import TABLE_SUFFIXES, read_table
+from qrc_hw.tables.excel import EXCEL_SUFFIXES
+from qrc_hw.tables.frames import PARQUET_SUFFIXES
+from qrc_hw.tables.reading import read_table
 from qrc_hw.tables.table import MAX_CELLS
 
 MAX_FILES = 100_000
-_SUFFIXES = (*TABLE_SUFFIXES, *ARRAY_SUFFIXES, *FITS_SUFFIXES, *WAV_SUFFIXES)
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lc")
+_RAW_SUFFIXES = (".lvm", *WAV_SUFFIXES, *PARQUET_SUFFIXES)
+_SUFFIXES = (*_TEXT_SUFFIXES, *ARRAY_SUFFIXES, *EXCEL_SUFFIXES, *FITS_SUFFIXES, *_RAW_SUFFIXES)
 
 
 def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
@@ -79,6 +83,11 @@ def _folder(path: Path, choices: Choices) -> Dataset:
         and not any(part.startswith(hidden) for part in file.relative_to(path).parts)
     )
     usable = [f for f in files if suffix_of(f) in _SUFFIXES and f.stem.lower() != "readme"]
+    # A recording that was also exported as a table would be trained on and tested too.
+    exported = {file.with_suffix("") for file in usable if suffix_of(file) not in _RAW_SUFFIXES}
+    usable = [
+        f for f in usable if suffix_of(f) not in _RAW_SUFFIXES or f.with_suffix("") not in exported
+    ]
     in_classes = [file for file in usable if file.parent != path]
     if not (usable := in_classes or usable):
         raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} files")

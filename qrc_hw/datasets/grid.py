@@ -186,11 +186,8 @@ def _steps(
         return None, float(known.mean() if known.max() < 2.1 * known.min() else np.median(known))
     scale = 86_400 if rows.times.are_dates else 1  # rates are round numbers in hertz
     is_fine = not rows.times.are_dates or known.min(initial=1) * scale < 30
-    if (
-        is_fine
-        and not choices.spacing
-        and (rounded := rounded_steps(name, intervals * scale, place))
-    ):
+    prefers_gaps = choices.spacing == "times"
+    if is_fine and (rounded := rounded_steps(name, intervals * scale, place, prefers_gaps)):
         notes.append("the times are rounded")
         return rounded[0], rounded[1] / scale
     return whole_steps(name, intervals, place)

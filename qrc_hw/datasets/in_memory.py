@@ -9,24 +9,26 @@ from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none
 from qrc_hw.datasets.grid import Times
 from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.roles import Columns, is_whole
-from qrc_hw.datasets.times import falling_dates, read_times
+from qrc_hw.datasets.several import series_rows, take_series_identifiers
+from qrc_hw.datasets.times import backwards, read_times, unused_times
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.tables.frames import index_columns, typed_table
 
 Read = tuple[str, np.ndarray, Times | None, list[str]]
+_OF_FRAMES = ("time_column", "date_order", "id_column", "series")
 
 
 def samples_and_times(values: Any, choices: Choices) -> Read:
     """What it is in words, its samples (n_steps, n_channels), their times if any, and notes."""
-    choices.require_only("data in memory", "columns", "time_column", "date_order", *OF_SAMPLES)
+    choices.require_only("data in memory", "columns", *_OF_FRAMES, *OF_SAMPLES)
     if isinstance(values, pd.Series | pd.DataFrame) and values.size:
         return _of_frame(pd.DataFrame(values), choices)
     array = as_real_array(values, "a series")
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"a series must have the shape (n_steps,), got {array.shape}")
     array = array.reshape(len(array), -1)
-    choices.refuse("an array", "time_column", "date_order")
+    choices.refuse("an array", *_OF_FRAMES)
     choices.refuse_words("an array")
     if choices.columns:
         columns = Columns(typed_table("the array", [""] * array.shape[1], list(array.T)), choices)
@@ -44,31 +46,44 @@ def _of_frame(frame: pd.DataFrame, choices: Choices) -> Read:
     cells = [column for _, column in named]
     table = typed_table("the pandas data", names, cells, choices.missing_words)
     columns, width = Columns(table, choices), frame.shape[1]
-    dated = columns.of_kind("date")
-    if choices.time_column is not None:
-        time = columns.take_named_time()
-    else:
-        index = [column for column in range(width, len(names)) if _holds_times(columns, column)]
-        time = dated + [c for c in index if c not in dated and (columns.roles[c] or not dated)]
-    chosen = columns.chosen or [c for c in range(width) if c not in time + dated]
-    if not chosen:
-        raise InputError("the pandas data has only times, and no column of samples")
-    times = read_times(table, time, choices.date_order) if time else None
-    samples, notes = columns.samples(chosen)
+    time = columns.take(_time_columns(columns, width))
+    times = unused = None
     if is_none(choices.time_column):
-        notes += falling_dates(table, dated, choices.date_order)
-    read = "pandas data"
-    if times:
-        read += ", against " + (
-            "its index" if times.columns[0] >= width else table.describe(*times.columns)
+        unused = unused_times(table, time, choices.date_order)
+    elif time:
+        times = read_times(table, time, choices.date_order)
+    headed = columns.take_identifiers()
+    if choices.id_column is None:  # a column of numbers is a channel, whatever its heading
+        headed = [c for c in headed if c >= width or columns.kind(c) == "word"]
+    identifiers = take_series_identifiers(columns, headed, times or unused)
+    rows, *others = series_rows(columns, identifiers).values()
+    if others:
+        raise InputError("the pandas data must give one series, so name one with --series")
+    chosen = columns.chosen or [c for c in range(width) if c not in time + headed + identifiers]
+    if not chosen:
+        raise InputError("the pandas data has only times or names, and no column of samples")
+    samples, notes = columns.samples(chosen, rows)
+    if times is None:
+        return "pandas data", samples, None, notes + backwards(table, unused)
+    against = "its index" if times.columns[0] >= width else table.describe(*times.columns)
+    return f"pandas data, against {against}", samples, times.take(rows), notes
+
+
+def _time_columns(columns: Columns, width: int) -> list[int]:
+    """The first `width` columns are the frame's own, and the others the levels of its index."""
+    given = columns.choices.time_column
+    if given is not None and not is_none(given):
+        return columns.take_named_time()
+    if named := [column for column in columns.named_times() if width > 1 or column >= width]:
+        return named
+    if given or len(columns.roles) > width + 1 or columns.kind(width) != "number":
+        return []
+    # Row numbers count as times only where they rise and skip some, as they do after dropna.
+    index = columns.table.values[:, width]
+    steps = np.diff(index)
+    if is_whole(index) and steps.size and (steps < 0).all() and index.min() > 1:
+        raise InputError(
+            f"the index of the pandas data falls from {index[0]:.0f} to {index[-1]:.0f}. If those "
+            "are times, pass data.sort_index(); if they are row numbers, pass data.to_numpy()"
         )
-    return read, samples, times, notes
-
-
-def _holds_times(columns: Columns, level: int) -> bool:
-    """Row numbers do so only if they rise and skip some; if they fall, the rows were sorted."""
-    values = columns.table.values[:, level]
-    if columns.roles[level] == "time" or columns.kind(level) != "number":
-        return columns.roles[level] == "time"
-    steps = np.diff(values)
-    return not is_whole(values) or bool((steps > 0).all() and (steps > 1).any())
+    return [width] if not is_whole(index) or ((steps > 0).all() and (steps > 1).any()) else []

@@ -32,7 +32,7 @@ def spread_out(
         )
     advances = np.where(np.diff(signals) == 0, np.diff(latest), 0)
     usual = step = float(np.median(advances[advances > 0])) if advances.any() else 1.0
-    if np.mean(np.diff(times) == 0) > 0.25:  # a clock that is too coarse for the rate of the rows
+    if advances.any() and np.mean(np.diff(times) == 0) > 0.25:  # the clock is too coarse
         step *= np.mean(advances > 0)
     is_gap = advances > 1.5 * usual
     return np.r_[0, np.where(is_gap, advances - usual + step, step).cumsum()]

@@ -111,11 +111,13 @@ class Columns:
         return self.take(sorted(found))
 
     def take_named_time(self) -> list[int]:
-        """Given, headed as a time, or holding dates. A year, a month and a clock may lie apart."""
-        if "time" in self._given:
-            return self._given["time"]
+        """Given, or else the `named_times`."""
+        return self._given["time"] if "time" in self._given else self.take(self.named_times())
+
+    def named_times(self) -> list[int]:
+        """Headed as a time, or holding dates. A year, a month and a clock may lie apart."""
         dated = [c for c in self.of_kind("date") if self.roles[c] not in ("label", "identifier")]
-        return self.take(sorted({*self.headed("time"), *dated}))
+        return sorted({*self.headed("time"), *dated})
 
     def take_rising_time(self) -> list[int]:
         """The first of several columns of numbers, if it only rises or only falls."""

@@ -75,8 +75,7 @@ def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> S
 
     Args:
         values: (n_steps,) or (n_steps, n_channels). A `Series` is returned as it is.
-        choices: its `columns`, `missing`, `repeated_times`, `spacing` and `date_order` apply, and
-            `time_column`, which may name a column of a DataFrame, or be "none".
+        choices: as for a file. Those that only concern a file's spelling or labels are refused.
 
     Raises:
         InputError: naming the choice that settles it, if the data is ambiguous.

@@ -13,7 +13,7 @@ from qrc_hw.datasets.quality import flagged_rows, written_flags
 from qrc_hw.datasets.roles import Columns, is_monotonic, is_whole
 from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.datasets.several import series_rows, take_series_identifiers
-from qrc_hw.datasets.times import falling_dates, read_times
+from qrc_hw.datasets.times import backwards, read_times, unused_times
 from qrc_hw.errors import InputError
 from qrc_hw.tables.cells import is_number, plain_name, value_of
 from qrc_hw.tables.table import Table
@@ -43,7 +43,10 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
         )
     indices, headed = columns.take_indices(), columns.take_identifiers()
     times = _times(columns, time, [*indices, *headed], restarts=bool(headed))
-    identifiers = take_series_identifiers(columns, headed, times)
+    unused = None
+    if is_none(choices.time_column):
+        unused = unused_times(table, columns.named_times(), choices.date_order)
+    identifiers = take_series_identifiers(columns, headed, times or unused)
     rows_of, months = series_rows(columns, identifiers), month_columns(columns, times)
     if times and not (columns.chosen or months) and len(columns.of_kind("number")) > 1:
         rows = next(iter(rows_of.values()))  # if they are irregular, no choice of column helps
@@ -61,10 +64,7 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
         *columns.left_out([*chosen, *flags, *identifiers, *(times.columns if times else ())]),
         *dropped,
     ]
-    backwards = []
-    if is_none(choices.time_column):
-        unused = sorted({*columns.headed("time"), *columns.of_kind("date")})
-        backwards = falling_dates(table, unused, choices.date_order)
+    reversal = backwards(table, unused)
 
     def series(own_name: str, rows: np.ndarray | slice) -> Series:
         values, notes = columns.samples(chosen, rows, are_steps=bool(months))
@@ -78,7 +78,7 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
             when,
             choices,
             left_out=left_out,
-            notes=[*notes, *backwards],
+            notes=[*notes, *reversal],
         )
         return replace(found, channels=None if months else table.headings_of(chosen))
 

@@ -45,14 +45,20 @@ def take_series_identifiers(columns: Columns, headed: list[int], times: Times | 
         return headed
     if times is not None and (found := _explaining_repeats(columns, headed, times.values)):
         return columns.take(found)
-    return [c for c in headed if _comes_in_blocks(columns.codes(c)) or columns.choices.series]
+    if _names_one(columns.choices):
+        return headed
+    return [column for column in headed if _parts_rows(columns.codes(column), times is not None)]
 
 
 def series_rows(columns: Columns, identifiers: list[int]) -> dict[str, np.ndarray | slice]:
     """The rows of each chosen series, by its name. A table of one series has no name for it."""
     table, choices = columns.table, columns.choices
     if not identifiers:
-        choices.refuse(f"{table.name}, in which no column tells several series apart", "series")
+        if _names_one(choices):
+            raise InputError(
+                f"--series does not apply to {table.name}, in which no column was found to tell "
+                "series apart; leave it out, or name that column with --id-column"
+            )
         return {"": slice(None)}
     filled = table.filled_rows()
     numbers = columns.signal_numbers(identifiers, filled)
@@ -65,10 +71,14 @@ def series_rows(columns: Columns, identifiers: list[int]) -> dict[str, np.ndarra
     return {names[n]: rows[n] for n in chosen_series(source, names, choices, hint)}
 
 
-def _comes_in_blocks(codes: np.ndarray) -> bool:
-    """Whether each of several names has one long run of rows."""
-    n_names = codes.max() + 1
-    return 1 < n_names <= len(codes) / 4 and len(run_starts(codes[codes >= 0])) == n_names
+def _names_one(choices: Choices) -> bool:
+    return choices.series is not None and str(choices.series).lower() != "all"
+
+
+def _parts_rows(codes: np.ndarray, has_times: bool) -> bool:
+    """Whether a few names share the rows. Along times that never repeat, each needs one run."""
+    n_names, n_runs = codes.max() + 1, len(run_starts(codes[codes >= 0]))
+    return 1 < n_names <= len(codes) / 4 and (n_runs == n_names or not has_times)
 
 
 def _explaining_repeats(columns: Columns, headed: list[int], times: np.ndarray) -> list[int]:

@@ -59,7 +59,7 @@ def _may_be_the_time(table: Table, column: int, choices: Choices) -> bool:
     if _is_capital_t(heading):
         return column == 0 and _one_way(values) > 0.8
     has_ids = choices.id_column is not None or "identifier" in map(role_of, table.names)
-    is_doubtful = _is_t(heading) or is_none(choices.time_column)
+    is_doubtful = _is_t(heading) or plain_name(heading) == "ds" or is_none(choices.time_column)
     return has_ids or not is_doubtful or _one_way(values) > 0.3
 
 

@@ -65,21 +65,25 @@ def read_times(
     )
 
 
-def falling_dates(table: Table, columns: list[int], date_order: str | None) -> list[str]:
-    """A note if the rows run against these times, which go unused. For dates, a warning too."""
+def unused_times(table: Table, columns: list[int], date_order: str | None) -> Times | None:
+    """Times that were set aside, if they can be read. They still show how the rows are ordered."""
     with suppress(InputError):
-        if columns:
-            times = read_times(table, columns, date_order, restarts=True)
-            if ((steps := np.diff(times.values)) < 0).sum() > (steps > 0).sum():
-                note = (
-                    f"the {'dates' if times.are_dates else 'times'} in "
-                    f"{table.describe(*times.columns)} fall, so the rows run backwards in time"
-                )
-                if times.are_dates:
-                    advice = "to have them sorted, do not set the time column to none"
-                    warnings.warn(f"{table.name}: {note}; {advice}", stacklevel=1)
-                return [note]
-    return []
+        return read_times(table, columns, date_order, restarts=True) if columns else None
+    return None
+
+
+def backwards(table: Table, unused: Times | None) -> list[str]:
+    """A note if the rows run against these times. For dates, there is a warning too."""
+    if unused is None or ((steps := np.diff(unused.values)) < 0).sum() <= (steps > 0).sum():
+        return []
+    note = (
+        f"the {'dates' if unused.are_dates else 'times'} in {table.describe(*unused.columns)} "
+        "fall, so the rows run backwards in time"
+    )
+    if unused.are_dates:
+        advice = "to have them sorted, do not set the time column to none"
+        warnings.warn(f"{table.name}: {note}; {advice}", stacklevel=1)
+    return [note]
 
 
 def _times(table: Table, columns: list[int], date_order: str | None, restarts: bool) -> Times:
@@ -98,7 +102,8 @@ def _times(table: Table, columns: list[int], date_order: str | None, restarts: b
         used = others[:1]
     elif clocks:
         days = (_parsed(_clock_times, table.text(clocks[0])) / _DAY).to_numpy()
-        return Times(_past_midnight(days, restarts), True, clocks)
+        has_days = "day" in table.text(clocks[0])[table.is_text[:, clocks[0]].argmax()]
+        return Times(days if has_days else _past_midnight(days, restarts), True, clocks)
     else:
         return Times(table.values[:, others[0]], False, others[:1])
     if clocks:

@@ -6,7 +6,7 @@ import re
 MISSING: tuple[str, ...] = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
 MISSING += tuple("*" * n for n in range(3, 9))  # as Fortran fills a field
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])")
-CLOCK = r"(?:\d+ days? )?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
+CLOCK = r"(?:-?\d+ days? \+?)?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
 QUARTER = r"\d{4}[- ]?Q[1-4]|Q[1-4] \d{4}"
 
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
@@ -30,7 +30,7 @@ _ROLES = {
     "label": r"(.* )?(labels?|class(es)?|target|category)( (id|name|val|value))?",
     "group": r"group",
     "time": r"(t|(elapsed |date )?times?|timestamp|date|datetime|seconds?|minute|hour|days?|month"
-    r"|year|yr|mo|(time ?)?step|[bhm]?[kt]?jd)( \D*)?",
+    r"|year|yr|mo|(time ?)?step|[bhm]?[kt]?jd)( \D*)?|ds",
     "index": r"index|idx|unnamed( \d+)?|row|sample|cadenceno",
     "identifier": r"(.* )?id|name|file ?(name)?|(subject|patient|participant|user|trial|run|session"
     r"|series|record|recording|instance|case|star)( (no|number|name))?",

@@ -12,8 +12,6 @@ from qrc_hw.tables.labview import labview_table
 from qrc_hw.tables.table import Table
 from qrc_hw.tables.text import text_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lc", ".lvm", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES)
-
 
 def read_table(
     path: Path,

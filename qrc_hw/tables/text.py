@@ -9,7 +9,7 @@ from itertools import islice
 import pandas as pd
 
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import month_of, plain_name, role_of
+from qrc_hw.tables.cells import kind_of, month_of, plain_name, role_of
 from qrc_hw.tables.dialect import (
     Dialect,
     Row,
@@ -58,12 +58,11 @@ def _table(
         raise InputError("it is empty, or holds only comments")
     separator = separator or separator_of(list(head.values())[:_SAMPLE_LINES], sample)
     rows = [split(line, separator) for line in sample]
-    marks = set(map(str.casefold, missing))
-    body = Body([["nan" if cell.casefold() in marks else cell for cell in row] for row in rows])
-    if not body.typed:
+    if not (body := Body([_marked(row, missing) for row in rows])).typed:
         raise InputError("it holds no table of numbers")
 
-    headings, start = body.split((split(line, separator) for line in head.values()), header)
+    top_rows = (split(line, separator) for line in head.values())
+    headings, start = body.split((_marked(row, missing, is_sure=False) for row in top_rows), header)
     if start >= len(head):
         raise InputError("it has no rows of data below its headings")
     first, last_title = list(head)[start], [0, *head][start - len(headings)]
@@ -94,6 +93,15 @@ def _table(
         units=dict(zip(map(plain_name, names), below, strict=False)),
         left_out=titles + table.left_out,
     )
+
+
+def _marked(row: Row, missing: Sequence[str], is_sure: bool = True) -> Row:
+    """With NaN for these words. Unless it is sure to be data, a row of other words is headings."""
+    if not missing:
+        return row
+    marks = set(map(str.casefold, missing))
+    marked = ["nan" if cell.casefold() in marks else cell for cell in row]
+    return marked if is_sure or "word" not in map(kind_of, marked) else row
 
 
 def _check_last_row(rows: list[Row]) -> None:

@@ -189,6 +189,11 @@ def test_rounding_that_looks_like_gaps_is_asked_about(tmp_path):
     assert one(path, spacing="times").cadence == pytest.approx(0.01)
 
 
+def test_a_count_that_skips_at_regular_turns_has_gaps(tmp_path):
+    steps = np.flatnonzero(np.arange(95) % 10 < 9)
+    assert one(saved(tmp_path, {"step": steps, "v": wave(86)})).summary()["gaps"] == 9
+
+
 def test_uneven_times_are_named_and_the_advice_keeps_their_order(tmp_path):
     times = np.random.default_rng(0).choice([2, 3], 200).cumsum()
     path = saved(tmp_path, pd.DataFrame({"time": times, "v": wave(200)})[::-1])

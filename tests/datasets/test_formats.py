@@ -54,6 +54,12 @@ def test_a_folder_of_sounds(tmp_path):
     assert read_signals(tmp_path, Choices(columns="1")).signals.shape == (3, 6)
 
 
+def test_a_recording_beside_its_export_is_read_once(tmp_path):
+    sound_file(tmp_path / "a.wav", SOUND)
+    saved(tmp_path, {"v": SOUND})
+    assert read_signals(tmp_path).names == ["a.csv"]
+
+
 @pytest.mark.parametrize("name", ["a.wav", "a.parquet"])
 def test_a_file_cut_anywhere_is_refused(tmp_path, name):
     sound_file(tmp_path / "a.wav", SOUND)

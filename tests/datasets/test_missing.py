@@ -58,6 +58,12 @@ def test_a_word_is_named_with_its_option(tmp_path, word):
     assert_holds(one(path, missing=word), holed(NAN))
 
 
+def test_a_word_in_the_first_row_is_no_heading(tmp_path):
+    assert_holds(
+        one(table(tmp_path, "v / M / 5 / 7 / M / 4"), columns="v", missing="m"), [5, 7, NAN, 4]
+    )
+
+
 def test_a_code_marks_only_samples(tmp_path):
     assert_holds(one(table(tmp_path, "t,v / -1,5 / 0,7 / 1,-1 / 2,4"), missing=-1), [5, 7, NAN, 4])
     path = table(tmp_path, "label,e,f,g / M,1.5,M,2.5 / -1,-1,3.5,4.5 / M,6.5,0.5,-1")

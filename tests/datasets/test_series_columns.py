@@ -73,7 +73,8 @@ def two_series(heading, names=("north", "south")):
         two_series("city").sort_values("ds", kind="stable"),
         two_series("store", (7, 12)),
         two_series("item_id").assign(ds=DAYS),
-        two_series("series").drop(columns="ds"),
+        two_series("unique_id").assign(ds=np.tile(range(1, 21), 2)),
+        two_series("series").sort_values("ds", kind="stable").drop(columns="ds"),
     ],
 )
 def test_one_of_several_series_is_chosen(tmp_path, frame):
@@ -96,7 +97,7 @@ def test_series_that_two_columns_tell_apart(tmp_path):
 def test_parts_of_one_series_are_joined_only_on_request(tmp_path):
     assert_holds(one(saved(tmp_path, two_series("run").assign(ds=DAYS)), id_column="none"), LEVELS)
     with pytest.raises(qrc.InputError, match="2 series"):
-        one(saved(tmp_path, two_series("unique_id")), time_column="none")
+        one(saved(tmp_path, two_series("city")), time_column="none")
     with pytest.raises(qrc.InputError, match="does not apply"):
         one(saved(tmp_path, {"v": LEVELS}), series="north")
 
@@ -131,7 +132,7 @@ def test_months_without_headings_need_the_layout(tmp_path):
         (pd.date_range("2025-10-25", periods=40, freq="h", tz="Europe/Rome"), "1 h"),
         (pd.date_range("2020-01-01", periods=40, freq="MS", tz="Europe/Rome"), "1 month(s)"),
         (pd.period_range("2020Q1", periods=40, freq="Q"), "3 month(s)"),
-        (pd.timedelta_range("0s", periods=40, freq="250ms"), "0.25 s"),
+        (pd.timedelta_range("-1s", periods=40, freq="250ms"), "0.25 s"),
         (pd.Index(np.arange(40) / 4), "0.25"),
         (pd.Index(range(1950, 1990), name="year"), "1"),
         (
@@ -153,6 +154,16 @@ def test_row_numbers_keep_gaps_but_never_reorder():
     assert_holds(as_series(pd.Series(LEVELS)[::-1]), LEVELS[::-1])
     assert_holds(as_series(pd.Series(LEVELS).drop(4)), np.r_[LEVELS[:4], NAN, LEVELS[5:]])
     assert_holds(as_series(pd.DataFrame({"when": DAYS, "v": LEVELS})[::-1]), LEVELS)
+    with pytest.raises(qrc.InputError, match=r"falls from 1989 to 1950.*sort_index"):
+        as_series(pd.Series(LEVELS, range(1950, 1990))[::-1])
+
+
+@pytest.mark.parametrize("index", [[], ["city", "ds"]])
+def test_one_of_several_series_in_a_frame(index):
+    frame = two_series("city").set_index(index) if index else two_series("city")
+    with pytest.raises(qrc.InputError, match="2 series"):
+        as_series(frame)
+    assert_holds(as_series(frame, Choices(series="south")), LEVELS[20:])
 
 
 def test_the_advice_for_data_in_memory_works():
