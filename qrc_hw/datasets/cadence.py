@@ -68,18 +68,18 @@ def rounded_steps(
     else:
         return None
     in_units, cadence = singles / unit, float(singles.mean())
-    n_longer = int((singles > cadence).sum())
-    if (
-        min(n_longer, len(singles) - n_longer) < 3
-        or np.abs(in_units - in_units.round()).max() > 0.02
-    ):
+    n_longer, are_neighbours = (
+        (singles > cadence).sum(),
+        np.allclose(in_units, in_units.round(), 0, 0.02),
+    )
+    if not are_neighbours or min(n_longer, len(singles) - n_longer) < 3:
         return None
     errors = pd.Series(np.where(is_single, intervals - cadence, np.nan)).rolling(_STRETCH).sum()
     if not errors.abs().max() < 1.25 * unit or errors.count() < len(singles) / 4 - _STRETCH:
         return None
-    if shortest < 1.5 * unit and n_longer < 0.75 * len(singles):
-        is_count = np.isclose(unit, 1)  # steps, years or seconds are seldom rounded
-        if prefers_gaps or is_count or not _takes_exact_turns(singles > cadence):
+    if shortest < 1.5 * unit and n_longer < 0.75 * len(singles):  # the longer ones may be gaps
+        is_decimal_place = unit < 0.5 and np.isclose(unit, 10 ** np.log10(unit).round(), 0.01, 0)
+        if prefers_gaps or not (is_decimal_place and _takes_exact_turns(singles > cadence)):
             return None
         raise InputError(
             f"{name}: at regular turns, first on {place(int((intervals > cadence).argmax()))}, an "

@@ -88,7 +88,7 @@ class Columns:
             are_steps: whether the columns are the steps of signals, and not channels.
         """
         table = self.table
-        values = table.numbers(columns, '; if it marks a missing sample, give --missing "{}"')[rows]
+        values = table.numbers(columns, rows, '; if it marks a missing sample, give --missing "{}"')
 
         def place(row: int, column: int, *_: int) -> str:
             line = table.place(np.arange(len(table.values))[rows][row])

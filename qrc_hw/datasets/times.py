@@ -56,10 +56,12 @@ def read_times(
     def written(row: int) -> str:
         return " ".join(table.text(column)[row].strip() for column in times.columns)
 
-    is_local = times.dates is not None and not (
-        re.search(_ZONE, written(int(np.isfinite(times.values).argmax())))
-        or any(re.search("utc|gmt", table.names[column], re.IGNORECASE) for column in times.columns)
-    )
+    first = int(np.isfinite(times.values).argmax())
+    spelled = [
+        table.text(column)[first] for column in times.columns if table.is_text[first, column]
+    ]
+    headings = [table.names[column] for column in times.columns]
+    is_local = not re.search(f"{_ZONE}|utc|gmt", "|".join([*spelled, *headings]), re.IGNORECASE)
     return replace(
         times, place=lambda row: f"{table.place(row)} ({written(row)})", is_local=is_local
     )

@@ -55,19 +55,23 @@ class Table:
     def filled_rows(self) -> np.ndarray:
         return np.asarray(self.is_filled(slice(None)).any(axis=1))
 
-    def numbers(self, columns: Sequence[int], advice: str = "") -> np.ndarray:
+    def numbers(
+        self, columns: Sequence[int], rows: np.ndarray | slice = slice(None), advice: str = ""
+    ) -> np.ndarray:
         """These columns, with NaN for missing values. Raises InputError if a cell holds text.
 
         Args:
+            rows: by default all.
             advice: ends that refusal, with the cell in place of {}.
         """
         is_run = len(columns) and (np.diff(columns) == 1).all()
         chosen = slice(columns[0], columns[-1] + 1) if is_run else columns  # a slice is no copy
-        if self.is_text[:, chosen].any():
-            row, at = np.argwhere(self.is_text[:, chosen])[0]
+        if (is_text := self.is_text[rows][:, chosen]).any():
+            row, at = np.argwhere(is_text)[0]
+            row = np.arange(len(self.lines))[rows][row]
             cell = self.text(columns[at])[row].strip()[:40]
             raise InputError(
                 f"{self.name}, {self.place(row)}, {self.describe(columns[at])}: {cell!r} is not a "
                 f"number{advice.format(cell)}"
             )
-        return self.values[:, chosen]
+        return self.values[rows][:, chosen]

@@ -148,6 +148,8 @@ def test_labview(tmp_path, x_columns, spelling):
 def test_labview_cut_short(tmp_path):
     with pytest.raises(qrc.InputError, match="cut short: 12 of 30 rows"):
         one(labview(tmp_path, "No", stated=30))
+    with pytest.raises(qrc.InputError, match="not a whole LabVIEW file"):
+        one(written(tmp_path, "LabVIEW Measurement\nSeparator\tTab\n", "a.lvm"))
 
 
 @pytest.mark.parametrize(
