@@ -163,6 +163,7 @@ class StoredScales(Schema):
     n_windows: int
     strides: list[int]
     views: list[str]
+    picks: list[str] | None = None  # before version 3 there were none
 
 
 class StoredContinuous(Part):
@@ -252,6 +253,7 @@ class StoredDeviceRun(Schema):
 
 class StoredModel(StoredModelSince2):
     recording: StoredRecording
+    mean_signal: list[list[float]] | None
     device_run: StoredDeviceRun | None
 
 

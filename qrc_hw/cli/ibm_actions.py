@@ -10,7 +10,7 @@ from qrc_hw import progress
 from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json, print_table
 from qrc_hw.cli.reports.cost import print_cost
-from qrc_hw.cli.request import applied, budgeted, file_or_data
+from qrc_hw.cli.request import applied, changes_of, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pricing import Pricing, checked_margin
@@ -22,10 +22,12 @@ from qrc_hw.engines.ibm.service import Service
 from qrc_hw.engines.ibm.submission import Submission
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
 from qrc_hw.experiments import device_run, stored_run
+from qrc_hw.experiments.budget import DEFAULT_SECONDS, takes_default_budget, within_default_budget
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problem import Cost, Problem
 from qrc_hw.experiments.problems import problem_of, require_problem
 from qrc_hw.experiments.results import check_record
+from qrc_hw.experiments.sites import with_enough_sites
 from qrc_hw.experiments.tasks import Predict, Supervised
 from qrc_hw.overwriting import check_replaceable
 from qrc_hw.sampling.schedule import Schedule
@@ -53,7 +55,7 @@ def plan(given: Given) -> None:
         requested = replace(requested, device=service.device())
     with progress.shown():
         session, problem, submission = _planned(requested, file, given, service, pricing)
-        budget = given.get("max_qpu_seconds")
+        budget = _budget_to_fit(requested, given)
         if budget is not None and submission.pricing != pricing and submission.allowance > budget:
             session, problem, submission = _planned(
                 requested, file, given, service, submission.pricing
@@ -83,6 +85,11 @@ def plan(given: Given) -> None:
     session.finish()
 
 
+def _budget_to_fit(experiment: Experiment, given: Given) -> float | None:
+    default = DEFAULT_SECONDS if takes_default_budget(experiment) else None
+    return given.values.get("max_qpu_seconds", default)
+
+
 def _planned(
     experiment: Experiment,
     file: Path | None,
@@ -91,11 +98,12 @@ def _planned(
     pricing: Pricing,
 ) -> tuple[Session, Problem[Any], Submission]:
     """What `submit` would send to a new folder, once it has passed the same checks."""
-    if given.get("max_qpu_seconds") is not None:
-        experiment = budgeted(experiment, given, pricing)
     session = Session(experiment, given, given.get("out"), file)
     session.reserve(["plan.json"])
-    problem = problem_of(session.load(says_notes=False))
+    session.load(says_notes=False)
+    if _budget_to_fit(experiment, given) is not None:
+        session.fit_to_budget(pricing)
+    problem = problem_of(session.experiment)
     experiment = problem.for_device()
     device, streams = experiment.rehearsed_device, device_run.device_streams(problem)
     assert isinstance(device, Device)
@@ -223,7 +231,24 @@ def _folder_and_experiment(given: Given) -> tuple[RunFolder, Experiment]:
     experiment = experiment.with_data()
     if file:
         check_record(file, experiment, {"data": experiment.load_data().digest()})
+    experiment = with_enough_sites(experiment, changes_of(experiment, given))
+    if takes_default_budget(experiment):
+        experiment = _within_a_minute(experiment, folder, given)
     return folder, experiment
+
+
+def _within_a_minute(experiment: Experiment, folder: RunFolder, given: Given) -> Experiment:
+    """On today's calibration. A folder keeps the windows that it began with."""
+    typed = changes_of(experiment, given)
+    if stored_run.holds_experiment(folder):
+        fitted = stored_run.load_experiment(folder)
+    else:
+        device = Service(str(experiment.device), experiment.ibm.fractional_gates).device()
+        with progress.shown():
+            on_it = replace(experiment, device=device)
+            fitted = within_default_budget(on_it, typed, Pricing(_margin(given)))
+    shots = experiment.shots if "shots" in typed else fitted.shots
+    return replace(experiment, protocol=fitted.protocol, shots=shots)
 
 
 def _live_backend(experiment: Experiment) -> str | None:

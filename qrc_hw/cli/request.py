@@ -11,7 +11,7 @@ from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.tasks import Forecast
+from qrc_hw.experiments.tasks import Forecast, Supervised
 from qrc_hw.learning.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.settings import Typed, nested
@@ -41,7 +41,9 @@ _CONFLICTS = {
 def for_task(kind: str, given: Given, implied: Changes | None = None) -> Experiment:
     """The task's preset, with what was typed. `implied` settings give way to typed ones."""
     start = _start(kind, given, given.changes.get("data.source"))
-    return budgeted(applied(start.changed(implied or {}), given), given)
+    experiment = applied(start.changed(implied or {}), given)
+    # Signals are fitted to their budget later, since that takes long enough to need a progress bar.
+    return experiment if isinstance(experiment.task, Supervised) else budgeted(experiment, given)
 
 
 def _start(kind: str, given: Given, source: object) -> Experiment:
@@ -53,13 +55,15 @@ def _start(kind: str, given: Given, source: object) -> Experiment:
 
 
 def budgeted(experiment: Experiment, given: Given, pricing: Pricing = BY_FORMULA) -> Experiment:
-    """With what --max-qpu-seconds buys. A forecast that streams through a device has a default."""
-    seconds = given.get("max_qpu_seconds")
-    if seconds is None and not _streams_through_device(experiment):
+    """With what --max-qpu-seconds buys. On a device, streaming and `Scales` have a default."""
+    seconds, is_supervised = given.get("max_qpu_seconds"), isinstance(experiment.task, Supervised)
+    if seconds is None and not (is_supervised or _streams_through_device(experiment)):
         return experiment
-    from qrc_hw.experiments.budget import DEFAULT_SECONDS, priced_within
+    from qrc_hw.experiments.budget import DEFAULT_SECONDS, priced_within, within_default_budget
 
     typed, experiment = changes_of(experiment, given), experiment.with_data()
+    if seconds is None and is_supervised:
+        return within_default_budget(experiment, typed, pricing)
     if seconds is None:
         return (
             experiment if "shots" in typed else priced_within(experiment, DEFAULT_SECONDS, pricing)

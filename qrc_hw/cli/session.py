@@ -8,6 +8,8 @@ from typing import Any
 from qrc_hw import progress
 from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json
+from qrc_hw.cli.request import budgeted, changes_of
+from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.errors import InputError
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.results import ResultFolder, check_record
@@ -31,6 +33,7 @@ class Session:
         inputs = [file] if file else []
         self.folder = ResultFolder(out, experiment, bool(given.get("force")), inputs, note)
         self.keeps_results = False
+        self._fitted: Experiment | None = None  # which the experiment file then holds
         self._digests: dict[str, str] | None = None
 
     def perform(self) -> None:
@@ -55,7 +58,10 @@ class Session:
 
             experiment = with_stored_data(experiment)
         elif experiment.uses("data"):
-            experiment = experiment.with_data()
+            from qrc_hw.experiments.sites import with_enough_sites
+
+            typed = changes_of(experiment, self._given)
+            experiment = with_enough_sites(experiment.with_data(), typed)
         if experiment.uses("data"):
             note(experiment.load_data().source)
         self.experiment = experiment
@@ -66,6 +72,12 @@ class Session:
         if experiment.run_folder is None:
             self.check_inputs(experiment.digests)
         return experiment
+
+    def fit_to_budget(self, pricing: Pricing = BY_FORMULA) -> Experiment:
+        """The experiment with what its QPU budget buys, if it has one. Call `load` first."""
+        with progress.shown():
+            self.experiment = self._fitted = budgeted(self.experiment, self._given, pricing)
+        return self.experiment
 
     def check_inputs(self, digests: Callable[[], dict[str, str]]) -> None:
         """Note the digests of the inputs, and compare them with those that the file recorded."""
@@ -97,4 +109,4 @@ class Session:
     def finish(self) -> None:
         """Write the results that were added, with experiment.toml, if there is a folder."""
         if self.folder:
-            self.folder.finish(self._digests or self.experiment.digests())
+            self.folder.finish(self._digests or self.experiment.digests(), self._fitted)

@@ -57,7 +57,7 @@ def check_against_aer(
     tile, qubits = _checked_qubits(plan)
     signal, compared, n_pieces = scale(signal, feature_map.input_range), [], 0
     for cut in feature_map.cuts_of_each_length:
-        whole = Feed(cut.pieces(signal), np.array(cut.read_at))
+        whole = Feed(feature_map.pieces(cut, signal), np.array(cut.read_at))
         direct = emulator.direct_solver(plan, whole, feature_map.observables)
         circuits, count = _sample_of(plan, whole)
         if tile is not None:

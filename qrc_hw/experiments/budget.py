@@ -4,8 +4,9 @@ import warnings
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_RESULT_BYTES
@@ -15,8 +16,12 @@ from qrc_hw.engines.simulator import Simulator
 from qrc_hw.errors import InputError, check_positive
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.forecast import ForecastProblem
+from qrc_hw.experiments.picked_scales import picked_scales
+from qrc_hw.experiments.presets import MULTISCALE_SHOTS
 from qrc_hw.experiments.problems import problem_of
+from qrc_hw.experiments.sites import with_enough_sites
 from qrc_hw.experiments.supervised import SupervisedProblem
+from qrc_hw.experiments.tasks import Supervised
 from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.scales import EXACT_WINDOWS, Scales
 from qrc_hw.sampling.plan import Plan
@@ -24,6 +29,9 @@ from qrc_hw.sampling.schedule import job_shares, round_bytes
 
 DEFAULT_SECONDS = 60.0
 FEWEST_SHOTS = 8
+_SHARE_WITHOUT_PICKS = 0.5  # of the cost of all kinds of windows, from which on all are fed
+_FEWEST_TO_TELL = 16  # windows of a signal
+_ENDLESS = 2**20  # samples
 
 
 @dataclass(frozen=True)
@@ -134,33 +142,67 @@ class WindowBudget(Budget):
         fit = bisect_right(choices, self.seconds, key=lambda n: self.needed(with_windows(n)))
         return with_windows(choices[fit - 1]) if fit else None
 
-    def fitted(self, problem: SupervisedProblem[Any]) -> Experiment:
+    def fitted(self, problem: SupervisedProblem[Any], keeps_shots: bool = False) -> Experiment:
         """Its experiment with windows and shots that use up the budget.
 
-        On a small one, `Scales` give up views, scales and windows, and `Windows` their windows and
-        shots alike.
+        On a small one, `Scales` keep the few kinds of windows that tell most, and `Windows` give up
+        windows and shots alike.
 
         Raises:
             InputError: if the budget cannot pay for even the fewest.
         """
-        settled = problem.settled()
-        asked, protocol = problem.experiment.protocol, settled.protocol
+        settled, asked = problem.settled(), problem.experiment.protocol
+        protocol = settled.protocol
         assert isinstance(protocol, Windows | Scales) and protocol.n_windows and settled.shots
         share = min(1.0, self.seconds / self.needed(settled))
-        if isinstance(asked, Scales) and isinstance(protocol, Scales):
-            tries = [replace(settled, protocol=asked.thinned(protocol, s)) for s in (share, 0)]
-        else:
-            tries = [replace(settled, shots=max(FEWEST_SHOTS, round(settled.shots * share**0.5)))]
-        tries.append(replace(tries[-1], shots=FEWEST_SHOTS))
-        for experiment in tries:
+        shots = [settled.shots] if keeps_shots else [settled.shots, FEWEST_SHOTS]
+        if isinstance(asked, Windows):
+            shots[0] = max(FEWEST_SHOTS, round(settled.shots * share**0.5))
+        is_open = isinstance(asked, Scales) and not (asked.picks or (asked.strides and asked.views))
+        needs_picks = is_open and share < _SHARE_WITHOUT_PICKS
+        for count in shots:
+            experiment = replace(settled, shots=count)
+            if needs_picks:
+                if not (affordable := self._on_one_kind(experiment, keeps_shots)):
+                    continue
+                n_windows = affordable.protocol.cuts(1)[0].n_pieces
+                self._warn_if_too_few(experiment, n_windows)
+                picked = picked_scales(problem, n_windows, affordable.shots or count)
+                experiment = replace(experiment, protocol=picked)
             fitting = self.with_most_windows(experiment, max(protocol.n_windows, EXACT_WINDOWS))
             if fitting:  # very few shots can cost more, since the readout check then has more sets
-                return self.with_most_shots(fitting) or fitting
-        fewest = {"protocol.n_windows": fewest_windows(protocol)}
-        least = min(self.needed(each.changed(fewest)) for each in tries)
+                return fitting if keeps_shots else self.with_most_shots(fitting) or fitting
+        smallest = _with_one_kind(settled) if needs_picks else settled
+        smallest = smallest.changed({"protocol.n_windows": fewest_windows(protocol)})
+        least = min(self.needed(replace(smallest, shots=count)) for count in shots)
         raise InputError(
-            f"{self.seconds:g} s cannot pay for these signals; that needs at least {least:,} s"
+            f"{self.seconds:g} s cannot pay for these {len(problem.data):,} signals; that needs at "
+            f"least {least:,} s. Raise max_qpu_seconds (--max-qpu-seconds), or use fewer signals"
         )
+
+    def _warn_if_too_few(self, experiment: Experiment, n_windows: int) -> None:
+        if n_windows < _FEWEST_TO_TELL:
+            enough = _with_one_kind(experiment).changed({"protocol.n_windows": _FEWEST_TO_TELL})
+            warnings.warn(
+                f"{self.seconds:g} s buy only {n_windows} windows for each signal, which seldom "
+                f"tell much; {_FEWEST_TO_TELL} of them need {self._roomy().needed(enough):,} s",
+                stacklevel=1,
+            )
+
+    def _roomy(self) -> Self:
+        """This budget, had every signal room for any number of windows."""
+        counts = tuple(Counter({_ENDLESS: lengths.total()}) for lengths in self.stream_lengths)
+        return replace(self, stream_lengths=counts)
+
+    def _on_one_kind(self, experiment: Experiment, keeps_shots: bool) -> Experiment | None:
+        """All of the budget spent on one kind of window."""
+        roomy = self._roomy()
+        fitting = roomy.with_most_windows(_with_one_kind(experiment), _ENDLESS // 2)
+        return fitting if keeps_shots or not fitting else roomy.with_most_shots(fitting) or fitting
+
+
+def _with_one_kind(experiment: Experiment) -> Experiment:
+    return experiment.changed({"protocol.strides": [1], "protocol.views": ["contrast"]})
 
 
 def fewest_windows(protocol: Windows | Scales) -> int:
@@ -214,8 +256,9 @@ class StretchBudget(Budget):
 def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
     """The experiment with as many windows and shots as a QPU budget buys.
 
-    `Scales` spread the budget evenly over their scales and views. A streaming forecast spends it on
-    shots. The budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
+    `Scales` spend a small one on the few kinds of windows that tell most, which a simulation of
+    training signals finds in up to a minute or so. A streaming forecast spends it on shots. The
+    budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
     margin. If it has no room for a margin, the estimate alone is fitted to it, with a warning.
 
     Raises:
@@ -225,25 +268,52 @@ def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
     return priced_within(experiment, max_qpu_seconds, BY_FORMULA)
 
 
-def priced_within(experiment: Experiment, seconds: float, pricing: Pricing) -> Experiment:
-    """`within_budget`, with a margin or a correction of its own."""
+def takes_default_budget(experiment: Experiment) -> bool:
+    """Whether it rehearses `Scales` on a device, and leaves their number of windows open."""
+    protocol = experiment.protocol
+    is_open = isinstance(protocol, Scales) and protocol.n_windows is None
+    is_rehearsed = experiment.uses("device") and None not in (experiment.device, experiment.shots)
+    is_single_run = experiment.sweep is None and experiment.run_folder is None
+    return isinstance(experiment.task, Supervised) and is_open and is_rehearsed and is_single_run
+
+
+def within_default_budget(
+    experiment: Experiment, fixed: Collection[str] = (), pricing: Pricing = BY_FORMULA
+) -> Experiment:
+    """Within a QPU minute if it `takes_default_budget`, and otherwise as it is.
+
+    Args:
+        fixed: the settings that the user gave. Shots also stay if they differ from the preset's.
+    """
+    if not takes_default_budget(experiment):
+        return experiment
+    keeps_shots = "shots" in fixed or experiment.shots != MULTISCALE_SHOTS
+    return priced_within(experiment, DEFAULT_SECONDS, pricing, keeps_shots)
+
+
+def priced_within(
+    experiment: Experiment, seconds: float, pricing: Pricing, keeps_shots: bool = False
+) -> Experiment:
+    """`within_budget`, with a margin or a correction of its own, or with windows alone."""
     if experiment.shots is None:
         raise InputError("a QPU budget is spent on shots, but this experiment takes none")
-    problem = problem_of(experiment)
+    problem = problem_of(with_enough_sites(experiment))
     budget: StretchBudget | WindowBudget
-    start: Any
+    fit: Callable[[Any], Experiment]
     if isinstance(problem, ForecastProblem):
-        budget, start = StretchBudget.of(problem, seconds), problem.experiment
+        budget = StretchBudget.of(problem, seconds)
+        fit = partial(StretchBudget.fitted, experiment=problem.experiment)
     elif isinstance(problem, SupervisedProblem):
-        budget, start = WindowBudget.of(problem, seconds), problem
+        budget = WindowBudget.of(problem, seconds)
+        fit = partial(WindowBudget.fitted, problem=problem, keeps_shots=keeps_shots)
     else:
         raise InputError(f"the task {experiment.task.kind} cannot be fitted to a QPU budget")
     budget = replace(budget, pricing=pricing)
     try:
-        return budget.fitted(start)
+        return fit(budget)
     except InputError as refusal:
         try:
-            fitted = replace(budget, pricing=replace(pricing, margin_seconds=0.0)).fitted(start)
+            fitted = fit(replace(budget, pricing=replace(pricing, margin_seconds=0.0)))
         except InputError:
             raise refusal from None
     warnings.warn(

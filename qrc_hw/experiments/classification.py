@@ -49,6 +49,9 @@ class ClassificationProblem(SupervisedProblem[Classification]):
     def score(self, predictions: Sequence[np.ndarray]) -> float:
         return float(accuracies_of(predictions, self.labels, self.scored_splits).mean())
 
+    def targets(self) -> np.ndarray:
+        return (self.labels[:, None] == np.unique(self.labels)).astype(float)
+
     def _checked_labels(self, data: SignalSet) -> np.ndarray:
         labels = data.required_labels()
         trained = labels[data.splits[0][0]] if len(data.splits) == 1 else labels

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from qrc_hw import progress
+from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.datasets.series import Series, as_series
 from qrc_hw.engines.base import Engine, SamplingEngine
 from qrc_hw.engines.emulator import EmulatorEngine
@@ -36,7 +37,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.sampling.plan import device_circuits
 
-_FEWEST_TO_TRAIN, _FEWEST_TO_TEST = 40, 10
+_FEWEST_TO_TEST = 10
 _WORTH_OF_A_SHOT = 0.5  # on a device, in ideal ones. No choice may depend on the day's errors
 _CLEAR_WIN = 0.5  # of the classical models' error: the reservoir then needs no raw samples
 
@@ -235,18 +236,23 @@ def _longest_that_fit(series: Series, candidates: Sequence[Features]) -> tuple[F
     values, task = series.one_channel(), candidates[0].task
     n_training = round(task.train_fraction * len(values))
     all_steps = [Steps(values, features.reach, task.ahead, n_training) for features in candidates]
-    fewest, most = _FEWEST_TO_TRAIN + task.ahead * 4, all_steps[-1]
+    most = all_steps[-1]
     for features, steps in zip(candidates, all_steps, strict=True):
-        are_enough = len(steps.train) >= fewest and len(steps.test) >= _FEWEST_TO_TEST
+        are_enough = (
+            len(steps.train) >= steps.fewest_to_train and len(steps.test) >= _FEWEST_TO_TEST
+        )
         if are_enough and 2 * len(steps.now) >= len(most.now):
             return features, steps
-    gaps = ""
+    advice = ""
     if not series.present.all():
-        gaps = f". Its gaps leave at most {longest_run(series.present):,} samples in a row"
-    raise InputError(
+        advice = (
+            f". Its gaps leave at most {longest_run(series.present):,} samples in a row; if they "
+            "are only nights or holidays, give --spacing rows"
+        )
+    raise ChoiceError(
         f"{series.name} is too short: windows of {most.reach} and {task.ahead} step(s) ahead leave "
         f"{len(most.train)} steps to train on and {len(most.test)} to test, where "
-        f"{fewest} and {_FEWEST_TO_TEST} are needed{gaps}"
+        f"{most.fewest_to_train} and {_FEWEST_TO_TEST} are needed{advice}"
     )
 
 

@@ -27,6 +27,7 @@ STREAMING_RESERVOIR = Reservoir.aah(
     reset_sites=ENDS,
 )
 STREAMING_CIRCUITS = Trotter(order=1, dt=None, steps=3)
+MULTISCALE_SHOTS = 48
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
@@ -34,7 +35,7 @@ PRESET_CHANGES: dict[str, dict[str, Any]] = {
         "reservoir": scales_reservoir(),
         "protocol": Scales(),
         "readout": "signed",
-        "shots": 48,
+        "shots": MULTISCALE_SHOTS,
     },
     "streaming": {
         "reservoir": STREAMING_RESERVOIR,

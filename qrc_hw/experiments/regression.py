@@ -90,6 +90,9 @@ class RegressionProblem(SupervisedProblem[Regression]):
     def score(self, predictions: Sequence[np.ndarray]) -> float:
         return rms(self.errors(predictions))
 
+    def targets(self) -> np.ndarray:
+        return self.labels[:, None]
+
     def _checked_labels(self, data: SignalSet) -> np.ndarray:
         numbers = as_numbers(data.required_labels(), data.names)
         if len(numbers) < _FEWEST_SIGNALS:

@@ -4,17 +4,20 @@ from typing import Any
 
 from qrc_hw.engines.base import Engine
 from qrc_hw.errors import InputError
+from qrc_hw.experiments.budget import takes_default_budget, within_default_budget
 from qrc_hw.experiments.classification import Classification
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.problems import problem_of
 from qrc_hw.experiments.regression import Regression
+from qrc_hw.experiments.sites import with_enough_sites
 from qrc_hw.experiments.tasks import Classify, Regress
 
 
 def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False) -> Any:
     """Classify, regress, predict, forecast, screen or compare, as the experiment says.
 
-    No file is written.
+    No file is written. On a device or its rehearsal, `Scales` that leave their number of windows
+    open are first fitted to a QPU minute, as by `within_budget`.
 
     Args:
         engine: in place of the experiment's own, such as a `SamplerEngine`. What it leaves unset,
@@ -32,6 +35,9 @@ def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False
     if experiment.sweep is not None:
         raise InputError("this experiment is a sweep; run it with qrc.sweep")
     if experiment.run_folder is None:
+        experiment = with_enough_sites(experiment)
+        if takes_default_budget(experiment) and _stands_for_a_device(experiment, engine):
+            experiment = within_default_budget(experiment)
         problem = problem_of(experiment)
         return problem.run(None if engine is None else problem.completed(engine))
     if engine is not None:
@@ -42,6 +48,13 @@ def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False
     from qrc_hw.experiments import device_run  # only here, since IBM's client loads slowly
 
     return device_run.collect(experiment, wait)
+
+
+def _stands_for_a_device(experiment: Experiment, engine: Engine | None) -> bool:
+    if engine is None:
+        return True
+    engine = experiment.completed(engine)
+    return engine.runs_elsewhere or getattr(engine, "device", None) is not None
 
 
 def classify(experiment: Experiment, engine: Engine | None = None) -> Classification:

@@ -25,7 +25,7 @@ from qrc_hw.experiments.tasks import Supervised
 from qrc_hw.learning.baselines import DESCRIPTIONS, baseline_features
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.intervals import Interval, effective_count
-from qrc_hw.learning.protocols import settled_scaling
+from qrc_hw.learning.protocols import has_picks, settled_scaling, uses_mean_signal
 from qrc_hw.learning.saved_model import DeviceRun, Model
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import (
@@ -37,8 +37,10 @@ from qrc_hw.learning.scaling import (
 )
 from qrc_hw.learning.splits import (
     Split,
+    at_most,
     first_copies,
     joined_groups,
+    kept_back,
     never_tested,
     split_predictions,
     splits_with_copies,
@@ -47,6 +49,7 @@ from qrc_hw.learning.statistics import rms
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings import to_plain
 
+_KEPT_TO_SCALE, _KEPT_TO_PICK, _MOST_TO_PICK_ON = 8, 60, 100  # signals
 _CONTROLS = {
     "noiseless": "same circuits, without noise",
     "uncoupled": "same circuits, without two-qubit gates",
@@ -203,9 +206,11 @@ class SupervisedProblem(Problem[Outcome]):
         self.labels, signals = self._checked_labels(data), data.signals
         scaling = settled_scaling(experiment.input_scaling, protocol, self.needs_sizes)
         is_fitted = depends_on_training_data(scaling, signals[0].shape[1])
+        is_fitted |= uses_mean_signal(protocol)
         copy_of = first_copies(_as_told_apart(signals, scaling))
         self.groups = joined_groups(data.groups, copy_of)
         self.n_copies = len(copy_of) - len(np.unique(copy_of))
+        self._comes_split = bool(data.splits)
         self.data = replace(data, splits=self._splits(data, copy_of, is_fitted))
         self.scored_splits = [
             (train, test[~np.isin(copy_of[test], copy_of[train])])
@@ -240,6 +245,10 @@ class SupervisedProblem(Problem[Outcome]):
         """Of the predictions for the test signals of each split."""
 
     @abstractmethod
+    def targets(self) -> np.ndarray:
+        """The labels as a row of numbers for each signal."""
+
+    @abstractmethod
     def _checked_labels(self, data: SignalSet) -> np.ndarray:
         """Raises InputError if there is nothing to learn from them."""
 
@@ -255,6 +264,15 @@ class SupervisedProblem(Problem[Outcome]):
         """A test set is a stream of its own, so that a saved model draws the same shots for it."""
         splits = self.data.splits
         return splits[0] if len(splits) == 1 else [np.arange(len(self.data))]
+
+    def signals_to_pick_on(self) -> np.ndarray:
+        """Some that are never tested once the protocol has picks, whatever the seed."""
+        strata = self._strata()
+        if self._comes_split:
+            pool = never_tested(self.data.splits)
+        else:
+            pool = np.flatnonzero(kept_back(strata, self.groups, _KEPT_TO_PICK))
+        return pool[at_most(_MOST_TO_PICK_ON, strata[pool], 0)]
 
     @cached_property
     def tested(self) -> np.ndarray:
@@ -348,13 +366,19 @@ class SupervisedProblem(Problem[Outcome]):
             engines |= self.controls(main)
         return engines
 
-    def _splits(self, data: SignalSet, copy_of: np.ndarray, keeps_some_back: bool) -> list[Split]:
+    def _splits(self, data: SignalSet, copy_of: np.ndarray, is_fitted: bool) -> list[Split]:
         experiment, task = self.experiment, self.experiment.task
         n_splits = task.n_splits if isinstance(task, Supervised) else Supervised.n_splits
         if experiment.data.test is not None and n_splits != Supervised.n_splits:
             raise InputError("task.n_splits has no effect with a test file")
-        drawing = (experiment.seed, n_splits, keeps_some_back and n_splits > 1)
-        return data.splits or splits_with_copies(self._strata(), copy_of, data.groups, *drawing)
+        if data.splits:
+            return data.splits
+        strata, kept = self._strata(), None
+        if has_picks(experiment.protocol):
+            kept = kept_back(strata, self.groups, _KEPT_TO_PICK)
+        elif is_fitted and n_splits > 1:
+            kept = kept_back(strata, self.groups, _KEPT_TO_SCALE)
+        return splits_with_copies(strata, copy_of, data.groups, experiment.seed, n_splits, kept)
 
     def _tell_of_shared_signals(self) -> None:
         n_tests = self.n_tests_left_out + len(self.tested)

@@ -11,6 +11,7 @@ from joblib import parallel_config
 
 from qrc_hw import progress
 from qrc_hw.errors import InputError
+from qrc_hw.experiments.budget import within_default_budget
 from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.experiments.data import Data
 from qrc_hw.experiments.experiment import Experiment
@@ -19,6 +20,7 @@ from qrc_hw.experiments.loaded import LoadedData
 from qrc_hw.experiments.problems import problem_of, require_problem
 from qrc_hw.experiments.saved_scores import SavedScores
 from qrc_hw.experiments.shortening import what_shortens
+from qrc_hw.experiments.sites import with_enough_sites
 from qrc_hw.learning.intervals import mean_interval
 from qrc_hw.learning.spacing import spread
 from qrc_hw.parallel import parallel_map
@@ -135,7 +137,7 @@ class Sweep:
         missing = {n: run for n, (_, run) in zip(names, self.runs, strict=True) if not scores[n]}
         promise = " Interrupt at will; it resumes." if self._saved.folder else ""
         announce(f"{len(missing):,} of {len(scores):,} run(s) to do.{promise}")
-        jobs = [(run,) for run in missing.values()]
+        jobs = [(run, list(self.grid.over)) for run in missing.values()]
         with progress.job(lambda: 0.0, self._advice):  # the estimate came before the checks
             found = parallel_map(_scores, jobs, "runs", threaded=False)
             for done, (name, own) in enumerate(zip(missing, found, strict=True), 1):
@@ -163,7 +165,7 @@ class Sweep:
         source = (run.data, run.seed if run.data.is_built_in else None)
         if source not in self._data:
             self._data[source] = run.load_data()
-        run = run.with_data(self._data[source])
+        run = with_enough_sites(run.with_data(self._data[source]), self.grid.over)
         if not run.uses("device"):
             return run
         if run.device not in self._devices:
@@ -196,9 +198,9 @@ def sweep(
     return Sweep(experiment.with_grid(grid), None if folder is None else Path(folder)).run()
 
 
-def _scores(run: Experiment) -> dict[str, float]:
+def _scores(run: Experiment, swept: list[str]) -> dict[str, float]:
     with parallel_config(backend="threading"):  # on a cluster, each run stays on its worker
-        return problem_of(run).run().scores()
+        return problem_of(within_default_budget(run, swept)).run().scores()
 
 
 def _cell(value: Any) -> Any:

@@ -8,6 +8,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.experiments.budget import DEFAULT_SECONDS
 from qrc_hw.experiments.experiment import Experiment
 from qrc_hw.experiments.search import Search, Tuning
+from qrc_hw.experiments.sites import with_enough_sites
 from qrc_hw.experiments.stream_search import StreamSearch
 from qrc_hw.experiments.tasks import Classify, Forecast
 from qrc_hw.experiments.window_search import WindowSearch
@@ -22,7 +23,7 @@ def search_for(
     if not isinstance(experiment.task, Classify | Forecast):
         raise InputError("tuning needs the task classify or forecast")
     kind = WindowSearch if isinstance(experiment.task, Classify) else StreamSearch
-    return kind(experiment, max_qpu_seconds, fixed, folder)
+    return kind(with_enough_sites(experiment, fixed), max_qpu_seconds, fixed, folder)
 
 
 def tune(

@@ -23,6 +23,7 @@ from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.intervals import effective_count
 from qrc_hw.learning.protocols import Windows
 from qrc_hw.learning.readouts import ridge_classifier
+from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.splits import at_most, cross_validated
 
 _MOST_SIGNALS = 200
@@ -41,6 +42,9 @@ class WindowSearch(Search):
         fixed: Collection[str],
         folder: Path | None,
     ) -> None:
+        keeps_protocol = any(key.partition(".")[0] == "protocol" for key in fixed)
+        if isinstance(experiment.protocol, Scales) and not keeps_protocol:
+            experiment = replace(experiment, protocol=Windows(stride=None))
         if not isinstance(experiment.protocol, Windows):
             raise InputError("tuning needs windows at one time scale, as in --preset hardware")
         require_rehearsal(experiment)

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.gaps import present_steps
+from qrc_hw.learning.gaps import aligned
 from qrc_hw.learning.protocols import Continuous
 from qrc_hw.learning.readouts import DEFAULT_READOUT, ridge_classifier, ridge_regressor
 from qrc_hw.learning.scaling import Signals, scale
@@ -35,13 +35,11 @@ def baseline_features(
     stretched, and gaps bridged by straight lines.
     """
     signals = [scale(signal, feature_map.input_range) for signal in signals]
-    steps = [np.flatnonzero(present_steps(signal)) for signal in signals]
-    length = int(np.median([present[-1] + 1 for present in steps]))
-    aligned = np.array([_stretched(*pair, length) for pair in zip(signals, steps, strict=True)])
-    power = periodogram(aligned, window="hann", axis=1)[1]
+    samples = aligned(signals)
+    power = periodogram(samples, window="hann", axis=1)[1]
     yield "std", np.array([np.nanstd(signal, axis=0) for signal in signals])
     yield "spectrum", np.log(power + 1e-12).reshape(len(signals), -1)
-    yield "raw", aligned.reshape(len(signals), -1)
+    yield "raw", samples.reshape(len(signals), -1)
     if not isinstance(feature_map.protocol, Continuous):
         yield "window_products", _pooled(signals, feature_map, _products)
         yield "window_random", random_window_features(signals, feature_map)
@@ -78,7 +76,7 @@ def _pooled(
     """Features from the reservoir's own windows and pooling, with `read` in its place."""
 
     def features(signal: np.ndarray) -> np.ndarray:
-        readings = ((cut, read(cut.pieces(signal))) for cut in feature_map.cuts)
+        readings = ((cut, read(feature_map.pieces(cut, signal))) for cut in feature_map.cuts)
         return np.concatenate([cut.pool(values, 0 * values) for cut, values in readings])
 
     return np.array([features(signal) for signal in signals])
@@ -100,8 +98,3 @@ def _random_features(windows: np.ndarray, count: int) -> np.ndarray:
 def _random_weights(n_values: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     return rng.normal(0, 3 / n_values**0.5, (n_values, count)), rng.uniform(0, 2 * np.pi, count)
-
-
-def _stretched(signal: np.ndarray, present: np.ndarray, length: int) -> np.ndarray:
-    grid = np.linspace(0, present[-1], length)
-    return np.column_stack([np.interp(grid, present, channel) for channel in signal[present].T])

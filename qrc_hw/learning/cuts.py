@@ -18,7 +18,7 @@ class Cut(ABC):
     """Up to `n_pieces` pieces of each signal, spread evenly, each fed from the initial state.
 
     A piece has `length` input values, which lie `stride` samples apart. Its readings form rows of
-    `n_nodes`.
+    `n_nodes`. If it `is_deviation`, it is cut from the signal less the mean training signal.
     """
 
     name: str
@@ -27,6 +27,7 @@ class Cut(ABC):
     read_at: range
     n_nodes: int = 1
     stride: int = 1
+    is_deviation: bool = False
 
     @property
     def span(self) -> int:

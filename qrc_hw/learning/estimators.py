@@ -30,7 +30,13 @@ from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, s
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.layout import MIDDLE, channel_axis_of, steps_first
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Protocol, Windows, settled_scaling
+from qrc_hw.learning.protocols import (
+    TIME_SCALE_SETTINGS,
+    Protocol,
+    Windows,
+    settled_scaling,
+    uses_mean_signal,
+)
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scales import Scales
@@ -329,6 +335,8 @@ def _require_same_circuits_in_every_fold(
             f'scaling fitted to the training data {again}; set input_scaling to "per_signal" or '
             "to a range (low, high)"
         )
+    if uses_mean_signal(protocol):
+        raise InputError(f'the view "deviation" {again}; leave it out')
     if len({protocol.fitted([signal]) for signal in signals}) > 1:
         raise InputError(
             f"these signals differ in length, and the default windows {again}; give Windows its "

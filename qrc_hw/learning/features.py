@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,10 @@ from qrc_hw import progress
 from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.errors import InputError
 from qrc_hw.learning.cuts import Cut
+from qrc_hw.learning.gaps import aligned, present_steps, stretched
 from qrc_hw.learning.layout import LAST, MIDDLE, channel_axis_for, steps_first
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.protocols import Protocol
+from qrc_hw.learning.protocols import Protocol, has_picks, uses_mean_signal
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import InputScaling, Signals, content_of, fit_range, scale
 from qrc_hw.memory import require_memory
@@ -32,7 +33,11 @@ _LANES = 16  # the most signals that a kernel advances at once
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """Everything but the engine that turns a signal into features."""
+    """Everything but the engine that turns a signal into features.
+
+    Attributes:
+        mean_signal: that of the scaled training signals, if a cut is a deviation from it.
+    """
 
     reservoir: Reservoir
     protocol: Protocol
@@ -40,6 +45,7 @@ class FeatureMap:
     input_range: np.ndarray | None
     choice: str | tuple[PauliTerms, ...]  # of observables
     recording: Recording = field(default_factory=Recording)
+    mean_signal: np.ndarray | None = None
 
     @classmethod
     def fit(
@@ -60,7 +66,12 @@ class FeatureMap:
             )
         n_channels = training[0].shape[1]
         ends, choice = fit_range(scaling, training), plain_observables(observables)
-        return cls(reservoir, protocol.fitted(training, is_sampled), n_channels, ends, choice)
+        fitted = cls(reservoir, protocol.fitted(training, is_sampled), n_channels, ends, choice)
+        if not uses_mean_signal(protocol):
+            return fitted
+        fitted.check(training)
+        mean_signal = aligned([scale(signal, ends) for signal in training]).mean(axis=0)
+        return replace(fitted, mean_signal=mean_signal)
 
     @cached_property
     def observables(self) -> Observables:
@@ -159,6 +170,14 @@ class FeatureMap:
             for observable in self.observables.names
         ]
 
+    def pieces(self, cut: Cut, scaled: np.ndarray) -> np.ndarray:
+        """This cut's input values from a signal that has been scaled."""
+        if not cut.is_deviation:
+            return cut.pieces(scaled)
+        assert self.mean_signal is not None
+        length = np.flatnonzero(present_steps(scaled))[-1] + 1
+        return cut.pieces(scaled[:length] - stretched(self.mean_signal, length))
+
     def feeds(self, signals: Signals, is_training: bool = False) -> Iterator[Feed]:
         """For signals that have passed `check`.
 
@@ -168,14 +187,20 @@ class FeatureMap:
         """
         own = np.array([] if is_training else [int(content_of(s)[:15], 16) + 1 for s in signals])
         number_of = {cut: number for number, cut in enumerate(self.cuts)}
+        is_seated = has_picks(self.protocol)
+        if is_seated:
+            sizes = np.array([[cut.count(signal) for signal in signals] for cut in self.cuts])
+            before, in_all = sizes.cumsum(axis=0) - sizes, sizes.sum(axis=0)
         for cut, rows in self._batches(signals):
-            pieces = [cut.pieces(scale(signal, self.input_range)) for signal in signals[rows]]
-            draws = None
+            pieces = [self.pieces(cut, scale(each, self.input_range)) for each in signals[rows]]
+            counts, draws, seats = list(map(len, pieces)), None, None
+            places = np.concatenate(list(map(np.arange, counts)))
             if not is_training:
-                counts = list(map(len, pieces))
-                places = np.concatenate(list(map(np.arange, counts)))
                 draws = np.column_stack([np.repeat(own[rows] + number_of[cut], counts), places])
-            yield Feed(np.concatenate(pieces), np.array(cut.read_at), draws=draws)
+            if is_seated:
+                numbers = np.repeat(before[number_of[cut], rows], counts) + places
+                seats = np.column_stack([numbers, np.repeat(in_all[rows], counts)])
+            yield Feed(np.concatenate(pieces), np.array(cut.read_at), draws=draws, seats=seats)
 
     def pool(self, signals: Signals, traces: Iterable[Trace]) -> np.ndarray:
         """Features, (n_signals, n_features), from the traces of `feeds(signals)`."""
@@ -197,6 +222,15 @@ class FeatureMap:
         with progress.job(lambda: self.seconds(signals, engine), advice):
             feeds = self.feeds(signals, is_training)
             return self.pool(signals, engine.stream(self.reservoir, feeds, self.observables))
+
+    def readings(self, training: Signals, engine: Engine) -> list[list[np.ndarray]]:
+        """For each cut and signal, what `transform` would pool: a row for each piece."""
+        traces = engine.stream(self.reservoir, self.feeds(training, True), self.observables)
+        found: dict[Cut, list[np.ndarray]] = {cut: [] for cut in self.cuts}
+        for (cut, rows), trace in zip(self._batches(training), traces, strict=True):
+            ends = np.cumsum([cut.count(signal) for signal in training[rows]])[:-1]
+            found[cut] += np.split(trace.values.reshape(len(trace.values), -1), ends)
+        return list(found.values())
 
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
         """In the input and the trace of a signal of this length."""

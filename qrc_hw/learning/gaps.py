@@ -27,6 +27,19 @@ def without_missing_ends(signal: np.ndarray) -> np.ndarray:
     return signal[present.argmax() : len(signal) - present[::-1].argmax()]
 
 
+def stretched(signal: np.ndarray, length: int) -> np.ndarray:
+    """Up to its last sample, resampled to this length, with straight lines across its gaps."""
+    steps = np.flatnonzero(present_steps(signal))
+    grid = np.linspace(0, steps[-1], length)
+    return np.column_stack([np.interp(grid, steps, channel) for channel in signal[steps].T])
+
+
+def aligned(signals: list[np.ndarray]) -> np.ndarray:
+    """The signals, each `stretched` to their median length."""
+    length = int(np.median([np.flatnonzero(present_steps(each))[-1] + 1 for each in signals]))
+    return np.array([stretched(signal, length) for signal in signals])
+
+
 def linearly_bridged(signal: np.ndarray) -> np.ndarray:
     """With straight lines across the gaps of each channel."""
     is_missing, steps = np.isnan(signal), np.arange(len(signal))

@@ -9,8 +9,10 @@ import numpy as np
 from qrc_hw.errors import check_integer
 from qrc_hw.learning.cuts import Cut, SegmentCut, different_sizes, last_reading
 from qrc_hw.learning.gaps import longest_run, present_steps
+from qrc_hw.learning.picks import Pick
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling, Signals
+from qrc_hw.learning.views import VIEWS
 
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
 # number of windows.
@@ -130,6 +132,19 @@ class Windows:
 
 
 Protocol = Continuous | Windows | Scales
+
+
+def has_picks(protocol: Protocol) -> bool:
+    """Whether it feeds only some kinds of windows, which training signals may have chosen."""
+    return isinstance(protocol, Scales) and protocol.picks is not None
+
+
+def uses_mean_signal(protocol: Protocol) -> bool:
+    """Whether any of its windows are deviations from the mean training signal."""
+    if not isinstance(protocol, Scales):
+        return False
+    views = [Pick.named(name).view for name in protocol.picks or ()] or protocol.views or ()
+    return any(VIEWS[view].is_deviation for view in views)
 
 
 def settled_scaling(scaling: InputScaling, protocol: Protocol, needs_sizes: bool) -> InputScaling:

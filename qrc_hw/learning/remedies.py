@@ -113,7 +113,7 @@ class Remedies:
     @cached_property
     def _is_shaken(self) -> np.ndarray:
         """For each row, whether its window has a shock."""
-        return self.steps.windows(self._is_shock).any(axis=1)
+        return self.steps.windows(self._is_shock).sum(axis=1) > 0
 
     @cached_property
     def _is_surprised(self) -> np.ndarray:
@@ -126,7 +126,8 @@ class Remedies:
         """The training rows that meet no shock, unless those are few: one would rule a fit."""
         train = self.steps.train
         calm = train[~(self._is_shaken | self._is_surprised)[train]]
-        return calm if 2 * len(calm) >= len(train) and np.ptp(self.steps.targets[calm]) else train
+        are_enough = len(calm) >= max(len(train) / 2, self.steps.fewest_to_train)
+        return calm if are_enough and np.ptp(self.steps.targets[calm]) else train
 
     @cached_property
     def _doubt(self) -> np.ndarray:

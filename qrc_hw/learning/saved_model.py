@@ -21,7 +21,7 @@ from qrc_hw.formats import StoredModel, StoredModelV1, StoredModelV2
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import Protocol
+from qrc_hw.learning.protocols import Protocol, uses_mean_signal
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
@@ -37,6 +37,7 @@ _BEFORE_THEY_WERE_STORED: dict[str, Any] = {
     "observables": "all",
     "recording": {},
     "device_run": None,
+    "mean_signal": None,
 }
 _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
@@ -161,6 +162,7 @@ class Model:
     def to_json(self) -> str:
         """The text that `save` writes."""
         ends, run, device_run = self.feature_map.input_range, self.device_run, None
+        mean_signal = self.feature_map.mean_signal
         if run is not None:
             rehearsed = run.rehearsed and _readout_to_dict(*run.rehearsed)
             device_run = {"backend": run.backend, **run.options.options, "rehearsed": rehearsed}
@@ -171,6 +173,7 @@ class Model:
             "n_channels": self.feature_map.n_channels,
             "recording": to_plain(self.feature_map.recording),
             "input_range": None if ends is None else ends.tolist(),
+            "mean_signal": None if mean_signal is None else mean_signal.tolist(),
             "classes": None if self.classes is None else self.classes.tolist(),
             **_readout_to_dict(self.weights, self.offsets),
             "engine": engine_to_dict(self.engine),
@@ -189,13 +192,15 @@ class Model:
         stored, version = read_document(file, FORMAT, _SCHEMAS)
         stored = _BEFORE_THEY_WERE_STORED | stored
         with intact(file):
+            protocol = from_plain(Protocol, stored["protocol"])
             feature_map = FeatureMap(
                 from_plain(Reservoir, stored["reservoir"]),
-                from_plain(Protocol, stored["protocol"]),
+                protocol,
                 stored["n_channels"],
                 _input_range(stored["input_range"], stored["n_channels"]),
                 plain_observables(stored["observables"]),
                 from_plain(Recording, stored["recording"]),
+                _mean_signal(stored["mean_signal"], protocol, stored["n_channels"]),
             )
             feature_map.reservoir.inputs(feature_map.n_channels)
             if len(feature_map.recording.channels or ()) not in (0, feature_map.n_channels):
@@ -251,6 +256,16 @@ def _input_range(stored: list[list[float]] | None, n_channels: int) -> np.ndarra
         return None
     if [len(row) for row in stored] != [n_channels] * 2 or np.greater(stored[0], stored[1]).any():
         raise ValueError("input_range must hold each channel's low end, and then its high end")
+    return np.array(stored)
+
+
+def _mean_signal(
+    stored: list[list[float]] | None, protocol: Protocol, n_channels: int
+) -> np.ndarray | None:
+    if stored is None and not uses_mean_signal(protocol):
+        return None
+    if {len(row) for row in stored or ()} != {n_channels}:
+        raise ValueError("mean_signal must hold a row for each step, with a value for each channel")
     return np.array(stored)
 
 

@@ -1,19 +1,19 @@
 """The protocol for signals whose time scale is not known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.errors import check_choice, check_integer, checked_sweep
+from qrc_hw.errors import InputError, check_choice, check_integer, checked_sweep
 from qrc_hw.learning.cuts import Cut, different_sizes, last_reading
 from qrc_hw.learning.gaps import linearly_bridged, present_steps, without_missing_ends
+from qrc_hw.learning.picks import Part, Pick
 from qrc_hw.learning.pooling import SUMMARIES, summaries
 from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.spacing import spread
-from qrc_hw.learning.views import VIEWS
+from qrc_hw.learning.views import SAMPLED_VIEWS, USUAL_VIEWS, VIEWS
 
-_N_SCALES, _FEWEST_SCALES = 8, 4
+_N_SCALES = 8
 EXACT_WINDOWS = 256
 _SAMPLED_WINDOWS = 96
 _LENGTH = 9
@@ -37,17 +37,21 @@ class Scales:
         strides: the scales, as the number of samples that one input value stands for. By default
             up to eight, in equal ratios from 1 to where a window covers most of the median
             training signal.
-        views: some of "contrast", "relative", "shape", "slope", "level" and "dilated"; by
-            default all.
+        views: some of "contrast", "relative", "shape", "slope", "level", "dilated", "ripple",
+            "faint" and "deviation"; by default all but the last, or the last two with shots.
+        picks: the only kinds of windows to feed, as a QPU budget chooses them. "stride4_slope" is
+            that stride in that view, and "stride4_slope_25to75" the same in the middle half of a
+            signal. On a device, each of a signal's windows then has the same tile in all signals.
 
     Raises:
-        InputError: for a size that is not a positive whole number, or an unknown view.
+        InputError: for a size that is not a positive whole number, or an unknown view or pick.
     """
 
     lengths: int | Sequence[int] | None = None
     n_windows: int | None = None
     strides: int | Sequence[int] | None = None
     views: Sequence[str] | None = None
+    picks: Sequence[str] | None = None
 
     kind = "scales"
 
@@ -60,60 +64,79 @@ class Scales:
         if self.views is not None:
             views = checked_sweep("views", self.views, lambda v: check_choice("a view", v, VIEWS))
             object.__setattr__(self, "views", tuple(view for view in VIEWS if view in views))
+        if self.picks is not None:
+            self._check_picks()
 
     def fitted(self, signals: Signals, is_sampled: bool = False) -> "Scales":
         """These scales, with defaults filled in that suit these signals and this kind of engine."""
-        lengths = self.lengths or _LENGTH
-        typical = np.median([len(without_missing_ends(signal)) for signal in signals])
-        widest = max(1, _WIDEST * typical / max(1, int(np.max(lengths)) - 1))
-        strides = np.unique(np.geomspace(1, widest, _N_SCALES).round(9).astype(int)).tolist()
+        lengths, strides = self.lengths or _LENGTH, self.usual_strides(signals)
         n_windows = self.n_windows or (_SAMPLED_WINDOWS if is_sampled else EXACT_WINDOWS)
-        return Scales(lengths, n_windows, self.strides or strides, self.views or tuple(VIEWS))
+        views: Sequence[str] = SAMPLED_VIEWS if is_sampled else USUAL_VIEWS
+        if picks := list(map(Pick.named, self.picks or ())):
+            strides, views = sorted({p.stride for p in picks}), list({p.view for p in picks})
+        return Scales(lengths, n_windows, self.strides or strides, self.views or views, self.picks)
 
-    def thinned(self, fitted: "Scales", share: float) -> "Scales":
-        """`fitted` for a share of its cost, with fewer of the scales and views that were left open.
+    def usual_strides(self, signals: Signals, count: int = _N_SCALES) -> list[int]:
+        """Up to so many, in equal ratios from 1 to where a window covers most of a signal."""
+        typical = np.median([len(without_missing_ends(signal)) for signal in signals])
+        widest = max(1, _WIDEST * typical / max(1, int(np.max(self.lengths or _LENGTH)) - 1))
+        return np.unique(np.geomspace(1, widest, count).round(9).astype(int)).tolist()
 
-        A few clear features are worth more than many that are noise. The number of windows is left
-        for the budget to set.
-        """
-        strides, views = np.array(fitted.strides), tuple(VIEWS)
-        fewer_strides = spread(strides, max(_FEWEST_SCALES, round(len(strides) * share**0.15)))
-        fewer_views = views[: max(1, round(len(views) * share**0.3))]
-        return replace(
-            fitted, strides=self.strides or fewer_strides.tolist(), views=self.views or fewer_views
-        )
+    def all_picks(self) -> list[Pick]:
+        """For fitted scales: its `picks`, or else every stride in every view."""
+        assert isinstance(self.strides, tuple) and self.views, "not fitted"
+        if self.picks:
+            return list(map(Pick.named, self.picks))
+        return [Pick(stride, view) for stride in self.strides for view in self.views]
 
     def cuts(self, n_nodes: int) -> list[Cut]:
-        """For fitted scales: the pieces that are fed at each length and scale, in each view."""
-        assert isinstance(self.lengths, tuple) and isinstance(self.strides, tuple), "not fitted"
-        assert self.n_windows and self.views, "not fitted"
+        """For fitted scales: the pieces that are fed at each length, for each pick."""
+        assert isinstance(self.lengths, tuple) and self.n_windows, "not fitted"
         return [
             ScaleCut(
-                f"window{length}_stride{stride}_{view}",
+                f"window{length}_{pick.name}",
                 length,
                 self.n_windows,
                 last_reading(length, n_nodes),
-                stride=stride,
-                view=view,
+                stride=pick.stride,
+                is_deviation=VIEWS[pick.view].is_deviation,
+                view=pick.view,
+                part=pick.part,
             )
             for length in self.lengths
-            for stride in self.strides
-            for view in self.views
+            for pick in self.all_picks()
         ]
+
+    def _check_picks(self) -> None:
+        names = [self.picks] if isinstance(self.picks, str) else self.picks or ()
+        picks = list(map(Pick.named, names))
+        if not 0 < len(set(picks)) == len(picks):
+            raise InputError(f"picks must be one or more different picks, got {self.picks!r}")
+        object.__setattr__(self, "picks", tuple(pick.name for pick in picks))
+        strides = self.strides if isinstance(self.strides, tuple) else None
+        for pick in picks:
+            if pick.stride not in (strides or [pick.stride]) or pick.view not in (
+                self.views or VIEWS
+            ):
+                raise InputError(
+                    f"the pick {pick.name} is not among the strides and views. To use those "
+                    "instead, set picks to none"
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScaleCut(Cut):
-    """The windows of one scale in one view. Their positions are those of their centres."""
+    """The windows of one scale in one view and part. Their positions are their centres."""
 
     view: str
+    part: Part
 
     @property
     def statistics(self) -> list[str]:
         return list(SUMMARIES)
 
     def most_pieces(self, n_steps: int) -> int:
-        return min(self.n_pieces, n_steps - 2 * self._margin(n_steps))
+        return min(self.n_pieces, len(self.part.among(n_steps - 2 * self._margin(n_steps))))
 
     def candidates(self, signal: np.ndarray) -> np.ndarray:
         present = present_steps(without_missing_ends(signal))
@@ -126,7 +149,7 @@ class ScaleCut(Cut):
                 stop = (centres + offset + self.stride).clip(1, len(present))
                 is_seen &= counts[stop] > counts[first]
             centres = centres[is_seen] if is_seen.any() else centres
-        return centres
+        return centres[self.part.among(len(centres))]
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
         firsts = self.positions(signal)[:, None] + self._offsets()

@@ -96,28 +96,42 @@ def random_splits(
     seed: int,
     n_splits: int = 10,
     groups: np.ndarray | None = None,
-    keeps_some_back: bool = False,
+    kept: np.ndarray | None = None,
 ) -> list[Split]:
     """Stratified, with 30% of the signals to test, or of the groups, which then stay whole.
 
     Args:
-        keeps_some_back: whether some signals are for training in every split. What is fitted to
-            them alone serves all the splits, so that no signal has to be run twice.
+        kept: for each signal, whether it is for training in every split; see `kept_back`.
     """
     if groups is None:
         group_of, strata = np.arange(len(labels)), labels
         _require_two_of_each(labels, "signal")
     else:
         group_of, strata = _group_strata(labels, groups)
+        _require_groups_to_test(labels, group_of)
     n_test = max(len(np.unique(strata)), round(0.3 * len(strata)))
     splitter = StratifiedShuffleSplit(n_splits, test_size=n_test, random_state=seed % 2**32)
     splits = list(splitter.split(strata, strata))
-    if keeps_some_back:
-        splits = _with_some_kept_back(splits, strata)
+    if kept is not None:
+        splits = _without_testing(splits, strata, np.bincount(group_of, kept) > 0)
     if groups is None:
         return splits
     in_test = (np.isin(group_of, test) for _, test in splits)
     return [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested)) for is_tested in in_test]
+
+
+def kept_back(labels: np.ndarray, groups: np.ndarray, n_wanted: int) -> np.ndarray:
+    """For each signal, whether its group is among about so many that are never to be tested.
+
+    What is fitted to those alone serves all splits, so that no signal has to be run twice. They
+    are 10 to 30% of each class, and the same for every seed, so that what they chose can be kept.
+    """
+    group_of, strata = _group_strata(labels, groups)
+    share, rng = np.clip(n_wanted / len(strata), 0.1, 0.3), np.random.default_rng(0)
+    members = [rng.permutation(np.flatnonzero(strata == each)) for each in np.unique(strata)]
+    return np.isin(
+        group_of, np.concatenate([own[: max(1, round(share * len(own)))] for own in members])
+    )
 
 
 def first_copies(signals: Iterable[np.ndarray]) -> np.ndarray:
@@ -141,13 +155,14 @@ def splits_with_copies(
     groups: np.ndarray | None,
     seed: int,
     n_splits: int,
-    keeps_some_back: bool,
+    kept: np.ndarray | None,
 ) -> list[Split]:
     """`random_splits` of the distinct signals, whose copies then go to the same side."""
     distinct = np.unique(copy_of)
     whose = None if groups is None else joined_groups(groups, copy_of)[distinct]
+    kept = None if kept is None else kept[distinct]
     try:
-        splits = random_splits(labels[distinct], seed, n_splits, whose, keeps_some_back)
+        splits = random_splits(labels[distinct], seed, n_splits, whose, kept)
     except InputError as error:
         if len(distinct) == len(labels):
             raise
@@ -169,13 +184,15 @@ def never_tested(splits: Sequence[Split]) -> np.ndarray:
 def _group_strata(labels: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each signal's group as a number, and each group's label if every group has just one."""
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    if len(firsts) < 2:
-        raise InputError("all signals are in one group, so none is left to test on")
     is_pure = (labels == labels[firsts][group_of]).all()
-    strata = labels[firsts] if is_pure else np.zeros(len(firsts))
+    return group_of, labels[firsts] if is_pure else np.zeros(len(firsts))
+
+
+def _require_groups_to_test(labels: np.ndarray, group_of: np.ndarray) -> None:
+    if not group_of.any():
+        raise InputError("all signals are in one group, so none is left to test on")
     classes, truth = np.unique(labels, return_inverse=True)
     _require_two_of_each(classes[np.unique([truth, group_of], axis=1)[0]], "group")
-    return group_of, strata
 
 
 def _require_two_of_each(labels: np.ndarray, unit: str) -> None:
@@ -187,16 +204,8 @@ def _require_two_of_each(labels: np.ndarray, unit: str) -> None:
         )
 
 
-def _with_some_kept_back(splits: list[Split], strata: np.ndarray) -> list[Split]:
-    """A tenth of each stratum, or up to a quarter where that is under eight signals in all.
-
-    Where one of them would be tested, a training signal of its stratum takes its place.
-    """
-    share, first = np.clip(8 / len(strata), 0.1, 0.25), splits[0][0]
-    is_kept = np.zeros(len(strata), bool)
-    for stratum in np.unique(strata):
-        own = first[strata[first] == stratum]
-        is_kept[own[: max(1, round(share * np.count_nonzero(strata == stratum)))]] = True
+def _without_testing(splits: list[Split], strata: np.ndarray, is_kept: np.ndarray) -> list[Split]:
+    """Where a kept signal would be tested, a training signal of its stratum takes its place."""
     changed = []
     for train, test in splits:
         is_tested = np.isin(np.arange(len(strata)), test) & ~is_kept

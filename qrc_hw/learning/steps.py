@@ -61,6 +61,11 @@ class Steps:
         return self.values[self.now + self.ahead]
 
     @property
+    def fewest_to_train(self) -> int:
+        """How many training rows it takes to fit a readout, and to validate it."""
+        return 24 + min(self.reach, 16) + 4 * self.ahead
+
+    @property
     def forward_folds(self) -> BaseCrossValidator:
         """Folds of the training rows, each of which is tested on later ones."""
         return TimeSeriesSplit(3, gap=self.ahead - 1)

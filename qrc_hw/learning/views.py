@@ -20,12 +20,17 @@ class View:
             keeps the order of sizes but narrows their range, or the rms of all the signal's
             windows ("signal").
         gain: the factor after that. Stronger input stands out from shot noise, but wraps around.
+        alternates: whether every other value changes its sign. A chain responds most to slow
+            input, and this makes the fastest oscillations the slowest.
+        is_deviation: whether the mean training signal is taken off the signal first.
     """
 
     values: Literal["mean", "sample", "difference"]
     is_centred: bool
     sizing: Literal["window", "root", "signal"]
     gain: float
+    alternates: bool = False
+    is_deviation: bool = False
 
     def windows(self, signal: np.ndarray, firsts: np.ndarray, stride: int) -> np.ndarray:
         """(n_windows, length, n_channels), from a signal without gaps.
@@ -35,6 +40,8 @@ class View:
                 its first and last values.
         """
         windows = self._block_values(signal, firsts, stride)
+        if self.alternates:
+            windows[:, 1::2] *= -1
         if self.is_centred:
             windows = windows - windows.mean(axis=1, keepdims=True)
         axes = (0, 1) if self.sizing == "signal" else (1,)
@@ -56,7 +63,6 @@ class View:
         return (through - before) / stride
 
 
-# A small QPU budget keeps only the first ones.
 VIEWS = {
     "contrast": View("mean", True, "root", 1.2),
     "relative": View("mean", True, "signal", 0.7),
@@ -64,4 +70,10 @@ VIEWS = {
     "slope": View("difference", True, "signal", 0.5),
     "level": View("mean", False, "root", 0.7),
     "dilated": View("sample", True, "window", 0.5),
+    # In a weak drive, each frequency acts by itself, so that a strong one hides no weak one.
+    "ripple": View("difference", False, "root", 0.6, alternates=True),
+    "faint": View("difference", True, "signal", 0.15),
+    "deviation": View("mean", True, "signal", 0.7, is_deviation=True),
 }
+USUAL_VIEWS = tuple(name for name, view in VIEWS.items() if not view.is_deviation)
+SAMPLED_VIEWS = tuple(name for name in USUAL_VIEWS if name != "faint")  # shot noise drowns it

@@ -24,19 +24,23 @@ class Feed:
         draws: (n_signals, 2). A signal's tile and shots follow from the engine's seed and these two
             numbers: its draw, and its place among the signals of that draw. By default all have the
             draw 0, and their places count through the whole run.
+        seats: (n_signals, 2), for windows that are to share their tiles with the like windows of
+            other signals: each one's number among its signal's windows, and how many those are.
     """
 
     signals: np.ndarray
     read_at: np.ndarray
     basis: str = Z_BASIS
     draws: np.ndarray | None = None
+    seats: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.signals)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         draws = None if self.draws is None else self.draws[rows]
-        return replace(self, signals=self.signals[rows], draws=draws)
+        seats = None if self.seats is None else self.seats[rows]
+        return replace(self, signals=self.signals[rows], draws=draws, seats=seats)
 
     def only(self, reading: int) -> Self:
         """The same, with this one reading."""

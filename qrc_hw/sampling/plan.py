@@ -18,7 +18,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.sampling.draws import signal_seeds
-from qrc_hw.sampling.shuffle import deal
+from qrc_hw.sampling.shuffle import deal, seated
 
 DEVICE_SHOTS = 256  # the default where shots cost QPU time
 SIMULATED_SHOTS = 4096  # the default where they are free
@@ -130,7 +130,10 @@ class Plan:
             deal(seed, first, each * (rows.stop - rows.start), n_tiles)
             for seed, first, rows in feed.runs_of_draws(self.seed, position, each)
         ]
-        return Placement(*map(np.concatenate, zip(*dealt, strict=True)))
+        tiles, moments = map(np.concatenate, zip(*dealt, strict=True))
+        if feed.seats is not None:
+            tiles = seated(tiles, feed.seats.repeat(each, axis=0), n_tiles)
+        return Placement(tiles, moments)
 
     def misreadings(self, chain: Device, moments: np.ndarray) -> tuple[list, list]:
         """The chances of 0→1 and of 1→0 of each qubit that is read, as the device drifts."""

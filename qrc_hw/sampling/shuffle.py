@@ -18,3 +18,13 @@ def deal(root: int, first: int, count: int, n_tiles: int) -> tuple[np.ndarray, n
     tiles = draws[:, 0].reshape(-1, n_tiles).argsort(axis=1).ravel()
     wanted = slice(first - start, first - start + count)
     return tiles[wanted], draws[wanted, 1]
+
+
+def seated(tiles: np.ndarray, seats: np.ndarray, n_tiles: int) -> np.ndarray:
+    """The dealt tiles, with each window of a signal on the one that it has in every other signal.
+
+    The tiles' differences are then common to all signals, and no longer noise. Windows that do not
+    fill a round keep their dealt tiles, so that loads stay even.
+    """
+    numbers, n_windows = seats.T
+    return np.where(numbers < n_windows // n_tiles * n_tiles, numbers % n_tiles, tiles)

@@ -30,7 +30,8 @@ def _print(result: ForecastResult) -> None:
     print(
         f"{result.ahead} step(s) ahead; {result.n_train:,} steps to train, the later "
         f"{len(result.steps):,} to test; windows of up to {result.reach} samples; "
-        f"input gain {result.gain:g}, hold {result.hold:g}; {result.n_features:,} features{readings}"
+        f"input gain {result.gain:g}, hold {result.hold:g}; "
+        f"{result.n_features:,} features{readings}"
     )
     if result.remedy != OFF:
         print(f"remedy for a trend: {result.remedy} ({REMEDIES[result.remedy]})")

@@ -22,6 +22,7 @@ def report(
         has_test = session.experiment.data.test is not None or task.n_splits == 1
         session.reserve([*files, *result_files("predictions", table=has_test)])
         session.load()
+        session.fit_to_budget()
     else:  # an older run folder shows only in its splits whether it has a test set
         has_test = len(session.load().load_signals().splits) == 1
         session.reserve([*files, *result_files("predictions", table=has_test)])
