@@ -2,7 +2,7 @@
 
 Every NAME_TRAIN.tsv in the folder is scored on its NAME_TEST.tsv, with default settings.
 
---device     rehearse on fake_kingston instead, with the default shots and within a QPU minute
+--device     rehearse on fake_kingston instead, within a QPU minute and with three seeds
 --validate   score on random parts of the training signals alone, which is how defaults are chosen
 """
 
@@ -26,6 +26,7 @@ from qrc_hw.learning.scaling import scale, signal_list
 from qrc_hw.learning.splits import split_accuracies
 
 Row = dict[str, float]
+SEEDS = (1, 2, 3)
 
 
 def pairs(folder: Path) -> Iterator[tuple[str, Dataset, Dataset]]:
@@ -76,18 +77,19 @@ def validated_row(train: Dataset, _: Dataset) -> Row:
 
 
 def device_row(train: Dataset, test: Dataset) -> Row:
-    default = qrc.Experiment.of(train, qrc.PRESETS["multiscale"], test)
-    row: Row = {}
-    for name, experiment in {
-        "default": default,
-        "a minute": qrc.within_budget(default, 60),
-    }.items():
+    rows = []
+    for seed in SEEDS:
+        start = time.perf_counter()
+        setup = qrc.Experiment.of(train, qrc.PRESETS["multiscale"], test, seed)
+        experiment = qrc.within_budget(setup, 60)
+        seconds = time.perf_counter() - start
         problem, engine = ClassificationProblem(experiment), experiment.engine()
-        row[name] = 100 * problem.evaluate(engine).score
-        row[f"{name} (QPU s)"] = problem.cost_on(engine)["qpu_seconds"]
-        if experiment is default:
-            row["uncoupled"] = 100 * problem.evaluate(problem.controls(engine)["uncoupled"]).score
-    return row
+        runs = {"rehearsed": engine, "uncoupled": problem.controls(engine)["uncoupled"]}
+        row = {name: 100 * problem.evaluate(each).score for name, each in runs.items()}
+        row["random features"] = 100 * problem.baselines()["window_random"].score
+        rows.append(row | {"QPU s": problem.cost_on(engine)["qpu_seconds"], "picking (s)": seconds})
+    each_seed = {f"seed {seed}": row["rehearsed"] for seed, row in zip(SEEDS, rows, strict=True)}
+    return {key: np.mean([row[key] for row in rows]) for key in rows[0]} | each_seed
 
 
 def report(folder: Path, row_of: Callable[[Dataset, Dataset], Row]) -> None:

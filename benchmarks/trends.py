@@ -16,7 +16,14 @@ from qrc_hw.cli.output import print_table
 from qrc_hw.experiments.forecast_result import ForecastResult
 
 SIZES = ((150, 1), (300, 1), (600, 1), (1500, 1), (600, 5))  # samples, and steps ahead
-PUBLIC = {}
+PUBLIC = {
+    "co2_mm_mlo_2015.txt": Choices(columns="4", missing=-99.99),
+    "ILINet.csv": Choices(columns="% WEIGHTED ILI"),
+    "taylor.csv": Choices(),
+    "nyc_taxi.csv": Choices(),
+    "machine_temperature_system_failure.csv": Choices(repeated_times="keep"),
+    "ETTh1.csv": Choices(columns="OT"),
+}
 
 
 def seeded_series(length: int, seed: int) -> dict[str, np.ndarray]:

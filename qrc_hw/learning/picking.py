@@ -99,13 +99,14 @@ def best_picks(
 def _greedy(
     candidates: list[Candidate], count: int, wanted: np.ndarray
 ) -> tuple[float, list[Pick]]:
-    """So many picks, after how well they fit together."""
+    """How well up to so many picks fit together, and those picks. None repeats a window."""
     left = {candidate.pick: candidate.likeness for candidate in candidates}
     fit, picks, total = 0.0, list[Pick](), np.zeros_like(wanted)
     while left and len(picks) < count:
         fit, best = max((_fit(total + likeness, wanted), pick) for pick, likeness in left.items())
         picks.append(best)
-        total += left.pop(best)
+        total += left[best]
+        left = {pick: likeness for pick, likeness in left.items() if not pick.overlaps(best)}
     return fit, picks
 
 

@@ -44,6 +44,11 @@ class Pick(NamedTuple):
         check_choice("a view", match[2], VIEWS)
         return cls(int(match[1]), match[2], part)
 
+    def overlaps(self, other: "Pick") -> bool:
+        """Whether a window could belong to both."""
+        is_alike = (self.stride, self.view) == (other.stride, other.view)
+        return is_alike and self.part.start < other.part.stop and other.part.start < self.part.stop
+
     @property
     def name(self) -> str:
         """The inverse of `named`."""
