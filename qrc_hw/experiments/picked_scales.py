@@ -25,6 +25,7 @@ _FEWEST_PICKS, _MOST_PICKS = 4, 24  # for signals that share a course
 _STEADY_SCALES = 15  # a steady signal's spectrum may have narrow peaks
 # Of a pick, in simulation. If it is to have more windows, these get their shots.
 _JUDGED_IN_A_PART, _JUDGED_IN_THE_WHOLE = 24, 144
+_FEWEST_SIGNALS = 6
 _LONGEST_PICKING = 1800.0  # seconds
 _ADVICE = "To do without picking windows, give both protocol.strides and protocol.views."
 
@@ -59,7 +60,7 @@ def picked_scales(problem: SupervisedProblem[Any], n_windows: int, shots: int) -
     rough = RoughEngine(**vars(experiment.engine(RoughEngine.name)))
     engine = replace(rough, shots=round(shots * n_windows / math.prod(divisions[0])))
     try:
-        seconds = _bearable_seconds(feature_map, signals, engine)
+        seconds = _seconds_to_pick(feature_map, signals, engine)
     except InputError as error:
         warnings.warn(f"the windows are spread evenly, and not picked: {error}", stacklevel=1)
         picks = _evenly(feature_map, divisions[-1].n_picks)
@@ -90,7 +91,10 @@ def _for_steady_signals(asked: Scales, n_windows: int, signals: Signals) -> _Opt
     return _Options(scales, [WHOLE], divisions)
 
 
-def _bearable_seconds(feature_map: FeatureMap, signals: Signals, engine: RoughEngine) -> float:
+def _seconds_to_pick(feature_map: FeatureMap, signals: Signals, engine: RoughEngine) -> float:
+    """Raises InputError, with the cause, if picking is impossible or would take too long."""
+    if len(signals) < _FEWEST_SIGNALS:
+        raise InputError(f"only {len(signals)} signal(s) are never tested, too few to pick on")
     feature_map.check_engine(engine)
     if (seconds := feature_map.seconds(signals, engine)) > _LONGEST_PICKING:
         raise InputError(f"simulating them all would take about {progress.in_words(seconds)}")

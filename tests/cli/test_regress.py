@@ -20,8 +20,8 @@ def write_amplitudes(path, seed, n_signals=24):
 
 def test_an_amplitude_is_learned_scored_saved_and_predicted(cli):
     (_, trained), (_, truth) = write_amplitudes("a.csv", 0), write_amplitudes("b.csv", 1)
-    target = ["--target", "amplitude"]
-    result = cli.json("regress", "a.csv", "--test", "b.csv", *target, *FAST, "--out", "out")
+    target, few = ["--target", "amplitude"], [*FAST, "--set", "protocol.views=level"]
+    result = cli.json("regress", "a.csv", "--test", "b.csv", *target, *few, "--out", "out")
     table = pd.read_csv("out/predictions.csv")
     errors = table.predicted - truth
     assert result["rmse"] == pytest.approx(np.sqrt((errors**2).mean()))

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn.pipeline import make_pipeline
 
 import qrc_hw as qrc
+from benchmarks.bands import weak_band
 from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.learning.pooling import SUMMARIES, summaries
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier
@@ -25,10 +26,12 @@ def plain_window(signal, centre, stride, view):
     starts = [centre - 9 * stride // 2 + block * stride for block in range(9)]
     if view == "dilated":
         values = [at(start + stride // 2) for start in starts]
-    elif view == "slope":
+    elif view in ("slope", "ripple", "faint"):
         values = [at(start + stride) - at(start) for start in starts]
     else:
         values = [np.mean([at(start + i) for i in range(stride)], axis=0) for start in starts]
+    if view == "ripple":
+        return np.array([(-1) ** block * value for block, value in enumerate(values)])
     return np.array(values) - (0 if view == "level" else np.mean(values, axis=0))
 
 
@@ -37,7 +40,13 @@ def test_windows_follow_their_definition(n_steps, stride, view):
     signal, cut = np.random.default_rng(n_steps).normal(size=(n_steps, 2)), cut_of(view, stride, 5)
     plain = np.array([plain_window(signal, at, stride, view) for at in cut.positions(signal)])
     own, common = (np.sqrt((plain**2).mean(axes, keepdims=True)) for axes in (1, (0, 1)))
-    size = {"level": own**0.5, "contrast": own**0.5, "shape": own, "dilated": own}.get(view, common)
+    size = {
+        "level": own**0.5,
+        "contrast": own**0.5,
+        "ripple": own**0.5,
+        "shape": own,
+        "dilated": own,
+    }.get(view, common)
     np.testing.assert_allclose(cut.pieces(signal), VIEWS[view].gain * plain / size, atol=1e-3)
     assert len(plain) == cut.most_pieces(n_steps)
 
@@ -58,7 +67,18 @@ def test_summaries_of_known_readings():
 def test_scales_run_from_one_sample_to_most_of_the_median_signal():
     signals = [np.zeros((n, 1)) for n in (30, 1280, 9000)]
     assert qrc.Scales().fitted(signals).strides == (1, 2, 4, 8, 16, 32, 64, 128)
-    assert qrc.Scales().fitted(signals[:1], is_sampled=True) == qrc.Scales(9, 96, [1, 2, 3], VIEWS)
+    sampled = qrc.Scales(9, 96, [1, 2, 3], VIEWS.keys() - {"faint", "deviation"})
+    assert qrc.Scales().fitted(signals[:1], is_sampled=True) == sampled
+
+
+@pytest.mark.parametrize("frequency", [0.2, 0.45])
+def test_a_weak_band_is_heard_under_pink_noise(frequency):
+    signals, labels = weak_band(frequency, n_signals=80, length=100)
+    scores = []
+    for views in (None, ["contrast", "relative", "shape", "level", "dilated"]):
+        model = qrc.ReservoirClassifier(protocol=qrc.Scales(n_windows=96, views=views))
+        scores.append(model.fit(signals[:40], labels[:40]).score(signals[40:], labels[40:]))
+    assert scores[0] >= 0.9 > scores[1]
 
 
 def test_windows_keep_out_of_a_gap_and_missing_ends_change_nothing():

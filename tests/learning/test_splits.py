@@ -5,25 +5,27 @@ from hypothesis import strategies as st
 
 import qrc_hw as qrc
 from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.learning.splits import never_tested, random_splits
+from qrc_hw.learning.splits import kept_back, never_tested, random_splits
 
 
 @given(st.integers(4, 30), st.booleans(), st.booleans(), st.integers(0, 99))
 def test_groups_stay_whole(n_groups, is_pure, keeps_some_back, seed):
     groups = np.repeat(np.arange(n_groups), np.random.default_rng(seed).integers(2, 6, n_groups))
     labels = (groups if is_pure else np.arange(len(groups))) % 2
-    splits = random_splits(labels, seed, 10, groups, keeps_some_back)
+    kept = kept_back(labels, groups, 8) if keeps_some_back else None
+    splits = random_splits(labels, seed, 10, groups, kept)
     for train, test in splits:
         assert sorted([*train, *test]) == list(range(len(groups)))
         assert not set(groups[train]) & set(groups[test])
         assert set(labels[train]) == set(labels[test]) == {0, 1}
-    assert len(never_tested(splits)) or not keeps_some_back
+    assert kept is None or set() < set(np.flatnonzero(kept)) <= set(never_tested(splits))
 
 
 @given(st.lists(st.integers(2, 40), min_size=1, max_size=4), st.integers(0, 99))
 def test_keeping_some_back_changes_no_share(sizes, seed):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    usual, changed = (random_splits(labels, seed, 10, None, keeps) for keeps in (False, True))
+    kept = kept_back(labels, np.arange(len(labels)), 60)
+    usual, changed = (random_splits(labels, seed, 10, None, each) for each in (None, kept))
     for (_, before), (train, after) in zip(usual, changed, strict=True):
         assert sorted(labels[before]) == sorted(labels[after]) and not set(train) & set(after)
     assert set(labels[never_tested(changed)]) == set(labels)
