@@ -23,8 +23,10 @@ def deal(root: int, first: int, count: int, n_tiles: int) -> tuple[np.ndarray, n
 def seated(tiles: np.ndarray, seats: np.ndarray, n_tiles: int) -> np.ndarray:
     """The dealt tiles, with each window of a signal on the one that it has in every other signal.
 
-    The tiles' differences are then common to all signals, and no longer noise. Windows that do not
-    fill a round keep their dealt tiles, so that loads stay even.
+    The tiles' differences are then common to all signals, and no longer noise. If a signal's last
+    round leaves tiles empty, the windows that were dealt to those go there, so that loads stay even.
     """
     numbers, n_windows = seats.T
-    return np.where(numbers < n_windows // n_tiles * n_tiles, numbers % n_tiles, tiles)
+    n_in_last_round = n_windows % n_tiles
+    fills_in = (numbers >= n_windows - n_in_last_round) & (tiles >= n_in_last_round)
+    return np.where(fills_in, tiles, numbers % n_tiles)

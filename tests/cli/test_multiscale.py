@@ -81,5 +81,5 @@ def test_tune_takes_a_file_with_a_users_own_hamiltonian_and_data(cli):
     )
     cli.text("tune", "a.toml", "--trials", 2, "--max-qpu-seconds", 15, "--out", "tuned")
     given, tuned = (qrc.Experiment.load(path) for path in ("a.toml", "tuned/experiment.toml"))
-    assert np.array_equal(tuned.reservoir.h0, given.reservoir.h0) and tuned.reservoir.n_sites == 3
+    assert tuned.reservoir.couplings == given.reservoir.couplings and tuned.reservoir.n_sites == 3
     assert cli.json("run", "tuned/experiment.toml")["max_qpu_seconds"] <= 15

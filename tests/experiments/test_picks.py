@@ -22,10 +22,10 @@ SMALL = qrc.PRESETS["multiscale"].changed({"reservoir.n_sites": 4, "tiles": 2})
 FOUR_SITES = ["--sites", 4, "--tiles", 2]
 
 
-def notches(n_signals, seed=0):
+def notches(n_signals, seed=0, depth=0.1):
     """A large common course, with a small notch near its end in one class."""
     rng, labels, steps = np.random.default_rng(seed), np.arange(n_signals) % 2, np.arange(40)
-    notch = 0.1 * np.outer(labels, np.abs(steps - 33) < 2)
+    notch = depth * np.outer(labels, np.abs(steps - 33) < 2)
     return 5 * np.sin(steps / 3) + notch + 0.01 * rng.normal(size=notch.shape), labels
 
 
@@ -69,7 +69,9 @@ def test_steady_signals_are_told_from_those_with_a_common_course():
 
 
 def test_a_fast_band_is_found_at_the_finest_scale():
-    experiment = fitted(*weak_band(0.45, 60, 100))
+    experiment = qrc.within_budget(
+        qrc.Experiment.of(Dataset(*weak_band(0.45, 60, 100)), qrc.PRESETS["multiscale"]), 30
+    )
     assert experiment.protocol.picks[0] in ("stride1_ripple", "stride1_slope")
     result = qrc.run(experiment)
     assert result.main.score > 0.9 and 28 <= result.cost["max_qpu_seconds"] <= 30
@@ -78,7 +80,7 @@ def test_a_fast_band_is_found_at_the_finest_scale():
 def test_a_small_notch_is_found_in_the_deviation_and_the_model_keeps_the_mean(tmp_path):
     experiment = fitted(*notches(40), test=Dataset(*notches(40, 1)))
     picks = list(map(Pick.named, experiment.protocol.picks))
-    assert any(pick.view == "deviation" and pick.part.stop > 80 for pick in picks)
+    assert any("deviation" in pick.view and pick.part.stop > 80 for pick in picks)
     assert not any(a.overlaps(b) for a in picks for b in picks if a != b)
     result = qrc.run(experiment)
     even = {"protocol": qrc.Scales(9, 5, [1, 2, 3, 4], ["contrast"])}
@@ -120,7 +122,9 @@ def test_picked_windows_keep_their_tiles_from_signal_to_signal():
     for stream in problem.streams():
         tiles.append(np.hstack([plan.place(feed, 0).tiles.reshape(20, 5) for feed in stream]))
     whole_rounds, rest = np.split(np.vstack(tiles), [8], axis=1)
-    assert (whole_rounds == [0, 1, 2, 3] * 2).all() and set(rest[:, 0]) == {0, 1, 2, 3}
+    assert (whole_rounds == [0, 1, 2, 3] * 2).all()
+    assert set(rest[:, 0]) == {0, 2, 3} and set(rest[:, 1]) == {1, 2, 3}
+    assert np.ptp(np.bincount(rest.ravel())) < 12
 
 
 def test_a_file_is_rehearsed_within_a_minute_and_its_result_repeats(cli):
@@ -168,7 +172,7 @@ def test_a_regression_picks_too():
 
 
 def test_a_file_is_submitted_within_a_minute_and_paid_for_once(cli, server):
-    np.savez("a.npz", **dict(zip("Xy", notches(30), strict=True)))
+    np.savez("a.npz", **dict(zip("Xy", notches(30, depth=3), strict=True)))
     options = ["a.npz", "--sites", 4, "--shots", 300, "--device", "ibm_small"]
     assert cli.json("ibm", "plan", *options)["max_qpu_seconds"] <= 60
     for _ in range(2):

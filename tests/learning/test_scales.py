@@ -38,6 +38,7 @@ def plain_window(signal, centre, stride, view):
 @given(st.integers(3, 60), st.integers(1, 9), st.sampled_from(list(VIEWS)))
 def test_windows_follow_their_definition(n_steps, stride, view):
     signal, cut = np.random.default_rng(n_steps).normal(size=(n_steps, 2)), cut_of(view, stride, 5)
+    gain, view = VIEWS[view].gain, view.removeprefix("strong_")
     plain = np.array([plain_window(signal, at, stride, view) for at in cut.positions(signal)])
     own, common = (np.sqrt((plain**2).mean(axes, keepdims=True)) for axes in (1, (0, 1)))
     size = {
@@ -47,7 +48,7 @@ def test_windows_follow_their_definition(n_steps, stride, view):
         "shape": own,
         "dilated": own,
     }.get(view, common)
-    np.testing.assert_allclose(cut.pieces(signal), VIEWS[view].gain * plain / size, atol=1e-3)
+    np.testing.assert_allclose(cut.pieces(signal), gain * plain / size, atol=1e-3)
     assert len(plain) == cut.most_pieces(n_steps)
 
 
@@ -67,7 +68,7 @@ def test_summaries_of_known_readings():
 def test_scales_run_from_one_sample_to_most_of_the_median_signal():
     signals = [np.zeros((n, 1)) for n in (30, 1280, 9000)]
     assert qrc.Scales().fitted(signals).strides == (1, 2, 4, 8, 16, 32, 64, 128)
-    sampled = qrc.Scales(9, 96, [1, 2, 3], VIEWS.keys() - {"faint", "deviation"})
+    sampled = qrc.Scales(9, 96, [1, 2, 3], list(VIEWS)[:7])
     assert qrc.Scales().fitted(signals[:1], is_sampled=True) == sampled
 
 
