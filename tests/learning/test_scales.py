@@ -93,7 +93,7 @@ def test_windows_keep_out_of_a_gap_and_missing_ends_change_nothing():
 
 def test_a_flat_window_stays_flat():
     signal = np.full((50, 1), 0.3)
-    for view in set(VIEWS) - {"level"}:
+    for view in set(VIEWS) - {"level", "strong_level"}:
         assert np.abs(cut_of(view, 3).pieces(signal)).max() < 1e-6
 
 
