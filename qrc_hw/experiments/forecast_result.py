@@ -87,6 +87,7 @@ class ForecastResult:
             f"{m}_nmse": self.nmse(m) for m in ("rehearsal", "exact") if m in self.predictions
         }
         scores |= {f"baseline_{method}": self.nmse(method) for method in BASELINES}
+        scores["uses_raw_samples"] = float(self.uses_raw_samples)
         if (relative := self.relative_error()) is not None:
             scores["relative_error"] = relative
         if (wrong := self.symbol_error()) is not None:

@@ -33,6 +33,7 @@ _SHOWN = {
     "protocol": ("stride", "lengths", "n_windows"),
     "reservoir": ("hold", "kappa", "input_sites", "delta", "coupling", "field", "interaction"),
     "circuits": ("steps",),
+    "task": ("remedy",),
 }
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.decomposition import PCA
 
-from qrc_hw.experiments.forecast_result import ForecastResult
+from qrc_hw.experiments.forecast_result import WITHOUT_RESERVOIR, ForecastResult
 from qrc_hw.experiments.periodogram import lomb_scargle
 from qrc_hw.experiments.screen import Screening
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
@@ -15,9 +15,11 @@ _SHOWN = 300
 
 def draw_forecast(result: ForecastResult) -> Figure:
     figure, ((course,), (errors,)) = panels(2, 1, (8, 2.4), sharex=True)
-    figure.suptitle(
-        f"{literal(result.series.name)}, {result.ahead} step(s) ahead", fontsize="medium"
-    )
+    title = f"{literal(result.series.name)}, {result.ahead} step(s) ahead"
+    if result.uses_raw_samples:
+        alone = result.nmse(WITHOUT_RESERVOIR)
+        title += f"\nwith raw samples, which have an NMSE of {alone:.2g} without the reservoir"
+    figure.suptitle(title, fontsize="medium")
     after_gaps = np.flatnonzero(np.diff(result.steps[:_SHOWN]) > 1) + 1
 
     def shown(values: np.ndarray) -> np.ndarray:
