@@ -37,10 +37,8 @@ def main() -> None:
             seconds, result = time.perf_counter() - start, qrc.run(experiment)
             scores = result.scores()
             others = scores["baseline_window_random"], scores["baseline_spectrum"]
-            exact = (
-                qrc.run(setup.changed({"engine": "exact"})).main.score if "band" in name else np.nan
-            )
-            row = 100 * np.array([result.main.score, exact, *others])
+            exact = qrc.run(setup.changed({"engine": "exact"}))
+            row = 100 * np.array([result.main.score, exact.main.score, *others])
             rows.setdefault(name, []).append([*row, seconds])
     headings = ["rehearsed", "exact, all windows", "random features", "log spectrum", "picking (s)"]
     lines = [

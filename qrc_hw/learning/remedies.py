@@ -28,9 +28,9 @@ REMEDIES = {
 _SHOCK = 2.0  # times the largest usual change
 _FEWEST_UNUSUAL, _UNUSUAL_SHARE = 4, 0.005  # of the training part's changes; an outlier makes two
 _FARTHEST_FED = 3.0  # further out the reservoir is of no use, and only takes long to simulate
-_USUAL_STEPS, _USUAL_SHARE = 50, 0.9  # changes that grow slowly stay usual
+_USUAL_STEPS, _USUAL_SHARE = 21, 0.9  # all but the two largest, so that steady growth is usual
 _HALF_LIFE = 10  # in rows, of the errors by which forecasts are compared
-_LEAD = 1.5  # by which factor a stand-in has to have done better
+_LEAD = 1.2  # by which factor a stand-in has to have done better
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,10 @@ def test_a_series_that_leaves_its_range_is_forecast_about_as_well_as_by_a_baseli
     assert over_the_best_baseline(qrc.forecast(SERIES[name], **QUICK)) < limit
 
 
+def test_fast_growth_is_no_shock():
+    assert over_the_best_baseline(qrc.forecast(seeded_series(120, 200)["growth"], **QUICK)) < 1.5
+
+
 def test_without_a_remedy_a_trend_is_lost():
     result = qrc.forecast(SERIES["growth"], remedy="off", **QUICK)
     assert over_the_best_baseline(result) > 100
