@@ -253,7 +253,7 @@ class StoredDeviceRun(Schema):
 
 class StoredModel(StoredModelSince2):
     recording: StoredRecording
-    mean_signal: list[list[float]] | None
+    mean_signal: list[list[float]] | None = None
     device_run: StoredDeviceRun | None
 
 

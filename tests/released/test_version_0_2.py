@@ -38,7 +38,7 @@ def test_a_deep_streaming_model_keeps_all_its_tiles(cli):
     options = ["--preset", "streaming", "--sites", 6, "--n-per-class", 4, "--shots", 40]
     assert cli.json("classify", "logistic", *options, "--out", "out")["tiles"] == 6
     stored = json.loads(Path("out/model.json").read_text())
-    del stored["recording"], stored["device_run"]
+    del stored["recording"], stored["device_run"], stored["mean_signal"]
     Path("old.json").write_text(json.dumps(stored | {"version": 2, "draws_anew": True}))
     assert len(qrc.Model.load("old.json").engine.tiles) == 20
     assert qrc.Model.load("out").engine.tiles is None

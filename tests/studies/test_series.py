@@ -192,7 +192,7 @@ def test_the_screen_command(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("series", "message"), [(HENON[:50], "too short"), (np.ones(500), "constant")]
+    ("series", "message"), [(HENON[:40], "too short"), (np.ones(500), "constant")]
 )
 def test_unusable_series_are_named(series, message):
     for study in (qrc.forecast, lambda x: qrc.screen([x])):
