@@ -75,7 +75,8 @@ def _for_a_common_course(asked: Scales, n_windows: int) -> _Options:
     n_picks = int(np.clip(round(0.6 * n_windows**0.5), _FEWEST_PICKS, _MOST_PICKS))
     n_picks = min(n_picks, n_windows // 2)
     judged = min(n_windows // n_picks, _JUDGED_IN_A_PART)
-    views = asked.views or (*SAMPLED_VIEWS, "deviation")
+    plain = (*SAMPLED_VIEWS, "deviation")
+    views = asked.views or (*plain, *(f"strong_{view}" for view in plain))
     # So that even a quarter holds enough of the simulated windows.
     scales = replace(asked, views=views, n_windows=4 * judged)
     return _Options(scales, PARTS, [Division(n_picks, judged)])

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.views import VIEWS
 
-_NAME = re.compile(r"stride([1-9]\d{0,8})_([a-z]+)(?:_(\d{1,2})to(\d{1,3}))?")
+_NAME = re.compile(r"stride([1-9]\d{0,8})_([a-z_]+)(?:_(\d{1,2})to(\d{1,3}))?")
 
 
 class Part(NamedTuple):

@@ -38,7 +38,8 @@ class Scales:
             up to eight, in equal ratios from 1 to where a window covers most of the median
             training signal.
         views: some of "contrast", "relative", "shape", "slope", "level", "dilated", "ripple",
-            "faint" and "deviation"; by default all but the last, or the last two with shots.
+            "faint" and "deviation"; by default all but the last, or the last two with shots. With
+            "strong_" before its name, a view drives 1.5 times as hard.
         picks: the only kinds of windows to feed, as a QPU budget chooses them. "stride4_slope" is
             that stride in that view, and "stride4_slope_25to75" the same in the middle half of a
             signal. On a device, each of a signal's windows then has the same tile in all signals.

@@ -1,6 +1,6 @@
 """The ways in which a window of a signal becomes input values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -77,3 +77,5 @@ VIEWS = {
 }
 USUAL_VIEWS = tuple(name for name, view in VIEWS.items() if not view.is_deviation)
 SAMPLED_VIEWS = tuple(name for name in USUAL_VIEWS if name != "faint")  # shot noise drowns it
+# Twins that a QPU budget may pick: where shots are few, more drive is sometimes worth its wrapping.
+VIEWS |= {f"strong_{name}": replace(view, gain=1.5 * view.gain) for name, view in VIEWS.items()}

@@ -80,7 +80,7 @@ def test_a_fast_band_is_found_at_the_finest_scale():
 def test_a_small_notch_is_found_in_the_deviation_and_the_model_keeps_the_mean(tmp_path):
     experiment = fitted(*notches(40), test=Dataset(*notches(40, 1)))
     picks = list(map(Pick.named, experiment.protocol.picks))
-    assert any(pick.view == "deviation" and pick.part.stop > 80 for pick in picks)
+    assert any("deviation" in pick.view and pick.part.stop > 80 for pick in picks)
     assert not any(a.overlaps(b) for a in picks for b in picks if a != b)
     result = qrc.run(experiment)
     even = {"protocol": qrc.Scales(9, 5, [1, 2, 3, 4], ["contrast"])}

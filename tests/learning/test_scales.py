@@ -38,6 +38,7 @@ def plain_window(signal, centre, stride, view):
 @given(st.integers(3, 60), st.integers(1, 9), st.sampled_from(list(VIEWS)))
 def test_windows_follow_their_definition(n_steps, stride, view):
     signal, cut = np.random.default_rng(n_steps).normal(size=(n_steps, 2)), cut_of(view, stride, 5)
+    gain, view = VIEWS[view].gain, view.removeprefix("strong_")
     plain = np.array([plain_window(signal, at, stride, view) for at in cut.positions(signal)])
     own, common = (np.sqrt((plain**2).mean(axes, keepdims=True)) for axes in (1, (0, 1)))
     size = {
@@ -47,7 +48,7 @@ def test_windows_follow_their_definition(n_steps, stride, view):
         "shape": own,
         "dilated": own,
     }.get(view, common)
-    np.testing.assert_allclose(cut.pieces(signal), VIEWS[view].gain * plain / size, atol=1e-3)
+    np.testing.assert_allclose(cut.pieces(signal), gain * plain / size, atol=1e-3)
     assert len(plain) == cut.most_pieces(n_steps)
 
 
@@ -92,7 +93,7 @@ def test_windows_keep_out_of_a_gap_and_missing_ends_change_nothing():
 
 def test_a_flat_window_stays_flat():
     signal = np.full((50, 1), 0.3)
-    for view in set(VIEWS) - {"level"}:
+    for view in set(VIEWS) - {"level", "strong_level"}:
         assert np.abs(cut_of(view, 3).pieces(signal)).max() < 1e-6
 
 
