@@ -14,19 +14,21 @@ import numpy as np
 from scipy.linalg import orth
 
 from qrc_hw import progress
-from qrc_hw.engines.base import Engine
+from qrc_hw.engines.simulator import Simulator
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.gaps import aligned
 from qrc_hw.learning.picks import WHOLE, Part, Pick
 from qrc_hw.learning.pooling import summaries
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.signed_ridge import signed_ridge
 from qrc_hw.learning.spacing import spread
 
 _HALVES = [Part(start, start + 50) for start in (0, 25, 50)]
 _QUARTERS = [Part(start, start + 25) for start in (0, 12, 25, 37, 50, 62, 75)]
 PARTS = (WHOLE, *_HALVES, *_QUARTERS)
 _SHORTLIST = 60
+_FINALISTS_OF_A_VIEW, _FINAL_DRAWS = 2, 4
 _COMMON_SHARE = 0.1  # of the variance along the signals, beyond chance
 
 
@@ -65,11 +67,11 @@ def best_picks(
     feature_map: FeatureMap,
     signals: Signals,
     targets: np.ndarray,
-    engine: Engine,
+    engine: Simulator,
     parts: Sequence[Part],
     divisions: Sequence[Division],
 ) -> list[Pick]:
-    """The picks of the best division, each of which adds most to those before it.
+    """The picks that align best. Where several ways remain, a cross-validated error decides.
 
     Args:
         feature_map: its `Scales` have the strides and views to pick from. Each is simulated once,
@@ -92,22 +94,58 @@ def best_picks(
                     shortlist.append(Candidate(_fit(likeness, wanted), pick, likeness))
                 shortlist[:] = nlargest(_SHORTLIST, shortlist)
             advance(1)
-    found = (_greedy(own, division.n_picks, wanted) for division, own in shortlists.items())
-    return max(found)[1]
+    options = [
+        (division, picks)
+        for division, shortlist in shortlists.items()
+        for picks in _finalists(shortlist, division.n_picks, wanted)
+    ]
+    if len(options) == 1:
+        return options[0][1]
+    errors = []
+    with progress.task("comparing the best", len(options)) as advance:
+        for division, picks in options:
+            picked = replace(scales, n_windows=division.n_windows, picks=[p.name for p in picks])
+            tried = replace(feature_map, protocol=picked)
+            errors.append(_left_out_error(tried, signals, targets, engine))
+            advance(1)
+    return options[int(np.argmin(errors))][1]
 
 
-def _greedy(
-    candidates: list[Candidate], count: int, wanted: np.ndarray
-) -> tuple[float, list[Pick]]:
-    """How well up to so many picks fit together, and those picks. None repeats a window."""
+def _finalists(shortlist: list[Candidate], n_picks: int, wanted: np.ndarray) -> list[list[Pick]]:
+    """A single pick gets the whole budget, so there the best of every view stay in the race.
+
+    Alignment rewards a wide gap between most signals, even where the rest cannot be told apart.
+    """
+    if n_picks > 1:
+        return [_greedy(shortlist, n_picks, wanted)]
+    by_view: dict[str, list[Pick]] = {}
+    for _, pick, _ in shortlist:
+        by_view.setdefault(pick.view, []).append(pick)
+    return [[pick] for picks in by_view.values() for pick in picks[:_FINALISTS_OF_A_VIEW]]
+
+
+def _left_out_error(
+    feature_map: FeatureMap, signals: Signals, targets: np.ndarray, engine: Simulator
+) -> float:
+    """A ridge readout's squared error on each signal from the others, under fresh noise."""
+    error = 0.0
+    for draw in range(1, _FINAL_DRAWS + 1):
+        fresh = replace(engine, seed=(engine.seed or 0) + draw)
+        features = feature_map.transform(signals, fresh, is_training=True)
+        error += np.square(signed_ridge(features, targets).left_out - targets).sum()
+    return error
+
+
+def _greedy(candidates: list[Candidate], count: int, wanted: np.ndarray) -> list[Pick]:
+    """Up to so many picks, each of which adds most to those before it, and repeats no window."""
     left = {candidate.pick: candidate.likeness for candidate in candidates}
-    fit, picks, total = 0.0, list[Pick](), np.zeros_like(wanted)
+    picks, total = list[Pick](), np.zeros_like(wanted)
     while left and len(picks) < count:
-        fit, best = max((_fit(total + likeness, wanted), pick) for pick, likeness in left.items())
+        _, best = max((_fit(total + likeness, wanted), pick) for pick, likeness in left.items())
         picks.append(best)
         total += left[best]
         left = {pick: likeness for pick, likeness in left.items() if not pick.overlaps(best)}
-    return fit, picks
+    return picks
 
 
 def _pooled(readings: list[list[np.ndarray]], part: Part, n_windows: int) -> np.ndarray:

@@ -24,7 +24,7 @@ def seated(tiles: np.ndarray, seats: np.ndarray, n_tiles: int) -> np.ndarray:
     """The dealt tiles, with each window of a signal on the one that it has in every other signal.
 
     The tiles' differences are then common to all signals, and no longer noise. If a signal's last
-    round leaves tiles empty, the windows that were dealt to those go there, so that loads stay even.
+    round leaves tiles empty, the windows that were dealt to those go there, to keep loads even.
     """
     numbers, n_windows = seats.T
     n_in_last_round = n_windows % n_tiles
