@@ -18,6 +18,7 @@ from rich.progress import Progress
 from qrc_hw.errors import InputError
 
 LONG_SECONDS = 90.0  # estimates are rough, so this is well short of a few minutes
+_BEARABLE_SECONDS = 1800.0  # for a simulation that a run can do without
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 1.0, 600.0
 _SHORTEST_TIMING = 3.0
 
@@ -97,6 +98,13 @@ def job(seconds: Callable[[], float], advice: str) -> Iterator[None]:
         yield
     finally:
         _is_within_job.reset(token)
+
+
+def bearable(seconds: float) -> float:
+    """This estimate for an optional simulation. Raises InputError if it is too long to wait for."""
+    if seconds > _BEARABLE_SECONDS:
+        raise InputError(f"it would take about {in_words(seconds)}")
+    return seconds
 
 
 def in_words(seconds: float) -> str:

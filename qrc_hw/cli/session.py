@@ -73,11 +73,9 @@ class Session:
             self.check_inputs(experiment.digests)
         return experiment
 
-    def fit_to_budget(self, pricing: Pricing = BY_FORMULA) -> Experiment:
-        """The experiment with what its QPU budget buys, if it has one. Call `load` first."""
-        with progress.shown():
-            self.experiment = self._fitted = budgeted(self.experiment, self._given, pricing)
-        return self.experiment
+    def fit_to_budget(self, pricing: Pricing = BY_FORMULA) -> None:
+        """Give the experiment what its QPU budget buys, if it has one. Call `load` first."""
+        self.experiment = self._fitted = budgeted(self.experiment, self._given, pricing)
 
     def check_inputs(self, digests: Callable[[], dict[str, str]]) -> None:
         """Note the digests of the inputs, and compare them with those that the file recorded."""

@@ -30,8 +30,6 @@ from qrc_hw.sampling.jobs import circuit_readings
 from qrc_hw.sampling.plan import Plan
 from qrc_hw.sampling.schedule import check_reading_count
 
-_LONGEST_COMPARISON = 1800.0  # seconds for one simulation, for which a paid result has to wait
-
 
 def rehearsed(experiment: Experiment) -> Experiment:
     """The experiment on the emulator, which follows the plan that a device would."""
@@ -68,7 +66,7 @@ def why_not_rehearsed(problem: Problem[Any], plan: Plan) -> str | None:
     try:
         engine = problem.beside_device(_rehearsal(problem, plan))["rehearsal"]
         problem.check(engine)
-        _bearable_seconds(problem, engine)
+        progress.bearable(problem.seconds(engine))
     except InputError as error:
         return str(error)
     return None
@@ -125,19 +123,13 @@ def _comparisons(problem: Problem[Any], engines: dict[str, Engine]) -> dict[str,
     seconds, evaluated = {}, {}
     for name, engine in engines.items():
         with _left_out_if_refused(name):
-            seconds[name] = _bearable_seconds(problem, engine)
+            seconds[name] = progress.bearable(problem.seconds(engine))
     advice = "The device's bits are saved, and this time goes into the simulations beside them."
     with progress.job(lambda: sum(seconds.values()), advice):
         for name in seconds:
             with _left_out_if_refused(name):
                 evaluated[name] = problem.evaluate(engines[name])
     return evaluated
-
-
-def _bearable_seconds(problem: Problem[Any], engine: Engine) -> float:
-    if (seconds := problem.seconds(engine)) > _LONGEST_COMPARISON:
-        raise InputError(f"it would take about {progress.in_words(seconds)}")
-    return seconds
 
 
 @contextmanager

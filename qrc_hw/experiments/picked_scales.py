@@ -26,7 +26,6 @@ _STEADY_SCALES = 15  # a steady signal's spectrum may have narrow peaks
 # Of a pick, in simulation. If it is to have more windows, these get their shots.
 _JUDGED_IN_A_PART, _JUDGED_IN_THE_WHOLE = 24, 144
 _FEWEST_SIGNALS = 6
-_LONGEST_PICKING = 1800.0  # seconds
 _ADVICE = "To do without picking windows, give both protocol.strides and protocol.views."
 
 
@@ -97,9 +96,7 @@ def _seconds_to_pick(feature_map: FeatureMap, signals: Signals, engine: RoughEng
     if len(signals) < _FEWEST_SIGNALS:
         raise InputError(f"only {len(signals)} signal(s) are never tested, too few to pick on")
     feature_map.check_engine(engine)
-    if (seconds := feature_map.seconds(signals, engine)) > _LONGEST_PICKING:
-        raise InputError(f"simulating them all would take about {progress.in_words(seconds)}")
-    return seconds
+    return progress.bearable(feature_map.seconds(signals, engine))
 
 
 def _evenly(feature_map: FeatureMap, count: int) -> list[Pick]:

@@ -209,7 +209,7 @@ class FeatureMap:
         blocks = dict(zip(self.cuts, np.split(features, edges, axis=1), strict=True))
         with progress.task("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
-                ends = np.cumsum([cut.count(signal) for signal in signals[rows]])[:-1]
+                ends = _ends_of_signals(cut, signals[rows])
                 parts = np.split(trace.values, ends), np.split(trace.variance, ends)
                 blocks[cut][rows] = list(map(cut.pool, *parts))
                 advance(len(ends) + 1)
@@ -228,7 +228,7 @@ class FeatureMap:
         traces = engine.stream(self.reservoir, self.feeds(training, True), self.observables)
         found: dict[Cut, list[np.ndarray]] = {cut: [] for cut in self.cuts}
         for (cut, rows), trace in zip(self._batches(training), traces, strict=True):
-            ends = np.cumsum([cut.count(signal) for signal in training[rows]])[:-1]
+            ends = _ends_of_signals(cut, training[rows])
             found[cut] += np.split(trace.values.reshape(len(trace.values), -1), ends)
         return list(found.values())
 
@@ -247,3 +247,8 @@ class FeatureMap:
             size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))
             for start in range(0, len(signals), size):
                 yield cut, slice(start, start + size)
+
+
+def _ends_of_signals(cut: Cut, signals: Signals) -> np.ndarray:
+    """Where to split a batch of this cut's pieces, to get those of each signal."""
+    return np.cumsum([cut.count(signal) for signal in signals])[:-1]

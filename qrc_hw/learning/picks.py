@@ -25,7 +25,7 @@ WHOLE = Part(0, 100)
 
 
 class Pick(NamedTuple):
-    """Its name, such as "stride4_slope" or "stride4_slope_25to75", is how settings hold it."""
+    """The windows of one stride in one view, within one part of a signal."""
 
     stride: int
     view: str
@@ -33,7 +33,7 @@ class Pick(NamedTuple):
 
     @classmethod
     def named(cls, name: object) -> Self:
-        """Raises InputError for anything but the name of one."""
+        """The pick that has this `name`. Raises InputError if it is no pick's name."""
         match = _NAME.fullmatch(name) if isinstance(name, str) else None
         part = Part(int(match[3]), int(match[4])) if match and match[3] else WHOLE
         if not (match and part.start < part.stop <= 100):
@@ -51,6 +51,6 @@ class Pick(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The inverse of `named`."""
+        """How settings and features spell it, such as "stride4_slope_25to75"."""
         part = "" if self.part == WHOLE else f"_{self.part.start}to{self.part.stop}"
         return f"stride{self.stride}_{self.view}{part}"

@@ -83,7 +83,7 @@ class Remedies:
         # A shock's own errors say nothing of what follows it, unless the level has moved for good.
         counts = ~self._is_surprised & (has_moved | ~self._is_shaken)
         errors = self._recent_errors(np.column_stack([forecasts, stand_ins]), counts)
-        errors[self._is_shaken, :2] = np.inf  # these two see the shock, and would ring with it
+        errors[self._is_shaken, :2] = np.inf  # ours and the linear model ring with a shock
         is_replaced = errors[:, 0] > _LEAD * errors[:, 1:].min(axis=1)
         if remedy == LEVELS:  # in range, a poor engine is to show as poor
             is_replaced &= steps.windows(is_outside).any(axis=1) | self._is_shaken

@@ -10,7 +10,6 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.experiments import device_run
 from tests.cli.test_classify import write_tones
 from tests.devices.lines import line
 from tests.ibm.small_run import COLLECT, RESUME, YES
@@ -105,7 +104,7 @@ def test_a_long_chain_from_a_device_is_rehearsed_and_predicts(cli, server):
 
 
 def test_a_model_that_was_not_rehearsed_predicts_on_its_device_alone(cli, server, monkeypatch):
-    monkeypatch.setattr(device_run, "_LONGEST_COMPARISON", 0.0)
+    monkeypatch.setattr("qrc_hw.progress._BEARABLE_SECONDS", 0.0)
     result = collected(cli, 4, "--device", "ibm_small", "--twirling")
     assert "could not be rehearsed" in cli.error("predict", "report", "1.tsv")
     model, signals = qrc.Model.load("report"), qrc.datasets.read_signals("1.tsv")

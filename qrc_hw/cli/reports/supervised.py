@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from qrc_hw import progress
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
 from qrc_hw.experiments.loaded import OF_TEST_SET
@@ -22,7 +23,8 @@ def report(
         has_test = session.experiment.data.test is not None or task.n_splits == 1
         session.reserve([*files, *result_files("predictions", table=has_test)])
         session.load()
-        session.fit_to_budget()
+        with progress.shown():
+            session.fit_to_budget()
     else:  # an older run folder shows only in its splits whether it has a test set
         has_test = len(session.load().load_signals().splits) == 1
         session.reserve([*files, *result_files("predictions", table=has_test)])
