@@ -12,7 +12,7 @@ import pandas as pd
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.workflow.classification import ClassificationProblem
 
 SEEDS = range(5, 10)
 HARDWARE = qrc.PRESETS["hardware"]

@@ -16,7 +16,7 @@ from qiskit_aer import AerSimulator
 import qrc_hw as qrc
 from benchmarks.run import cpu_seconds
 from qrc_hw.cli.output import print_table
-from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.workflow.classification import ClassificationProblem
 from tests import aer_peer, oracle
 
 _AER_SETTINGS = [

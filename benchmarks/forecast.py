@@ -6,9 +6,9 @@ import numpy as np
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.experiments.budget import DEFAULT_SECONDS
-from qrc_hw.experiments.forecast_result import ForecastResult
-from qrc_hw.experiments.loaded import SeriesSet
+from qrc_hw.workflow.budget import DEFAULT_SECONDS
+from qrc_hw.workflow.forecast_result import ForecastResult
+from qrc_hw.workflow.loaded import SeriesSet
 
 STREAMING = qrc.Experiment.preset("streaming", "forecast")
 BASELINES = ("echo_state", "linear", "persistence")

@@ -12,11 +12,11 @@ import qrc_hw as qrc
 from benchmarks.accuracy import HARDWARE, RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
 from qrc_hw.devices.noise import block_ns, with_stray_phases
-from qrc_hw.experiments.budget import WindowBudget
-from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.solvers.gate_covariance import Covariance
+from qrc_hw.workflow.budget import WindowBudget
+from qrc_hw.workflow.classification import ClassificationProblem
 from tests import aer_peer, oracle
 
 _SHOTS = 4_000_000  # which leave at most 0.00025 of sampling error

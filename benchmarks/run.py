@@ -19,8 +19,8 @@ import qutip
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.engines.dynamics.engine import model_arrays
-from qrc_hw.engines.dynamics.process import worker_command, worker_environment
+from qrc_hw.execution.engines.dynamics.engine import model_arrays
+from qrc_hw.execution.engines.dynamics.process import worker_command, worker_environment
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables

@@ -15,9 +15,9 @@ from scipy.signal import lfilter, resample
 import qrc_hw as qrc
 from benchmarks.accuracy import RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
-from qrc_hw.experiments.budget import DEFAULT_SECONDS
-from qrc_hw.experiments.tuning import DEFAULT_TRIALS
-from qrc_hw.experiments.window_search import WindowSearch
+from qrc_hw.workflow.budget import DEFAULT_SECONDS
+from qrc_hw.workflow.tuning import DEFAULT_TRIALS
+from qrc_hw.workflow.window_search import WindowSearch
 
 N_STEPS = 150  # of the dynamics, in each signal
 

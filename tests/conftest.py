@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from qrc_hw.cli.app import run
 from qrc_hw.devices import cost
-from qrc_hw.sampling import draws
+from qrc_hw.execution import draws
 from tests import loopback  # noqa: F401 (importing it installs the guard)
 from tests.ibm.small_run import JOB_SECONDS
 
@@ -71,7 +71,7 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     # Imported here, so that other tests need not load IBM's client.
-    from qrc_hw.engines.ibm import run, service, tracking
+    from qrc_hw.execution.ibm import run, service, tracking
     from tests.ibm.server import StandIn
 
     stand_in = StandIn()

@@ -12,10 +12,10 @@ from qiskit_ibm_runtime.fake_provider import FakeKingston
 from scipy.integrate import solve_ivp
 
 import qrc_hw as qrc
-from qrc_hw.engines.ibm.checks import checked_pubs
-from qrc_hw.engines.ibm.settings import RunSettings
+from qrc_hw.execution.ibm.checks import checked_pubs
+from qrc_hw.execution.ibm.settings import RunSettings
+from qrc_hw.execution.schedule import Schedule
 from qrc_hw.model.feed import Feed
-from qrc_hw.sampling.schedule import Schedule
 from tests import oracle
 
 

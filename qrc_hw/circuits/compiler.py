@@ -1,6 +1,6 @@
 """What Trotter and compressed circuits have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence, Set
 from typing import ClassVar
 
@@ -15,6 +15,7 @@ from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
+from qrc_hw.settings.base import Settings
 
 _FERMIONIC_JUMPS = (Trait.STRING_JUMPS, Trait.UNEVEN_LOSS)
 _OTHER_JUMPS = (
@@ -22,7 +23,7 @@ _OTHER_JUMPS = (
 )
 
 
-class Compiler(ABC):
+class Compiler(Settings):
     """A way to turn a model and its input into circuits.
 
     Attributes:

@@ -1,23 +1,23 @@
 """Circuits whose depth does not grow with the input."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import givens_angles, givens_gates
 from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
-from qrc_hw.errors import check_integer
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
+from qrc_hw.settings.types import Whole
 
 
-@dataclass(frozen=True, repr=False)
 class Compressed(Compiler):
     """Prepares the state at a reading directly, with k(N − k) Givens rotations in N − 1 layers.
 
@@ -32,7 +32,7 @@ class Compressed(Compiler):
             do not keep a Slater state one, and for a scrambled Hamiltonian.
     """
 
-    realisations: int = 32
+    realisations: Annotated[Whole, Field(ge=2, le=100_000)] = 32
 
     kind = "compressed"
     one_pass = False
@@ -48,9 +48,6 @@ class Compressed(Compiler):
         }
     )
     absorbs = frozenset({Trait.GROUND_STATE, Trait.DEPHASING, Trait.READOUT_LOSS})
-
-    def __post_init__(self) -> None:
-        check_integer("realisations", self.realisations, 2, 100_000)
 
     def __repr__(self) -> str:
         return "Compressed()" if self == Compressed() else f"Compressed({self.realisations})"

@@ -14,11 +14,11 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from qrc_hw.circuits.layers import strengths
-from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.circuits.trotter import Order, Trotter
 from qrc_hw.model.reservoir import Reservoir
 
 
-def commutator_bound(reservoir: Reservoir, order: int, amplitudes: np.ndarray) -> float:
+def commutator_bound(reservoir: Reservoir, order: Order, amplitudes: np.ndarray) -> float:
     """C such that no observable is off by more than C·t·dt^order.
 
     `amplitudes` bounds the input of each channel.

@@ -1,11 +1,13 @@
 """Product formulas, which leave the evolution to the device."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count, groupby
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import preparation_gates
@@ -20,17 +22,18 @@ from qrc_hw.circuits.layers import (
 )
 from qrc_hw.circuits.pauli_steps import pauli_step
 from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
-from qrc_hw.errors import InputError, check_choice, check_integer, check_positive
+from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
+from qrc_hw.settings.types import Count, Flag, Positive
 
 MAX_STEPS = 1_000_000  # in one circuit; the paper's longest has 7,500
+Order = Literal[1, 2, 4]
 _SUZUKI = 1 / (4 - 4 ** (1 / 3))
 _SUZUKI_SHARES = (_SUZUKI, _SUZUKI, 1 - 4 * _SUZUKI, _SUZUKI, _SUZUKI)
 
 
-@dataclass(frozen=True)
 class Trotter(Compiler):
     """Steps of length `dt`, split into the terms on single sites and those between them.
 
@@ -54,10 +57,10 @@ class Trotter(Compiler):
         InputError: for another order, or a step that is not positive.
     """
 
-    order: int = 2
-    dt: float | None = 0.05
-    fused: bool = True
-    steps: int = 1
+    order: Order = 2
+    dt: Positive | None = 0.05
+    fused: Flag = True
+    steps: Annotated[Count, Field(le=MAX_STEPS)] = 1
 
     kind = "trotter"
     one_pass = True
@@ -66,11 +69,7 @@ class Trotter(Compiler):
     absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS, Trait.INNER_RESETS})
 
     def __post_init__(self) -> None:
-        check_choice("order", self.order, (1, 2, 4))
-        check_choice("fused", self.fused, (True, False))
-        if self.dt is not None:
-            check_positive("dt", self.dt)
-        if check_integer("steps", self.steps, 1, MAX_STEPS) > 1 and self.dt is not None:
+        if self.steps > 1 and self.dt is not None:
             raise InputError("dt sets the number of steps, so give dt=None or leave steps at 1")
 
     def __repr__(self) -> str:

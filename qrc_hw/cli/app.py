@@ -65,7 +65,7 @@ def run(arguments: list[str] | None = None) -> None:
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             app(arguments, prog_name="qrc-hw")
     except (QrcError, OSError) as error:
-        note(f"error: {error}")
+        print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
 
 

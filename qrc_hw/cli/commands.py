@@ -158,7 +158,7 @@ def compare(given: Given) -> None:
 )
 def reproduce(given: Given) -> None:
     """Recompute the paper's results, and set each of its numbers beside ours."""
-    from qrc_hw.experiments.paper_sizes import FULL
+    from qrc_hw.workflow.paper_sizes import FULL
 
     perform(
         "reproduce", given, "results/paper", {"task.sizes": FULL} if given.get("full") else None

@@ -57,8 +57,8 @@ def sweep(given: Given) -> None:
     """Run an experiment at every combination of some settings, with several seeds. It resumes."""
     from qrc_hw.cli.request import applied, from_file, key_and_value
     from qrc_hw.cli.session import Session
-    from qrc_hw.experiments.grid import Grid
-    from qrc_hw.settings import Typed
+    from qrc_hw.settings.base import Typed
+    from qrc_hw.workflow.grid import Grid
 
     file = given.get("file")
     stored = from_file(file, given)

@@ -14,24 +14,24 @@ from qrc_hw.cli.request import applied, changes_of, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pricing import Pricing, checked_margin
-from qrc_hw.engines.ibm.engine import MODES
-from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.engines.ibm.ledger import Ledger, usage_of
-from qrc_hw.engines.ibm.run import Run
-from qrc_hw.engines.ibm.service import Service
-from qrc_hw.engines.ibm.submission import Submission
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
-from qrc_hw.experiments import device_run, stored_run
-from qrc_hw.experiments.budget import DEFAULT_SECONDS, takes_default_budget, within_default_budget
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.problem import Cost, Problem
-from qrc_hw.experiments.problems import problem_of, require_problem
-from qrc_hw.experiments.results import check_record
-from qrc_hw.experiments.sites import with_enough_sites
-from qrc_hw.experiments.tasks import Predict, Supervised
-from qrc_hw.overwriting import check_replaceable
-from qrc_hw.sampling.schedule import Schedule
-from qrc_hw.storage import digest
+from qrc_hw.execution.ibm.engine import MODES
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.ledger import Ledger, usage_of
+from qrc_hw.execution.ibm.run import Run
+from qrc_hw.execution.ibm.service import Service
+from qrc_hw.execution.ibm.submission import Submission
+from qrc_hw.execution.schedule import Schedule
+from qrc_hw.storage.documents import digest
+from qrc_hw.storage.overwriting import check_replaceable
+from qrc_hw.workflow import device_run, stored_run
+from qrc_hw.workflow.budget import DEFAULT_SECONDS, takes_default_budget, within_default_budget
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.problem import Cost, Problem
+from qrc_hw.workflow.problems import problem_of, require_problem
+from qrc_hw.workflow.results import check_record
+from qrc_hw.workflow.sites import with_enough_sites
+from qrc_hw.workflow.tasks import Predict, Supervised
 
 _SPENDING = {
     "what",

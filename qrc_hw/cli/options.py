@@ -1,7 +1,7 @@
 """Options, each declared once with the setting that it changes. None has a default of its own."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from qrc_hw.errors import InputError
+from qrc_hw.cli import wording
+from qrc_hw.errors import QrcError, SettingError
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Option:
         key: the setting that takes its value; None if the command reads it itself.
         argument: for a positional argument, its name in the help, such as "DATA".
         alias: a second spelling, such as "--target".
+        in_python: the argument that it stands for, if neither its name nor its key says so.
     """
 
     name: str
@@ -32,16 +34,32 @@ class Option:
     argument: str | None = None
     is_required: bool = False
     alias: str | None = None
+    in_python: str | None = None
+
+    @property
+    def flag(self) -> str:
+        """Its name as it is typed."""
+        return f"--{self.name.replace('_', '-')}"
+
+    def stands_for(self, name: str) -> bool:
+        """Whether it gives Python's argument, or the setting, of this name."""
+        is_named = name in (self.name, self.in_python) or f".{self.key}".endswith(f".{name}")
+        return is_named and not self.argument
+
+    def spelled(self, value: str | None) -> str:
+        """The option with this value, as it is typed."""
+        if value == "False":
+            return f"--no-{self.flag[2:]}"
+        return self.flag if value in (None, "True", "…") else f"{self.flag} {value}"
 
     def parameter(self) -> inspect.Parameter:
         """As Typer reads it."""
         if self.argument:
             info = typer.Argument(metavar=self.argument, help=self.help)
         else:
-            own = f"--{self.name.replace('_', '-')}"
-            spellings = [own] if self.kind is bool else []  # which leaves out Typer's --no-… twin
+            spellings = [self.flag] if self.kind is bool else []  # without Typer's --no-… twin
             if self.alias:
-                spellings = [own, self.alias]
+                spellings = [self.flag, self.alias]
             info = typer.Option(
                 *spellings, help=self.help, metavar=self.metavar, rich_help_panel=self.panel
             )
@@ -74,11 +92,13 @@ def takes(*options: Option | Sequence[Option]) -> Callable[[Callable[[Given], No
     """Make a command of a function that takes a `Given`."""
     listed = [one for each in options for one in ([each] if isinstance(each, Option) else each)]
 
+    wording.declare(listed)
+
     def decorate(function: Callable[[Given], None]) -> Any:
         def command(**typed: Any) -> None:
             values = {name: value for name, value in typed.items() if value not in (None, [])}
             changes = {o.key: values[o.name] for o in listed if o.key and o.name in values}
-            with _naming_options(), _placed(values.get(SCHEDULER.name)):
+            with _naming_options(listed, values), _placed(values.get(SCHEDULER.name)):
                 function(Given(values, changes))
 
         parameters = [option.parameter() for option in listed]
@@ -91,16 +111,19 @@ def takes(*options: Option | Sequence[Option]) -> Callable[[Callable[[Given], No
 
 
 @contextmanager
-def _naming_options() -> Iterator[None]:
-    """A reader's refusal names Python's arguments, and a command's user needs its options."""
-    try:
-        yield
-    except InputError as error:
-        from qrc_hw.datasets.choices import ChoiceError  # only here, so that --help is instant
-
-        if isinstance(error, ChoiceError):
-            raise InputError(error.for_command) from error
-        raise
+def _naming_options(options: Sequence[Option], given: Collection[str]) -> Iterator[None]:
+    """Within it, messages name these options in the place of Python's arguments."""
+    with wording.speaking_of(options):
+        try:
+            yield
+        except QrcError as error:
+            message = getattr(error, "for_command", str(error))
+            if isinstance(error, SettingError):  # it names the option that gave the value, if any
+                key = error.key.partition("[")[0]
+                for option in options:
+                    if option.name in given and option.key == key:
+                        message = error.naming(option.argument or option.flag)
+            raise QrcError(wording.in_options(message)) from error
 
 
 def _placed(scheduler: str | None) -> Any:

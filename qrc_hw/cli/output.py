@@ -11,12 +11,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from qrc_hw.cli.wording import in_options
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    print(in_options(message), file=sys.stderr)
 
 
 def print_json(result: Any) -> None:

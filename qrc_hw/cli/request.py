@@ -10,11 +10,11 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.tasks import Forecast, Supervised
 from qrc_hw.learning.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.settings import Typed, nested
+from qrc_hw.settings.base import Typed, nested
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.tasks import Forecast, Supervised
 
 Changes = dict[str, Any]
 
@@ -59,7 +59,7 @@ def budgeted(experiment: Experiment, given: Given, pricing: Pricing = BY_FORMULA
     seconds, is_supervised = given.get("max_qpu_seconds"), isinstance(experiment.task, Supervised)
     if seconds is None and not (is_supervised or _streams_through_device(experiment)):
         return experiment
-    from qrc_hw.experiments.budget import DEFAULT_SECONDS, priced_within, within_default_budget
+    from qrc_hw.workflow.budget import DEFAULT_SECONDS, priced_within, within_default_budget
 
     typed, experiment = changes_of(experiment, given), experiment.with_data()
     if seconds is None and is_supervised:

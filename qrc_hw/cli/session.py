@@ -11,8 +11,8 @@ from qrc_hw.cli.output import note, print_json
 from qrc_hw.cli.request import budgeted, changes_of
 from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.results import ResultFolder, check_record
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.results import ResultFolder, check_record
 
 
 class Session:
@@ -54,11 +54,11 @@ class Session:
         """
         experiment = self.experiment
         if experiment.run_folder is not None:
-            from qrc_hw.experiments.stored_run import with_stored_data
+            from qrc_hw.workflow.stored_run import with_stored_data
 
             experiment = with_stored_data(experiment)
         elif experiment.uses("data"):
-            from qrc_hw.experiments.sites import with_enough_sites
+            from qrc_hw.workflow.sites import with_enough_sites
 
             typed = changes_of(experiment, self._given)
             experiment = with_enough_sites(experiment.with_data(), typed)
@@ -86,7 +86,7 @@ class Session:
 
     def run(self) -> Any:
         """The result of a task that an engine runs, or that a device has run. Call `load` first."""
-        from qrc_hw.experiments.running import run
+        from qrc_hw.workflow.running import run
 
         with progress.shown():
             return run(self.experiment, wait=bool(self._given.get("wait")))

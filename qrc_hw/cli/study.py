@@ -66,7 +66,7 @@ def shots(given: Given) -> None:
     """
     from qrc_hw.cli.request import applied, changes_of
     from qrc_hw.cli.session import Session
-    from qrc_hw.experiments.experiment import Experiment
+    from qrc_hw.workflow.experiment import Experiment
 
     compresses = "compressed" in (given.get("preset") or [])
     start = Experiment.preset("compressed" if compresses else None, "shots_study")

@@ -12,10 +12,11 @@ from qrc_hw.datasets.matlab import read_matlab
 from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.errors import InputError
-from qrc_hw.files import require_file, suffix_of
-from qrc_hw.storage import intact, read_arrays
-from qrc_hw.tables.frames import typed_table
-from qrc_hw.tables.table import MAX_CELLS, Table
+from qrc_hw.storage.arrays import read_arrays
+from qrc_hw.storage.documents import intact
+from qrc_hw.storage.files import require_file, suffix_of
+from qrc_hw.storage.tables.frames import typed_table
+from qrc_hw.storage.tables.table import MAX_CELLS, Table
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _MOST_BYTES = 8 * MAX_CELLS + 10**6

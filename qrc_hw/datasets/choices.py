@@ -1,13 +1,17 @@
 """The options that settle an ambiguous file."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from typing import cast
+from dataclasses import fields
+from typing import Annotated, Literal, cast
 
-from qrc_hw.errors import InputError, check_choice
-from qrc_hw.tables.cells import is_number, value_of
+from pydantic import Field
+
+from qrc_hw.errors import InputError
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import OneOrMore
+from qrc_hw.storage.tables.cells import is_number, value_of
 
 _ANSWERS = {
     "layout": ("rows", "columns", "long", "months"),
@@ -18,9 +22,11 @@ _ANSWERS = {
 }
 OF_SAMPLES = ("missing", "repeated_times", "spacing")  # these apply to any samples that have times
 
+# "none" says that there is no such column, so a file leaves out a name that is not set.
+Name = Annotated[str | None, Field(exclude_if=lambda name: name is None)]
 
-@dataclass(frozen=True)
-class Choices:
+
+class Choices(Settings):
     """What settles an ambiguous file. A column is a heading, or a number counted from 1.
 
     Args:
@@ -46,29 +52,23 @@ class Choices:
         series: the name of one of the series in a file that holds several, or "all".
     """
 
-    columns: Sequence[str] = ()
-    time_column: str | None = None
-    label_column: str | None = None
-    layout: str | None = None
-    id_column: str | None = None
-    header: str | None = None
-    date_order: str | None = None
-    sheet: str | None = None
-    group_column: str | None = None
-    missing: Sequence[str | float] | str | float = ()
-    repeated_times: str | None = None
-    spacing: str | None = None
-    series: str | None = None
+    columns: OneOrMore[str] = ()
+    time_column: Name = None
+    label_column: Name = None
+    layout: Literal["rows", "columns", "long", "months"] | None = None
+    id_column: Name = None
+    header: Literal["yes", "no"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    sheet: Name = None
+    group_column: Name = None
+    missing: OneOrMore[str | int | float] = ()
+    repeated_times: Literal["first", "last", "mean", "keep"] | None = None
+    spacing: Literal["rows", "times"] | None = None
+    series: Name = None
 
     def __post_init__(self) -> None:
-        columns = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
-        object.__setattr__(self, "columns", columns)
-        is_several = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
-        marks = cast(Iterable[object], self.missing if is_several else [self.missing])
+        marks = cast(Iterable[object], self.missing)
         object.__setattr__(self, "missing", tuple(str(mark).strip() for mark in marks))
-        with naming_arguments():
-            for name, answers in _ANSWERS.items():
-                check_choice(_option(name), getattr(self, name) or answers[0], answers)
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -21,12 +21,12 @@ from qrc_hw.datasets.summary import in_words
 from qrc_hw.datasets.ucr import read_arff, read_ts
 from qrc_hw.datasets.wav import WAV_SUFFIXES
 from qrc_hw.errors import InputError
-from qrc_hw.files import suffix_of
 from qrc_hw.learning.recordings import channel_order
-from qrc_hw.tables.excel import EXCEL_SUFFIXES
-from qrc_hw.tables.frames import PARQUET_SUFFIXES
-from qrc_hw.tables.reading import read_table
-from qrc_hw.tables.table import MAX_CELLS
+from qrc_hw.storage.files import suffix_of
+from qrc_hw.storage.tables.excel import EXCEL_SUFFIXES
+from qrc_hw.storage.tables.frames import PARQUET_SUFFIXES
+from qrc_hw.storage.tables.reading import read_table
+from qrc_hw.storage.tables.table import MAX_CELLS
 
 MAX_FILES = 100_000
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lc")

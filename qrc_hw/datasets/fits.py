@@ -16,8 +16,8 @@ from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.quality import flagged_rows
 from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.files import read_bytes
-from qrc_hw.tables.cells import plain_name
+from qrc_hw.storage.files import read_bytes
+from qrc_hw.storage.tables.cells import plain_name
 
 FITS_SUFFIXES = (".fits", ".fit", ".fts")
 

@@ -13,7 +13,7 @@ from qrc_hw.datasets.several import series_rows, take_series_identifiers
 from qrc_hw.datasets.times import backwards, read_times, unused_times
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
-from qrc_hw.tables.frames import index_columns, typed_table
+from qrc_hw.storage.tables.frames import index_columns, typed_table
 
 Read = tuple[str, np.ndarray, Times | None, list[str]]
 _OF_FRAMES = ("time_column", "date_order", "id_column", "series")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import MISSING, is_number, value_of
+from qrc_hw.storage.tables.cells import MISSING, is_number, value_of
 
 _LONGEST = 200
 

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.io import loadmat
 
 from qrc_hw.errors import InputError
-from qrc_hw.files import read_bytes, require_unpacked_size
-from qrc_hw.tables.table import MAX_CELLS
+from qrc_hw.storage.files import read_bytes, require_unpacked_size
+from qrc_hw.storage.tables.table import MAX_CELLS
 
 _COMPRESSED = 15  # the type of a variable's tag
 

@@ -6,7 +6,7 @@ from qrc_hw.datasets.cadence import DAYS_PER_MONTH
 from qrc_hw.datasets.grid import Times
 from qrc_hw.datasets.roles import Columns, is_whole
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import month_of
+from qrc_hw.storage.tables.cells import month_of
 
 
 def month_columns(columns: Columns, times: Times | None) -> list[int]:

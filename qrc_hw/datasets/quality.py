@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from qrc_hw.tables.cells import MISSING
+from qrc_hw.storage.tables.cells import MISSING
 
 # lightkurve 2.6's default masks: pointing, safe mode, momentum dumps, manual exclusion and more.
 _UNUSABLE = {"Kepler": 1_130_799, "TESS": 17_087}

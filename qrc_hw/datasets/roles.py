@@ -11,8 +11,8 @@ from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.time_headings import samples_among
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import kind_of, plain_name, role_of, value_of
-from qrc_hw.tables.table import Table
+from qrc_hw.storage.tables.cells import kind_of, plain_name, role_of, value_of
+from qrc_hw.storage.tables.table import Table
 
 _NUMBERED = re.compile(r"([^\W\d].*?|)[\s_.#-]*?(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*)")
 _ARCHIVE_NAME = re.compile(r"_(train|test)(\.csv|(?P<tabbed>\.tsv|\.txt|))(\.gz)?$", re.IGNORECASE)

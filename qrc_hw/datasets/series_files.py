@@ -12,9 +12,9 @@ from qrc_hw.datasets.tsf import read_tsf
 from qrc_hw.datasets.ucr import read_arff_table
 from qrc_hw.datasets.wav import WAV_SUFFIXES, read_wav
 from qrc_hw.errors import InputError
-from qrc_hw.files import suffix_of
-from qrc_hw.tables.cells import plain_name
-from qrc_hw.tables.reading import read_table
+from qrc_hw.storage.files import suffix_of
+from qrc_hw.storage.tables.cells import plain_name
+from qrc_hw.storage.tables.reading import read_table
 
 
 def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Series]:

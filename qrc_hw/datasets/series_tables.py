@@ -15,8 +15,8 @@ from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.datasets.several import series_rows, take_series_identifiers
 from qrc_hw.datasets.times import backwards, read_times, unused_times
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import is_number, plain_name, value_of
-from qrc_hw.tables.table import Table
+from qrc_hw.storage.tables.cells import is_number, plain_name, value_of
+from qrc_hw.storage.tables.table import Table
 
 _BRIGHTNESS = ("flux", "pdcsap flux", "sap flux", "mag", "magnitude")
 _MOST_CLASSES = 10

@@ -15,8 +15,8 @@ from qrc_hw.datasets.labels import checked_labels
 from qrc_hw.datasets.roles import Columns, is_whole, run_starts
 from qrc_hw.datasets.times import best_reading, parse_dates, read_times
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import is_number, kind_of
-from qrc_hw.tables.table import Table
+from qrc_hw.storage.tables.cells import is_number, kind_of
+from qrc_hw.storage.tables.table import Table
 
 _CHANNEL = re.compile(r"(ch|chan|channel|dim|axis|sensor)\W*_?\d+", re.IGNORECASE)
 

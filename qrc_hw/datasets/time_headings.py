@@ -3,8 +3,8 @@
 import numpy as np
 
 from qrc_hw.datasets.choices import Choices, is_none
-from qrc_hw.tables.cells import plain_name, role_of
-from qrc_hw.tables.table import Table
+from qrc_hw.storage.tables.cells import plain_name, role_of
+from qrc_hw.storage.tables.table import Table
 
 _PARTS = {
     "year": (1000, 2999),

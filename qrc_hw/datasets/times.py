@@ -15,8 +15,8 @@ from qrc_hw.datasets.grid import Times
 from qrc_hw.datasets.roles import is_monotonic, is_whole
 from qrc_hw.datasets.time_headings import date_parts
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import CLOCK, MISSING, QUARTER, plain_name
-from qrc_hw.tables.table import Table
+from qrc_hw.storage.tables.cells import CLOCK, MISSING, QUARTER, plain_name
+from qrc_hw.storage.tables.table import Table
 
 Parsed = TypeVar("Parsed")
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}

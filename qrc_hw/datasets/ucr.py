@@ -14,10 +14,10 @@ from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.datasets.times import best_reading, parse_dates
 from qrc_hw.errors import InputError
-from qrc_hw.files import read_text
-from qrc_hw.tables.cells import MISSING, is_number
-from qrc_hw.tables.table import MAX_CELLS, Table
-from qrc_hw.tables.text import text_table
+from qrc_hw.storage.files import read_text
+from qrc_hw.storage.tables.cells import MISSING, is_number
+from qrc_hw.storage.tables.table import MAX_CELLS, Table
+from qrc_hw.storage.tables.text import text_table
 
 Header = list[tuple[str, str]]  # each line's keyword in lower case, and the rest of the line
 Lines = dict[int, str]  # by their numbers in the file

@@ -12,8 +12,8 @@ from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.missing import checked_samples
 from qrc_hw.datasets.series import Series, regular_series
 from qrc_hw.errors import InputError
-from qrc_hw.files import read_bytes
-from qrc_hw.tables.table import MAX_CELLS
+from qrc_hw.storage.files import read_bytes
+from qrc_hw.storage.tables.table import MAX_CELLS
 
 WAV_SUFFIXES = (".wav", ".wave")
 

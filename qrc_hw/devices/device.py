@@ -1,7 +1,7 @@
 """A device: a calibration that can be loaded, saved and cut into chains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -12,17 +12,17 @@ from qiskit.providers import BackendV2
 
 from qrc_hw.devices import pessimism
 from qrc_hw.devices.calibration import RZZ, Calibration, Coupler
+from qrc_hw.devices.pessimism import Noise
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.sources import load_calibration
 from qrc_hw.errors import InputError, check_integer, check_positive
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.pulse import ControlLine
-from qrc_hw.storage import write_atomically
+from qrc_hw.storage.documents import write_atomically
 
 DEFAULT_DEVICE = "fake_kingston"
 
 
-@dataclass(frozen=True)
 class Device(Calibration):
     """A quantum processor's qubits and couplers, with their errors. Get one from `Device.load`.
 
@@ -93,7 +93,7 @@ class Device(Calibration):
         return replace(self, couplers=couplers, published=published)
 
     @property
-    def noise(self) -> str:
+    def noise(self) -> Noise:
         """Which rehearsal it gives: "realistic" or "calibrated"."""
         return "calibrated" if self.published is None else "realistic"
 

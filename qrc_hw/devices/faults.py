@@ -6,7 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 
-from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST, Calibration, Coupler, Qubit
+from qrc_hw.devices.calibration import (
+    LEAST_READOUT_CONTRAST,
+    Calibration,
+    Coupler,
+    Entangler,
+    OptionalInstruction,
+    Qubit,
+)
 
 RawQubit = Mapping[str, float | None]  # Qubit's fields; None where a value is blank
 RawCoupler = tuple[int, int, float | None, float | None]
@@ -25,11 +32,11 @@ def calibration_of(
     name: str,
     raw_qubits: Sequence[RawQubit],
     raw_couplers: Sequence[RawCoupler],
-    gate: str,
+    gate: Entangler,
     rep_delay_us: float | None,
     date: datetime | None,
     rzz_errors: RzzErrors,
-    lacks: Iterable[str],
+    lacks: Iterable[OptionalInstruction],
 ) -> Calibration:
     """From a backend's values, with a note on each fault."""
     qubits, notes = usable_qubits(raw_qubits)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.devices.calibration import ENTANGLERS, MAX_QUBITS, Calibration
+from qrc_hw.devices.calibration import ENTANGLERS, MAX_QUBITS, Calibration, Entangler
 from qrc_hw.devices.faults import RawCoupler, RawQubit, usable_couplers, usable_qubits
 from qrc_hw.errors import InputError
-from qrc_hw.tables.cells import MISSING, is_number, plain_name, value_of
-from qrc_hw.tables.reading import read_table
-from qrc_hw.tables.table import Table
+from qrc_hw.storage.tables.cells import MISSING, is_number, plain_name, value_of
+from qrc_hw.storage.tables.reading import read_table
+from qrc_hw.storage.tables.table import Table
 
 _MOST_BYTES = 10**7
 _REQUIRED = {
@@ -31,7 +31,7 @@ _IN_SERVICE = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
 def read_ibm_csv(path: Path) -> Calibration:
     table = _without_empty_rows(read_table(path, limit=_MOST_BYTES))
     indices = _qubit_indices(table)
-    gate = next((g for g in ENTANGLERS if _find(table, f"{g} error") is not None), "cx")
+    gate: Entangler = next((g for g in ENTANGLERS if _find(table, f"{g} error") is not None), "cx")
     errors = _pairs(
         table, _column(table, "CZ error", "ECR error", "CX error", "CNOT error"), indices
     )

@@ -12,7 +12,7 @@ import numpy as np
 from qiskit.quantum_info import Clifford, PauliList
 
 from qrc_hw.circuits.program import GateProgram, Kind, Rotation
-from qrc_hw.devices.calibration import Coupler, Qubit
+from qrc_hw.devices.calibration import Coupler, Entangler, Qubit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
 
@@ -53,7 +53,7 @@ def _transfer(kept: np.ndarray, drift: np.ndarray) -> np.ndarray:
 
 @cache
 def _error_sites(
-    kind: Kind, gate: str, first: int
+    kind: Kind, gate: Entangler, first: int
 ) -> list[tuple[int, list[int], np.ndarray, np.ndarray]]:
     """For each noisy gate: its half, its qubits, and the 16 Paulis' letters and signs by then."""
     alone = GateProgram(2, (), (Rotation(kind, 0, gain=1.0, slot=0),), 1)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
 
 from qrc_hw.devices.calibration import Calibration
 
-NOISES = ("realistic", "calibrated")
+Noise = Literal["realistic", "calibrated"]
 REALISTIC_SCALE = 2.0
 _READOUT_MEDIAN, _READOUT_90TH = 1.4, 3.0  # measured readout errors over published ones
 _STRAY_PHASE = 0.05  # the standard deviation over the qubits, in radians; a guess

@@ -6,12 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from qrc_hw.devices.calibration import Calibration, Coupler, Qubit
-from qrc_hw.errors import InputError
-from qrc_hw.formats import StoredProfile, StoredProfileV1, StoredProfileV2
-from qrc_hw.storage import checked_document, digest, read_json, stamp
-
-FORMAT, VERSION = "qrc-hw device profile", 3
+from qrc_hw.devices.calibration import Calibration
+from qrc_hw.settings.base import SettingsTable, from_table
+from qrc_hw.storage.documents import digest, intact, read_json
+from qrc_hw.storage.formats import PROFILE
 
 
 def profile_text(calibration: Calibration) -> str:
@@ -36,7 +34,7 @@ def profile_digest(calibration: Calibration) -> str:
 
 
 def _document(calibration: Calibration) -> dict[str, Any]:
-    document = stamp(FORMAT, VERSION) | asdict(replace(calibration, published=None))
+    document = PROFILE.stamp | asdict(replace(calibration, published=None))
     document["qubits"] = tuple(
         {"index": index} | {key: None if v == math.inf else v for key, v in qubit.items()}
         for index, qubit in enumerate(document["qubits"])
@@ -57,30 +55,22 @@ def _text(document: dict[str, Any]) -> str:
 
 
 def read_profile(path: Path) -> Calibration:
-    return calibration_from_dict(read_json(path), path)
+    """The calibration in a profile of any version. Raises InputError if the file is damaged."""
+    document = read_json(path)
+    with intact(path):
+        return from_table(Calibration, profile_table(document, path))
 
 
-def calibration_from_dict(stamped: Any, path: Path | str) -> Calibration:
-    document, _ = checked_document(
-        stamped, path, FORMAT, {1: StoredProfileV1, 2: StoredProfileV2, VERSION: StoredProfile}
-    )
-    if (published := document.get("published")) is not None:
+def profile_table(document: Any, path: Path) -> SettingsTable:
+    """A profile's document as the table of a `Calibration`, for use inside `intact`."""
+    table = PROFILE.current(document, path)
+    if (published := table["published"]) is not None:
         if published.get("published") is not None:
-            raise InputError(f"{path} is damaged: its published calibration has one of its own")
-        document["published"] = calibration_from_dict(published, f"{path}, published")
-    where = ""
-    try:
-        qubits, couplers = [], []
-        for index, qubit in enumerate(document.pop("qubits")):
-            where = f", qubit {index}"
-            if qubit.pop("index") != index:
-                raise InputError('qubits must be listed in order; set "usable": false to drop one')
-            times = {k: math.inf if qubit[k] is None else qubit[k] for k in ("t1_us", "t2_us")}
-            qubits.append(Qubit(**qubit | times))
-        for index, coupler in enumerate(document.pop("couplers")):
-            where = f", coupler {index}"
-            couplers.append(Coupler(**coupler))
-        where = ""
-        return Calibration(qubits=tuple(qubits), couplers=tuple(couplers), **document)
-    except InputError as error:
-        raise InputError(f"{path}{where}: {error}") from error
+            raise ValueError("its published calibration has one of its own")
+        table["published"] = profile_table(published, path)
+    qubits = [dict(qubit) for qubit in table["qubits"]]
+    for index, qubit in enumerate(qubits):
+        if qubit.pop("index") != index:
+            raise ValueError('qubits must be listed in order; set "usable": false to drop one')
+        qubit |= {key: math.inf for key in ("t1_us", "t2_us") if qubit[key] is None}
+    return table | {"qubits": qubits}

@@ -13,9 +13,10 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.longest_chain import longest_chain
 from qrc_hw.devices.noise import hop_error
 from qrc_hw.errors import InputError, check_integer
+from qrc_hw.settings.types import Count, Listed, Natural
 
 Tile = tuple[int, ...]
-TileChoice = int | Sequence[Sequence[int]] | None
+TileChoice = Count | Listed[Listed[Natural]] | None
 
 _WORST_TO_BEST = 3.0  # a tile may have this many times the errors of the best chain
 _MOST_CANDIDATES = 3000

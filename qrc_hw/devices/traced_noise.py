@@ -9,7 +9,7 @@ from qiskit.quantum_info import PTM
 
 from qrc_hw.circuits.program import GateProgram, Rotation
 from qrc_hw.circuits.to_qiskit import bound
-from qrc_hw.devices.calibration import Coupler, Qubit
+from qrc_hw.devices.calibration import Coupler, Entangler, Qubit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.gate_errors import gate_error, relaxed
 from qrc_hw.devices.native import native_block
@@ -48,7 +48,7 @@ def _waited(pair: Device, n_pulses: tuple[int, ...]) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _steps(hop: Rotation, gate: str, first: int) -> list[_Step]:
+def _steps(hop: Rotation, gate: Entangler, first: int) -> list[_Step]:
     """With any slot at 0. It is bound last, since a constant angle can take fewer pulses."""
     ideal = Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate)
     circuit = bound(native_block(GateProgram(2, (), (hop,), 1), ideal), [0.0])

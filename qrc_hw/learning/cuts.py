@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import AfterValidator
 
-from qrc_hw.errors import InputError, check_integer
 from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
 from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.spacing import spread, spread_out_of_step
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Count, OneOrMore
 
 _SAMPLES_JUDGED = 8  # of each window, to tell whether the windows are in step with a period
 
@@ -121,10 +125,24 @@ def last_reading(length: int, n_nodes: int) -> range:
     return range(length * n_nodes - 1, length * n_nodes)
 
 
-def different_sizes(name: str, sizes: object) -> tuple[int, ...]:
-    """One positive whole number or several, as a tuple. `name` is their setting's."""
-    listed = np.atleast_1d(np.asarray(sizes)).tolist()
-    checked = tuple(check_integer(f"each of the {name}", size, 1) for size in listed)
-    if not 0 < len(set(checked)) == len(checked):
-        raise InputError(f"{name} must be one or more different {name}, got {checked}")
-    return checked
+def _all_different(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    if not 0 < len(set(sizes)) == len(sizes):
+        raise ValueError("one or more different numbers")
+    return sizes
+
+
+DifferentCounts = Annotated[OneOrMore[Count], AfterValidator(_all_different)]
+
+
+class Protocol(Settings):
+    """Which pieces of a signal are fed to the reservoir, and when it is read."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def fitted(self, signals: Signals, is_sampled: bool = False) -> "Protocol":
+        """This protocol, with defaults that suit these signals and this kind of engine."""
+
+    @abstractmethod
+    def cuts(self, n_nodes: int) -> list[Cut]:
+        """For a fitted protocol: each kind of piece that is fed, and its readings."""

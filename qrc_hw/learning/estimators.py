@@ -23,16 +23,16 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from qrc_hw.engines.base import Engine, require_engine
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.learning.cuts import Protocol
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, scales_reservoir
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.layout import MIDDLE, channel_axis_of, steps_first
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
 from qrc_hw.learning.protocols import (
     TIME_SCALE_SETTINGS,
-    Protocol,
     Windows,
     settled_scaling,
     uses_mean_signal,
@@ -51,7 +51,7 @@ from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.reservoir_setting import ReservoirSetting
-from qrc_hw.settings import nested, updated
+from qrc_hw.settings.base import nested, updated
 
 _PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from those before it
 
@@ -320,9 +320,8 @@ def _with_fields(name: str, part: Any, changes: dict[str, Any]) -> Any:
 def _changed_reservoir(reservoir: Reservoir, changes: dict[str, Any]) -> Reservoir:
     """Its own fields take objects. The other settings go through the rule that built it."""
     own = {field.name for field in fields(Reservoir)}
-    reservoir = updated(
-        reservoir, ReservoirSetting, nested({k: v for k, v in changes.items() if k not in own})
-    )
+    of_the_rule = nested({key: value for key, value in changes.items() if key not in own})
+    reservoir = updated(reservoir, of_the_rule, ReservoirSetting)
     return replace(reservoir, **{k: v for k, v in changes.items() if k in own})
 
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from qrc_hw import progress
-from qrc_hw.engines.base import Engine, require_engine
 from qrc_hw.errors import InputError
-from qrc_hw.learning.cuts import Cut
+from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.trace import Trace
+from qrc_hw.learning.cuts import Cut, Protocol
 from qrc_hw.learning.gaps import aligned, present_steps, stretched
 from qrc_hw.learning.layout import LAST, MIDDLE, channel_axis_for, steps_first
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.protocols import Protocol, has_picks, uses_mean_signal
+from qrc_hw.learning.protocols import has_picks, uses_mean_signal
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import InputScaling, Signals, content_of, fit_range, scale
 from qrc_hw.memory import require_memory
@@ -25,7 +26,6 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
-from qrc_hw.sampling.trace import Trace
 
 BATCH_NUMBERS = 2**22  # in the input and the trace of one batch
 _LANES = 16  # the most signals that a kernel advances at once

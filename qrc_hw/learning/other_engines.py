@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.engines.base import Engine, require_engine
-from qrc_hw.engines.emulator import EmulatorEngine
-from qrc_hw.engines.unset import KnowsUnset
 from qrc_hw.errors import InputError
+from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.probes import distance_between
 from qrc_hw.learning.scaling import Signals
@@ -59,7 +59,7 @@ class Trained:
     def _settings(self) -> dict[str, Any]:
         """What another engine takes over. One without a device or shots hands that on too."""
         own, circuits = self.engine, self.engine.circuits_for(self.feature_map.reservoir)
-        settings = {name: getattr(own, name) for name in getattr(own, "defaults", ())}
+        settings = own.handed_on() if isinstance(own, KnowsUnset) else {}
         return {"shots": None} | settings | {"circuits": circuits}
 
     def _require_same_evolution(self, engine: Engine) -> None:
@@ -158,4 +158,4 @@ def _setting(engine: Engine, name: str) -> Any:
 
 
 def _with_seed(engine: Any, seed: int) -> Engine:
-    return replace(engine, seed=seed) if "seed" in getattr(engine, "defaults", ()) else engine
+    return replace(engine, seed=seed) if isinstance(engine, KnowsUnset) else engine

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from qrc_hw import progress
-from qrc_hw.engines.simulator import Simulator
+from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.gaps import aligned
 from qrc_hw.learning.picks import WHOLE, Part, Pick

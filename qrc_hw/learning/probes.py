@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from qrc_hw.circuits.trotter import Trotter
-from qrc_hw.engines.base import Engine
-from qrc_hw.engines.emulator import EmulatorEngine
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError
+from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables

@@ -1,18 +1,21 @@
 """Protocols: which pieces of a signal to feed, and when to read."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from qrc_hw.errors import check_integer
-from qrc_hw.learning.cuts import Cut, SegmentCut, different_sizes, last_reading
+from qrc_hw.learning.cuts import (
+    Cut,
+    DifferentCounts,
+    Protocol,
+    SegmentCut,
+    last_reading,
+)
 from qrc_hw.learning.gaps import longest_run, present_steps
 from qrc_hw.learning.picks import Pick
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling, Signals
 from qrc_hw.learning.views import VIEWS
+from qrc_hw.settings.types import Count, Flag, Natural
 
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
 # number of windows.
@@ -21,22 +24,17 @@ _STEPS, _SPAN, _COUNT = 7, 63, 144
 TIME_SCALE_SETTINGS = frozenset({"lengths", "stride", "n_segments", "washout", "horizon"})
 
 
-@dataclass(frozen=True)
-class Continuous:
+class Continuous(Protocol):
     """The paper's protocol: feed a signal once, and read every node of `horizon` steps.
 
     The first `washout` steps are not read, and samples after the horizon are not used. A signal
     with gaps is fed from its first stretch that is long enough.
     """
 
-    washout: int = 200
-    horizon: int = 50
+    washout: Natural = 200
+    horizon: Count = 50
 
     kind = "continuous"
-
-    def __post_init__(self) -> None:
-        check_integer("washout", self.washout, 0)
-        check_integer("horizon", self.horizon, 1)
 
     def fitted(self, signals: Signals, is_sampled: bool = False) -> "Continuous":
         """Itself, since it has no defaults that depend on the signals."""
@@ -49,8 +47,7 @@ class Continuous:
         return [SegmentCut("run", length, 1, read_at, n_nodes)]
 
 
-@dataclass(frozen=True)
-class Windows:
+class Windows(Protocol):
     """Feed short windows, each from the initial state, and measure once at the end of each.
 
     Only windows that meet no gap are used.
@@ -70,23 +67,17 @@ class Windows:
         InputError: unless each is a positive whole number.
     """
 
-    lengths: int | Sequence[int] | None = None
-    n_windows: int | None = None
-    n_segments: int | None = None
-    stride: int | None = 1
-    dodges_periods: bool = True
+    lengths: DifferentCounts | None = None
+    n_windows: Count | None = None
+    n_segments: Count | None = None
+    stride: Count | None = 1
+    dodges_periods: Flag = True
 
     kind = "windows"
 
     def __post_init__(self) -> None:
-        if self.stride is not None:
-            check_integer("stride", self.stride, 1)
-        if self.n_windows is not None:
-            check_integer("n_windows", self.n_windows, 1)
-        if self.n_segments is not None:
-            check_integer("n_segments", self.n_segments, 1, self.n_windows or math.inf)
-        if self.lengths is not None:
-            object.__setattr__(self, "lengths", different_sizes("lengths", self.lengths))
+        if self.n_segments and self.n_windows:
+            check_integer("n_segments", self.n_segments, 1, self.n_windows)
 
     def fitted(self, signals: Signals, is_sampled: bool = False) -> "Windows":
         """These windows, with defaults filled in that suit each of these signals.
@@ -129,9 +120,6 @@ class Windows:
             )
             for n in self.lengths
         ]
-
-
-Protocol = Continuous | Windows | Scales
 
 
 def has_picks(protocol: Protocol) -> bool:

@@ -1,5 +1,7 @@
 """Linear readouts."""
 
+from typing import Literal, get_args
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
@@ -9,8 +11,9 @@ from sklearn.preprocessing import StandardScaler
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
 
-READOUTS = ("cv", "signed", "paper")
-DEFAULT_READOUT = "cv"
+Readout = Literal["cv", "signed", "paper"]
+READOUTS = get_args(Readout)
+DEFAULT_READOUT: Readout = "cv"
 PENALTIES = np.logspace(-4, 4, 17)
 
 

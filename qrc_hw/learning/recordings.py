@@ -3,19 +3,19 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 from qrc_hw.errors import InputError
 from qrc_hw.learning.scaling import Signals
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Listed
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "month": 86_400 * 365.2425 / 12}
 _STEP = re.compile(rf"(\d[\d.]*(?:e[+-]?\d+)?) ?({'|'.join(_SECONDS)})?")
 _SAME_STEP = 1.02  # times that were rounded give slightly different steps
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(Settings):
     """What the samples of some signals stand for. Each part is None if it is not known.
 
     Attributes:
@@ -23,14 +23,14 @@ class Recording:
         time_step: the time between samples, in words, as a `Dataset` has it.
     """
 
-    channels: Sequence[str] | None = None
+    channels: Listed[str] | None = None
     time_step: str | None = None
 
     @classmethod
     def of(cls, data: Any) -> Self:
         """Of a `Dataset`, or of a list of data frames whose columns are named channels."""
         if hasattr(data, "time_step") and hasattr(data, "signals"):
-            channels = None if data.channels is None else tuple(data.channels)
+            channels = None if data.channels is None else tuple(map(str, data.channels))
             return cls(channels, None if data.time_step is None else str(data.time_step))
         if not isinstance(data, list | tuple):
             return cls()

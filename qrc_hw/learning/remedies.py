@@ -9,6 +9,7 @@ a change that is far larger than usual, as at a jump or an outlier.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ from sklearn.model_selection import BaseCrossValidator
 from qrc_hw.learning.scaling import scale
 from qrc_hw.learning.steps import StepReadout, Steps
 
-OFF, LEVELS, LINEAR, CHANGES = "off", "levels", "linear", "changes"
+Remedy = Literal["off", "levels", "linear", "changes"]
+OFF, LEVELS, LINEAR, CHANGES = get_args(Remedy)
 REMEDIES = {
     OFF: "the reservoir alone",
     LEVELS: "the reservoir alone, while the series is in its training range",

@@ -1,59 +1,105 @@
 """A trained classifier or regressor as a plain, versioned JSON file."""
 
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from qrc_hw.engines.base import Engine, require_engine
-from qrc_hw.engines.ibm.settings import IBMOptions
-from qrc_hw.engines.simulator import Simulator
-from qrc_hw.engines.stored import engine_from_dict, engine_to_dict
-from qrc_hw.engines.unset import KnowsUnset
+from qrc_hw.devices.profile import profile_table, profile_text
 from qrc_hw.errors import InputError
-from qrc_hw.formats import StoredModel, StoredModelV1, StoredModelV2
+from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.stored import StoredEngine, storable
+from qrc_hw.execution.engines.unset import KnowsUnset
+from qrc_hw.execution.ibm.settings import IBMOptions
+from qrc_hw.learning.cuts import Protocol
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import Protocol, uses_mean_signal
+from qrc_hw.learning.protocols import uses_mean_signal
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
-from qrc_hw.model.observable_choice import plain_observables
+from qrc_hw.model.observable_choice import ObservablesSetting, plain_observables
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.settings import from_plain, to_plain
-from qrc_hw.storage import Schemas, document_text, intact, read_document, write_atomically
+from qrc_hw.settings.base import Settings, from_table, to_table
+from qrc_hw.settings.types import Count, Finite, Flag, Listed, Whole
+from qrc_hw.storage.documents import (
+    intact,
+    read_json,
+    write_atomically,
+)
+from qrc_hw.storage.formats import MODEL
 
-FORMAT, VERSION = "qrc-hw model", 3
-_SCHEMAS: Schemas = {1: StoredModelV1, 2: StoredModelV2, VERSION: StoredModel}
-# What older versions lack: the first had no choice of observables.
-_BEFORE_THEY_WERE_STORED: dict[str, Any] = {
-    "observables": "all",
-    "recording": {},
-    "device_run": None,
-    "mean_signal": None,
-}
 _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
 
 
-class DeviceRun(NamedTuple):
+Rows = Listed[Listed[Finite]]
+
+
+class Weights(Settings):
+    """A trained linear readout: a row of `weights` for each feature, a column for each answer."""
+
+    offsets: Annotated[Listed[Finite], Field(min_length=1)]
+    weights: Rows
+
+    def require_shape(self, n_features: int, n_answers: int) -> None:
+        """Raise InputError unless it has these numbers of rows and columns."""
+        row_lengths = {len(row) for row in [self.offsets, *self.weights]}
+        if len(self.weights) != n_features or row_lengths != {n_answers}:
+            raise InputError("its weights and offsets do not fit its features and classes")
+
+
+class DeviceRun(IBMOptions):
     """The run on a device that trained a model.
 
     Attributes:
-        rehearsed: the weights and offsets that the run's rehearsal trained, for the features of
-            that simulation; None if it could not be rehearsed.
+        rehearsed: what the run's rehearsal trained, for the features of that simulation; None if
+            it could not be rehearsed.
     """
 
     backend: str
-    options: IBMOptions
-    rehearsed: tuple[np.ndarray, np.ndarray] | None
+    rehearsed: Weights | None
+
+
+class _ModelFile(Weights):
+    """What model.json holds."""
+
+    reservoir: Reservoir
+    protocol: Protocol
+    observables: ObservablesSetting
+    n_channels: Count
+    recording: Recording
+    input_range: Rows | None
+    mean_signal: Rows | None
+    classes: Listed[str] | Listed[Whole] | Listed[Finite] | Listed[Flag] | None
+    engine: StoredEngine
+    device_run: DeviceRun | None
+
+    def __post_init__(self) -> None:
+        self.reservoir.inputs(self.n_channels)
+        if len(self.recording.channels or ()) not in (0, self.n_channels):
+            raise InputError("it must name each of its channels, or none")
+        if self.classes is not None and not 2 <= len(set(self.classes)) == len(self.classes):
+            raise InputError("it must list two or more classes, each once")
+        if (ends := self.input_range) is not None and (
+            [len(row) for row in ends] != [self.n_channels] * 2
+            or np.greater(ends[0], ends[1]).any()
+        ):
+            raise InputError("input_range must hold each channel's low end, and then its high end")
+        has_mean = self.mean_signal is not None or uses_mean_signal(self.protocol)
+        if has_mean and {len(row) for row in self.mean_signal or ()} != {self.n_channels}:
+            raise InputError(
+                "mean_signal must hold a row for each step, with a value for each channel"
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +179,7 @@ class Model:
             warn_of_unknown_noise(source_of(model.engine), source_of(engine))
             return replace(model, engine=engine)
         if isinstance(engine, KnowsUnset):
-            engine = engine.completed(run.options.options)
+            engine = engine.completed(run.options)
         if isinstance(engine, IBMOptions):
             self.require_same_options(engine)
         warn_of_unknown_noise(run.backend, source_of(engine))
@@ -141,7 +187,7 @@ class Model:
 
     def require_same_options(self, options: IBMOptions) -> None:
         """Raise InputError if a device trained it, and treated its circuits otherwise."""
-        trained = self.device_run.options.options if self.device_run else options.options
+        trained = self.device_run.options if self.device_run else options.options
         if other := [f"{k}={v}" for k, v in trained.items() if options.options[k] != v]:
             raise InputError(
                 f"the model was trained with {', '.join(other)}, and the device's errors, and so "
@@ -161,25 +207,26 @@ class Model:
 
     def to_json(self) -> str:
         """The text that `save` writes."""
-        ends, run, device_run = self.feature_map.input_range, self.device_run, None
-        mean_signal = self.feature_map.mean_signal
-        if run is not None:
-            rehearsed = run.rehearsed and _readout_to_dict(*run.rehearsed)
-            device_run = {"backend": run.backend, **run.options.options, "rehearsed": rehearsed}
-        document = {
-            "reservoir": to_plain(self.feature_map.reservoir),
-            "protocol": to_plain(self.feature_map.protocol),
-            "observables": self.feature_map.choice,
-            "n_channels": self.feature_map.n_channels,
-            "recording": to_plain(self.feature_map.recording),
-            "input_range": None if ends is None else ends.tolist(),
-            "mean_signal": None if mean_signal is None else mean_signal.tolist(),
-            "classes": None if self.classes is None else self.classes.tolist(),
-            **_readout_to_dict(self.weights, self.offsets),
-            "engine": engine_to_dict(self.engine),
-            "device_run": device_run,
-        }
-        return document_text(FORMAT, VERSION, document)
+        features = self.feature_map
+        contents = to_table(
+            _ModelFile(
+                self.offsets.tolist(),
+                self.weights.tolist(),
+                features.reservoir,
+                features.protocol,
+                features.choice,
+                features.n_channels,
+                features.recording,
+                _as_lists(features.input_range),
+                _as_lists(features.mean_signal),
+                _as_lists(self.classes),
+                storable(self.engine),
+                self.device_run,
+            )
+        )
+        if device := getattr(self.engine, "device", None):  # a profile has a version of its own
+            contents["engine"]["device"] = json.loads(profile_text(device))
+        return MODEL.text(contents)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -188,35 +235,33 @@ class Model:
         Raises:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
         """
-        file = model_file(Path(path))
-        stored, version = read_document(file, FORMAT, _SCHEMAS)
-        stored = _BEFORE_THEY_WERE_STORED | stored
-        with intact(file):
-            protocol = from_plain(Protocol, stored["protocol"])
+        with intact(model_file(Path(path))) as file:
+            contents = MODEL.current(read_json(file), file)
+            if (profile := contents["engine"].get("device")) is not None:
+                contents["engine"]["device"] = profile_table(profile, file)
+            stored = from_table(_ModelFile, contents)
             feature_map = FeatureMap(
-                from_plain(Reservoir, stored["reservoir"]),
-                protocol,
-                stored["n_channels"],
-                _input_range(stored["input_range"], stored["n_channels"]),
-                plain_observables(stored["observables"]),
-                from_plain(Recording, stored["recording"]),
-                _mean_signal(stored["mean_signal"], protocol, stored["n_channels"]),
+                stored.reservoir,
+                stored.protocol,
+                stored.n_channels,
+                _as_array(stored.input_range),
+                plain_observables(stored.observables),
+                stored.recording,
+                _as_array(stored.mean_signal),
             )
-            feature_map.reservoir.inputs(feature_map.n_channels)
-            if len(feature_map.recording.channels or ()) not in (0, feature_map.n_channels):
-                raise ValueError("it must name each of its channels, or none")
-            classes = stored["classes"]
-            if classes is not None and not 2 <= len(set(classes)) == len(classes):
-                raise ValueError("it must list two or more classes, each once")
-            shape = feature_map.n_features, len(classes or stored["offsets"])
-            engine = engine_from_dict(stored["engine"])
-            return cls(
-                feature_map,
-                _on_all_its_tiles(engine, feature_map) if version < 3 else engine,
-                None if classes is None else np.array(classes),
-                *_readout_from_dict(stored, shape),
-                _device_run_from_dict(stored["device_run"], shape),
-            )
+            for weights in (stored, stored.device_run and stored.device_run.rehearsed):
+                if weights:
+                    weights.require_shape(
+                        feature_map.n_features, len(stored.classes or stored.offsets)
+                    )
+        return cls(
+            feature_map,
+            stored.engine,
+            _as_array(stored.classes),
+            np.array(stored.weights),
+            np.array(stored.offsets),
+            stored.device_run,
+        )
 
     def _as_simulated(self) -> Self:
         """With the weights for its own engine's features."""
@@ -228,22 +273,12 @@ class Model:
                 "rehearsed, so it holds for no simulator. Predict on that device, by an IBMEngine "
                 'or by `qrc-hw ibm submit` of an experiment whose task is "predict"'
             )
-        weights, offsets = self.device_run.rehearsed
+        rehearsed = self.device_run.rehearsed
+        weights, offsets = np.array(rehearsed.weights), np.array(rehearsed.offsets)
         return replace(self, weights=weights, offsets=offsets, device_run=None)
 
     def _trained(self) -> Trained:
         return Trained(self.feature_map, self.engine, self.decide, self.classes is not None)
-
-
-def _on_all_its_tiles(engine: Engine, feature_map: FeatureMap) -> Engine:
-    """Before version 3, a circuit with resets ran on every tile, however large it was."""
-    reservoir = feature_map.reservoir
-    if not (isinstance(engine, Simulator) and engine.device and reservoir.reset_sites):
-        return engine
-    plan = engine.plan(reservoir)
-    last = max(cut.read_at[-1] for cut in feature_map.protocol.cuts(reservoir.n_nodes))
-    sized = plan.sized_for(plan.circuits.n_blocks(reservoir, last), feature_map.n_channels)
-    return engine if sized.tiles == plan.tiles else replace(engine, tiles=plan.tiles)
 
 
 def model_file(path: Path) -> Path:
@@ -251,44 +286,9 @@ def model_file(path: Path) -> Path:
     return path / "model.json" if path.is_dir() else path
 
 
-def _input_range(stored: list[list[float]] | None, n_channels: int) -> np.ndarray | None:
-    if stored is None:
-        return None
-    if [len(row) for row in stored] != [n_channels] * 2 or np.greater(stored[0], stored[1]).any():
-        raise ValueError("input_range must hold each channel's low end, and then its high end")
-    return np.array(stored)
+def _as_lists(array: np.ndarray | None) -> Any:
+    return None if array is None else array.tolist()
 
 
-def _mean_signal(
-    stored: list[list[float]] | None, protocol: Protocol, n_channels: int
-) -> np.ndarray | None:
-    if stored is None and not uses_mean_signal(protocol):
-        return None
-    if {len(row) for row in stored or ()} != {n_channels}:
-        raise ValueError("mean_signal must hold a row for each step, with a value for each channel")
-    return np.array(stored)
-
-
-def _readout_to_dict(weights: np.ndarray, offsets: np.ndarray) -> dict[str, Any]:
-    return {"offsets": offsets.tolist(), "weights": weights.tolist()}
-
-
-def _readout_from_dict(
-    stored: dict[str, Any], shape: tuple[int, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, which must have this shape, and the offsets."""
-    weights, offsets = stored["weights"], stored["offsets"]
-    row_lengths = {len(row) for row in [offsets, *weights]}
-    if len(weights) != shape[0] or row_lengths != {shape[1]} or not offsets:
-        raise ValueError("its weights and offsets do not fit its features and classes")
-    return np.array(weights), np.array(offsets)
-
-
-def _device_run_from_dict(
-    stored: dict[str, Any] | None, shape: tuple[int, int]
-) -> DeviceRun | None:
-    if stored is None:
-        return None
-    options = IBMOptions(**{name: stored[name] for name in IBMOptions().options})
-    rehearsed = stored["rehearsed"] and _readout_from_dict(stored["rehearsed"], shape)
-    return DeviceRun(stored["backend"], options, rehearsed)
+def _as_array(lists: Any) -> np.ndarray | None:
+    return None if lists is None else np.array(lists)

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
-from qrc_hw.errors import InputError, check_choice, check_integer, checked_sweep
-from qrc_hw.learning.cuts import Cut, different_sizes, last_reading
+from qrc_hw.errors import InputError, check_choice
+from qrc_hw.learning.cuts import Cut, DifferentCounts, Protocol, last_reading
 from qrc_hw.learning.gaps import linearly_bridged, present_steps, without_missing_ends
 from qrc_hw.learning.picks import Part, Pick
 from qrc_hw.learning.pooling import SUMMARIES, summaries
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.views import SAMPLED_VIEWS, USUAL_VIEWS, VIEWS
+from qrc_hw.settings.types import Count, Listed, OneOrMore
 
 _N_SCALES = 8
 EXACT_WINDOWS = 256
@@ -21,8 +24,10 @@ _WIDEST = 0.8  # the share of a typical signal that the widest window covers
 _INSIDE = 0.3  # the share of a window that lies inside the signal on either side of its centre
 
 
-@dataclass(frozen=True)
-class Scales:
+PickName = Annotated[str, AfterValidator(lambda name: Pick.named(name).name)]
+
+
+class Scales(Protocol):
     """Feed short windows at several time scales and in several views, and pool each kind apart.
 
     Every window starts from the initial state and is measured once, at its end. Windows may reach
@@ -48,23 +53,19 @@ class Scales:
         InputError: for a size that is not a positive whole number, or an unknown view or pick.
     """
 
-    lengths: int | Sequence[int] | None = None
-    n_windows: int | None = None
-    strides: int | Sequence[int] | None = None
-    views: Sequence[str] | None = None
-    picks: Sequence[str] | None = None
+    lengths: DifferentCounts | None = None
+    n_windows: Count | None = None
+    strides: DifferentCounts | None = None
+    views: Annotated[Listed[str], Field(min_length=1)] | None = None
+    picks: OneOrMore[PickName] | None = None
 
     kind = "scales"
 
     def __post_init__(self) -> None:
-        if self.n_windows is not None:
-            check_integer("n_windows", self.n_windows, 1)
-        for name in ("lengths", "strides"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, different_sizes(name, getattr(self, name)))
         if self.views is not None:
-            views = checked_sweep("views", self.views, lambda v: check_choice("a view", v, VIEWS))
-            object.__setattr__(self, "views", tuple(view for view in VIEWS if view in views))
+            for view in self.views:
+                check_choice("a view", view, VIEWS)
+            object.__setattr__(self, "views", tuple(view for view in VIEWS if view in self.views))
         if self.picks is not None:
             self._check_picks()
 
@@ -109,11 +110,9 @@ class Scales:
         ]
 
     def _check_picks(self) -> None:
-        names = [self.picks] if isinstance(self.picks, str) else self.picks or ()
-        picks = list(map(Pick.named, names))
+        picks = list(map(Pick.named, self.picks or ()))
         if not 0 < len(set(picks)) == len(picks):
             raise InputError(f"picks must be one or more different picks, got {self.picks!r}")
-        object.__setattr__(self, "picks", tuple(pick.name for pick in picks))
         strides = self.strides if isinstance(self.strides, tuple) else None
         for pick in picks:
             if pick.stride not in (strides or [pick.stride]) or pick.view not in (

@@ -1,16 +1,16 @@
 """Checking a set of signals, which may differ in length, and scaling them to the input range."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array, checked_signals, require_finite
-from qrc_hw.storage import digest
+from qrc_hw.settings.types import Finite, Listed
+from qrc_hw.storage.documents import digest
 
-InputScaling = str | Sequence[float] | None
-DEFAULT_SCALING = "auto"
+InputScaling = Literal["auto", "per_signal", "per_channel"] | Listed[Finite] | None
+DEFAULT_SCALING: InputScaling = "auto"
 Signals = list[np.ndarray]  # each (n_steps, n_channels)
 
 

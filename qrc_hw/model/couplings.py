@@ -1,36 +1,37 @@
 """What joins the sites of a reservoir that is not the uniform chain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, SkipValidation
 from scipy.sparse import issparse
 
-from qrc_hw.errors import InputError, check_finite, check_integer
+from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.paulis import PauliTerms, checked_terms, commutes_with_number
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Finite, Listed
 
 MAX_SITES = 2048
 MAX_BONDS = 100_000
 
-ListedTerms = Sequence[Sequence[str | float]]  # pairs of a label and its coefficient
+# Pairs of a label and its coefficient. `checked_terms` checks them, and takes other forms too.
+ListedTerms = SkipValidation[Sequence[Sequence[str | float]]]
 
 
-@dataclass(frozen=True)
-class Hopping:
+class Hopping(Settings):
     """Σ (h_jk·c†_j c_k + h.c.) over some bonds.
 
     Attributes:
         bonds: j, k and the real and imaginary parts of h_jk, for sites j < k counted from 1.
     """
 
-    bonds: Sequence[Sequence[float]]
+    bonds: Annotated[Listed[Listed[Finite]], Field(max_length=MAX_BONDS)]
 
     kind = "hopping"
 
     def __post_init__(self) -> None:
-        check_integer("the number of bonds", len(self.bonds), 0, MAX_BONDS)
         tidy = sorted(map(_checked_bond, self.bonds))
         if len({bond[:2] for bond in tidy}) < len(tidy):
             raise InputError("a bond is listed twice")
@@ -55,8 +56,7 @@ class Hopping:
             raise InputError(f"a bond reaches site {last}, but there are {n_sites} sites")
 
 
-@dataclass(frozen=True)
-class PauliModel:
+class PauliModel(Settings):
     """A Hamiltonian on qubits. Terms are held in one order, so that equal sums are equal.
 
     Attributes:
@@ -65,7 +65,7 @@ class PauliModel:
     """
 
     h0: ListedTerms
-    drives: Sequence[ListedTerms] = ()
+    drives: Listed[ListedTerms] = ()
 
     kind = "paulis"
 
@@ -125,7 +125,6 @@ def checked_hermitian(matrix: Any) -> np.ndarray:
 
 
 def _checked_bond(bond: Sequence[float]) -> tuple[int, int, float, float]:
-    numbers = [check_finite("each entry of a bond", number) for number in bond]
-    if len(numbers) != 4 or numbers[0] % 1 or numbers[1] % 1 or not 0 < numbers[0] < numbers[1]:
+    if len(bond) != 4 or bond[0] % 1 or bond[1] % 1 or not 0 < bond[0] < bond[1]:
         raise InputError(f"a bond must be two sites j < k and two parts of h_jk, got {bond!r}")
-    return int(numbers[0]), int(numbers[1]), numbers[2] + 0.0, numbers[3] + 0.0
+    return int(bond[0]), int(bond[1]), bond[2] + 0.0, bond[3] + 0.0

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from qrc_hw.errors import InputError, check_choice, check_non_negative
+from qrc_hw.errors import InputError
 from qrc_hw.model.flips import Flips
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Listed, NonNegative
 
 PerSite = float | Sequence[float]  # one number for all sites, or one for each
+Rate = NonNegative | Listed[NonNegative]
+Jumps = Literal["fermionic", "qubit"]
 _RATES = ("dephasing", "damping", "nbar")
 
 
@@ -27,8 +31,7 @@ class SiteRates(NamedTuple):
         return (self.dephasing + self.loss + self.gain) / 2
 
 
-@dataclass(frozen=True)
-class Dissipation:
+class Dissipation(Settings):
     """The jump operators √dephasing·n_j, √damping·a_j and √(damping·nbar)·a_j† on every site.
 
     With `jumps="fermionic"`, a_j is the fermion c_j, with its Jordan–Wigner string. With
@@ -45,20 +48,17 @@ class Dissipation:
         InputError: for a negative rate, lists of unequal length, or an unknown kind of jump.
     """
 
-    dephasing: PerSite = 0.05
-    damping: PerSite = 0.02
-    nbar: PerSite = 0.1
-    jumps: str = "fermionic"
+    dephasing: Rate = 0.05
+    damping: Rate = 0.02
+    nbar: Rate = 0.1
+    jumps: Jumps = "fermionic"
 
     def __post_init__(self) -> None:
-        for name in _RATES:
-            object.__setattr__(self, name, _checked_rate(name, getattr(self, name)))
         _common_length({name: getattr(self, name) for name in _RATES})
-        check_choice("jumps", self.jumps, ("fermionic", "qubit"))
 
     @classmethod
     def from_times(
-        cls, t1: PerSite, t2: PerSite, excited_population: PerSite = 0.0, jumps: str = "qubit"
+        cls, t1: PerSite, t2: PerSite, excited_population: PerSite = 0.0, jumps: Jumps = "qubit"
     ) -> Self:
         """The rates that give these T1 and T2, in units of 1/J. Either may be infinite.
 
@@ -80,11 +80,8 @@ class Dissipation:
     @property
     def t2(self) -> Any:
         """1/T2 = dephasing/2 + 1/(2·T1)."""
-        # Seeds hash this value, so saved models depend on exactly how it is rounded.
         return self._each(
-            lambda dephasing, damping, nbar: _lifetime(
-                (dephasing + 1 / _lifetime(damping * (1 + nbar))) / 2
-            )
+            lambda dephasing, damping, nbar: _lifetime((dephasing + damping * (1 + nbar)) / 2)
         )
 
     @property
@@ -125,12 +122,6 @@ def _lifetime(rate: float) -> float:
 
 def _is_listed(value: object) -> bool:
     return isinstance(value, list | tuple) or np.ndim(value) > 0  # type: ignore[arg-type]
-
-
-def _checked_rate(name: str, rate: Any) -> PerSite:
-    if _is_listed(rate):
-        return tuple(check_non_negative(name, each) for each in rate)
-    return check_non_negative(name, rate)
 
 
 def _common_length(values: dict[str, Any]) -> int | None:

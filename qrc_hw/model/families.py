@@ -1,53 +1,52 @@
 """Named rules, which give a Hamiltonian from a few settings."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations, pairwise
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+from pydantic import Field
 
-from qrc_hw.errors import check_choice, check_finite, check_integer
-from qrc_hw.model.couplings import MAX_SITES, PauliModel
+from qrc_hw.model.couplings import MAX_SITES, Hopping, PauliModel
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Finite, Natural, Whole
 
 GOLDEN = (5**0.5 - 1) / 2
 _MOST_ISING_SITES = 200
 
+Graph = Literal["chain", "ring", "complete"]
 
-@dataclass(frozen=True)
-class Family:
-    """A rule for a Hamiltonian on `n_sites` sites."""
 
-    n_sites: int = 8
+class Rule(Settings):
+    """A way to state a Hamiltonian in a few settings."""
 
     kind: ClassVar[str]
 
-    def __post_init__(self) -> None:
-        check_integer("n_sites", self.n_sites, 2, MAX_SITES)
-
-    @property
-    def potential(self) -> Sequence[float]:
+    @abstractmethod
+    def energies(self) -> Sequence[float]:
         """The energy of each site, site 1 first."""
-        return (0.0,) * self.n_sites
 
-    def couplings(self) -> PauliModel | None:
+    def couplings(self) -> Hopping | PauliModel | None:
         """What joins the sites; None for the uniform chain."""
         return None
 
 
-@dataclass(frozen=True)
-class ChainFamily(Family, ABC):
+class Family(Rule):
+    """A rule that gives a Hamiltonian for any number of sites."""
+
+    n_sites: Annotated[Whole, Field(ge=2, le=MAX_SITES)] = 8
+
+    def energies(self) -> Sequence[float]:
+        return (0.0,) * self.n_sites
+
+
+class ChainFamily(Family):
     """A rule for the energies along a chain, whose strength is `delta`."""
 
-    delta: float = 2.0
+    delta: Finite = 2.0
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_finite("delta", self.delta)
-
-    @property
-    def potential(self) -> Sequence[float]:
+    def energies(self) -> Sequence[float]:
         return tuple((self.delta * self.pattern()).tolist())
 
     @abstractmethod
@@ -55,69 +54,68 @@ class ChainFamily(Family, ABC):
         """The energies for a strength of 1."""
 
 
-@dataclass(frozen=True)
 class AubryAndre(ChainFamily):
-    beta: float = GOLDEN
-    phi0: float = 0.0
+    """The energies delta·cos(2π·beta·j + phi0)."""
+
+    beta: Finite = GOLDEN
+    phi0: Finite = 0.0
 
     kind = "aah"
 
     def pattern(self) -> np.ndarray:
-        beta, phi0 = check_finite("beta", self.beta), check_finite("phi0", self.phi0)
-        return np.cos(2 * np.pi * beta * np.arange(1, self.n_sites + 1) + phi0)
+        return np.cos(2 * np.pi * self.beta * np.arange(1, self.n_sites + 1) + self.phi0)
 
 
-@dataclass(frozen=True)
 class Disordered(ChainFamily):
-    seed: int = 0
+    """Energies drawn uniformly from [−delta, delta]."""
+
+    seed: Natural = 0
 
     kind = "disordered"
 
     def pattern(self) -> np.ndarray:
-        rng = np.random.default_rng(check_integer("seed", self.seed, 0))
-        return rng.uniform(-1, 1, self.n_sites)
+        return np.random.default_rng(self.seed).uniform(-1, 1, self.n_sites)
 
 
-@dataclass(frozen=True)
 class Fibonacci(ChainFamily):
+    """Energies ±delta that follow the Fibonacci word."""
+
     kind = "fibonacci"
 
     def pattern(self) -> np.ndarray:
         return 2 * np.diff(np.floor(GOLDEN * np.arange(1, self.n_sites + 2))) - 1
 
 
-@dataclass(frozen=True)
 class ThueMorse(ChainFamily):
+    """Energies ±delta that follow the Thue–Morse word."""
+
     kind = "thue_morse"
 
     def pattern(self) -> np.ndarray:
         return (-1.0) ** np.bitwise_count(np.arange(self.n_sites))
 
 
-@dataclass(frozen=True)
 class Ising(Family):
-    coupling: float = 1.0
-    field: float = 1.0
-    graph: str = "chain"
-    seed: int = 0
+    """Random ZZ couplings on a graph, in a uniform transverse field."""
+
+    n_sites: Annotated[Whole, Field(ge=2, le=_MOST_ISING_SITES)] = Family.n_sites
+    coupling: Finite = 1.0
+    field: Finite = 1.0
+    graph: Graph = "chain"
+    seed: Natural = 0
 
     kind = "ising"
 
     def couplings(self) -> PauliModel:
-        n = check_integer("n_sites of an Ising model", self.n_sites, 2, _MOST_ISING_SITES)
-        check_choice("graph", self.graph, ("chain", "ring", "complete"))
+        n = self.n_sites
         bonds = list(combinations(range(n), 2) if self.graph == "complete" else pairwise(range(n)))
         if self.graph == "ring" and n > 2:
             bonds.append((0, n - 1))
-        rng = np.random.default_rng(check_integer("seed", self.seed, 0))
-        strengths = check_finite("coupling", self.coupling) * rng.uniform(-1, 1, len(bonds))
+        strengths = self.coupling * np.random.default_rng(self.seed).uniform(-1, 1, len(bonds))
 
         def label(letter: str, qubits: Sequence[int]) -> str:
             return "".join(letter if qubit in qubits else "I" for qubit in reversed(range(n)))
 
         terms = [(label("Z", bond), j) for bond, j in zip(bonds, strengths.tolist(), strict=True)]
-        terms += [(label("X", [qubit]), check_finite("field", self.field)) for qubit in range(n)]
+        terms += [(label("X", [qubit]), self.field) for qubit in range(n)]
         return PauliModel(terms)
-
-
-FAMILIES = (AubryAndre, Disordered, Fibonacci, ThueMorse, Ising)

@@ -7,9 +7,10 @@ import numpy as np
 
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.paulis import PauliTerms, qubits_of
+from qrc_hw.settings.types import Count, Listed
 
 SPREAD: Final = "spread"
-InputSites = Sequence[int | Sequence[int]] | Literal["spread"] | None
+InputSites = Listed[Count | Listed[Count]] | Literal["spread"] | None
 
 
 class Inputs(NamedTuple):
@@ -60,22 +61,14 @@ def sites_of_drives(drives: Sequence[PauliTerms], n_channels: int) -> Inputs:
     return Inputs(*np.array(sorted(pairs)).T.copy())
 
 
-def checked_sites(sites: InputSites, n_sites: int) -> InputSites:
-    """As tuples. Raises InputError for a site that is not on the chain, or is listed twice."""
-    if sites is None or (isinstance(sites, str) and sites == SPREAD):
-        return sites
-    fault = InputError(
-        f'input_sites must be "{SPREAD}", or list for each channel a site or sites of its own; '
-        f"got {sites!r}"
-    )
-    if not isinstance(sites, list | tuple | range | np.ndarray) or len(sites) == 0:
-        raise fault
-
-    def checked(site: object) -> int:
-        return check_integer("an input site", site, 1, n_sites)
-
-    tidy = tuple(checked(own) if np.ndim(own) == 0 else tuple(map(checked, own)) for own in sites)  # type: ignore[arg-type]
-    listed = [site for own in tidy for site in np.atleast_1d(own)]
-    if () in tidy or len(set(listed)) < len(listed):
-        raise fault
-    return tidy
+def check_input_sites(sites: InputSites, n_sites: int) -> None:
+    """Raise InputError for a site that is not on the chain, or is listed twice."""
+    if sites is None or isinstance(sites, str):
+        return
+    listed = [int(site) for own in sites for site in np.atleast_1d(own)]
+    if not sites or () in sites or len(set(listed)) < len(listed):
+        raise InputError(
+            f'input_sites must be "{SPREAD}", or list for each channel a site or sites of its own; '
+            f"got {sites!r}"
+        )
+    check_integer("an input site", max(listed), 1, n_sites)

@@ -1,8 +1,10 @@
 """From a user's choice of observables to the observables themselves."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
+from pydantic import PlainValidator
 from qiskit.quantum_info import SparsePauliOp
 
 from qrc_hw.errors import InputError
@@ -75,3 +77,7 @@ def _on_read_sites(terms: PauliTerms, reservoir: Reservoir) -> PauliTerms:
             f"an observable acts on site {min(unread) + 1}, but only the reset_sites are read"
         )
     return {"".join(label[-1 - q] for q in reversed(read)): w for label, w in terms.items()}
+
+
+# A choice of observables as a setting, which is kept as plain data.
+ObservablesSetting = Annotated[str | Sequence[PauliTerms | str], PlainValidator(plain_observables)]

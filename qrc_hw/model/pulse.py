@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.errors import check_positive
 from qrc_hw.memory import require_memory
-from qrc_hw.model.dissipation import Dissipation, PerSite
+from qrc_hw.model.dissipation import Dissipation, Jumps, PerSite
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Positive
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class Waveform:
         return self.levels[sample] + (self.starts - self.levels)[sample] * left
 
 
-@dataclass(frozen=True)
-class ControlLine:
+class ControlLine(Settings):
     """A waveform generator and the line from it to the qubit.
 
     Args:
@@ -41,15 +41,9 @@ class ControlLine:
             an ideal line.
     """
 
-    j_mhz: float = 5.0
-    sample_rate_mhz: float | None = None
-    bandwidth_mhz: float | None = None
-
-    def __post_init__(self) -> None:
-        check_positive("j_mhz", self.j_mhz)
-        for name in ("sample_rate_mhz", "bandwidth_mhz"):
-            if getattr(self, name) is not None:
-                check_positive(name, getattr(self, name))
+    j_mhz: Positive = 5.0
+    sample_rate_mhz: Positive | None = None
+    bandwidth_mhz: Positive | None = None
 
     @property
     def time_unit_us(self) -> float:
@@ -61,7 +55,7 @@ class ControlLine:
         t1_us: PerSite,
         t2_us: PerSite,
         excited_population: PerSite = 0.0,
-        jumps: str = "qubit",
+        jumps: Jumps = "qubit",
     ) -> Dissipation:
         """The rates of qubits with these T1 and T2: one number for all sites, or one for each."""
         t1, t2 = (np.divide(times, self.time_unit_us).tolist() for times in (t1_us, t2_us))

@@ -1,15 +1,16 @@
 """The driven system. Units are ħ = J = 1, and site j is qubit j − 1."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 from qiskit.quantum_info import SparsePauliOp
 
-from qrc_hw.errors import InputError, check_finite, check_integer, check_positive
+from qrc_hw.errors import InputError
 from qrc_hw.model.couplings import MAX_SITES, Hopping, PauliModel, checked_hermitian
 from qrc_hw.model.dissipation import Dissipation, SiteRates
 from qrc_hw.model.families import (
@@ -18,22 +19,29 @@ from qrc_hw.model.families import (
     Disordered,
     Family,
     Fibonacci,
+    Graph,
     Ising,
     ThueMorse,
 )
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.initial_states import GROUND, checked_state, ground_orbitals
-from qrc_hw.model.inputs import Inputs, InputSites, checked_sites, driven_sites, sites_of_drives
+from qrc_hw.model.inputs import (
+    Inputs,
+    InputSites,
+    check_input_sites,
+    driven_sites,
+    sites_of_drives,
+)
 from qrc_hw.model.resets import ResetSites, checked_resets, splits_memory
 from qrc_hw.model.scramble import Scramble
 from qrc_hw.model.traits import Trait
-from qrc_hw.settings import NOT_STORED
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import NOT_STORED, Count, Finite, Listed, Positive
 
 CLOSED = Dissipation(0.0, 0.0)
 
 
-@dataclass(frozen=True)
-class Reservoir:
+class Reservoir(Settings):
     """H(t) = −Σ (c†_j c_{j+1} + h.c.) + Σ potential_j·n_j + kappa·Σ_c s_c(t)·n_{input_sites[c]}.
 
     For any other Hamiltonian, see `from_hopping`, `from_paulis` and `ising`.
@@ -63,38 +71,25 @@ class Reservoir:
             input.
     """
 
-    potential: Sequence[float]
-    kappa: float = 2.0
-    hold: float = 0.25
-    n_nodes: int = 5
+    potential: Annotated[Listed[Finite], Field(min_length=2, max_length=MAX_SITES)]
+    kappa: Finite = 2.0
+    hold: Positive = 0.25
+    n_nodes: Annotated[Count, Field(le=10_000)] = 5
     initial_state: str = "neel"
-    dissipation: Dissipation | None = Dissipation()  # noqa: RUF009 (it is frozen)
+    dissipation: Dissipation | None = Dissipation()
     input_sites: InputSites = None
-    interaction: float = 0.0
+    interaction: Finite = 0.0
     scramble: Scramble | None = None
     reset_sites: ResetSites = None
     couplings: Hopping | PauliModel | None = None
-    family: Family | None = field(default=None, compare=False, repr=False, metadata=NOT_STORED)
+    family: Annotated[Family | None, NOT_STORED] = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if np.ndim(self.potential) != 1:
-            raise InputError(f"potential must hold one energy per site, got {self.potential!r}")
-        n_sites = check_integer("the number of sites", len(self.potential), 2, MAX_SITES)
-        self._check_parts()
-        tidy = {
-            "interaction": check_finite("interaction", self.interaction),
-            "potential": tuple(check_finite("potential", energy) for energy in self.potential),
-            "kappa": check_finite("kappa", self.kappa),
-            "hold": check_positive("hold", self.hold),
-            "n_nodes": check_integer("n_nodes", self.n_nodes, 1, 10_000),
-            "initial_state": checked_state(
-                self.initial_state, self.site_rates, self.conserves_number
-            ),
-            "input_sites": checked_sites(self.input_sites, n_sites),
-            "reset_sites": checked_resets(self.reset_sites, n_sites) or None,
-        }
-        for name, value in tidy.items():
-            object.__setattr__(self, name, value)
+        self._check_sizes()
+        state = checked_state(self.initial_state, self.site_rates, self.conserves_number)
+        resets = checked_resets(self.reset_sites, self.n_sites)
+        object.__setattr__(self, "initial_state", state)
+        object.__setattr__(self, "reset_sites", resets or None)
         if self.reset_sites:
             self._check_reset_settings()
         if self.paulis:
@@ -102,13 +97,13 @@ class Reservoir:
         elif self.couplings and self.initial_state == GROUND:
             self.initial_orbitals()
         rule = self.family
-        if rule and (rule.potential, rule.couplings()) != (self.potential, self.couplings):
+        if rule and (rule.energies(), rule.couplings()) != (self.potential, self.couplings):
             object.__setattr__(self, "family", None)  # the Hamiltonian was replaced
 
     @classmethod
     def of(cls, family: Family, **settings: Any) -> Self:
         """The reservoir that this rule gives. `settings` are the other arguments above."""
-        return cls(family.potential, couplings=family.couplings(), family=family, **settings)
+        return cls(family.energies(), couplings=family.couplings(), family=family, **settings)
 
     @classmethod
     def from_hopping(cls, h: ArrayLike, **settings: Any) -> Self:
@@ -158,7 +153,7 @@ class Reservoir:
         n_sites: int = Family.n_sites,
         coupling: float = Ising.coupling,
         field: float = Ising.field,
-        graph: str = Ising.graph,
+        graph: Graph = Ising.graph,
         seed: int = Ising.seed,
         **settings: Any,
     ) -> Self:
@@ -348,13 +343,8 @@ class Reservoir:
             return Trait.STRING_JUMPS
         return Trait.UNEVEN_LOSS if np.ptp(self.site_rates.loss) else Trait.READOUT_LOSS
 
-    def _check_parts(self) -> None:
-        if not isinstance(self.dissipation, Dissipation | None):
-            raise InputError(f"dissipation must be a Dissipation or None, got {self.dissipation!r}")
-        if not isinstance(self.scramble, Scramble | None):
-            raise InputError(f"scramble must be a Scramble or None, got {self.scramble!r}")
-        if not isinstance(self.couplings, Hopping | PauliModel | None):
-            raise InputError("couplings are set by Reservoir.from_hopping and .from_paulis")
+    def _check_sizes(self) -> None:
+        check_input_sites(self.input_sites, self.n_sites)
         if self.couplings:
             self.couplings.check_size(self.n_sites)
         if self.rates.n_sites not in (None, self.n_sites):

@@ -6,9 +6,10 @@ from typing import Final, Literal
 import numpy as np
 
 from qrc_hw.errors import InputError, check_integer
+from qrc_hw.settings.types import Count, Listed
 
 ENDS: Final = "ends"
-ResetSites = Sequence[int] | Literal["ends"] | None
+ResetSites = Listed[Count] | Literal["ends"] | None
 
 
 def end_sites(n_sites: int) -> tuple[int, ...]:
@@ -16,17 +17,11 @@ def end_sites(n_sites: int) -> tuple[int, ...]:
     return (1, *range(max(3, n_sites // 2), n_sites + 1))
 
 
-def checked_resets(sites: object, n_sites: int) -> tuple[int, ...]:
-    """In ascending order. Raises InputError for a site that is not there, or is listed twice."""
-    if sites is None:
-        return ()
-    if isinstance(sites, str) and sites == ENDS:
+def checked_resets(sites: ResetSites, n_sites: int) -> tuple[int, ...]:
+    """The sites in ascending order. Raises InputError for one that is absent, or listed twice."""
+    if isinstance(sites, str):
         return end_sites(n_sites)
-    if not isinstance(sites, list | tuple | range | np.ndarray):
-        raise InputError(
-            f'reset_sites must be "{ENDS}", or list sites counted from 1; got {sites!r}'
-        )
-    tidy = sorted(check_integer("a reset site", site, 1, n_sites) for site in sites)
+    tidy = sorted(check_integer("a reset site", site, 1, n_sites) for site in sites or ())
     if len(set(tidy)) < len(tidy):
         raise InputError(f"reset_sites lists a site twice: {sites!r}")
     return tuple(tidy)

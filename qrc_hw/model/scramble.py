@@ -1,16 +1,16 @@
 """Random many-body Hamiltonians that keep some feature of a chain's own."""
 
-from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
-from qrc_hw.errors import check_choice, check_integer
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Natural
 
-KINDS = ("gue", "permuted", "sectors")
+ScrambleKind = Literal["gue", "permuted", "sectors"]
 
 
-@dataclass(frozen=True)
-class Scramble:
+class Scramble(Settings):
     """Replaces the undriven Hamiltonian. The input, dissipation and observables stay.
 
     Args:
@@ -19,12 +19,8 @@ class Scramble:
             particle-number sector, with that sector's lowest and highest energy.
     """
 
-    kind: str
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_choice("a scramble's kind", self.kind, KINDS)
-        check_integer("seed", self.seed, 0)
+    kind: ScrambleKind
+    seed: Natural = 0
 
     @property
     def conserves_number(self) -> bool:
@@ -33,7 +29,7 @@ class Scramble:
 
     def apply(self, hamiltonian: np.ndarray) -> np.ndarray:
         """The random matrix that takes the place of this one, over all 2^N states."""
-        rng = np.random.default_rng([self.seed, KINDS.index(self.kind)])
+        rng = np.random.default_rng([self.seed, get_args(ScrambleKind).index(self.kind)])
         if self.kind == "gue":
             return _gue_like(hamiltonian, rng)
         if self.kind == "permuted":

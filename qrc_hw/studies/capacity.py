@@ -17,16 +17,16 @@ import pandas as pd
 from scipy.special import eval_legendre
 from scipy.stats import chi2
 
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.experiments.tasks import CapacityStudy
+from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.execution.plan import require_drawable
 from qrc_hw.memory import require_memory
 from qrc_hw.model.initial_states import GROUND
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, observables_of
 from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
-from qrc_hw.sampling.plan import require_drawable
+from qrc_hw.workflow.tasks import CapacityStudy
 
 FALSE_ALARMS = 0.01  # the chance that any function without capacity passes the threshold
 _MOST_FUNCTIONS = 300  # of each degree above 1; that sets how far back they reach

@@ -11,8 +11,8 @@ from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
 from qrc_hw.errors import InputError
+from qrc_hw.execution.plan import Plan
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.sampling.plan import Plan
 
 
 def exportable_circuit(

@@ -11,14 +11,14 @@ from qrc_hw import progress
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import with_faster_decay, with_worse_gates, with_worse_readout
 from qrc_hw.devices.tiling import choose_tiles
-from qrc_hw.engines.base import Engine
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_choice, check_positive, checked_sweep
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.shortening import what_shortens
-from qrc_hw.experiments.tasks import NoiseStudy
+from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.statistics import rms
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.shortening import what_shortens
+from qrc_hw.workflow.tasks import NoiseStudy
 
 
 def noise_study(

@@ -9,17 +9,17 @@ import pandas as pd
 from qrc_hw import progress
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.devices.device import Device
-from qrc_hw.engines.emulator import EmulatorEngine
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError, check_integer, checked_sweep
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.presets import PRESET_CHANGES
-from qrc_hw.experiments.shortening import what_shortens
-from qrc_hw.experiments.supervised import ScoredRun
-from qrc_hw.experiments.tasks import ShotsStudy
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.execution.plan import Plan
 from qrc_hw.learning.statistics import log_slope, rms
-from qrc_hw.sampling.plan import Plan
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.presets import PRESET_CHANGES
+from qrc_hw.workflow.shortening import what_shortens
+from qrc_hw.workflow.supervised import ScoredRun
+from qrc_hw.workflow.tasks import ShotsStudy
 
 
 def shots_study(

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.signal import periodogram
 
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import InputError
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors

@@ -11,22 +11,22 @@ from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.error_bound import commutator_bound
-from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.circuits.trotter import Order, Trotter
 from qrc_hw.devices.device import Device
-from qrc_hw.engines.emulator import EmulatorEngine
-from qrc_hw.engines.exact import ExactEngine
 from qrc_hw.errors import checked_sweep
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.loaded import SignalSet
-from qrc_hw.experiments.one_signal import first_steps
-from qrc_hw.experiments.tasks import TrotterStudy
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.scaling import scale
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed, checked_signals
 from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.loaded import SignalSet
+from qrc_hw.workflow.one_signal import first_steps
+from qrc_hw.workflow.tasks import TrotterStudy
 
 _SHORTER = "To shorten it, take fewer --sites or --steps, a larger --dt, or --no-accuracy."
 _FLOOR = 1e-10  # below this, an error may be the exact engine's own
@@ -35,7 +35,7 @@ _FLOOR = 1e-10  # below this, an error may be the exact engine's own
 def trotter_study(
     reservoir: Reservoir,
     signals: ArrayLike,
-    orders: Sequence[int] = TrotterStudy.orders,
+    orders: Sequence[Order] = TrotterStudy.orders,
     dts: Sequence[float] | None = None,
     device: Device | None = None,
     experiment: Experiment | None = None,
@@ -89,7 +89,7 @@ def _emulator(circuits: Compiler, device: Device | None) -> EmulatorEngine:
 def _errors(
     reservoir: Reservoir,
     feed: Feed,
-    orders: Sequence[int],
+    orders: Sequence[Order],
     dts: Sequence[float],
     device: Device | None,
     scored: ClassificationProblem | None,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.experiments.results import ResultFolder
+from qrc_hw.workflow.results import ResultFolder
 from tests.cli.test_classify import write_tones
 from tests.experiments.test_tuning import save_slow_tones
 

@@ -11,7 +11,7 @@ from scipy.io import savemat
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_series, read_signals
-from qrc_hw.files import MAX_FILE_BYTES
+from qrc_hw.storage.files import MAX_FILE_BYTES
 from tests.datasets.samples import NAN, table
 
 LEVELS = [7.5, 2.5, NAN, 9.5, 4.5]

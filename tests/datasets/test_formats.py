@@ -9,7 +9,7 @@ from scipy.io import wavfile
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_series, read_signals
-from qrc_hw.tables import frames
+from qrc_hw.storage.tables import frames
 from tests.datasets.samples import NAN, assert_holds, one, saved, table, wave, written
 
 SOUND = np.array([0, 0.5, -0.25, -1, 0.75, 0.125])

@@ -5,7 +5,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_signals
-from qrc_hw.tables import parsing
+from qrc_hw.storage.tables import parsing
 from tests.datasets.samples import NAN, table
 
 X = np.array([[3.5, 1.2, 8.1, 0.4], [2.2, 7.7, 0.9, 5.3], [6.4, 0.3, 4.8, 1.6], [9.1, 2.9, 3.3, 7]])

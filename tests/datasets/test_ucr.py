@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw import files
 from qrc_hw.datasets import read_signals
+from qrc_hw.storage import files
 
 HEADER = "# about\n@problemName x\n@classLabel true Up down\n@data\n"
 

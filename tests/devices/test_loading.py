@@ -126,7 +126,7 @@ def test_any_backend_runs_and_survives_a_profile(tmp_path, backend):
     [
         (lambda d: d.update(version=4), "format version 4"),
         (lambda d: d.pop("format"), "not a qrc-hw device profile"),
-        (lambda d: d["qubits"][1].pop("read_up"), "qubit 1: the entry 'read_up' is missing"),
+        (lambda d: d["qubits"][1].pop("read_up"), r"qubits\[1\].read_up is missing"),
         (lambda d: d["qubits"][0].update(usable="no"), "true or false"),
         (lambda d: d["couplers"][0].update(second=99), "coupler's qubit"),
     ],

@@ -12,12 +12,12 @@ import qrc_hw as qrc
 from qrc_hw.circuits.to_qiskit import block_circuit, bound
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.native import native_block
+from qrc_hw.execution import plan
+from qrc_hw.execution.mitigation import ReadoutErrors, scores
+from qrc_hw.execution.shuffle import deal
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.observables import all_outcomes
-from qrc_hw.sampling import plan
-from qrc_hw.sampling.mitigation import ReadoutErrors, scores
-from qrc_hw.sampling.shuffle import deal
 from qrc_hw.studies.calibration import calibrate
 from qrc_hw.studies.export import exportable_circuit
 from tests import oracle

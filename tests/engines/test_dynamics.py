@@ -9,7 +9,7 @@ import uv
 from scipy.signal import lsim
 
 import qrc_hw as qrc
-from qrc_hw.engines.dynamics import worker
+from qrc_hw.execution.engines.dynamics import worker
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables
 from tests import oracle

@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from qiskit.quantum_info import SparsePauliOp
 
+from qrc_hw.execution import score_estimates
+from qrc_hw.execution.estimation import estimate_outcomes
+from qrc_hw.execution.mitigation import ReadoutErrors
+from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.operators import occupation
-from qrc_hw.sampling import score_estimates
-from qrc_hw.sampling.estimation import estimate_outcomes
-from qrc_hw.sampling.mitigation import ReadoutErrors
-from qrc_hw.sampling.outcomes import Outcomes
 
 
 def random_outcomes(n, n_realisations, rng):

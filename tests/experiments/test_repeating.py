@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qrc_hw.experiments.tasks import TASKS
+from qrc_hw.workflow.tasks import TASKS
 from tests.cli.test_classify import write_tones
 
 MODEL = Path(__file__).parents[1] / "cli" / "model_v1.json"

@@ -1,6 +1,6 @@
 """An experiment as a value, as a file, and as changed by --set."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,8 +8,8 @@ from hypothesis import given
 from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
-from qrc_hw.experiments.tasks import TASKS
-from qrc_hw.settings import Typed, to_plain
+from qrc_hw.settings.base import Typed, to_table
+from qrc_hw.workflow.tasks import TASKS
 from tests import oracle
 from tests.devices.lines import line
 
@@ -63,8 +63,8 @@ def test_a_short_file_takes_the_rest_from_its_preset(tmp_path):
         ("[reservoir]\ndetla = 3", r"no setting reservoir.detla; did you mean reservoir.delta\?"),
         ("delta = 3", r"did you mean reservoir.delta\?"),
         ("Shots = 3", r"did you mean shots\?"),
-        ("[reservoir]\nseed = 3", "only with reservoir.kind=disordered"),
-        ('shots = "many"', "shots cannot be 'many'"),
+        ("[reservoir]\nseed = 3", "reservoir.seed exists only with the kind disordered"),
+        ('shots = "many"', "shots must be a whole number, got 'many'"),
         ("shots = 1", "at least 2"),
         ("reservoir = 3", "a table of settings"),
         ('[task]\nkind = "guess"', "task.kind must be one of"),
@@ -96,7 +96,7 @@ def test_a_faulty_file_is_named_with_its_cause(tmp_path, text, cause):
     ],
 )
 def test_typed_text_becomes_the_settings_own_type(key, typed, expected):
-    found = to_plain(qrc.Experiment().changed({key: Typed(typed)}))
+    found = to_table(qrc.Experiment().changed({key: Typed(typed)}))
     for name in key.split("."):
         found = found[name]
     assert found == expected and type(found) is type(expected)
@@ -125,8 +125,7 @@ def test_no_setting_is_ignored(cli, arguments, cause):
 
 
 def test_a_new_setting_needs_only_its_declaration(tmp_path):
-    @dataclass(frozen=True, kw_only=True)
-    class Extended(qrc.Experiment):
+    class Extended(qrc.Experiment, kw_only=True):
         patience: float = 1.0
 
     Extended().changed({"patience": Typed("2.5")}).save(tmp_path / "a.toml")

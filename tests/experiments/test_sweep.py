@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import qrc_hw as qrc
-from qrc_hw.experiments.classification import ClassificationProblem
+from qrc_hw.workflow.classification import ClassificationProblem
 
 FORECAST = qrc.Experiment.preset(task="forecast").changed(
     {"data.length": 200, "reservoir.n_sites": 3, "task.lengths": [1, 2], "task.gains": [1.0]}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import qrc_hw as qrc
 from benchmarks.screen import henon
 from benchmarks.trends import over_the_best_baseline, seeded_series
-from qrc_hw.experiments.loaded import SeriesSet
+from qrc_hw.workflow.loaded import SeriesSet
 
 SERIES = seeded_series(300, 7)
 HENON = henon(np.random.default_rng(0))[:500]

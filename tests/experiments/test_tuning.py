@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.engines.rough import RoughEngine
-from qrc_hw.experiments import search
+from qrc_hw.execution.engines.rough import RoughEngine
 from qrc_hw.learning.features import FeatureMap
+from qrc_hw.workflow import search
 from tests import oracle
 
 TUNE = ["tune", "train.npz", "--sites", 3, "--device", "fake_manila", "--out", "out"]

@@ -73,7 +73,7 @@ class Accidents:
             raise Killed
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("qrc_hw.experiments.device_run.score_run", stop)
+            patch.setattr("qrc_hw.workflow.device_run.score_run", stop)
             self.command(*COLLECT)
 
     def run_a_job(self):

@@ -9,9 +9,9 @@ import pytest
 import qrc_hw as qrc
 from qrc_hw.devices import cost
 from qrc_hw.devices.pricing import Pricing
-from qrc_hw.engines.ibm import run, submission
-from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.engines.ibm.ledger import Ledger
+from qrc_hw.execution.ibm import run, submission
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.ledger import Ledger
 from tests import oracle
 from tests.ibm.small_run import (
     COLLECT,

@@ -11,9 +11,9 @@ from sklearn.model_selection import cross_val_score
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.engines.ibm.ledger import Ledger
-from qrc_hw.sampling.mitigation import ReadoutErrors
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.ledger import Ledger
+from qrc_hw.execution.mitigation import ReadoutErrors
 from tests import oracle
 from tests.ibm.server import CRN, TOKEN
 

@@ -12,8 +12,8 @@ from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.fake_provider import FakeMiami
 
 import qrc_hw as qrc
-from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.engines.ibm.ledger import Ledger
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.ledger import Ledger
 from tests import oracle
 from tests.ibm.small_run import COLLECT, YES
 
@@ -130,7 +130,7 @@ def test_fractional_gates_are_counted_and_placed_as_they_are_sent(cli, server):
 
 
 def test_a_rehearsal_refuses_missing_fractional_gates_before_any_work(monkeypatch):
-    monkeypatch.setattr("qrc_hw.experiments.supervised.check_against_aer", None)
+    monkeypatch.setattr("qrc_hw.workflow.supervised.check_against_aer", None)
     changes = {"data.n_per_class": 3, "device": "fake_miami", "ibm.fractional_gates": True}
     with pytest.raises(qrc.InputError, match="no fractional RZZ gate"):
         qrc.run(qrc.PRESETS["hardware"].changed(changes))

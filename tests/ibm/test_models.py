@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.engines.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.folder import RunFolder
 from tests.cli.test_classify import write_tones
 from tests.devices.lines import line
 from tests.ibm.small_run import COLLECT, RESUME, YES

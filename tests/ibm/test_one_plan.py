@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.engines.ibm.ledger import Ledger
-from qrc_hw.engines.ibm.run import Run
-from qrc_hw.engines.ibm.service import Service
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.ledger import Ledger
+from qrc_hw.execution.ibm.run import Run
+from qrc_hw.execution.ibm.service import Service
 from tests.ibm.small_run import COLLECT, YES
 
 SUBMIT = ["ibm", "submit", "rehearsal/experiment.toml", "--out", "run", *YES, "--device"]
@@ -36,7 +36,7 @@ def test_the_rehearsals_plan_is_the_submitted_one(cli, server, monkeypatch, circ
 
     with monkeypatch.context() as patch:
         patch.setattr(qrc.EmulatorEngine, "execute", listed)
-        patch.setattr("qrc_hw.experiments.supervised.check_against_aer", lambda *_: None)
+        patch.setattr("qrc_hw.workflow.supervised.check_against_aer", lambda *_: None)
         cost = qrc.run(experiment).cost
 
     plans, submit = [], Run.submit

@@ -10,7 +10,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.engines.ibm import service
+from qrc_hw.execution.ibm import service
 from tests import oracle
 from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES, assert_whole_and_paid_once
 

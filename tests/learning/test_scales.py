@@ -6,10 +6,10 @@ from sklearn.pipeline import make_pipeline
 
 import qrc_hw as qrc
 from benchmarks.bands import weak_band
-from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.learning.pooling import SUMMARIES, summaries
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier
 from qrc_hw.learning.views import VIEWS
+from qrc_hw.workflow.classification import ClassificationProblem
 
 
 def cut_of(view, stride, n_windows=10**6, length=9):
@@ -121,7 +121,7 @@ def test_one_setting_finds_a_pattern_at_any_time_scale(period):
 def test_bad_settings_and_an_empty_signal_are_named():
     with pytest.raises(qrc.InputError, match="a view must be one of"):
         qrc.Scales(views=["raw"])
-    with pytest.raises(qrc.InputError, match="each of the strides"):
+    with pytest.raises(qrc.InputError, match="strides.1. must be at least 1"):
         qrc.Scales(strides=[1, 0])
     with pytest.raises(qrc.InputError, match="signal 1 is too short"):
         qrc.ReservoirFeatures().fit([np.ones(9), np.full(9, np.nan)])

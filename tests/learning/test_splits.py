@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
-from qrc_hw.experiments.classification import ClassificationProblem
 from qrc_hw.learning.splits import kept_back, never_tested, random_splits
+from qrc_hw.workflow.classification import ClassificationProblem
 
 
 @given(st.integers(4, 30), st.booleans(), st.booleans(), st.integers(0, 99))

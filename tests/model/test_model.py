@@ -61,7 +61,7 @@ def test_states_that_ignore_the_input_are_refused(state):
         (lambda: qrc.Reservoir.aah(1), "n_sites"),
         (lambda: qrc.Reservoir.aah(10**9), "limited to"),
         (lambda: qrc.Reservoir.aah(hold=0), "hold must be positive"),
-        (lambda: qrc.Reservoir.aah(input_sites=[0]), "input site"),
+        (lambda: qrc.Reservoir.aah(input_sites=[0]), r"input_sites\[0\] must be at least 1"),
         (lambda: qrc.Reservoir([0, np.inf]), "potential"),
     ],
 )

@@ -26,7 +26,7 @@ hopping, paulis = qrc.Reservoir.from_hopping, qrc.Reservoir.from_paulis
         (lambda: paulis(np.eye(4)), "must be a SparsePauliOp"),
         (lambda: paulis(XX, dissipation=qrc.Dissipation([1, 2, 3])), "rates for 3 sites"),
         (lambda: qrc.Dissipation([1, 2], [1, 2, 3]), "dephasing has 2 and damping has 3"),
-        (lambda: qrc.Dissipation(damping=[1, -2]), "damping must"),
+        (lambda: qrc.Dissipation(damping=[1, -2]), "damping.* must"),
         (lambda: qrc.Reservoir.ising(graph="star"), "graph must be one of"),
     ],
 )

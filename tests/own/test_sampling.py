@@ -7,9 +7,9 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qrc_hw as qrc
+from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables
-from qrc_hw.sampling.estimation import measured_parts
 from tests import oracle
 from tests.own import models
 from tests.own.models import OBSERVABLES

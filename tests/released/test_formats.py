@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.engines.ibm.folder import RunFolder
-from qrc_hw.engines.ibm.ledger import Ledger
-from qrc_hw.experiments.stored_run import load_experiment
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.ledger import Ledger
+from qrc_hw.workflow.stored_run import load_experiment
 from tests.cli.test_classify import write_tones
 from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES
 from tests.released.samples import answers_without_shots, assert_kept, restore_jobs
@@ -156,7 +156,7 @@ def test_every_damage_to_a_document_is_named(tmp_path, name):
         ({"weights": [[1, 2]]}, "do not fit"),
         ({"classes": ["a", "a", "b"]}, "each once"),
         ({"input_range": [[0], [1]]}, "input_range must hold"),
-        ({"offsets": [0, None, 1]}, "offset 1 is None"),
+        ({"offsets": [0, None, 1]}, r"offsets\[1\] must be a number, got None"),
         ({"version": 4}, "needs a newer qrc-hw"),
         ({"engine": {"name": "ibm"}}, "damaged: engine"),
     ],

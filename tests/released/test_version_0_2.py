@@ -40,7 +40,8 @@ def test_a_deep_streaming_model_keeps_all_its_tiles(cli):
     stored = json.loads(Path("out/model.json").read_text())
     del stored["recording"], stored["device_run"], stored["mean_signal"]
     Path("old.json").write_text(json.dumps(stored | {"version": 2, "draws_anew": True}))
-    assert len(qrc.Model.load("old.json").engine.tiles) == 20
+    old = qrc.Model.load("old.json")
+    assert len(old.engine.plan(old.feature_map.reservoir).sized_for(250, 1).tiles) == 20
     assert qrc.Model.load("out").engine.tiles is None
 
 

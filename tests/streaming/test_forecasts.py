@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.experiments.loaded import SeriesSet
 from qrc_hw.learning.stretches import Stretches
+from qrc_hw.workflow.loaded import SeriesSet
 from tests.ibm.small_run import YES
 
 SMALL = {"reservoir.n_sites": 4, "task.readings": [1, 3], "task.stretch": 30, "task.washout": 6}

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.learning import statistics
 from qrc_hw.learning.splits import random_splits
-from qrc_hw.storage import write_arrays
+from qrc_hw.storage.arrays import write_arrays
 from qrc_hw.studies import spectra
 from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity
 from qrc_hw.studies.paper import findings, lab, report, trials
 from qrc_hw.studies.paper.dense_shots import DenseShots, final_probabilities
 from qrc_hw.studies.paper.ingredients import SignalChoice, named_reservoir
+from qrc_hw.workflow.paper_sizes import Size, Sizes
 from tests import oracle
 
 TINY = Sizes(Size(5, 6, 2, 100), Size(4, 6, 2, 50))

@@ -9,11 +9,11 @@ from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.results import file_stem, result_files
-from qrc_hw.experiments.tasks import Calibrate
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.calibration import NoiseSummary, calibrate
 from qrc_hw.studies.figures.device_map import draw_device
+from qrc_hw.workflow.results import file_stem, result_files
+from qrc_hw.workflow.tasks import Calibrate
 
 
 def report(session: Session) -> None:

@@ -6,9 +6,9 @@ from qrc_hw import progress
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.studies import start
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.tasks import CapacityStudy
 from qrc_hw.studies.capacity import capacity_study
 from qrc_hw.studies.figures.capacity import draw_capacity
+from qrc_hw.workflow.tasks import CapacityStudy
 
 
 def report(session: Session) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports import supervised
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.classification import Classification
+from qrc_hw.workflow.classification import Classification
 
 
 def report(session: Session) -> None:

@@ -5,11 +5,11 @@ import numpy as np
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.comparison import Comparison
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.results import result_files
 from qrc_hw.model.dissipation import PerSite
 from qrc_hw.studies.figures.comparison import draw_comparison
+from qrc_hw.workflow.comparison import Comparison
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.results import result_files
 
 
 def report(session: Session) -> None:

@@ -3,11 +3,11 @@
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.one_signal import chosen_signal
-from qrc_hw.experiments.results import file_stem
-from qrc_hw.experiments.tasks import Export
-from qrc_hw.sampling.plan import needs_trotter
+from qrc_hw.execution.plan import needs_trotter
 from qrc_hw.studies.export import circuit_files, exportable_circuit
+from qrc_hw.workflow.one_signal import chosen_signal
+from qrc_hw.workflow.results import file_stem
+from qrc_hw.workflow.tasks import Export
 
 
 def report(session: Session) -> None:

@@ -5,9 +5,9 @@ import pandas as pd
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.forecast_result import BASELINES, WITHOUT_RESERVOIR, ForecastResult
-from qrc_hw.experiments.results import result_files
 from qrc_hw.learning.remedies import OFF, REMEDIES
+from qrc_hw.workflow.forecast_result import BASELINES, WITHOUT_RESERVOIR, ForecastResult
+from qrc_hw.workflow.results import result_files
 
 
 def report(session: Session) -> None:

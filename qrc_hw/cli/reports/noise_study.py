@@ -4,9 +4,9 @@ from qrc_hw import progress
 from qrc_hw.cli.reports.studies import finish, mean_baselines, start
 from qrc_hw.cli.session import Session
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.tasks import NoiseStudy
 from qrc_hw.studies.figures.studies import draw_noise
 from qrc_hw.studies.noise import noise_study
+from qrc_hw.workflow.tasks import NoiseStudy
 
 
 def report(session: Session) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 from qrc_hw.cli.output import print_frame
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.prediction import Prediction
+from qrc_hw.workflow.prediction import Prediction
 
 
 def report(session: Session) -> None:

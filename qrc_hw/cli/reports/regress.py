@@ -5,7 +5,7 @@ from typing import Any
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports import supervised
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.regression import Regression
+from qrc_hw.workflow.regression import Regression
 
 
 def report(session: Session) -> None:

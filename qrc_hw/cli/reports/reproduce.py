@@ -3,8 +3,8 @@
 from qrc_hw import progress
 from qrc_hw.cli.output import note, print_frame, records
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.tasks import Reproduce
 from qrc_hw.studies.paper.report import report_stem, reproduced_files
+from qrc_hw.workflow.tasks import Reproduce
 
 
 def report(session: Session) -> None:

@@ -5,8 +5,8 @@ import pandas as pd
 from qrc_hw.cli.output import print_frame
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.results import file_stem, result_files
-from qrc_hw.experiments.screen import Screenings
+from qrc_hw.workflow.results import file_stem, result_files
+from qrc_hw.workflow.screen import Screenings
 
 
 def report(session: Session) -> None:

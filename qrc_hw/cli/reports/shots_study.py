@@ -4,9 +4,9 @@ from qrc_hw import progress
 from qrc_hw.cli.reports.studies import finish, mean_baselines, start
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import Device
-from qrc_hw.experiments.tasks import ShotsStudy
 from qrc_hw.studies import shots as study
 from qrc_hw.studies.figures.studies import draw_shots
+from qrc_hw.workflow.tasks import ShotsStudy
 
 
 def report(session: Session) -> None:

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from qrc_hw.cli.output import print_frame, records
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.experiment import Experiment
-from qrc_hw.experiments.results import result_files
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.results import result_files
 
 
 def start(session: Session, name: str) -> Experiment:

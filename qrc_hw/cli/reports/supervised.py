@@ -6,11 +6,11 @@ from typing import Any
 from qrc_hw import progress
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.loaded import OF_TEST_SET
-from qrc_hw.experiments.prediction import prediction_table
-from qrc_hw.experiments.results import result_files
-from qrc_hw.experiments.supervised import SupervisedResult
-from qrc_hw.experiments.tasks import Supervised
+from qrc_hw.workflow.loaded import OF_TEST_SET
+from qrc_hw.workflow.prediction import prediction_table
+from qrc_hw.workflow.results import result_files
+from qrc_hw.workflow.supervised import SupervisedResult
+from qrc_hw.workflow.tasks import Supervised
 
 
 def report(

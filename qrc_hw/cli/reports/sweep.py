@@ -5,9 +5,9 @@ import math
 from qrc_hw import progress
 from qrc_hw.cli.output import note, print_table, records
 from qrc_hw.cli.session import Session
-from qrc_hw.experiments.results import result_files
-from qrc_hw.experiments.sweep import Sweep, SweepResult
 from qrc_hw.studies.figures.sweep import draw_sweep
+from qrc_hw.workflow.results import result_files
+from qrc_hw.workflow.sweep import Sweep, SweepResult
 
 
 def report(session: Session) -> None:

@@ -6,11 +6,11 @@ from qrc_hw import progress
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.cli.reports.studies import finish, mean_baselines, start
 from qrc_hw.cli.session import Session
-from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.tasks import TrotterStudy
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.studies import trotter as study
 from qrc_hw.studies.figures.studies import draw_trotter
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.tasks import TrotterStudy
 
 
 def report(session: Session) -> None:

@@ -8,14 +8,14 @@ from qrc_hw.cli.output import note, print_table
 from qrc_hw.cli.request import applied, changes_of, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.errors import InputError
-from qrc_hw.experiments.budget import DEFAULT_SECONDS
-from qrc_hw.experiments.forecast_result import BASELINES
-from qrc_hw.experiments.results import EXPERIMENT_FILE, result_files
-from qrc_hw.experiments.search import Tuning
-from qrc_hw.experiments.tuning import DEFAULT_TRIALS, search_for
 from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.storage import digest, package_versions, read_json
+from qrc_hw.storage.documents import digest, package_versions, read_json
 from qrc_hw.studies.figures.tuning import draw_tuning
+from qrc_hw.workflow.budget import DEFAULT_SECONDS
+from qrc_hw.workflow.forecast_result import BASELINES
+from qrc_hw.workflow.results import EXPERIMENT_FILE, result_files
+from qrc_hw.workflow.search import Tuning
+from qrc_hw.workflow.tuning import DEFAULT_TRIALS, search_for
 
 
 def report(given: Given, out: Path) -> None:

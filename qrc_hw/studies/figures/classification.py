@@ -4,9 +4,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.classification import Classification
 from qrc_hw.studies.figures.canvas import COLOURS
 from qrc_hw.studies.figures.supervised import with_score_bars
+from qrc_hw.workflow.classification import Classification
 
 
 def draw_classification(result: Classification) -> Figure:

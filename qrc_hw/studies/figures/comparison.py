@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.comparison import Comparison
 from qrc_hw.studies.figures.canvas import COLOURS, panels
+from qrc_hw.workflow.comparison import Comparison
 
 
 def draw_comparison(result: Comparison) -> Figure:

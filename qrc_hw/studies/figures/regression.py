@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.regression import Regression
 from qrc_hw.studies.figures.canvas import COLOURS
 from qrc_hw.studies.figures.supervised import with_score_bars
+from qrc_hw.workflow.regression import Regression
 
 
 def draw_regression(result: Regression) -> Figure:

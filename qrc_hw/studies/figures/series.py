@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.decomposition import PCA
 
-from qrc_hw.experiments.forecast_result import WITHOUT_RESERVOIR, ForecastResult
-from qrc_hw.experiments.periodogram import lomb_scargle
-from qrc_hw.experiments.screen import Screening
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
+from qrc_hw.workflow.forecast_result import WITHOUT_RESERVOIR, ForecastResult
+from qrc_hw.workflow.periodogram import lomb_scargle
+from qrc_hw.workflow.screen import Screening
 
 _SHOWN = 300
 

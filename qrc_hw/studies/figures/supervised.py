@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.supervised import SupervisedResult
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
+from qrc_hw.workflow.supervised import SupervisedResult
 
 
 def with_score_bars(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.sweep import SweepResult
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, literal, panels
+from qrc_hw.workflow.sweep import SweepResult
 
 _MARKERS = "osD^v<>P"
 

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from qrc_hw.experiments.forecast_result import BASELINES
-from qrc_hw.experiments.search import Tuning
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, panels
 from qrc_hw.studies.figures.studies import draw_references
+from qrc_hw.workflow.forecast_result import BASELINES
+from qrc_hw.workflow.search import Tuning
 
 _STAGES = {"rough": ("trial, rough noise", GREY, 3), "rehearsal": ("finalist", COLOURS[1], 7)}
 

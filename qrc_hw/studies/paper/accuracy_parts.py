@@ -7,7 +7,6 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict
 
-from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.learning.statistics import fisher_ratios
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.figures import paper as draw
@@ -19,6 +18,7 @@ from qrc_hw.studies.paper.ingredients import PHASES, load, named_reservoir
 from qrc_hw.studies.paper.lab import Lab, best, curves
 from qrc_hw.studies.paper.spectral_parts import MAIN, overlap
 from qrc_hw.studies.paper.trials import Ensemble
+from qrc_hw.workflow.paper_sizes import Sizes
 
 HEADLINE = {"delocalised": 94.7, "critical": 89.8, "localised": 93.7}
 _DEPHASINGS, _DAMPINGS = (0.025, 0.05, 0.075), (0.01, 0.02, 0.03)

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.families import GOLDEN
 from qrc_hw.model.reservoir import Reservoir
@@ -16,6 +15,7 @@ from qrc_hw.studies.paper.findings import Outcome, Part
 from qrc_hw.studies.paper.ingredients import PHASES
 from qrc_hw.studies.paper.lab import Lab, best
 from qrc_hw.studies.paper.trials import Ensemble
+from qrc_hw.workflow.paper_sizes import Sizes
 
 _RANDOM_PHASE = "a random drive phase"
 

@@ -5,9 +5,6 @@ from functools import cache
 
 import numpy as np
 
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.experiment import PRESETS, Experiment
-from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.learning.baselines import DESCRIPTIONS
 from qrc_hw.learning.statistics import permutation_p, rank_sum_p
 from qrc_hw.studies.figures import paper as draw
@@ -17,6 +14,9 @@ from qrc_hw.studies.paper.ingredients import SignalChoice, load
 from qrc_hw.studies.paper.lab import Lab, best, curves
 from qrc_hw.studies.paper.lead_parts import size_for
 from qrc_hw.studies.paper.trials import Ensemble
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.experiment import PRESETS, Experiment
+from qrc_hw.workflow.paper_sizes import Size, Sizes
 
 _UNIT_VARIANCE = {"critical": 91.2, "disorder": 88.3, "GUE": 84.7}
 _ABLATION = {"critical": 89.8, "β mismatched": 90.2, "β = 8/13": 90.5, "GUE": 83.5}

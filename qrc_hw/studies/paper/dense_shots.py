@@ -8,13 +8,13 @@ from numpy.polynomial import chebyshev
 from scipy.linalg import expm
 from scipy.special import jv
 
-from qrc_hw.engines.base import Engine
+from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.trace import Trace
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, state_vector
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
-from qrc_hw.sampling.trace import Trace
 
 _ERROR_PER_STEP = 3e-5  # over a window, that stays far below the noise of the shots
 

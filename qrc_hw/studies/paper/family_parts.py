@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.studies.figures.paper import draw_seeds
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.findings import Outcome, Part
 from qrc_hw.studies.paper.ingredients import DENSE
 from qrc_hw.studies.paper.lab import Lab, earliest, fair
 from qrc_hw.studies.paper.trials import SHOTS, Ensemble
+from qrc_hw.workflow.paper_sizes import Sizes
 
 _READOUTS = {"paper": "unscaled", "cv": "standardised"}
 _FAMILIES = {

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.learning.statistics import t_interval, t_reach
 from qrc_hw.studies.paper.lab import Lab, best, fair
 from qrc_hw.studies.paper.trials import Ensemble
+from qrc_hw.workflow.paper_sizes import Sizes
 
 CONFIRMED, CONTRADICTED, UNDECIDED = "confirmed", "contradicted", "undecided"
 _POINTS = 3.0  # about the spread that the paper gives between splits

@@ -1,7 +1,7 @@
 """The paper's reservoirs and signals, by name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from qrc_hw import datasets
 from qrc_hw.learning.scaling import scale
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.scramble import Scramble
+from qrc_hw.settings.base import Settings
 
 PHASES = {"delocalised": 0.5, "critical": 2.0, "localised": 3.0}  # with their Δ
 DENSE = ("permuted", "GUE")
@@ -42,8 +43,7 @@ def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
     }[name]
 
 
-@dataclass(frozen=True)
-class SignalChoice:
+class SignalChoice(Settings):
     """`kind` is "logistic", "duffing", or the name of a variation on the latter."""
 
     kind: str

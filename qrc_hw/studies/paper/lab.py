@@ -12,8 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from qrc_hw import progress
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.learning.splits import random_splits
-from qrc_hw.settings import to_plain
-from qrc_hw.storage import digest, intact, read_arrays, write_arrays
+from qrc_hw.settings.base import to_table
+from qrc_hw.storage.arrays import read_arrays, write_arrays
+from qrc_hw.storage.documents import digest, intact
 from qrc_hw.studies.horizons import HorizonScan
 from qrc_hw.studies.paper.ingredients import load
 from qrc_hw.studies.paper.trials import SHOTS, Ensemble, Trial
@@ -61,7 +62,7 @@ class Lab:
         return scans
 
     def _file(self, trial: Trial) -> Path:
-        return self.folder / f"{digest([_TRIAL_VERSION, SHOTS, to_plain(trial)])[:20]}.npz"
+        return self.folder / f"{digest([_TRIAL_VERSION, SHOTS, to_table(trial)])[:20]}.npz"
 
 
 def curves(

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.experiments.paper_sizes import Size, Sizes
 from qrc_hw.studies.figures.paper import draw_seeds
 from qrc_hw.studies.paper import findings as found
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part
 from qrc_hw.studies.paper.ingredients import DENSE
 from qrc_hw.studies.paper.lab import Lab, best, earliest, fair
 from qrc_hw.studies.paper.trials import SHOTS, Ensemble
+from qrc_hw.workflow.paper_sizes import Size, Sizes
 
 
 class Comparison(NamedTuple):

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from qrc_hw import progress, whole_folders
+from qrc_hw import progress
 from qrc_hw.errors import check_choice
-from qrc_hw.experiments.paper_sizes import DEFAULT, Sizes
-from qrc_hw.experiments.results import picture
-from qrc_hw.overwriting import check_replaceable, unused_names
-from qrc_hw.storage import write_atomically
+from qrc_hw.storage import whole_folders
+from qrc_hw.storage.documents import write_atomically
+from qrc_hw.storage.overwriting import check_replaceable, unused_names
 from qrc_hw.studies.paper import (
     accuracy_parts,
     choice_parts,
@@ -23,6 +22,8 @@ from qrc_hw.studies.paper import (
 )
 from qrc_hw.studies.paper.findings import RULES
 from qrc_hw.studies.paper.lab import Lab
+from qrc_hw.workflow.paper_sizes import DEFAULT, Sizes
+from qrc_hw.workflow.results import picture
 
 PARTS = (
     lead_parts.PARTS

@@ -4,13 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from qrc_hw.experiments.paper_sizes import Sizes
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies import spectra
 from qrc_hw.studies.figures.paper import SpectralCurves, draw_spectra
 from qrc_hw.studies.paper.findings import Finding, Outcome, Part, number, verdict
 from qrc_hw.studies.paper.ingredients import PHASES, SignalChoice, load, named_reservoir
 from qrc_hw.studies.paper.lab import Lab
+from qrc_hw.workflow.paper_sizes import Sizes
 
 MAIN = (*PHASES, "GUE")
 _DUFFING = SignalChoice("duffing", 100, 0)

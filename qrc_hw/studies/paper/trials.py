@@ -8,12 +8,8 @@ from typing import Any
 import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.engines.base import Engine
-from qrc_hw.engines.exact import ExactEngine
-from qrc_hw.experiments.budget import DEFAULT_SECONDS, within_budget
-from qrc_hw.experiments.classification import ClassificationProblem
-from qrc_hw.experiments.experiment import PRESETS, Experiment
-from qrc_hw.experiments.paper_sizes import Size
+from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.model.dissipation import Dissipation
@@ -21,16 +17,20 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import NEIGHBOURS, Moments
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
+from qrc_hw.settings.base import Settings
 from qrc_hw.studies.horizons import horizon_features
 from qrc_hw.studies.paper.dense_shots import DenseShots
 from qrc_hw.studies.paper.ingredients import SignalChoice, load, named_reservoir
+from qrc_hw.workflow.budget import DEFAULT_SECONDS, within_budget
+from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.workflow.experiment import PRESETS, Experiment
+from qrc_hw.workflow.paper_sizes import Size
 
 WASHOUT = 200
 SHOTS = (4096, 100_000)
 
 
-@dataclass(frozen=True)
-class ExactTrial:
+class ExactTrial(Settings):
     """The paper's protocol on the exact engine."""
 
     reservoir: Reservoir
@@ -61,8 +61,7 @@ class ExactTrial:
         return 2 * self.signals.n_per_class * (self.washout * unread + self.horizons[-1] * read)
 
 
-@dataclass(frozen=True)
-class DeviceTrial:
+class DeviceTrial(Settings):
     """The `compressed` preset within one QPU minute, rehearsed under realistic noise.
 
     The reservoir keeps its Hamiltonian and its drive, and loses its engineered dissipation. A dense

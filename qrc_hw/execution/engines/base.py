@@ -1,0 +1,195 @@
+"""The contract that every engine keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qrc_hw import progress
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.errors import InputError
+from qrc_hw.execution.estimation import measured_parts
+from qrc_hw.execution.samples import Samples, reading_bytes
+from qrc_hw.execution.trace import Trace
+from qrc_hw.memory import require_memory
+from qrc_hw.model.bases import checked_basis
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
+from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, observables_of
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
+
+
+class Engine(ABC):
+    """Turns signals into a trace. It runs the model that it is given, or refuses it.
+
+    A subclass implements `stream`, and `check` if there are models that it cannot run.
+
+    Attributes:
+        runs_elsewhere: whether it hands its circuits to a sampler or device, whose noise and price
+            are not known here.
+        keeps_readings: whether it answers an input that it has had before from its records.
+    """
+
+    name: ClassVar[str]
+    runs_elsewhere: ClassVar[bool] = False
+    keeps_readings: ClassVar[bool] = False
+
+    def run(
+        self,
+        reservoir: Reservoir,
+        signals: ArrayLike,
+        read_at: ArrayLike | None = None,
+        observables: ObservableChoice = DEFAULT_OBSERVABLES,
+    ) -> Trace:
+        """Drive the reservoir with each signal, from its initial state.
+
+        Args:
+            reservoir: the model.
+            signals: (n_signals, n_steps) or (n_signals, n_steps, n_channels), used as given.
+            read_at: indices into the n_steps·n_nodes readings; all of them by default.
+            observables: "occupations" for each n_j; "all" for those and then each n_j·n_{j+1};
+                "pairs" for those and then every n_j·n_k with j < k; "outcomes" for the probability
+                of each bit string, in Qiskit's order; or a list of `SparsePauliOp` or of labels
+                such as "IZZ", in which site j is qubit j − 1. Strings that agree on every qubit
+                that they share are measured together, and each such group takes a circuit of its
+                own, with all the shots.
+                With `reset_sites`, they cover those sites alone.
+
+        Raises:
+            InputError: for bad input, or a model that this engine cannot run or that is too large
+                for it. The message then names the engines that can run it.
+        """
+        _require_reservoir(reservoir)
+        wanted = observables_of(reservoir, observables)
+        feed, order = _feed_of(reservoir, signals, read_at, "the trace", 48 * len(wanted))
+        advice = "Fewer or shorter signals, or fewer sites, shorten it."
+        with progress.job(lambda: len(feed) * self.seconds(reservoir, feed, wanted), advice):
+            (trace,) = self.stream(reservoir, [feed], wanted)
+        if order is None:
+            return trace
+        values, stderr, variance = (
+            a[:, order] for a in (trace.values, trace.stderr, trace.variance)
+        )
+        return Trace(values, stderr, trace.times[order], trace.names, variance)
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:  # noqa: B027
+        """Raise the InputError that `stream` would for this model or size, without running it.
+
+        A job that uses several engines checks them all first, so that no finished work is lost.
+        """
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler | None:
+        """The circuits that it runs for this reservoir; None if it solves the continuous model."""
+        return None
+
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        """Roughly how long one signal like this feed's takes on this machine; 0 if unknown."""
+        return 0.0
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether running it can cost money."""
+        return self.runs_elsewhere
+
+    @abstractmethod
+    def stream(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
+    ) -> Iterator[Trace]:
+        """Yield a trace for each feed. How the signals are cut into feeds changes no result."""
+
+
+class SamplingEngine(Engine):
+    """An engine whose estimates come from shots. A subclass implements `measure`."""
+
+    shots: int | None
+
+    def sample(
+        self,
+        reservoir: Reservoir,
+        signals: ArrayLike,
+        read_at: ArrayLike | None = None,
+        basis: str = "Z",
+    ) -> Samples:
+        """Like `run`, but return the raw shots. Their `.bits` is a Qiskit `BitArray`.
+
+        With a seed, their `.estimate()` equals the result of `run`. With resets they are `Records`.
+
+        Args:
+            basis: X, Y or Z, or a letter for each site that is read, the lowest first. A bit is 1
+                for the eigenvalue −1.
+
+        Raises:
+            InputError: as `run` does, and if the engine has `shots=None`.
+        """
+        _require_reservoir(reservoir)
+        if self.shots is None:
+            raise InputError("this engine has shots=None, so it draws no bits; give it shots")
+        per_reading = (16 + 4 * reading_bytes(reservoir)) * self.shots
+        feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
+        (samples,) = self.measure(
+            reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_read))]
+        )
+        return samples if order is None else samples.reordered(order)
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        for basis, part in measured_parts(reservoir, observables).items():
+            self._check_in_basis(reservoir, replace(feed, basis=basis), part)
+
+    def stream(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
+    ) -> Iterator[Trace]:
+        """Yield a trace for each feed, as the sum of the parts that each basis gives."""
+        parts = measured_parts(reservoir, observables)
+        traces = self._estimates(reservoir, in_bases(feeds, parts), parts)
+        for total in traces:
+            for other in islice(traces, len(parts) - 1):
+                values, stderr = total.values + other.values, np.hypot(total.stderr, other.stderr)
+                variance = total.variance + other.variance
+                total = Trace(values, stderr, total.times, observables.names, variance)
+            yield total
+
+    @abstractmethod
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        """Yield the shots of each feed, in its basis."""
+
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        """`check`, for the part of the observables that this feed's basis gives."""
+
+    def _estimates(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+    ) -> Iterator[Trace]:
+        """For each feed, the part of the observables that its basis gives."""
+        for samples in self.measure(reservoir, feeds):
+            yield samples.estimate(parts[samples.estimator.basis])
+
+
+def require_engine(engine: object) -> None:
+    """Raise InputError for anything but an engine."""
+    if not isinstance(engine, Engine):
+        raise InputError(f"engine must be an engine, such as ExactEngine(); got {engine!r}")
+
+
+def _require_reservoir(reservoir: object) -> None:
+    if not isinstance(reservoir, Reservoir):
+        raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
+
+
+def _feed_of(
+    reservoir: Reservoir, signals: ArrayLike, read_at: ArrayLike | None, result: str, size: int
+) -> tuple[Feed, np.ndarray | None]:
+    """The checked feed, and how its sorted readings give those asked for, if they differ.
+
+    Args:
+        result, size: what is returned, and its bytes for one reading of one signal.
+    """
+    inputs = checked_signals(signals)
+    n_readings = inputs.shape[1] * reservoir.n_nodes if read_at is None else np.size(read_at)
+    advice = "Choose readings with read_at, or run fewer signals at once."
+    require_memory(result, lambda n: n * size * len(inputs), n_readings, "readings", advice)
+    readings = checked_readings(reservoir, inputs.shape[1], read_at)
+    distinct, order = np.unique(readings, return_inverse=True)
+    return Feed(inputs, distinct), None if np.array_equal(distinct, readings) else order

@@ -1,0 +1,52 @@
+"""Exact expectation values, from the smallest state that determines them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.trace import Trace
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.parallel import chunks, parallel_map
+from qrc_hw.settings.base import Settings
+from qrc_hw.solvers.durations import evolution_seconds
+from qrc_hw.solvers.evolutions import Evolution
+from qrc_hw.solvers.table import choose_solver
+
+
+class ExactEngine(Settings, Engine):
+    """Solves the master equation to about 1e-9, with no sampling.
+
+    It propagates orbitals for a closed chain, the one- and two-body density matrices under
+    dephasing and fermionic jumps, and every block of equal particle number under qubit jumps
+    or an interaction. A scrambled reservoir takes the whole density matrix and is less exact: to
+    2e-4 at the paper's rates, and to 2e-6 once the initial state has decayed.
+    """
+
+    name = "exact"
+    tag = "name"
+
+    def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        choose_solver(self.name, reservoir, observables)
+
+    def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        return evolution_seconds(choose_solver(self.name, reservoir, observables), reservoir, feed)
+
+    def stream(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
+    ) -> Iterator[Trace]:
+        solver = choose_solver(self.name, reservoir, observables)
+        assert solver.run is not None
+        evolution: Evolution = solver.run(reservoir, observables)
+        for feed in feeds:
+            evolution.prepare(feed)
+            parts = chunks(len(feed), evolution.signals_per_chunk(feed), evolution.width)
+            solved = parallel_map(evolution.solve, [(feed[r],) for r in parts], "exact engine")
+            values = np.empty((len(feed), len(feed.read_at), len(observables)))
+            for rows, part in zip(parts, solved, strict=True):
+                values[rows] = part
+            times = reservoir.reading_times(feed.read_at)
+            stderr, variance = np.zeros((2, *values.shape))
+            yield Trace(values, stderr, times, observables.names, variance)

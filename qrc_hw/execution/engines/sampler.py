@@ -1,0 +1,289 @@
+"""The circuits on any Qiskit sampler, such as another vendor's."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
+from typing import Any, Self
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
+from qiskit.primitives import BaseSamplerV2, StatevectorSampler
+from qiskit.providers import BackendV2
+from qiskit.transpiler import TranspilerError
+
+from qrc_hw import progress
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.to_qiskit import (
+    READOUT_CHECK_ANGLES,
+    append_reading,
+    measured,
+    readout_check_circuit,
+    repeated_circuit,
+    require_circuit_memory,
+)
+from qrc_hw.devices.calibration import ENTANGLERS
+from qrc_hw.devices.cost import MAX_EXECUTIONS
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.native import line_basis, rotations_circuit, translated
+from qrc_hw.devices.noise_models import noisy_basis
+from qrc_hw.devices.tiling import choose_tiles
+from qrc_hw.errors import InputError, QrcError
+from qrc_hw.execution.draws import root_seed
+from qrc_hw.execution.engines.base import SamplingEngine
+from qrc_hw.execution.engines.unset import KnowsUnset
+from qrc_hw.execution.estimation import Estimator, check_selection
+from qrc_hw.execution.jobs import circuit_readings, step_readings
+from qrc_hw.execution.mitigation import (
+    DEFAULT_MITIGATION,
+    Mitigation,
+    ReadoutErrors,
+)
+from qrc_hw.execution.plan import (
+    SIMULATED_SHOTS,
+    DeviceShots,
+    Plan,
+    device_circuits,
+)
+from qrc_hw.execution.records import records_if_reset
+from qrc_hw.execution.samples import Samples, bit_array, reading_bytes
+from qrc_hw.execution.trace import Trace
+from qrc_hw.memory import require_memory
+from qrc_hw.model.feed import Feed, with_positions
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.settings.types import Natural
+from qrc_hw.solvers.table import choose_solver
+
+_ANGLES_PER_JOB = 2**21
+
+Translate = Callable[[QuantumCircuit], QuantumCircuit]
+
+
+class SamplerEngine(KnowsUnset, SamplingEngine):
+    """Runs the circuits on any Qiskit `SamplerV2`, one chain of qubits at a time.
+
+    It keeps neither a budget nor a record: every call runs its circuits again, and the sampler's
+    provider may bill for them. In `qrc.run` and `Model.predict`, what you leave out is the
+    experiment's or the model's.
+
+    Args:
+        sampler: such as `StatevectorSampler()`, or `BackendSamplerV2(backend=backend)`.
+        backend: the circuits are transpiled for it, on its best chain if it has a calibration. By
+            default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
+        circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
+        shots: for each reading; by default 4,096.
+        seed: for the order of the circuits, and the random phases that stand for dephasing.
+        mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
+            Unless `backend` is given, "auto" mitigates nothing.
+
+    Raises:
+        InputError: for a setting that is out of range, and for a sampler on one of IBM's devices,
+            for which `IBMEngine` keeps a budget.
+    """
+
+    sampler: BaseSamplerV2
+    backend: BackendV2 | None = None
+    circuits: Compiler | None = None
+    shots: DeviceShots = SIMULATED_SHOTS
+    seed: Natural | None = None
+    mitigation: Mitigation = DEFAULT_MITIGATION
+
+    name = "sampler"
+    runs_elsewhere = True
+
+    def __post_init__(self) -> None:
+        runtime = sys.modules.get("qiskit_ibm_runtime")  # without it, there is no such backend
+        if runtime and isinstance(_backend_of(self.sampler), runtime.IBMBackend):
+            raise InputError(
+                "this sampler would spend IBM's QPU time without a budget, and again on every "
+                "call; use IBMEngine(backend, run_dir, max_qpu_seconds=…)"
+            )
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """scikit-learn's `clone` shares the sampler, which may hold a connection."""
+        return self
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Any sampler may be, except Qiskit's own simulation."""
+        return type(self.sampler) is not StatevectorSampler
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler:
+        return self.circuits or device_circuits(reservoir)
+
+    def plan(self, reservoir: Reservoir) -> Plan:
+        """The circuits and shots with which this engine would run a reservoir.
+
+        Raises:
+            InputError: if circuits of gates alone cannot carry this reservoir.
+        """
+        circuits = self.circuits_for(reservoir)
+        choose_solver("device", reservoir, None, circuits)
+        if reservoir.reset_sites and type(self.sampler) is StatevectorSampler:
+            raise InputError(
+                "StatevectorSampler cannot measure in mid-circuit, as reset_sites do; use Aer's "
+                "SamplerV2, or BackendSamplerV2"
+            )
+        return Plan(reservoir, circuits, self.shots, root_seed(self.seed)).with_random_phases()
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        plan, mitigation = self.plan(reservoir), self.mitigation
+        if self.backend is None and mitigation == "auto":
+            mitigation = "none"
+        sampler = _with_independent_shots(self.sampler)
+        translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
+        for feed, position in with_positions(feeds, plan.n_passes):
+            _check_size(plan, feed)
+            estimator = Estimator(reservoir, mitigation, False, feed.basis)
+            shape = (len(feed), len(feed.read_at))
+            packed = _run_feed(sampler, translate, plan, feed, position)
+            errors = None
+            if mitigation in ("auto", "readout"):
+                errors = _measure_readout(sampler, translate, plan)
+            bits, tiles = bit_array(packed, shape, reservoir.n_read), np.zeros(shape, np.int64)
+            samples = Samples(bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
+            yield records_if_reset(samples, 1)
+
+    def _estimates(
+        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+    ) -> Iterator[Trace]:
+        check_selection(self.mitigation, reservoir, parts)  # before any basis is paid for
+        return super()._estimates(reservoir, feeds, parts)
+
+    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        _check_size(self.plan(reservoir), feed)
+        check_selection(self.mitigation, reservoir, [feed.basis])
+
+
+def _check_size(plan: Plan, feed: Feed) -> None:
+    program = plan.circuits.program(plan.reservoir, feed.n_channels)
+    require_circuit_memory(program, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]))
+    per_shot = 2 * len(feed) * len(feed.read_at) * reading_bytes(plan.reservoir)
+    require_memory("the bits of a batch", lambda n: n * per_shot, plan.shots or 0, "shots")
+
+
+def _run_feed(
+    sampler: BaseSamplerV2, translate: Translate, plan: Plan, feed: Feed, position: int
+) -> np.ndarray:
+    """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
+    reservoir, shots = plan.reservoir, plan.shots_per_circuit
+    assert shots is not None
+    program = plan.circuits.program(reservoir, feed.n_channels).measured_in(feed.basis)
+    seeds = plan.seeds(feed, position)
+    each = (plan.n_realisations, shots, reading_bytes(reservoir))
+    packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
+
+    @cache
+    def circuit(n_blocks: int) -> QuantumCircuit:
+        return translate(repeated_circuit(program, rotations_circuit, n_blocks))
+
+    # Devices drift, so the signals run in a random order.
+    order = plan.place(feed, position).moments.reshape(len(feed), -1)[:, 0].argsort()
+    ends = circuit_readings(feed, reservoir).read_at
+    depths = [plan.circuits.n_blocks(reservoir, reading) for reading in ends]
+    angles_per_signal = plan.n_realisations * program.n_slots * sum(depths)
+    shots_per_signal = plan.n_realisations * shots * len(depths)
+    at_once = max(1, min(_ANGLES_PER_JOB // angles_per_signal, MAX_EXECUTIONS // shots_per_signal))
+    with progress.task("sampler", len(feed)) as advance:
+        for start in range(0, len(feed), at_once):
+            rows, pubs = order[start : start + at_once], []
+            for reading, n_blocks in zip(ends, depths, strict=True):
+                fed = feed[rows].only(reading)
+                angles = plan.circuits.compile(reservoir, fed, seeds[rows]).parameters
+                pubs.append((circuit(n_blocks), angles.reshape(len(angles), -1)))
+            readings = _run_job(sampler, pubs, shots)
+            if reservoir.reset_sites:
+                readings = list(step_readings(readings[0], feed.read_at, reservoir.n_read))
+            for index, bits in enumerate(readings):
+                packed[rows, index] = bits.reshape(len(rows), *each)
+            advance(len(rows))
+    return packed
+
+
+def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -> ReadoutErrors:
+    reservoir = plan.reservoir
+    circuit = QuantumCircuit(
+        QuantumRegister(reservoir.n_sites), ClassicalRegister(reservoir.n_read, "meas")
+    )
+    circuit.compose(readout_check_circuit(reservoir.n_read), reservoir.read_qubits, inplace=True)
+    append_reading(circuit, reservoir.read_qubits, 0)
+    pub = (translate(circuit), READOUT_CHECK_ANGLES)
+    (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
+    bits = np.unpackbits(packed, axis=-1, count=reservoir.n_read, bitorder="little")
+    return ReadoutErrors.measured(bits)
+
+
+def _run_job(
+    sampler: BaseSamplerV2, pubs: list[tuple[QuantumCircuit, np.ndarray]], shots: int
+) -> list[np.ndarray]:
+    """Each pub's shots, (n_sets, shots, n_bytes), with site 1 in byte 0."""
+    # The transpiler drops an angle that cannot change the outcome, such as a last phase.
+    needed = [
+        (circuit, angles[:, [angle.index for angle in circuit.parameters]])
+        for circuit, angles in pubs
+    ]
+    found = [
+        result.data.meas.array[..., ::-1] for result in sampler.run(needed, shots=shots).result()
+    ]
+    if [bits.shape[:-1] for bits in found] != [(len(angles), shots) for _, angles in pubs]:
+        raise QrcError(f"the sampler did not return {shots:,} shots for each of its circuits")
+    return found
+
+
+def _backend_of(sampler: Any) -> BackendV2 | None:
+    """Qiskit's samplers have it as a property, IBM's as a method, and Aer's as a private field."""
+    backend = getattr(sampler, "backend", None) or getattr(sampler, "_backend", None)
+    if callable(backend):
+        backend = backend()
+    return backend if isinstance(backend, BackendV2) else None
+
+
+def _with_independent_shots(sampler: BaseSamplerV2) -> BaseSamplerV2:
+    """With a whole number as its seed, Qiskit's sampler draws alike for every circuit.
+
+    The errors of all readings would then be correlated, and error bars under dephasing too small.
+    """
+    if type(sampler) is StatevectorSampler and isinstance(sampler.seed, int | np.integer):
+        return StatevectorSampler(seed=np.random.default_rng(sampler.seed))
+    return sampler
+
+
+def _translator(backend: BackendV2 | None, n_sites: int) -> Translate:
+    """A function that measures a chain's circuit and writes it for the backend."""
+    noise_model = getattr(getattr(backend, "options", None), "noise_model", None)
+    rewrite: Translate
+    if backend is None:
+        rewrite = partial(translated, basis=line_basis("cx", n_sites))
+    elif noise_model is not None and backend.coupling_map is None:
+        rewrite = partial(translated, basis=noisy_basis(noise_model, n_sites))
+    else:
+        rewrite = partial(_transpiled, backend=backend, qubits=_best_chain(backend, n_sites))
+    return lambda circuit: rewrite(measured(circuit))
+
+
+def _best_chain(backend: BackendV2, n_sites: int) -> list[int]:
+    if backend.coupling_map is None:
+        return list(range(n_sites))
+    if not set(ENTANGLERS).isdisjoint(backend.operation_names):
+        return list(choose_tiles(Device.load(backend), n_sites, 1)[0])
+    line = QuantumCircuit(n_sites)
+    line.cz(range(n_sites - 1), range(1, n_sites))
+    return _transpiled(line, backend, None).layout.initial_index_layout(filter_ancillas=True)
+
+
+def _transpiled(
+    circuit: QuantumCircuit, backend: BackendV2, qubits: list[int] | None
+) -> QuantumCircuit:
+    try:
+        return transpile(
+            circuit,
+            backend,
+            initial_layout=qubits,
+            routing_method="none",
+            optimization_level=1,  # higher levels drop small entangling rotations
+            seed_transpiler=0,
+        )
+    except TranspilerError as error:
+        raise InputError(
+            f"{backend.name} cannot run a chain of {circuit.num_qubits} sites: {error}"
+        ) from error

@@ -1,0 +1,186 @@
+"""From measured outcomes to observables with standard errors. Every engine shares this."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from qrc_hw.execution.error_bars import with_error_bars, with_plain_error_bars
+from qrc_hw.execution.mitigation import (
+    MOST_JOINT_GAIN,
+    Correction,
+    ReadoutErrors,
+    check_mitigation,
+)
+from qrc_hw.execution.moment_estimates import estimate_moments
+from qrc_hw.execution.outcomes import Outcomes
+from qrc_hw.execution.score_estimates import estimate_by_scores, in_parts
+from qrc_hw.model.bases import Z_BASIS
+from qrc_hw.model.flips import Flips
+from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
+
+_FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
+# Where a smaller share survives, most survivors have errors that happen to cancel. Selecting them
+# would more than double the error bars, and remove little bias.
+_LEAST_USEFUL_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """What is done to a reservoir's outcomes before they are averaged.
+
+    Attributes:
+        includes_loss: whether the outcomes already show the fermionic loss and gain that can wait
+            until readout. If not, those are averaged over here. That comes after post-selection,
+            which they would otherwise rule out.
+        basis: the one that the outcomes were measured in.
+
+    Raises:
+        InputError: for post-selection where the number of particles is not fixed.
+    """
+
+    reservoir: Reservoir
+    mitigation: str
+    includes_loss: bool
+    basis: str
+
+    def __post_init__(self) -> None:
+        check_mitigation(self.mitigation, self.keeps_number)
+
+    @property
+    def keeps_number(self) -> bool:
+        """Whether every shot would have the initial number of particles, but for errors."""
+        reservoir = self.reservoir
+        if self.basis != Z_BASIS or (self.includes_loss and reservoir.site_rates.loss.any()):
+            return False
+        return reservoir.loss_commutes and reservoir.conserves_number and not reservoir.reset_sites
+
+    @property
+    def loss_waits(self) -> bool:
+        """Whether there is loss and gain to average over."""
+        return not self.includes_loss and Trait.READOUT_LOSS in self.reservoir.traits
+
+    def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
+        """These errors, if the mitigation corrects the readout."""
+        return errors if self.mitigation in ("auto", "readout") else None
+
+    def selects(self, errors: ReadoutErrors | None) -> bool:
+        """Whether it post-selects on a tile with these errors, given that enough shots survive."""
+        if (readout := self.undone(errors)) and readout.noise_gain > MOST_JOINT_GAIN:
+            return False
+        return self.mitigation in ("auto", "postselect") and self.keeps_number
+
+    def estimate(
+        self,
+        outcomes: Outcomes,
+        readings: np.ndarray,
+        observables: Observables,
+        errors: ReadoutErrors | None,
+    ) -> np.ndarray:
+        """Values, error bars and variances, (3, len(readings), n_observables), for one tile.
+
+        Args:
+            readings: the index of each reading, which gives its time.
+            errors: the tile's readout errors, if any are known.
+        """
+        readout, is_selected = self.undone(errors), self._selected(outcomes, errors)
+        times = readings if self.loss_waits else np.zeros_like(readings)
+        found = np.empty((3, len(readings), len(observables)))
+        for time in np.unique(times):
+            flips = self.reservoir.readout_flips(np.array([time])) if self.loss_waits else None
+            for number, rows in ((self.reservoir.n_particles, is_selected), (None, ~is_selected)):
+                if (here := rows & (times == time)).any():
+                    part = outcomes.only(here)
+                    found[:, here] = estimate_outcomes(part, observables, readout, number, flips)
+        return found
+
+    def from_moments(
+        self,
+        measured: np.ndarray,
+        readings: np.ndarray,
+        observables: Observables,
+        errors: ReadoutErrors | None,
+    ) -> np.ndarray:
+        """The same without selection, from moments (len(readings), n_estimates, n_moments)."""
+        assert observables.pairs is not None
+        moments, each = Moments(observables.n_sites, observables.pairs), measured.swapaxes(0, 1)
+        if readout := self.undone(errors):
+            zero, one = readout.bit_scores[0]
+            each = moments.mapped(each, zero, one - zero)
+        if self.loss_waits and (flips := self.reservoir.readout_flips(readings)):
+            each = moments.after_flips(each, flips)
+        each = observables.from_moments(each)
+        if len(each) == 1:
+            return with_plain_error_bars(each[0], np.zeros(each[0].shape))
+        spread = (each - each[0]).std(axis=0, ddof=1)  # exactly 0 where all estimates agree
+        return with_plain_error_bars(each.mean(axis=0), spread / len(each) ** 0.5)
+
+    def _selected(self, outcomes: Outcomes, errors: ReadoutErrors | None) -> np.ndarray:
+        """For each reading, whether it is post-selected."""
+        if not self.selects(errors):
+            return np.zeros(len(outcomes), bool)
+        share = outcomes.share_with(self.reservoir.n_particles)
+        if self.mitigation == "auto":
+            return share >= _LEAST_USEFUL_SHARE
+        n_shots = (outcomes.row_total or 0) * outcomes.n_realisations
+        if n_shots and (share * n_shots).round().min() < _FEWEST_KEPT:
+            warnings.warn(
+                f"some readings have fewer than {_FEWEST_KEPT} shots with the right number of "
+                "particles, so they are not post-selected",
+                stacklevel=1,
+            )
+        return np.ones(len(outcomes), bool)
+
+
+def check_selection(mitigation: str, reservoir: Reservoir, bases: Iterable[str]) -> None:
+    """Raise InputError if a device's shots in one of these bases cannot be mitigated so."""
+    for basis in bases:
+        check_mitigation(mitigation, Estimator(reservoir, "none", False, basis).keeps_number)
+
+
+def measured_parts(reservoir: Reservoir, observables: Observables) -> dict[str, Observables]:
+    """The bases that these observables are measured in, each with the part that it gives."""
+    return observables.by_basis(loss_waits=Trait.READOUT_LOSS in reservoir.traits)
+
+
+def estimate_outcomes(
+    outcomes: Outcomes,
+    observables: Observables,
+    readout: Correction | None = None,
+    n_particles: int | None = None,
+    flips: Flips | None = None,
+) -> np.ndarray:
+    """Values, error bars and variances, (3, n_readings, n_observables).
+
+    Args:
+        readout: the errors to undo. If they were measured, their uncertainty counts too.
+        n_particles: the number to select on. A reading that would keep too few shots keeps all.
+        flips: the loss and gain that follow the measurement, at one time.
+    """
+    does_both = readout is not None and n_particles is not None
+    # A correction of several tiles goes by the order of the outcomes, so those stay together.
+    if not isinstance(readout, ReadoutErrors | None):
+        found, kept = estimate_by_scores(outcomes, observables, readout, n_particles, flips)
+    elif isinstance(observables, Moments) and not does_both:
+        found, kept = estimate_moments(outcomes, observables, readout, n_particles, flips)
+    else:
+        parts = [
+            estimate_by_scores(part, observables, readout, n_particles, flips)
+            for part in in_parts(outcomes, observables)
+        ]
+        found = np.concatenate([values for values, _ in parts], axis=1)
+        kept = np.concatenate([weights for _, weights in parts])
+    if outcomes.row_total:
+        contrast = float(np.max(1 - flips.up - flips.down)) if flips else 1.0
+        n_shots, spans = kept.clip(min=1)[:, None], contrast * observables.spans
+        found = with_error_bars(found[0], found[1] ** 2, n_shots, spans)
+    else:
+        found = with_plain_error_bars(*found)
+    too_few = kept < (_FEWEST_KEPT if outcomes.row_total else 1e-9)
+    if n_particles is not None and too_few.any():
+        rest = outcomes.only(too_few)
+        found[:, too_few] = estimate_outcomes(rest, observables, readout, None, flips)
+    return found

@@ -1,0 +1,130 @@
+"""From what IBM returns to a run folder's raw bits, and from those to samples."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from qrc_hw.errors import QrcError
+from qrc_hw.execution.engines.base import SamplingEngine
+from qrc_hw.execution.estimation import Estimator
+from qrc_hw.execution.ibm.folder import RunFolder
+from qrc_hw.execution.ibm.records import JobRecord
+from qrc_hw.execution.jobs import Job, JobBits, reading_keys, shot_bytes, step_readings
+from qrc_hw.execution.mitigation import ReadoutErrors
+from qrc_hw.execution.plan import Plan
+from qrc_hw.execution.records import interleaved, records_if_reset
+from qrc_hw.execution.samples import Samples, bit_array
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.storage.documents import intact
+
+
+def job_bits(received: list[np.ndarray], job: Job, plan: Plan, has_check: bool) -> JobBits:
+    """Join the repeats of each circuit.
+
+    Args:
+        received: for each pub, (n_tiles, n_sets, shots, n_bytes).
+        has_check: False for a job of format version 1, which has no repeats either.
+
+    Raises:
+        QrcError: if the result does not have the size that was submitted.
+    """
+    n_tiles = len(job.tiles)
+    repeats, shots = 1, plan.shots_per_circuit
+    if has_check:
+        repeats, shots = plan.n_repeats, plan.shots_per_set
+    if shots == plan.shots_per_set:  # without the shots that rounding up to whole twirls added
+        received = [
+            a[:, :, :shots] if a.shape[2:3] == (plan.billed_shots_per_set,) else a for a in received
+        ]
+    n_circuits = [len(pub.readings) * plan.n_realisations for pub in job.pubs]
+    n_sets = [count * repeats for count in n_circuits]
+    n_bytes = [shot_bytes(plan.reservoir, int(pub.readings.max())) for pub in job.pubs]
+    if has_check:
+        n_sets.append(2 * plan.n_check_sets)
+        n_bytes.append(shot_bytes(plan.reservoir, 0))
+    expected = [(n_tiles, n, shots, size) for n, size in zip(n_sets, n_bytes, strict=True)]
+    if [array.shape for array in received] != expected:
+        raise QrcError("its result does not have the size that was submitted")
+    readings = [
+        array.reshape(n_tiles, count, -1, array.shape[-1])[:, :, : plan.shots_per_circuit]
+        for array, count in zip(received, n_circuits, strict=False)
+    ]
+    check = received[-1].reshape(n_tiles, 2, -1, n_bytes[-1]) if has_check else None
+    return JobBits(readings, check)
+
+
+class CollectedRun(SamplingEngine):
+    """Answers from the bits that these jobs saved. For a reading in several, the first counts."""
+
+    name = "device"
+
+    def __init__(self, folder: RunFolder, records: Sequence[JobRecord], mitigation: str) -> None:
+        settings = folder.header.settings
+        self.shots, self._plan, self._mitigation = settings.shots, settings.plan(), mitigation
+        self._readouts: list[ReadoutErrors] = []
+        # Each circuit's shots on the tiles that ran it, and the index of the first one's readout.
+        self._saved: dict[bytes, tuple[np.ndarray, int]] = {}
+        for record in reversed(records):
+            job = folder.job(record)
+            bits = folder.bits(record, job)
+            errors = _readout_errors(folder, record, job, bits)
+            if mitigation in ("auto", "readout"):
+                _warn_of_dead_readouts(record, errors, settings.reservoir.read_qubits)
+            n_sharing = settings.plan(tiles=job.tiles).n_sharing
+            for pub, packed in zip(job.pubs, bits.readings, strict=True):
+                shots = packed.reshape(len(job.tiles), len(pub.readings), -1, *packed.shape[-2:])
+                for round_, tile in np.argwhere(pub.readings >= 0)[::n_sharing].tolist():
+                    own = shots[tile : tile + n_sharing, round_]
+                    self._saved[pub.keys[round_, tile].tobytes()] = own, len(self._readouts) + tile
+            self._readouts += errors
+
+    def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
+        for feed in feeds:
+            saved = [self._saved[key] for key in reading_keys(feed, reservoir)]
+            shots, readout_of = [each for each, _ in saved], np.array([first for _, first in saved])
+            n_tiles, shape = np.array([len(each) for each in shots]), (len(feed), len(feed.read_at))
+            if reservoir.reset_sites:
+                whole = (interleaved(each, self._plan.kept_shots) for each in shots)
+                shots = [step_readings(each, feed.read_at, reservoir.n_read) for each in whole]
+                readout_of = np.repeat(readout_of, len(feed.read_at))
+            samples = Samples(
+                bit_array(np.array(shots), shape, reservoir.n_read),
+                feed.read_at,
+                self._readouts,
+                readout_of.reshape(shape),
+                self._plan.n_realisations,
+                Estimator(reservoir, self._mitigation, False, feed.basis),
+            )
+            yield records_if_reset(samples, n_tiles)
+
+
+def _readout_errors(
+    folder: RunFolder, record: JobRecord, job: Job, bits: JobBits
+) -> list[ReadoutErrors]:
+    """For each tile: as the job measured them, or else as published when it was submitted."""
+    settings = folder.header.settings
+    if bits.readout_check is None:
+        with intact(folder.record_file(record.name)):
+            chains = settings.plan(folder.calibration(record.calibration), job.tiles).chains
+        published = [ReadoutErrors.published(chain) for chain in chains]
+        if settings.twirling:  # a twirled readout errs alike in both directions
+            means = [(errors.up + errors.down) / 2 for errors in published]
+            return [ReadoutErrors(mean, mean) for mean in means]
+        return published
+    n_read = settings.reservoir.n_read
+    checks = np.unpackbits(bits.readout_check, axis=-1, count=n_read, bitorder="little")
+    return [ReadoutErrors.measured(check) for check in checks]
+
+
+def _warn_of_dead_readouts(
+    record: JobRecord, errors: list[ReadoutErrors], read: Sequence[int]
+) -> None:
+    tiles = zip(record.tiles, errors, strict=True)
+    if dead := [str(tile[read[index]]) for tile, measured in tiles for index in measured.dead]:
+        warnings.warn(
+            f"in job {record.job_id}, the readout of qubit(s) {', '.join(dead)} could not tell 0 "
+            "from 1, so their occupations are given as 0.5 ± 0.5",
+            stacklevel=1,
+        )

@@ -1,0 +1,74 @@
+"""What a run folder is bound to: everything that decides which circuits a signal becomes."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.devices.cost import MAX_EXECUTIONS
+from qrc_hw.devices.device import Device
+from qrc_hw.errors import InputError
+from qrc_hw.execution.plan import Plan, Shots
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Flag
+from qrc_hw.solvers.table import choose_solver
+
+
+class IBMOptions(Settings, kw_only=True):
+    """What IBM does to the circuits. A rehearsal counts only the cost of twirling."""
+
+    twirling: Flag = False
+    dynamical_decoupling: Flag = False
+    fractional_gates: Flag = False
+
+    def __post_init__(self) -> None:
+        if self.twirling and self.fractional_gates:
+            raise InputError(
+                "twirling and fractional gates cannot be combined: Pauli twirling needs Clifford "
+                "two-qubit gates, and RZZ is not one"
+            )
+
+    @property
+    def options(self) -> dict[str, bool]:
+        """These options alone, as keyword arguments."""
+        return {field.name: getattr(self, field.name) for field in fields(IBMOptions)}
+
+
+class RunSettings(IBMOptions):
+    """The contents of run.json."""
+
+    backend: str
+    reservoir: Reservoir
+    circuits: Compiler
+    shots: Annotated[Shots, Field(le=MAX_EXECUTIONS // 2)]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choose_solver("device", self.reservoir, None, self.circuits)
+        self.circuits.check(self.reservoir)
+        if self.twirling and self.reservoir.reset_sites:
+            raise InputError("IBM's client cannot twirl a circuit with reset_sites")
+
+    def differences(self, other: Self) -> list[str]:
+        return [f.name for f in fields(self) if getattr(self, f.name) != getattr(other, f.name)]
+
+    def plan(
+        self, device: Device | None = None, tiles: Sequence[Sequence[int]] = (), seed: int = 0
+    ) -> Plan:
+        """Without a device, the plan still gives the shots of each circuit on these tiles."""
+        chains = tuple(map(tuple, tiles))
+        plan = Plan(
+            self.reservoir,
+            self.circuits,
+            self.shots,
+            seed,
+            device,
+            chains,
+            self.twirling,
+            self.fractional_gates,
+            tiles_are_listed=bool(chains),
+        )
+        return plan.with_random_phases()

@@ -1,0 +1,213 @@
+"""The plan of a run. A rehearsal and a device follow the same one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.trotter import KickedTrotter, Trotter
+from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_STREAMED_GATES
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
+from qrc_hw.errors import check_integer
+from qrc_hw.execution.draws import signal_seeds
+from qrc_hw.execution.shuffle import deal, seated
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
+from qrc_hw.settings.types import Whole
+
+DEVICE_SHOTS = 256  # the default where shots cost QPU time
+SIMULATED_SHOTS = 4096  # the default where they are free
+MAX_SHOTS = 10**9  # of one reading, which would take a device three days
+READOUT_CHECK_SHOTS = 2048  # for each state of each qubit: an error of 1% is then known to 0.2%
+_TWIRLS = range(8, 4, -1)  # the numbers of random frames that a set may get, best first
+
+Shots = Annotated[Whole, Field(ge=2)]
+DeviceShots = Annotated[Shots, Field(le=MAX_EXECUTIONS)]
+
+
+def require_drawable(shots: int | None) -> None:
+    """Raise InputError for too many shots. A file that names them can still be opened."""
+    if shots is not None:
+        check_integer("shots", shots, 1, MAX_SHOTS)
+
+
+def needs_trotter(reservoir: Reservoir) -> bool:
+    """Whether it is of a kind that never has compressed circuits."""
+    return bool(reservoir.paulis or reservoir.reset_sites)
+
+
+def device_circuits(reservoir: Reservoir) -> Compiler:
+    """The default where gates are noisy."""
+    return Trotter() if needs_trotter(reservoir) else Compressed()
+
+
+class Placement(NamedTuple):
+    """For each pass through a signal's circuit: its tile, and its moment in the run, in [0, 1)."""
+
+    tiles: np.ndarray
+    moments: np.ndarray
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model is measured: with which circuits, how often, on which qubits, in which order.
+
+    A run is a stream of feeds. A feed's `position` counts the passes before it, in its basis.
+
+    Attributes:
+        shots: for each reading; None for no sampling.
+        seed: the root of the shuffle, of the random phases and of simulated shots.
+        tiles: the chains of the device that run side by side.
+        twirled: whether the device twirls, which changes the cost.
+        fractional: whether it runs RZZ gates, which have counts and errors of their own.
+        tiles_are_listed: whether the user named or counted them, so that none may be left out.
+    """
+
+    reservoir: Reservoir
+    circuits: Compiler
+    shots: int | None
+    seed: int = 0
+    device: Device | None = None
+    tiles: tuple[Tile, ...] = ()
+    twirled: bool = False
+    fractional: bool = False
+    tiles_are_listed: bool = False
+
+    def __post_init__(self) -> None:
+        require_drawable(self.shots)
+        self.circuits.check(self.reservoir)
+
+    def on(self, device: Device, tiles: TileChoice) -> Self:
+        """This plan on a device's best chains, or on those listed."""
+        chosen = choose_tiles(self._as_run(device), self.reservoir.n_sites, tiles)
+        return replace(self, device=device, tiles=chosen, tiles_are_listed=tiles is not None)
+
+    def sized_for(self, n_blocks: int, n_channels: int) -> Self:
+        """With resets, on as many of its best tiles as keep so deep a circuit to a modest size."""
+        if self.tiles_are_listed or not self.reservoir.reset_sites:
+            return self
+        gates = self.circuits.program(self.reservoir, n_channels).two_qubit_gates(n_blocks)
+        return replace(self, tiles=self.tiles[: max(1, MOST_STREAMED_GATES // max(1, gates))])
+
+    def with_random_phases(self) -> Self:
+        """This plan with Trotter circuits' dephasing as a device carries it.
+
+        A simulator takes the exact average over those phases instead, which is far faster.
+        """
+        circuits, reservoir = self.circuits, self.reservoir
+        dephases = Trait.DEPHASING in reservoir.traits
+        if isinstance(circuits, Trotter) and dephases and reservoir.loss_commutes:
+            return replace(self, circuits=KickedTrotter(**vars(circuits)))
+        return self
+
+    def n_passes(self, feed: Feed) -> int:
+        """How far a feed moves the position on."""
+        return len(feed) * self.circuits.n_passes(feed)
+
+    def seeds(self, feed: Feed, position: int) -> np.ndarray:
+        """A row for each signal, for its random phases and its simulated shots."""
+        stride = self.circuits.n_passes(feed)
+        return signal_seeds(self.seed, self.reservoir, feed, position, stride)
+
+    def place(self, feed: Feed, position: int) -> Placement:
+        """Where and when each of a feed's passes runs."""
+        each, n_tiles = self.circuits.n_passes(feed), len(self.tiles) or 1
+        dealt = [
+            deal(seed, first, each * (rows.stop - rows.start), n_tiles)
+            for seed, first, rows in feed.runs_of_draws(self.seed, position, each)
+        ]
+        tiles, moments = map(np.concatenate, zip(*dealt, strict=True))
+        if feed.seats is not None:
+            tiles = seated(tiles, feed.seats.repeat(each, axis=0), n_tiles)
+        return Placement(tiles, moments)
+
+    def misreadings(self, chain: Device, moments: np.ndarray) -> tuple[list, list]:
+        """The chances of 0→1 and of 1→0 of each qubit that is read, as the device drifts."""
+        assert self.device is not None
+        drift = self.device.drift * moments
+        read = [chain.qubits[index] for index in self.reservoir.read_qubits]
+        up = [(qubit.read_up + drift).clip(max=1) for qubit in read]
+        return up, [(qubit.read_down + drift).clip(max=1) for qubit in read]
+
+    @cached_property
+    def chains(self) -> list[Device]:
+        """The calibration of each tile. With resets, each waits for the slowest to be read."""
+        if self.device is None:
+            return []
+        device = self._as_run(self.device)
+        chains = [device.chain(tile) for tile in self.tiles]
+        if not (chains and self.reservoir.reset_sites):
+            return chains
+        read = self.reservoir.read_qubits
+        slowest = max(chain.qubits[index].read_and_reset_ns for chain in chains for index in read)
+        return [
+            replace(chain, qubits=tuple(replace(q, read_reset_ns=slowest) for q in chain.qubits))
+            for chain in chains
+        ]
+
+    @property
+    def n_sharing(self) -> int:
+        """How many tiles share a reading's shots.
+
+        With resets all of them do, or their differences would show as steps in a long series.
+        """
+        return len(self.tiles) if self.reservoir.reset_sites and self.tiles else 1
+
+    @property
+    def n_realisations(self) -> int:
+        """How many random circuits share a reading's shots."""
+        return self.circuits.n_realisations(self.reservoir)
+
+    @property
+    def shots_per_circuit(self) -> int | None:
+        """A reading's shots are shared among its realisations and tiles, rounding up."""
+        if self.shots is None:
+            return None
+        return -(-self.shots // (self.n_realisations * self.n_sharing))
+
+    @property
+    def kept_shots(self) -> int:
+        """The shots of each realisation that count, over all the tiles."""
+        return -(-(self.shots or 0) // self.n_realisations)
+
+    @property
+    def n_repeats(self) -> int:
+        """How often a device runs each set of angles.
+
+        All sets of a job have equal shots. Without repeats, a readout check would therefore cost
+        two whole readings, however many shots those have.
+        """
+        return -(-(self.shots_per_circuit or 1) // READOUT_CHECK_SHOTS)
+
+    @property
+    def shots_per_set(self) -> int:
+        """The shots of one repeat."""
+        return -(-(self.shots_per_circuit or 1) // self.n_repeats)
+
+    @property
+    def n_check_sets(self) -> int:
+        """How often a job's readout check prepares each of its two patterns."""
+        wanted = max(READOUT_CHECK_SHOTS, (self.shots or 0) / self.n_sharing / 4)
+        return round(wanted / self.shots_per_set)
+
+    @property
+    def n_twirls(self) -> int:
+        """Random frames for each set: the number that leaves the fewest shots over."""
+        if not self.twirled:
+            return 1
+        return min(self.shots_per_set, min(_TWIRLS, key=lambda n: -self.shots_per_set % n))
+
+    @property
+    def billed_shots_per_set(self) -> int:
+        """IBM rounds a set's shots up to share them evenly among twirls. The extra go unused."""
+        return self.shots_per_set + -self.shots_per_set % self.n_twirls
+
+    def _as_run(self, device: Device) -> Device:
+        device = device.with_fractional_gates if self.fractional else device
+        return device.in_mid_circuit if self.reservoir.reset_sites else device

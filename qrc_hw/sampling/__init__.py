@@ -1,1 +1,0 @@
-"""From a plan of measurements to raw bits, and from bits to estimates."""

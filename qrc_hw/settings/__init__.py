@@ -1,0 +1,1 @@
+"""Settings: each is declared once, as a typed field that Pydantic checks and stores."""

@@ -1,0 +1,203 @@
+"""Every stored format, and the migrations from each older version.
+
+A document is converted here when it is opened, so nothing else knows of older versions. A migration
+writes out what the older version did, and never refers to a default, since those change.
+"""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from qrc_hw.settings.base import SettingsTable
+from qrc_hw.storage.arrays import read_arrays
+from qrc_hw.storage.documents import Format, digest, read_json
+
+# Device profiles
+
+
+def _profile_from_1(profile: SettingsTable, path: Path) -> SettingsTable:
+    added = {"stray_phase": 0.0, "mid_read_error": None, "mid_read_ns": None, "reset_ns": None}
+    return profile | {"qubits": [qubit | added for qubit in profile["qubits"]], "published": None}
+
+
+def _profile_from_2(profile: SettingsTable, path: Path) -> SettingsTable:
+    return profile | {
+        "qubits": [qubit | {"read_reset_ns": None} for qubit in profile["qubits"]],
+        "couplers": [coupler | {"rzz_error": None} for coupler in profile["couplers"]],
+        "lacks": [],
+    }
+
+
+PROFILE = Format("qrc-hw device profile", 3, {1: _profile_from_1, 2: _profile_from_2})
+
+
+# The settings that several formats of version 1 hold
+
+
+def _reservoir_from_1(reservoir: SettingsTable) -> SettingsTable:
+    """A free chain could leave out both its interaction and its scramble."""
+    is_free = reservoir.keys().isdisjoint(["interaction", "scramble"])
+    free = {"interaction": 0.0, "scramble": None} if is_free else {}
+    return reservoir | free | {"reset_sites": None, "couplings": None}
+
+
+def _circuits_from_1(circuits: SettingsTable | None) -> SettingsTable | None:
+    if circuits is None or circuits["kind"] != "trotter":
+        return circuits
+    return circuits | {"fused": False, "steps": 1}
+
+
+def _protocol_from_1(protocol: SettingsTable) -> SettingsTable:
+    is_windows = protocol["kind"] == "windows"
+    return protocol | {"stride": 1, "dodges_periods": False} if is_windows else protocol
+
+
+# Models
+
+
+def _model_from_1(model: SettingsTable, path: Path) -> SettingsTable:
+    engine = dict(model["engine"])
+    if "circuits" in engine:
+        engine["circuits"] = _circuits_from_1(engine["circuits"])
+    return model | {
+        "reservoir": _reservoir_from_1(model["reservoir"]),
+        "protocol": _protocol_from_1(model["protocol"]),
+        "engine": engine,
+        "observables": "all",
+        "draws_anew": True,
+    }
+
+
+def _model_from_2(model: SettingsTable, path: Path) -> SettingsTable:
+    del model["draws_anew"]  # it chose between two ways to draw shots
+    protocol, engine = model["protocol"], model["engine"]
+    if protocol["kind"] == "scales":
+        protocol = protocol | {"picks": None}
+    # A circuit with resets ran on every tile, however large it was, as it does if they are counted.
+    if model["reservoir"]["reset_sites"] and engine.get("device") and engine["tiles"] is None:
+        engine = engine | {"tiles": len(engine["device"]["qubits"])}
+    return model | {
+        "protocol": protocol,
+        "engine": engine,
+        "recording": {"channels": None, "time_step": None},
+        "mean_signal": None,
+        "device_run": None,
+    }
+
+
+MODEL = Format("qrc-hw model", 3, {1: _model_from_1, 2: _model_from_2})
+
+
+# Run folders
+
+
+def _run_from_1(run: SettingsTable, path: Path) -> SettingsTable:
+    settings = run["settings"]
+    parts = {
+        "reservoir": _reservoir_from_1(settings["reservoir"]),
+        "circuits": _circuits_from_1(settings["circuits"]),
+    }
+    return run | {"settings": settings | parts, "instance": None}
+
+
+def _run_from_2(run: SettingsTable, path: Path) -> SettingsTable:
+    return run | {"calibration_id": None}
+
+
+def _job_from_1(job: SettingsTable, path: Path) -> SettingsTable:
+    states, reason, is_replaced = job.pop("attempts"), job.pop("reason"), job.pop("replaced")
+    if not (isinstance(is_replaced, bool) and isinstance(reason, str)):
+        raise ValueError('"replaced" must be true or false, and "reason" text')
+    unbilled = {"sent_at": 0.0, "billed_seconds": None, "billed_units": None}
+    return job | {
+        "attempts": {
+            job_id: {"state": state, "reason": reason if state == "ERROR" else "", **unbilled}
+            for job_id, state in states.items()
+        },
+        "allowance": allowance_in_version_1(job["qpu_seconds"]),
+        "generation": -1 if is_replaced else 0,
+        "start_calibration": "",
+        "problem": "",
+        "from_version_1": True,
+    }
+
+
+def _job_from_2(job: SettingsTable, path: Path) -> SettingsTable:
+    return job | {"formula_seconds": job["qpu_seconds"]}  # no estimate was corrected
+
+
+def allowance_in_version_1(qpu_seconds: float) -> int:
+    """The seconds after which IBM was to stop a job with this estimate."""
+    return min(10_800, math.ceil(60 + 3 * qpu_seconds))
+
+
+RUN = Format("qrc-hw run folder", 3, {1: _run_from_1, 2: _run_from_2})
+JOB = Format("qrc-hw job", 3, {1: _job_from_1, 2: _job_from_2})
+
+
+# The experiment in a run folder
+
+
+def _experiment_from_1(experiment: SettingsTable, path: Path) -> SettingsTable:
+    """It could only classify, and kept its other settings in run.json alone."""
+    run_file = path.with_name("run.json")
+    run = RUN.current(read_json(run_file), run_file)["settings"]
+    reservoir = {key: value for key, value in run["reservoir"].items() if key != "couplings"}
+    closed = {"dephasing": 0.0, "damping": 0.0, "nbar": 0.1, "jumps": "fermionic"}
+    settings = {
+        key: experiment.pop(key) for key in ("input_scaling", "seed", "readout", "mitigation")
+    }
+    settings |= {
+        "task": {"kind": "classify", "n_splits": 10},
+        "engine": "emulator",
+        "shots": run["shots"],
+        "device": run["backend"],
+        "noise": "calibrated",
+        "observables": "all",
+        "data": {"source": "experiment.npz"},
+        "reservoir": reservoir
+        | {"kind": "listed", "dissipation": reservoir["dissipation"] or closed},
+        "protocol": _protocol_from_1(experiment.pop("protocol")),
+        "circuits": run["circuits"],
+        "ibm": {key: run[key] for key in ("twirling", "dynamical_decoupling", "fractional_gates")},
+    }
+    settings["protocol"] = _complete_protocol(settings["protocol"])
+    return experiment | {
+        "settings": settings,
+        "settings_digest": digest(settings),
+        "input_digest": None,
+    }
+
+
+def _complete_protocol(protocol: SettingsTable) -> SettingsTable:
+    """Raises KeyError for a lost entry, which would otherwise take today's default."""
+    is_windows = protocol["kind"] == "windows"
+    keys = ("lengths", "n_windows", "n_segments") if is_windows else ("washout", "horizon")
+    return protocol | {key: protocol[key] for key in keys}
+
+
+def _experiment_from_3(experiment: SettingsTable, path: Path) -> SettingsTable:
+    settings = experiment["settings"]
+    # Settings that do not match their digest stay as they are, and are then refused as edited.
+    if settings["task"]["kind"] == "forecast" and digest(settings) == experiment["settings_digest"]:
+        settings = settings | {"task": settings["task"] | {"remedy": "off"}}
+        experiment = experiment | {"settings": settings, "settings_digest": digest(settings)}
+    return experiment | {"signals": None}
+
+
+STORED_EXPERIMENT = Format("qrc-hw experiment", 4, {1: _experiment_from_1, 3: _experiment_from_3})
+
+
+def read_experiment_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The data beside a stored experiment, for use inside `intact`."""
+    arrays = read_arrays(path)
+    if read_json(path.with_suffix(".json"))["version"] == 1:  # its signals had no gaps
+        arrays["gaps"] = np.zeros(arrays["samples"].shape, bool)
+    return arrays
+
+
+# Formats that have had one version
+
+EXPERIMENT = Format("qrc-hw experiment file", 1)
+SCORES = Format("qrc-hw scores", 1)

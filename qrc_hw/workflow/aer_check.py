@@ -1,0 +1,137 @@
+"""Sends a sample of an emulated run through Aer as well."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.program import Circuits, Gate, GateProgram
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
+from qrc_hw.errors import QrcError
+from qrc_hw.execution.engines.aer import AerEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.plan import Plan
+from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.scaling import scale
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments
+from qrc_hw.solvers.direct import DirectSolver
+from qrc_hw.solvers.gate_covariance import Covariance
+
+BOUND = 1e-9  # on the largest difference, with ideal gates
+DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
+DEVICE_SHARE = 0.05  # of the noise's own effect, which is the bound where that is more
+MOST_SITES = 10  # beyond this, Aer would take far longer than the run that it checks
+_STRETCH = 8  # the sites that are cut out of a longer chain
+_SAMPLES_PER_CUT = 5
+
+
+@dataclass(frozen=True)
+class AerCheck:
+    """How far apart the two were. `sites` are the first and the last that took part."""
+
+    n_circuits: int
+    largest_difference: float
+    mean_difference: float
+    sites: tuple[int, int]
+
+
+def check_against_aer(
+    feature_map: FeatureMap, signal: np.ndarray, emulator: EmulatorEngine
+) -> AerCheck | None:
+    """Compare their mean values on pieces of one signal, with the solver that the run takes.
+
+    A long chain is checked on the gates within a stretch around its shortest T1, since it is in T1
+    that the two differ.
+
+    Returns:
+        None for a long chain with resets.
+
+    Raises:
+        QrcError: if they disagree.
+    """
+    plan = emulator.plan(feature_map.reservoir)
+    if plan.reservoir.reset_sites and plan.reservoir.n_sites > MOST_SITES:
+        return None
+    tile, qubits = _checked_qubits(plan)
+    signal, compared, n_pieces = scale(signal, feature_map.input_range), [], 0
+    for cut in feature_map.cuts_of_each_length:
+        whole = Feed(feature_map.pieces(cut, signal), np.array(cut.read_at))
+        direct = emulator.direct_solver(plan, whole, feature_map.observables)
+        circuits, count = _sample_of(plan, whole)
+        if tile is not None:
+            circuits = replace(circuits, program=with_stray_phases(circuits.program, tile))
+        if len(qubits) < plan.reservoir.n_sites:
+            circuits = replace(circuits, program=_cut_out(circuits.program, qubits))
+        compared.append(_compare(emulator, direct, circuits, tile and tile.chain(qubits)))
+        n_pieces += count
+
+    largest, mean, effect_of_noise = np.transpose(compared)
+    check = AerCheck(
+        n_pieces, float(largest.max()), float(mean.mean()), (qubits[0] + 1, qubits.stop)
+    )
+    found, bound = check.largest_difference, BOUND
+    if emulator.device:
+        found = check.mean_difference
+        bound = max(DEVICE_BOUND, DEVICE_SHARE * effect_of_noise.mean())
+    if not found <= bound:
+        raise QrcError(
+            f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "
+            "emulator's result is withheld; --engine aer runs everything on Aer"
+        )
+    return check
+
+
+def _checked_qubits(plan: Plan) -> tuple[Device | None, range]:
+    """The best tile, if there is a device, and the qubits of it that are checked."""
+    tile, n_sites = next(iter(plan.chains), None), plan.reservoir.n_sites
+    if n_sites <= MOST_SITES:
+        return tile, range(n_sites)
+    middle = np.argmin([qubit.t1_us for qubit in tile.qubits]) if tile else n_sites // 2
+    first = int(np.clip(middle - _STRETCH // 2, 0, n_sites - _STRETCH))
+    return tile, range(first, first + _STRETCH)
+
+
+def _cut_out(program: GateProgram, qubits: range) -> GateProgram:
+    """The gates within these qubits, from 1010…: their own bits may all be equal, and stay so."""
+
+    def moved(part: GateProgram) -> tuple[Gate, ...]:
+        inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
+        return tuple(replace(gate, qubit=gate.qubit - qubits.start) for gate in inside)
+
+    n_qubits = len(qubits)
+    return replace(
+        program.with_parts(moved), n_qubits=n_qubits, occupied=tuple(range(0, n_qubits, 2))
+    )
+
+
+def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
+    """The circuits of a few of its pieces, and how many pieces those are."""
+    compiler, most = plan.circuits, 2
+    if isinstance(compiler, Compressed):
+        compiler, most = Compressed(realisations=2), _SAMPLES_PER_CUT
+        feed = replace(feed, read_at=feed.read_at[-_SAMPLES_PER_CUT:])
+    feed = feed[:: -(-len(feed) // most)]
+    return compiler.compile(plan.reservoir, feed, plan.seeds(feed, 0)), len(feed)
+
+
+def _compare(
+    emulator: EmulatorEngine, direct: DirectSolver | None, circuits: Circuits, chain: Device | None
+) -> tuple[float, float, float]:
+    """The largest difference, the mean one in ⟨n_j⟩, and the mean effect of the noise on those."""
+    program, noisy = circuits.program, circuits
+    if program.resets and chain:
+        noisy = replace(circuits, program=with_reading_noise(program, chain))
+    n_read = len(program.resets) or program.n_qubits
+    # That solver only estimates pairs, and their scatter would hide a disagreement.
+    moments = Moments(n_read, NO_PAIRS if isinstance(direct, Covariance) else NEIGHBOURS)
+    if direct:
+        keys = np.zeros((len(circuits), len(circuits.stops)), np.uint64)
+        ours = direct.moments(noisy, chain, moments.pairs, keys)[:, :, 0]
+    else:
+        ours = moments.from_probabilities(emulator.execute(noisy, chain))
+    theirs = moments.from_probabilities(AerEngine().execute(noisy, chain))
+    ideal = moments.from_probabilities(emulator.execute(circuits)) if chain else theirs
+    apart, effect = np.abs(ours - theirs), np.abs(theirs - ideal)
+    return apart.max(), apart[..., :n_read].mean(), effect[..., :n_read].mean()
