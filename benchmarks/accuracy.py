@@ -12,7 +12,7 @@ import pandas as pd
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.tasks.classify import classification_of
 
 SEEDS = range(5, 10)
 HARDWARE = qrc.PRESETS["hardware"]
@@ -42,9 +42,9 @@ def whole_row(experiments: list[qrc.Experiment]) -> list[str]:
 
 def sampled_row(experiments: list[qrc.Experiment]) -> list[str]:
     """The accuracy and the QPU seconds, without controls."""
-    problems = [ClassificationProblem(experiment) for experiment in experiments]
-    accuracies = [p.evaluate(p.experiment.engine()).score for p in problems]
-    seconds = problems[0].cost_on(experiments[0].engine())["qpu_seconds"]
+    tasks = [classification_of(experiment) for experiment in experiments]
+    accuracies = [p.evaluate(p.experiment.engine()).score for p in tasks]
+    seconds = tasks[0].cost_on(experiments[0].engine())["qpu_seconds"]
     return [in_percent(accuracies), f"{seconds:.0f}"]
 
 

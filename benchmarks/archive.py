@@ -23,7 +23,7 @@ from qrc_hw.learning.baselines import random_window_features
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.learning.scaling import scale, signal_list
 from qrc_hw.learning.splits import split_accuracies
-from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.tasks.classify import classification_of
 
 Row = dict[str, float]
 SEEDS = (1, 2, 3)
@@ -83,11 +83,11 @@ def device_row(train: Dataset, test: Dataset) -> Row:
         setup = qrc.Experiment.of(train, qrc.PRESETS["multiscale"], test, seed)
         experiment = qrc.within_budget(setup, 60)
         seconds = time.perf_counter() - start
-        problem, engine = ClassificationProblem(experiment), experiment.engine()
-        runs = {"rehearsed": engine, "uncoupled": problem.controls(engine)["uncoupled"]}
-        row = {name: 100 * problem.evaluate(each).score for name, each in runs.items()}
-        row["random features"] = 100 * problem.baselines()["window_random"].score
-        rows.append(row | {"QPU s": problem.cost_on(engine)["qpu_seconds"], "picking (s)": seconds})
+        task, engine = classification_of(experiment), experiment.engine()
+        runs = {"rehearsed": engine, "uncoupled": task.references(engine)["uncoupled"]}
+        row = {name: 100 * task.evaluate(each).score for name, each in runs.items()}
+        row["random features"] = 100 * task.baselines()["window_random"].score
+        rows.append(row | {"QPU s": task.cost_on(engine)["qpu_seconds"], "picking (s)": seconds})
     each_seed = {f"seed {seed}": row["rehearsed"] for seed, row in zip(SEEDS, rows, strict=True)}
     return {key: np.mean([row[key] for row in rows]) for key in rows[0]} | each_seed
 

@@ -16,7 +16,7 @@ from qiskit_aer import AerSimulator
 import qrc_hw as qrc
 from benchmarks.run import cpu_seconds
 from qrc_hw.cli.output import print_table
-from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.tasks.classify import classification_of
 from tests import aer_peer, oracle
 
 _AER_SETTINGS = [
@@ -89,9 +89,9 @@ def gain_from_cores(work: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    problem = ClassificationProblem(qrc.PRESETS["hardware"])
-    features, signals = problem.feature_map, problem.data.signals
-    engine, feeds = problem.experiment.engine(), list(features.feeds(signals))
+    task = classification_of(qrc.PRESETS["hardware"])
+    features, signals = task.feature_map, task.data.signals
+    engine, feeds = task.experiment.engine(), list(features.feeds(signals))
     simulate, n_windows = partial(features.transform, signals, engine), sum(map(len, feeds))
     alone = gain_from_cores(
         lambda: list(engine.stream(features.reservoir, feeds, features.observables))

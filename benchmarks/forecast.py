@@ -6,9 +6,8 @@ import numpy as np
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
+from qrc_hw.tasks.forecast.result import ForecastResult
 from qrc_hw.workflow.budget import DEFAULT_SECONDS
-from qrc_hw.workflow.forecast_result import ForecastResult
-from qrc_hw.workflow.loaded import SeriesSet
 
 STREAMING = qrc.Experiment.preset("streaming", "forecast")
 BASELINES = ("echo_state", "linear", "persistence")
@@ -50,9 +49,9 @@ def streamed(laser: np.ndarray | None) -> None:
     runs = [qrc.run(STREAMING.changed(current | {"seed": seed})) for seed in SEEDS]
     rows.append(row("equalisation, rehearsed: symbol error", runs, ForecastResult.symbol_error))
     for first in () if laser is None else range(0, 10_000, 2000):
-        data = SeriesSet([qrc.datasets.Series(laser[first : first + 2000].reshape(-1, 1))])
+        data = qrc.datasets.Series(laser[first : first + 2000].reshape(-1, 1))
         own = [
-            each.changed({"task.train_fraction": 0.7}).with_data(data)
+            qrc.Experiment.of(data, each.changed({"task.train_fraction": 0.7}))
             for each in (exact, STREAMING)
         ]
         rows.append(row(f"laser from {first}, exact", [qrc.run(own[0])]))

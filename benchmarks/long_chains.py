@@ -15,8 +15,7 @@ from qrc_hw.devices.noise import block_ns, with_stray_phases
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.solvers.gate_covariance import Covariance
-from qrc_hw.workflow.budget import WindowBudget
-from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.tasks.classify import classification_of
 from tests import aer_peer, oracle
 
 _SHOTS = 4_000_000  # which leave at most 0.00025 of sampling error
@@ -68,8 +67,8 @@ def whole_job() -> None:
 def within_a_minute(experiment: qrc.Experiment, n_sites: int) -> qrc.Experiment:
     """The preset's windows and shots, cut down by equal factors until they fit."""
     experiment = experiment.changed({"reservoir.n_sites": n_sites})
-    problem = ClassificationProblem(experiment)
-    experiment, budget = problem.settled(), WindowBudget.of(problem, 60.0)
+    task = classification_of(experiment)
+    experiment, budget = task.settled(), task.budget(60.0)
     share = min(1.0, budget.seconds / budget.needed(experiment))
     fewer_shots = replace(experiment, shots=round(HARDWARE.shots * share**0.5))
     return budget.with_most_windows(fewer_shots, experiment.protocol.n_windows)

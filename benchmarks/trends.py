@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
 from qrc_hw.datasets import Choices
-from qrc_hw.workflow.forecast_result import ForecastResult
+from qrc_hw.tasks.forecast.result import ForecastResult
 
 SIZES = ((150, 1), (300, 1), (600, 1), (1500, 1), (600, 5))  # samples, and steps ahead
 PUBLIC = {

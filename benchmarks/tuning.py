@@ -15,9 +15,9 @@ from scipy.signal import lfilter, resample
 import qrc_hw as qrc
 from benchmarks.accuracy import RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
+from qrc_hw.tasks.tune.tune import DEFAULT_TRIALS
+from qrc_hw.tasks.tune.windows import WindowSearch
 from qrc_hw.workflow.budget import DEFAULT_SECONDS
-from qrc_hw.workflow.tuning import DEFAULT_TRIALS
-from qrc_hw.workflow.window_search import WindowSearch
 
 N_STEPS = 150  # of the dynamics, in each signal
 
@@ -73,7 +73,7 @@ def on_unknown_time_scales() -> None:
         row.append(f"{max(untuned['baselines'].values()):.0%}")
         for search in searches:
             began = time.perf_counter()
-            found = search(start, DEFAULT_SECONDS, (), None).run(DEFAULT_TRIALS)
+            found = search(start, start.load_data(), DEFAULT_SECONDS, (), None).run(DEFAULT_TRIALS)
             seconds, loss = time.perf_counter() - began, found.table.loss.iloc[-1]
             accuracy = qrc.run(replace(found.experiment, seed=7)).summary()["accuracy"]
             stride = found.experiment.protocol.stride

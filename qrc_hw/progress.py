@@ -10,7 +10,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import partial
 
 from rich.console import Console
 from rich.progress import Progress
@@ -31,7 +32,7 @@ class _Display:
         self._next_line_at = 0.0
 
     def say(self, line: str) -> None:
-        print(f"{line} {self.advice}".strip(), file=sys.stderr, flush=True)
+        announce(f"{line} {self.advice}".strip())
         self._next_line_at, self.advice = time.monotonic() + _SECONDS_BETWEEN_LINES, ""
 
     def watch(self, finished: threading.Event) -> None:
@@ -50,18 +51,36 @@ class _Display:
 
 
 _display: ContextVar[_Display | None] = ContextVar("progress", default=None)
+_listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=lambda message: None)
 _is_within_job: ContextVar[bool] = ContextVar("within a job", default=False)
 
 
+def announce(message: str) -> None:
+    """Tell the caller of `announcing` or `shown`, if there is one, how the work is going."""
+    _listener.get()(message)
+
+
 @contextmanager
-def shown() -> Iterator[None]:
-    """Draw the progress of the enclosed work on standard error."""
+def announcing(listener: Callable[[str], None]) -> Iterator[None]:
+    """Pass what the enclosed work announces to this function."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def shown(say: Callable[[str], None] = lambda line: print(line, file=sys.stderr)) -> Iterator[None]:
+    """Draw the progress of the enclosed work on standard error, and `say` what it announces."""
     console, finished = Console(stderr=True), threading.Event()
-    with Progress(
+    bars = Progress(
         console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bars:
+    )
+    with bars, announcing(say):
         token = _display.set(display := _Display(bars))
-        threading.Thread(target=display.watch, args=(finished,), daemon=True).start()
+        watch = partial(copy_context().run, display.watch, finished)
+        threading.Thread(target=watch, daemon=True).start()
         try:
             yield
         finally:
@@ -84,15 +103,15 @@ def task(description: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 @contextmanager
-def job(seconds: Callable[[], float], advice: str) -> Iterator[None]:
+def job(seconds: Callable[[], float] | None, advice: str) -> Iterator[None]:
     """Say how long the enclosed work takes, if that is long and no job around it has done so.
 
     Args:
-        seconds: gives the estimate.
+        seconds: gives the estimate; None if the caller has given its own.
         advice: a sentence that names the settings which shorten the work.
     """
     if not _is_within_job.get():
-        _announce(seconds, advice)
+        _say_how_long(seconds, advice)
     token = _is_within_job.set(True)
     try:
         yield
@@ -100,9 +119,13 @@ def job(seconds: Callable[[], float], advice: str) -> Iterator[None]:
         _is_within_job.reset(token)
 
 
-def bearable(seconds: float) -> float:
-    """This estimate for an optional simulation. Raises InputError if it is too long to wait for."""
-    if seconds > _BEARABLE_SECONDS:
+def bearable(seconds: float, beside: Callable[[], float] = lambda: 0.0) -> float:
+    """This estimate for an optional simulation. Raises InputError if it is too long to wait for.
+
+    Args:
+        beside: gives the seconds of the work that it goes with, which it may always take too.
+    """
+    if seconds > _BEARABLE_SECONDS and seconds > beside():
         raise InputError(f"it would take about {in_words(seconds)}")
     return seconds
 
@@ -115,11 +138,11 @@ def in_words(seconds: float) -> str:
     return f"{minutes / 60:.0f} hours" if minutes < 72 * 60 else f"{minutes / 60 / 24:,.0f} days"
 
 
-def _announce(seconds: Callable[[], float], advice: str) -> None:
+def _say_how_long(seconds: Callable[[], float] | None, advice: str) -> None:
     if display := _display.get():
         display.advice = advice
     try:
-        estimate = seconds()
+        estimate = seconds() if seconds else 0.0
     except InputError:  # the work itself will be refused, with the better message
         return
     if estimate <= LONG_SECONDS:

@@ -73,7 +73,7 @@ def test_notebooks_run_and_draw(path, tmp_path):
 
 def test_every_public_name_has_a_docstring():
     public = [getattr(module, name) for module in (qrc, qrc.datasets) for name in module.__all__]
-    public += qrc.tasks.TASKS.values()
+    public += [getattr(qrc.tasks, name) for name in qrc.tasks.__all__]
     missing = []
     for each in filter(callable, public):
         own = vars(each) if inspect.isclass(each) else {}

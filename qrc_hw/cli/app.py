@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from qrc_hw.cli import commands, files, ibm, study, tune
+from qrc_hw.cli import commands, file_commands, ibm
 from qrc_hw.cli.output import note
 from qrc_hw.errors import QrcError
 
@@ -31,15 +31,15 @@ for command in (
     commands.forecast,
     commands.screen,
     commands.compare,
-    files.run,
-    files.sweep,
-    tune.tune,
+    file_commands.run,
+    file_commands.sweep,
+    file_commands.tune,
     commands.reproduce,
     commands.calibrate,
     commands.export,
 ):
     app.command()(command)
-app.add_typer(study.app, name="study")
+app.add_typer(commands.study_app, name="study")
 app.add_typer(ibm.app, name="ibm")
 
 

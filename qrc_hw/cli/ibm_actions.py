@@ -1,6 +1,8 @@
 """What the `qrc-hw ibm` commands do."""
 
-from dataclasses import replace
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,7 @@ import typer
 from qrc_hw import progress
 from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json, print_table
-from qrc_hw.cli.reports.cost import print_cost
-from qrc_hw.cli.request import applied, changes_of, file_or_data
+from qrc_hw.cli.request import applied, changes_of, file_or_data, within_typed_budget
 from qrc_hw.cli.session import Session
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pricing import Pricing, checked_margin
@@ -24,14 +25,15 @@ from qrc_hw.execution.ibm.submission import Submission
 from qrc_hw.execution.schedule import Schedule
 from qrc_hw.storage.documents import digest
 from qrc_hw.storage.overwriting import check_replaceable
+from qrc_hw.tasks.predict import Predict
 from qrc_hw.workflow import device_run, stored_run
-from qrc_hw.workflow.budget import DEFAULT_SECONDS, takes_default_budget, within_default_budget
+from qrc_hw.workflow.budget import DEFAULT_SECONDS, within_default_budget
 from qrc_hw.workflow.experiment import Experiment
-from qrc_hw.workflow.problem import Cost, Problem
-from qrc_hw.workflow.problems import problem_of, require_problem
-from qrc_hw.workflow.results import check_record
-from qrc_hw.workflow.sites import with_enough_sites
-from qrc_hw.workflow.tasks import Predict, Supervised
+from qrc_hw.workflow.preparation import load
+from qrc_hw.workflow.result import Cost, Report, Result, cost_lines
+from qrc_hw.workflow.result_folder import check_record
+from qrc_hw.workflow.runner import require_choice_of_engine
+from qrc_hw.workflow.task import PreparedTask
 
 _SPENDING = {
     "what",
@@ -53,67 +55,74 @@ def plan(given: Given) -> None:
     service = Service(backend, requested.ibm.fractional_gates) if backend else None
     if service:  # today's calibration goes into experiment.toml, which can then rehearse on it
         requested = replace(requested, device=service.device())
-    with progress.shown():
-        session, problem, submission = _planned(requested, file, given, service, pricing)
-        budget = _budget_to_fit(requested, given)
-        if budget is not None and submission.pricing != pricing and submission.allowance > budget:
-            session, problem, submission = _planned(
-                requested, file, given, service, submission.pricing
-            )
+    session = Session(requested, given, given.get("out"), file)
+    session.folder.reserve(["plan.json"])
+    experiment, data = session.load(says_notes=False)
+    asked = experiment.task.prepare(experiment, data)
+    default = DEFAULT_SECONDS if asked.takes_default_budget else math.inf
+    with progress.shown(note):
+        task, submission = _planned(asked, session.fixed, given, service, pricing)
+        is_over = submission.allowance > given.values.get("max_qpu_seconds", default)
+        if is_over and submission.pricing != pricing:  # IBM's quote has corrected the price
+            task, submission = _planned(asked, session.fixed, given, service, submission.pricing)
     if service:
         submission.require_quota(service)
-    experiment = problem.for_device()
-    summary = _cost(submission, problem) | {
+    experiment = task.for_device()
+    summary = _cost(submission, task) | {
         "task": experiment.task.kind,
-        "n_signals": len(problem.data),
+        "n_signals": len(task.data),
         "chains": submission.schedule.plan.tiles,
-        "read": problem.data.read,
+        "read": task.data.read,
     }
 
-    def print_text() -> None:
-        print(experiment.protocol if isinstance(experiment.task, Supervised) else experiment.task)
-        print_cost(summary)
-        needed = summary["max_qpu_seconds"]
-        print(
+    heading = str(experiment.protocol if experiment.task.is_supervised else experiment.task)
+    session.finish(_Plan(summary, heading, experiment=task.experiment))
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan(Result):
+    """What `submit` would send, and what that would cost."""
+
+    figures: dict[str, Any]
+    heading: str
+
+    @property
+    def file_stem(self) -> str:
+        return "plan"
+
+    def summary(self) -> dict[str, Any]:
+        return self.figures
+
+    def report(self) -> Report:
+        needed = self.figures["max_qpu_seconds"]
+        yield self.heading
+        yield from cost_lines(self.figures)
+        yield (
             f"It needs a budget of {needed:,} s (--max-qpu-seconds {needed}), with a margin so "
             "that no healthy job is stopped. IBM bills only the time that is used."
         )
 
-    session.show(summary, print_text)
-    if session.folder:
-        session.folder.save("plan", summary)
-    session.finish()
-
-
-def _budget_to_fit(experiment: Experiment, given: Given) -> float | None:
-    default = DEFAULT_SECONDS if takes_default_budget(experiment) else None
-    return given.values.get("max_qpu_seconds", default)
-
 
 def _planned(
-    experiment: Experiment,
-    file: Path | None,
+    asked: PreparedTask,
+    fixed: Collection[str],
     given: Given,
     service: Service | None,
     pricing: Pricing,
-) -> tuple[Session, Problem[Any], Submission]:
+) -> tuple[PreparedTask, Submission]:
     """What `submit` would send to a new folder, once it has passed the same checks."""
-    session = Session(experiment, given, given.get("out"), file)
-    session.reserve(["plan.json"])
-    session.load(says_notes=False)
-    if _budget_to_fit(experiment, given) is not None:
-        session.fit_to_budget(pricing)
-    problem = problem_of(session.experiment)
-    experiment = problem.for_device()
-    device, streams = experiment.rehearsed_device, device_run.device_streams(problem)
+    task = within_typed_budget(asked, given, fixed, pricing=pricing)
+    task = within_default_budget(task, fixed, pricing)
+    experiment = task.for_device()
+    device, streams = experiment.rehearsed_device, device_run.device_streams(task)
     assert isinstance(device, Device)
     settings = device_run.run_settings(experiment, device.name)
     schedule = Schedule(settings.plan(seed=experiment.seed).on(device, experiment.tiles), streams)
     submission = Submission(settings, device, schedule, streams, pricing)
-    problem.require_fit_for(device.name)
+    task.require_fit_for(device.name)
     _require_signal(submission, given)
     submission.check_circuits(service)
-    return session, problem, submission.quoted(service) if service else submission
+    return task, submission.quoted(service) if service else submission
 
 
 def submit(given: Given) -> None:
@@ -123,38 +132,36 @@ def submit(given: Given) -> None:
         check_non_negative("--max-qpu-seconds", given.get("max_qpu_seconds"))
     elif given.get("yes"):
         raise InputError("--yes spends QPU time unasked, so it needs --max-qpu-seconds")
-    folder, experiment = _folder_and_experiment(given)
-    device_run.run_settings(experiment, str(experiment.device))  # refuses before any work
-    problem = problem_of(experiment)
-    note(problem.data.source)
-    experiment = problem.for_device()
+    folder, task = _folder_and_task(given)
+    note(task.data.source)
+    experiment = task.for_device()
     settings = device_run.run_settings(experiment, str(experiment.device))
-    streams = device_run.device_streams(problem)
-    problem.require_fit_for(settings.backend)
+    streams = device_run.device_streams(task)
+    task.require_fit_for(settings.backend)
 
     def save() -> None:
-        stored_run.save_experiment(folder, problem, streams)
+        stored_run.save_experiment(folder, task, streams)
 
     with folder.locked():
         run = Run(folder, settings)
-        stored_run.check_same_experiment(folder, problem)
+        stored_run.check_same_experiment(folder, task)
         stored_run.require_same_input(folder, streams)
         submission = run.propose(
             streams, experiment.tiles, experiment.seed, given.get("retry") or (), margin_seconds
         )
         if submission.n_jobs:
             _require_signal(submission, given)
-            with progress.shown():
+            with progress.shown(note):
                 submission = submission.quoted(run.service)
-            _approve(submission, problem, given)
-            with progress.shown():
+            _approve(submission, task, given)
+            with progress.shown(note):
                 run.submit(submission, mode, save)
             ledger = run.tracker.sync(download=False)
         else:
             save()
             note("nothing new to submit")
             ledger = Ledger(folder)
-    _print_jobs(ledger, given, read=problem.data.read)
+    _print_jobs(ledger, given, read=task.data.read)
 
 
 def status(given: Given) -> None:
@@ -179,7 +186,7 @@ def cancel(given: Given) -> None:
 
 
 def collect(given: Given) -> None:
-    stored = stored_run.load_experiment(RunFolder(path := given.get("folder")))
+    stored, _ = stored_run.load_experiment(RunFolder(path := given.get("folder")))
     experiment = applied(stored, given)
     name = f"report_{experiment.mitigation}_{experiment.readout}"
     if experiment.noise != stored.noise:
@@ -187,20 +194,18 @@ def collect(given: Given) -> None:
     if experiment.observables != stored.observables:
         choice = experiment.observables
         name += f"_{choice if isinstance(choice, str) else digest(choice)[:8]}"
-    session = Session(
-        stored_run.with_stored_data(experiment), given, given.get("out") or path / name
-    )
+    session = Session(experiment, given, given.get("out") or path / name)
     # Collecting again needs no flag, so the run folder's own report simply stays.
-    session.keeps_results = not (given.get("out") or given.get("force"))
+    session.folder.keeps_results = not (given.get("out") or given.get("force"))
     session.perform()
 
 
 def _requested(given: Given) -> tuple[Experiment, Path | None]:
     """The experiment that the argument and the options describe, and its file if it has one."""
     start, file = file_or_data(given)
-    require_problem(start)
+    require_choice_of_engine(start)
     experiment = applied(device_run.rehearsed(start), given)
-    require_problem(experiment)
+    require_choice_of_engine(experiment)
     if experiment.sweep is not None:
         raise InputError("a device runs one experiment, and not a sweep; add --set sweep=none")
     if list(experiment.engine_names) != ["emulator"]:
@@ -211,12 +216,13 @@ def _requested(given: Given) -> tuple[Experiment, Path | None]:
     return experiment, file
 
 
-def _folder_and_experiment(given: Given) -> tuple[RunFolder, Experiment]:
+def _folder_and_task(given: Given) -> tuple[RunFolder, PreparedTask]:
     out = given.get("out")
     if (folder := RunFolder(given.get("what"))).exists():
         if given.values.keys() - _SPENDING or (out and out.resolve() != folder.path.resolve()):
             raise InputError("a run folder brings its own settings; leave the others out")
-        return folder, stored_run.load_experiment(folder)
+        experiment, stored_data = stored_run.load_experiment(folder)
+        return folder, experiment.task.prepare(experiment, stored_data)
     experiment, file = _requested(given)
     if not _live_backend(experiment):
         raise InputError(
@@ -228,26 +234,30 @@ def _folder_and_experiment(given: Given) -> tuple[RunFolder, Experiment]:
         for name in ("experiment.npz", "experiment.toml"):
             inputs = [*experiment.input_files(), *([file] if file else [])]
             check_replaceable(folder.path / name, inputs, force=True)
-    experiment = experiment.with_data()
+    device_run.run_settings(experiment, str(experiment.device))  # refuses before any work
+    fixed = list(changes_of(experiment, given))
+    experiment, data = load(experiment, fixed)
     if file:
-        check_record(file, experiment, {"data": experiment.load_data().digest()})
-    experiment = with_enough_sites(experiment, changes_of(experiment, given))
-    if takes_default_budget(experiment):
-        experiment = _within_a_minute(experiment, folder, given)
-    return folder, experiment
+        check_record(file, experiment, {"data": data.digest()})
+    task = experiment.task.prepare(experiment, data)
+    if task.takes_default_budget:
+        task = task.with_experiment(_within_a_minute(task, folder, fixed, _margin(given)))
+    return folder, task
 
 
-def _within_a_minute(experiment: Experiment, folder: RunFolder, given: Given) -> Experiment:
-    """On today's calibration. A folder keeps the windows that it began with."""
-    typed = changes_of(experiment, given)
+def _within_a_minute(
+    task: PreparedTask, folder: RunFolder, fixed: Collection[str], margin_seconds: float | None
+) -> Experiment:
+    """The experiment fitted on today's calibration. A folder keeps its first windows."""
+    experiment = task.experiment
     if stored_run.holds_experiment(folder):
-        fitted = stored_run.load_experiment(folder)
+        fitted, _ = stored_run.load_experiment(folder)
     else:
         device = Service(str(experiment.device), experiment.ibm.fractional_gates).device()
-        with progress.shown():
-            on_it = replace(experiment, device=device)
-            fitted = within_default_budget(on_it, typed, Pricing(_margin(given)))
-    shots = experiment.shots if "shots" in typed else fitted.shots
+        with progress.shown(note):
+            on_it = task.with_experiment(replace(experiment, device=device))
+            fitted = within_default_budget(on_it, fixed, Pricing(margin_seconds)).experiment
+    shots = experiment.shots if "shots" in fixed else fitted.shots
     return replace(experiment, protocol=fitted.protocol, shots=shots)
 
 
@@ -266,16 +276,16 @@ def _require_signal(submission: Submission, given: Given) -> None:
         submission.schedule.require_signal("--allow-too-deep")
 
 
-def _cost(submission: Submission, problem: Problem[Any]) -> Cost:
-    cost = submission.schedule.cost(submission.pricing) | {"noise": problem.for_device().noise}
-    if reason := device_run.why_not_rehearsed(problem, submission.schedule.plan):
+def _cost(submission: Submission, task: PreparedTask) -> Cost:
+    cost = submission.schedule.cost(submission.pricing) | {"noise": task.for_device().noise}
+    if reason := device_run.why_not_rehearsed(task, submission.schedule.plan):
         cost |= {"noise": None, "no_rehearsal": reason}
     return cost
 
 
-def _approve(submission: Submission, problem: Problem[Any], given: Given) -> None:
+def _approve(submission: Submission, task: PreparedTask, given: Given) -> None:
     if submission.schedule.shares:
-        print_cost(_cost(submission, problem), note)
+        note("\n".join(cost_lines(_cost(submission, task))))
     if given.get("max_qpu_seconds") is not None:
         submission.require_budget(given.get("max_qpu_seconds"), "--max-qpu-seconds ")
     if given.get("yes"):

@@ -1,7 +1,6 @@
-"""Results go to standard output, and everything else to standard error."""
+"""The one renderer. Results go to standard output, and everything else to standard error."""
 
 import json
-import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -14,7 +13,7 @@ from rich.table import Table
 from qrc_hw.cli.wording import in_options
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from qrc_hw.workflow.result import Report
 
 
 def note(message: str) -> None:
@@ -35,17 +34,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     console.print(table)
 
 
-def print_frame(frame: "DataFrame") -> None:
-    def shown(value: object) -> object:
-        return (
-            value if not isinstance(value, float) else "" if math.isnan(value) else f"{value:.4g}"
-        )
-
-    rows = frame.dropna(axis="columns", how="all")
-    headings = [str(name).replace("_", " ") for name in rows.columns]
-    print_table(headings, [list(map(shown, row)) for row in rows.itertuples(index=False)])
-
-
-def records(frame: "DataFrame") -> list[dict[str, Any]]:
-    """Rows for JSON, with null for what is missing."""
-    return json.loads(frame.to_json(orient="records", double_precision=15))
+def print_report(report: "Report") -> None:
+    """Print a result's lines and tables."""
+    for part in report:
+        if isinstance(part, str):
+            print(in_options(part))
+        else:
+            print_table(*part)

@@ -1,6 +1,7 @@
 """From what was typed to an experiment."""
 
 import math
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.settings.base import Typed, nested
+from qrc_hw.tasks.forecast.task import Forecast
+from qrc_hw.workflow.budget import DEFAULT_SECONDS, priced_within
 from qrc_hw.workflow.experiment import Experiment
-from qrc_hw.workflow.tasks import Forecast, Supervised
+from qrc_hw.workflow.task import PreparedTask
 
 Changes = dict[str, Any]
 
@@ -41,9 +44,7 @@ _CONFLICTS = {
 def for_task(kind: str, given: Given, implied: Changes | None = None) -> Experiment:
     """The task's preset, with what was typed. `implied` settings give way to typed ones."""
     start = _start(kind, given, given.changes.get("data.source"))
-    experiment = applied(start.changed(implied or {}), given)
-    # Signals are fitted to their budget later, since that takes long enough to need a progress bar.
-    return experiment if isinstance(experiment.task, Supervised) else budgeted(experiment, given)
+    return applied(start.changed(implied or {}), given)
 
 
 def _start(kind: str, given: Given, source: object) -> Experiment:
@@ -54,33 +55,37 @@ def _start(kind: str, given: Given, source: object) -> Experiment:
     return Experiment.start_for(kind, nested({"data.source": source} | given.changes | dict(pairs)))
 
 
-def budgeted(experiment: Experiment, given: Given, pricing: Pricing = BY_FORMULA) -> Experiment:
-    """With what --max-qpu-seconds buys. On a device, streaming and `Scales` have a default."""
-    seconds, is_supervised = given.get("max_qpu_seconds"), isinstance(experiment.task, Supervised)
-    if seconds is None and not (is_supervised or _streams_through_device(experiment)):
-        return experiment
-    from qrc_hw.workflow.budget import DEFAULT_SECONDS, priced_within, within_default_budget
+def within_typed_budget(
+    task: PreparedTask,
+    given: Given,
+    fixed: Collection[str],
+    is_new: bool = False,
+    pricing: Pricing = BY_FORMULA,
+) -> PreparedTask:
+    """The task with what --max-qpu-seconds buys.
 
-    typed, experiment = changes_of(experiment, given), experiment.with_data()
-    if seconds is None and is_supervised:
-        return within_default_budget(experiment, typed, pricing)
+    Args:
+        fixed: the dotted keys of the settings that were typed.
+        is_new: whether it comes from a preset. A streaming forecast then gets a minute by default.
+    """
+    seconds = given.get("max_qpu_seconds")
     if seconds is None:
-        return (
-            experiment if "shots" in typed else priced_within(experiment, DEFAULT_SECONDS, pricing)
-        )
+        if not (is_new and _streams_through_device(task.experiment)) or "shots" in fixed:
+            return task
+        seconds = DEFAULT_SECONDS
     for key, name, option in (
         ("shots", "shots", "--shots"),
         ("protocol.n_windows", "windows", "--n-windows"),
     ):
-        if key in typed:
+        if key in fixed:
             raise InputError(f"--max-qpu-seconds sets the {name}, so leave out {option}")
-    return priced_within(experiment, seconds, pricing)
+    return task.with_experiment(priced_within(task, seconds, pricing))
 
 
 def _streams_through_device(experiment: Experiment) -> bool:
-    return isinstance(experiment.task, Forecast) and bool(
-        experiment.reservoir.reset_sites and experiment.uses("device") and experiment.device
-    )
+    is_streaming = isinstance(experiment.task, Forecast) and experiment.reservoir.reset_sites
+    is_rehearsed = experiment.uses("device") and experiment.device and not experiment.run_folder
+    return bool(is_streaming and is_rehearsed)
 
 
 def from_file(path: Path, given: Given) -> Experiment:

@@ -22,10 +22,10 @@ def check_replaceable(target: Path, inputs: Iterable[Path], force: bool) -> None
     for source in inputs:
         if is_input(target, [source]):
             what = f"part of the input {source}" if source.is_dir() else "an input"
-            raise InputError(f"{target} is {what}, and is never replaced; choose another --out")
+            raise InputError(f"{target} is {what}, and is never replaced; choose another `out`")
     if not force:
         raise InputError(
-            f"{target} exists already; choose another --out, or add --force to replace it"
+            f"{target} exists already; choose another `out`, or add `force=True` to replace it"
         )
 
 

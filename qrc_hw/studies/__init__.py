@@ -1,1 +1,1 @@
-"""Studies of error, shots, noise and the paper, and the figures of every task."""
+"""Analyses of reservoirs and of results, and the figures. The tasks are built on these."""

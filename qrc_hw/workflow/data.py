@@ -1,16 +1,240 @@
-"""Where an experiment's data comes from."""
+"""An experiment's data: where it comes from, and how it is held in memory and in a run folder."""
 
 import re
-from dataclasses import field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Self, TypeVar
+
+import numpy as np
 
 from qrc_hw import datasets
-from qrc_hw.datasets.choices import is_none, naming_arguments
+from qrc_hw.datasets.choices import is_none
+from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.labels import as_classes
+from qrc_hw.datasets.series import Series
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.learning.recordings import Recording
+from qrc_hw.learning.scaling import Signals, signal_list
+from qrc_hw.learning.splits import Split
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import NOT_STORED, Count, Flag, Listed, OptionalPath
-from qrc_hw.workflow.loaded import LoadedData, SeriesSet, SignalSet
+from qrc_hw.storage.arrays import checked_array
+from qrc_hw.storage.documents import digest
+
+Arrays = dict[str, np.ndarray]
+_PADDING = -1  # after the indices of a split that is smaller than the others
+OF_TEST_SET = " of the test set"  # ends the name of each signal from a test file
+
+
+class SignalFacts(Settings):
+    """What a set of signals has beside its arrays."""
+
+    names: Listed[str]
+    has_labels: Flag
+    recording: Recording
+
+
+@dataclass(frozen=True, eq=False)
+class SignalSet:
+    """Signals, with their labels if they have any.
+
+    Attributes:
+        splits: which signals are for training and which for testing; empty if that is left open.
+        source: what was read or generated, in words.
+        names: of the signals, for messages.
+        read: what was read, as the JSON's field of that name has it.
+        groups: whose signal each is; None if each stands by itself.
+        recording: the channels' names and the time step.
+    """
+
+    signals: Signals
+    labels: np.ndarray | None
+    splits: list[Split]
+    source: str
+    names: Sequence[str]
+    read: dict[str, Any]
+    groups: np.ndarray | None = None
+    recording: Recording = field(default_factory=Recording)
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    @classmethod
+    def of(cls, data: Dataset, test: Dataset | None = None) -> Self:
+        """With a test set, its signals follow the others, and that is the one split."""
+        signals, read, recording = signal_list(data.signals), _read(data), Recording.of(data)
+        if test is None:
+            labels = None if data.labels is None else np.asarray(data.labels)
+            names = data.signal_names()
+            return cls(signals, labels, [], data.source, names, read, _groups(data), recording)
+        labels = data.required_labels()
+        test_labels = as_classes(test.required_labels(), np.unique(labels))
+        tested = recording.matched(signal_list(test.signals), Recording.of(test), "the test set")
+        both = signal_list([*signals, *tested])
+        return cls(
+            both,
+            np.concatenate([labels, test_labels]),
+            [(np.arange(len(signals)), np.arange(len(signals), len(both)))],
+            f"{data.source}\ntested on {test.source}",
+            [*data.signal_names(), *(name + OF_TEST_SET for name in test.signal_names())],
+            read | {"test": _read(test)},
+            _separate_groups(_groups(data), _groups(test)),
+            recording,
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, source: str, has_labels: bool, is_split: bool) -> Self:
+        """The inverse of `arrays`, for use inside `intact`."""
+        signals = _signals_from(arrays)
+        labels = checked_array(arrays, "labels", "biufU", (len(signals),)) if has_labels else None
+        if not is_split:
+            return cls.of(Dataset(signals, labels, source))
+        train = checked_array(arrays, "train", "iu", (None, None))
+        test = checked_array(arrays, "test", "iu", (len(train), None))
+        indices = np.hstack([train, test])
+        if indices.min() < _PADDING or indices.max() >= len(signals):
+            raise ValueError("its splits do not fit its signals")
+        splits = [(a[a != _PADDING], b[b != _PADDING]) for a, b in zip(train, test, strict=True)]
+        groups = (
+            checked_array(arrays, "groups", "U", (len(signals),)) if "groups" in arrays else None
+        )
+        whole = cls.of(Dataset(signals, labels, source, groups=groups))
+        names, n_train = list(whole.names), len(splits[0][0])
+        if len(splits) == 1 and np.array_equal(splits[0][1], np.arange(n_train, len(signals))):
+            names[n_train:] = [name + OF_TEST_SET for name in names[: len(signals) - n_train]]
+        return replace(whole, splits=splits, names=names)
+
+    def arrays(self) -> Arrays:
+        """The signals, their labels and, if they have been split, their splits and groups."""
+        arrays = _arrays_of(self.signals)
+        if self.labels is not None:
+            arrays["labels"] = self.labels
+        if self.splits:
+            train, test = map(_padded, zip(*self.splits, strict=True))
+            arrays |= {"train": train, "test": test}
+            if self.groups is not None:
+                arrays["groups"] = self.groups
+        return arrays
+
+    def facts(self) -> SignalFacts:
+        """What `arrays` leaves out."""
+        return SignalFacts(self.names, self.labels is not None, self.recording)
+
+    def with_facts(self, facts: SignalFacts) -> Self:
+        """A copy with these names and this recording, for use inside `intact`."""
+        if len(facts.names) != len(self):
+            raise ValueError("its names do not fit its signals")
+        return replace(self, names=facts.names, recording=facts.recording)
+
+    def digest(self) -> str:
+        """Of the samples, labels, groups and size of the test set, however a file spells them."""
+        labels = None if self.labels is None else self.labels.astype(str).tolist()
+        groups = [] if self.groups is None else [self.groups.tolist()]
+        return digest(*self.signals, labels, [len(test) for _, test in self.splits], *groups)
+
+    def required_labels(self) -> np.ndarray:
+        return Dataset(self.signals, self.labels, self.source).required_labels()
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesSet:
+    """One or more series, each by itself."""
+
+    series: list[Series]
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def source(self) -> str:
+        """A line for each series."""
+        return "\n".join(series.source for series in self.series)
+
+    @property
+    def read(self) -> list[dict[str, Any]]:
+        """What was read for each series, as the JSON's field of that name has it."""
+        return [_read(series) for series in self.series]
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, source: str) -> Self:
+        """The inverse of `arrays`, for use inside `intact`."""
+        values = _signals_from(arrays)
+        names = checked_array(arrays, "names", "U", (len(values),)).tolist()
+        cadences = checked_array(arrays, "cadences", "f", (len(values),)).tolist()
+        drives: list[np.ndarray | None] = [None] * len(values)
+        if checked_array(arrays, "is_driven", "b", ()):
+            drives = [checked_array(arrays, "drive", "f", (len(values[0]),))]
+        parts = zip(values, names, source.split("\n"), cadences, drives, strict=True)
+        return cls([Series(*part) for part in parts])
+
+    def arrays(self) -> Arrays:
+        """Only a single series can have a drive."""
+        drive = self.series[0].drive if len(self.series) == 1 else None
+        arrays = _arrays_of([series.values for series in self.series]) | {
+            "names": np.array([series.name for series in self.series]),
+            "cadences": np.array([series.cadence for series in self.series], float),
+            "is_driven": np.array(drive is not None),
+        }
+        return arrays if drive is None else arrays | {"drive": drive}
+
+    def digest(self) -> str:
+        """Of the samples, however a file spells them."""
+        return digest(*(part for series in self.series for part in (series.values, series.drive)))
+
+
+LoadedData = SignalSet | SeriesSet
+
+
+def _read(data: Dataset | Series) -> dict[str, Any]:
+    return {"source": data.source, **data.summary()}
+
+
+def _groups(data: Dataset) -> np.ndarray | None:
+    if data.groups is None:
+        return None
+    groups = np.asarray(data.groups).astype(str)
+    if groups.shape != (len(data.signals),):
+        raise InputError(f"there are {len(data.signals)} signals, but groups is {groups.shape}")
+    return groups
+
+
+def _separate_groups(train: np.ndarray | None, test: np.ndarray | None) -> np.ndarray | None:
+    """Those of both sets. Raises InputError if one group is in both."""
+    if train is None and test is None:
+        return None
+    if train is None or test is None:
+        raise InputError("the training set and the test set must both have groups, or neither")
+    if shared := np.intersect1d(train, as_classes(test, np.unique(train))).tolist():
+        raise InputError(
+            f"the group {shared[0]!r} has signals in both the training set and the test set, "
+            "which would flatter the score; move it to one of them"
+        )
+    return np.concatenate([train, test])
+
+
+def _padded(parts: Sequence[np.ndarray]) -> np.ndarray:
+    longest = max(map(len, parts))
+    return np.array([np.pad(p, (0, longest - len(p)), constant_values=_PADDING) for p in parts])
+
+
+def _arrays_of(signals: Signals) -> Arrays:
+    samples = np.concatenate(signals)
+    return {
+        "samples": np.nan_to_num(samples),  # so that a NaN in a file can only be damage
+        "gaps": np.isnan(samples),
+        "lengths": np.array([len(signal) for signal in signals]),
+    }
+
+
+def _signals_from(arrays: Arrays) -> Signals:
+    lengths = checked_array(arrays, "lengths", "iu", (None,))
+    if lengths.min() < 1:
+        raise ValueError("its lengths do not fit its signals")
+    samples = checked_array(arrays, "samples", "f", (int(lengths.sum()), None))
+    samples[checked_array(arrays, "gaps", "b", samples.shape)] = np.nan
+    return np.split(samples, np.cumsum(lengths)[:-1])
+
 
 _SIGNALS: dict[str, Any] = {"duffing": datasets.duffing, "logistic": datasets.logistic}
 _SERIES: dict[str, Any] = {
@@ -22,11 +246,7 @@ _SERIES: dict[str, Any] = {
 }
 
 
-class Kept(NamedTuple):
-    """Data in memory, and the settings that decided it. Under any others it is not used."""
-
-    data: LoadedData
-    settings: tuple[Any, ...]
+Loaded = TypeVar("Loaded", SignalSet, SeriesSet)
 
 
 class Data(Settings):
@@ -42,7 +262,7 @@ class Data(Settings):
         length: use only the first so many samples of a series.
         choices: what settles an ambiguous file. For built-in signals, its `label_column` may be
             "lyapunov" or "forcing", which are numbers to regress on.
-        kept: the data itself, if it is in memory already.
+        in_memory: the data itself, in place of a `source`. `Experiment.of` sets it.
 
     Raises:
         InputError: when the data is loaded, for a setting that does not apply to it.
@@ -54,7 +274,7 @@ class Data(Settings):
     random_phase: Flag = False
     length: Count | None = None
     choices: datasets.Choices = datasets.Choices()
-    kept: Annotated[Any, NOT_STORED] = field(default=None, compare=False, repr=False)
+    in_memory: Annotated[Any, NOT_STORED] = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         sources = tuple(each if _is_built_in(each) else Path(each) for each in self.sources)
@@ -80,6 +300,8 @@ class Data(Settings):
             wants_numbers: whether those are labelled by their Lyapunov exponents, and not by their
                 classes, if `choices.label_column` does not say.
         """
+        if not self.sources:
+            return self._from_memory(SignalSet)
         self._refuse("a set of signals", "length")
         if not isinstance(self.source, str | Path):
             raise InputError("data.source must be one name, file or folder of signals")
@@ -110,8 +332,10 @@ class Data(Settings):
 
     def load_series(self, seed: int) -> SeriesSet:
         """Generate or read one or more series."""
+        if not self.sources:
+            return self._from_memory(SeriesSet)
         self._refuse("a series", "test", "n_per_class", "random_phase")
-        if self.source in _SIGNALS or not self.sources:
+        if self.source in _SIGNALS:
             raise InputError(
                 "this task needs a series: narma, mackey-glass, equalisation or a file"
             )
@@ -122,6 +346,14 @@ class Data(Settings):
         found = datasets.read_series(*self.sources, choices=self.choices)
         return SeriesSet([self._shortened(series) for series in found])
 
+    def _from_memory(self, wanted: type[Loaded]) -> Loaded:
+        if not isinstance(self.in_memory, wanted):
+            what = "a series" if wanted is SeriesSet else "a set of signals"
+            raise InputError(f"this task needs {what}, so data.source must name one")
+        self._refuse("data in memory", "test", "n_per_class", "random_phase", "length")
+        self.choices.require_only("data in memory")
+        return self.in_memory
+
     def _shortened(self, series: datasets.Series) -> datasets.Series:
         if self.length is None:
             return series
@@ -131,14 +363,12 @@ class Data(Settings):
     def _refuse(self, what: str, *names: str) -> None:
         for name in names:
             if getattr(self, name) is not getattr(Data, name):
-                option = name.replace("_", "-")
-                raise InputError(f"data.{name} (--{option}) does not apply to {what}")
+                raise InputError(f"`data.{name}` does not apply to {what}")
 
 
 def _labelled_by(data: datasets.Dataset, name: str) -> datasets.Dataset:
     numbers = {"lyapunov": data.lyapunov, "forcing": data.forcing}
-    with naming_arguments():
-        check_choice("--label-column of built-in signals", name, numbers)
+    check_choice("`Choices.label_column` of built-in signals", name, numbers)
     return replace(data, labels=numbers[name], source=f"{data.source}, labelled by {name}")
 
 

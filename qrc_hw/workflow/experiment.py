@@ -1,9 +1,11 @@
 """An experiment: every setting of a run, as one value."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import field, fields, replace
 from functools import cached_property, reduce
+from itertools import product
 from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,11 +15,12 @@ from pydantic import AfterValidator, Field
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.series import Series
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import Noise
 from qrc_hw.devices.profile import profile_digest
 from qrc_hw.devices.tiling import TileChoice
-from qrc_hw.errors import InputError, check_choice
+from qrc_hw.errors import MOST_VALUES, InputError, check_choice, check_integer
 from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.execution.engines.stored import ENGINES, EngineName
 from qrc_hw.execution.engines.unset import KnowsUnset
@@ -26,25 +29,53 @@ from qrc_hw.execution.ibm.settings import IBMOptions
 from qrc_hw.execution.mitigation import Mitigation
 from qrc_hw.execution.plan import Shots, needs_trotter
 from qrc_hw.learning.cuts import Protocol
-from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Windows
+from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Continuous, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, Readout
-from qrc_hw.learning.saved_model import model_file
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.observable_choice import ObservablesSetting, observables_of
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir_setting import ReservoirSetting
+from qrc_hw.model.traits import Trait
 from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
-from qrc_hw.settings.types import NONE, NOT_STORED, Natural, OptionalPath
-from qrc_hw.storage.documents import digest, write_atomically
-from qrc_hw.storage.files import read_text
-from qrc_hw.workflow.data import Data, Kept
-from qrc_hw.workflow.grid import Grid
-from qrc_hw.workflow.loaded import LoadedData, SeriesSet, SignalSet
+from qrc_hw.settings.types import NONE, NOT_STORED, Count, Listed, Natural, OptionalPath
+from qrc_hw.storage.documents import write_atomically
+from qrc_hw.workflow.data import Data, LoadedData, SeriesSet, SignalSet
+from qrc_hw.workflow.experiment_file import read_toml, relative_to, seen_from_here, toml_text
 from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
-from qrc_hw.workflow.tasks import TASKS, Classify, Compare, Predict, Regress, Supervised, Task
-from qrc_hw.workflow.toml_files import read_toml, relative_to, seen_from_here, toml_text
+from qrc_hw.workflow.task import Task
+
+_USUAL_TASK = "classify"
+
+
+MOST_RUNS = 100_000
+
+
+class SweepGrid(Settings):
+    """Every combination of some settings' values, each with several seeds.
+
+    Args:
+        over: the values of each setting, by its dotted key.
+        seeds: how many, counting up from the experiment's own.
+    """
+
+    over: Mapping[str, Annotated[Listed[Any], Field(min_length=1, max_length=MOST_VALUES)]] = field(
+        default_factory=dict
+    )
+    seeds: Count = 5
+
+    def __post_init__(self) -> None:
+        for key in self.over:
+            if key.partition(".")[0] in ("seed", "sweep", "run_folder") or key == "task.kind":
+                raise InputError(f"{key} cannot be swept; for several seeds, give `seeds`")
+        n_runs = self.seeds * math.prod(len(values) for values in self.over.values())
+        check_integer("the number of runs in a sweep", n_runs, 1, MOST_RUNS)
+
+    def points(self) -> Iterator[dict[str, Any]]:
+        """The combinations, with the last setting changing fastest."""
+        for values in product(*self.over.values()):
+            yield dict(zip(self.over, values, strict=True))
 
 
 def _name_or_path(device: Device | str | Path | None) -> Device | str | Path | None:
@@ -83,7 +114,7 @@ class Experiment(Settings, kw_only=True):
         InputError: for a setting that is out of range.
     """
 
-    task: Task = Classify()
+    task: Task = field(default_factory=lambda: Task.kinds()[_USUAL_TASK]())
     seed: Natural = 0
     engine_name: Annotated[EngineName, Field(serialization_alias="engine")] = "emulator"
     shots: Shots | None = 70
@@ -101,11 +132,11 @@ class Experiment(Settings, kw_only=True):
     circuits: Compiler = HARDWARE_CIRCUITS
     line: ControlLine = ControlLine()
     ibm: IBMOptions = IBMOptions()
-    sweep: Grid | None = None
+    sweep: SweepGrid | None = None
     python: Annotated[str | Path | None, NOT_STORED] = None
 
     @classmethod
-    def preset(cls, name: str | None = None, task: str = Classify.kind) -> Self:
+    def preset(cls, name: str | None = None, task: str = _USUAL_TASK) -> Self:
         """The settings that the command for this task starts from.
 
         Args:
@@ -113,8 +144,8 @@ class Experiment(Settings, kw_only=True):
                 task's own.
             task: a task's kind, such as "forecast".
         """
-        check_choice("task.kind", task, TASKS)
-        kind = TASKS[task]
+        check_choice("task.kind", task, Task.kinds())
+        kind = Task.kinds()[task]
         name = kind.preset if name is None else name
         check_choice("preset", name, PRESET_CHANGES)
         return cls(task=kind(), **PRESET_CHANGES[name]).changed(kind.defaults(name))
@@ -132,24 +163,31 @@ class Experiment(Settings, kw_only=True):
         is_file = isinstance(source, str | Path) and not Data(source).is_built_in
         sets_time_scale = not protocol.keys().isdisjoint(TIME_SCALE_SETTINGS)
         kind = protocol.get("kind", Scales.kind if is_file and not sets_time_scale else None)
-        is_multiscale = isinstance(start.task, Supervised) and kind == Scales.kind
+        is_multiscale = start.task.is_supervised and kind == Scales.kind
         return cls.preset("multiscale", task) if is_multiscale else start
 
     @classmethod
     def of(
-        cls, data: Dataset, setup: Self, test: Dataset | None = None, seed: int | None = None
+        cls,
+        data: Dataset | Series,
+        setup: Self,
+        test: Dataset | None = None,
+        seed: int | None = None,
     ) -> Self:
-        """The experiment `setup`, such as a preset, on signals that are in memory.
+        """The experiment `setup`, such as a preset, on signals or a series in memory.
 
-        It is scored on `test`, or else on ten stratified 70/30 splits. It cannot be saved, since no
-        file holds its data.
+        Signals are scored on `test`, or else on ten stratified 70/30 splits. The experiment cannot
+        be saved, since no file holds its data.
 
         Raises:
             InputError: if `data` and `test` share a group, or differ in their channels or their
                 time step.
         """
-        without_source = replace(setup, data=Data(()), seed=setup.seed if seed is None else seed)
-        return without_source.with_data(SignalSet.of(data, test))
+        if isinstance(data, Series) and test is not None:
+            raise InputError("a series is scored on its own later part, so it takes no `test`")
+        loaded = SeriesSet([data]) if isinstance(data, Series) else SignalSet.of(data, test)
+        in_memory = Data((), in_memory=loaded)
+        return replace(setup, data=in_memory, seed=setup.seed if seed is None else seed)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -162,7 +200,7 @@ class Experiment(Settings, kw_only=True):
         settings = dict(read_toml(path).settings)
         try:
             task, preset = settings.get("task"), settings.pop("preset", None)
-            kind = task.get("kind", Classify.kind) if isinstance(task, dict) else Classify.kind
+            kind = task.get("kind", _USUAL_TASK) if isinstance(task, dict) else _USUAL_TASK
             start = cls.start_for(kind, settings) if preset is None else cls.preset(preset, kind)
             experiment = start._updated(settings)
             before, after = to_table(start), to_table(experiment)
@@ -224,7 +262,7 @@ class Experiment(Settings, kw_only=True):
     @property
     def engine_names(self) -> Sequence[str]:
         """The engines that it runs on. Only a comparison can have several."""
-        return self.task.engines if isinstance(self.task, Compare) else [self.engine_name]
+        return self.task.engine_names() or [self.engine_name]
 
     @cached_property
     def bases(self) -> list[str]:
@@ -251,34 +289,22 @@ class Experiment(Settings, kw_only=True):
             device.realistic(seed=self.seed) if self.noise == "realistic" else device.as_published()
         )
 
-    def load_data(self) -> LoadedData:
-        """Generate or read the data, unless it is in memory.
+    def load_data(self) -> LoadedData | None:
+        """Generate or read the data, anew on every call; None for a task that takes none.
 
         Raises:
             InputError: for a faulty or ambiguous file, or a setting that does not apply to it.
         """
-        return self.load_series() if self.task.reads_series else self.load_signals()
+        task = self.task
+        if not self.uses("data"):
+            return None
+        if task.reads_series:
+            return self.data.load_series(self.seed)
+        if self.data.test is not None and "protocol" in task.ignores:
+            raise InputError(f"`data.test` does not apply to the task {task.kind}")
+        return self.data.load_signals(self.seed, task.signals_per_class, task.predicts_numbers)
 
-    def load_series(self) -> SeriesSet:
-        """`load_data`, for a task that takes series."""
-        kept = self._kept_data()
-        return kept if isinstance(kept, SeriesSet) else self.data.load_series(self.seed)
-
-    def load_signals(self) -> SignalSet:
-        """`load_data`, for a task that takes a set of signals."""
-        if self.data.test is not None and "protocol" in self.task.ignores:
-            raise InputError(f"data.test (--test) does not apply to the task {self.task.kind}")
-        if isinstance(kept := self._kept_data(), SignalSet):
-            return kept
-        wants_numbers = isinstance(self.task, Regress)
-        return self.data.load_signals(self.seed, self.task.signals_per_class, wants_numbers)
-
-    def with_data(self, loaded: LoadedData | None = None) -> Self:
-        """A copy that keeps its data in memory, until a setting that decides the data changes."""
-        kept = Kept(self.load_data() if loaded is None else loaded, self._data_settings())
-        return replace(self, data=replace(self.data, kept=kept))
-
-    def with_grid(self, grid: Grid | None) -> Self:
+    def with_grid(self, grid: SweepGrid | None) -> Self:
         """A copy that sweeps over this grid, whose values are checked and given their types."""
         if grid is None:
             return replace(self, sweep=None)
@@ -310,22 +336,36 @@ class Experiment(Settings, kw_only=True):
         table = self._table()
         table.pop("run_folder", None)  # its reports are kept inside it
         named = [Path(self.device)] if isinstance(self.device, str) else []  # may be a file too
-        paths = [*paths_in(table), *named]
-        if isinstance(self.task, Predict):  # of a model's folder, only that file is read
-            paths.remove(Path(self.task.model))
-            paths.append(model_file(Path(self.task.model)))
-        return paths
+        del table["task"]
+        return [*paths_in(table), *named, *self.task.input_files()]
 
-    def digests(self) -> dict[str, str]:
-        """A SHA-256 of each input that it uses: the data, the device and a saved model."""
-        found = {}
-        if self.uses("data"):
-            found["data"] = self.load_data().digest()
+    def digests(self, data: LoadedData | None) -> dict[str, str]:
+        """A SHA-256 of each input that it uses: this data of its, the device and a saved model."""
+        found = {} if data is None else {"data": data.digest()}
         if self.uses("device") and self.run_folder is None and self.loaded_device:
             found["device"] = profile_digest(self.loaded_device)
-        if isinstance(self.task, Predict):
-            found["model"] = digest(read_text(model_file(Path(self.task.model))))
-        return found
+        return found | self.task.input_digests()
+
+    def what_shortens(self, *first: str) -> str:
+        """A sentence that lists the changes that make it quicker, after the caller's own."""
+        reservoir, has_model = self.reservoir, self.uses("reservoir")
+        has_protocol, is_continuous = self.uses("protocol"), isinstance(self.protocol, Continuous)
+        has_device = self.uses("device") and self.device is not None
+        is_open = not reservoir.traits.isdisjoint({Trait.QUBIT_JUMPS, Trait.DEPHASING})
+        applies = {
+            '`engine="emulator"`': not {"aer", "dynamics"}.isdisjoint(self.engine_names),
+            "fewer `n_sites`": has_model,
+            "`interaction=0`": has_model and reservoir.interaction,
+            "`dissipation=None`": has_model and is_open,
+            "`device=None`": has_device,
+            "fewer `shots`": self.uses("shots") and (has_device or reservoir.reset_sites),
+            "fewer `n_windows`": has_protocol and not is_continuous,
+            "a shorter `washout` or `horizon`": has_protocol and is_continuous,
+            "a smaller `n_per_class`": has_protocol and self.data.is_built_in,
+        }
+        useful = (change for change, is_of_use in applies.items() if is_of_use)
+        *changes, last = [*first, *useful, *self.task.shortened_by] or ["less data"]
+        return f"To shorten it, take {', '.join(changes)}{' or ' if changes else ''}{last}."
 
     def uses(self, key: str) -> bool:
         """Whether the setting with this dotted key plays a part, given the task and the engine."""
@@ -340,17 +380,6 @@ class Experiment(Settings, kw_only=True):
 
     def _engine_settings(self, names: Iterable[str]) -> dict[str, Any]:
         return {n: self.rehearsed_device if n == "device" else getattr(self, n) for n in names}
-
-    def _data_settings(self) -> tuple[Any, ...]:
-        """All that decides its data."""
-        source, task = replace(self.data, kept=None), self.task
-        if not source.is_built_in:
-            return (source,)
-        return source, self.seed, task.signals_per_class, isinstance(task, Regress)
-
-    def _kept_data(self) -> LoadedData | None:
-        kept = self.data.kept
-        return kept.data if kept and kept.settings == self._data_settings() else None
 
     def _updated(self, settings: SettingsTable) -> Self:
         """A kind of model that has no compressed circuits does not inherit those."""
@@ -395,6 +424,3 @@ def _settings_of(engine: str) -> list[str]:
     """An engine gets every setting of an experiment for which it has a field of the same name."""
     ours = {each.name for each in fields(Experiment)}
     return [each.name for each in fields(ENGINES[engine]) if each.name in ours]
-
-
-PRESETS = {name: Experiment.preset(name) for name in PRESET_CHANGES}

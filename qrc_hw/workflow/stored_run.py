@@ -6,17 +6,14 @@ experiment.toml   the same settings, for `qrc-hw run`; nothing here reads it
 experiment_model.json   for the task predict, a copy of its model
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from qrc_hw.errors import InputError
 from qrc_hw.execution.ibm.folder import RunFolder
-from qrc_hw.learning.saved_model import Model
 from qrc_hw.model.bases import describe_bases
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings.base import Settings, SettingsTable, to_table, updated, with_paths
@@ -28,15 +25,12 @@ from qrc_hw.storage.documents import (
     write_atomically,
 )
 from qrc_hw.storage.formats import STORED_EXPERIMENT, read_experiment_arrays
+from qrc_hw.workflow.data import LoadedData, SeriesSet, SignalFacts, SignalSet
 from qrc_hw.workflow.experiment import Experiment
-from qrc_hw.workflow.loaded import LoadedData, SeriesSet, SignalFacts, SignalSet
-from qrc_hw.workflow.prediction import PredictionProblem
-from qrc_hw.workflow.problem import Problem
-from qrc_hw.workflow.results import EXPERIMENT_FILE, recorded_text
-from qrc_hw.workflow.tasks import Forecast, Predict, Supervised
+from qrc_hw.workflow.result_folder import EXPERIMENT_FILE, recorded_text
+from qrc_hw.workflow.task import PreparedTask
 
 ANALYSIS = ("mitigation", "readout", "observables", "noise")  # these may change after the run
-_MODEL_FILE = "experiment_model.json"
 
 Streams = Sequence[Sequence[Feed]]
 
@@ -55,17 +49,14 @@ def holds_experiment(folder: RunFolder) -> bool:
     return (folder.path / "experiment.json").is_file()
 
 
-def save_experiment(folder: RunFolder, problem: Problem[Any], streams: Streams) -> None:
-    """Unless the folder has one already."""
+def save_experiment(folder: RunFolder, task: PreparedTask, streams: Streams) -> None:
+    """Keep a task's experiment and data in the folder, unless that has an experiment already."""
     if holds_experiment(folder):
         return
-    experiment, data = replace(problem.settled(), run_folder=None), problem.data
-    if isinstance(problem, PredictionProblem):
-        problem.model.save(copy := folder.path / _MODEL_FILE)
-        experiment = replace(experiment, task=Predict(os.path.relpath(copy)))
+    experiment, data = replace(task.stored_in(folder.path), run_folder=None), task.data
     settings = experiment.settings_in(folder.path)
-    write_arrays(folder.path / "experiment.npz", problem.data.arrays())
-    text = recorded_text(settings | {"run_folder": "."}, {"data": problem.data.digest()}, [])
+    write_arrays(folder.path / "experiment.npz", data.arrays())
+    text = recorded_text(settings | {"run_folder": "."}, {"data": data.digest()}, [])
     write_atomically(folder.path / EXPERIMENT_FILE, text.encode())
     facts = data.facts() if isinstance(data, SignalSet) else None
     stored = _StoredExperiment(
@@ -74,8 +65,8 @@ def save_experiment(folder: RunFolder, problem: Problem[Any], streams: Streams) 
     STORED_EXPERIMENT.write(folder.path / "experiment.json", stored)
 
 
-def load_experiment(folder: RunFolder) -> Experiment:
-    """With its data in memory, and this folder as its `run_folder`."""
+def load_experiment(folder: RunFolder) -> tuple[Experiment, LoadedData]:
+    """The folder's experiment, which has this folder as its `run_folder`, and its data."""
     settings = folder.header.settings
     if not holds_experiment(folder):
         raise InputError(
@@ -98,52 +89,48 @@ def load_experiment(folder: RunFolder) -> Experiment:
         if experiment.task.reads_series:
             data = SeriesSet.from_arrays(arrays, stored.source)
         else:
-            is_split, facts = isinstance(experiment.task, Supervised), stored.signals
+            is_split, facts = experiment.task.is_supervised, stored.signals
             has_labels = is_split or bool(facts and facts.has_labels)
             data = SignalSet.from_arrays(arrays, stored.source, has_labels, is_split)
             data = data.with_facts(facts) if facts else data
-    return replace(experiment.with_data(data), run_folder=folder.path)
+    return replace(experiment, run_folder=folder.path), data
 
 
-def with_stored_data(experiment: Experiment) -> Experiment:
-    """The experiment of its run folder, with this one's analysis.
+def as_stored(experiment: Experiment) -> tuple[Experiment, LoadedData]:
+    """The experiment of this one's run folder, with this one's analysis, and its data.
 
     Raises:
         InputError: if they differ in anything else.
     """
     assert experiment.run_folder is not None
-    stored = load_experiment(RunFolder(experiment.run_folder))
-    if isinstance(experiment.task, Forecast) and isinstance(stored.task, Forecast):
-        experiment = experiment.changed(
-            {"task.remedy": experiment.task.remedy or stored.task.remedy}
-        )
+    stored, data = load_experiment(RunFolder(experiment.run_folder))
+    if type(experiment.task) is type(stored.task):  # what it leaves open is as the run has it
+        left_open = [key for key, value in to_table(experiment.task).items() if value is None]
+        experiment = experiment.changed({f"task.{k}": getattr(stored.task, k) for k in left_open})
     if changed := [key for key in _differences(experiment, stored) if key not in ANALYSIS]:
         raise InputError(
             f"the bits in {experiment.run_folder} were measured with other settings "
             f"({', '.join(changed)}); only {', '.join(ANALYSIS)} can still change. To simulate "
-            "instead, add --set run_folder=none and name a snapshot or a profile with --device"
+            "instead, give `run_folder=None`, and a snapshot or a profile as the `device`"
         )
     if missing := [basis for basis in experiment.bases if basis not in stored.bases]:
         raise InputError(
             f"these observables need the basis {describe_bases(missing)}, but the bits in "
             f"{experiment.run_folder} were measured in {describe_bases(stored.bases)}"
         )
-    return replace(stored, **{key: getattr(experiment, key) for key in ANALYSIS})
+    return replace(stored, **{key: getattr(experiment, key) for key in ANALYSIS}), data
 
 
-def check_same_experiment(folder: RunFolder, problem: Problem[Any]) -> None:
+def check_same_experiment(folder: RunFolder, task: PreparedTask) -> None:
     """Raise InputError if the folder has an experiment, and it is not this one."""
     if not holds_experiment(folder):
         return
-    stored = load_experiment(folder)
+    stored, stored_data = load_experiment(folder)
     # The data is compared by its contents, wherever its files are now. Tiles are chosen anew.
-    free = ["data", "tiles", "run_folder"]
-    if isinstance(problem, PredictionProblem) and isinstance(stored.task, Predict):
-        is_same_model = Model.load(stored.task.model).to_json() == problem.model.to_json()
-        free += ["task"] if is_same_model else []
-    changed = [key for key in _differences(problem.settled(), stored) if key not in free]
-    ours, theirs = problem.data.arrays(), stored.load_data().arrays()
-    if "labels" not in theirs:  # before version 4, only signals that were split kept their labels
+    free = ["data", "tiles", "run_folder", *["task"] * task.is_stored_as(stored.task)]
+    changed = [key for key in _differences(task.settled(), stored) if key not in free]
+    ours, theirs = task.data.arrays(), stored_data.arrays()
+    if "labels" not in theirs:  # the circuits do not depend on labels that it has not kept
         ours.pop("labels", None)
     changed += [name for name in ours if not np.array_equal(ours[name], theirs.get(name, []))]
     if changed:

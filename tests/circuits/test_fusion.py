@@ -11,7 +11,7 @@ from qiskit.quantum_info import Statevector
 from scipy.linalg import expm
 
 import qrc_hw as qrc
-from qrc_hw.studies.export import exportable_circuit
+from qrc_hw.tasks.export import exportable_circuit
 from tests import oracle
 from tests.devices.lines import line
 

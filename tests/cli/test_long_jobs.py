@@ -48,7 +48,7 @@ def said_by(cli, command):
         (f"tune duffing {LARGE}", "fewer --trials"),
         (f"study noise {LARGE}", "--scale"),
         (f"study shots {LARGE} --preset hardware", "fewer --repeats"),
-        (f"study trotter {LARGE} --jumps qubit", "a larger --dt"),
+        (f"study trotter {LARGE} --jumps qubit", "larger --dt"),
         (f"study capacity {LARGE}", "fewer sites"),
     ],
 )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.workflow.results import as_spreadsheet_text
+from qrc_hw.workflow.result_folder import as_spreadsheet_text
 from tests import oracle
 from tests.cli.test_classify import write_tones
 

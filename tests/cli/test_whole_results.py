@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.workflow.results import ResultFolder
+from qrc_hw.workflow.result_folder import ResultFolder
 from tests.cli.test_classify import write_tones
-from tests.experiments.test_tuning import save_slow_tones
+from tests.tasks.test_tuning import save_slow_tones
 
 CLASSIFY = ["classify", "train.tsv", "--engine", "exact", "--sites", 3, "--n-windows", 2]
 TUNE = ["tune", "train.npz", "--sites", 3, "--device", "fake_manila", "--trials", 1, "--out", "out"]

@@ -131,7 +131,7 @@ def test_an_experiment_file_names_the_code(tmp_path, spelling):
     saved(tmp_path, {"level": holed(-999)})
     text = f'task.kind = "forecast" / data.source = "a.csv" / data.choices.missing = {spelling}'
     experiment = qrc.Experiment.load(table(tmp_path, text, "a.toml"))
-    assert_holds(experiment.load_series().series[0], holed(NAN))
+    assert_holds(experiment.load_data().series[0], holed(NAN))
     experiment.save(tmp_path / "again.toml")
     assert qrc.Experiment.load(tmp_path / "again.toml").data == experiment.data
 

@@ -18,8 +18,8 @@ from qrc_hw.execution.shuffle import deal
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.observables import all_outcomes
-from qrc_hw.studies.calibration import calibrate
-from qrc_hw.studies.export import exportable_circuit
+from qrc_hw.tasks.calibrate import noise_summary
+from qrc_hw.tasks.export import exportable_circuit
 from tests import oracle
 from tests.devices.lines import line
 
@@ -167,7 +167,7 @@ def test_neither_a_bad_tile_nor_drift_carries_the_label(monkeypatch):
 
 def test_calibration_converts_a_step_to_rates_and_predicts_the_loss_of_signal():
     device = line(4)
-    found = calibrate(device, 4)
+    found = noise_summary(device, 4)
     assert found.step_ns == 2 * (2 * 68 + 4 * 32)
     assert found.damping == pytest.approx(0.528 / 0.05 / 200)
 

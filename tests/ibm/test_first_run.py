@@ -130,7 +130,7 @@ def test_fractional_gates_are_counted_and_placed_as_they_are_sent(cli, server):
 
 
 def test_a_rehearsal_refuses_missing_fractional_gates_before_any_work(monkeypatch):
-    monkeypatch.setattr("qrc_hw.workflow.supervised.check_against_aer", None)
+    monkeypatch.setattr("qrc_hw.tasks.supervised.task.check_against_aer", None)
     changes = {"data.n_per_class": 3, "device": "fake_miami", "ibm.fractional_gates": True}
     with pytest.raises(qrc.InputError, match="no fractional RZZ gate"):
         qrc.run(qrc.PRESETS["hardware"].changed(changes))

@@ -36,7 +36,7 @@ def test_the_rehearsals_plan_is_the_submitted_one(cli, server, monkeypatch, circ
 
     with monkeypatch.context() as patch:
         patch.setattr(qrc.EmulatorEngine, "execute", listed)
-        patch.setattr("qrc_hw.workflow.supervised.check_against_aer", lambda *_: None)
+        patch.setattr("qrc_hw.tasks.supervised.task.check_against_aer", lambda *_: None)
         cost = qrc.run(experiment).cost
 
     plans, submit = [], Run.submit

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import qrc_hw as qrc
 from qrc_hw.learning.splits import kept_back, never_tested, random_splits
-from qrc_hw.workflow.classification import ClassificationProblem
+from qrc_hw.tasks.classify import classification_of
 
 
 @given(st.integers(4, 30), st.booleans(), st.booleans(), st.integers(0, 99))
@@ -36,7 +36,7 @@ def test_no_tested_signal_sets_the_input_range():
 
     def problem():
         data = qrc.datasets.Dataset(signals, labels)
-        return ClassificationProblem(qrc.Experiment.of(data, qrc.PRESETS["multiscale"]))
+        return classification_of(qrc.Experiment.of(data, qrc.PRESETS["multiscale"]))
 
     first = problem()
     signals[np.concatenate([test for _, test in first.data.splits])] *= 100

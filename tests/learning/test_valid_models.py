@@ -186,7 +186,7 @@ def test_channels_have_names_in_rows_folders_and_data_frames(cli):
 def test_time_steps_are_compared_in_any_unit(step, is_same):
     train, test = (replace(two_channels(n, 4), time_step=s) for n, s in enumerate(["1 h", step]))
     if is_same:
-        assert len(qrc.Experiment.of(train, qrc.Experiment(), test).load_signals()) == 8
+        assert len(qrc.Experiment.of(train, qrc.Experiment(), test).load_data()) == 8
     else:
         with pytest.raises(qrc.InputError, match="Resample"):
             qrc.Experiment.of(train, qrc.Experiment(), test)

@@ -8,7 +8,6 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.learning.stretches import Stretches
-from qrc_hw.workflow.loaded import SeriesSet
 from tests.ibm.small_run import YES
 
 SMALL = {"reservoir.n_sites": 4, "task.readings": [1, 3], "task.stretch": 30, "task.washout": 6}
@@ -26,7 +25,7 @@ def henon(length):
 
 
 def run(values, experiment=STREAMING):
-    return qrc.run(experiment.with_data(SeriesSet([qrc.datasets.Series(values[:, None])])))
+    return qrc.run(qrc.Experiment.of(qrc.datasets.Series(values[:, None]), experiment))
 
 
 def test_stretches_cover_a_series_and_avoid_its_gaps():

@@ -1,15 +1,44 @@
-"""The figure of a classification."""
+"""The figure of a classification, and the bars that a regression's shares with it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from qrc_hw.studies.figures.canvas import COLOURS
-from qrc_hw.studies.figures.supervised import with_score_bars
-from qrc_hw.workflow.classification import Classification
+from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
+
+if TYPE_CHECKING:
+    from qrc_hw.tasks.classify import Classification
+    from qrc_hw.tasks.supervised.result import SupervisedResult
 
 
-def draw_classification(result: Classification) -> Figure:
+def with_score_bars(
+    result: "SupervisedResult", n_panels: int, factor: float, style: str
+) -> tuple[Figure, Any]:
+    """A figure and its row of panels. The first has each method's score, times `factor`."""
+    methods = result.methods()
+    figure, (axes,) = panels(1, n_panels, (5.6, 1.4 + 0.3 * len(methods)))
+    figure.suptitle(literal(result.task.data.source), fontsize="medium", wrap=True)
+    scores = factor * np.array([scored.score for scored in methods.values()])
+    intervals = list(map(result.interval, methods.values()))
+    ends = [
+        each or (scored.score,) * 2
+        for each, scored in zip(intervals, methods.values(), strict=True)
+    ]
+    reach = np.abs(factor * np.transpose(ends) - scores)
+    colours = [*COLOURS[: len(methods) - len(result.baselines)], *[GREY] * len(result.baselines)]
+    bars = axes[0].barh(list(methods), scores, xerr=reach, color=colours, capsize=2)
+    labels = [
+        f"{score:{style}}{'' if interval else ', interval withheld'}"
+        for score, interval in zip(scores, intervals, strict=True)
+    ]
+    axes[0].bar_label(bars, labels, padding=3, fontsize="small")
+    axes[0].margins(x=0.15)
+    axes[0].invert_yaxis()
+    return figure, axes
+
+
+def draw_classification(result: "Classification") -> Figure:
     """Accuracies, and each engine's features against those without noise."""
     others = list(result.runs | result.controls)[1:]
     reference = next((name for name in ("noiseless", "exact") if name in others), None)
@@ -21,7 +50,7 @@ def draw_classification(result: Classification) -> Figure:
     return figure
 
 
-def _draw_feature_errors(panel: Any, result: Classification, name: str) -> None:
+def _draw_feature_errors(panel: Any, result: "Classification", name: str) -> None:
     reference = (result.runs | result.controls)[name]
     every = -(-reference.features.size // 20_000)
     ideal = reference.features.ravel()[::every]

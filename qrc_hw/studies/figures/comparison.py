@@ -1,15 +1,19 @@
 """The figure of one signal through several engines."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from qrc_hw.studies.figures.canvas import COLOURS, panels
-from qrc_hw.workflow.comparison import Comparison
+
+if TYPE_CHECKING:
+    from qrc_hw.tasks.compare import Comparison
 
 
-def draw_comparison(result: Comparison) -> Figure:
+def draw_comparison(result: "Comparison") -> Figure:
     """The input, then ⟨n_j⟩(t) and its residual on up to four sites, with 95% bands."""
-    reservoir, times = result.reservoir, result.exact.times
+    reservoir, times = result.reservoir, result.times
     sites = sorted({0, 1 % reservoir.n_read, reservoir.n_read // 2, reservoir.n_read - 1})
     figure, axes = panels(len(sites) + 1, 2, (4.6, 1.45), sharex=True)
     edges = reservoir.hold * np.arange(len(result.signal) + 1)
@@ -25,8 +29,9 @@ def draw_comparison(result: Comparison) -> Figure:
         top.set_xlabel("time (ns); in colour, the pulse that the qubit sees", fontsize="small")
 
     for (curve, residual), site in zip(axes[1:], sites, strict=True):
-        exact = result.exact.values[0, :, site]
-        curve.plot(times, exact, color="black", linewidth=0.8, label="exact", zorder=3)
+        exact = result.exact.values[0, :, site] if result.exact else np.nan * times
+        label = "exact" if result.exact else None
+        curve.plot(times, exact, color="black", linewidth=0.8, label=label, zorder=3)
         residual.axhline(0, color="black", linewidth=0.6)
         for colour, (name, trace) in zip(COLOURS, result.traces.items(), strict=False):
             values, band = trace.values[0, :, site], 1.96 * trace.stderr[0, :, site]

@@ -1,23 +1,26 @@
 """The figures of a forecast and of a screened series."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.decomposition import PCA
 
 from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
-from qrc_hw.workflow.forecast_result import WITHOUT_RESERVOIR, ForecastResult
-from qrc_hw.workflow.periodogram import lomb_scargle
-from qrc_hw.workflow.screen import Screening
+from qrc_hw.studies.periodogram import lomb_scargle
+
+if TYPE_CHECKING:
+    from qrc_hw.tasks.forecast.result import ForecastResult
+    from qrc_hw.tasks.screen import Screening
 
 _SHOWN = 300
 
 
-def draw_forecast(result: ForecastResult) -> Figure:
+def draw_forecast(result: "ForecastResult") -> Figure:
     figure, ((course,), (errors,)) = panels(2, 1, (8, 2.4), sharex=True)
     title = f"{literal(result.series.name)}, {result.ahead} step(s) ahead"
-    if result.uses_raw_samples:
-        alone = result.nmse(WITHOUT_RESERVOIR)
+    if (alone := result.nmse_without_reservoir) is not None:
         title += f"\nwith raw samples, which have an NMSE of {alone:.2g} without the reservoir"
     figure.suptitle(title, fontsize="medium")
     after_gaps = np.flatnonzero(np.diff(result.steps[:_SHOWN]) > 1) + 1
@@ -64,7 +67,7 @@ def draw_forecast(result: ForecastResult) -> Figure:
     return figure
 
 
-def draw_screening(result: Screening) -> Figure:
+def draw_screening(result: "Screening") -> Figure:
     """A stretch of the series, its periodogram, and its place among each null's surrogates."""
     figure, ((curve, spectrum), clouds) = panels(2, 2, (4.4, 3))
     series, x = result.series, result.series.one_channel()

@@ -1,23 +1,25 @@
 """The figure of a sweep."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, literal, panels
-from qrc_hw.workflow.sweep import SweepResult
+
+if TYPE_CHECKING:
+    from qrc_hw.workflow.sweep import SweepResult
 
 _MARKERS = "osD^v<>P"
 
 
-def draw_sweep(result: SweepResult) -> Figure:
+def draw_sweep(result: "SweepResult") -> Figure:
     """The main score against the first setting, with a curve for each combination of the others.
 
     Beside it stand the exact engine's score and the classical baselines, where the task has them.
     """
-    main, intervals = result.scores[0], result.intervals()
+    main, intervals = result.score_names[0], result.intervals()
     first, *others = result.keys or ["experiment"]
     if not result.keys:
         intervals[first] = ""
@@ -46,7 +48,7 @@ def draw_sweep(result: SweepResult) -> Figure:
         if len(exact) and not np.array_equal(exact["mean"], own["mean"]):
             name = "exact engine" if index == 0 else None
             panel.plot(exact.x + shift, exact["mean"], "x", color=style["color"], label=name)
-    _draw_baselines(panel, intervals, result.scores)
+    _draw_baselines(panel, intervals, result.score_names)
 
     if not is_numeric:
         panel.set_xticks(range(len(values)), [literal(value) for value in values])

@@ -1,18 +1,21 @@
 """The figure of a search."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, panels
 from qrc_hw.studies.figures.studies import draw_references
-from qrc_hw.workflow.forecast_result import BASELINES
-from qrc_hw.workflow.search import Tuning
+
+if TYPE_CHECKING:
+    from qrc_hw.tasks.tune.result import Tuning
 
 _STAGES = {"rough": ("trial, rough noise", GREY, 3), "rehearsal": ("finalist", COLOURS[1], 7)}
 
 
-def draw_tuning(result: Tuning) -> Figure:
+def draw_tuning(result: "Tuning") -> Figure:
     """The winner's score against QPU seconds, and that of every trial."""
     figure = _accuracies(result) if result.score == "accuracy" else _errors(result)
     by_cost = figure.axes[0]
@@ -23,12 +26,14 @@ def draw_tuning(result: Tuning) -> Figure:
     return figure
 
 
-def _errors(result: Tuning) -> Figure:
+def _errors(result: "Tuning") -> Figure:
     figure, ((by_cost, by_phase),) = panels(1, 2, (4.6, 3.8), sharey=True)
     curve = result.curve()
     by_cost.plot(curve.qpu_seconds, curve.nmse, "o-", color=COLOURS[0], label="best settings")
     for style, (name, nmse) in zip(BASELINE_STYLES, result.baselines.items(), strict=False):
-        by_cost.axhline(nmse, color=GREY, linestyle=style, linewidth=0.9, label=BASELINES[name])
+        by_cost.axhline(
+            nmse, color=GREY, linestyle=style, linewidth=0.9, label=result.baseline_names[name]
+        )
     by_cost.set(yscale="log", ylabel="NMSE")
     for stage, (label, colour, size) in _STAGES.items():
         rows = result.table[result.table.stage == stage]
@@ -38,7 +43,7 @@ def _errors(result: Tuning) -> Figure:
     return figure
 
 
-def _accuracies(result: Tuning) -> Figure:
+def _accuracies(result: "Tuning") -> Figure:
     figure, ((by_cost, by_span),) = panels(1, 2, (4.6, 3.8), sharey=True)
     curve = result.curve()
     reach = 100 * np.array([curve.accuracy - curve.low, curve.high - curve.accuracy])

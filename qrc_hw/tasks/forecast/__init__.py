@@ -1,0 +1,1 @@
+"""Predicting a series some steps ahead."""

@@ -1,0 +1,58 @@
+"""How many shots a QPU budget buys for a streaming forecast."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from qrc_hw.devices.cost import MAX_EXECUTIONS
+from qrc_hw.errors import InputError
+from qrc_hw.execution.engines.simulator import Simulator
+from qrc_hw.execution.plan import Plan
+from qrc_hw.workflow.budget import FEWEST_SHOTS, Budget
+from qrc_hw.workflow.experiment import Experiment
+
+if TYPE_CHECKING:
+    from qrc_hw.tasks.forecast.task import PreparedForecast
+
+
+@dataclass(frozen=True)
+class StretchBudget(Budget):
+    """For a forecast with resets.
+
+    Attributes:
+        stretches: the last reading of each kind of stretch, and how many there are.
+    """
+
+    stretches: tuple[tuple[int, int], ...]
+
+    most_shots = MAX_EXECUTIONS // 2
+
+    @classmethod
+    def of(cls, task: "PreparedForecast", seconds: float) -> Self:
+        """Raises InputError unless the forecast streams through a device."""
+        experiment, lasts = task.experiment, Counter[int]()
+        engine = experiment.engine()
+        if not (
+            experiment.reservoir.reset_sites and isinstance(engine, Simulator) and engine.device
+        ):
+            raise InputError(
+                "a forecast can be fitted to a QPU budget only if it has reset_sites and a device, "
+                "as in the preset streaming"
+            )
+        for feed in task.sized_feeds():
+            lasts[int(feed.read_at[-1])] += len(feed)
+        tiles = task.device_plan(engine).tiles
+        return cls(task, seconds, 1, tiles, tuple(lasts.items()))
+
+    def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
+        return list(self.stretches)
+
+    def fitted(self, keeps_shots: bool = False) -> Experiment:
+        experiment = self.task.experiment
+        if fitting := self.with_most_shots(experiment):
+            return fitting
+        least = self.needed(replace(experiment, shots=FEWEST_SHOTS))
+        raise InputError(
+            f"{self.seconds:g} s cannot pay for this series; that needs at least {least:,} s. "
+            "Raise `max_qpu_seconds`, or use less of it with `length`"
+        )

@@ -1,0 +1,1 @@
+"""What classifying and regressing share: signals with an answer each, split, run and scored."""

@@ -1,0 +1,1 @@
+"""The search for the best settings within a QPU budget, on training data alone."""

@@ -1,0 +1,305 @@
+"""What a task is: its settings, what it feeds to engines, and how it scores their answers.
+
+A task is one module, with a `Task` for its settings and a `PreparedTask` for its work. The runner
+needs nothing else, and neither do experiment files, sweeps and runs on a device.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qrc_hw.errors import InputError
+from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.execution.engines.simulator import Simulator
+from qrc_hw.execution.jobs import circuit_readings
+from qrc_hw.execution.plan import Plan
+from qrc_hw.execution.schedule import MAX_READINGS, Schedule, circuit_cost
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
+from qrc_hw.model.observable_choice import observables_of
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.settings.base import Settings, paths_in, to_table
+from qrc_hw.workflow.result import Cost
+from qrc_hw.workflow.result_folder import result_files
+
+if TYPE_CHECKING:
+    from qrc_hw.execution.ibm.settings import RunSettings
+    from qrc_hw.workflow.budget import Budget
+    from qrc_hw.workflow.experiment import Experiment
+    from qrc_hw.workflow.result import Result
+    from qrc_hw.workflow.result_folder import ResultFolder
+
+# Groups of an experiment's settings, for `Task.ignores`.
+MODEL_KEYS = frozenset({"seed", "data", "reservoir"})
+LEARNING_KEYS = frozenset({"observables", "protocol", "input_scaling", "readout"})
+CIRCUIT_KEYS = frozenset({"circuits", "shots", "device", "noise", "mitigation", "tiles"})
+ENGINE_KEYS = CIRCUIT_KEYS | {"engine", "line", "ibm", "run_folder"}
+
+
+class Task(Settings):
+    """What an experiment does. A subclass declares its settings, its `kind` and `prepare`.
+
+    Attributes:
+        kind: its name in a file.
+        ignores: the settings of an experiment that play no part in it.
+        preset: the one that it starts from unless another is named.
+        reads_series: whether its data is one or more series, and not a set of signals.
+        is_supervised: whether it splits labelled signals into training and test signals.
+        predicts_numbers: whether built-in signals are to have numbers as labels, and not classes.
+        signals_per_class: its own default size for built-in signals, if it has one.
+        shortened_by: the changes to its own settings that make it quicker, in words.
+    """
+
+    kind: ClassVar[str]
+    ignores: ClassVar[frozenset[str]] = frozenset()
+    preset: ClassVar[str] = "hardware"
+    reads_series: ClassVar[bool] = False
+    is_supervised: ClassVar[bool] = False
+    predicts_numbers: ClassVar[bool] = False
+    signals_per_class: ClassVar[int | None] = None
+    shortened_by: ClassVar[Sequence[str]] = ()
+
+    @classmethod
+    def kinds(cls) -> Mapping[str, type[Self]]:
+        """Every task by its kind: the built-in ones, and any subclass that has been defined."""
+        import_module("qrc_hw.tasks")  # by its name, since the tasks are built on this package
+        return super().kinds()
+
+    @staticmethod
+    def defaults(preset: str) -> dict[str, Any]:
+        """What this task changes in a preset, by dotted keys."""
+        return {}
+
+    @abstractmethod
+    def prepare(self, experiment: "Experiment", data: Any) -> "PreparedTask":
+        """The task with this experiment and its data. Raises InputError if they do not fit."""
+
+    @property
+    def takes_engine(self) -> bool:
+        """Whether it runs on any one engine, and so on a device too. A study has its own."""
+        return "run_folder" not in self.ignores
+
+    @property
+    def file_stem(self) -> str:
+        """The name of its result's files, without their suffixes."""
+        return self.kind.removesuffix("_study")
+
+    def engine_names(self) -> Sequence[str]:
+        """The engines that it names in place of the experiment's, if it does."""
+        return ()
+
+    def on_the_emulator(self) -> Self:
+        """A copy whose `engine_names`, if it has any, are the emulator alone."""
+        return self
+
+    def input_files(self) -> list[Path]:
+        """The files that its own settings name."""
+        return paths_in(to_table(self))
+
+    def input_digests(self) -> dict[str, str]:
+        """A SHA-256 of each input that its own settings name."""
+        return {}
+
+
+class Evaluation(NamedTuple):
+    """One piece of a run: what this task feeds, on this engine.
+
+    Attributes:
+        is_reference: whether it only stands beside the result, and is left out if it cannot run.
+    """
+
+    task: "PreparedTask"
+    engine: Engine
+    is_reference: bool = False
+
+
+class DeviceReadings(Engine):
+    """An engine that answers from the bits of a run on a device.
+
+    Attributes:
+        settings: those of the run.
+        rehearsal: the emulator on the same tiles. It has no device if no calibration is left.
+    """
+
+    settings: "RunSettings"
+    rehearsal: Simulator
+
+    @abstractmethod
+    def cost(self, task: "PreparedTask", is_rehearsed: bool) -> Cost:
+        """What the device ran for this task, and what that was billed."""
+
+
+class PreparedTask(ABC):
+    """A task with its experiment and its data at hand.
+
+    A subclass implements `streams` and `result`. A simulator, a plan for a device and a device's
+    saved bits all go through the same methods, so they see the same feeds.
+
+    Attributes:
+        loaded: the data as it was loaded; None for a task that takes none.
+        data: the same data as the task uses it, such as with its splits.
+        n_accuracy_tests: if its main score is an accuracy, how many independent tests that has.
+    """
+
+    n_accuracy_tests: float | None = None
+
+    def __init__(self, experiment: "Experiment", data: Any) -> None:
+        self.experiment, self.loaded, self.data = experiment, data, data
+
+    def with_experiment(self, experiment: "Experiment") -> "PreparedTask":
+        """The task of another experiment, which has the same data."""
+        if experiment is self.experiment:
+            return self
+        return experiment.task.prepare(experiment, self.loaded)
+
+    # What it feeds, and what it makes of the answers
+
+    @cached_property
+    def observables(self) -> Observables:
+        """What is measured."""
+        return observables_of(self.reservoir, self.experiment.observables)
+
+    @property
+    def reservoir(self) -> Reservoir:
+        """What is driven."""
+        return self.experiment.reservoir
+
+    def feed(self, signals: ArrayLike, read_at: ArrayLike | None = None) -> Feed:
+        """Signals and their readings, as `Engine.run` takes them, checked for use in `streams`."""
+        inputs = checked_signals(signals)
+        return Feed(inputs, np.unique(checked_readings(self.reservoir, inputs.shape[1], read_at)))
+
+    def streams(self) -> Iterator[Iterable[Feed]]:
+        """The feeds of each call of `Engine.stream` that `evaluate` makes."""
+        return iter(())
+
+    def check(self, engine: Engine) -> None:
+        """Raise InputError, before any work, if this engine cannot run it."""
+        for feed in chain.from_iterable(self.streams()):
+            engine.check(self.reservoir, feed, self.observables)
+
+    def require_response(self, engine: Engine) -> None:  # noqa: B027
+        """Raise InputError if it gives a score, and no input could change that on this engine."""
+
+    def seconds(self, engine: Engine) -> float:
+        """Roughly how long `evaluate` takes on this engine."""
+        feeds = chain.from_iterable(self.streams())
+        return sum(len(f) * engine.seconds(self.reservoir, f, self.observables) for f in feeds)
+
+    def seconds_to_settle(self) -> float:
+        """Roughly how long the choices take that `settled` writes out."""
+        return 0.0
+
+    def evaluate(self, engine: Engine) -> Any:
+        """Do all the work that needs an engine. By default that gives a trace for each feed."""
+        traces = (
+            engine.stream(self.reservoir, feeds, self.observables) for feeds in self.streams()
+        )
+        return list(chain.from_iterable(traces))
+
+    @abstractmethod
+    def result(self, evaluated: Mapping[Any, Any]) -> "Result":
+        """The result, from what `evaluate` gave for each of its `evaluations`."""
+
+    def reserve(self, folder: "ResultFolder") -> None:
+        """Claim the files of its result. Raises InputError, before any work, if they are taken."""
+        folder.reserve(result_files(self.experiment.task.file_stem))
+
+    # On which engines
+
+    def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
+        """The main engine, which is this one or else the experiment's, and then its references."""
+        main = engine or self.experiment.engine()
+        beside = {
+            name: Evaluation(self, each, True) for name, each in self.references(main).items()
+        }
+        beside.pop(main.name, None)
+        return dict([(main.name, Evaluation(self, main)), *beside.items()])
+
+    def references(self, main: Engine) -> dict[str, Engine]:
+        """The engines, by name, to set beside the main one."""
+        if not isinstance(main, DeviceReadings):
+            return {}
+        rehearsal = {"rehearsal": self.rehearsal(main.rehearsal)} if main.rehearsal.device else {}
+        return rehearsal | {"exact": ExactEngine()}
+
+    def rehearsal(self, emulator: Simulator) -> Engine:
+        """The engine that says what to expect of a device, given the emulator on its tiles."""
+        return emulator
+
+    def completed(self, engine: Engine) -> Engine:
+        """A user's engine, with the experiment's settings for those that it leaves unset."""
+        return self.experiment.completed(engine)
+
+    # On a device
+
+    @property
+    def bases(self) -> list[str]:
+        """The bases that are measured, each with its own circuits."""
+        return self.experiment.bases
+
+    def device_feeds(self) -> Iterator[Iterable[Feed]]:
+        """`streams`, with each feed once in every basis that has to be measured."""
+        return (in_bases(stream, self.bases) for stream in self.streams())
+
+    def settled(self) -> "Experiment":
+        """The experiment, with the choices that it makes from its data written out."""
+        return self.experiment
+
+    def for_device(self) -> "Experiment":
+        """The experiment with all the settings that a device is to run."""
+        return self.settled()
+
+    def require_fit_for(self, backend: str) -> None:
+        """Raise InputError, or warn, if this backend's readings would be of no use."""
+        self.require_response(EmulatorEngine(self.experiment.circuits))
+
+    def stored_in(self, folder: Path) -> "Experiment":
+        """The experiment for a run folder to keep, after copying there any file that it needs."""
+        return self.settled()
+
+    def is_stored_as(self, task: Task) -> bool:
+        """Whether this task of a run folder is its own."""
+        return task == self.settled().task
+
+    @property
+    def takes_default_budget(self) -> bool:
+        """Whether it leaves open how much it measures, so that it is fitted to a QPU minute."""
+        return False
+
+    def budget(self, seconds: float) -> "Budget":
+        """What fits it to this much QPU time. Raises InputError if nothing can."""
+        raise InputError(f"the task {self.experiment.task.kind} cannot be fitted to a QPU budget")
+
+    def cost_on(self, engine: Engine) -> Cost:
+        """What a device would run in place of this engine; empty unless it simulates circuits."""
+        return self.cost(self.device_plan(engine)) if isinstance(engine, Simulator) else {}
+
+    def device_plan(self, engine: Simulator) -> Plan:
+        """This simulator's plan, with the options of IBM's that it does not rehearse."""
+        plan, options = engine.plan(self.experiment.reservoir), self.experiment.ibm
+        if options.fractional_gates and plan.device:
+            plan = replace(plan, fractional=True).on(plan.device, engine.tiles)
+        return replace(plan, twirled=options.twirling)
+
+    def cost(self, plan: Plan) -> Cost:
+        """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
+        n_readings, last, n_channels = 0, 0, 1
+        for stream in self.device_feeds():
+            for feed in stream:
+                n_readings += len(feed) * len(circuit_readings(feed, plan.reservoir).read_at)
+                last, n_channels = max(last, int(np.max(feed.read_at))), feed.n_channels
+        if plan.device and n_readings <= MAX_READINGS:
+            return Schedule(plan, self.device_feeds()).cost()
+        deepest = plan.circuits.n_blocks(plan.reservoir, last)
+        return circuit_cost(plan, n_readings, len(self.bases), deepest, n_channels)

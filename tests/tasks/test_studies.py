@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from qiskit.quantum_info import Statevector
+
+import qrc_hw as qrc
+from qrc_hw.cli.commands import shots
+from qrc_hw.devices.calibration import Coupler, Qubit
+from qrc_hw.studies import trotter
+from tests import oracle
+
+SMALL = ("logistic", "--n-per-class", 6, "--sites", 4)
+ON_WINDOWS = {"window_products", "window_random"}
+
+
+@pytest.mark.parametrize("n_sites", [6, 100])
+def test_slopes_are_the_orders(n_sites):
+    table = qrc.trotter_study(qrc.Reservoir.aah(n_sites, dissipation=None), oracle.signals(2, 6))
+    assert trotter.fitted_slopes(table) == pytest.approx({1: 1, 2: 2, 4: 4}, abs=0.05)
+    finest = trotter.worst_over_time(table).groupby("order").first()
+    assert (finest.richardson_error < finest.error / 10).all()
+
+
+@given(
+    oracle.reservoirs(jumps=[None], most_sites=7), st.sampled_from([0.1, 1, 5]), st.integers(1, 2)
+)
+def test_the_bound_is_never_violated(reservoir, amplitude, n_channels):
+    signals = amplitude * oracle.signals(2, 3, n_channels)
+    table = qrc.trotter_study(reservoir, signals, dts=[reservoir.hold, reservoir.hold / 4])
+    assert (table.error <= table.bound + 1e-12).all()
+
+
+def test_the_first_order_bound_has_its_closed_form():
+    # Two sites: ‖[hop, energies]‖ is their difference, and a step's error is dt²/2 times that.
+    table = qrc.trotter_study(qrc.Reservoir([0.7, -0.4], dissipation=None), [[0.0]], [1], [0.25])
+    assert table.bound[0] == pytest.approx(2 * 0.25**2 / 2 * 1.1)
+
+
+def test_the_error_is_that_of_the_real_circuit():
+    reservoir, signal = qrc.Reservoir.aah(3, n_nodes=1, dissipation=None), [0.4, -0.9]
+    state = Statevector(qrc.Trotter(2, 0.125).circuit(reservoir, signal, measure=False))
+    measured = [state.probabilities(q)[-1] for q in ([0], [1], [2], [0, 1], [1, 2])]
+    row = qrc.trotter_study(reservoir, [signal], [2], [0.125]).iloc[-1]
+    assert row.error == pytest.approx(np.abs(measured - oracle.solve(reservoir, signal)[-1]).max())
+    assert row.two_qubit_gates == 4 * 4 + 2
+
+
+def test_the_trotter_command(cli, tmp_path):
+    sweep = ("--dt", 0.25, "--dt", 0.05, "--order", 1, "--order", 2, "--steps", 6)
+    result = cli.json(
+        "study", "trotter", *SMALL, *sweep, "--tolerance", 2e-3, "--device", "fake_manila"
+    )
+    assert result["cheapest"] == {"order": 2, "dt": 0.05, "fused": True, "steps": 1}
+    assert result["best_on_device"]["dt"] == 0.25
+    assert all(row["compressed_error"] < row["device_error"] for row in result["rows"])
+    assert set(result["reference_accuracies"]) == {"exact", "std", "spectrum", "raw"} | ON_WINDOWS
+    assert len(pd.read_csv(tmp_path / "results" / "trotter.csv")) == 4 * 6
+
+
+def test_sampling_error_falls_as_one_over_root_shots(cli):
+    sweep = ("--shots", 1000, "--shots", 100_000, "--device", "fake_manila", "--n-windows", 12)
+    # A realistic rehearsal has one readout check, whose few draws would scatter the slope.
+    result = cli.json("study", "shots", *SMALL, *sweep, "--noise", "calibrated")
+    assert result["slopes"] == pytest.approx({"windows": -0.5, "continuous": -0.5}, abs=0.06)
+    assert result["rows"][0]["qpu_seconds"] == pytest.approx(
+        2.6 + (144 + 4) * 1000 * 302e-6, rel=0.01
+    )
+
+
+def test_a_lucky_small_budget_does_not_count():
+    columns = {
+        "shots": [1, 2, 3, 4],
+        "accuracy": [0.9, 0.7, 0.88, 0.95],
+        "qpu_seconds": [5, 6, 7, 8],
+    }
+    table = pd.DataFrame(columns).assign(protocol="a", exact_accuracy=0.9)
+    assert shots.smallest_budgets(table, 0.02) == {"a": {"shots": 3, "qpu_seconds": 7}}
+    assert shots.smallest_budgets(table.assign(exact_accuracy=1.0), 0.02) == {"a": None}
+
+
+def test_each_kind_of_noise_hurts_and_mitigation_helps(cli):
+    sweep = ("--scale", 1, "--scale", 8, "--device", "fake_manila", "--n-windows", 8, "--shots", 0)
+    shallow = ("--set", "protocol.lengths=1", "--noise", "calibrated")  # no error saturates
+    rows = pd.DataFrame(cli.json("study", "noise", *SMALL, *sweep, *shallow)["rows"])
+    errors = rows.set_index(["scale", "mitigation", "source"]).sort_index().feature_error
+    assert (errors[8, "none"] > 1.3 * errors[1, "none"]).all()
+    assert (errors[8, "auto"] < errors[8, "none"]).all()
+
+
+def test_the_error_of_coarse_steps_does_not_count_as_noise():
+    qubits = [Qubit(1e9, 1e9, 0.0, 32.0, 0.0, 0.0, 2000.0)] * 4
+    flawless = qrc.Device("flawless", qubits, [Coupler(q, q + 1, 0.0, 68.0) for q in range(3)])
+    small = {"reservoir.n_sites": 4, "protocol.n_windows": 8, "noise": "calibrated"}
+    setup = replace(qrc.PRESETS["hardware"].changed(small), device=flawless, shots=None)
+    table = qrc.noise_study(qrc.Experiment.of(qrc.datasets.logistic(6), setup), [1], ["gates"])
+    assert table.feature_error.max() < 1e-6
+
+
+def test_impossible_sweeps_are_refused_before_any_work(monkeypatch):
+    setup = replace(qrc.PRESETS["hardware"], device=qrc.Device.load("fake_manila"))
+    experiment = qrc.Experiment.of(qrc.datasets.logistic(3), setup)
+    monkeypatch.delattr(qrc.ExactEngine, "stream")
+    monkeypatch.delattr(qrc.EmulatorEngine, "execute")
+    reservoir = setup.reservoir
+    for study, message in [
+        (lambda: qrc.trotter_study(reservoir, [[0.0]], dts=[]), "sweep of dt"),
+        (lambda: qrc.trotter_study(reservoir, [[0.0]], dts=[0.25, 0.07]), "does not divide"),
+        (lambda: qrc.trotter_study(reservoir, [[0.0]], orders=[2, 3]), "order must be"),
+        (lambda: qrc.shots_study({"a": experiment}, []), "sweep of shots"),
+        (lambda: qrc.shots_study({"a": experiment}, [100, 0]), "shots must be"),
+        (lambda: qrc.shots_study({"a": experiment}, device=setup.device), "cannot hold"),
+        (lambda: qrc.noise_study(experiment, [1, -2]), "must be positive"),
+        (lambda: qrc.noise_study(experiment, sources=[]), "is empty"),
+    ]:
+        with pytest.raises(qrc.InputError, match=message):
+            study()
