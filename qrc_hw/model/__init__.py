@@ -1,1 +1,1 @@
-"""What is simulated: the chain, its dissipation, its input and its operators."""
+"""What is simulated: the reservoir, its Hamiltonian, dissipation, input and observables."""

@@ -1,4 +1,4 @@
-"""Dephasing, loss and gain, and the T1 and T2 that they amount to."""
+"""Dephasing, loss and gain, their T1 and T2, and the bit flips that they cause."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from qrc_hw.errors import InputError
-from qrc_hw.model.flips import Flips
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Listed, NonNegative
 
@@ -16,6 +15,42 @@ PerSite = float | Sequence[float]  # one number for all sites, or one for each
 Rate = NonNegative | Listed[NonNegative]
 Jumps = Literal["fermionic", "qubit"]
 _RATES = ("dephasing", "damping", "nbar")
+
+
+class Flips(NamedTuple):
+    """Independent flips of single bits, from loss and gain that can wait until the readout.
+
+    Attributes:
+        up, down: the chances of 0→1 and of 1→0 at each reading. They are equal on all sites.
+    """
+
+    up: np.ndarray
+    down: np.ndarray
+
+    def on_occupations(self, occupations: np.ndarray) -> np.ndarray:
+        """The occupations (…, n_readings, n_sites) after the flips."""
+        return self.up[:, None] + (1 - self.up - self.down)[:, None] * occupations
+
+    def on_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
+        """The outcome probabilities (…, n_readings, 2^n_sites) after the flips."""
+        n_sites = probabilities.shape[-1].bit_length() - 1
+        return flip_bits(probabilities, [self.up] * n_sites, [self.down] * n_sites)
+
+
+def flip_bits(
+    probabilities: np.ndarray, up: Sequence[np.ndarray], down: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Outcome probabilities (…, 2^n) once qubit q has flipped 0→1 with up[q] and 1→0 with down[q].
+
+    Each chance is an array that broadcasts against the leading axes.
+    """
+    flipped = probabilities.copy()
+    for qubit, (rises, falls) in enumerate(zip(up, down, strict=True)):
+        view = flipped.reshape(*flipped.shape[:-1], -1, 2, 2**qubit)
+        flow = falls[..., None, None] * view[..., 1, :] - rises[..., None, None] * view[..., 0, :]
+        view[..., 0, :] += flow
+        view[..., 1, :] -= flow
+    return flipped
 
 
 class SiteRates(NamedTuple):
@@ -27,7 +62,7 @@ class SiteRates(NamedTuple):
 
     @property
     def decoherence(self) -> np.ndarray:
-        """1/T2."""
+        """Each site's rate of decoherence, 1/T2."""
         return (self.dephasing + self.loss + self.gain) / 2
 
 
@@ -43,6 +78,7 @@ class Dissipation(Settings):
     Args:
         dephasing, damping: rates, in units of J. The defaults are the paper's.
         nbar: the rate of gain over that of loss.
+        jumps: "fermionic" or "qubit".
 
     Raises:
         InputError: for a negative rate, lists of unequal length, or an unknown kind of jump.
@@ -74,12 +110,12 @@ class Dissipation(Settings):
 
     @property
     def t1(self) -> Any:
-        """1/T1 = damping·(1 + nbar)."""
+        """The relaxation time T1, with 1/T1 = damping·(1 + nbar)."""
         return self._each(lambda _, damping, nbar: _lifetime(damping * (1 + nbar)))
 
     @property
     def t2(self) -> Any:
-        """1/T2 = dephasing/2 + 1/(2·T1)."""
+        """The coherence time T2, with 1/T2 = dephasing/2 + 1/(2·T1)."""
         return self._each(
             lambda dephasing, damping, nbar: _lifetime((dephasing + damping * (1 + nbar)) / 2)
         )
@@ -91,7 +127,7 @@ class Dissipation(Settings):
 
     @property
     def n_sites(self) -> int | None:
-        """For how many sites it lists rates; None if it fits any number."""
+        """The number of sites that rates are listed for; None if they fit any number."""
         return _common_length({name: getattr(self, name) for name in _RATES})
 
     def on_site(self, qubit: int) -> Self:
@@ -101,7 +137,7 @@ class Dissipation(Settings):
         return replace(self, **changes)
 
     def on_sites(self, n_sites: int) -> SiteRates:
-        """The rates as arrays of this length."""
+        """The rates of dephasing, loss and gain, each as an array over the sites."""
         dephasing, loss, nbar = (np.full(n_sites, getattr(self, name)) for name in _RATES)
         return SiteRates(dephasing, loss, loss * nbar)
 

@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrc_hw.errors import InputError
-from qrc_hw.model.bases import Z_BASIS
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 
 
 @dataclass(frozen=True)
 class Feed:
-    """`signals` is (n_signals, n_steps, n_channels); `read_at` is sorted, without repeats.
+    """A batch of signals of one length, and the readings that are wanted of them.
 
     Attributes:
+        signals: (n_signals, n_steps, n_channels).
+        read_at: the indices of the readings, sorted and without repeats.
         basis: the one that shots are to be taken in.
         draws: (n_signals, 2). A signal's tile and shots follow from the engine's seed and these two
             numbers: its draw, and its place among the signals of that draw. By default all have the
@@ -43,7 +45,7 @@ class Feed:
         return replace(self, signals=self.signals[rows], draws=draws, seats=seats)
 
     def only(self, reading: int) -> Self:
-        """The same, with this one reading."""
+        """This feed with a single reading."""
         return replace(self, read_at=np.array([reading]))
 
     def runs_of_draws(

@@ -7,18 +7,23 @@ from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
 
 from qrc_hw.memory import require_memory
-from qrc_hw.model.initial_states import GROUND
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.sites import GROUND
 
 
 def occupation(qubit: int, n_qubits: int) -> SparsePauliOp:
+    """The operator n = (1 − Z)/2 on one qubit."""
     return SparsePauliOp.from_sparse_list([("", [], 0.5), ("Z", [qubit], -0.5)], n_qubits)
 
 
 def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> SparsePauliOp:
-    """H while the input is held at `value` (one number per channel), or undriven."""
+    """The reservoir's Hamiltonian on qubits. Site j is qubit j − 1.
+
+    Args:
+        value: the input that is held, one number for each channel; None for no input.
+    """
     n, inputs = reservoir.n_sites, np.atleast_1d(0.0 if value is None else value).tolist()
     if reservoir.scramble:
         terms = [SparsePauliOp.from_operator(hamiltonian_matrix(reservoir), atol=0, rtol=0)]

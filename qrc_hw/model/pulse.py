@@ -13,9 +13,10 @@ from qrc_hw.settings.types import Positive
 
 @dataclass(frozen=True)
 class Waveform:
-    """From edges[i] to edges[i + 1], s(t) relaxes from starts[i] towards levels[i] at `rate`.
+    """The input s(t) as it reaches the qubit.
 
-    Times are in units of 1/J, and `levels` and `starts` are (n_samples, n_channels).
+    From edges[i] to edges[i + 1], it relaxes from starts[i] towards levels[i] at `rate`. Times are
+    in units of 1/J, and `levels` and `starts` are (n_samples, n_channels).
     """
 
     edges: np.ndarray

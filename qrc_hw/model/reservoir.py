@@ -1,48 +1,64 @@
-"""The driven system. Units are ħ = J = 1, and site j is qubit j − 1."""
+"""The driven system, and its table of settings. Units are ħ = J = 1; site j is qubit j − 1."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 from qiskit.quantum_info import SparsePauliOp
 
 from qrc_hw.errors import InputError
-from qrc_hw.model.couplings import MAX_SITES, Hopping, PauliModel, checked_hermitian
-from qrc_hw.model.dissipation import Dissipation, SiteRates
-from qrc_hw.model.families import (
+from qrc_hw.model.dissipation import Dissipation, Flips, SiteRates
+from qrc_hw.model.hamiltonians import (
+    MAX_SITES,
     AubryAndre,
     ChainFamily,
     Disordered,
     Family,
     Fibonacci,
     Graph,
+    Hopping,
+    HoppingMatrix,
     Ising,
+    ListedEnergies,
+    ListedPaulis,
+    PauliModel,
+    Rule,
+    Scramble,
     ThueMorse,
+    checked_hermitian,
 )
-from qrc_hw.model.flips import Flips
-from qrc_hw.model.initial_states import GROUND, checked_state, ground_orbitals
-from qrc_hw.model.inputs import (
+from qrc_hw.model.sites import (
+    ENDS,
+    GROUND,
     Inputs,
     InputSites,
+    ResetSites,
     check_input_sites,
+    checked_resets,
+    checked_state,
     driven_sites,
+    end_sites,
+    ground_orbitals,
+    named_states,
     sites_of_drives,
+    splits_memory,
 )
-from qrc_hw.model.resets import ResetSites, checked_resets, splits_memory
-from qrc_hw.model.scramble import Scramble
 from qrc_hw.model.traits import Trait
-from qrc_hw.settings.base import Settings
+from qrc_hw.settings.base import Changes, Settings, SettingsTable, keys_of, to_table, validated
 from qrc_hw.settings.types import NOT_STORED, Count, Finite, Listed, Positive
 
+_MOST_MATRIX_SITES = 32  # a larger model is written as a list of its bonds, without the zeros
 CLOSED = Dissipation(0.0, 0.0)
 
 
 class Reservoir(Settings):
-    """H(t) = −Σ (c†_j c_{j+1} + h.c.) + Σ potential_j·n_j + kappa·Σ_c s_c(t)·n_{input_sites[c]}.
+    """A driven quantum system; by default a chain of fermions.
+
+    H(t) = −Σ (c†_j c_{j+1} + h.c.) + Σ potential_j·n_j + kappa·Σ_c s_c(t)·n_{input_sites[c]}.
 
     For any other Hamiltonian, see `from_hopping`, `from_paulis` and `ising`.
 
@@ -62,7 +78,7 @@ class Reservoir(Settings):
         reset_sites: after each input value these are read, and put back to their initial bits.
             Observables then cover them alone. It needs `n_nodes=1`. "ends" is site 1 and the sites
             from the middle on.
-        couplings: what takes the place of the chain's hopping. The three methods above set it.
+        couplings: what takes the place of the chain's hopping. `from_hopping` and its like set it.
         family: the rule that gave the Hamiltonian. `aah` and its like set it, so that an
             experiment can change `delta` or `n_sites`.
 
@@ -102,7 +118,7 @@ class Reservoir(Settings):
 
     @classmethod
     def of(cls, family: Family, **settings: Any) -> Self:
-        """The reservoir that this rule gives. `settings` are the other arguments above."""
+        """The reservoir that a family gives. `settings` are the other arguments of `Reservoir`."""
         return cls(family.energies(), couplings=family.couplings(), family=family, **settings)
 
     @classmethod
@@ -178,7 +194,7 @@ class Reservoir(Settings):
     ) -> Self:
         """The Aubry-André-Harper chain, with potential delta·cos(2π·beta·j + phi0), j from 1.
 
-        `settings` are the other arguments of `Reservoir`, here and in the next three methods.
+        `settings` are the other arguments of `Reservoir`.
         """
         return cls.of(AubryAndre(n_sites, delta, beta, phi0), **settings)
 
@@ -190,21 +206,30 @@ class Reservoir(Settings):
         seed: int = Disordered.seed,
         **settings: Any,
     ) -> Self:
-        """A chain with energies drawn uniformly from [−delta, delta]."""
+        """A chain with energies drawn uniformly from [−delta, delta].
+
+        `settings` are the other arguments of `Reservoir`.
+        """
         return cls.of(Disordered(n_sites, delta, seed), **settings)
 
     @classmethod
     def fibonacci(
         cls, n_sites: int = Family.n_sites, delta: float = ChainFamily.delta, **settings: Any
     ) -> Self:
-        """Energies ±delta that follow the Fibonacci word, + − + + − + − + …"""
+        """A chain with energies ±delta that follow the Fibonacci word, + − + + − + − + …
+
+        `settings` are the other arguments of `Reservoir`.
+        """
         return cls.of(Fibonacci(n_sites, delta), **settings)
 
     @classmethod
     def thue_morse(
         cls, n_sites: int = Family.n_sites, delta: float = ChainFamily.delta, **settings: Any
     ) -> Self:
-        """Energies ±delta that follow the Thue–Morse word, + − − + − + + − …"""
+        """A chain with energies ±delta that follow the Thue–Morse word, + − − + − + + − …
+
+        `settings` are the other arguments of `Reservoir`.
+        """
         return cls.of(ThueMorse(n_sites, delta), **settings)
 
     @property
@@ -229,7 +254,7 @@ class Reservoir(Settings):
 
     @property
     def paulis(self) -> PauliModel | None:
-        """Its Pauli terms, if it is given by those."""
+        """The Hamiltonian's Pauli terms; None for fermions."""
         return self.couplings if isinstance(self.couplings, PauliModel) else None
 
     @cached_property
@@ -265,7 +290,7 @@ class Reservoir(Settings):
 
     @cached_property
     def site_rates(self) -> SiteRates:
-        """The same, as an array over the sites for each kind of jump."""
+        """The rates of dephasing, loss and gain, each as an array over the sites."""
         return self.rates.on_sites(self.n_sites)
 
     @property
@@ -285,7 +310,7 @@ class Reservoir(Settings):
 
     @cached_property
     def is_chain(self) -> bool:
-        """Whether it has fermions that hop only between neighbouring sites."""
+        """Whether the reservoir has fermions that hop only between neighbouring sites."""
         return not self.paulis and all(k == j + 1 for j, k in self.bonds)
 
     @property
@@ -371,3 +396,67 @@ class Reservoir(Settings):
             raise InputError("only fermions can be scrambled, and not Pauli terms")
         if any(self.potential):
             raise InputError("Pauli terms take no potential; write it as terms of Z in h0")
+
+
+# A reservoir as a flat table of settings, in which a rule stands for the Hamiltonian
+
+# The reservoir's own keys, which stand beside the rule's in one table.
+_OWN_KEYS = [key for key in keys_of(Reservoir) if key not in ("potential", "couplings")]
+
+
+def _flat_table(reservoir: Reservoir) -> SettingsTable:
+    table = to_table(reservoir)
+    own = {key: table[key] for key in _OWN_KEYS} | _by_their_names(reservoir)
+    return to_table(_rule_of(reservoir)) | own | {"dissipation": to_table(reservoir.rates)}
+
+
+def _from_flat_table(table: Any) -> Any:
+    """The reservoir that a flat table makes of the one that it changes."""
+    if not isinstance(table, Changes):
+        return table
+    before = _rule_of(table.base)
+    rule = validated(Rule, Changes({k: v for k, v in table.items() if k not in _OWN_KEYS}, before))
+    changes = _by_their_names(table.base) | {
+        "potential": rule.energies(),
+        "couplings": rule.couplings(),
+    }
+    if isinstance(rule, ListedPaulis) and not isinstance(before, ListedPaulis):
+        changes["input_sites"] = None  # the drives say where the input acts
+    changes |= {key: table[key] for key in _OWN_KEYS if key in table}
+    # A closed reservoir counts as having zero rates, so that those can be raised one by one.
+    base = replace(table.base, dissipation=table.base.rates)
+    reservoir = validated(Reservoir, Changes(changes, base))
+    return replace(
+        reservoir,
+        dissipation=None if reservoir.dissipation == CLOSED else reservoir.dissipation,
+        family=rule if isinstance(rule, Family) else None,
+    )
+
+
+def _by_their_names(reservoir: Reservoir) -> SettingsTable:
+    """The initial state and the reset sites by their names, which fit any number of sites."""
+    names = {bits: name for name, bits in reversed(named_states(reservoir.n_sites).items())}
+    at_the_ends = reservoir.reset_sites == end_sites(reservoir.n_sites)
+    return {
+        "initial_state": names.get(reservoir.initial_state, reservoir.initial_state),
+        "reset_sites": ENDS if at_the_ends else reservoir.reset_sites,
+    }
+
+
+def _rule_of(reservoir: Reservoir) -> Rule:
+    couplings = reservoir.couplings
+    if reservoir.family:
+        return reservoir.family
+    if isinstance(couplings, PauliModel):
+        return ListedPaulis(couplings.h0, couplings.drives)
+    if couplings is None:
+        return ListedEnergies(reservoir.potential)
+    if reservoir.n_sites > _MOST_MATRIX_SITES:
+        return ListedEnergies(reservoir.potential, couplings.bonds)
+    rows = reservoir.one_body().tolist()
+    return HoppingMatrix([[str(h).strip("()") if h.imag else h.real for h in row] for row in rows])
+
+
+ReservoirSetting = Annotated[
+    Reservoir, BeforeValidator(_from_flat_table), PlainSerializer(_flat_table)
+]

@@ -29,7 +29,7 @@ from qrc_hw.execution.ibm import version_1
 from qrc_hw.execution.ibm.records import JobRecord
 from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.execution.jobs import KEY_BYTES, Job, JobBits, Pub, shot_bytes
-from qrc_hw.model.bases import Z_BASIS, checked_basis
+from qrc_hw.model.paulis import Z_BASIS, checked_basis
 from qrc_hw.settings.base import Settings, from_table, to_table
 from qrc_hw.settings.types import NOT_STORED, Digest
 from qrc_hw.storage.arrays import checked_array, packed_arrays, read_arrays, write_arrays
