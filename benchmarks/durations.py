@@ -10,7 +10,7 @@ import numpy as np
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import observables_of
+from qrc_hw.model.observables import observables_of
 
 N_STEPS, SHORTEST_SECONDS = 8, 0.5
 COARSE, KINGSTON = qrc.Trotter(dt=None), qrc.Device.load("fake_kingston").realistic()

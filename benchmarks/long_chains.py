@@ -13,7 +13,7 @@ from benchmarks.accuracy import HARDWARE, RANDOM_PHASE, sampled_row, seeded
 from qrc_hw.cli.output import print_table
 from qrc_hw.devices.noise import block_ns, with_stray_phases
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observables import as_observables
 from qrc_hw.solvers.gate_covariance import Covariance
 from qrc_hw.workflow.budget import WindowBudget
 from qrc_hw.workflow.classification import ClassificationProblem

@@ -23,7 +23,7 @@ from qrc_hw.execution.engines.dynamics.engine import model_arrays
 from qrc_hw.execution.engines.dynamics.process import worker_command, worker_environment
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observables import as_observables
 from qrc_hw.studies.figures.canvas import COLOURS, panels
 from tests import oracle
 

@@ -24,11 +24,11 @@ from .learning.protocols import Windows as Windows
 from .learning.saved_model import Model as Model
 from .learning.scales import Scales as Scales
 from .model.dissipation import Dissipation as Dissipation
+from .model.hamiltonians import Scramble as Scramble
 from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian
 from .model.pulse import ControlLine as ControlLine
 from .model.reservoir import Reservoir as Reservoir
-from .model.scramble import Scramble as Scramble
 from .parallel import cluster as cluster
 from .studies.capacity import capacity_study as capacity_study
 from .studies.noise import noise_study as noise_study

@@ -11,8 +11,8 @@ from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.givens import givens_angles, givens_gates
 from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.circuits.program import Circuits, GateProgram
-from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import Whole

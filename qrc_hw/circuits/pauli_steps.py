@@ -18,9 +18,8 @@ from scipy.linalg import expm
 from qrc_hw.circuits.grouping import in_pairs
 from qrc_hw.circuits.program import Gate, Kind, Rotation, Unitary
 from qrc_hw.circuits.routing import Move, expense, routes
-from qrc_hw.model.bases import TO_Z
 from qrc_hw.model.operators import pauli_operators
-from qrc_hw.model.paulis import PauliTerms, qubits_of
+from qrc_hw.model.paulis import TO_Z, PauliTerms, qubits_of
 from qrc_hw.model.reservoir import Reservoir
 
 _CX, _SWAP = CXGate().to_matrix(), SwapGate().to_matrix()

@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import CZGate
 from qiskit.synthesis import TwoQubitBasisDecomposer
 
-from qrc_hw.model.bases import TO_Z, Z_BASIS
+from qrc_hw.model.paulis import TO_Z, Z_BASIS
 from qrc_hw.model.traits import Trait
 
 Number = TypeVar("Number", int, float)

@@ -5,7 +5,7 @@ import numpy as np
 from qrc_hw.datasets.dataset import Dataset
 from qrc_hw.errors import check_integer, check_non_negative
 from qrc_hw.memory import require_memory
-from qrc_hw.model.families import GOLDEN
+from qrc_hw.model.hamiltonians import GOLDEN
 from qrc_hw.simd import kernel
 
 DUFFING_RANGES = ((0.42, 0.60), (0.68, 0.90))

@@ -12,7 +12,7 @@ from qiskit.transpiler import CouplingMap, PassManager, passes
 from qrc_hw.circuits.program import GateProgram, Kind, Rotation, Unitary
 from qrc_hw.circuits.to_qiskit import angle_of, append_gates, slot_vector
 from qrc_hw.devices.device import Device
-from qrc_hw.model.bases import TO_Z
+from qrc_hw.model.paulis import TO_Z
 
 
 class Basis(NamedTuple):

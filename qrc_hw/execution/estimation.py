@@ -16,9 +16,9 @@ from qrc_hw.execution.mitigation import (
 from qrc_hw.execution.moment_estimates import estimate_moments
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.score_estimates import estimate_by_scores, in_parts
-from qrc_hw.model.bases import Z_BASIS
-from qrc_hw.model.flips import Flips
+from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 

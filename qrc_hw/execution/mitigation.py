@@ -15,8 +15,8 @@ import numpy as np
 from qrc_hw.devices.calibration import LEAST_READOUT_CONTRAST
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.feed import as_real_array
-from qrc_hw.model.flips import Flips
 from qrc_hw.model.observables import Observables
 
 Mitigation = Literal["auto", "readout", "postselect", "none"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.outcomes import Outcomes
-from qrc_hw.model.flips import Flips
+from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.observables import Moments, pair_indices
 from qrc_hw.simd import inlined, kernel
 

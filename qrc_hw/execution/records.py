@@ -15,8 +15,7 @@ from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.samples import Estimates, Samples, packed_shots
 from qrc_hw.model.feed import as_real_array
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice, Observables
 
 Readouts = Sequence[ReadoutErrors | None]  # of each tile
 

@@ -12,14 +12,14 @@ from qrc_hw.execution.estimation import Estimator, estimate_outcomes
 from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.trace import Trace
-from qrc_hw.model.bases import Z_BASIS, checked_basis, describe_bases
-from qrc_hw.model.observable_choice import (
+from qrc_hw.model.observables import (
     DEFAULT_OBSERVABLES,
     ObservableChoice,
+    Observables,
     as_observables,
     observables_of,
 )
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.paulis import Z_BASIS, checked_basis, describe_bases
 from qrc_hw.model.reservoir import Reservoir
 
 _BITS_AT_ONCE = 2**21

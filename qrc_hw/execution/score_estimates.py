@@ -7,7 +7,7 @@ import numpy as np
 from qrc_hw.execution.mitigation import Correction, scores
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.memory import require_memory
-from qrc_hw.model.flips import Flips
+from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.observables import Observables
 
 _SCORES_AT_ONCE = 2**21

@@ -48,9 +48,8 @@ from qrc_hw.learning.scaling import (
 )
 from qrc_hw.learning.sklearn_input import checked_array, checked_y
 from qrc_hw.model.feed import as_real_array
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
-from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.reservoir_setting import ReservoirSetting
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
+from qrc_hw.model.reservoir import Reservoir, ReservoirSetting
 from qrc_hw.settings.base import nested, updated
 
 _PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from those before it

@@ -21,8 +21,12 @@ from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import InputScaling, Signals, content_of, fit_range, scale
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, observables_of, plain_observables
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.observables import (
+    DEFAULT_OBSERVABLES,
+    Observables,
+    observables_of,
+    plain_observables,
+)
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count

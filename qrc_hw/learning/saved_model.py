@@ -27,7 +27,7 @@ from qrc_hw.learning.protocols import uses_mean_signal
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.scaling import Signals
 from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
-from qrc_hw.model.observable_choice import ObservablesSetting, plain_observables
+from qrc_hw.model.observables import ObservablesSetting, plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, from_table, to_table
 from qrc_hw.settings.types import Count, Finite, Flag, Listed, Whole

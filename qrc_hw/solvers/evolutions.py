@@ -8,12 +8,10 @@ from scipy.sparse import csr_array, eye_array
 
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.circuits.orbitals import evolve_orbitals
-from qrc_hw.model.dissipation import SiteRates
+from qrc_hw.model.dissipation import Flips, SiteRates
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.flips import Flips
-from qrc_hw.model.observables import BitStrings, Moments, Observables, all_outcomes
+from qrc_hw.model.observables import BitStrings, Moments, Observables, PauliSums, all_outcomes
 from qrc_hw.model.operators import initial_amplitudes
-from qrc_hw.model.pauli_sums import PauliSums
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.solvers.density_blocks import DensityBlocks

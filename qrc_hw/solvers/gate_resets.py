@@ -8,7 +8,7 @@ from qrc_hw.circuits.program import GateProgram, Rotation
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import start_chances, with_refill_errors
 from qrc_hw.model.observables import all_outcomes
-from qrc_hw.model.resets import memory_qubits
+from qrc_hw.model.sites import memory_qubits
 from qrc_hw.solvers import gate_blocks, gate_qubits
 from qrc_hw.solvers.memory import Step, memory_elements
 from qrc_hw.solvers.shot_records import Measurement

@@ -14,7 +14,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.model.observables import all_outcomes
-from qrc_hw.model.resets import memory_qubits
+from qrc_hw.model.sites import memory_qubits
 from qrc_hw.simd import kernel
 
 _FEWEST_STEPS = 24  # of a signal for which a table pays

@@ -7,7 +7,7 @@ from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.resets import memory_qubits
+from qrc_hw.model.sites import memory_qubits
 from qrc_hw.solvers.density_blocks import DensityBlocks
 from qrc_hw.solvers.evolutions import Evolution, lanes_for
 from qrc_hw.solvers.memory import Step, mean_readings, memory_elements

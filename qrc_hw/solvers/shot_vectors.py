@@ -13,7 +13,7 @@ from qiskit.quantum_info import pauli_basis
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import start_chances
-from qrc_hw.model.resets import memory_qubits
+from qrc_hw.model.sites import memory_qubits
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
 from qrc_hw.solvers.gate_passes import Passes, pass_matrices
 from qrc_hw.solvers.gate_qubits import pair_offsets, step_passes

@@ -21,10 +21,15 @@ from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.plan import require_drawable
 from qrc_hw.memory import require_memory
-from qrc_hw.model.initial_states import GROUND
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, observables_of
-from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.model.observables import (
+    DEFAULT_OBSERVABLES,
+    Moments,
+    ObservableChoice,
+    Observables,
+    observables_of,
+)
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.sites import GROUND
 from qrc_hw.model.traits import Trait
 from qrc_hw.workflow.tasks import CapacityStudy
 

@@ -19,7 +19,7 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.scaling import scale
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed, checked_signals
-from qrc_hw.model.observable_choice import observables_of
+from qrc_hw.model.observables import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.workflow.classification import ClassificationProblem

@@ -14,7 +14,7 @@ from qrc_hw.execution.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.trace import Trace
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
-from qrc_hw.model.observable_choice import observables_of
+from qrc_hw.model.observables import observables_of
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.workflow.experiment import Experiment

@@ -31,10 +31,10 @@ from qrc_hw.learning.readouts import DEFAULT_READOUT, Readout
 from qrc_hw.learning.saved_model import model_file
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
-from qrc_hw.model.bases import Z_BASIS
-from qrc_hw.model.observable_choice import ObservablesSetting, observables_of
+from qrc_hw.model.observables import ObservablesSetting, observables_of
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.pulse import ControlLine
-from qrc_hw.model.reservoir_setting import ReservoirSetting
+from qrc_hw.model.reservoir import ReservoirSetting
 from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
 from qrc_hw.settings.types import NONE, NOT_STORED, Natural, OptionalPath
 from qrc_hw.storage.documents import digest, write_atomically

@@ -13,7 +13,7 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.learning.stretches import Stretches
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import observables_of
+from qrc_hw.model.observables import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.tasks import Forecast

@@ -9,9 +9,9 @@ from qrc_hw.execution.plan import DEVICE_SHOTS
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, scales_reservoir
 from qrc_hw.learning.protocols import Continuous, Windows
 from qrc_hw.learning.scales import Scales
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES
+from qrc_hw.model.observables import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.resets import ENDS
+from qrc_hw.model.sites import ENDS
 
 HARDWARE_RESERVOIR = Reservoir.aah(
     delta=0.1, kappa=7.6, hold=0.7, n_nodes=1, dissipation=None, input_sites="spread"

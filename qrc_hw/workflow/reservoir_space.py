@@ -8,7 +8,7 @@ import numpy as np
 from optuna import Trial
 
 from qrc_hw.circuits.trotter import Trotter
-from qrc_hw.model.inputs import SPREAD
+from qrc_hw.model.sites import SPREAD
 from qrc_hw.workflow.experiment import Experiment
 
 _STEPS, _GAINS = (0.25, 1.2), (0.5, 7.0)

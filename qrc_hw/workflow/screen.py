@@ -18,7 +18,7 @@ from qrc_hw.learning.probes import require_response
 from qrc_hw.learning.sliding import window_feeds
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import observables_of
+from qrc_hw.model.observables import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.workflow import tasks
 from qrc_hw.workflow.experiment import Experiment

@@ -17,8 +17,8 @@ import numpy as np
 from qrc_hw.errors import InputError
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.learning.saved_model import Model
-from qrc_hw.model.bases import describe_bases
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.paulis import describe_bases
 from qrc_hw.settings.base import Settings, SettingsTable, to_table, updated, with_paths
 from qrc_hw.settings.types import Digest
 from qrc_hw.storage.arrays import write_arrays

@@ -16,9 +16,8 @@ from qrc_hw.errors import (
 from qrc_hw.execution.engines.stored import EngineName
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Shots
 from qrc_hw.learning.remedies import Remedy
-from qrc_hw.model.families import Family
-from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.reservoir_setting import ReservoirSetting
+from qrc_hw.model.hamiltonians import Family
+from qrc_hw.model.reservoir import Reservoir, ReservoirSetting
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import (
     Count,

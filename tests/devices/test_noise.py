@@ -16,8 +16,7 @@ from qrc_hw.execution import plan
 from qrc_hw.execution.mitigation import ReadoutErrors, scores
 from qrc_hw.execution.shuffle import deal
 from qrc_hw.learning.readouts import ridge_classifier
-from qrc_hw.model.observable_choice import as_observables
-from qrc_hw.model.observables import all_outcomes
+from qrc_hw.model.observables import all_outcomes, as_observables
 from qrc_hw.studies.calibration import calibrate
 from qrc_hw.studies.export import exportable_circuit
 from tests import oracle

@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.noise import with_stray_phases
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observables import as_observables
 from qrc_hw.solvers.gate_covariance import Covariance
 from tests import aer_peer, oracle
 

@@ -11,7 +11,7 @@ from scipy.signal import lsim
 import qrc_hw as qrc
 from qrc_hw.execution.engines.dynamics import worker
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observables import as_observables
 from tests import oracle
 
 SMALL = qrc.Reservoir.aah(3, dissipation=qrc.Dissipation(0.2, 0.1, jumps="qubit"))

@@ -7,8 +7,8 @@ from qrc_hw.execution import score_estimates
 from qrc_hw.execution.estimation import estimate_outcomes
 from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.outcomes import Outcomes
-from qrc_hw.model.flips import Flips
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.dissipation import Flips
+from qrc_hw.model.observables import as_observables
 from qrc_hw.model.operators import occupation
 
 

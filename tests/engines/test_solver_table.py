@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observables import as_observables
 from qrc_hw.solvers.table import choose_solver
 
 ENGINES = {

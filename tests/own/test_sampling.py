@@ -9,7 +9,7 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 import qrc_hw as qrc
 from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import as_observables
+from qrc_hw.model.observables import as_observables
 from tests import oracle
 from tests.own import models
 from tests.own.models import OBSERVABLES

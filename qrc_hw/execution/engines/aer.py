@@ -26,8 +26,8 @@ from qrc_hw.execution.estimation import Estimator
 from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.records import Readouts
+from qrc_hw.model.dissipation import flip_bits
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.flips import flip_bits
 from qrc_hw.model.observables import Observables
 from qrc_hw.settings.types import NOT_STORED
 

@@ -16,10 +16,14 @@ from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.execution.samples import Samples, reading_bytes
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
-from qrc_hw.model.bases import checked_basis
 from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, observables_of
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.observables import (
+    DEFAULT_OBSERVABLES,
+    ObservableChoice,
+    Observables,
+    observables_of,
+)
+from qrc_hw.model.paulis import checked_basis
 from qrc_hw.model.reservoir import Reservoir
 
 

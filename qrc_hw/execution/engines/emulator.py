@@ -9,9 +9,9 @@ from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.plan import Plan
-from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.traits import Trait
 from qrc_hw.solvers import gate_blocks
 from qrc_hw.solvers.direct import DirectSolver

@@ -15,8 +15,8 @@ from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.records import Readouts
 from qrc_hw.execution.samples import reading_bytes
+from qrc_hw.model.dissipation import flip_bits
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.flips import flip_bits
 from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.solvers.direct import DirectSolver
 

@@ -32,9 +32,9 @@ from qrc_hw.execution.samples import Samples, bit_array
 from qrc_hw.execution.score_estimates import require_score_memory
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
-from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.settings.types import Natural

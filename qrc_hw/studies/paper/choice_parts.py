@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.model.families import GOLDEN
+from qrc_hw.model.hamiltonians import GOLDEN
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies.figures.paper import draw_seeds
 from qrc_hw.studies.paper import findings as found

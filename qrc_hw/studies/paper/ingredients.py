@@ -8,8 +8,8 @@ import numpy as np
 
 from qrc_hw import datasets
 from qrc_hw.learning.scaling import scale
+from qrc_hw.model.hamiltonians import Scramble
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.scramble import Scramble
 from qrc_hw.settings.base import Settings
 
 PHASES = {"delocalised": 0.5, "critical": 2.0, "localised": 3.0}  # with their Δ

@@ -20,10 +20,10 @@ from qrc_hw.execution.samples import Samples, bit_array
 from qrc_hw.execution.score_estimates import require_score_memory
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
-from qrc_hw.model.bases import TO_Z
 from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.operators import drive_operators, jump_operators, qubit_hamiltonian, state_vector
+from qrc_hw.model.paulis import TO_Z
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import NOT_STORED, Natural
