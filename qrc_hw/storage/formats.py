@@ -4,13 +4,14 @@ A document is converted here when it is opened, so nothing else knows of older v
 writes out what the older version did, and never refers to a default, since those change.
 """
 
+import json
 import math
 from pathlib import Path
 
 import numpy as np
 
 from qrc_hw.settings.base import SettingsTable
-from qrc_hw.storage.arrays import read_arrays
+from qrc_hw.storage.arrays import checked_array, read_arrays
 from qrc_hw.storage.documents import Format, digest, read_json
 
 # Device profiles
@@ -98,11 +99,13 @@ def _run_from_1(run: SettingsTable, path: Path) -> SettingsTable:
         "reservoir": _reservoir_from_1(settings["reservoir"]),
         "circuits": _circuits_from_1(settings["circuits"]),
     }
-    return run | {"settings": settings | parts, "instance": None}
+    lacked = {"instance": None, "tags_every_job": False, "fuses_steps": False}
+    return run | {"settings": settings | parts} | lacked
 
 
 def _run_from_2(run: SettingsTable, path: Path) -> SettingsTable:
-    return run | {"calibration_id": None}
+    unless_from_1 = {"tags_every_job": True, "fuses_steps": True}
+    return unless_from_1 | run | {"calibration_id": None, "knows_calibration_id": False}
 
 
 def _job_from_1(job: SettingsTable, path: Path) -> SettingsTable:
@@ -124,7 +127,13 @@ def _job_from_1(job: SettingsTable, path: Path) -> SettingsTable:
 
 
 def _job_from_2(job: SettingsTable, path: Path) -> SettingsTable:
-    return job | {"formula_seconds": job["qpu_seconds"]}  # no estimate was corrected
+    from_version_1 = job.pop("from_version_1")
+    if not isinstance(from_version_1, bool):
+        raise ValueError('"from_version_1" must be true or false')
+    return job | {
+        "has_readout_check": not from_version_1,
+        "formula_seconds": job["qpu_seconds"],  # no estimate was corrected
+    }
 
 
 def allowance_in_version_1(qpu_seconds: float) -> int:
@@ -134,6 +143,17 @@ def allowance_in_version_1(qpu_seconds: float) -> int:
 
 RUN = Format("qrc-hw run folder", 3, {1: _run_from_1, 2: _run_from_2})
 JOB = Format("qrc-hw job", 3, {1: _job_from_1, 2: _job_from_2})
+
+
+def read_job_layout(path: Path) -> tuple[dict[str, np.ndarray], SettingsTable | None]:
+    """A job's arrays, and the copy of its record if they hold one, for use inside `intact`."""
+    arrays = read_arrays(path)
+    if any(name.startswith(("record", "basis")) for name in arrays):
+        text = checked_array(arrays, "record", "u", (None,)).tobytes()
+        return arrays, JOB.current(json.loads(text), path)
+    # Version 1 stored neither, and measured only Z.
+    n_pubs = sum(name.startswith("readings") for name in arrays)
+    return arrays | {f"basis{pub}": np.frombuffer(b"Z", np.uint8) for pub in range(n_pubs)}, None
 
 
 # The experiment in a run folder

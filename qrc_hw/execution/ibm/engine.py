@@ -1,5 +1,6 @@
 """The engine that spends QPU time."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal, Self, get_args
 from qiskit.providers import BackendV2
 
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.devices.noise import LOST_CONTRAST
 from qrc_hw.devices.pricing import checked_margin
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.execution.draws import root_seed
@@ -23,6 +25,7 @@ from qrc_hw.execution.ibm.settings import IBMOptions, RunSettings
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
 from qrc_hw.execution.plan import DEVICE_SHOTS, Shots, device_circuits
 from qrc_hw.execution.samples import Samples
+from qrc_hw.execution.schedule import Schedule
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
@@ -121,9 +124,21 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
         )
         if not submission.n_jobs:
             return
-        if not run.service.is_local:
+        if run.service.is_local:  # which costs nothing, so nothing is refused
+            if not self.allow_too_deep:
+                _warn_if_too_deep(submission.schedule)
+        else:
             if not self.allow_too_deep:
                 submission.schedule.require_signal("allow_too_deep=True")
             submission = submission.quoted(run.service)
-            submission.require_budget(self.max_qpu_seconds, "max_qpu_seconds=")
+            submission.require_budget(self.max_qpu_seconds)
         run.submit(submission, self.mode)
+
+
+def _warn_if_too_deep(schedule: Schedule) -> None:
+    if schedule.shares and (left := schedule.cost()["contrast"]) < LOST_CONTRAST:
+        warnings.warn(
+            f"these circuits are too deep for any signal to survive: {left:.1%} of the contrast "
+            "is left. Use fewer steps, fewer sites or compressed circuits",
+            stacklevel=1,
+        )

@@ -1,7 +1,6 @@
 """The run folder. Every file is written whole or not at all, and none holds a token.
 
-run.json                the format's version, the run's id, its settings, IBM's instance and
-                        calibration id
+run.json                the run's header: its id, its settings, IBM's instance and calibration id
 jobs/NAME.npz           a job's layout: readings, bases and angles, and a copy of its first record
 jobs/NAME.json          its record: tiles, allowance, and IBM's ids, states and bills
 calibration/HASH.json   the device's profile when a job was planned, and when it started
@@ -9,49 +8,34 @@ bits/NAME.npz           the job's raw bits
 """
 
 import hashlib
-import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import Field
 
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.profile import profile_text
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.execution.ibm import version_1
-from qrc_hw.execution.ibm.records import JobRecord
+from qrc_hw.execution.ibm.migration import recovered_record
+from qrc_hw.execution.ibm.records import Header, JobRecord
 from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.execution.jobs import KEY_BYTES, Job, JobBits, Pub, shot_bytes
-from qrc_hw.model.paulis import Z_BASIS, checked_basis
-from qrc_hw.settings.base import Settings, from_table, to_table
-from qrc_hw.settings.types import NOT_STORED, Digest
+from qrc_hw.model.paulis import checked_basis
+from qrc_hw.settings.base import from_table, to_table
 from qrc_hw.storage.arrays import checked_array, packed_arrays, read_arrays, write_arrays
 from qrc_hw.storage.documents import (
     intact,
-    read_json,
     write_atomically,
 )
-from qrc_hw.storage.formats import JOB, RUN
+from qrc_hw.storage.formats import JOB, RUN, read_job_layout
 
 LOCK_SECONDS = 900
 _RESTORE = "Move it away, and it is restored from IBM."
-
-
-class Header(Settings):
-    """What run.json holds. `instance` is the one of the account that the run began on."""
-
-    id: Annotated[Digest, Field(min_length=1)]
-    instance: str | None
-    calibration_id: str | None
-    settings: RunSettings
-    version: Annotated[int, NOT_STORED] = RUN.version
 
 
 class RunFolder:
@@ -61,11 +45,12 @@ class RunFolder:
         self.path = Path(path)
 
     def exists(self) -> bool:
+        """Whether a run has begun here."""
         return (self.path / "run.json").is_file()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The system frees the lock when its process dies, however it dies."""
+        """Keep other processes out. The system frees the lock however its process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / ".lock").acquire(timeout=LOCK_SECONDS)
@@ -76,10 +61,10 @@ class RunFolder:
 
     @cached_property
     def header(self) -> Header:
+        """The contents of run.json. Raises InputError if that is missing or damaged."""
         if not self.exists():
             raise InputError(f"{self.path} is not a run folder: it has no run.json")
-        path = self.path / "run.json"
-        return replace(RUN.read(path, Header), version=read_json(path)["version"])
+        return RUN.read(self.path / "run.json", Header)
 
     def check_usable(self, settings: RunSettings) -> None:
         """Raise InputError unless this is a run with these settings, or can become one."""
@@ -104,17 +89,17 @@ class RunFolder:
     def create(
         self, settings: RunSettings, instance: str | None, calibration_id: str | None
     ) -> None:
-        """With a fresh id, so that a new folder is a new experiment and adopts no old jobs."""
+        """Write run.json, if there is none. Its id is fresh, so that it adopts no older jobs."""
         if not self.exists():
             header = Header(secrets.token_hex(8), instance, calibration_id, settings)
             RUN.write(self.path / "run.json", header)
 
     def job_names(self) -> list[str]:
-        """Of every job that has any file here."""
+        """The name of every job that has any file here."""
         return sorted({file.stem for file in self._job_files()})
 
     def record(self, name: str) -> JobRecord:
-        """If its file is lost, the record as it was before the job was sent."""
+        """A job's record; if its file is lost, the record as it was before the job was sent."""
         record = JobRecord(name)
         if (path := self.record_file(name)).exists():
             record = replace(JOB.read(path, JobRecord, _RESTORE), name=name)
@@ -122,29 +107,32 @@ class RunFolder:
             return replace(self.first_record(name), attempts=record.attempts)
         return record
 
+    def record_file(self, name: str) -> Path:
+        """The path of a job's record."""
+        return self.path / "jobs" / f"{name}.json"
+
     def first_record(self, name: str) -> JobRecord:
-        """The copy of the record that the job's layout holds."""
+        """A job's record as it was before the job was sent, from its layout."""
         with intact(self._layout_file(name)) as path:
-            arrays = read_arrays(path)
-            if "record" not in arrays:
-                devices = {stem: self.calibration(stem) for stem in self.calibration_names()}
-                return version_1.recovered_record(
-                    name, self._pubs(arrays), self.header.id, self.header.settings, devices
-                )
-            document = json.loads(arrays["record"].tobytes())
-            return replace(from_table(JobRecord, JOB.current(document, path)), name=name)
+            arrays, copy = read_job_layout(path)
+            if copy is not None:
+                return replace(from_table(JobRecord, copy), name=name)
+            devices = {stem: self.calibration(stem) for stem in self.calibration_names()}
+            return recovered_record(name, self._pubs(arrays), self.header, devices)
 
     def save(self, record: JobRecord) -> None:
+        """Write a job's record."""
         JOB.write(self.record_file(record.name), record)
 
     def name_for(self, job: Job, generation: int) -> str:
-        """The same in two copies of a folder, so that a job sent from both shows as a copy."""
+        """A new job's name. Two copies of a folder agree on it, so a job sent by both is seen."""
         digest = hashlib.sha256(f"{self.header.id} {generation} {job.tiles}".encode())
         for pub in job.pubs:
             digest.update(pub.keys.tobytes())
         return digest.hexdigest()[:20]
 
     def add(self, record: JobRecord, job: Job) -> None:
+        """Write a new job's layout, with a copy of its record, and then the record."""
         text = JOB.text(to_table(record))
         arrays = {"record": np.frombuffer(text.encode(), np.uint8)}
         for index, pub in enumerate(job.pubs):
@@ -153,22 +141,23 @@ class RunFolder:
         self.save(record)
 
     def has_layout(self, name: str) -> bool:
+        """Whether the job's layout is here."""
         return self._layout_file(name).is_file()
 
     def travelling_layout(self, name: str) -> bytes:
-        """The layout without its angles. It goes to IBM with the job, to be restored from there."""
+        """A job's layout without its angles, which goes to IBM to be restored from there."""
         arrays = read_arrays(self._layout_file(name))
         return packed_arrays({k: v for k, v in arrays.items() if not k.startswith("parameters")})
 
     def restore_layout(self, name: str, travelled: bytes) -> None:
+        """Write the layout that IBM gave back."""
         write_atomically(self._layout_file(name), travelled)
 
     def job(self, record: JobRecord) -> Job:
+        """A job as its layout describes it. Raises InputError if that is damaged."""
         with intact(self._layout_file(record.name), _RESTORE) as path:
-            arrays = read_arrays(path)
+            arrays, _ = read_job_layout(path)
             pubs = self._pubs(arrays)
-            if not record.from_version_1:
-                _checked_bytes(arrays, "record", (None,))
         shape = (pubs[0].readings.shape[1], self.header.settings.reservoir.n_sites)
         if [len(tile) for tile in record.tiles] != [shape[1]] * shape[0]:
             raise InputError(
@@ -178,28 +167,33 @@ class RunFolder:
         return Job(tuple(map(tuple, record.tiles)), record.n_channels, record.qpu_seconds, pubs)
 
     def add_calibration(self, device: Device) -> str:
-        """Returns its name."""
+        """Save a device's profile, and return its name in calibration/."""
         text = profile_text(device).encode()
         name = hashlib.sha256(text).hexdigest()[:12]
         write_atomically(self.path / "calibration" / f"{name}.json", text)
         return name
 
     def calibration_names(self) -> list[str]:
+        """The names of the saved device profiles."""
         return sorted(file.stem for file in self.path.glob(f"calibration/{_hex(12)}.json"))
 
     def calibration(self, name: str) -> Device:
+        """A saved device profile."""
         return Device.load(self.path / "calibration" / f"{name}.json")
 
     def has_bits(self, record: JobRecord) -> bool:
+        """Whether the job's bits have been saved."""
         return self._bits_file(record.name).is_file()
 
     def save_bits(self, record: JobRecord, bits: JobBits) -> None:
+        """Write a job's raw bits."""
         arrays = {f"bits{index}": array for index, array in enumerate(bits.readings)}
         if bits.readout_check is not None:
             arrays["readout_check"] = bits.readout_check
         write_arrays(self._bits_file(record.name), arrays)
 
     def bits(self, record: JobRecord, job: Job) -> JobBits:
+        """A job's raw bits. Raises InputError unless they have the size of its layout."""
         plan = self.header.settings.plan(tiles=job.tiles)
         n_tiles = len(job.tiles)
         with intact(
@@ -211,17 +205,14 @@ class RunFolder:
                 n_bytes = shot_bytes(plan.reservoir, int(pub.readings.max()))
                 shape = (n_tiles, n_circuits, plan.shots_per_circuit, n_bytes)
                 readings.append(_checked_bytes(arrays, f"bits{index}", shape))
-            if record.from_version_1:
+            if not record.has_readout_check:
                 return JobBits(readings, None)
-            return JobBits(
-                readings,
-                _checked_bytes(
-                    arrays, "readout_check", (n_tiles, 2, None, shot_bytes(plan.reservoir, 0))
-                ),
-            )
+            check_shape = (n_tiles, 2, None, shot_bytes(plan.reservoir, 0))
+            return JobBits(readings, _checked_bytes(arrays, "readout_check", check_shape))
 
     def _pubs(self, arrays: dict[str, np.ndarray]) -> list[Pub]:
-        n_realisations = self.header.settings.plan().n_realisations
+        settings = self.header.settings
+        n_realisations = settings.plan().n_realisations
         n_tiles = checked_array(arrays, "readings0", "i", (None, None)).shape[1]
         pubs = []
         for index in range(sum(name.startswith("readings") for name in arrays)):
@@ -231,21 +222,14 @@ class RunFolder:
             if (name := f"parameters{index}") in arrays:
                 shape = (len(readings), n_realisations, n_tiles, None, None)
                 parameters = checked_array(arrays, name, "f", shape)
-            pubs.append(Pub(keys, readings, parameters, self._basis(arrays, index)))
+            letters = _checked_bytes(arrays, f"basis{index}", (None,)).tobytes().decode()
+            basis = checked_basis(letters, settings.reservoir.n_read)
+            pubs.append(Pub(keys, readings, parameters, basis))
         return pubs
-
-    def _basis(self, arrays: dict[str, np.ndarray], index: int) -> str:
-        if "record" not in arrays:  # format version 1, which measured only Z
-            return Z_BASIS
-        letters = _checked_bytes(arrays, f"basis{index}", (None,)).tobytes().decode()
-        return checked_basis(letters, self.header.settings.reservoir.n_read)
 
     def _job_files(self) -> Iterator[Path]:
         for pattern in ("jobs/{}.json", "jobs/{}.npz", "bits/{}.npz"):
             yield from self.path.glob(pattern.format(_hex(20)))
-
-    def record_file(self, name: str) -> Path:
-        return self.path / "jobs" / f"{name}.json"
 
     def _layout_file(self, name: str) -> Path:
         return self.path / "jobs" / f"{name}.npz"

@@ -42,7 +42,7 @@ class Ledger:
         self.records[record.name] = record
 
     def state(self, record: JobRecord) -> str:
-        """One of PAID_FOR or RETRYABLE, or "not submitted"."""
+        """A job's state: one of PAID_FOR or RETRYABLE, or "not submitted"."""
         if self.folder.has_bits(record) and record.name in self.keys:
             return "collected"
         if record.problem or self.folder.has_bits(record):
@@ -77,7 +77,7 @@ class Ledger:
         return found, not missing
 
     def saved_jobs_for(self, feeds: Sequence[Feed]) -> list[JobRecord]:
-        """Those jobs, if they cover all the readings and all their bits are here; else none."""
+        """The jobs that answer for these feeds, if every reading's bits are here; else none."""
         records, complete = self.jobs_for(feeds)
         return records if complete and all(map(self.folder.has_bits, records)) else []
 
@@ -119,7 +119,7 @@ class Ledger:
         lines, submit = list(self.damaged.values()), f"qrc-hw ibm submit {self.folder.path}"
         for record in records:
             state, job = self.state(record), record.job_id or record.name
-            retry = f"`{submit} --retry {job}`"
+            retry = f'`{submit}` with `retry="{job}"`'
             if state == "not submitted":
                 lines.append(f"job {job}: not submitted. `{submit}` sends it")
             elif state == "unreadable":
@@ -130,8 +130,8 @@ class Ledger:
             elif state in RETRYABLE:
                 reason = f" ({record.attempts[job].reason})" if state == "failed" else ""
                 lines.append(
-                    f"job {job}: {state}{reason}. {retry} sends it again, as do `--retry all` "
-                    "and, in Python, retry_failed=True"
+                    f"job {job}: {state}{reason}. {retry} sends it again, and `retry_failed=True` "
+                    "sends every such job"
                 )
         return lines
 

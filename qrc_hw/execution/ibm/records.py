@@ -1,9 +1,13 @@
-"""What a run folder knows about each job, and what each job counts against the budget."""
+"""What a run folder records of the run and of each job, and what counts against the budget."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Annotated
 
+from pydantic import Field
+
+from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.cost import MAX_JOB_SECONDS
+from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import (
     NOT_STORED,
@@ -19,6 +23,33 @@ from qrc_hw.settings.types import (
 UNFINISHED = ("RUNNING", "QUEUED", "INITIALIZING")
 LIVE = ("DONE", *UNFINISHED)  # IBM's states that can still give a result, best first
 ENDED = ("DONE", "ERROR", "CANCELLED")
+
+
+class Header(Settings):
+    """The contents of run.json, which is written once, when the run begins.
+
+    Attributes:
+        id: tags the run's jobs at IBM.
+        instance: the account's instance that the run began on.
+        calibration_id: the backend's, or None for IBM's own calibration.
+        knows_calibration_id: if False, the run may have begun with any `calibration_id`.
+        tags_every_job: if False, some jobs may lack the run's tag, and only their names find them.
+        fuses_steps: if False, the run's Trotter circuits stay unfused, whatever is asked for.
+    """
+
+    id: Annotated[Digest, Field(min_length=1)]
+    instance: str | None
+    calibration_id: str | None
+    settings: RunSettings
+    knows_calibration_id: Flag = True
+    tags_every_job: Flag = True
+    fuses_steps: Flag = True
+
+    def continued(self, asked: RunSettings) -> RunSettings:
+        """The settings that this run goes on with, when it is asked for these."""
+        if self.fuses_steps or not isinstance(asked.circuits, Trotter):
+            return asked
+        return replace(asked, circuits=replace(asked.circuits, fused=False))
 
 
 class Attempt(Settings, frozen=False):
@@ -40,10 +71,12 @@ class Attempt(Settings, frozen=False):
 
     @property
     def is_billed(self) -> bool:
+        """Whether IBM has stated its final bill."""
         return self.billed_seconds is not None or self.billed_units is not None
 
     @property
     def ran_out_of_time(self) -> bool:
+        """Whether IBM stopped it at its allowance."""
         return "maximum execution time" in self.reason or "Error code 1305" in self.reason
 
 
@@ -51,17 +84,19 @@ class JobRecord(Settings, frozen=False):
     """One job of ours. A job of which only the name is known has the defaults.
 
     Attributes:
-        name: that of its files.
-        qpu_seconds: the estimate.
-        formula_seconds: the same before any correction, which its bill is compared with.
+        name: the name of its files.
+        qpu_seconds: its estimated QPU time.
+        formula_seconds: the estimate before any correction, which its bill is compared with.
         allowance: the seconds after which IBM stops it, and so the most that it can bill.
         generation: higher for each submission, so that a retry outranks the job that it replaces.
-        attempts: by IBM's id. There are several if IBM made a copy, or version 1 retried it.
+        attempts: by IBM's id. There are several if IBM holds the job more than once.
         sending_since: Unix time; set until IBM's answer has been saved.
         calibration, start_calibration: names in calibration/, from when it was planned and from
             when it started to run.
+        collected_from: IBM's id of the attempt that gave its bits.
         problem: why IBM could not be asked about it, or its result could not be read.
-        from_version_1: it was planned in that format, without the run's tag or a readout check.
+        has_readout_check: whether it measures its own readout errors. If not, it also runs each
+            circuit's shots as one set, and is mitigated with the published errors.
     """
 
     name: Annotated[str, NOT_STORED] = ""
@@ -78,7 +113,7 @@ class JobRecord(Settings, frozen=False):
     versions: dict[str, str] = field(default_factory=dict)
     collected_from: str = ""
     problem: str = ""
-    from_version_1: Flag = False
+    has_readout_check: Flag = True
     formula_seconds: NonNegative = 0.0
 
     @property

@@ -33,7 +33,7 @@ class AccountError(QrcError):
 
 
 def _page_of_instances(client: Any, **query: Any) -> Any:
-    """The client would ask for pages as long as a reply names a next one."""
+    """A page of the account's instances, cut off where the client would ask without end."""
     client.n_pages = getattr(client, "n_pages", 0) + 1
     reply = _search_instances(client, **query)
     if client.n_pages >= _MOST_PAGES_OF_INSTANCES:
@@ -43,6 +43,7 @@ def _page_of_instances(client: Any, **query: Any) -> Any:
 
 @contextmanager
 def talking_to_ibm() -> Iterator[None]:
+    """Turn the client's failures into a QrcError or AccountError that says what to do."""
     try:
         with patch.object(GlobalSearchV2, "search", _page_of_instances):
             yield
@@ -63,7 +64,10 @@ def talking_to_ibm() -> Iterator[None]:
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """A garbled answer makes the client's decoders raise errors of nearly any type."""
+    """As `talking_to_ibm`, and a garbled answer also becomes a QrcError, which names `what`.
+
+    The client's decoders raise errors of nearly any type for such an answer.
+    """
     try:
         with talking_to_ibm():
             yield
@@ -74,11 +78,13 @@ def reading(what: str) -> Iterator[None]:
 
 
 def state(job: Any) -> str:
+    """A job's state, in IBM's words."""
     with reading("its state"):
         return str(job.status())
 
 
 def failure_reason(job: Any) -> str:
+    """IBM's reason why a job failed, in one line."""
     with reading("its error message"):
         return " ".join(str(job.error_message()).split())[:300]
 
@@ -104,14 +110,14 @@ def final_bill(job: Any) -> tuple[float | None, float | None]:
 
 
 def _amount(value: Any) -> float:
-    """Raises ValueError or TypeError unless it is a number that a bill can have."""
+    """A number of a bill. Raises ValueError or TypeError for one that no bill can have."""
     if not 0 <= float(value) < math.inf:
         raise ValueError(value)
     return float(value)
 
 
 def cancel(job: Any) -> bool:
-    """Whether it was cancelled; it may have ended meanwhile."""
+    """Cancel a job. Returns False if it had ended already."""
     with talking_to_ibm():
         try:
             job.cancel()
@@ -130,7 +136,7 @@ def download(job: Any, n_tiles: int) -> list[np.ndarray]:
 
 
 def attach_layout(pubs: list[SamplerPub], layout: bytes) -> None:
-    """IBM keeps a circuit's metadata with the job's input, and returns it with the result."""
+    """Add a job's layout as metadata, which IBM keeps with the input and returns with the bits."""
     circuit, _ = pubs[0]
     circuit.metadata = {_LAYOUT: base64.b64encode(layout).decode()}
 

@@ -15,7 +15,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.pricing import Pricing
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.execution.ibm import replies, version_1
+from qrc_hw.execution.ibm import replies
 from qrc_hw.execution.ibm.circuits import SamplerPub
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
@@ -41,8 +41,8 @@ class Run:
     """A run folder and the backend that it is bound to. Lock the folder to propose and submit.
 
     Args:
-        settings: by default the folder's.
-        backend: by default the one that the settings name, in the saved account.
+        settings: the run's settings; by default the folder's.
+        backend: a backend, or its name in the saved account; by default the settings' name.
     """
 
     def __init__(
@@ -53,12 +53,12 @@ class Run:
     ) -> None:
         settings = settings or folder.header.settings
         header = folder.header if folder.exists() else None
-        if header and header.version == 1:
-            settings = version_1.continued_settings(settings)
+        if header:
+            settings = header.continued(settings)
         folder.check_usable(settings)
         begun_with = header.calibration_id if header else None
         service = Service(backend or settings.backend, settings.fractional_gates, begun_with)
-        if header and header.version > 2 and service.calibration_id != begun_with:
+        if header and header.knows_calibration_id and service.calibration_id != begun_with:
             raise InputError(
                 f"{folder.path} holds a run with the calibration_id {begun_with!r}, and this "
                 f"backend has {service.calibration_id!r}; give it by its name, or use a new folder"
@@ -77,7 +77,8 @@ class Run:
         """Ask IBM what the run has bought already, and lay out the rest.
 
         Args:
-            tiles: for readings that had a job before, by default no more than that job had.
+            tiles: the tiles to use. By default, readings that had a job before get no more tiles
+                than that job had.
             retry: jobs whose readings to buy again, by our name or IBM's id; "all" stands for
                 every failed and cancelled one.
 
@@ -169,7 +170,7 @@ class Run:
 
         lines = ledger.trouble(records)
         if pending:
-            lines.append(f"{pending} of {len(records)} job(s) have not finished; add --wait")
+            lines.append(f"{pending} of {len(records)} job(s) have not finished; add `wait=True`")
         if not (complete or ledger.damaged or ledger.unidentified()):
             lines.append(f"part of the work is not submitted: qrc-hw ibm submit {self.folder.path}")
         if n_saved := sum(ledger.state(record) == "collected" for record in records):
@@ -179,18 +180,19 @@ class Run:
     def _sendable(
         self, ledger: Ledger, unsent: list[JobRecord], device: Device, pricing: Pricing
     ) -> list[JobRecord]:
-        """Those that can go as they are. The readings of the others are laid out anew."""
+        """The unsent jobs that can go as they are. The readings of the others are laid out anew."""
         taken: set[bytes] = set()
         for name, keys in ledger.keys.items():
             if ledger.state(ledger.records[name]) in PAID_FOR:
                 taken |= keys
         sendable = []
         for record in unsent:
-            keys, has_angles = ledger.keys[record.name], self.folder.job(record).has_angles
-            is_current = has_angles and not record.from_version_1
+            keys = ledger.keys[record.name]
+            # A readout check is added to every job that is sent, so its price must include one.
+            is_whole = self.folder.job(record).has_angles and record.has_readout_check
             has_time = record.allowance >= pricing.allowance(record.formula_seconds)
             if (
-                is_current
+                is_whole
                 and has_time
                 and all(map(device.has_chain, record.tiles))
                 and taken.isdisjoint(keys)
@@ -200,6 +202,7 @@ class Run:
         return sendable
 
     def _add(self, jobs: list[Job], submission: Submission) -> list[JobRecord]:
+        """Put new jobs on disk, and return their records."""
         if not jobs:
             return []
         calibration = self.folder.add_calibration(submission.device)
@@ -224,11 +227,13 @@ class Run:
         return records
 
     def _wait_for_turn(self, sent_at: list[float]) -> None:
+        """Sleep until IBM's limit on the pace allows another job."""
         if len(sent_at) >= JOBS_PER_PERIOD and not self.service.is_local:
             waited = time.time() - sent_at[-JOBS_PER_PERIOD]
             time.sleep(min(PERIOD_SECONDS, max(0.0, PERIOD_SECONDS - waited)))
 
     def _send(self, record: JobRecord, pubs: list[SamplerPub], where: Any) -> None:
+        """Create a job at IBM. Its record says so first, in case no answer comes."""
         replies.attach_layout(pubs, self.folder.travelling_layout(record.name))
         tags = tags_for(self.folder.header.id, record)
         record.instance, record.sending_since = self.service.instance, time.time()
@@ -250,7 +255,10 @@ class Run:
 
 
 def _retried(ledger: Ledger, records: list[JobRecord], retry: Collection[str]) -> list[JobRecord]:
-    """An unreadable job must be named, since its result may only be out of reach for now."""
+    """The jobs whose readings are to be bought again.
+
+    An unreadable job must be named, since its result may only be out of reach for now.
+    """
     retried, unknown = [], set(retry) - {"all"}
     for record in records:
         state, names = ledger.state(record), {record.name, *record.attempts}
@@ -268,13 +276,15 @@ def _retried(ledger: Ledger, records: list[JobRecord], retry: Collection[str]) -
 
 
 def _require_all_identified(ledger: Ledger, retried: list[JobRecord]) -> None:
+    """Raise QrcError if some job may have been paid for, and its readings are not known."""
     unidentified = [record for record in ledger.unidentified() if record not in retried]
     lines = ledger.trouble(unidentified)
     for record in unidentified:
         if ledger.state(record) in PENDING:
             lines.append(
                 f"job {record.job_id} is at IBM, but this folder has lost its layout, which will "
-                f"come with its result: qrc-hw ibm collect {ledger.folder.path} --wait"
+                f"come with its result: run `qrc-hw ibm collect {ledger.folder.path}` with "
+                "`wait=True`"
             )
     if lines:
         lines.append("Nothing was submitted, since it might have been paid for already.")
@@ -282,9 +292,10 @@ def _require_all_identified(ledger: Ledger, retried: list[JobRecord]) -> None:
 
 
 def _least_ratio(ledger: Ledger, retried: list[JobRecord]) -> float:
-    """A job that ran out of time would do so again with the same allowance, and so might others.
+    """The least ratio of a new job's allowance to the formula's seconds.
 
-    Its bill says only that it needed more. Once a later job has finished, that one's bill tells.
+    A job that ran out of time would do so again with the same allowance, and so might others. Its
+    bill says only that it needed more. Once a later job has finished, that one's bill tells.
     """
     records = ledger.records.values()
     finished = [r.generation for r in records if ledger.state(r) in ("collected", "done")]

@@ -1,7 +1,8 @@
-"""One backend of an IBM account: its calibration, its jobs, and sending one."""
+"""One backend of an IBM account: its calibration, its quota, its jobs, and sending one."""
 
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -19,7 +20,6 @@ from qrc_hw.devices.calibration import RZZ
 from qrc_hw.devices.device import Device, no_fractional_gates
 from qrc_hw.devices.sources import from_target
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.execution.ibm import quota
 from qrc_hw.execution.ibm.circuits import SamplerPub
 from qrc_hw.execution.ibm.replies import reading, talking_to_ibm
 from qrc_hw.execution.ibm.settings import RunSettings
@@ -27,10 +27,13 @@ from qrc_hw.execution.plan import Plan
 
 BACKOFF_SECONDS = 4.0  # the waits after "too many requests" double from twice this
 _MOST_PAGES, _JOBS_PER_PAGE = 100, 100
+# IBM has no fixed rate. This is that of the example in its guide "Migrate to resource units".
+EXAMPLE_UNITS_PER_SECOND = 1 / 60
+_AGAIN = "Nothing more was submitted; run this again when it is renewed"
 
 
 class _RetryOnlyRefusals(Retry):
-    """After "too many requests" no job exists. After a server error one may."""
+    """Repeats a request only after "too many requests". After a server error a job may exist."""
 
     RETRY_AFTER_STATUS_CODES = frozenset({429})
 
@@ -67,6 +70,7 @@ class Service:
 
     @cached_property
     def backend(self) -> Any:
+        """The client's backend, with its fractional gates if those are wanted."""
         given = self._given
         with talking_to_ibm():
             if isinstance(given, str):
@@ -96,11 +100,12 @@ class Service:
 
     @property
     def is_local(self) -> bool:
-        """Whether it is a fake backend, whose jobs cost nothing and live in this process only."""
+        """Whether the backend is a fake one, whose jobs cost nothing and live in this process."""
         return isinstance(self._given, FakeBackendV2)
 
     @property
     def instance(self) -> str | None:
+        """The account's instance that the backend comes from; None for a fake backend."""
         return None if self.is_local else str(self.backend._instance)
 
     def device(self) -> Device:
@@ -134,7 +139,7 @@ class Service:
             )
         with reading("the instance's usage"):
             usage = self.backend.service._get_api_client(self.instance).cloud_usage()
-            quota.require_quota(usage, seconds, units_per_second)
+            _require_quota(usage, seconds, units_per_second)
 
     @cached_property
     def offers_dry_runs(self) -> bool:
@@ -170,6 +175,7 @@ class Service:
         raise QrcError("IBM's list of this run's jobs has no end. Nothing is lost; try again later")
 
     def job(self, job_id: str) -> Any:
+        """The client's job with this id."""
         with reading("the job"):
             return self.backend.service.job(job_id)
 
@@ -212,9 +218,10 @@ class Service:
 
     @contextmanager
     def _without_blind_retries(self) -> Iterator[None]:
-        """The client repeats a request after a gateway timeout, and each repeat can be a paid job.
+        """Stop the client from repeating a request that creates a job.
 
-        It has no setting for that, so its session gets our policy for requests that create jobs.
+        It does so after a gateway timeout, and each repeat can be a paid job. It has no setting for
+        that, so its session gets our policy.
         """
         if self.is_local:
             yield
@@ -233,3 +240,42 @@ class Service:
             yield
         finally:
             del session.adapters[prefix]
+
+
+def _require_quota(
+    usage: Mapping[str, Any], seconds: float, units_per_second: float | None
+) -> None:
+    """Raise QrcError if the instance's limit leaves too little. An allocation is only soft.
+
+    Args:
+        usage: the instance's usage and limits, as IBM states it.
+        units_per_second: from this run's bills or its dry run, if there are any.
+    """
+    rate, source = units_per_second, "this run's bills"
+    if not rate and usage.get("usage_consumed_ru") and usage.get("usage_consumed_seconds"):
+        rate = usage["usage_consumed_ru"] / usage["usage_consumed_seconds"]
+        source = "the instance's usage"
+    if not rate:
+        rate, source = EXAMPLE_UNITS_PER_SECOND, "IBM's example, since it has no fixed one"
+
+    def shortfall(kind: str) -> str | None:
+        """What this kind of quota lacks, if anything. Seconds decide, since they need no rate."""
+        if most := usage.get(f"usage_{kind}_seconds"):
+            left = max(0, most - (usage.get("usage_consumed_seconds") or 0))
+            if left < seconds:
+                return f"{left:,.0f} s of its quota left, and this needs about {seconds:,.0f} s"
+        elif most := usage.get(f"usage_{kind}_ru"):
+            left = max(0, most - (usage.get("usage_consumed_ru") or 0))
+            if left < rate * seconds:
+                return (
+                    f"{left:,.3g} resource units of its quota left, and this needs about "
+                    f"{rate * seconds:,.3g}, for {seconds:,.0f} s at the rate of {source}"
+                )
+        return None
+
+    if usage.get("usage_limit_reached"):
+        raise QrcError(f"your IBM instance has none of its quota left. {_AGAIN}")
+    if short := shortfall("limit"):
+        raise QrcError(f"your IBM instance has {short}. {_AGAIN}")
+    if shortfall("allocation"):
+        warnings.warn("this goes over your IBM instance's allocation", stacklevel=1)

@@ -38,7 +38,7 @@ class IBMOptions(Settings, kw_only=True):
 
 
 class RunSettings(IBMOptions):
-    """The contents of run.json."""
+    """The backend, reservoir, circuits and shots that one run folder serves."""
 
     backend: str
     reservoir: Reservoir
@@ -53,12 +53,13 @@ class RunSettings(IBMOptions):
             raise InputError("IBM's client cannot twirl a circuit with reset_sites")
 
     def differences(self, other: Self) -> list[str]:
+        """The names of the settings in which the other differs."""
         return [f.name for f in fields(self) if getattr(self, f.name) != getattr(other, f.name)]
 
     def plan(
         self, device: Device | None = None, tiles: Sequence[Sequence[int]] = (), seed: int = 0
     ) -> Plan:
-        """Without a device, the plan still gives the shots of each circuit on these tiles."""
+        """The plan on these tiles. Without a device, it still gives the shots of each circuit."""
         chains = tuple(map(tuple, tiles))
         plan = Plan(
             self.reservoir,

@@ -28,11 +28,12 @@ Jobs = dict[str, Any]  # the client's job objects, by IBM's id
 
 
 def tags_for(run_id: str, record: JobRecord) -> list[str]:
+    """A job's tags at IBM: its name, its run's id and its allowance."""
     return [_name_tag(record.name), _run_tag(run_id), f"qrc-allowance-{record.allowance}"]
 
 
 class Tracker:
-    """Call its methods with the folder locked."""
+    """Keeps a run folder in step with IBM. Call its methods with the folder locked."""
 
     def __init__(self, folder: RunFolder, service: Service) -> None:
         self.folder, self.service = folder, service
@@ -58,7 +59,7 @@ class Tracker:
         return ledger
 
     def cancel(self) -> tuple[Ledger, list[str]]:
-        """Returns the updated ledger, and the ids of the jobs that were cancelled.
+        """Cancel the unfinished jobs. Returns the updated ledger, and IBM's ids of those jobs.
 
         Raises:
             QrcError: after all the others, if some job could not be cancelled.
@@ -83,13 +84,13 @@ class Tracker:
         """Download a finished job, and keep its bits once they have the size that was sent."""
         plan, layout = self.folder.header.settings.plan(tiles=record.tiles), self.folder.job(record)
         received = replies.download(job, len(record.tiles))
-        bits = job_bits(received, layout, plan, has_check=not record.from_version_1)
+        bits = job_bits(received, layout, plan, has_check=record.has_readout_check)
         record.collected_from = job.job_id()
         self.folder.save(record)
         self.folder.save_bits(record, bits)
 
     def _settled_search(self, ledger: Ledger) -> dict[str, Jobs]:
-        """A request that got no answer may still become a job, so that is waited for."""
+        """IBM's jobs for this run, once a request that got no answer has had time to become one."""
         found = self._search(ledger)
         unanswered = [
             record.sending_since
@@ -105,7 +106,7 @@ class Tracker:
         """IBM's jobs for this run, by our name."""
         header, records = self.folder.header, ledger.records.values()
         tags = [_run_tag(header.id)]
-        if header.version == 1:  # its jobs have only their names as tags
+        if not header.tags_every_job:
             tags += [_name_tag(name) for name in self.folder.job_names()]
         earlier = {header.instance, *(record.instance for record in records)}
         found: dict[str, Jobs] = defaultdict(dict)
@@ -146,12 +147,13 @@ class Tracker:
                 self.folder.save(record)
 
     def _job(self, job_id: str, jobs: Jobs) -> Any:
-        """By id too, in case IBM's search lags."""
+        """A job from the search, or else asked for by its id, since IBM's search can lag."""
         if job_id not in jobs:
             jobs[job_id] = self.service.job(job_id)
         return jobs[job_id]
 
     def _update_attempts(self, record: JobRecord, jobs: Jobs, new: list[str]) -> None:
+        """Update the states and bills of a job's attempts, and cancel all but the best."""
         unbilled = {i: attempt for i, attempt in record.attempts.items() if not attempt.is_billed}
         for job_id, attempt in unbilled.items():
             state = replies.state(self._job(job_id, jobs))
@@ -208,11 +210,13 @@ class Tracker:
 
 def require_findable(folder: RunFolder) -> None:
     """Raise InputError for a folder whose paid jobs no search could find again."""
-    sent_before = folder.exists() and folder.header.version == 1 and folder.calibration_names()
-    if sent_before and not folder.job_names():
+    if not folder.exists() or folder.header.tags_every_job:
+        return
+    has_planned_jobs = bool(folder.calibration_names())
+    if has_planned_jobs and not folder.job_names():
         raise InputError(
-            f"{folder.path} has lost jobs/, and in format version 1 only those files name its jobs "
-            "at IBM. Nothing was submitted; restore them, or use a new folder to pay again"
+            f"{folder.path} has lost jobs/, and only those files name this run's jobs at IBM. "
+            "Nothing was submitted; restore them, or use a new folder to pay again"
         )
 
 

@@ -1,41 +1,32 @@
-"""Jobs of run folders in format version 1, as today's records."""
+"""The part of opening an old run folder that needs the physics; storage/formats.py does the rest.
+
+A job's layout of format version 1 holds no copy of its record, so a lost record is worked out.
+"""
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
 
-from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
-from qrc_hw.execution.ibm.records import JobRecord
-from qrc_hw.execution.ibm.settings import RunSettings
+from qrc_hw.execution.ibm.records import Header, JobRecord
 from qrc_hw.execution.jobs import Pub
 from qrc_hw.execution.schedule import job_shares
 from qrc_hw.storage.formats import allowance_in_version_1
 
 
-def continued_settings(settings: RunSettings) -> RunSettings:
-    """Its Trotter circuits were not fused, and a run keeps the circuits that it began with."""
-    if not isinstance(settings.circuits, Trotter):
-        return settings
-    return replace(settings, circuits=replace(settings.circuits, fused=False))
-
-
 def recovered_record(
-    name: str,
-    pubs: list[Pub],
-    run_id: str,
-    settings: RunSettings,
-    calibrations: Mapping[str, Device],
+    name: str, pubs: list[Pub], header: Header, calibrations: Mapping[str, Device]
 ) -> JobRecord:
-    """For a job whose record is lost. Only the record held its tiles, so they are chosen again.
+    """The record of a job that has lost it, as it was before the job was sent.
 
-    The job's name is a hash that includes its tiles, which proves the choice right.
+    Only the record held the tiles, so they are chosen again. The job's name is a hash that includes
+    its tiles, which proves the choice right.
 
     Raises:
         InputError: if no calibration of the folder gives those tiles.
     """
+    settings = header.settings
     n_tiles, n_channels = pubs[0].readings.shape[1], len(settings.reservoir.input_sites or [1])
     counts = [
         (settings.circuits.n_blocks(settings.reservoir, pub.readings.max()), len(pub.readings))
@@ -44,10 +35,10 @@ def recovered_record(
     for calibration, device in calibrations.items():
         for most in (None, n_tiles):
             tiles = choose_tiles(device, settings.reservoir.n_sites, most)[:n_tiles]
-            digest = hashlib.sha256(f"{run_id} {tiles}".encode())
+            digest = hashlib.sha256(f"{header.id} {tiles}".encode())
             for pub in pubs:
                 for part, array in pub.arrays().items():
-                    if part != "basis":  # which it did not store
+                    if part != "basis":  # which version 1 did not store
                         digest.update(array.tobytes())
             if digest.hexdigest().startswith(name):
                 shares = job_shares(settings.plan(device, tiles), counts, n_channels)
@@ -59,6 +50,6 @@ def recovered_record(
                     seconds,
                     allowance_in_version_1(seconds),
                     calibration=calibration,
-                    from_version_1=True,
+                    has_readout_check=False,
                 )
     raise InputError(f"its record {name}.json is lost; restore that from a copy of the folder")
