@@ -12,8 +12,8 @@ from qiskit_ibm_runtime.fake_provider import FakeKingston
 from scipy.integrate import solve_ivp
 
 import qrc_hw as qrc
-from qrc_hw.execution.ibm.checks import checked_pubs
 from qrc_hw.execution.ibm.settings import RunSettings
+from qrc_hw.execution.ibm.submission import checked_pubs
 from qrc_hw.execution.schedule import Schedule
 from qrc_hw.model.feed import Feed
 from tests import oracle

@@ -277,7 +277,7 @@ def _approve(submission: Submission, problem: Problem[Any], given: Given) -> Non
     if submission.schedule.shares:
         print_cost(_cost(submission, problem), note)
     if given.get("max_qpu_seconds") is not None:
-        submission.require_budget(given.get("max_qpu_seconds"), "--max-qpu-seconds ")
+        submission.require_budget(given.get("max_qpu_seconds"))
     if given.get("yes"):
         return
     question = (
