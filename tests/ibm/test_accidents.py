@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qrc_hw.execution.ibm.run import Run
 from tests import oracle
 from tests.ibm.small_run import COLLECT
 
@@ -68,12 +69,14 @@ class Accidents:
 
     def collect(self):
         """Without the scoring, which is slow and spends nothing."""
+        collect = Run.collect
 
-        def stop(*arguments):
+        def collect_and_stop(*arguments, **options):
+            collect(*arguments, **options)
             raise Killed
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("qrc_hw.workflow.device_run.score_run", stop)
+            patch.setattr(Run, "collect", collect_and_stop)
             self.command(*COLLECT)
 
     def run_a_job(self):

@@ -10,8 +10,6 @@ import qrc_hw as qrc
 from qrc_hw.devices import cost
 from qrc_hw.devices.pricing import Pricing
 from qrc_hw.execution.ibm import run, submission
-from qrc_hw.execution.ibm.folder import RunFolder
-from qrc_hw.execution.ibm.ledger import Ledger
 from tests import oracle
 from tests.ibm.small_run import (
     COLLECT,
@@ -20,6 +18,8 @@ from tests.ibm.small_run import (
     SUBMIT,
     YES,
     assert_whole_and_paid_once,
+    job_records,
+    says,
 )
 
 PLAN = ["ibm", "plan", *EXPERIMENT, "--device", "ibm_small"]
@@ -32,7 +32,7 @@ def budget(seconds):
 
 def test_the_budget_that_plan_prints_is_just_enough(cli, server, three_jobs):
     needed = cli.json(*PLAN)["max_qpu_seconds"]
-    assert f"--max-qpu-seconds {needed})" in cli.text(*PLAN)
+    assert says(cli.text(*PLAN), f"--max-qpu-seconds {needed}")
     assert f"needs a budget of {needed} s" in cli.error(*SUBMIT, *budget(needed - 0.1))
     assert not server.jobs
     cli.text(*SUBMIT, *budget(needed))
@@ -70,7 +70,8 @@ def test_the_user_sets_the_margin_but_not_under_ten_seconds(cli, server):
     assert cli.json(*PLAN, *wide)["max_qpu_seconds"] == ALLOWANCE + 20
     fitted = cli.json("ibm", "plan", "duffing", "--n-per-class", 9, "--max-qpu-seconds", 45, *wide)
     assert 14 < fitted["qpu_seconds"] <= 15 and fitted["max_qpu_seconds"] == 45
-    assert "at least 10" in cli.error(*SUBMIT, *YES, "--margin-seconds", 9)
+    refusal = cli.error(*SUBMIT, *YES, "--margin-seconds", 9)
+    assert says(refusal, "--margin-seconds must be at least 10")
     assert "needs a budget of 43 s" in cli.error(*SUBMIT, *budget(42), *wide)
     cli.text(*SUBMIT, *YES, *wide)
     assert [job["cost"] for job in server.jobs.values()] == [43]
@@ -94,9 +95,9 @@ def test_earlier_bills_correct_later_estimates(server, tmp_path, slowdown):
     engine.run(reservoir, signals[:30], [-1])
     engine.run(reservoir, signals[30:], [-1])
     assert server.states() == ["Completed"] * 2
-    last = max(Ledger(RunFolder(engine.run_dir)).records.values(), key=lambda r: r.generation)
-    assert last.qpu_seconds == pytest.approx(server.jobs["job1"]["_billed"], rel=0.25)
-    assert last.allowance >= max(last.qpu_seconds, last.formula_seconds) + 10
+    last = job_records(engine.run_dir)[-1]
+    assert last["qpu_seconds"] == pytest.approx(server.jobs["job1"]["_billed"], rel=0.25)
+    assert last["allowance"] >= max(last["qpu_seconds"], last["formula_seconds"]) + 10
 
 
 def test_the_bill_of_a_tiny_job_does_not_scale_a_long_one():
@@ -195,7 +196,7 @@ def test_a_limit_is_hard(cli, server, usage, message):
 def test_an_allocation_is_soft(cli, server, unit):
     server.usage = {f"usage_allocation_{unit}": 50, f"usage_consumed_{unit}": 49.9}
     code, _, warning = cli.run(*SUBMIT, *YES)
-    assert code == 0 and "allocation" in warning
+    assert code == 0 and "over your IBM instance's allocation" in warning and len(server.jobs) == 1
 
 
 def test_the_folders_bills_give_the_rate_of_resource_units(cli, server):
@@ -220,7 +221,7 @@ def test_a_copy_of_a_job_is_cancelled_and_counted(cli, server, three_jobs):
     assert code == 0 and "job3 as a copy of job0" in warning
     assert server.states() == ["Queued", "Queued", "Queued", "Cancelled"]
     assert json.loads(out)["committed_seconds"] == server.committed()
-    assert "3 of 3 job(s) have not finished" in cli.error(*COLLECT)
+    assert says(cli.error(*COLLECT), "3 of 3 job(s) have not finished; add --wait")
     server.holding = False
     assert_whole_and_paid_once(cli, server)
 

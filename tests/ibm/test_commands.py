@@ -1,3 +1,5 @@
+"""The `qrc-hw ibm` commands, also when they are killed or run side by side."""
+
 import io
 import os
 import shutil
@@ -17,10 +19,12 @@ from tests.ibm.small_run import (
     SUBMIT,
     YES,
     assert_whole_and_paid_once,
+    says,
 )
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.usefixtures("three_jobs")
+CHILD_SECONDS = 300
 CHILD = f"""
 import os
 import tests.loopback
@@ -41,9 +45,21 @@ main()
 """
 
 
-def child(*arguments, **environment):
-    command = [sys.executable, "-c", CHILD, *map(str, arguments)]
-    return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT)} | environment)
+@pytest.fixture
+def child():
+    """Starts `qrc-hw` in a process of its own, which does not outlive the test."""
+    started = []
+
+    def start(*arguments, **environment):
+        command = [sys.executable, "-c", CHILD, *map(str, arguments)]
+        environment = os.environ | {"PYTHONPATH": str(ROOT)} | environment
+        started.append(subprocess.Popen(command, env=environment))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait(CHILD_SECONDS)
 
 
 def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatch):
@@ -76,8 +92,8 @@ def test_plan_uses_the_devices_own_rep_delay(cli, monkeypatch):
 
 
 def test_submit_asks_before_it_spends(cli, server, monkeypatch):
-    assert "needs --max-qpu-seconds" in cli.error(*SUBMIT, "--yes")
-    assert "over --max-qpu-seconds 5" in cli.error(*SUBMIT, "--yes", "--max-qpu-seconds", 5)
+    assert says(cli.error(*SUBMIT, "--yes"), "needs --max-qpu-seconds")
+    assert says(cli.error(*SUBMIT, "--yes", "--max-qpu-seconds", 5), "over --max-qpu-seconds 5")
     assert "backend of your account" in cli.error("ibm", "submit", *EXPERIMENT, *YES)
     for answer in ("", "\n", "n\n"):
         monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
@@ -90,16 +106,16 @@ def test_submit_asks_before_it_spends(cli, server, monkeypatch):
 
 
 @pytest.mark.parametrize("event", ["before", "after"])
-def test_killed_around_the_creation_of_a_job(cli, server, event):
+def test_killed_around_the_creation_of_a_job(cli, server, child, event):
     process = child(*SUBMIT, *YES)
 
     def kill():
         process.kill()
-        process.wait()
+        process.wait(CHILD_SECONDS)
         return 500, {}
 
     server.once(event, lambda: server.once(event, kill))
-    assert process.wait() == -9
+    assert process.wait(CHILD_SECONDS) == -9
     assert len(server.jobs) == (1 if event == "before" else 2)
     assert "not submitted" in cli.error(*COLLECT)
     cli.text("ibm", "submit", "run", *YES)
@@ -108,12 +124,12 @@ def test_killed_around_the_creation_of_a_job(cli, server, event):
 
 
 @pytest.mark.parametrize("event", ["download", "write"])
-def test_killed_while_collecting(cli, server, event):
+def test_killed_while_collecting(cli, server, child, event):
     cli.text(*SUBMIT, *YES)
     process = child(*COLLECT, **{"DIE": "1"} if event == "write" else {})
     if event == "download":
-        server.once("download", lambda: (process.kill(), process.wait()))
-    assert process.wait() == -9
+        server.once("download", lambda: (process.kill(), process.wait(CHILD_SECONDS)))
+    assert process.wait(CHILD_SECONDS) == -9
     assert_whole_and_paid_once(cli, server)
 
 
@@ -130,8 +146,9 @@ def test_a_broken_download_or_file_loses_nothing(cli, server, tmp_path):
     assert_whole_and_paid_once(cli, server)
 
 
-def test_two_processes_on_one_folder(cli, server):
-    assert [process.wait() for process in [child(*SUBMIT, *YES) for _ in range(2)]] == [0, 0]
+def test_two_processes_on_one_folder(cli, server, child):
+    processes = [child(*SUBMIT, *YES) for _ in range(2)]
+    assert [process.wait(CHILD_SECONDS) for process in processes] == [0, 0]
     assert_whole_and_paid_once(cli, server)
     assert len(server.jobs) == 3
 
@@ -144,7 +161,9 @@ def test_cancelled_jobs_are_named_and_can_be_sent_alone(cli, server):
     assert sorted(states) == ["cancelled", "cancelled", "collected"]
     server.holding = False
     cli.text(*SUBMIT, *YES)
-    assert "job job1: cancelled" in cli.error(*COLLECT) and len(server.jobs) == 3
+    message = cli.error(*COLLECT)
+    assert "job job1: cancelled" in message and len(server.jobs) == 3
+    assert says(message, "--retry job1") and says(message, "--retry all")
     assert "not a failed or cancelled job" in cli.error("ibm", "submit", "run", "--retry", "job0")
     cli.text("ibm", "submit", "run", "--retry", "job1", *YES)
     assert len(server.jobs) == 4

@@ -1,3 +1,5 @@
+"""`IBMEngine`: its results, its options, and what it refuses to pay for."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +13,10 @@ from sklearn.model_selection import cross_val_score
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.execution.ibm.folder import RunFolder
-from qrc_hw.execution.ibm.ledger import Ledger
 from qrc_hw.execution.mitigation import ReadoutErrors
 from tests import oracle
 from tests.ibm.server import CRN, TOKEN
+from tests.ibm.small_run import job_records
 
 CLOSED = qrc.Reservoir.aah(4, delta=0.5, initial_state="1101", dissipation=None)
 SIGNALS = oracle.signals(40, 6)
@@ -43,9 +44,9 @@ def test_a_tiled_156_qubit_run_agrees_with_the_exact_engine(server, tmp_path):
     engine = qrc.IBMEngine(account.backend("ibm_kingston"), tmp_path / "run", max_qpu_seconds=15)
     reservoir = qrc.Reservoir.aah(delta=0.5, dissipation=None)
     assert_agrees(engine, reservoir, oracle.signals(50, 30), [70, -1])
-    (record,) = Ledger(RunFolder(engine.run_dir)).records.values()
-    assert len(record.tiles) >= 13
-    assert server.jobs["job0"]["executions"] == -(-100 // len(record.tiles)) * 256 + 2 * 2048
+    (record,) = job_records(engine.run_dir)
+    assert len(record["tiles"]) >= 13
+    assert server.jobs["job0"]["executions"] == -(-100 // len(record["tiles"])) * 256 + 2 * 2048
     files = [path for path in engine.run_dir.rglob("*") if path.is_file()]
     assert not any(TOKEN.encode() in path.read_bytes() for path in files)
 
@@ -87,12 +88,12 @@ def test_options_reach_the_device_and_change_no_result(server, engine, options, 
 
 
 def test_nothing_is_spent_without_a_budget_and_clones_share_it(server, engine):
-    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=0"):
+    with pytest.raises(qrc.QrcError, match="over `max_qpu_seconds=0`"):
         qrc.IBMEngine("ibm_small", engine.run_dir).run(CLOSED, SIGNALS, [-1])
     assert not server.jobs
     engine = replace(engine, max_qpu_seconds=20)
     engine.run(CLOSED, SIGNALS, [-1])
-    with pytest.raises(qrc.QrcError, match="over max_qpu_seconds=20"):
+    with pytest.raises(qrc.QrcError, match="over `max_qpu_seconds=20`"):
         replace(engine).run(CLOSED, -SIGNALS, [-1])
     assert len(server.jobs) == 1
 
@@ -128,7 +129,7 @@ def test_what_cannot_work_is_refused_before_anything_is_sent(server, engine, mon
     lossy = replace(CLOSED, dissipation=qrc.Dissipation(jumps="qubit"))
     with pytest.raises(qrc.InputError, match="cannot carry damping by qubit jumps"):
         replace(engine, circuits=qrc.Trotter()).run(lossy, SIGNALS)
-    with pytest.raises(qrc.QrcError, match="fractional"):
+    with pytest.raises(qrc.QrcError, match="no fractional RZZ gate"):
         replace(engine, fractional_gates=True).run(CLOSED, SIGNALS)
     coarse = replace(
         engine, backend="ibm_fractional", fractional_gates=True, circuits=qrc.Trotter(1, 2)
@@ -146,24 +147,27 @@ def test_what_cannot_work_is_refused_before_anything_is_sent(server, engine, mon
 def test_a_failed_job_is_named_and_sent_again_only_on_request(server, engine):
     server.once("run", lambda: True)
     for _ in range(2):
-        with pytest.raises(qrc.QrcError, match=r"job job0: failed .*fridge"):
+        with pytest.raises(qrc.QrcError, match=r"job job0: failed .*fridge.*`retry_failed=True`"):
             engine.run(CLOSED, SIGNALS, [-1])
     assert_agrees(replace(engine, retry_failed=True), CLOSED)
     assert server.states() == ["Failed", "Completed"]
 
 
-def test_a_retry_moves_off_qubits_that_have_died(server, engine):
+def test_a_retry_moves_off_qubits_that_have_died(cli, server, engine):
     engine, chain = replace(engine, retry_failed=True), qrc.Reservoir.aah(3, dissipation=None)
     server.once("run", lambda: True)
     with pytest.raises(qrc.QrcError, match="failed"):
         engine.run(chain, SIGNALS, [-1])
-    (old,) = Ledger(RunFolder(engine.run_dir)).records.values()
-    dead = {0, 1} if 0 in old.tiles[0] else {3, 4} if 4 in old.tiles[0] else {1, 2}
+    (old,) = job_records(engine.run_dir)
+    (tile,) = old["tiles"]
+    dead = {0, 1} if 0 in tile else {3, 4} if 4 in tile else {1, 2}
     for gate in server.documents["ibm_small", "properties"]["gates"]:
         if set(gate["qubits"]) == dead:
             gate["parameters"][0]["value"] = 1
     assert_agrees(engine, chain)
-    assert Ledger(RunFolder(engine.run_dir)).replaced() == {old.name}
+    assert not dead <= set(job_records(engine.run_dir)[-1]["tiles"][0])
+    jobs = cli.json("ibm", "status", engine.run_dir)["jobs"]
+    assert {job["id"]: job["state"] for job in jobs} == {"job0": "replaced", "job1": "collected"}
 
 
 def test_many_shots_are_cut_into_sets_and_joined_again(server, engine):
@@ -194,9 +198,9 @@ def test_readout_errors_three_times_the_published_ones(server, engine, backend, 
 
 
 def published_chains(engine):
-    folder = RunFolder(engine.run_dir)
-    (record,) = Ledger(folder).records.values()
-    return map(folder.calibration(record.calibration).chain, record.tiles)
+    (record,) = job_records(engine.run_dir)
+    device = qrc.Device.load(engine.run_dir / "calibration" / f"{record['calibration']}.json")
+    return map(device.chain, record["tiles"])
 
 
 def test_a_readout_that_has_stopped_working_spoils_only_its_own_site(server, engine):
@@ -223,3 +227,13 @@ def test_a_fake_backend_runs_locally(tmp_path):
     )
     with pytest.raises(qrc.InputError, match="tiles=1"):
         qrc.IBMEngine(FakeKingston(), tmp_path / "b").run(qrc.Reservoir.aah(), SIGNALS, [-1])
+
+
+def test_a_fake_backend_runs_circuits_that_are_too_deep_with_a_warning(tmp_path, recwarn):
+    engine = qrc.IBMEngine(FakeManilaV2(), tmp_path / "run", circuits=qrc.Trotter(), shots=8)
+    signals = oracle.signals(2, 9)
+    engine.run(CLOSED, signals, [0])
+    replace(engine, allow_too_deep=True).run(CLOSED, signals[:1], [-1])
+    assert not any("too deep" in str(warning.message) for warning in recwarn)
+    with pytest.warns(UserWarning, match="too deep for any signal"):
+        engine.run(CLOSED, signals[1:], [-1])

@@ -1,6 +1,5 @@
 """A new user's first run: `plan` tells the truth, and what it passes arrives whole."""
 
-import re
 import shlex
 from collections import Counter
 from dataclasses import replace
@@ -12,10 +11,8 @@ from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.fake_provider import FakeMiami
 
 import qrc_hw as qrc
-from qrc_hw.execution.ibm.folder import RunFolder
-from qrc_hw.execution.ibm.ledger import Ledger
 from tests import oracle
-from tests.ibm.small_run import COLLECT, YES
+from tests.ibm.small_run import COLLECT, YES, job_records, says
 
 FEW = ["logistic", "--n-per-class", 3]
 STREAM = ["mackey-glass", "--preset", "streaming", "--length", 160, "--shots", 60, "--sites", 4]
@@ -60,7 +57,7 @@ def test_the_check_that_the_guide_starts_with_tells_whether_all_works(cli, serve
     [
         (STREAM, "miami", "cannot reset a qubit"),
         ([*FEW, "--fractional-gates"], "miami", "no fractional RZZ gate; do without"),
-        ([*FEW, "--preset", "paper"], "kingston", "after 17,506 two-qubit gates.*--allow-too-deep"),
+        ([*FEW, "--preset", "paper"], "kingston", "after 17,506 two-qubit gates"),
         ([*STREAM, "--set", "task.stretch=2000", "--length", 2000], "kingston", "limit of 20,000"),
         ([*STREAM, "--shots", 400_000], "kingston", "limit of 10 MB"),
         (
@@ -79,13 +76,16 @@ def test_plan_refuses_what_submit_does(cli, server, options, backend, message):
         ["plan", *live],
         ["submit", *live, "--yes", "--max-qpu-seconds", 10**6],
     ):
-        assert re.search(message, cli.error("ibm", *command))
+        refusal = cli.error("ibm", *command)
+        assert message in refusal
+        assert says(refusal, "--allow-too-deep") == ("paper" in options)
     assert not server.jobs
 
 
 def test_circuits_that_are_too_deep_are_paid_for_only_on_request(cli, server, tmp_path):
     deep = ["ibm", "submit", *FEW, "--sites", 4, "--n-windows", 2, "--dt", 0.1, *YES]
-    assert "too deep" in cli.error(*deep, "--device", "ibm_small")
+    refusal = cli.error(*deep, "--device", "ibm_small")
+    assert "too deep" in refusal and says(refusal, "--allow-too-deep")
     engine = qrc.IBMEngine("ibm_small", tmp_path / "e", max_qpu_seconds=60, circuits=qrc.Trotter())
     with pytest.raises(qrc.InputError, match="allow_too_deep=True"):
         engine.run(CHAIN, oracle.signals(1, 9), [-1])
@@ -125,12 +125,12 @@ def test_fractional_gates_are_counted_and_placed_as_they_are_sent(cli, server):
     cli.text("ibm", "submit", *options, "--fractional-gates", *YES, "--out", "run")
     sent = server.jobs["job0"]["_program"].circuits.to_python()[0].count_ops()
     assert plan["two_qubit_gates"] == sent["rzz"] == with_cz["two_qubit_gates"] / 2
-    (record,) = Ledger(RunFolder("run")).records.values()
-    assert record.tiles == plan["chains"]
+    (record,) = job_records()
+    assert record["tiles"] == plan["chains"]
 
 
 def test_a_rehearsal_refuses_missing_fractional_gates_before_any_work(monkeypatch):
-    monkeypatch.setattr("qrc_hw.workflow.supervised.check_against_aer", None)
+    monkeypatch.setattr("qiskit_aer.AerSimulator.run", None)
     changes = {"data.n_per_class": 3, "device": "fake_miami", "ibm.fractional_gates": True}
     with pytest.raises(qrc.InputError, match="no fractional RZZ gate"):
         qrc.run(qrc.PRESETS["hardware"].changed(changes))
@@ -166,8 +166,8 @@ def test_any_number_of_shots_is_twirled(server, tmp_path, shots, n_twirls, bille
     program = server.jobs["job0"]["_program"]
     assert program.items[0].shape[0] == n_twirls and n_twirls * program.shots == billed
     assert samples.bits.num_shots == shots
-    (record,) = Ledger(RunFolder(engine.run_dir)).records.values()
-    assert record.qpu_seconds == pytest.approx(server.jobs["job0"]["_billed"], rel=0.02)
+    (record,) = job_records(engine.run_dir)
+    assert record["qpu_seconds"] == pytest.approx(server.jobs["job0"]["_billed"], rel=0.02)
 
 
 def test_decoupling_leaves_unused_qubits_alone(server, tmp_path):

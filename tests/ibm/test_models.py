@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.execution.ibm.folder import RunFolder
 from tests.cli.test_classify import write_tones
 from tests.devices.lines import line
 from tests.ibm.small_run import COLLECT, RESUME, YES
@@ -23,6 +22,10 @@ EXPERIMENT = qrc.PRESETS["hardware"].changed(
 
 def device(**settings):
     return qrc.IBMEngine("ibm_small", "run", max_qpu_seconds=60, **settings)
+
+
+def stored_settings():
+    return json.loads(Path("run/run.json").read_text())["settings"]
 
 
 @pytest.fixture
@@ -45,8 +48,9 @@ def test_a_model_is_run_with_its_own_circuits_and_shots(server, new_signals):
     assert not server.jobs
     with pytest.warns(UserWarning, match="trained on a simulation, whose errors are not those of"):
         predicted = model.predict(new_signals, device())
-    settings = RunFolder("run").header.settings
-    assert (settings.circuits, settings.shots) == (qrc.Trotter(2, None), 100)
+    settings = stored_settings()
+    assert EXPERIMENT.changed({"circuits": settings["circuits"]}).circuits == qrc.Trotter(2, None)
+    assert settings["shots"] == 100
     assert np.mean(predicted == new_signals.labels) >= 0.9
 
 
@@ -56,8 +60,9 @@ def test_an_experiment_is_run_with_its_own_circuits_shots_and_options(cli, serve
         qrc.run(experiment, device(circuits=qrc.Compressed()))
     assert not server.jobs
     qrc.run(experiment, device())
-    settings = RunFolder("run").header.settings
-    assert (settings.circuits, settings.shots, settings.twirling) == (EXPERIMENT.circuits, 33, True)
+    settings = stored_settings()
+    assert experiment.changed({"circuits": settings["circuits"]}) == experiment
+    assert (settings["shots"], settings["twirling"]) == (33, True)
 
 
 def test_the_task_predict_is_planned_submitted_and_collected(cli, server, new_signals):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from qiskit_ibm_runtime import QiskitRuntimeService
 
 import qrc_hw as qrc
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger
 from qrc_hw.execution.ibm.run import Run
-from qrc_hw.execution.ibm.service import Service
 from tests.ibm.small_run import COLLECT, YES
 
 SUBMIT = ["ibm", "submit", "rehearsal/experiment.toml", "--out", "run", *YES, "--device"]
@@ -20,7 +20,7 @@ SMALL = ["--sites", 3, "--device", "fake_manila", "--engine", "emulator", "--out
 
 @pytest.mark.parametrize("circuits", ["compressed", "trotter"])
 def test_the_rehearsals_plan_is_the_submitted_one(cli, server, monkeypatch, circuits):
-    Service("ibm_kingston", False).device().save("today.json")
+    qrc.Device.load(QiskitRuntimeService().backend("ibm_kingston")).save("today.json")
     experiment = qrc.Experiment().changed(
         {"data.n_per_class": 3, "protocol.lengths": 2, "protocol.n_windows": 7, "seed": 5}
         | {"reservoir.n_sites": 4, "circuits.kind": circuits, "device": "today.json", "tiles": 4}

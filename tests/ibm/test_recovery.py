@@ -1,7 +1,7 @@
 """Folders that have lost files, and jobs that cannot be read."""
 
 import copy
-import json
+import re
 import shutil
 from pathlib import Path
 
@@ -12,15 +12,18 @@ import qrc_hw as qrc
 from qrc_hw.devices import cost
 from qrc_hw.execution.ibm import service
 from tests import oracle
-from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES, assert_whole_and_paid_once
+from tests.ibm.small_run import (
+    COLLECT,
+    RESUME,
+    SUBMIT,
+    YES,
+    assert_whole_and_paid_once,
+    job_records,
+    lose,
+    says,
+)
 
 pytestmark = pytest.mark.usefixtures("three_jobs")
-
-
-def lose(*patterns):
-    for pattern in patterns:
-        for file in Path("run").glob(pattern):
-            file.unlink()
 
 
 @pytest.mark.parametrize("holding", [False, True])
@@ -60,7 +63,8 @@ def test_a_queued_job_of_unknown_contents_is_waited_for(cli, server):
     server.holding, server.keeps_inputs = True, False
     cli.text(*SUBMIT, *YES)
     lose("jobs/*")
-    assert "Nothing was submitted" in cli.error(*SUBMIT, *YES)
+    refusal = cli.error(*SUBMIT, *YES)
+    assert "Nothing was submitted" in refusal and says(refusal, "--wait")
     assert cli.json("ibm", "status", "run")["committed_seconds"] == server.committed()
     server.holding = False
     assert_whole_and_paid_once(cli, server)
@@ -71,7 +75,7 @@ def test_nothing_is_sent_if_ibm_cannot_be_asked(cli, server, answer):
     cli.text(*SUBMIT, *YES)
     lose("jobs/*")
     server.broken["/jobs"] = answer
-    cli.error(*SUBMIT, *YES)
+    assert re.search("list of jobs|request to IBM failed", cli.error(*SUBMIT, *YES))
     assert len(server.jobs) == 3
 
 
@@ -106,7 +110,7 @@ def test_one_bad_job_does_not_block_the_rest(cli, server, path, answer):
     cli.text(*SUBMIT, *YES)
     server.holding, server.broken[path] = False, answer
     message = cli.error(*COLLECT, "--wait")
-    assert "job job0: unreadable" in message and "--retry job0" in message
+    assert "job job0: unreadable" in message and says(message, "--retry job0")
     assert len(list(Path("run/bits").iterdir())) == 2
     cli.text(*RESUME, "--retry", "all", *YES)
     assert len(server.jobs) == 3  # it may only be out of reach, so it has to be named
@@ -146,8 +150,8 @@ def test_the_calibration_at_a_jobs_start_is_kept(cli, server):
     assert "not the calibration at its start" in cli.run(*COLLECT)[2]
     server.broken.clear()
     cli.text("ibm", "status", "run")
-    for file in Path("run/jobs").glob("*.json"):
-        record = json.loads(file.read_text())
+    assert len(job_records()) == 3
+    for record in job_records():
         planned, started = (
             qrc.Device.load(f"run/calibration/{record[key]}.json").qubits[2].t1_us
             for key in ("calibration", "start_calibration")
@@ -160,6 +164,13 @@ def test_a_model_too_large_to_simulate_still_gives_its_result(cli, server, monke
         raise qrc.InputError("too large")
 
     cli.text(*SUBMIT, *YES)
+    shutil.copytree("run", "undisturbed")
+    whole = cli.json("ibm", "collect", "undisturbed", "--out", "whole")
     monkeypatch.setattr(qrc.ExactEngine, "stream", too_large)
-    result = cli.json(*COLLECT)
-    assert result["exact_accuracy"] is None and result["accuracy"] > 0.5
+    result = cli.json(*COLLECT, "--out", "partial")
+    assert whole["exact_accuracy"] is not None and result["exact_accuracy"] is None
+    for key in ("accuracy", "rehearsal_accuracy", "circuits", "job_ids"):
+        assert result[key] == whole[key]
+    assert result["split_accuracies"]["device"] == whole["split_accuracies"]["device"]
+    weights = [qrc.Model.load(report).weights for report in ("whole", "partial")]
+    assert weights[0].any() and np.array_equal(*weights)

@@ -2,20 +2,18 @@
 
 import itertools
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.ibm.server import CRN
-from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES, assert_whole_and_paid_once
+from tests.ibm.small_run import COLLECT, RESUME, SUBMIT, YES, assert_whole_and_paid_once, lose
 
 
 @pytest.mark.parametrize("miscount", [-3, -1, 1, 10**9])
 def test_a_wrong_count_neither_hangs_nor_hides_a_job(cli, server, three_jobs, miscount):
     server.miscount = miscount
     cli.text(*SUBMIT, *YES)
-    for file in Path("run/jobs").iterdir():
-        file.unlink()
+    lose("jobs/*")
     cli.text(*RESUME, *YES)
     assert_whole_and_paid_once(cli, server)
     assert server.n_requests < 300

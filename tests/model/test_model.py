@@ -1,3 +1,5 @@
+"""The model by itself: its rates, energies and operators, and what it refuses."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,11 +60,11 @@ def test_states_that_ignore_the_input_are_refused(state):
         (lambda: qrc.Dissipation(jumps="spin"), "jumps must be one of"),
         (lambda: qrc.Dissipation.from_times(1, 3), "cannot exceed"),
         (lambda: qrc.Reservoir.aah(4, initial_state="101"), "4 characters"),
-        (lambda: qrc.Reservoir.aah(1), "n_sites"),
+        (lambda: qrc.Reservoir.aah(1), "n_sites must be at least 2"),
         (lambda: qrc.Reservoir.aah(10**9), "limited to"),
         (lambda: qrc.Reservoir.aah(hold=0), "hold must be positive"),
         (lambda: qrc.Reservoir.aah(input_sites=[0]), r"input_sites\[0\] must be at least 1"),
-        (lambda: qrc.Reservoir([0, np.inf]), "potential"),
+        (lambda: qrc.Reservoir([0, np.inf]), r"potential\[1\] must be a finite"),
     ],
 )
 def test_bad_models_are_named(build, message):
