@@ -287,7 +287,7 @@ def _approve(submission: Submission, task: PreparedTask, given: Given) -> None:
     if submission.schedule.shares:
         note("\n".join(cost_lines(_cost(submission, task))))
     if given.get("max_qpu_seconds") is not None:
-        submission.require_budget(given.get("max_qpu_seconds"), "--max-qpu-seconds ")
+        submission.require_budget(given.get("max_qpu_seconds"))
     if given.get("yes"):
         return
     question = (

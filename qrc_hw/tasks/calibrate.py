@@ -17,7 +17,7 @@ from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles, expected_error
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.model.families import Family
+from qrc_hw.model.hamiltonians import Family
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count
 from qrc_hw.workflow.experiment import Experiment

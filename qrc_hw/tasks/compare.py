@@ -21,8 +21,7 @@ from qrc_hw.execution.trace import Trace
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.dissipation import PerSite
 from qrc_hw.model.feed import Feed, as_real_array, checked_signals
-from qrc_hw.model.observable_choice import observables_of
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Listed

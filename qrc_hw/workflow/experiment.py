@@ -33,10 +33,10 @@ from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Continuous, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, Readout
 from qrc_hw.learning.scales import Scales
 from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
-from qrc_hw.model.bases import Z_BASIS
-from qrc_hw.model.observable_choice import ObservablesSetting, observables_of
+from qrc_hw.model.observables import ObservablesSetting, observables_of
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.pulse import ControlLine
-from qrc_hw.model.reservoir_setting import ReservoirSetting
+from qrc_hw.model.reservoir import ReservoirSetting
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
 from qrc_hw.settings.types import NONE, NOT_STORED, Count, Listed, Natural, OptionalPath

@@ -25,8 +25,7 @@ from qrc_hw.execution.jobs import circuit_readings
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import MAX_READINGS, Schedule, circuit_cost
 from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
-from qrc_hw.model.observable_choice import observables_of
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, paths_in, to_table
 from qrc_hw.workflow.result import Cost

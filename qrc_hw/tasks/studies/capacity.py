@@ -23,10 +23,14 @@ from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.plan import require_drawable
 from qrc_hw.memory import require_memory
-from qrc_hw.model.initial_states import GROUND
-from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
-from qrc_hw.model.observables import Moments, Observables
+from qrc_hw.model.observables import (
+    DEFAULT_OBSERVABLES,
+    Moments,
+    ObservableChoice,
+    Observables,
+)
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.sites import GROUND
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import Count, Listed, Natural, Whole
 from qrc_hw.workflow.experiment import Experiment

@@ -21,8 +21,7 @@ from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.scaling import scale
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observable_choice import observables_of
-from qrc_hw.model.observables import Observables
+from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import Count, Flag, Positive, Tried
