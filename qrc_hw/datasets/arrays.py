@@ -28,14 +28,16 @@ def array_signals(path: Path, choices: Choices) -> Dataset:
     choices.require_only(path, "columns", "label_column", "layout", "group_column", "missing")
     choices.refuse_words(path)
     if choices.layout == "long":
-        raise InputError(f"--layout long applies to tables, and {path} holds arrays")
+        raise InputError(f'`Choices(layout="long")` applies to tables, and {path} holds arrays')
     if len(choices.columns) > 1:
-        raise InputError(f"--column names the one array of signals in {path}, so give it once")
+        raise InputError(
+            f"`Choices.columns` names the one array of signals in {path}, so give just one"
+        )
     arrays, left_out = _load(path)
     group = None if is_none(choices.group_column) else choices.group_column
     groups = None
     if group is not None and not group.isdecimal():
-        cells = _label_cells(arrays.pop(_pick(path, arrays, (), group, "--group-column")))
+        cells = _label_cells(arrays.pop(_pick(path, arrays, (), group, "group_column")))
         groups, group = checked_labels(cells, lambda i: f"{path}, group {i + 1}", "group"), None
     data = _signals_of(path, arrays, left_out, replace(choices, group_column=group))
     if groups is None:
@@ -50,7 +52,7 @@ def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choice
         (key,) = arrays
     else:
         key = _pick(
-            path, arrays, ("x", "signals", "data"), next(iter(choices.columns), None), "--column"
+            path, arrays, ("x", "signals", "data"), next(iter(choices.columns), None), "columns"
         )
     array, labels = arrays.pop(key), None
     if array.dtype.kind not in "biuf" or array.ndim > 3:
@@ -62,17 +64,18 @@ def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choice
         return table_signals(table, replace(choices, columns=(), layout="rows"))
     if choices.group_column is not None:
         raise InputError(
-            f"in {path}, --group-column names an array, or a column if --label-column does too"
+            f"in {path}, `Choices.group_column` names an array, or a column if "
+            "`Choices.label_column` does too"
         )
     if (arrays or choices.label_column) and not is_none(choices.label_column):
-        name = _pick(path, arrays, ("y", "labels", "label"), choices.label_column, "--label-column")
+        name = _pick(path, arrays, ("y", "labels", "label"), choices.label_column, "label_column")
         labels = checked_labels(_label_cells(arrays.pop(name)), lambda i: f"{path}, label {i + 1}")
 
     array = _signals_first(path, array, choices.layout)
     if labels is not None and len(labels) != len(array):
         raise InputError(
             f"{path} has {len(labels)} labels for {len(array)} signals; if the signals are its "
-            "columns, give --layout columns"
+            'columns, give `Choices(layout="columns")`'
         )
     values, notes = checked_samples(
         np.atleast_3d(np.array(array, float)),
@@ -123,13 +126,15 @@ def _named(arrays: Arrays) -> list[str]:
 
 
 def _pick(
-    path: Path, arrays: Arrays, usual: tuple[str, ...], chosen: str | None, option: str
+    path: Path, arrays: Arrays, usual: tuple[str, ...], chosen: str | None, choice: str
 ) -> str:
     found = [key for key in arrays if key == chosen]
     if chosen is None:
         found = [key for key in arrays if key.rpartition(".")[2].lower() in usual]
     if len(found) != 1:
-        raise InputError(f"{path} holds the arrays {', '.join(arrays)}; choose one with {option}")
+        raise InputError(
+            f"{path} holds the arrays {', '.join(arrays)}; choose one with `Choices.{choice}`"
+        )
     return found[0]
 
 
@@ -146,8 +151,9 @@ def _label_cells(labels: np.ndarray) -> list[str]:
 def _signals_first(path: Path, array: np.ndarray, layout: str | None) -> np.ndarray:
     if array.ndim == 3 and array.shape[2] > array.shape[1] > 1 and not layout:
         raise InputError(
-            f"{path} has the shape {array.shape}: give --layout rows if that is (signals, steps, "
-            "channels), or --layout columns if it is (signals, channels, steps)"
+            f'{path} has the shape {array.shape}: give `Choices(layout="rows")` if that is '
+            '(signals, steps, channels), or `Choices(layout="columns")` if it is (signals, '
+            "channels, steps)"
         )
     if array.ndim == 1 or array.shape[1:] == (1,):
         return array.reshape(1, -1)

@@ -39,7 +39,8 @@ def whole_steps(
             f"intervals are multiples of the usual one, and {place(first)} comes "
             f"{ratios[first]:.3g} times that after the time before it. The reservoir needs evenly "
             "spaced samples, though it allows gaps. To make each row one step, in order of time, "
-            "give --spacing rows; if these are not the times, name them with --time-column"
+            'give `Choices(spacing="rows")`; if these are not the times, name them with '
+            "`Choices.time_column`"
         )
     return whole, cadence
 
@@ -83,8 +84,9 @@ def rounded_steps(
             return None
         raise InputError(
             f"{name}: at regular turns, first on {place(int((intervals > cadence).argmax()))}, an "
-            "interval is twice as long as the others. If the times are rounded, give --spacing "
-            "rows; if samples are missing there, give --spacing times"
+            "interval is twice as long as the others. If the times are rounded, give "
+            '`Choices(spacing="rows")`; if samples are missing there, give '
+            '`Choices(spacing="times")`'
         )
     whole = np.where(intervals > shortest + 1.5 * unit, (intervals / cadence).round(), 1)
     return whole, _roundest_cadence(intervals, whole, unit) or cadence

@@ -1,9 +1,6 @@
-"""The options that settle an ambiguous file."""
+"""The choices that settle how an ambiguous file is read."""
 
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import fields
+from collections.abc import Iterable
 from typing import Annotated, Literal, cast
 
 from pydantic import Field
@@ -13,13 +10,6 @@ from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import OneOrMore
 from qrc_hw.storage.tables.cells import is_number, value_of
 
-_ANSWERS = {
-    "layout": ("rows", "columns", "long", "months"),
-    "header": ("yes", "no"),
-    "date_order": ("dmy", "mdy", "ymd"),
-    "repeated_times": ("first", "last", "mean", "keep"),
-    "spacing": ("rows", "times"),
-}
 OF_SAMPLES = ("missing", "repeated_times", "spacing")  # these apply to any samples that have times
 
 # "none" says that there is no such column, so a file leaves out a name that is not set.
@@ -97,53 +87,16 @@ class Choices(Settings):
         """Raise InputError if any of these choices is made, since this source has no use for it."""
         for name in names:
             if (value := getattr(self, name)) and not is_none(value):
-                raise ChoiceError(f"{_option(name)} does not apply to {source}; leave it out")
+                raise InputError(f"`Choices.{name}` does not apply to {source}; leave it out")
 
     def refuse_words(self, source: object) -> None:
         """Raise InputError if `missing` has a word, since this source holds only numbers."""
         if words := self.missing_words:
-            raise ChoiceError(f'--missing "{words[0]}" is a word, and {source} holds only numbers')
-
-
-class ChoiceError(InputError):
-    """A refusal that is written with a command's options, and shows them as Python's arguments."""
-
-    @property
-    def for_command(self) -> str:
-        """The message as it was written."""
-        return str(self.args[0])
-
-    def __str__(self) -> str:
-        return _OPTION.sub(_as_argument, self.for_command)
-
-
-@contextmanager
-def naming_arguments() -> Iterator[None]:
-    """Makes a `ChoiceError` of any refusal inside it that names an option."""
-    try:
-        yield
-    except InputError as error:
-        if _OPTION.search(str(error)):
-            raise ChoiceError(str(error)) from None
-        raise
+            raise InputError(
+                f'`Choices(missing="{words[0]}")` is a word, and {source} holds only numbers'
+            )
 
 
 def is_none(choice: object) -> bool:
     """Whether the user has said that there is no such column."""
     return isinstance(choice, str) and choice.lower() == "none"
-
-
-def _option(name: str) -> str:
-    return "--column" if name == "columns" else f"--{name.replace('_', '-')}"
-
-
-def _as_argument(match: re.Match[str]) -> str:
-    value = '"' + match[2].strip('"') + '"' if match[2] else "…"
-    return f"Choices({_FIELDS[match[1]]}={value})"
-
-
-_FIELDS = {_option(each.name): each.name for each in fields(Choices)} | {"--target": "label_column"}
-_WORDS = "|".join(["none", "all", *(word for words in _ANSWERS.values() for word in words)])
-_OPTION = re.compile(
-    rf'(?<![^\s(])({"|".join(_FIELDS)})\b(?: ("[^"]*"|(?:{_WORDS}|-?inf|-?\d[\d.e+-]*)\b))?'
-)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.datasets.summary import summarise
 from qrc_hw.errors import InputError
 from qrc_hw.learning.gaps import present_steps
@@ -54,9 +53,9 @@ class Dataset:
     def required_labels(self) -> np.ndarray:
         """The labels. Raises InputError if there are none."""
         if self.labels is None:
-            raise ChoiceError(
-                f"no labels were found ({self.source}). Name them with --label-column, save them "
-                "as y in an .npz, or give each class a sub-folder"
+            raise InputError(
+                f"no labels were found ({self.source}). Name them with `Choices.label_column`, "
+                "save them as y in an .npz, or give each class a sub-folder"
             )
         return np.asarray(self.labels)
 

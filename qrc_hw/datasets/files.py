@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_signals
-from qrc_hw.datasets.choices import Choices, naming_arguments
+from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.fits import FITS_SUFFIXES
 from qrc_hw.datasets.labels import checked_labels
@@ -44,10 +44,9 @@ def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
         InputError: for a faulty cell, and, naming the choice that settles it, for an ambiguity.
     """
     path, choices = Path(path), choices or Choices()
-    with naming_arguments():
-        data = _read(path, choices)
-        if data.time_step is None:
-            choices.refuse(f"{path}, which is read without times", "repeated_times", "spacing")
+    data = _read(path, choices)
+    if data.time_step is None:
+        choices.refuse(f"{path}, which is read without times", "repeated_times", "spacing")
     return replace(data, source=in_words(f"{path.name or path}: {data.source}", data.summary()))
 
 
@@ -59,7 +58,9 @@ def _read(path: Path, choices: Choices) -> Dataset:
         raise InputError(f"{path} is a .tsf file of series, not signals; use forecast or screen")
     choices.refuse("a set of signals", "series")
     if choices.layout == "months":
-        raise InputError("--layout months applies to a series, and not to a set of signals")
+        raise InputError(
+            '`Choices(layout="months")` applies to a series, and not to a set of signals'
+        )
     if suffix in (*FITS_SUFFIXES, *WAV_SUFFIXES):
         read = "a sound" if suffix in WAV_SUFFIXES else "a light curve"
         return replace(_one_each([path], choices), source=read)
@@ -109,7 +110,9 @@ def _one_each(files: list[Path], choices: Choices) -> Dataset:
     for file in files:
         series, *others = series_in([file], choices)
         if others:
-            raise InputError(f"{file} must give one signal, so name one series with --series")
+            raise InputError(
+                f"{file} must give one signal, so name one series with `Choices.series`"
+            )
         if (size := size + series.values.size) > MAX_CELLS:
             raise InputError(f"the files up to {file} hold over {MAX_CELLS:,} samples")
         if suffix_of(file) in FITS_SUFFIXES:  # a copy would be trained on and tested too
@@ -148,7 +151,7 @@ def _in_one_order(
         if (n_channels := series.values.shape[1]) != values[0].shape[1]:
             raise InputError(
                 f"{file} has {n_channels} channel(s), and {files[0]} has {values[0].shape[1]}; "
-                "take the same of each, as with --column 1"
+                'take the same of each, as with `Choices(columns="1")`'
             )
     if wanted is None or any(series.channels is None for series in found):
         return values, None

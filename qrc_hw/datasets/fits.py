@@ -68,7 +68,9 @@ def _read(path: Path, choices: Choices) -> tuple[str, _Quarter]:
     wanted = [plain_name(name) for name in columns] or ["pdcsap flux", "flux", "sap flux"]
     flux = next((name for name in wanted if name in table and table[name].ndim == 1), None)
     if "time" not in table or flux is None or len(columns) > 1:
-        raise InputError(f"{path} needs a time and one flux (--column); it has {', '.join(table)}")
+        raise InputError(
+            f"{path} needs a time and one flux (`Choices.columns`); it has {', '.join(table)}"
+        )
     # Astropy keeps a time in two parts, whose sum is the Julian date.
     times = table["time"].astype(float).reshape(len(table[flux]), -1).sum(axis=1)
     fluxes, read, left_out = table[flux].astype(float), flux.upper().replace(" ", "_"), list[str]()

@@ -58,7 +58,7 @@ def _of_frame(frame: pd.DataFrame, choices: Choices) -> Read:
     identifiers = take_series_identifiers(columns, headed, times or unused)
     rows, *others = series_rows(columns, identifiers).values()
     if others:
-        raise InputError("the pandas data must give one series, so name one with --series")
+        raise InputError("the pandas data must give one series, so name one with `Choices.series`")
     chosen = columns.chosen or [c for c in range(width) if c not in time + headed + identifiers]
     if not chosen:
         raise InputError("the pandas data has only times or names, and no column of samples")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import MISSING, is_number, value_of
 
@@ -78,8 +77,9 @@ def as_numbers(labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
         cells = labels.astype(str)
         numbers = np.array([value_of(cell) if is_number(cell) else np.nan for cell in cells])
     if (faulty := np.flatnonzero(~np.isfinite(numbers))).size:
-        raise ChoiceError(
+        raise InputError(
             f"signal {names[faulty[0]]} has the label {str(labels[faulty[0]])!r}, which is not a "
-            "finite number; name the column of numbers with --target, or use classify"
+            "finite number; name the column of numbers as the target (`Choices.label_column`), or "
+            "use classify"
         )
     return numbers

@@ -14,6 +14,8 @@ _USUAL_CODE = re.compile(
 )
 _HUGE = 0.999e20  # the fill values of climate models, netCDF and instruments start here
 _MOST_CODES = 3  # at each end of a channel's range
+# Ends the refusal of a word among the samples.
+IF_MISSING = '; if it marks a missing sample, give `Choices(missing="{}")`'
 
 
 def checked_samples(
@@ -43,13 +45,13 @@ def checked_samples(
         elif not choices.trusts_numbers and (suspect := _suspect(samples, low, high)):
             code, count = suspect, (samples == suspect).sum()
             problem = f"{_spelled(code)} occurs {count:,} time(s), far from the other samples"
-            otherwise = "; if it is a real value, give --missing none"
+            otherwise = '; if it is a real value, give `Choices(missing="none")`'
         else:
             continue
         beside = ", beside what is given already" if choices.missing else ""
         raise InputError(
             f"{place(*np.argwhere(samples == code)[0], channel)}: {problem}. If it marks a missing "
-            f"sample, give --missing {_spelled(code)}{otherwise}{beside}"
+            f'sample, give `Choices(missing="{_spelled(code)}")`{otherwise}{beside}'
         )
     return values, notes
 

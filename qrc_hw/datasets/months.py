@@ -13,7 +13,7 @@ def month_columns(columns: Columns, times: Times | None) -> list[int]:
     """The twelve columns in order of time; none if the table is of another kind."""
     table, choices = columns.table, columns.choices
     if choices.layout == "months":
-        choices.refuse("--layout months, which reads all twelve columns", "columns")
+        choices.refuse('`Choices(layout="months")`, which reads all twelve columns', "columns")
     elif choices.layout or columns.chosen:
         return []
     months = {column: month for column in columns.free if (month := month_of(table.names[column]))}
@@ -29,8 +29,8 @@ def month_columns(columns: Columns, times: Times | None) -> list[int]:
     if len(found) < 12 or not are_years(times):
         raise InputError(
             f"{table.name} is read as a year in each row, so it needs a column of years and twelve "
-            "columns of months after it. Name the years with --time-column, or read one column "
-            "with --column"
+            "columns of months after it. Name the years with `Choices.time_column`, or read one "
+            "column with `Choices.columns`"
         )
     return found
 

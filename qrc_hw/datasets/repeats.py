@@ -7,7 +7,9 @@ import pandas as pd
 
 from qrc_hw.errors import InputError
 
-_TAKE_ONE = "take one sample for each time, with --repeated-times first, or last, or mean"
+_TAKE_ONE = (
+    'take one sample for each time, with `Choices(repeated_times="first")`, or last, or mean'
+)
 
 
 def merged(values: np.ndarray, is_new: np.ndarray, how: str) -> np.ndarray:
@@ -44,11 +46,13 @@ def refusal(name: str, places: list[str], n_repeats: int, n_rows: int) -> InputE
     if 4 * n_repeats > n_rows:
         advice = (
             "if they belong to several series, name the column that tells those apart with "
-            f"--id-column, and if these are not the times, give --time-column. Otherwise {advice}"
+            "`Choices.id_column`, and if these are not the times, give `Choices.time_column`. "
+            f"Otherwise {advice}"
         )
         condition = " if it is all one series,"
     return InputError(
         f"{name}: the time on {places[0]} occurs more than once, again on {places[1]}. "
-        f"{n_repeats:,} row(s) repeat a time; {advice}. Or{condition} give --repeated-times keep, "
-        "which makes each row a step of its own, in the order of the file"
+        f"{n_repeats:,} row(s) repeat a time; {advice}. Or{condition} give "
+        '`Choices(repeated_times="keep")`, which makes each row a step of its own, in the order '
+        "of the file"
     )

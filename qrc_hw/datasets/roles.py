@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw.datasets.choices import Choices, is_none
-from qrc_hw.datasets.missing import checked_samples
+from qrc_hw.datasets.missing import IF_MISSING, checked_samples
 from qrc_hw.datasets.time_headings import samples_among
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import kind_of, plain_name, role_of, value_of
@@ -88,7 +88,7 @@ class Columns:
             are_steps: whether the columns are the steps of signals, and not channels.
         """
         table = self.table
-        values = table.numbers(columns, rows, '; if it marks a missing sample, give --missing "{}"')
+        values = table.numbers(columns, rows, IF_MISSING)
 
         def place(row: int, column: int, *_: int) -> str:
             line = table.place(np.arange(len(table.values))[rows][row])
@@ -223,7 +223,7 @@ class Columns:
     def _unclear_labels(self, columns: list[int]) -> InputError:
         return InputError(
             f"{self.table.name}: the labels could be in {self.table.describe(*columns)}; "
-            "choose with --label-column, or say --label-column none"
+            'choose with `Choices.label_column`, or say `Choices(label_column="none")`'
         )
 
     def _kind(self, column: int) -> str:

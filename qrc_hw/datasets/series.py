@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qrc_hw.datasets.choices import ChoiceError, Choices, naming_arguments
+from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.grid import Times, on_grid
 from qrc_hw.datasets.in_memory import samples_and_times
 from qrc_hw.datasets.summary import in_words, summarise
@@ -56,8 +56,9 @@ class Series:
     def one_channel(self) -> np.ndarray:
         """The samples, (n_steps,). Raises InputError if there are several channels."""
         if self.values.shape[1] != 1:
-            raise ChoiceError(
-                f"{self.name} has {self.values.shape[1]} channels; choose one, as with --column 1"
+            raise InputError(
+                f"{self.name} has {self.values.shape[1]} channels; choose one, as with "
+                '`Choices(columns="1")`'
             )
         return self.values[:, 0]
 
@@ -84,14 +85,14 @@ def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> S
         (choices or Choices()).require_only("a Series that has been read")
         return values
     try:
-        with naming_arguments():
-            read, samples, times, notes = samples_and_times(values, choices or Choices())
-            return regular_series("series", read, samples, times, choices, notes=notes)
-    except ChoiceError as error:
-        if choices is not None:
+        read, samples, times, notes = samples_and_times(values, choices or Choices())
+        return regular_series("series", read, samples, times, choices, notes=notes)
+    except InputError as error:
+        if choices is not None or "`Choices" not in str(error):
             raise
+        # The caller may have been `qrc.forecast`, which takes no choices.
         route = "Pass qrc.datasets.as_series(data, choices) in place of the data"
-        raise ChoiceError(f"{error.for_command}. {route}") from None
+        raise InputError(f"{error}. {route}") from None
 
 
 def regular_series(

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_table
-from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none, naming_arguments
+from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none
 from qrc_hw.datasets.fits import FITS_SUFFIXES, read_light_curves
 from qrc_hw.datasets.series import Series
 from qrc_hw.datasets.series_tables import table_series
@@ -26,14 +26,13 @@ def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Seri
     Raises:
         InputError: naming the choice that settles it, if a file is ambiguous.
     """
-    with naming_arguments():
-        return series_in([Path(path) for path in paths], _with_target(choices or Choices()))
+    return series_in([Path(path) for path in paths], _with_target(choices or Choices()))
 
 
 def series_in(files: list[Path], choices: Choices) -> list[Series]:
     """As `read_series`, but a column of labels is left out, and is not the series."""
     if choices.group_column is not None and not is_none(choices.group_column):
-        raise InputError("--group-column applies to a table or arrays of labelled signals")
+        raise InputError("`Choices.group_column` applies to a table or arrays of labelled signals")
     fits = [file for file in files if suffix_of(file) in FITS_SUFFIXES]
     if fits == files:
         choices.require_only("FITS files", "columns", *OF_SAMPLES)
@@ -48,8 +47,8 @@ def _with_target(choices: Choices) -> Choices:
         return choices
     if any(plain_name(column) != plain_name(target) for column in choices.columns):
         raise InputError(
-            "for a series, --target and --column both name the column that holds it, and here "
-            "they differ; give only one of them"
+            "for a series, the target (`Choices.label_column`) and `Choices.columns` both name the "
+            "column that holds it, and here they differ; give only one of them"
         )
     return replace(choices, columns=[target], label_column=None)
 

@@ -38,8 +38,8 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
         ]
     if choices.layout in ("rows", "long"):
         raise InputError(
-            f"--layout {choices.layout} applies to a set of signals; of several series in "
-            f"{table.name}, choose one with --id-column and --series"
+            f'`Choices(layout="{choices.layout}")` applies to a set of signals; of several series '
+            f"in {table.name}, choose one with `Choices.id_column` and `Choices.series`"
         )
     indices, headed = columns.take_indices(), columns.take_identifiers()
     times = _times(columns, time, [*indices, *headed], restarts=bool(headed))
@@ -141,13 +141,13 @@ def _signal_column(columns: Columns, counts: list[int], has_years: bool) -> int:
             found = named
     if not found:
         raise InputError(
-            f"{table.name} has only times, indices or text; name the signal with --column"
+            f"{table.name} has only times, indices or text; name the signal with `Choices.columns`"
         )
     if len(found) > 1:
-        months = ", or give --layout months if a row is a year and its twelve months"
+        months = ', or give `Choices(layout="months")` if a row is a year and its twelve months'
         raise InputError(
-            f"{table.name}: the signal could be {table.describe(*found)}; choose with --column"
-            + (months if has_years and len(found) >= 12 else "")
+            f"{table.name}: the signal could be {table.describe(*found)}; choose with "
+            "`Choices.columns`" + (months if has_years and len(found) >= 12 else "")
         )
     return found[0]
 

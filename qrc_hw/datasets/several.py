@@ -30,8 +30,8 @@ def chosen_series(source: str, names: Sequence[str], choices: Choices, hint: str
     listed = ", ".join([*map(repr, names[:8]), *["…"] * (len(names) > 8)])
     lacking = "" if wanted is None else f", and none is {wanted!r}"
     raise InputError(
-        f"{source} {len(names):,} series ({listed}){lacking}. Choose one, as with --series "
-        f'"{names[0]}", or give --series all to screen them all{hint}'
+        f"{source} {len(names):,} series ({listed}){lacking}. Choose one, as with "
+        f'`Choices(series="{names[0]}")`, or give `Choices(series="all")` to screen them all{hint}'
     )
 
 
@@ -56,8 +56,8 @@ def series_rows(columns: Columns, identifiers: list[int]) -> dict[str, np.ndarra
     if not identifiers:
         if _names_one(choices):
             raise InputError(
-                f"--series does not apply to {table.name}, in which no column was found to tell "
-                "series apart; leave it out, or name that column with --id-column"
+                f"`Choices.series` does not apply to {table.name}, in which no column was found to "
+                "tell series apart; leave it out, or name that column with `Choices.id_column`"
             )
         return {"": slice(None)}
     filled = table.filled_rows()
@@ -67,7 +67,7 @@ def series_rows(columns: Columns, identifiers: list[int]) -> dict[str, np.ndarra
     names = ["/".join(table.text(c)[own[0]].strip() for c in identifiers) for own in rows]
     source = f"{table.name} holds, by {table.describe(*identifiers)},"
     is_found = choices.id_column is None
-    hint = ". If they are parts of one series, give --id-column none" if is_found else ""
+    hint = '. If they are parts of one series, give `Choices(id_column="none")`' if is_found else ""
     return {names[n]: rows[n] for n in chosen_series(source, names, choices, hint)}
 
 

@@ -50,7 +50,7 @@ def table_signals(table: Table, choices: Choices) -> Dataset:
         return _long(columns, identifiers, time or counters[:1], label, samples)
     if choices.layout == "long":
         raise InputError(
-            f"{table.name}: name the column that repeats for each signal with --id-column"
+            f"{table.name}: name the column that repeats for each signal with `Choices.id_column`"
         )
     if are_steps:
         could_be_long = bool(time and identifiers)
@@ -65,8 +65,9 @@ def table_signals(table: Table, choices: Choices) -> Dataset:
         return _by_columns(columns, time)
     raise InputError(
         f"{table.name} has {len(table.values):,} rows and {len(table.names):,} columns, and "
-        "nothing says which are the signals; give --layout rows or --layout columns, or --layout "
-        "long if each row is one sample, and --label-column if there are labels"
+        'nothing says which are the signals; give `Choices(layout="rows")` or '
+        '`Choices(layout="columns")`, or `Choices(layout="long")` if each row is one sample, and '
+        "`Choices.label_column` if there are labels"
     )
 
 

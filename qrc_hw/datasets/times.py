@@ -49,8 +49,8 @@ def read_times(
         where = f", {table.place(error.args[1])}" if isinstance(error, _FaultyRow) else ""
         raise InputError(
             f"{table.name}{where}, the times in {table.describe(*columns)}: {problem}. Write dates "
-            "as 2026-12-31 23:59, or choose another --time-column. If the rows are evenly spaced "
-            "and the oldest comes first, --time-column none goes by their order"
+            "as 2026-12-31 23:59, or choose another `Choices.time_column`. If the rows are evenly "
+            'spaced and the oldest comes first, `Choices(time_column="none")` goes by their order'
         ) from error
 
     def written(row: int) -> str:
@@ -83,7 +83,7 @@ def backwards(table: Table, unused: Times | None) -> list[str]:
         "fall, so the rows run backwards in time"
     )
     if unused.are_dates:
-        advice = "to have them sorted, do not set the time column to none"
+        advice = 'to have them sorted, leave out `Choices(time_column="none")`'
         warnings.warn(f"{table.name}: {note}; {advice}", stacklevel=1)
     return [note]
 
@@ -189,8 +189,8 @@ def best_reading(readings: list[pd.DatetimeIndex]) -> Times:
         is_plausible = n_holes <= 3 * fewest and n_unsorted <= least_unsorted
         if is_plausible and not np.array_equal(steps, best_steps):
             raise InputError(
-                "the day or the month could come first; say which with --date-order dmy or "
-                "--date-order mdy"
+                "the day or the month could come first; say which with "
+                '`Choices(date_order="dmy")` or `Choices(date_order="mdy")`'
             )
     return best
 

@@ -10,7 +10,7 @@ from qrc_hw.datasets.choices import OF_SAMPLES, Choices
 from qrc_hw.datasets.dataset import Dataset, unpadded
 from qrc_hw.datasets.grid import Grid, Times, on_grid
 from qrc_hw.datasets.labels import as_classes, checked_labels, label_of
-from qrc_hw.datasets.missing import checked_samples
+from qrc_hw.datasets.missing import IF_MISSING, checked_samples
 from qrc_hw.datasets.signal_tables import table_signals
 from qrc_hw.datasets.times import best_reading, parse_dates
 from qrc_hw.errors import InputError
@@ -141,8 +141,7 @@ def signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.nda
     for cell in cells[~missing].tolist():
         if not is_number(cell):
             raise InputError(
-                f"{where}: {cell[:40]!r} is not a number; if it marks a missing sample, give "
-                f'--missing "{cell[:40]}"'
+                f"{where}: {cell[:40]!r} is not a number{IF_MISSING.format(cell[:40])}"
             )
     return np.where(missing, "nan", cells).astype(float).T
 

@@ -27,7 +27,7 @@ def read_wav(path: Path, choices: Choices) -> Series:
     if unknown := [name for name in choices.columns if name not in numbers]:
         raise InputError(
             f"{path} has no channel {unknown[0]!r}; its {len(numbers)} channel(s) go by their "
-            "numbers, as in --column 1"
+            'numbers, as in `Choices(columns="1")`'
         )
     chosen = list(choices.columns) or numbers
     values, notes = checked_samples(

@@ -331,7 +331,7 @@ def _require_same_circuits_in_every_fold(
     again = "would differ between folds, so a signal would be paid for again in each"
     if depends_on_training_data(scaling, signals[0].shape[1]):
         raise InputError(
-            f'scaling fitted to the training data {again}; set input_scaling to "per_signal" or '
+            f'scaling fitted to the training data {again}; set `input_scaling` to "per_signal" or '
             "to a range (low, high)"
         )
     if uses_mean_signal(protocol):

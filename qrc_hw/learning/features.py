@@ -218,7 +218,7 @@ class FeatureMap:
     def transform(self, signals: Signals, engine: Engine, is_training: bool = False) -> np.ndarray:
         require_engine(engine)
         self.check(signals)
-        advice = "Fewer signals, sites or windows (n_windows) shorten it."
+        advice = "Fewer signals, sites or windows (`n_windows`) shorten it."
         with progress.job(lambda: self.seconds(signals, engine), advice):
             feeds = self.feeds(signals, is_training)
             return self.pool(signals, engine.stream(self.reservoir, feeds, self.observables))

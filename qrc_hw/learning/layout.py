@@ -33,7 +33,7 @@ def channel_axis_of(signals: Any, most_channels: int) -> int | None:
         return MIDDLE
     raise InputError(
         f"each signal has the shape {(middle, last)}, and either number could be its channels. "
-        "Give channel_axis=2 for (signals, steps, channels), or channel_axis=1 for aeon's "
+        "Give `channel_axis=2` for (signals, steps, channels), or `channel_axis=1` for aeon's "
         "(signals, channels, steps)"
     )
 

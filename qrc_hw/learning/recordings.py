@@ -80,8 +80,8 @@ class Recording(Settings):
                 f"the time step of {whose} is {step}, and that of the training signals "
                 f"{self.time_step}, so the same window would cover another time. Resample to the "
                 "training signals' step, or train again. If only the unit of the times differs, "
-                "go by the order of the samples with --time-column none, and with --layout long "
-                "if each row is one sample"
+                'go by the order of the samples with `Choices(time_column="none")`, and with '
+                '`Choices(layout="long")` if each row is one sample'
             )
 
 

@@ -230,7 +230,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """From the file, or from the folder that `--out` wrote.
+        """Read a model from its file, or from a result folder that holds one.
 
         Raises:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
@@ -282,7 +282,7 @@ class Model:
 
 
 def model_file(path: Path) -> Path:
-    """The file itself, or the one in the folder that `--out` wrote."""
+    """The model's file: this path itself, or model.json if the path is a result folder."""
     return path / "model.json" if path.is_dir() else path
 
 

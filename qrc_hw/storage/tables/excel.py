@@ -38,7 +38,7 @@ def sheet_text(path: Path, wanted: str | None) -> tuple[str, list[str]]:
     found = [name for name, (_, n_rows) in texts.items() if n_rows > 1] or list(texts)
     if len(found) != 1:
         raise InputError(
-            f"{path} has the sheets {', '.join(map(repr, names))}; choose with --sheet"
+            f"{path} has the sheets {', '.join(map(repr, names))}; choose with `Choices.sheet`"
         )
     return texts[found[0]][0], [f"the sheet {name!r}" for name in names if name != found[0]]
 

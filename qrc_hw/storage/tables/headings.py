@@ -96,7 +96,7 @@ class Body:
             return True
         raise InputError(
             f"its first row ({', '.join(row[:6])}) could be headings or data; say which with "
-            "--header yes or --header no"
+            '`Choices(header="yes")` or `Choices(header="no")`'
         )
 
     def _is_ramp(self, row: Row) -> bool:

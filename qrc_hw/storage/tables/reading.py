@@ -23,7 +23,7 @@ def read_table(
     """From text, a workbook or Parquet.
 
     Args:
-        header, sheet: the options of those names.
+        header, sheet: as `Choices` has them.
         missing: further words that mark a missing cell.
     """
     suffix = suffix_of(path)
@@ -32,12 +32,12 @@ def read_table(
         table = text_table(str(path), text, header, "\t", missing)
         return replace(table, left_out=[*other_sheets, *table.left_out])
     if sheet is not None:
-        raise InputError(f"--sheet applies to Excel workbooks, and {path} is not one")
+        raise InputError(f"`Choices.sheet` applies to Excel workbooks, and {path} is not one")
     text = "" if suffix in PARQUET_SUFFIXES else read_text(path, limit)
     if suffix not in PARQUET_SUFFIXES and not text.startswith("LabVIEW Measurement"):
         return text_table(str(path), text, header, missing=missing)
     if header is not None:
         raise InputError(
-            f"--header does not apply to {path}, which names its columns; leave it out"
+            f"`Choices.header` does not apply to {path}, which names its columns; leave it out"
         )
     return labview_table(str(path), text, missing) if text else parquet_table(path, missing)
