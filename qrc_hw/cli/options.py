@@ -117,7 +117,7 @@ def _naming_options(options: Sequence[Option], given: Collection[str]) -> Iterat
         try:
             yield
         except QrcError as error:
-            message = getattr(error, "for_command", str(error))
+            message = str(error)
             if isinstance(error, SettingError):  # it names the option that gave the value, if any
                 key = error.key.partition("[")[0]
                 for option in options:

@@ -22,6 +22,7 @@ _PHRASES = {
     "`EmulatorEngine(Trotter())`": "--engine emulator --circuits trotter",
     "`dissipation=None`": "--jumps none",
     "`retry_failed=True`": "--retry all",
+    "the target (`Choices.label_column`)": "--target",
 }
 
 _options: ContextVar[Sequence["Option"]] = ContextVar("the command's options", default=())
@@ -52,6 +53,7 @@ def in_options(message: str) -> str:
 
 def _as_option(argument: re.Match[str]) -> str:
     name, value = argument.groups()
+    is_text = value is not None and value.startswith('"')
     if value is not None:
         is_one_word = re.fullmatch(r'"[\w.+-]+"', value)
         value = "none" if value == "None" else value.strip('"') if is_one_word else value
@@ -59,7 +61,8 @@ def _as_option(argument: re.Match[str]) -> str:
     # A dotted key that this command has no option for is given by --set.
     for option in [*_options.get(), *([] if is_dotted else _of_all_commands)]:
         if option.stands_for(name):
-            return option.spelled(value)
+            # Text may come from a user's file, where "True" is a word like any other.
+            return f"{option.flag} {value}" if is_text else option.spelled(value)
     if value is not None:
         return f"--set {name}={value}"
     return name if is_dotted else argument[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from qrc_hw import datasets
-from qrc_hw.datasets.choices import is_none, naming_arguments
+from qrc_hw.datasets.choices import is_none
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import NOT_STORED, Count, Flag, Listed, OptionalPath
@@ -137,8 +137,7 @@ class Data(Settings):
 
 def _labelled_by(data: datasets.Dataset, name: str) -> datasets.Dataset:
     numbers = {"lyapunov": data.lyapunov, "forcing": data.forcing}
-    with naming_arguments():
-        check_choice("--label-column of built-in signals", name, numbers)
+    check_choice("`Choices.label_column` of built-in signals", name, numbers)
     return replace(data, labels=numbers[name], source=f"{data.source}, labelled by {name}")
 
 

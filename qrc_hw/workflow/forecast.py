@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from qrc_hw import progress
-from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.datasets.series import Series, as_series
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, SamplingEngine
@@ -247,9 +246,9 @@ def _longest_that_fit(series: Series, candidates: Sequence[Features]) -> tuple[F
     if not series.present.all():
         advice = (
             f". Its gaps leave at most {longest_run(series.present):,} samples in a row; if they "
-            "are only nights or holidays, give --spacing rows"
+            'are only nights or holidays, give `Choices(spacing="rows")`'
         )
-    raise ChoiceError(
+    raise InputError(
         f"{series.name} is too short: windows of {most.reach} and {task.ahead} step(s) ahead leave "
         f"{len(most.train)} steps to train on and {len(most.test)} to test, where "
         f"{most.fewest_to_train} and {_FEWEST_TO_TEST} are needed{advice}"
