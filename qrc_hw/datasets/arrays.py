@@ -24,7 +24,11 @@ Arrays = dict[str, np.ndarray]
 
 
 def array_signals(path: Path, choices: Choices) -> Dataset:
-    """Rows are signals. They are named X, signals or data, and their labels y or labels."""
+    """Read a set of signals from a NumPy or MATLAB file.
+
+    Each row of the array is a signal. Among several arrays, that of the signals is named X, signals
+    or data, and that of their labels y or labels.
+    """
     choices.require_only(path, "columns", "label_column", "layout", "group_column", "missing")
     choices.refuse_words(path)
     if choices.layout == "long":
@@ -48,6 +52,7 @@ def array_signals(path: Path, choices: Choices) -> Dataset:
 
 
 def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choices) -> Dataset:
+    """Find the signals and their labels among a file's arrays."""
     if len(arrays) == 1 and not choices.columns:
         (key,) = arrays
     else:
@@ -88,7 +93,10 @@ def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choice
 
 
 def array_table(path: Path, choices: Choices) -> Table:
-    """For one series: vectors of equal length, or one matrix with time along its longer axis."""
+    """Read a NumPy or MATLAB file that holds one series, as a table.
+
+    It has vectors of equal length, or one matrix with time along its longer axis.
+    """
     choices.refuse_words(path)
     arrays, left_out = _load(path)
     shapes = {array.shape for array in arrays.values()}
@@ -104,7 +112,7 @@ def array_table(path: Path, choices: Choices) -> Table:
 
 
 def _load(path: Path) -> tuple[Arrays, list[str]]:
-    """The arrays, and in words the single values, such as a sample rate, that are left out."""
+    """A file's arrays, and remarks on the single values that are left out, such as a rate."""
     require_file(path, _MOST_BYTES)
     if suffix_of(path) == ".mat":
         arrays = read_matlab(path, _MOST_BYTES)
@@ -128,6 +136,7 @@ def _named(arrays: Arrays) -> list[str]:
 def _pick(
     path: Path, arrays: Arrays, usual: tuple[str, ...], chosen: str | None, choice: str
 ) -> str:
+    """The name of the chosen array, or else of the only one that has a usual name."""
     found = [key for key in arrays if key == chosen]
     if chosen is None:
         found = [key for key in arrays if key.rpartition(".")[2].lower() in usual]
@@ -139,7 +148,7 @@ def _pick(
 
 
 def _label_cells(labels: np.ndarray) -> list[str]:
-    """One-hot rows become the numbers of their columns, from 0."""
+    """An array of labels as text. One-hot rows become the numbers of their columns, from 0."""
     is_matrix = labels.ndim == 2 and min(labels.shape) > 1 and labels.dtype.kind in "biuf"
     if is_matrix and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
         labels = labels.argmax(axis=1)
@@ -149,6 +158,7 @@ def _label_cells(labels: np.ndarray) -> list[str]:
 
 
 def _signals_first(path: Path, array: np.ndarray, layout: str | None) -> np.ndarray:
+    """The array with its axes in the order (signals, steps[, channels])."""
     if array.ndim == 3 and array.shape[2] > array.shape[1] > 1 and not layout:
         raise InputError(
             f'{path} has the shape {array.shape}: give `Choices(layout="rows")` if that is '

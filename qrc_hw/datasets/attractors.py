@@ -21,7 +21,9 @@ def duffing(
     transient: int = 500,
     start_spread: float = 0.5,
 ) -> Dataset:
-    """x(t) of ẍ + 0.2·ẋ − x + x³ = 0.3·cos t + A₂·cos(φ·t), sampled every 0.25.
+    """Nonchaotic (label 0) and chaotic (label 1) signals of the paper's Duffing oscillator.
+
+    Each is x(t) of ẍ + 0.2·ẋ − x + x³ = 0.3·cos t + A₂·cos(φ·t), sampled every 0.25.
 
     As in the paper, the label is the range that A₂ was drawn from, whatever the sign of the
     signal's own exponent, which is about 0 near A₂ = 0.90.
@@ -49,7 +51,9 @@ def duffing(
 
 
 def logistic(n_per_class: int = 100, seed: int = 0, length: int = 1500) -> Dataset:
-    """x → 3.277·x·(1 − x)·(1 + ε·cos 2πθ), θ → θ + φ, with x clipped to [1e-10, 1 − 1e-10].
+    """Nonchaotic (label 0) and chaotic (label 1) signals of the paper's forced logistic map.
+
+    The map is x → 3.277·x·(1 − x)·(1 + ε·cos 2πθ), θ → θ + φ, with x clipped to [1e-10, 1 − 1e-10].
 
     A signal is drawn again until its exponent has its class's sign. Nothing tests whether the
     nonchaotic attractors are strange.
@@ -67,6 +71,7 @@ def logistic(n_per_class: int = 100, seed: int = 0, length: int = 1500) -> Datas
 
 
 def _start(n_per_class: int, length: int, seed: int) -> tuple[np.ndarray, np.random.Generator]:
+    """Check a set's size, and return its labels and its random generator."""
     per_signal = 32 * check_integer("length", length, 1)
     n_signals = 2 * check_integer("n_per_class", n_per_class, 1)
     require_memory("the data set", lambda n: n * per_signal, n_signals, "signals")

@@ -47,7 +47,10 @@ def equalisation(length: int = 6000, seed: int = 0, snr_db: float = 20.0) -> Ser
 
 
 def mackey_glass(length: int = 3000, seed: int = 0) -> Series:
-    """ẋ = 0.2·x(t−17) / (1 + x(t−17)^10) − 0.1·x, at unit times from 1,000 on."""
+    """The Mackey–Glass series, sampled at unit times from 1,000 on.
+
+    It solves ẋ = 0.2·x(t−17) / (1 + x(t−17)^10) − 0.1·x.
+    """
     per_unit, delay = 20, 17 * 20
     total = per_unit * (check_integer("length", length, 1, _LONGEST) + 1000)
     x = np.full(delay + total + delay, np.random.default_rng(seed).uniform(0.8, 1.3))

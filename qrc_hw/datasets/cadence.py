@@ -14,11 +14,14 @@ _STRETCH = 16  # over so many intervals, rounding errors cancel, and real uneven
 def whole_steps(
     name: str, intervals: np.ndarray, place: Callable[[int], str] = str
 ) -> tuple[np.ndarray | None, float]:
-    """Each interval in steps, or None if every one is a single step; and the cadence.
+    """Measure the intervals between rising times in steps of their cadence.
 
     Args:
         intervals: positive, or NaN where one signal ends and the next begins. That is one step.
         place: says where the row that ends this interval stands in its file.
+
+    Returns:
+        Each interval's number of steps, or None if every one is a single step; and the cadence.
     """
     if np.isnan(intervals).all():
         return None, 1.0
@@ -48,10 +51,10 @@ def whole_steps(
 def rounded_steps(
     name: str, intervals: np.ndarray, place: Callable[[int], str], prefers_gaps: bool
 ) -> tuple[np.ndarray, float] | None:
-    """As `whole_steps`, for even times that were rounded so coarsely that they look uneven.
+    """Measure intervals in steps, if the times are even but were rounded so that they look uneven.
 
     Their intervals have two neighbouring values, such as 2 and 3 ms, which take regular turns.
-    The result is None for any other times.
+    The result is like that of `whole_steps`, or None for any other times.
 
     Args:
         prefers_gaps: whether an interval of twice the usual one is known to be a gap.
@@ -101,7 +104,7 @@ def _takes_exact_turns(is_longer: np.ndarray) -> bool:
 
 
 def _roundest_cadence(intervals: np.ndarray, whole: np.ndarray, unit: float) -> float | None:
-    """That of the rate with the fewest digits, such as 360 Hz, that gives all these times."""
+    """The cadence of the roundest rate, such as 360 Hz, that gives all these times."""
     times, steps = intervals.cumsum(), whole.cumsum()
     for digits in range(1, 7):
         cadence = 1 / float(f"{steps[-1] / times[-1]:.{digits}g}")
@@ -111,7 +114,7 @@ def _roundest_cadence(intervals: np.ndarray, whole: np.ndarray, unit: float) -> 
 
 
 def time_step(cadence: float, in_days: bool) -> str:
-    """A cadence in words; in a fitting unit if the times were dates."""
+    """A cadence in words, such as "30 min". It has a unit only if it is `in_days`."""
     if not in_days:
         return f"{cadence:.6g}"
     if cadence > 1 and abs((months := cadence / DAYS_PER_MONTH) - round(months)) < 1e-6:

@@ -24,9 +24,10 @@ _HOUR, _NO_TIME = np.timedelta64(1, "h"), np.timedelta64(0, "s")
 
 
 def working_days(dates: pd.DatetimeIndex) -> tuple[np.ndarray, str] | None:
-    """For daily dates that never fall on a weekend: each one's number among the working days.
+    """Number daily dates that never fall on a weekend by their working days.
 
-    Also a note that says so. The result is None for any other dates.
+    Returns:
+        The numbers, and a note that says what was done; None for any other dates.
     """
     if np.ptp(dates[:99].hour) > 1:  # in UTC, summer time moves the hour by one
         return None
@@ -46,13 +47,14 @@ def working_days(dates: pd.DatetimeIndex) -> tuple[np.ndarray, str] | None:
 def across_clock_changes(
     dates: pd.DatetimeIndex, signals: np.ndarray
 ) -> tuple[pd.DatetimeIndex, str] | None:
-    """Local times as UTC, if an hour repeats or is skipped just where some country's clocks change.
-
-    Also a note that says so. The result is None for any other times.
+    """Turn local times into UTC, if an hour repeats or is skipped where a country's clocks change.
 
     Args:
         dates: as they were written down, one signal after another.
         signals: the number of the signal that each belongs to.
+
+    Returns:
+        The times in UTC, and a note that says what was done; None for any other times.
     """
     steps = np.diff(dates.to_numpy())
     if not (forward := steps[:10_000][steps[:10_000] > _NO_TIME]).size:

@@ -17,7 +17,7 @@ Name = Annotated[str | None, Field(exclude_if=lambda name: name is None)]
 
 
 class Choices(Settings):
-    """What settles an ambiguous file. A column is a heading, or a number counted from 1.
+    """How to read an ambiguous file. A column is a heading, or a number counted from 1.
 
     Args:
         columns: the column that holds a series, or one for each channel; or an array's name.
@@ -80,7 +80,7 @@ class Choices(Settings):
         return cast(tuple[str, ...], self.missing)
 
     def require_only(self, source: object, *usable: str) -> None:
-        """Raise InputError if a choice is made that this source has no use for."""
+        """Raise InputError if any choice but these is made, since the source has no use for it."""
         self.refuse(source, *(name for name in vars(self) if name not in usable))
 
     def refuse(self, source: object, *names: str) -> None:

@@ -13,7 +13,7 @@ from qrc_hw.learning.gaps import present_steps
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Signals, and what is known about each.
+    """A set of signals, and what is known about each.
 
     Attributes:
         signals: (n_signals, n_steps[, n_channels]), or a list if their lengths differ. NaN marks
@@ -63,7 +63,7 @@ class Dataset:
 def unpadded(
     signals: np.ndarray | list[np.ndarray], place: Callable[[int], str]
 ) -> np.ndarray | list[np.ndarray]:
-    """Signals as a Dataset holds them, without the missing values that pad their ends.
+    """Bring signals into the form of `Dataset.signals`, without the NaN that pads their ends.
 
     They become one array if their lengths agree, with no channel axis for a single channel.
 

@@ -51,6 +51,7 @@ def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
 
 
 def _read(path: Path, choices: Choices) -> Dataset:
+    """Read a set of signals with the reader that suits the file's suffix."""
     suffix = suffix_of(path)
     if path.is_dir():
         return _folder(path, choices)
@@ -73,6 +74,7 @@ def _read(path: Path, choices: Choices) -> Dataset:
 
 
 def _folder(path: Path, choices: Choices) -> Dataset:
+    """Read a signal from each file of a folder. Sub-folders give the labels."""
     entries = list(islice(path.rglob("*"), MAX_FILES + 1))
     if len(entries) > MAX_FILES:
         raise InputError(f"{path} holds over {MAX_FILES:,} files")
@@ -105,6 +107,7 @@ def _folder(path: Path, choices: Choices) -> Dataset:
 
 
 def _one_each(files: list[Path], choices: Choices) -> Dataset:
+    """Read each file as one series, and make a set of signals of those."""
     found: list[Series] = []
     light_curves, size = dict[bytes, Path](), 0
     for file in files:
@@ -137,6 +140,7 @@ def _one_each(files: list[Path], choices: Choices) -> Dataset:
 
 
 def _commonest(of_each_file: list[Sequence[str]], what: str) -> list[str]:
+    """The three remarks that most files have, and a count of the others."""
     remarks = Counter(remark for own in of_each_file for remark in own)
     listed = [f"{remark}, in {count:,} file(s)" for remark, count in remarks.most_common(3)]
     return [*listed, f"{len(remarks) - 3:,} more {what}"] if len(remarks) > 3 else listed

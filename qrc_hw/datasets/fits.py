@@ -23,6 +23,8 @@ FITS_SUFFIXES = (".fits", ".fit", ".fts")
 
 
 class _Quarter(NamedTuple):
+    """The light curve of one file: a Kepler quarter, a K2 campaign or a TESS sector."""
+
     path: Path
     read: str
     times: np.ndarray
@@ -32,7 +34,10 @@ class _Quarter(NamedTuple):
 
 
 def read_light_curves(paths: Sequence[Path], choices: Choices) -> list[Series]:
-    """A series for each star. A flux that is not centred on 0 is divided by its file's median."""
+    """Read FITS files, and stitch those of each star into one series.
+
+    A flux that is not centred on 0 is divided by its file's median.
+    """
     stars = defaultdict(list)
     for path in paths:
         star, quarter = _read(path, choices)
@@ -41,6 +46,7 @@ def read_light_curves(paths: Sequence[Path], choices: Choices) -> list[Series]:
 
 
 def _stitched(star: str, quarters: list[_Quarter], choices: Choices) -> Series:
+    """One star's quarters as one series."""
     quarters.sort(key=lambda quarter: np.nanmin(quarter.times))
     for earlier, later in pairwise(quarters):
         if np.nanmin(later.times) <= np.nanmax(earlier.times):
@@ -64,6 +70,7 @@ def _stitched(star: str, quarters: list[_Quarter], choices: Choices) -> Series:
 
 
 def _read(path: Path, choices: Choices) -> tuple[str, _Quarter]:
+    """The name of a FITS file's star, and its light curve."""
     (header, table), columns = _first_table(path), choices.columns
     wanted = [plain_name(name) for name in columns] or ["pdcsap flux", "flux", "sap flux"]
     flux = next((name for name in wanted if name in table and table[name].ndim == 1), None)
@@ -88,7 +95,7 @@ def _read(path: Path, choices: Choices) -> tuple[str, _Quarter]:
 
 
 def _first_table(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:
-    """The star and telescope from its headers, and its columns of numbers by their plain names."""
+    """A FITS file's star and telescope, and its columns of numbers by their plain names."""
     try:
         from astropy.io import fits
     except ImportError:

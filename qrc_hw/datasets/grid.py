@@ -23,7 +23,7 @@ def _numbered(row: int) -> str:
 
 @dataclass(frozen=True)
 class Times:
-    """A time for each row, or NaN.
+    """The time of each row of a file, or NaN for a row without one.
 
     Attributes:
         values: in days if they are dates, and otherwise in the file's own unit.
@@ -42,7 +42,7 @@ class Times:
 
     @classmethod
     def of_dates(cls, dates: pd.DatetimeIndex) -> Self:
-        """Calendar months all get the same length, so that they lie on a grid."""
+        """Dates as times in days. Monthly dates get months of one length, to lie on a grid."""
         dates = dates.tz_localize(None)
         known, days = dates.dropna(), ((dates - dates.min()) / _DAY).to_numpy()
         if np.nanmax(days) > 27 and _are_months(known[:99]) and _are_months(known):
@@ -50,7 +50,7 @@ class Times:
         return cls(days, True, dates=dates)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        """Those of these rows."""
+        """The times of some of the rows."""
         numbers = range(len(self.values))[rows] if isinstance(rows, slice) else rows
         return replace(
             self,
@@ -71,6 +71,8 @@ class Grid(NamedTuple):
 
 
 class _Rows(NamedTuple):
+    """Rows of samples, with the time of each and the number of its signal."""
+
     values: np.ndarray
     times: Times
     signals: np.ndarray
@@ -79,7 +81,7 @@ class _Rows(NamedTuple):
         return _Rows(self.values[rows], self.times.take(rows), self.signals[rows])
 
     def intervals(self) -> np.ndarray:
-        """From each time to the next, with NaN where another signal begins."""
+        """The interval from each time to the next, with NaN where another signal begins."""
         intervals = np.diff(self.times.values).astype(float, copy=False)
         intervals[self.signals[1:] != self.signals[:-1]] = np.nan
         return intervals
@@ -88,7 +90,7 @@ class _Rows(NamedTuple):
 def on_grid(
     name: str, values: np.ndarray, times: Times, choices: Choices, signals: np.ndarray | None = None
 ) -> Grid:
-    """Rows in any order as signals.
+    """Sort rows of samples by signal and time, and put a row of NaN at each absent time.
 
     Args:
         values: a row for each time.
@@ -126,7 +128,7 @@ def on_grid(
 
 
 def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
-    """With times that rise within each signal. What is done to get there is added to `notes`."""
+    """The rows with times that rise within each signal. What that takes is added to `notes`."""
     intervals = rows.intervals()
     if is_reversed := (intervals < 0).sum() > (intervals > 0).sum():
         rows = rows.take(np.argsort(-rows.signals, kind="stable")[::-1])
@@ -158,7 +160,7 @@ def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Ro
 
 
 def _by_calendar(rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
-    """With times in which neither a weekend nor a clock change leaves a mark."""
+    """The rows with times in which neither a weekend nor a clock change leaves a mark."""
     if (dates := rows.times.dates) is None:
         return rows
     if not choices.spacing and (counted := working_days(dates)):
@@ -174,7 +176,7 @@ def _by_calendar(rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
 def _steps(
     name: str, rows: _Rows, choices: Choices, notes: list[str]
 ) -> tuple[np.ndarray | None, float]:
-    """As `whole_steps`, for rows that are in order."""
+    """The result of `whole_steps` for sorted rows, allowing for rounding and for `spacing`."""
     intervals = rows.intervals()
     known = intervals[~np.isnan(intervals)]
 
@@ -194,5 +196,6 @@ def _steps(
 
 
 def _are_months(dates: pd.DatetimeIndex) -> bool:
+    """Whether the dates all fall on the same day of their months, at the same time."""
     same_day = dates.day.nunique() == 1 or dates.is_month_end.all()
     return bool(same_day and (dates - dates.normalize()).nunique() == 1)

@@ -20,7 +20,7 @@ _OF_FRAMES = ("time_column", "date_order", "id_column", "series")
 
 
 def samples_and_times(values: Any, choices: Choices) -> Read:
-    """What it is in words, its samples (n_steps, n_channels), their times if any, and notes."""
+    """Data in memory as: a description, its samples (n_steps, n_channels), any times, and notes."""
     choices.require_only("data in memory", "columns", *_OF_FRAMES, *OF_SAMPLES)
     if isinstance(values, pd.Series | pd.DataFrame) and values.size:
         return _of_frame(pd.DataFrame(values), choices)
@@ -40,7 +40,7 @@ def samples_and_times(values: Any, choices: Choices) -> Read:
 
 
 def _of_frame(frame: pd.DataFrame, choices: Choices) -> Read:
-    """The index comes last, so that the columns keep their numbers."""
+    """Read a data frame as a table. Its index comes last, so its columns keep their numbers."""
     named = [*frame.items(), *index_columns(frame.index)]
     names = ["" if name is None else str(name) for name, _ in named]
     cells = [column for _, column in named]
@@ -70,7 +70,7 @@ def _of_frame(frame: pd.DataFrame, choices: Choices) -> Read:
 
 
 def _time_columns(columns: Columns, width: int) -> list[int]:
-    """The first `width` columns are the frame's own, and the others the levels of its index."""
+    """The columns that give a data frame's times. Those from `width` on are its index."""
     given = columns.choices.time_column
     if given is not None and not is_none(given):
         return columns.take_named_time()

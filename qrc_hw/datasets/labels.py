@@ -1,4 +1,4 @@
-"""Labels read from files. They stay as they are spelled."""
+"""The labels of signals: checked as they are read, and matched to classes or numbers."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _LONGEST = 200
 
 
 def label_of(cell: str) -> str:
-    """Only the 1.0000000e+00 that NumPy and MATLAB write for a whole number is changed, to 1."""
+    """A cell as a label: as it is spelled, except that NumPy's 1.0000000e+00 becomes 1."""
     cell = unicodedata.normalize("NFC", cell.strip())
     if re.fullmatch(r"[+-]?\d\.\d{6,}e[+-]\d+", cell) and float(cell).is_integer():
         return str(int(float(cell)))
@@ -24,7 +24,12 @@ def label_of(cell: str) -> str:
 def checked_labels(
     cells: Sequence[str] | np.ndarray, place: Callable[[int], str], what: str = "label"
 ) -> np.ndarray:
-    """`place` says where the cell of this index stands in its file, and `what` what it is."""
+    """The labels in these cells. Raises InputError for one that is missing or misspelled.
+
+    Args:
+        place: says where the cell of this index stands in its file.
+        what: what a message calls a label, such as "group".
+    """
     codes, spellings = pd.factorize(np.asarray(cells, dtype=object))
     labels = [label_of(spelling) for spelling in spellings]
     # "None" and "NA" may be classes among words, but not among numbers.
@@ -52,7 +57,7 @@ def checked_labels(
 
 
 def as_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """One file's labels in the spelling of another's classes, where 1.0 can only mean their 1."""
+    """Labels in the spelling of another file's classes, such as 1 for 1.0."""
     if labels.dtype.kind != "U":
         return labels
     known = [str(name) for name in classes.tolist()]
@@ -68,7 +73,7 @@ def as_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def as_numbers(labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """The labels of a regression. Raises InputError, naming the signal, for one that is none."""
+    """The labels as numbers. Raises InputError, naming the signal, if one is not a number."""
     if labels.ndim != 1:
         raise InputError(f"each signal needs one number, but the labels are {labels.shape}")
     if labels.dtype.kind in "biuf":

@@ -18,7 +18,10 @@ _COMPRESSED = 15  # the type of a variable's tag
 
 
 def read_matlab(path: Path, limit: int) -> dict[str, np.ndarray]:
-    """Each variable and each field of a struct. A cell array of vectors is padded with NaN."""
+    """The variables of a MATLAB file up to version 7, and the fields of its structs.
+
+    A cell array of vectors becomes a matrix that is padded with NaN.
+    """
     data = read_bytes(path, limit)
     if data.startswith(b"MATLAB 7.3"):
         raise InputError(f"{path} is in MATLAB's version 7.3; save it with save(…, '-v7')")
@@ -33,7 +36,7 @@ def read_matlab(path: Path, limit: int) -> dict[str, np.ndarray]:
 
 
 def _unpacked_size(data: bytes) -> int:
-    """From each variable's tag, since SciPy has no limit of its own."""
+    """The bytes that a MATLAB file's tags say it unpacks to. SciPy has no limit of its own."""
     tag, total, position = struct.Struct(">II" if data[126:128] == b"MI" else "<II"), 0, 128
     while data.startswith(b"MATLAB") and position + tag.size < len(data):
         kind, size = tag.unpack_from(data, position)
@@ -47,6 +50,7 @@ def _unpacked_size(data: bytes) -> int:
 
 
 def _arrays(variables: dict[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each MATLAB variable, or field of a struct, as a named array."""
     for name, value in variables.items():
         if isinstance(value, dict):
             for field, array in _arrays(value):

@@ -57,7 +57,10 @@ def checked_samples(
 
 
 def _suspect(samples: np.ndarray, low: float, high: float) -> float | None:
-    """A usual code, or a negative whole number that recurs, if it lies apart from all the rest."""
+    """A value that may mark missing samples, since it lies apart from all the rest; or None.
+
+    That is a usual code, or a negative whole number that recurs.
+    """
     if not (_is_usual(low) or _is_usual(high) or (low < 0 and low.is_integer())):
         return None
     rest, codes = samples[~np.isnan(samples)], list[float]()
@@ -85,7 +88,7 @@ def _is_usual(value: float) -> bool:
 
 
 def _spelled(value: float) -> str:
-    """As short as it can be, also where single precision has made -99.99 into -99.98999786."""
+    """A number's shortest spelling, also where single precision made -99.99 into -99.98999786."""
     if abs(value) < 1e15 and value.is_integer():
         return f"{value:.0f}"
     with np.errstate(over="ignore"):

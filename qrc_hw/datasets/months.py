@@ -10,7 +10,7 @@ from qrc_hw.storage.tables.cells import month_of
 
 
 def month_columns(columns: Columns, times: Times | None) -> list[int]:
-    """The twelve columns in order of time; none if the table is of another kind."""
+    """The twelve columns of a table with a year in each row, in order of time; else none."""
     table, choices = columns.table, columns.choices
     if choices.layout == "months":
         choices.refuse('`Choices(layout="months")`, which reads all twelve columns', "columns")
@@ -43,6 +43,6 @@ def are_years(times: Times | None) -> bool:
 
 
 def monthly(years: Times) -> Times:
-    """Twelve times for each row."""
+    """The times of the twelve months of each of these years."""
     months = (12 * years.values[:, None] + np.arange(12)).ravel()
     return Times(months * DAYS_PER_MONTH, True, years.columns, lambda row: years.place(row // 12))

@@ -16,7 +16,7 @@ _KEPLER_CADENCES = (0.0204336, 0.00068112)  # in days; none of TESS's is within 
 def flagged_rows(
     flags: Mapping[str, np.ndarray], times: np.ndarray, telescope: str = ""
 ) -> tuple[np.ndarray, list[str]]:
-    """Which rows are unusable, and a remark if there are any.
+    """Which rows of a light curve have a bad quality flag, and a remark if there are any.
 
     Args:
         flags: the columns "quality" and "sap quality", as whole numbers, as far as there are any.
@@ -35,7 +35,7 @@ def flagged_rows(
 
 
 def written_flags(cells: np.ndarray) -> np.ndarray:
-    """Flags from a table's text. lightkurve spells them in binary, as 10000 for 16."""
+    """The quality flags in a column of text. lightkurve spells them in binary: 10000 is 16."""
     codes, distinct = pd.factorize(cells)
     spellings = [re.sub(r"[.,]0*$", "", cell.strip()) for cell in distinct]
     spellings = ["0" if cell.casefold() in MISSING else cell for cell in spellings]

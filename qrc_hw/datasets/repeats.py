@@ -41,7 +41,7 @@ def spread_out(
 
 
 def refusal(name: str, places: list[str], n_repeats: int, n_rows: int) -> InputError:
-    """`places` say where one of the repeated times stands first, and where again."""
+    """The error for repeated times. `places` say where one of them stands first, and again."""
     advice, condition = _TAKE_ONE, ""
     if 4 * n_repeats > n_rows:
         advice = (

@@ -19,9 +19,14 @@ _ARCHIVE_NAME = re.compile(r"_(train|test)(\.csv|(?P<tabbed>\.tsv|\.txt|))(\.gz)
 
 
 class Columns:
-    """The columns that have no role yet, and the rules that hand them out.
+    """A table's columns, and the rules that give each a role.
 
     Each `take_` method removes what it finds from `free`. Whatever no layout uses is reported.
+
+    Attributes:
+        free: the columns that have no role yet.
+        roles: the role that each column's heading names, or None.
+        chosen, group: the columns that `choices` gives as the samples, and as the groups.
     """
 
     def __init__(self, table: Table, choices: Choices) -> None:
@@ -52,6 +57,7 @@ class Columns:
             self.roles[column] = None
 
     def find(self, wanted: str) -> int:
+        """The column that has this heading or number. Raises InputError unless there is one."""
         names = [plain_name(name) for name in self.table.names]
         if self.table.names.count(wanted) == 1:  # t and T may both be there
             return self.table.names.index(wanted)
@@ -63,17 +69,21 @@ class Columns:
         raise InputError(f"{self.table.name} has no single column {wanted!r}; it has {everything}")
 
     def take(self, columns: list[int]) -> list[int]:
+        """Remove these columns from `free`, and return them."""
         taken = set(columns)
         self.free = [column for column in self.free if column not in taken]
         return columns
 
     def of_kind(self, *kinds: str) -> list[int]:
+        """The free columns whose cells are mostly of one of these kinds."""
         return [column for column in self.free if self.kind(column) in kinds]
 
     def headed(self, *roles: str) -> list[int]:
+        """The free columns that are not empty, and whose headings name one of these roles."""
         return [c for c in self.free if self.roles[c] in roles and self.kind(c) != "empty"]
 
     def left_out(self, used: list[int]) -> list[str]:
+        """Remarks on the parts of the table that are not used, if these columns are."""
         unused = sorted(set(np.flatnonzero(self.n_numbers + self.n_texts).tolist()) - set(used))
         return (
             [*self.table.left_out, self.table.describe(*unused)] if unused else self.table.left_out
@@ -82,7 +92,7 @@ class Columns:
     def samples(
         self, columns: list[int], rows: np.ndarray | slice = slice(None), are_steps: bool = False
     ) -> tuple[np.ndarray, list[str]]:
-        """These columns, with NaN for what is missing, and notes that say what marked it.
+        """The samples in these columns, with NaN where missing, and notes on what marked those.
 
         Args:
             are_steps: whether the columns are the steps of signals, and not channels.
@@ -100,7 +110,7 @@ class Columns:
         return marked.reshape(values.shape), notes
 
     def take_indices(self) -> list[int]:
-        """Row numbers: headed as such, under pandas' empty corner, or a count at either edge."""
+        """Take the row numbers: headed as such, under pandas' empty corner, or at either edge."""
         names, numbers, found = self.table.names, self.of_kind("number"), self.headed("index")
         for column in {*numbers[:1], *numbers[-1:]}:
             values = self.table.values[:1000, column]
@@ -111,16 +121,16 @@ class Columns:
         return self.take(sorted(found))
 
     def take_named_time(self) -> list[int]:
-        """Given, or else the `named_times`."""
+        """Take the time column that was chosen, or else the `named_times`."""
         return self._given["time"] if "time" in self._given else self.take(self.named_times())
 
     def named_times(self) -> list[int]:
-        """Headed as a time, or holding dates. A year, a month and a clock may lie apart."""
+        """The free columns that are headed as a time or hold dates; a date may span several."""
         dated = [c for c in self.of_kind("date") if self.roles[c] not in ("label", "identifier")]
         return sorted({*self.headed("time"), *dated})
 
     def take_rising_time(self) -> list[int]:
-        """The first of several columns of numbers, if it only rises or only falls."""
+        """Take the first of several columns of numbers as the time, if it only rises or falls."""
         numbers = self.of_kind("number")
         if "time" in self._given or len(numbers + self.chosen) < 2 or not numbers:
             return []
@@ -130,12 +140,13 @@ class Columns:
         )
 
     def take_identifiers(self) -> list[int]:
+        """Take the columns that name each row's signal: the chosen one, or those headed so."""
         if "identifier" in self._given:
             return self._given["identifier"]
         return self.take(self.headed("identifier"))
 
     def take_label(self, indices: list[int]) -> int | None:
-        """Given; headed as one; or else repeated words, or whole numbers beside the samples."""
+        """Take the column of labels: the chosen one, one headed so, or one that looks so."""
         if "label" in self._given:
             return next(iter(self._given["label"]), None)
         found = self.headed("label") or self.headed("group") or self._labels_by_content(indices)
@@ -155,6 +166,7 @@ class Columns:
         return signal if filled.all() else pd.factorize(signal[filled])[0]
 
     def numbered(self) -> set[int]:
+        """The columns that belong to any of the `families`."""
         return {column for family in self.families() for column in family}
 
     def stem_of(self, column: int) -> str:
@@ -164,7 +176,7 @@ class Columns:
         return (match[1] + match[3]).strip(" _.#-[]()")
 
     def families(self) -> list[dict[int, float]]:
-        """Runs of three or more headings that differ in a number, such as s1, s2, s3."""
+        """Each run of three or more headings such as s1, s2, s3: its columns and their numbers."""
         by_stem: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
         for column in self.free:
             if match := _NUMBERED.fullmatch(self.table.names[column].lstrip("-")):
@@ -190,7 +202,7 @@ class Columns:
         return np.repeat(pd.factorize(runs)[0], np.diff(starts, append=len(cells)))
 
     def recurs(self, column: int) -> bool:
-        """Whether any of its cells occurs twice."""
+        """Whether any cell of this column occurs twice."""
         top = pd.Series(self.table.values[:10_000, column]).dropna()
         return (
             not top.is_unique
@@ -198,10 +210,11 @@ class Columns:
         )
 
     def repeats(self, column: int, share: float = 1 / 2) -> bool:
-        """Whether it has few distinct cells, as a column of labels does."""
+        """Whether this column has few distinct cells, as a column of labels does."""
         return self.codes(column).max() < max(3, int(share * len(self.table.values)))
 
     def _labels_by_content(self, indices: list[int]) -> list[int]:
+        """The columns that look like labels: repeated words, or whole numbers beside samples."""
         numbers, values, numbered = self.of_kind("number"), self.table.values, self.numbered()
         words = [column for column in self.of_kind("word") if self.repeats(column, 3 / 4)]
         beside = [column for column in numbers if numbered and column not in numbered]
@@ -227,7 +240,7 @@ class Columns:
         )
 
     def _kind(self, column: int) -> str:
-        """What most of its cells are: "number", "date" or "word"; or else "empty"."""
+        """What most cells of a column are: "number", "date" or "word"; or else "empty"."""
         n_texts, n_numbers = self.n_texts[column], self.n_numbers[column]
         if not n_texts:
             return "number" if n_numbers else "empty"
@@ -247,13 +260,13 @@ def run_starts(cells: np.ndarray) -> np.ndarray:
 
 
 def is_whole(values: np.ndarray) -> bool:
-    """Whether most are present, and all of those are whole numbers."""
+    """Whether most values are present, and all of those are whole numbers."""
     present = values[np.isfinite(values)]
     return 2 * present.size > values.size and bool((present == present.round()).all())
 
 
 def is_monotonic(values: np.ndarray) -> bool:
-    """Whether they only rise or only fall, with few ties."""
+    """Whether the values only rise or only fall, with few ties."""
     steps = np.diff(values[np.isfinite(values)])
     one_way = (steps >= 0).all() or (steps <= 0).all()
     return len(steps) >= 2 and bool(one_way) and int(np.count_nonzero(steps)) > 0.9 * len(steps)

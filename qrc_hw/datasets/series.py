@@ -17,7 +17,7 @@ from qrc_hw.learning.gaps import present_steps
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Evenly spaced samples.
+    """One series of evenly spaced samples.
 
     Attributes:
         values: (n_steps, n_channels). A gap is a row of NaN; nothing is ever filled in.
@@ -47,7 +47,7 @@ class Series:
 
     @property
     def symbols(self) -> np.ndarray | None:
-        """If it has a drive, and its values are a few whole numbers: those numbers."""
+        """The few whole numbers that a driven series takes as its values; None for any other."""
         if self.drive is None:
             return None
         values = np.unique(self.values[self.present])
@@ -106,10 +106,10 @@ def regular_series(
     left_out: Sequence[str] = (),
     notes: Sequence[str] = (),
 ) -> Series:
-    """From rows in any order of time.
+    """Make a `Series` of rows of samples, which may be in any order of time.
 
     Args:
-        read: says where they came from.
+        read: says in words where the samples came from.
         step: for rows without times, the cadence that their file states, and the same in words.
     """
     choices = choices or Choices()

@@ -18,7 +18,7 @@ from qrc_hw.storage.tables.reading import read_table
 
 
 def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Series]:
-    """A series for each file, except that the FITS files of one star are stitched into one.
+    """Read a series from each file. The FITS files of one star are stitched into one.
 
     Of a file that holds several series, `choices.series` takes one, or all. Each one's `source`
     says what was read, and its `summary()` gives that as numbers.
@@ -30,7 +30,7 @@ def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Seri
 
 
 def series_in(files: list[Path], choices: Choices) -> list[Series]:
-    """As `read_series`, but a column of labels is left out, and is not the series."""
+    """The series in these files. Unlike `read_series`, this leaves a column of labels out."""
     if choices.group_column is not None and not is_none(choices.group_column):
         raise InputError("`Choices.group_column` applies to a table or arrays of labelled signals")
     fits = [file for file in files if suffix_of(file) in FITS_SUFFIXES]
@@ -42,7 +42,7 @@ def series_in(files: list[Path], choices: Choices) -> list[Series]:
 
 
 def _with_target(choices: Choices) -> Choices:
-    """What is to be predicted of a series is the series itself."""
+    """The choices with a target as the column to read, since a series is its own target."""
     if (target := choices.label_column) is None or is_none(target):
         return choices
     if any(plain_name(column) != plain_name(target) for column in choices.columns):
@@ -54,6 +54,7 @@ def _with_target(choices: Choices) -> Choices:
 
 
 def _read(path: Path, choices: Choices) -> list[Series]:
+    """Read the series in one file, with the reader that suits its suffix."""
     suffix = suffix_of(path)
     if suffix == ".ts":
         raise InputError(f"{path} holds a set of labelled signals, not one series; use classify")

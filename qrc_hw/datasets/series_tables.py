@@ -23,7 +23,7 @@ _MOST_CLASSES = 10
 
 
 def table_series(table: Table, choices: Choices) -> list[Series]:
-    """Raises InputError, naming the option that decides, if several columns could be the signal."""
+    """The series in a table. Raises InputError if several columns could hold them."""
     name, columns = Path(table.name).name, Columns(table, choices)
     if columns.is_tektronix and len(table.values) < (stated := table.values[0, 1:2].sum()):
         raise InputError(f"{table.name} is cut short: {len(table.values):,} of {stated:,.0f} rows")
@@ -86,7 +86,10 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
 
 
 def _times(columns: Columns, time: list[int], counts: list[int], restarts: bool) -> Times | None:
-    """From the columns `time`, or else from whatever serves. `counts` looked like row numbers."""
+    """A table's times: from the columns `time`, or else from any column that can serve.
+
+    The last resort is one of `counts`, the columns that looked like row numbers.
+    """
     table, choices = columns.table, columns.choices
     if not time and not is_none(choices.time_column):
         # Beside an index, a rising column is the time only if a signal is left over.
@@ -107,7 +110,7 @@ def _times(columns: Columns, time: list[int], counts: list[int], restarts: bool)
 def _drop_flagged(
     table: Table, chosen: list[int], times: Times | None
 ) -> tuple[list[int], list[str]]:
-    """Empties the fluxes that have a bad quality flag. Returns the flags' columns, and a remark."""
+    """Empty the fluxes that have a bad quality flag. Returns the flags' columns, and a remark."""
     headings = [plain_name(heading) for heading in table.names]
     flags = [c for c, heading in enumerate(headings) if heading in ("quality", "sap quality")]
     if not (flags and any("flux" in headings[column] for column in chosen)):
@@ -123,13 +126,19 @@ def _drop_flagged(
 
 
 def _has_years(cells: np.ndarray) -> bool:
-    """Dates in an unknown spelling must be refused: to leave them out would close their gaps."""
+    """Whether cells look like dates in an unknown spelling.
+
+    Those must be refused, since to leave them out would close their gaps.
+    """
     some = cells[:20]
     return len(set(some)) == len(some) and all(re.search(r"(19|20)\d\d", cell) for cell in some)
 
 
 def _signal_column(columns: Columns, counts: list[int], has_years: bool) -> int:
-    """`counts` looked like row numbers, but are the signal if nothing else is."""
+    """The one column that can hold the series.
+
+    `counts` are the columns that looked like row numbers, which are taken if no other is left.
+    """
     table, numbers = columns.table, columns.of_kind("number")
     found = (
         [c for c in numbers if not columns.roles[c] or _is_quantity(columns, c)]

@@ -36,10 +36,10 @@ def chosen_series(source: str, names: Sequence[str], choices: Choices, hint: str
 
 
 def take_series_identifiers(columns: Columns, headed: list[int], times: Times | None) -> list[int]:
-    """The columns that tell a table's series apart; none if it holds one series.
+    """Take the columns that tell a table's series apart; none if it holds one series.
 
     Args:
-        headed: those that are given or headed as identifiers.
+        headed: the columns that were chosen as identifiers, or are headed so.
     """
     if columns.choices.id_column is not None:
         return headed
@@ -72,6 +72,7 @@ def series_rows(columns: Columns, identifiers: list[int]) -> dict[str, np.ndarra
 
 
 def _names_one(choices: Choices) -> bool:
+    """Whether the choices ask for one series by its name."""
     return choices.series is not None and str(choices.series).lower() != "all"
 
 
@@ -82,7 +83,7 @@ def _parts_rows(codes: np.ndarray, has_times: bool) -> bool:
 
 
 def _explaining_repeats(columns: Columns, headed: list[int], times: np.ndarray) -> list[int]:
-    """One or two columns of names, within each of which next to no time repeats."""
+    """One or two columns of names that explain why times repeat: within a name, few do."""
     values = columns.table.values
     plain = [c for c in columns.of_kind("number") if is_whole(values[:1000, c])]
     if len(columns.of_kind("number") + columns.chosen) < 2:  # the signal itself

@@ -22,7 +22,7 @@ _CHANNEL = re.compile(r"(ch|chan|channel|dim|axis|sensor)\W*_?\d+", re.IGNORECAS
 
 
 def table_signals(table: Table, choices: Choices) -> Dataset:
-    """Raises InputError, naming the option that decides, if two layouts are plausible."""
+    """The signals in a table. Raises InputError if more than one layout is plausible."""
     columns = Columns(table, choices)
     time, identifiers = columns.take_named_time(), columns.take_identifiers()
     indices = columns.take_indices()
@@ -82,6 +82,7 @@ def _counts_steps(columns: Columns, identifiers: list[int]) -> bool:
 
 
 def _by_rows(columns: Columns, label: int | None) -> Dataset:
+    """Read a table that has a signal in each row."""
     table = columns.table
     channels, times = _sample_columns(columns)
     used = [column for channel in channels for column in channel]
@@ -112,7 +113,7 @@ def _by_rows(columns: Columns, label: int | None) -> Dataset:
 def _grouped(
     data: Dataset, columns: Columns, used: list[int], rows: np.ndarray, place: Callable[[int], str]
 ) -> Dataset:
-    """With its groups, from a row of each signal, and with the columns that were left out."""
+    """Add to the signals their groups, from one row of each, and the columns left out."""
     if (group := columns.group) is not None:
         groups = checked_labels(columns.table.text(group)[rows], place, "group")
         source = f"{data.source}, groups in {columns.table.describe(group)}"
@@ -153,6 +154,7 @@ def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
 
 
 def _by_columns(columns: Columns, time: list[int]) -> Dataset:
+    """Read a table that has a signal in each column."""
     table, choices = columns.table, columns.choices
     choices.refuse("signals in columns", "label_column", "id_column", "group_column")
     samples = columns.chosen or [
@@ -186,6 +188,7 @@ def _by_columns(columns: Columns, time: list[int]) -> Dataset:
 
 
 def _is_label_row(values: np.ndarray) -> bool:
+    """Whether the first row is a few whole numbers, above samples that have fractions."""
     n_classes = len(np.unique(values[0]))
     return (
         is_whole(values[0])
@@ -197,7 +200,7 @@ def _is_label_row(values: np.ndarray) -> bool:
 def _long(
     columns: Columns, identifiers: list[int], time: list[int], label: int | None, samples: list[int]
 ) -> Dataset:
-    """For a table with a row for each sample."""
+    """Read a table that has a sample in each row."""
     table = columns.table
     if not samples:
         raise InputError(f"{table.name} has no columns of samples")

@@ -13,7 +13,11 @@ def summarise(
     left_out: Sequence[str],
     notes: Sequence[str],
 ) -> dict[str, Any]:
-    """Lengths count the gaps too. A gap is a run of missing samples. Notes come only if any."""
+    """What was read, as a JSON object.
+
+    Lengths count the gaps too. A gap is a run of missing samples. "notes" is left out if there are
+    none.
+    """
     if isinstance(signals, np.ndarray):
         lengths, joined = np.full(len(signals), signals.shape[1]), np.atleast_3d(signals)
         missing = np.isnan(joined).any(axis=2).ravel()
@@ -37,7 +41,7 @@ def summarise(
 
 
 def in_words(source: str, summary: dict[str, Any]) -> str:
-    """`source` says where the signals came from."""
+    """A summary as one line of text, which begins with where the signals came from."""
     length = f"{summary['shortest']:,}"
     if summary["longest"] > summary["shortest"]:
         length += f" to {summary['longest']:,}"

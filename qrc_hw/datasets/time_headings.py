@@ -19,14 +19,17 @@ _ROWS = 10_000  # enough to tell
 
 
 def date_parts(table: Table, columns: list[int]) -> dict[str, int]:
-    """Those of these columns that are headed year, month and so on, from the largest part down."""
+    """Among these columns, those headed year, month and so on, from the largest part down."""
     names = {column: plain_name(table.names[column]) for column in columns}
     headed = {_SHORT_NAMES.get(name, name): column for column, name in names.items()}
     return {part: headed[part] for part in _PARTS if part in headed}
 
 
 def samples_among(table: Table, headed: list[int], choices: Choices, has_dates: bool) -> list[int]:
-    """Those of these columns of numbers that are headed like times, but do not run like them."""
+    """Among columns of numbers that are headed like times, those that hold samples.
+
+    A temperature T is one: it is headed like a time, but does not run like one.
+    """
     has_time = has_dates or (choices.time_column is not None and not is_none(choices.time_column))
     parts = date_parts(table, list(range(len(table.names))))
     is_whole_date = "year" in parts and "month" in parts and not has_time
@@ -45,7 +48,7 @@ def samples_among(table: Table, headed: list[int], choices: Choices, has_dates: 
 
 
 def _runs_like_a_time(table: Table, column: int) -> bool:
-    """A temperature may well fall all the while, or be raised at a steady rate."""
+    """Whether a column counts or goes one way. A temperature T may too, and is ruled out."""
     heading, values = table.names[column], _top(table, column)
     if _is_capital_t(heading):
         return False
@@ -53,6 +56,7 @@ def _runs_like_a_time(table: Table, column: int) -> bool:
 
 
 def _may_be_the_time(table: Table, column: int, choices: Choices) -> bool:
+    """Whether a column can be the time of a table that has no better one."""
     heading, values = table.names[column], _top(table, column)
     if _counts(values) or (len(set(values)) == len(values) and _counts(np.sort(values))):
         return True
@@ -72,12 +76,13 @@ def _is_capital_t(heading: str) -> bool:
 
 
 def _top(table: Table, column: int) -> np.ndarray:
+    """The numbers in a column's first rows."""
     values = table.values[:_ROWS, column]
     return values[np.isfinite(values)]
 
 
 def _fits(values: np.ndarray, part: str, has_month: bool) -> bool:
-    """Whether they can be this part of a date. Without a month, a day may be anything."""
+    """Whether the values can be this part of a date. Without a month, a day may be anything."""
     low, high = _PARTS[part]
     is_inside = ((low <= values) & (values <= high) & (values % 1 == 0)).all()
     return bool(is_inside) and (part != "day" or has_month)
@@ -89,7 +94,7 @@ def _changes(values: np.ndarray) -> np.ndarray:
 
 
 def _counts(values: np.ndarray) -> bool:
-    """Whether most of their changes are of one size, as those of a clock or a calendar are."""
+    """Whether the values mostly change by one amount, as a clock or a calendar does."""
     if not (changes := _changes(values)).size:
         return True
     usual = np.quantile(changes, 0.5, method="lower")
@@ -97,6 +102,6 @@ def _counts(values: np.ndarray) -> bool:
 
 
 def _one_way(values: np.ndarray) -> float:
-    """1 if they only rise or only fall, and 0 if they do both equally often."""
+    """1 if the values only rise or only fall, and 0 if they do both equally often."""
     changes = _changes(values)
     return abs(float(np.sign(changes).mean())) if changes.size else 1.0

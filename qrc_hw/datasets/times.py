@@ -26,13 +26,13 @@ _DAY = pd.Timedelta(days=1)
 
 
 class _FaultyRow(ValueError):
-    """Has the problem and the index of the row as its arguments."""
+    """A time that cannot be read. Its arguments are the problem, and the index of the row."""
 
 
 def read_times(
     table: Table, columns: list[int], date_order: str | None, restarts: bool = False
 ) -> Times:
-    """From one column, or from the parts of a date in several.
+    """Read a table's times from one column, or from the parts of a date in several.
 
     Args:
         restarts: whether the rows hold several signals, so that time may step back.
@@ -68,7 +68,7 @@ def read_times(
 
 
 def unused_times(table: Table, columns: list[int], date_order: str | None) -> Times | None:
-    """Times that were set aside, if they can be read. They still show how the rows are ordered."""
+    """The times that the user set aside, if readable. They still show the order of the rows."""
     with suppress(InputError):
         return read_times(table, columns, date_order, restarts=True) if columns else None
     return None
@@ -89,6 +89,7 @@ def backwards(table: Table, unused: Times | None) -> list[str]:
 
 
 def _times(table: Table, columns: list[int], date_order: str | None, restarts: bool) -> Times:
+    """Join a date, a clock and an hour, as far as these columns have them, into times."""
     parts = date_parts(table, columns)
     texts = [column for column in columns if table.is_text[:, column].mean() > 0.5]
     clocks = [c for c in texts if re.match(CLOCK, table.text(c)[table.is_text[:, c].argmax()])][:1]
@@ -172,7 +173,10 @@ def parse_dates(cells: np.ndarray, date_order: str | None) -> list[pd.DatetimeIn
 
 
 def best_reading(readings: list[pd.DatetimeIndex]) -> Times:
-    """The right reading keeps the order of the rows, and leaves far fewer holes."""
+    """Of several ways to read dates, the one that keeps the rows' order and leaves fewest holes.
+
+    Raises InputError if another is about as good.
+    """
     options, ranked = [Times.of_dates(dates) for dates in readings], []
     for times in options if len(options) > 1 else ():
         with suppress(InputError):
@@ -196,6 +200,7 @@ def best_reading(readings: list[pd.DatetimeIndex]) -> Times:
 
 
 def _spellings(example: str, date_order: str | None) -> list[str]:
+    """The formats, for `strptime`, that a date like this one may have."""
     if match := re.fullmatch(r"(\d+)([./-])\d\d?\2(\d+)", example):
         year = "Y" if 4 in (len(match[1]), len(match[3])) else "y"
         orders = [date_order] if date_order else ["dmy", "mdy", "ymd"]
@@ -208,6 +213,7 @@ def _spellings(example: str, date_order: str | None) -> list[str]:
 
 
 def _clock_times(clocks: np.ndarray) -> pd.TimedeltaIndex:
+    """Clock times, such as 23:59 or 11:59 PM, as durations since midnight."""
     codes, distinct = pd.factorize(clocks)
     written = pd.Series(distinct, dtype=str).str.strip()
     written = written.mask(written.str.casefold().isin(MISSING))
@@ -220,7 +226,7 @@ def _clock_times(clocks: np.ndarray) -> pd.TimedeltaIndex:
 
 
 def _past_midnight(days: np.ndarray, restarts: bool) -> np.ndarray:
-    """A clock that jumps half a day or more against its usual direction has passed midnight."""
+    """Clock times in days, counted on past midnight, where a clock jumps half a day or more."""
     steps = pd.Series(days).ffill().diff().fillna(0).to_numpy()
     direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
     passes = direction * steps <= -0.5
@@ -231,6 +237,7 @@ def _past_midnight(days: np.ndarray, restarts: bool) -> np.ndarray:
 
 
 def _assembled(table: Table, parts: dict[str, int]) -> pd.DatetimeIndex:
+    """Dates from a column for each part: the year, the month and so on."""
     numbers = {"day": np.ones(len(table.values))}
     for part, column in parts.items():
         if part == "month" and table.is_text[:, column].any():
@@ -246,7 +253,7 @@ def _assembled(table: Table, parts: dict[str, int]) -> pd.DatetimeIndex:
 
 
 def _digits_as_dates(table: Table, column: int) -> list[pd.DatetimeIndex]:
-    """Whole numbers such as 20240131, if every one is a date; under the heading date, 240131."""
+    """The readings of whole numbers as dates: 20240131 or, under the heading date, 240131."""
     numbers, spellings, readings = table.numbers([column])[:, 0], [], []
     first = f"{numbers[0]:.0f}"
     if len(first) in _DIGITS and "1800" <= first[:4] <= "2100":

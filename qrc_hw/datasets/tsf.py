@@ -26,7 +26,10 @@ _FREQUENCY = re.compile(rf"(?:([1-9]\d*)_)?({'|'.join(_DAYS)})(s|ly)?")  # as in
 
 
 def read_tsf(path: Path, choices: Choices) -> list[Series]:
-    """Each series is named by its first attribute of text, or else by its number."""
+    """Read the chosen series of a `.tsf` file, which has one in each line.
+
+    Each is named by its first attribute of text, or else by its number.
+    """
     choices.require_only(path, "missing", "series")
     header, lines = sections(path)
     kinds = [kind.lower() for _, kind in attributes_of(header)]

@@ -25,6 +25,7 @@ _ATTRIBUTE = re.compile(r"""('[^']*'|"[^"]*"|[^\s{]*)\s*(.*)""")
 
 
 def read_ts(path: Path, choices: Choices) -> Dataset:
+    """Read a `.ts` file, which has a signal in each line, with colons after its channels."""
     choices.require_only(path, *OF_SAMPLES)
     entries, lines = sections(path)
     header = {key: rest.split() for key, rest in entries}
@@ -54,7 +55,10 @@ def read_ts(path: Path, choices: Choices) -> Dataset:
 
 
 def read_arff(path: Path, choices: Choices) -> Dataset:
-    """The class is the nominal attribute. In a relational one, each row is a channel."""
+    """Read the signals of an `.arff` file.
+
+    The class is the nominal attribute. In a relational attribute, each row is a channel.
+    """
     header, lines = sections(path)
     attributes = attributes_of(header)
     if not any(kind.lower().startswith("relational") for _, kind in attributes):
@@ -82,13 +86,13 @@ def read_arff(path: Path, choices: Choices) -> Dataset:
 
 
 def read_arff_table(path: Path, choices: Choices) -> Table:
-    """With the attributes as its headings."""
+    """Read an `.arff` file as a table, with its attributes as the headings."""
     header, lines = sections(path)
     return _arff_table(path, attributes_of(header), lines, choices)
 
 
 def attributes_of(header: Header) -> list[tuple[str, str]]:
-    """Each one's name and type."""
+    """The name and the type of each attribute that a header declares."""
     matches = (_ATTRIBUTE.match(rest) for key, rest in header if key == "attribute")
     return [(match[1].strip("'\""), match[2]) for match in matches if match]
 
@@ -107,7 +111,7 @@ def _arff_table(
 
 
 def sections(path: Path) -> tuple[Header, Lines]:
-    """What stands down to the line @data, and the lines below it."""
+    """A file's header, down to the line @data, and the lines below that."""
     header: Header = []
     lines: Lines = {}
     text = read_text(path).replace("−", "-")
@@ -130,7 +134,7 @@ def _flag(header: dict[str, list[str]], key: str) -> bool:
 
 
 def signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.ndarray:
-    """(n_steps, n_channels), with NaN for what is missing."""
+    """The cells of each channel as a signal (n_steps, n_channels), with NaN where missing."""
     if len({len(channel) for channel in channels}) > 1:
         raise InputError(f"{where}: the channels differ in length")
     try:
@@ -147,7 +151,7 @@ def signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.nda
 
 
 def _stamped_signal(line: str, where: str, choices: Choices) -> Grid:
-    """From (time,value) pairs."""
+    """The signal in a line of (time,value) pairs."""
     channels = [
         [pair.rpartition(",") for pair in re.split(r"\)\s*,\s*\(", channel.strip(" ()"))]
         for channel in re.split(r"\)\s*:\s*\(", line)
@@ -175,7 +179,7 @@ def _stamped_signal(line: str, where: str, choices: Choices) -> Grid:
 
 
 def _declared(label: str, classes: list[str], where: str) -> str:
-    """The class as the header spells it."""
+    """A label as the header spells it. Raises InputError if the header lacks it."""
     known = [label_of(name) for name in classes]
     label = label_of(label)
     if label in known or not known:
@@ -200,6 +204,7 @@ def _require_length(path: Path, stated: list[str], signals: list[np.ndarray], li
 def _dataset(
     path: Path, signals: list[np.ndarray], cells: list[str], lines: Lines, choices: Choices
 ) -> Dataset:
+    """The signals of a file's lines, checked, with the labels in `cells`."""
     numbers = list(lines)
 
     def place(index: int) -> str:

@@ -19,7 +19,7 @@ WAV_SUFFIXES = (".wav", ".wave")
 
 
 def read_wav(path: Path, choices: Choices) -> Series:
-    """Whole numbers are scaled to run from -1 to 1, so that files of any depth compare."""
+    """Read a WAV file. Whole numbers are scaled to [−1, 1], so that all depths compare."""
     choices.require_only(path, "columns", "missing")
     choices.refuse_words(path)
     rate, stored = _decoded(path)

@@ -11,14 +11,19 @@ ORDER = 15
 
 
 class Autoregression(NamedTuple):
-    """`taps` turn a run of ORDER + 1 samples into its last one's innovation, of spread `noise`."""
+    """The linear model from which surrogates draw whatever a series does not show.
+
+    Attributes:
+        taps: turn a run of ORDER + 1 samples into the innovation of its last one.
+        noise: the standard deviation of the innovations.
+    """
 
     taps: np.ndarray
     noise: float
 
     @classmethod
     def fit(cls, centred: np.ndarray) -> Self:
-        """By least squares, on every run without a NaN."""
+        """Fit by least squares, to every run of ORDER + 1 samples that has no NaN."""
         starts = whole_window_starts(np.isfinite(centred), ORDER + 1)
         runs = sliding_window_view(centred, ORDER + 1)[starts]
         taps = np.append(-np.linalg.lstsq(runs[:, :-1], runs[:, -1], rcond=None)[0], 1.0)

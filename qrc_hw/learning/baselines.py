@@ -52,7 +52,7 @@ def random_window_features(scaled: Signals, feature_map: FeatureMap) -> np.ndarr
 
 
 def baseline_classifier(name: str, readout: str) -> BaseEstimator:
-    """For the baseline of this name, beside a reservoir with this kind of readout."""
+    """The readout of the named baseline, beside a reservoir with this kind of readout."""
     if name == "std":  # on one feature, ridge cannot single out a middle class
         # Ten times the scale is a hundredth of the penalty, whose name differs between versions.
         widened = FunctionTransformer(partial(np.multiply, 10.0))
@@ -61,12 +61,12 @@ def baseline_classifier(name: str, readout: str) -> BaseEstimator:
 
 
 def baseline_regressor(readout: str) -> BaseEstimator:
-    """For any baseline beside a reservoir with this kind of readout."""
+    """The readout of any baseline's regression, beside a reservoir with this kind of readout."""
     return ridge_regressor(_fair(readout))
 
 
 def _fair(readout: str) -> str:
-    """The paper's fixed penalty suits its own features alone."""
+    """The kind of readout that a baseline gets. The paper's penalty suits only its own features."""
     return DEFAULT_READOUT if readout == "paper" else readout
 
 

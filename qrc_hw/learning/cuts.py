@@ -19,7 +19,9 @@ _SAMPLES_JUDGED = 8  # of each window, to tell whether the windows are in step w
 
 @dataclass(frozen=True)
 class Cut(ABC):
-    """Up to `n_pieces` pieces of each signal, spread evenly, each fed from the initial state.
+    """The pieces of one kind that a protocol takes from a signal, and how they are pooled.
+
+    It takes up to `n_pieces` of each signal, spread evenly, and each is fed from the initial state.
 
     A piece has `length` input values, which lie `stride` samples apart. Its readings form rows of
     `n_nodes`. If it `is_deviation`, it is cut from the signal less the mean training signal.
@@ -69,7 +71,7 @@ class Cut(ABC):
 
     @abstractmethod
     def lack(self, signal: np.ndarray) -> str | None:
-        """Why the signal is too short, if it is."""
+        """Why the signal is too short for this cut; None if it is long enough."""
 
 
 @dataclass(frozen=True)
@@ -145,4 +147,4 @@ class Protocol(Settings):
 
     @abstractmethod
     def cuts(self, n_nodes: int) -> list[Cut]:
-        """For a fitted protocol: each kind of piece that is fed, and its readings."""
+        """Each kind of piece that this protocol feeds, once it is `fitted`."""

@@ -7,7 +7,7 @@ DEFAULT_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)  # for long windo
 
 
 def scales_reservoir(n_channels: int = 1) -> Reservoir:
-    """For `Scales`, whose windows are short and so need a stronger drive on more sites."""
+    """The default reservoir for `Scales`, whose short windows need a strong drive on many sites."""
     return Reservoir.aah(
         max(USUAL_SITES, n_channels),
         delta=1.1,

@@ -13,7 +13,7 @@ _MOST_SWEEPS = 2000  # times the share of the commonest value: the more is hidde
 
 
 class Distortion:
-    """Of one series, in which NaN marks a gap.
+    """The monotone map from a Gaussian process to one series, in which NaN marks a gap.
 
     Attributes:
         undone: Gaussian values in the order of the series' own, with its gaps. Where a series was
@@ -30,7 +30,7 @@ class Distortion:
         self._curve = np.sort(self.undone[present]), np.sort(series[present])
 
     def applied(self, gaussian: np.ndarray) -> np.ndarray:
-        """To other values. It takes `undone` back to the series."""
+        """Distort Gaussian values as the series is. This takes `undone` back to the series."""
         return np.interp(gaussian, *self._curve)
 
 
@@ -64,7 +64,10 @@ def _truncated_normal(
     high: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """SciPy's takes many times longer. Far out in a tail, this gives the nearer bound."""
+    """Draw normal values between bounds; far out in a tail, the nearer bound.
+
+    SciPy's own takes many times longer.
+    """
     below, above = ndtr((low - mean) / spread), ndtr((high - mean) / spread)
     shares = (below + rng.random(len(low)) * (above - below)).clip(1e-15, 1 - 1e-15)
     return np.clip(mean + spread * ndtri(shares), low, high)

@@ -13,7 +13,9 @@ _BIAS = 0.2
 
 
 def echo_states(inputs: np.ndarray, n_units: int, seed: int) -> Iterator[np.ndarray]:
-    """The states (n_steps, n_units) of x ← tanh(W·x + w·input + b), for each of some settings.
+    """The states (n_steps, n_units) of an echo state network, for each of a few settings.
+
+    The network is x ← tanh(W·x + w·input + b), and serves as a classical baseline.
 
     The settings are the spectral radius of W and the size of w. A gap counts as an input of 0.
     """

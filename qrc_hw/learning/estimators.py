@@ -57,6 +57,8 @@ _PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from
 
 
 class _ReservoirEstimator(BaseEstimator):
+    """What all three estimators share: their parts, and the features of signals."""
+
     _needs_sizes = False  # whether the answer may lie in how large a signal is
 
     def __init__(
@@ -76,7 +78,7 @@ class _ReservoirEstimator(BaseEstimator):
         self.channel_axis = channel_axis
 
     def set_params(self, **params: Any) -> Self:
-        """Also takes the settings of the parts, such as `protocol__n_windows` or `engine__shots`.
+        """Set parameters, and those of the parts, such as `protocol__n_windows` or `engine__shots`.
 
         A reservoir has those of an experiment file, such as `reservoir__delta`,
         `reservoir__n_sites` and `reservoir__dissipation__dephasing`. If no protocol is given,
@@ -123,7 +125,7 @@ class _ReservoirEstimator(BaseEstimator):
         return scales_reservoir(n_channels) if is_scales else DEFAULT_RESERVOIR
 
     def _fit_features(self, X: Any) -> Signals:
-        """Returns the checked signals."""
+        """Fit `feature_map_` to these signals, and return them checked."""
         X = checked_array(X)
         axis = self.channel_axis
         if axis is None:
@@ -201,6 +203,8 @@ class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
 
 
 class _Predictor(_ReservoirEstimator):
+    """What the classifier and the regressor share: a readout that is trained on the features."""
+
     def __init__(
         self,
         reservoir: Reservoir | None = None,
@@ -233,7 +237,7 @@ class _Predictor(_ReservoirEstimator):
         self.readout_ = readout.fit(features, targets)
 
     def _engine_for(self, signals: Signals) -> Engine:
-        """`engine` may have been changed since the readout was trained."""
+        """The engine to predict with, checked, since it may have been changed after training."""
         trained = Trained(
             self.feature_map_, self.engine_, self.readout_.predict, is_classifier(self)
         )
@@ -301,12 +305,12 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
 
 
 def _is_table(signals: Signals) -> bool:
-    """Whether they have a column for each step, which scikit-learn counts as their features."""
+    """Whether the signals form a table, whose columns scikit-learn counts as features."""
     return {signal.shape for signal in signals} == {(len(signals[0]), 1)}
 
 
 def _as_table(X: Any, signals: Signals) -> Any:
-    """A data frame stays one, for its headings."""
+    """The signals as scikit-learn's checks take them. A data frame stays one, for its headings."""
     return X if hasattr(X, "columns") else [signal[:, 0] for signal in signals]
 
 
@@ -318,7 +322,7 @@ def _with_fields(name: str, part: Any, changes: dict[str, Any]) -> Any:
 
 
 def _changed_reservoir(reservoir: Reservoir, changes: dict[str, Any]) -> Reservoir:
-    """Its own fields take objects. The other settings go through the rule that built it."""
+    """The reservoir with these changes: to its own fields, or to the rule that built it."""
     own = {field.name for field in fields(Reservoir)}
     of_the_rule = nested({key: value for key, value in changes.items() if key not in own})
     reservoir = updated(reservoir, of_the_rule, ReservoirSetting)

@@ -57,7 +57,10 @@ class FeatureMap:
         observables: object = DEFAULT_OBSERVABLES,
         is_sampled: bool = False,
     ) -> "FeatureMap":
-        """`is_sampled` says whether the engine takes shots, on which default windows may depend."""
+        """Fit the scaling and the protocol's defaults to the training signals.
+
+        `is_sampled` says whether the engine takes shots, on which default windows may depend.
+        """
         if not isinstance(reservoir, Reservoir):
             raise InputError(f"reservoir must be a Reservoir, got {reservoir!r}")
         if not isinstance(protocol, Protocol):
@@ -75,19 +78,21 @@ class FeatureMap:
 
     @cached_property
     def observables(self) -> Observables:
+        """What is read after each piece."""
         return observables_of(self.reservoir, self.choice)
 
     @cached_property
     def cuts(self) -> list[Cut]:
+        """Each kind of piece that is fed."""
         return self.protocol.cuts(self.reservoir.n_nodes)
 
     @property
     def cuts_of_each_length(self) -> list[Cut]:
-        """One for each kind of circuit."""
+        """One cut of each length, and so one for each kind of circuit."""
         return list({cut.length: cut for cut in self.cuts}.values())
 
     def new_signals(self, given: Any, channel_axis: int | None = None) -> Signals:
-        """A `Dataset`, or signals in any layout, with the channels of the training signals.
+        """A `Dataset`, or signals in any layout, checked and with the training signals' channels.
 
         Raises:
             InputError: if they lack one of those, have another time step, or do not pass `check`.
@@ -156,12 +161,14 @@ class FeatureMap:
 
     @property
     def n_features(self) -> int:
+        """How many features a signal has."""
         return sum(map(self._width, self.cuts))
 
     def _width(self, cut: Cut) -> int:
         return len(cut.statistics) * cut.n_nodes * len(self.observables)
 
     def names(self) -> list[str]:
+        """The name of each feature: its cut, statistic, node and observable."""
         return [
             f"{cut.name}_{statistic}_node{node + 1}_{observable}"
             for cut in self.cuts
@@ -179,7 +186,7 @@ class FeatureMap:
         return cut.pieces(scaled[:length] - stretched(self.mean_signal, length))
 
     def feeds(self, signals: Signals, is_training: bool = False) -> Iterator[Feed]:
-        """For signals that have passed `check`.
+        """The pieces of these signals, in batches for an engine. They must have passed `check`.
 
         The training signals are dealt to the tiles together. Any other signal gets a draw of its
         own, from its samples. Its features then depend on no other signal, and its tiles on
@@ -216,6 +223,7 @@ class FeatureMap:
         return features
 
     def transform(self, signals: Signals, engine: Engine, is_training: bool = False) -> np.ndarray:
+        """Run the signals through the engine, and return their features (n_signals, n_features)."""
         require_engine(engine)
         self.check(signals)
         advice = "Fewer signals, sites or windows (`n_windows`) shorten it."
@@ -233,7 +241,7 @@ class FeatureMap:
         return list(found.values())
 
     def _numbers_per_signal(self, cut: Cut, n_steps: int) -> int:
-        """In the input and the trace of a signal of this length."""
+        """How many numbers the input and the trace hold, for one signal of this length."""
         per_piece = cut.length * self.n_channels + 2 * len(self.observables) * len(cut.read_at)
         return per_piece * cut.most_pieces(n_steps)
 

@@ -4,12 +4,12 @@ import numpy as np
 
 
 def present_steps(signal: np.ndarray) -> np.ndarray:
-    """For a signal (n_steps, n_channels), the steps at which no channel is missing."""
+    """For each step of a signal (n_steps, n_channels), whether no channel is missing."""
     return ~np.isnan(signal).any(axis=1)
 
 
 def whole_window_starts(present: np.ndarray, length: int) -> np.ndarray:
-    """Where a window of this length meets no gap."""
+    """The steps at which a window of this length can start, and meet no gap."""
     if present.all():
         return np.arange(max(0, len(present) - length + 1))
     missing = np.r_[0, np.cumsum(~present)]
@@ -17,18 +17,18 @@ def whole_window_starts(present: np.ndarray, length: int) -> np.ndarray:
 
 
 def longest_run(present: np.ndarray) -> int:
-    """The most samples in a row."""
+    """The most samples in a row without a gap."""
     return int(np.diff(np.r_[-1, np.flatnonzero(~present), len(present)]).max()) - 1
 
 
 def without_missing_ends(signal: np.ndarray) -> np.ndarray:
-    """From its first step without a missing value to its last; unchanged if it has none."""
+    """The signal from its first complete step to its last; unchanged if it has none."""
     present = present_steps(signal)
     return signal[present.argmax() : len(signal) - present[::-1].argmax()]
 
 
 def stretched(signal: np.ndarray, length: int) -> np.ndarray:
-    """Up to its last sample, resampled to this length, with straight lines across its gaps."""
+    """The signal up to its last sample, resampled to this length, with its gaps bridged."""
     steps = np.flatnonzero(present_steps(signal))
     grid = np.linspace(0, steps[-1], length)
     return np.column_stack([np.interp(grid, steps, channel) for channel in signal[steps].T])
@@ -41,7 +41,7 @@ def aligned(signals: list[np.ndarray]) -> np.ndarray:
 
 
 def linearly_bridged(signal: np.ndarray) -> np.ndarray:
-    """With straight lines across the gaps of each channel."""
+    """The signal with straight lines across the gaps of each channel."""
     is_missing, steps = np.isnan(signal), np.arange(len(signal))
     if not is_missing.any():
         return signal

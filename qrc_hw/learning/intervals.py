@@ -148,7 +148,7 @@ def _beyond_largest(mean_squares: np.ndarray) -> float:
 
 
 def _tests_needed(values: np.ndarray) -> float:
-    """For values as skewed as these. It is the count that lognormal ones take, by simulation."""
+    """How many tests it takes for values this skewed, going by simulated lognormal ones."""
     some = values[:: -(-len(values) // 2000)]
     if len(some) < 8 or not np.ptp(some):
         return 0.0

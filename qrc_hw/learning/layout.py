@@ -12,7 +12,7 @@ MIDDLE, LAST = 1, 2
 
 
 def channel_axis_of(signals: Any, most_channels: int) -> int | None:
-    """MIDDLE or LAST, where the shapes leave no doubt; None if there is no such axis.
+    """The axis of the channels: LAST, or MIDDLE as in aeon; None if the signals have none.
 
     An axis whose size varies is time. Otherwise an axis is time if it is too long to be channels.
 
@@ -39,7 +39,7 @@ def channel_axis_of(signals: Any, most_channels: int) -> int | None:
 
 
 def channel_axis_for(signals: Any, n_channels: int) -> int:
-    """For signals that should have so many channels: LAST, unless only MIDDLE has that size."""
+    """The axis of signals that has so many channels: LAST, unless only MIDDLE has that size."""
     middles, lasts = _sizes(signals) or (None, None)
     return MIDDLE if middles == {n_channels} != lasts else LAST
 
@@ -55,7 +55,7 @@ def steps_first(signals: Any, channel_axis: int | None) -> Signals:
 
 
 def _sizes(signals: Any) -> tuple[set[int], set[int]] | None:
-    """Those found along the middle axis and along the last; None unless each signal has two."""
+    """The sizes found along the middle axis, and along the last; None unless signals have both."""
     if isinstance(signals, list | tuple):
         shapes = {as_real_array(each, f"signal {i}").shape for i, each in enumerate(signals)}
     else:

@@ -27,7 +27,7 @@ _REMEDY = "Leave the engine out, or train again on the one that is to predict"
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A readout, and where its features came from.
+    """A trained readout, with the feature map and the engine that its features came from.
 
     Attributes:
         decide: from rows of features to answers.
@@ -57,7 +57,7 @@ class Trained:
         return engine
 
     def _settings(self) -> dict[str, Any]:
-        """What another engine takes over. One without a device or shots hands that on too."""
+        """The settings that another engine takes over, including a lack of shots or of a device."""
         own, circuits = self.engine, self.engine.circuits_for(self.feature_map.reservoir)
         settings = own.handed_on() if isinstance(own, KnowsUnset) else {}
         return {"shots": None} | settings | {"circuits": circuits}
@@ -79,7 +79,7 @@ class Trained:
         )
 
     def _differences(self, engine: Engine) -> list[str]:
-        """The settings that make its features noisy in another way."""
+        """The settings that make another engine's features noisy in another way."""
         own, reservoir = self.engine, self.feature_map.reservoir
         shots = [getattr(each, "shots", None) or np.inf for each in (own, engine)]
         found = ["shots"] if shots[1] < shots[0] else []
@@ -95,7 +95,7 @@ class Trained:
     def _require_same_answers(
         self, engine: Engine, differences: list[str], signals: Signals
     ) -> None:
-        """As far as they stay the same when the own engine draws other shots."""
+        """Raise InputError if the engine changes more answers than fresh shots would."""
         which = (
             f"the {engine.name} engine differs from the model's own in: {', '.join(differences)}"
         )
@@ -121,7 +121,7 @@ class Trained:
             )
 
     def _stand_in(self, engine: Engine) -> Engine:
-        """What shows the effect of an engine's settings at no cost."""
+        """An engine that shows the effect of this one's settings at no cost."""
         if not engine.runs_elsewhere:
             return engine
         settings = {name: getattr(engine, name) for name in ("shots", "mitigation")}
@@ -130,7 +130,7 @@ class Trained:
 
 
 def source_of(engine: Engine) -> str:
-    """Whose errors its features have, in words: a backend's name, if it has one."""
+    """Whose errors an engine's features have, in words: a backend's name, if it has one."""
     if not engine.runs_elsewhere:
         return SIMULATION
     backend = getattr(engine, "backend", None)
@@ -138,7 +138,10 @@ def source_of(engine: Engine) -> str:
 
 
 def warn_of_unknown_noise(trained_on: str, predicting_on: str) -> None:
-    """Only paid shots can tell how one device's errors differ from another's, or simulated ones."""
+    """Warn if a model predicts on another device than the one it was trained on.
+
+    Only paid shots can tell how one device's errors differ from another's, or from simulated ones.
+    """
     if trained_on != predicting_on:
         warnings.warn(
             f"the model was trained on {trained_on}, whose errors are not those of "
@@ -148,7 +151,7 @@ def warn_of_unknown_noise(trained_on: str, predicting_on: str) -> None:
 
 
 def _setting(engine: Engine, name: str) -> Any:
-    """None where the engine has no such setting, or one that changes nothing."""
+    """An engine's setting; None if it has no such setting, or one that changes nothing."""
     value = getattr(engine, name, None)
     if name == "line" and value is not None:
         return value if value.sample_rate_mhz or value.bandwidth_mhz else None

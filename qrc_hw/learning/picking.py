@@ -48,7 +48,7 @@ class Candidate(NamedTuple):
 
 
 def share_a_course(signals: Signals, targets: np.ndarray) -> bool:
-    """Whether like signals do like things at like places, as heartbeats or spectra do.
+    """Whether signals with like labels do like things at like places, as heartbeats do.
 
     Stretches of a steady process do not, and all their parts tell the same.
     """
@@ -112,7 +112,9 @@ def best_picks(
 
 
 def _finalists(shortlist: list[Candidate], n_picks: int, wanted: np.ndarray) -> list[list[Pick]]:
-    """A single pick gets the whole budget, so there the best of every view stay in the race.
+    """The sets of picks that go on to cross-validation.
+
+    A single pick gets the whole budget, so there the best of every view stay in the race.
 
     Alignment rewards a wide gap between most signals, even where the rest cannot be told apart.
     """
@@ -158,15 +160,16 @@ def _pooled(readings: list[list[np.ndarray]], part: Part, n_windows: int) -> np.
 
 
 def _fit(likeness: np.ndarray, wanted: np.ndarray) -> float:
+    """The alignment of the signals' likeness with that of their labels."""
     return float((likeness * wanted).sum() / (np.linalg.norm(likeness) or 1.0))
 
 
 def _likeness(features: np.ndarray) -> np.ndarray:
-    """Of each two signals, as the readout sees it: the product of their standardised features."""
+    """How alike each two signals are to a readout: the product of their standardised features."""
     standard = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-9)
     return _without_diagonal(standard @ standard.T)
 
 
 def _without_diagonal(matrix: np.ndarray) -> np.ndarray:
-    """A signal is always like itself, even if its features are all noise."""
+    """The matrix with a diagonal of 0, since a signal is like itself even if it is all noise."""
     return matrix - np.diag(np.diag(matrix))

@@ -16,7 +16,7 @@ class Part(NamedTuple):
     stop: int
 
     def among(self, n_places: int) -> range:
-        """Those of so many places that it covers; at least one."""
+        """The places that this part covers, of so many in a signal; at least one."""
         first = self.start * n_places // 100
         return range(first, max(first + 1, self.stop * n_places // 100))
 
@@ -45,12 +45,12 @@ class Pick(NamedTuple):
         return cls(int(match[1]), match[2], part)
 
     def overlaps(self, other: "Pick") -> bool:
-        """Whether a window could belong to both."""
+        """Whether a window could belong to both this pick and the other."""
         is_alike = (self.stride, self.view) == (other.stride, other.view)
         return is_alike and self.part.start < other.part.stop and other.part.start < self.part.stop
 
     @property
     def name(self) -> str:
-        """How settings and features spell it, such as "stride4_slope_25to75"."""
+        """The pick as settings and features spell it, such as "stride4_slope_25to75"."""
         part = "" if self.part == WHOLE else f"_{self.part.start}to{self.part.stop}"
         return f"stride{self.stride}_{self.view}{part}"

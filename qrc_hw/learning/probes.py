@@ -73,7 +73,7 @@ def _readings(
 
 
 def _without_noise(engine: Engine, reservoir: Reservoir) -> Engine:
-    """Only Trotter circuits evolve the state otherwise than the continuous model does."""
+    """A noiseless engine that evolves the state as this one does: in Trotter steps, or exactly."""
     circuits = engine.circuits_for(reservoir)
     return EmulatorEngine(circuits, None, 0) if isinstance(circuits, Trotter) else ExactEngine()
 

@@ -37,7 +37,7 @@ class Continuous(Protocol):
     kind = "continuous"
 
     def fitted(self, signals: Signals, is_sampled: bool = False) -> "Continuous":
-        """Itself, since it has no defaults that depend on the signals."""
+        """This protocol unchanged, since it has no defaults that depend on the signals."""
         return self
 
     def cuts(self, n_nodes: int) -> list[Cut]:
@@ -123,12 +123,12 @@ class Windows(Protocol):
 
 
 def has_picks(protocol: Protocol) -> bool:
-    """Whether it feeds only some kinds of windows, which training signals may have chosen."""
+    """Whether a protocol feeds only some kinds of windows, which training may have chosen."""
     return isinstance(protocol, Scales) and protocol.picks is not None
 
 
 def uses_mean_signal(protocol: Protocol) -> bool:
-    """Whether any of its windows are deviations from the mean training signal."""
+    """Whether any of a protocol's windows are deviations from the mean training signal."""
     if not isinstance(protocol, Scales):
         return False
     views = [Pick.named(name).view for name in protocol.picks or ()] or protocol.views or ()
@@ -136,7 +136,7 @@ def uses_mean_signal(protocol: Protocol) -> bool:
 
 
 def settled_scaling(scaling: InputScaling, protocol: Protocol, needs_sizes: bool) -> InputScaling:
-    """For `Scales`, or where the answer may lie in a signal's size, "auto" is "per_channel"."""
+    """The scaling to use: "auto" becomes "per_channel" for `Scales`, or if sizes matter."""
     is_auto = isinstance(scaling, str) and scaling == DEFAULT_SCALING
     keeps_sizes = needs_sizes or isinstance(protocol, Scales)
     return "per_channel" if is_auto and keeps_sizes else scaling

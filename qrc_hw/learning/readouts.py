@@ -18,7 +18,7 @@ PENALTIES = np.logspace(-4, 4, 17)
 
 
 def ridge_classifier(kind: str = DEFAULT_READOUT) -> BaseEstimator:
-    """Ridge on standardised features, with λ chosen by leave-one-out on the training data.
+    """A classifying readout: ridge on standardised features, with λ from leave-one-out.
 
     The "signed" kind may also choose a negative λ, which suits many noisy features. The "paper"
     kind has λ = 1e-4 on unscaled features. Its targets of ±1, split at 0, decide as the paper's
@@ -33,7 +33,7 @@ def ridge_classifier(kind: str = DEFAULT_READOUT) -> BaseEstimator:
 
 
 def ridge_regressor(kind: str = DEFAULT_READOUT) -> BaseEstimator:
-    """The kinds are those of `ridge_classifier`."""
+    """A readout for numbers, of one of the kinds that `ridge_classifier` describes."""
     check_choice("readout", kind, READOUTS)
     if kind == "paper":
         return Ridge(1e-4)
@@ -43,6 +43,7 @@ def ridge_regressor(kind: str = DEFAULT_READOUT) -> BaseEstimator:
 
 
 def require_classes(labels: np.ndarray) -> None:
+    """Raise InputError unless the labels have at least two classes."""
     classes = np.unique(labels).tolist()
     if len(classes) < 2:
         raise InputError(

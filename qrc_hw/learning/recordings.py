@@ -28,7 +28,7 @@ class Recording(Settings):
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        """Of a `Dataset`, or of a list of data frames whose columns are named channels."""
+        """The recording of a `Dataset`, or of a list of data frames whose columns are channels."""
         if hasattr(data, "time_step") and hasattr(data, "signals"):
             channels = None if data.channels is None else tuple(map(str, data.channels))
             return cls(channels, None if data.time_step is None else str(data.time_step))
@@ -44,7 +44,7 @@ class Recording(Settings):
         return cls(named[0] if len(headings) == len(named) == 1 else None)
 
     def matched(self, signals: Signals, theirs: "Recording", whose: str) -> Signals:
-        """Other signals, with the channels that were recorded here, in the same order.
+        """Other signals, with this recording's channels in this recording's order.
 
         Args:
             theirs: how those were recorded.

@@ -57,7 +57,7 @@ class Remedies:
         return scaled.clip(-_FARTHEST_FED, _FARTHEST_FED)
 
     def readout(self, remedy: str, features: np.ndarray, sizes: Sequence[int] = ()) -> StepReadout:
-        """For features of what this remedy feeds, with the arguments of `StepReadout`."""
+        """The readout for the reservoir's features under this remedy; see `StepReadout`."""
         train = self.steps.train if remedy == OFF else self._calm_rows
         base = self.classical(remedy).forecasts if remedy in (LINEAR, CHANGES) else None
         return StepReadout(self.steps, features, train, self.folds, sizes, base)
@@ -94,13 +94,13 @@ class Remedies:
 
     @cached_property
     def _changes(self) -> np.ndarray:
-        """From each sample's predecessor to it. A sample without one counts as unchanged."""
+        """The change into each sample from the one before; 0 if that one is missing."""
         changes = np.nan_to_num(np.diff(self.inputs, prepend=np.nan))
         return np.where(np.isnan(self.inputs), np.nan, changes)
 
     @cached_property
     def _leaps(self) -> np.ndarray:
-        """The changes, also across gaps."""
+        """The change into each sample from the last one present, also across a gap."""
         return pd.Series(self.inputs).ffill().diff().fillna(0).to_numpy()
 
     @cached_property
@@ -139,10 +139,12 @@ class Remedies:
 
     @cached_property
     def _linear(self) -> StepReadout:
+        """The linear model of the raw samples."""
         return StepReadout(self.steps, self.steps.windows(self.inputs), self._calm_rows, self.folds)
 
     @cached_property
     def _linear_in_changes(self) -> StepReadout:
+        """The linear model of the raw changes, which adds to the latest sample."""
         windows = self.steps.windows(np.where(self._is_shock, 0.0, self._changes))
         windows[:, 0] = 0  # it would reach back a sample further than the others do
         return StepReadout(

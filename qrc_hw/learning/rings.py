@@ -22,9 +22,14 @@ _LEAST_VARIANCE = 1e-12
 
 
 class Ring:
-    """Draws the missing parts of one series, in which NaN marks a gap.
+    """A series closed into a ring, without gaps, so that its Fourier transform does not leak.
 
-    The series has about unit variance, and many runs of 16 samples without a gap.
+    A Fourier transform joins the end to the start, and would spread a jump there over a whole
+    surrogate as noise. So the join is treated as one more gap. Every gap is drawn from an
+    autoregression of the series, given the samples on both sides; a smooth or straight fill would
+    change the spectrum.
+
+    The series must have about unit variance, and many runs of 16 samples without a gap (NaN).
     """
 
     def __init__(self, series: np.ndarray, rng: np.random.Generator) -> None:

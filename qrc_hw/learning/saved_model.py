@@ -52,7 +52,7 @@ class Weights(Settings):
     weights: Rows
 
     def require_shape(self, n_features: int, n_answers: int) -> None:
-        """Raise InputError unless it has these numbers of rows and columns."""
+        """Raise InputError unless the weights have these numbers of rows and columns."""
         row_lengths = {len(row) for row in [self.offsets, *self.weights]}
         if len(self.weights) != n_features or row_lengths != {n_answers}:
             raise InputError("its weights and offsets do not fit its features and classes")
@@ -126,7 +126,7 @@ class Model:
 
     @classmethod
     def of(cls, feature_map: FeatureMap, engine: Engine, readout: BaseEstimator) -> Self:
-        """From a fitted ridge readout, which may follow a StandardScaler."""
+        """Make a model of a fitted ridge readout, which may follow a StandardScaler."""
         *scalers, ridge = (
             [step for _, step in readout.steps] if isinstance(readout, Pipeline) else [readout]
         )
@@ -147,7 +147,7 @@ class Model:
 
     @classmethod
     def from_estimator(cls, estimator: ReservoirClassifier | ReservoirRegressor) -> Self:
-        """From a fitted estimator. Raises InputError unless its readout is a ridge."""
+        """Make a model of a fitted estimator. Raises InputError unless its readout is a ridge."""
         check_is_fitted(estimator)
         return cls.of(estimator.feature_map_, estimator.engine_, estimator.readout_)
 
@@ -186,7 +186,7 @@ class Model:
         return replace(self, engine=self._trained().engine_for(engine, signals))
 
     def require_same_options(self, options: IBMOptions) -> None:
-        """Raise InputError if a device trained it, and treated its circuits otherwise."""
+        """Raise InputError if a device trained the model under other options than these."""
         trained = self.device_run.options if self.device_run else options.options
         if other := [f"{k}={v}" for k, v in trained.items() if options.options[k] != v]:
             raise InputError(
@@ -264,7 +264,7 @@ class Model:
         )
 
     def _as_simulated(self) -> Self:
-        """With the weights for its own engine's features."""
+        """The model with the weights for its own engine: for a device run, the rehearsal's."""
         if self.device_run is None:
             return self
         if self.device_run.rehearsed is None:

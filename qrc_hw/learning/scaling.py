@@ -15,7 +15,7 @@ Signals = list[np.ndarray]  # each (n_steps, n_channels)
 
 
 def signal_list(signals: Any) -> Signals:
-    """From an array, a table, or a list of signals of any lengths. NaN marks a gap."""
+    """Checked signals, from an array, a table or a list of any lengths. NaN marks a gap."""
     if not isinstance(signals, list | tuple) and getattr(signals, "shape", ())[1:]:
         return list(checked_signals(signals, allow_gaps=True))
     if not hasattr(signals, "__len__") or len(signals) == 0:
@@ -62,7 +62,7 @@ def fit_range(scaling: InputScaling, training: Signals) -> np.ndarray | None:
 
 
 def depends_on_training_data(scaling: InputScaling, n_channels: int) -> bool:
-    """With several channels, signals share each one's range by default, since sizes matter."""
+    """Whether a scaling is fitted to the training signals, as "auto" is for several channels."""
     return isinstance(scaling, str) and (
         scaling == "per_channel" or (scaling == "auto" and n_channels > 1)
     )

@@ -19,7 +19,10 @@ _CONSTANT = 1e-9  # a feature that varies less than this holds only rounding err
 
 
 class RidgeFit(NamedTuple):
-    """`features @ weights + offsets` predicts. `left_out` is for each signal from the others."""
+    """A fitted ridge, which predicts `features @ weights + offsets`.
+
+    `left_out` holds each training signal's prediction from a fit to all the others.
+    """
 
     weights: np.ndarray
     offsets: np.ndarray
@@ -28,7 +31,15 @@ class RidgeFit(NamedTuple):
 
 
 def signed_ridge(features: np.ndarray, targets: np.ndarray) -> RidgeFit:
-    """From (n_signals, n_features) and (n_signals, n_targets)."""
+    """Fit ridge on standardised features, with a penalty that may be negative.
+
+    With more features than signals, independent noise in the features adds a constant to the
+    diagonal of their Gram matrix. That is a penalty which nobody chose, and a negative one takes it
+    off again (Kobak, Lomond and Sanchez, JMLR 21, 169, 2020). Leave-one-out on the training data
+    picks the size.
+
+    The features are (n_signals, n_features), and the targets (n_signals, n_targets).
+    """
     means, deviations = features.mean(axis=0), features.std(axis=0)
     deviations[deviations < _CONSTANT] = np.inf
     standard = features - means
@@ -66,7 +77,7 @@ def _gram_spectrum(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class SignedRidgeRegressor(RegressorMixin, BaseEstimator):
-    """Predicts one number or several. `coef_` and `intercept_` apply to the unscaled features."""
+    """A `signed_ridge` for one number or several. `coef_` applies to the unscaled features."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the penalty, which `alpha_` then holds, and solve."""
@@ -83,7 +94,7 @@ class SignedRidgeRegressor(RegressorMixin, BaseEstimator):
 
 
 class SignedRidgeClassifier(ClassifierMixin, BaseEstimator):
-    """Fits ±1 for each class or, with two classes, for the second one."""
+    """A `signed_ridge` that fits ±1 for each class or, with two classes, for the second one."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the penalty, solve, and calibrate the probabilities on left-out signals."""
@@ -110,7 +121,7 @@ class SignedRidgeClassifier(ClassifierMixin, BaseEstimator):
 
 
 def score_of_each_class(scores: np.ndarray) -> np.ndarray:
-    """A column for each class, where two classes have a single score for the second one."""
+    """Scores with a column for each class, also where two classes have a single score."""
     scores = scores.reshape(len(scores), -1)
     return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 

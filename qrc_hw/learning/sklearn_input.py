@@ -11,7 +11,7 @@ from qrc_hw.errors import InputError
 
 
 def checked_array(X: Any) -> Any:
-    """A plain array as floats. Lists, data frames and masked arrays pass as they are."""
+    """X as floats, if it is a plain array. Lists, data frames and masked arrays pass unchanged."""
     if hasattr(X, "__array__") and not hasattr(X, "shape"):
         X = np.asarray(X)
     if type(X) is np.ndarray and X.dtype == object:
@@ -20,13 +20,14 @@ def checked_array(X: Any) -> Any:
 
 
 def checked_y(y: Any) -> np.ndarray:
-    """As an array. Raises InputError if it is missing, empty or complex."""
+    """y as an array. Raises InputError if it is missing, empty or complex."""
     if y is None:
         raise InputError("fitting requires y to be passed, but the target y is None")
     return _checked(y, dtype=None, ensure_2d=False, input_name="y")
 
 
 def _checked(values: Any, **options: Any) -> np.ndarray:
+    """An array that has passed scikit-learn's own check, whose messages its users know."""
     try:
         return check_array(values, allow_nd=True, ensure_all_finite=False, **options)
     except ValueError as error:

@@ -10,7 +10,7 @@ _LOCKED = 0.05  # the share of a moment's variance by which windows may miss it,
 
 
 def spread(positions: np.ndarray, count: int) -> np.ndarray:
-    """At most so many of these, evenly from the first to the last."""
+    """At most `count` of these positions, evenly from the first to the last."""
     chosen = np.linspace(0, len(positions) - 1, min(count, len(positions)))
     return positions[chosen.round().astype(np.int64)]
 
@@ -18,7 +18,7 @@ def spread(positions: np.ndarray, count: int) -> np.ndarray:
 def spread_out_of_step(
     starts: np.ndarray, count: int, signal: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
-    """As `spread`, but a little closer if their spacing is in step with a period of the signal.
+    """Window starts as `spread` gives them, but closer if they would keep step with a period.
 
     Windows in step all see the same few phases. Making room for one window more, and leaving out
     the last, turns that phase by whole cycles along the signal.
@@ -34,7 +34,7 @@ def spread_out_of_step(
     moments = np.hstack([scaled, _standardised(scaled**2), _standardised(scaled**2 * scaled)])
 
     def bias(chosen: np.ndarray) -> float:
-        """The windows of a fair sample have the signal's own moments, which are 0 here."""
+        """How far these windows' moments are from the whole signal's, which are 0 here."""
         return float((moments[chosen[:, None] + offsets].mean(axis=0) ** 2).mean(axis=0).max())
 
     if (even_bias := bias(even)) < _LOCKED + 3 / count:

@@ -28,7 +28,10 @@ def split_predictions(
     splits: Sequence[Split],
     model: BaseEstimator,
 ) -> list[np.ndarray]:
-    """For each split's test signals, from one set of features, or one for each split."""
+    """The model's answers on each split's test signals, after training on its others.
+
+    `features` holds one set for all splits, or one for each.
+    """
     with one_blas_thread():
         return [
             clone(model).fit(x[train], labels[train]).predict(x[test])
@@ -98,7 +101,7 @@ def random_splits(
     groups: np.ndarray | None = None,
     kept: np.ndarray | None = None,
 ) -> list[Split]:
-    """Stratified, with 30% of the signals to test, or of the groups, which then stay whole.
+    """Stratified splits that test 30% of the signals, or of the groups, which then stay whole.
 
     Args:
         kept: for each signal, whether it is for training in every split; see `kept_back`.

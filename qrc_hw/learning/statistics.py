@@ -6,7 +6,7 @@ from scipy import stats
 
 
 def permutation_p(a: ArrayLike, b: ArrayLike, alternative: str = "greater") -> float:
-    """For the difference of two means, from 10,000 permutations."""
+    """The p-value of the difference between two means, from 10,000 permutations."""
 
     def difference(x: np.ndarray, y: np.ndarray, axis: int) -> np.ndarray:
         return x.mean(axis) - y.mean(axis)
@@ -16,6 +16,7 @@ def permutation_p(a: ArrayLike, b: ArrayLike, alternative: str = "greater") -> f
 
 
 def rank_sum_p(a: ArrayLike, b: ArrayLike) -> float:
+    """The two-sided p-value of Wilcoxon's rank-sum test."""
     return float(stats.ranksums(a, b).pvalue)
 
 
@@ -43,7 +44,7 @@ def t_reach(values: ArrayLike) -> float:
 
 
 def fisher_ratios(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each feature and two classes, (μ₀ − μ₁)² / (σ₀² + σ₁²)."""
+    """How well each feature parts two classes: (μ₀ − μ₁)² / (σ₀² + σ₁²)."""
     a, b = (features[labels == label] for label in np.unique(labels))
     spread = a.var(axis=0) + b.var(axis=0)
     return (a.mean(axis=0) - b.mean(axis=0)) ** 2 / np.where(spread > 0, spread, np.inf)

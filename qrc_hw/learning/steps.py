@@ -19,13 +19,15 @@ from qrc_hw.parallel import one_blas_thread
 
 _PENALTIES = np.logspace(-7, 8, 16)  # the largest turns useless features off
 
-# From the rows to fit to, to a forecast for every row.
+# Takes the rows to fit to, and returns a forecast for every row.
 Forecaster = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """The steps of a series that have `reach` samples up to them, and a target. Each is a row.
+    """The steps from which a series can be forecast, each of which is a row of a readout.
+
+    Such a step has `reach` samples up to it without a gap, and a target `ahead` steps later.
 
     Attributes:
         values: the series, with NaN in its gaps.
@@ -39,7 +41,7 @@ class Steps:
 
     @cached_property
     def now(self) -> np.ndarray:
-        """Each row's latest sample."""
+        """The index of each row's latest sample."""
         present = ~np.isnan(self.values)
         now = whole_window_starts(present, self.reach) + self.reach - 1
         now = now[now + self.ahead < len(present)]
@@ -85,12 +87,12 @@ class Validated(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StepReadout:
-    """Ridge on standardised features.
+    """The readout of a forecast: ridge on standardised features, with a row for each step.
 
     Attributes:
         features: a row for each step. To validate, those of the training rows are enough.
         train: the rows that it learns from.
-        folds: of those. Neighbouring steps are too alike for leave-one-out.
+        folds: divide those rows to validate, since neighbours are too alike for leave-one-out.
         sizes: the numbers of leading features to choose among; by default all are used.
         base: a forecast of which the ridge learns only the error.
     """
@@ -119,17 +121,18 @@ class StepReadout:
         return Validated(float(nmse), sizes[int(size)], float(_PENALTIES[penalty]))
 
     def forecasts(self, fitted: np.ndarray | None = None) -> np.ndarray:
-        """For every row, with the validated settings, from a fit to these rows or to `train`."""
+        """The forecast of every row, from a fit to the rows `fitted`, or by default to `train`."""
         fitted = self.train if fitted is None else fitted
         chosen, based = self.features[:, : self.validated.n_features], self._based(fitted)
         left = (self.steps.targets - based)[fitted]
         return based + _fitted_ridge(chosen[fitted], left, self.validated.penalty).predict(chosen)
 
     def _based(self, fitted: np.ndarray) -> np.ndarray:
+        """The forecast of `base` from a fit to these rows; 0 if there is no base."""
         return self.base(fitted) if self.base else np.zeros(len(self.steps.now))
 
 
 def _fitted_ridge(features: np.ndarray, targets: np.ndarray, penalty: ArrayLike) -> BaseEstimator:
-    """Several penalties are one for each target."""
+    """A ridge that is fitted to standardised features, with one penalty or one for each target."""
     with one_blas_thread():
         return make_pipeline(StandardScaler(), Ridge(penalty)).fit(features, targets)

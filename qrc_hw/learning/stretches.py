@@ -12,7 +12,9 @@ from qrc_hw.model.feed import Feed
 
 @dataclass(frozen=True)
 class Stretches:
-    """Each is read for at most `length` steps, after a `washout` that overlaps the one before.
+    """A long series as stretches, each of which is one circuit of a reservoir with resets.
+
+    Each is read for at most `length` steps, after a `washout` that overlaps the one before.
 
     Attributes:
         settling: steps without input that come before the washout.
@@ -23,7 +25,7 @@ class Stretches:
     settling: int = 0
 
     def spans(self, inputs: np.ndarray) -> list[range]:
-        """The steps that each one reads. None reaches over a gap, which is NaN."""
+        """The steps that each stretch reads. No stretch reaches over a gap, which is NaN."""
         edges = np.flatnonzero(np.diff(np.r_[True, np.isnan(inputs), True])).reshape(-1, 2)
         return [
             range(first, min(first + self.length, end))
@@ -32,7 +34,7 @@ class Stretches:
         ]
 
     def feeds(self, inputs: np.ndarray, n_observables: int) -> Iterator[Feed]:
-        """In the order of time, in batches of a bounded size."""
+        """The stretches of these inputs in order of time, in batches of a bounded size."""
         for length, same in groupby(self.spans(inputs), len):
             spans, size = list(same), max(1, BATCH_NUMBERS // (2 * n_observables * length))
             for first in range(0, len(spans), size):
@@ -43,7 +45,7 @@ class Stretches:
                 yield Feed(signals, self.settling + self.washout + np.arange(length))
 
     def joined(self, inputs: np.ndarray, values: Iterable[np.ndarray]) -> np.ndarray:
-        """From the values of those feeds, to a row for each step; NaN for a step that has none."""
+        """The readings of `feeds` as a row for each step, with NaN for a step that has none."""
         rows = np.concatenate([each.reshape(-1, each.shape[-1]) for each in values])
         readings = np.full((len(inputs), rows.shape[1]), np.nan)
         readings[np.concatenate(self.spans(inputs))] = rows

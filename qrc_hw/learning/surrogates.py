@@ -41,7 +41,7 @@ def many(
 
 
 def fourier_surrogate(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same periodogram, with random phases."""
+    """A surrogate with the series' periodogram, and random phases."""
     spectrum = fft.rfft(series)
     free = slice(1, (len(series) + 1) // 2)
     spectrum[free] *= np.exp(2j * np.pi * rng.random(len(spectrum[free])))
@@ -49,7 +49,7 @@ def fourier_surrogate(series: np.ndarray, rng: np.random.Generator) -> np.ndarra
 
 
 def iaaft_surrogate(series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The same values, and nearly the same periodogram."""
+    """A surrogate with the series' values, and nearly its periodogram."""
     amplitudes, values = np.abs(fft.rfft(series)), np.sort(series)
     surrogate, order = rng.permutation(series), np.arange(len(series))
     for _ in range(_MOST_ITERATIONS):
@@ -74,7 +74,7 @@ def rank_test(features: np.ndarray) -> tuple[float, float]:
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
-    """Corrected so that the chance of any false rejection among them is at most their level."""
+    """Holm's corrected p-values, whose level bounds the chance of any false rejection."""
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return stepped.clip(max=1)[np.argsort(order)]

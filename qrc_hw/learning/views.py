@@ -33,7 +33,7 @@ class View:
     is_deviation: bool = False
 
     def windows(self, signal: np.ndarray, firsts: np.ndarray, stride: int) -> np.ndarray:
-        """(n_windows, length, n_channels), from a signal without gaps.
+        """The input values (n_windows, length, n_channels), from a signal without gaps.
 
         Args:
             firsts: (n_windows, length), where each block starts. Beyond its ends, the signal keeps

@@ -38,16 +38,17 @@ _ROLES = {
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with a decimal point or a decimal comma."""
     return _NUMBER.fullmatch(cell) is not None
 
 
 def value_of(number: str) -> float:
-    """For a cell that `is_number`, with either decimal mark."""
+    """The value of a cell that `is_number`."""
     return float(number.replace(",", "."))
 
 
 def kind_of(cell: str) -> str:
-    """One of "missing", "number", "date" and "word". A number spelled wrongly is still one."""
+    """A cell's kind: "missing", "number", "date" or "word". A misspelled number is a number."""
     if cell.casefold() in MISSING:
         return "missing"
     if is_number(cell) or SPREADSHEET_ERROR.fullmatch(cell):

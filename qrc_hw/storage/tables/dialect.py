@@ -14,7 +14,7 @@ GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # the mark may group thousa
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the parser must know.
+    """How a table's rows are spelled, as far as the parser must know.
 
     Attributes:
         spelled: the columns whose text will probably be wanted, and not only their values.
@@ -29,7 +29,7 @@ class Dialect:
 
 
 def is_comment(line: str) -> bool:
-    """A row such as `#2,0.5,1.5` or `#DIV/0!,4` is data."""
+    """Whether a line is a comment. A row such as `#2,0.5,1.5` or `#DIV/0!,4` is data."""
     if not (start := line[:200].lstrip(' \t"')).startswith(("#", "%")):
         return False
     first, *others = re.split(r"[\s,;|]", start.replace('"', ""))
@@ -41,10 +41,12 @@ def is_comment(line: str) -> bool:
 
 
 def has_cells(line: str) -> bool:
+    """Whether a line is neither empty nor a comment."""
     return bool(line.strip(' \t,;|"')) and not is_comment(line)
 
 
 def split(line: str, separator: str) -> Row:
+    """The cells of a line, without their quotes and surrounding spaces."""
     line = line.replace("\t", " ").strip() if separator == " " else line
     return [
         cell.strip()
@@ -53,6 +55,8 @@ def split(line: str, separator: str) -> Row:
 
 
 def separator_of(head: list[str], sample: list[str]) -> str:
+    """What parts a table's cells, going by its first lines and a sample of later ones."""
+
     def score(separator: str) -> int:
         cells = [cell for line in sample[:9] for cell in line.split(separator) if separator in line]
         return sum(len(cell) for cell in cells if is_number(cell.strip(' "')))
@@ -80,7 +84,7 @@ def separator_of(head: list[str], sample: list[str]) -> str:
 
 
 def decimal_mark(sample: list[Row], separator: str) -> str:
-    """A cell such as 1,234 or 1.234 is a number only if it has the file's own decimal mark."""
+    """The decimal mark of these rows. Where 1,234 or 1.234 lacks it, that is no number."""
     numbers = [cell for row in sample for cell in row if is_number(cell)]
     certain = "".join(cell for cell in numbers if not GROUPED.fullmatch(cell))
     has_commas = "," in ("".join(numbers) if separator == ";" else certain)

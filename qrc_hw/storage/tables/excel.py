@@ -18,7 +18,7 @@ Rows = Iterable[Iterable[Any]]
 
 
 def sheet_text(path: Path, wanted: str | None) -> tuple[str, list[str]]:
-    """One sheet as tab-separated text, and the other sheets, in words.
+    """One sheet of a workbook as tab-separated text, and remarks on the other sheets.
 
     Args:
         wanted: its name, or its number counted from 1. By default, the only sheet of numbers.
@@ -44,6 +44,7 @@ def sheet_text(path: Path, wanted: str | None) -> tuple[str, list[str]]:
 
 
 def _sheets(path: Path, data: bytes) -> Iterator[tuple[str, Rows]]:
+    """The name and the rows of each sheet of an .xlsx file."""
     import openpyxl
 
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -54,6 +55,7 @@ def _sheets(path: Path, data: bytes) -> Iterator[tuple[str, Rows]]:
 
 
 def _old_sheets(data: bytes) -> Iterator[tuple[str, Rows]]:
+    """The name and the rows of each sheet of an .xls file."""
     import pandas as pd
 
     book = pd.read_excel(
@@ -64,7 +66,7 @@ def _old_sheets(data: bytes) -> Iterator[tuple[str, Rows]]:
 
 
 def _as_text(path: Path, rows: Rows) -> tuple[str, int]:
-    """Also how many rows hold a number."""
+    """A sheet as tab-separated text, and how many of its rows hold a number."""
     table, width = [], 0
     for row in rows:
         table.append(["" if cell is None else " ".join(str(cell).split()) for cell in row])

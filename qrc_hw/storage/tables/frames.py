@@ -20,7 +20,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 def typed_table(
     name: str, names: Sequence[str], columns: Sequence[Any], missing: Sequence[str] = ()
 ) -> Table:
-    """From arrays or pandas columns of one length. `missing` are words that mark a missing cell."""
+    """A table of arrays or pandas columns. `missing` are words that mark a missing cell."""
     values = np.full((len(columns[0]), len(columns)), np.nan, order="F")
     is_text = np.zeros(values.shape, bool, "F")
     text = cache(lambda index: _as_text(columns[index]))
@@ -39,7 +39,7 @@ def typed_table(
 
 
 def parquet_table(path: Path, missing: Sequence[str]) -> Table:
-    """An index that pandas has stored comes first, as it does in a CSV file."""
+    """Read a Parquet file. An index that pandas has stored comes first, as in a CSV file."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -75,7 +75,7 @@ def parquet_table(path: Path, missing: Sequence[str]) -> Table:
 
 
 def index_columns(index: pd.Index) -> list[tuple[Any, pd.Index]]:
-    """The name and the cells of each of its levels."""
+    """The name and the cells of each level of a pandas index."""
     return [(name, index.get_level_values(level)) for level, name in enumerate(index.names)]
 
 

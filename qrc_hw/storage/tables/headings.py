@@ -18,7 +18,7 @@ _NO_CLASS = re.compile(r"labels?|class(es)?|category|id|subject", re.IGNORECASE)
 
 
 class Body:
-    """What the data look like, going by a sample of rows from the later half of the table."""
+    """What a table's rows of data look like, going by a sample from its later half."""
 
     def __init__(self, sample: list[Row]) -> None:
         self.cells = list(zip_longest(*sample, fillvalue=""))
@@ -30,10 +30,14 @@ class Body:
         self.typed = [column for column, kind in self.kinds.items() if kind != "word"]
 
     def repeats(self, column: int) -> bool:
+        """Whether any cell of this column occurs twice in the sample."""
         return len(set(self.cells[column])) < len(self.cells[column])
 
     def split(self, rows: Iterable[Row], header: str | None) -> tuple[list[Row], int]:
-        """The headings, and the index of the first row of data. Any rows above are titles."""
+        """Find the headings among the top rows, and the index of the first row of data.
+
+        Any rows above the headings are titles.
+        """
         headings: list[Row] = []
         first: list[Row] = []  # the rows of data so far
         start = 0
@@ -64,7 +68,10 @@ class Body:
         return headings[-2:] if has_units else headings[-1:], start
 
     def _names_a_role(self, row: Row) -> bool:
-        """As in `0,10,20,label`. Above words, only a word that no class would be called counts."""
+        """Whether a row has a heading such as the last of `0,10,20,label`.
+
+        Above a column of words, only a word that no class would be called counts.
+        """
         return any(
             role_of(cell) if column in self.typed else _NO_CLASS.fullmatch(cell)
             for column, cell in enumerate(row)
@@ -100,6 +107,7 @@ class Body:
         )
 
     def _is_ramp(self, row: Row) -> bool:
+        """Whether a row's numbers rise in equal steps."""
         steps = np.diff(self._numbers(row))
         return len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], 0.02, 0)
 

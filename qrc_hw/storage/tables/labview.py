@@ -17,7 +17,10 @@ _HEADER = re.compile(r"^(LabVIEW Measurement|Channels[\t,])(?s:.*?)(^X_Value.*|\
 
 
 def labview_table(name: str, text: str, missing: Sequence[str]) -> Table:
-    """With its times in the first column, also where the file gives only their start and step."""
+    """Read a LabVIEW measurement file, which has settings above each segment of its rows.
+
+    The first column has the times, also where the file gives only their start and step.
+    """
     headers = list(_HEADER.finditer(text))
     separator = "," if re.search(r"^Separator\WComma", headers[0][0], re.MULTILINE) else "\t"
     settings = [_settings(header[0], separator) for header in headers]
@@ -54,11 +57,11 @@ def _last_lines(headers: list[re.Match[str]]) -> np.ndarray:
 
 
 def _settings(header: str, separator: str) -> dict[str, list[str]]:
-    """Each line's cells, by the word that it starts with."""
+    """The cells of each line of a LabVIEW header, by the word that the line starts with."""
     rows = ([cell.strip() for cell in line.split(separator)] for line in header.split("\n"))
     return {key: cells for key, *cells in rows}
 
 
 def _numbers(settings: dict[str, list[str]], key: str) -> list[float]:
-    """A setting's value for each channel."""
+    """A LabVIEW setting's value for each channel."""
     return [value_of(cell) for cell in settings.get(key, []) if is_number(cell)]

@@ -30,7 +30,7 @@ class _Block:
 
 
 def parse_rows(name: str, text: str, start: int, first_line: int, dialect: Dialect) -> Table:
-    """The lines from the character `start` on, as a table without headings."""
+    """Parse the text from the character `start` on, into a table without headings."""
     # Each column of each block has its own overhead, so wide tables get larger blocks.
     blocks = _blocks(text, start, BLOCK_CHARACTERS * max(1, dialect.width // 40))
     try:
@@ -42,6 +42,7 @@ def parse_rows(name: str, text: str, start: int, first_line: int, dialect: Diale
 
 
 def _blocks(text: str, start: int, size: int) -> list[_Block]:
+    """Cut the text into blocks of whole lines, of about `size` characters each."""
     blocks, row, stop = [], 0, len(text)
     while text[stop - 1] in " \n":
         stop -= 1
@@ -112,12 +113,13 @@ def _parse_blocks(
 
 
 def _each(work: Callable[[_Block], Any], blocks: list[_Block]) -> list[Any]:
+    """The result of `work` for each block, from several threads."""
     with ThreadPoolExecutor(min(thread_count(), 8)) as pool:
         return list(pool.map(work, blocks))
 
 
 def _frame(lines: str, dialect: Dialect, **options: Any) -> pd.DataFrame:
-    """With a row for every line, which is empty for a comment."""
+    """Parse lines with pandas. Every line gives a row, which is empty for a comment."""
     if "#" in lines or "%" in lines:
         lines = _MARKED_LINE.sub(lambda line: "" if is_comment(line[0]) else line[0], lines)
     # pandas would take a long first row for one with an index, and say nothing.
@@ -142,7 +144,7 @@ def _frame(lines: str, dialect: Dialect, **options: Any) -> pd.DataFrame:
 def numbers_in(
     cells: np.ndarray, decimal: str, missing: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's value, and whether it is text, which the words in `missing` are not."""
+    """Each cell's value, and whether it is text. A word in `missing` is neither."""
     is_text = cells == cells  # all but NaN
     rows = np.flatnonzero(is_text)
     if not any(is_number(str(cell).strip()) for cell in cells[rows[:: len(rows) // 200 + 1]]):

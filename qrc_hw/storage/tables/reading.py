@@ -20,7 +20,7 @@ def read_table(
     limit: int = MAX_FILE_BYTES,
     missing: Sequence[str] = (),
 ) -> Table:
-    """From text, a workbook or Parquet.
+    """Read a table from text, a LabVIEW file, an Excel workbook or Parquet.
 
     Args:
         header, sheet: as `Choices` has them.

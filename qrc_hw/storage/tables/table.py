@@ -12,11 +12,12 @@ MAX_CELLS, MAX_COLUMNS = 50 * 10**6, 100_000
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The rows below the headings. Columns are counted from 0 here, and from 1 in messages.
+    """The cells below a table's headings. Columns count from 0 here, and from 1 in messages.
 
     Attributes:
+        name: the file or data that it came from, for messages.
         names: each column's heading, or "" for none.
-        lines: of each row, in the file.
+        lines: the line on which each row stands in the file.
         values: (n_rows, n_columns), NaN where a cell is missing or is not a number.
         is_text: where a cell is neither a number nor missing.
         text: gives a column's cells as they are written.
@@ -40,11 +41,12 @@ class Table:
         return f"{self.row_word} {self.lines[row]}"
 
     def headings_of(self, columns: Sequence[int]) -> tuple[str, ...] | None:
-        """Their headings; None unless each has one."""
+        """The headings of these columns; None unless each has one."""
         headings = tuple(self.names[column] for column in columns)
         return headings if all(headings) else None
 
     def describe(self, *columns: int) -> str:
+        """These columns as a message names them, such as "column 2 ('level')"."""
         named = [f"column {c + 1} ({self.names[c]!r})".removesuffix(" ('')") for c in columns[:12]]
         return ", ".join([*named, "…"] if len(columns) > 12 else named)
 
@@ -53,12 +55,13 @@ class Table:
         return self.is_text[:, columns] | ~np.isnan(self.values[:, columns])
 
     def filled_rows(self) -> np.ndarray:
+        """For each row, whether any of its cells holds a number or text."""
         return np.asarray(self.is_filled(slice(None)).any(axis=1))
 
     def numbers(
         self, columns: Sequence[int], rows: np.ndarray | slice = slice(None), advice: str = ""
     ) -> np.ndarray:
-        """These columns, with NaN for missing values. Raises InputError if a cell holds text.
+        """The values of these columns, NaN where missing. Raises InputError if a cell is text.
 
         Args:
             rows: by default all.

@@ -96,7 +96,10 @@ def _table(
 
 
 def _marked(row: Row, missing: Sequence[str], is_sure: bool = True) -> Row:
-    """With NaN for these words. Unless it is sure to be data, a row of other words is headings."""
+    """The row with "nan" for the words in `missing`.
+
+    Unless it `is_sure` to be data, a row that has other words too is headings, and stays as it is.
+    """
     if not missing:
         return row
     marks = set(map(str.casefold, missing))
@@ -105,6 +108,7 @@ def _marked(row: Row, missing: Sequence[str], is_sure: bool = True) -> Row:
 
 
 def _check_last_row(rows: list[Row]) -> None:
+    """Raise InputError if the last row is cut short, or is a total."""
     widths, firsts = [len(row) for row in rows], [row[0].casefold() for row in rows]
     if len(rows) > 4 and widths[-1] < min(widths[:-1]) == max(widths):
         raise InputError(
@@ -116,7 +120,7 @@ def _check_last_row(rows: list[Row]) -> None:
 
 
 def _spelled(body: Body, names: Row) -> list[int]:
-    """Words, dates and likely labels. Keeping their text saves parsing the table twice."""
+    """The columns of words, dates and likely labels. Keeping their text saves a second parse."""
     roles, edges = dict(enumerate(map(role_of, names))), (0, len(body.cells) - 1)
     return [
         column
@@ -128,6 +132,7 @@ def _spelled(body: Body, names: Row) -> list[int]:
 
 
 def _aligned(names: Row, width: int, separator: str) -> Row:
+    """A heading for each of `width` columns."""
     if separator == " ":  # a unit is not a name, and more words than columns are a title
         names = [name for name in names if name[:1] not in ("(", "[")]
         names = names if len(names) <= width else []
