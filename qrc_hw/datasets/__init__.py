@@ -1,12 +1,10 @@
 """Built-in signals, and readers of users' files."""
 
-from qrc_hw.datasets.attractors import duffing, logistic
-from qrc_hw.datasets.benchmarks import equalisation, mackey_glass, narma
+from qrc_hw.datasets.built_in import duffing, equalisation, logistic, mackey_glass, narma
 from qrc_hw.datasets.choices import Choices
-from qrc_hw.datasets.dataset import Dataset
-from qrc_hw.datasets.files import read_signals
-from qrc_hw.datasets.series import Series, as_series
-from qrc_hw.datasets.series_files import read_series
+from qrc_hw.datasets.containers import Dataset, Series
+from qrc_hw.datasets.readers.files import read_series, read_signals
+from qrc_hw.datasets.readers.in_memory import as_series
 
 __all__ = [
     "Choices",

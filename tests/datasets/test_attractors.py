@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import qrc_hw as qrc
-from qrc_hw.datasets.attractors import duffing_orbit, logistic_orbit
+from qrc_hw.datasets.built_in import duffing_orbit, logistic_orbit
 
 PHI = (5**0.5 - 1) / 2
 

@@ -9,7 +9,7 @@ from scipy.io import wavfile
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_series, read_signals
-from qrc_hw.storage.tables import frames
+from qrc_hw.storage.tables import reading
 from tests.datasets.samples import NAN, assert_holds, one, saved, table, wave, written
 
 SOUND = np.array([0, 0.5, -0.25, -1, 0.75, 0.125])
@@ -112,7 +112,7 @@ def test_parquet_that_is_too_large_or_nested(tmp_path, monkeypatch):
     pd.DataFrame({"v": [[1, 2], [3]]}).to_parquet(path := tmp_path / "a.parquet")
     with pytest.raises(qrc.InputError, match="'v' has lists"):
         one(path)
-    monkeypatch.setattr(frames, "MAX_CELLS", 47)
+    monkeypatch.setattr(reading, "MAX_CELLS", 47)
     pd.DataFrame({"t": range(24), "v": LEVELS}).to_parquet(path)
     with pytest.raises(qrc.InputError, match="24 rows of 2 columns; the limits"):
         one(path)

@@ -1,1 +1,1 @@
-"""From a text file or a workbook to a table of cells, with its headings."""
+"""Tables of cells with their headings, from users' files. `reading.read_table` is the way in."""

@@ -2,6 +2,10 @@
 
 import calendar
 import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
 
 MISSING: tuple[str, ...] = ("", "nan", "na", "n/a", "#n/a", "null", "none", "?", "--", "-")
 MISSING += tuple("*" * n for n in range(3, 9))  # as Fortran fills a field
@@ -35,6 +39,8 @@ _ROLES = {
     "identifier": r"(.* )?id|name|file ?(name)?|(subject|patient|participant|user|trial|run|session"
     r"|series|record|recording|instance|case|star)( (no|number|name))?",
 }
+
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # the mark may group thousands
 
 
 def is_number(cell: str) -> bool:
@@ -72,3 +78,24 @@ def role_of(heading: str) -> str | None:
     """What a heading calls its column, if it is one of the words in `_ROLES`."""
     name = plain_name(heading)
     return next((role for role, words in _ROLES.items() if re.fullmatch(words, name)), None)
+
+
+def numbers_in(
+    cells: np.ndarray, decimal: str, missing: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's value, and whether it is text. A word in `missing` is neither."""
+    is_text = cells == cells  # all but NaN
+    rows = np.flatnonzero(is_text)
+    if not any(is_number(str(cell).strip()) for cell in cells[rows[:: len(rows) // 200 + 1]]):
+        return np.full(len(cells), np.nan), is_text
+    codes, distinct = pd.factorize(cells)
+    written = [*(str(cell).strip() for cell in distinct), ""]  # the last is for code -1, NaN
+    values = np.array([_value(cell, decimal) for cell in written])
+    marks = {*MISSING, *map(str.casefold, missing)}
+    is_missing = np.array([cell.casefold() in marks for cell in written])
+    return values[codes], (np.isnan(values) & ~is_missing)[codes]
+
+
+def _value(cell: str, decimal: str) -> float:
+    is_readable = is_number(cell) and (decimal in cell or not GROUPED.fullmatch(cell))
+    return value_of(cell) if is_readable else np.nan

@@ -1,11 +1,15 @@
-"""A table's cells. Its columns get their roles later."""
+"""A table of cells, and how to make one of arrays or pandas columns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qrc_hw.errors import InputError
+from qrc_hw.storage.tables.cells import numbers_in
 
 MAX_CELLS, MAX_COLUMNS = 50 * 10**6, 100_000
 
@@ -78,3 +82,46 @@ class Table:
                 f"number{advice.format(cell)}"
             )
         return self.values[rows][:, chosen]
+
+
+def typed_table(
+    name: str, names: Sequence[str], columns: Sequence[Any], missing: Sequence[str] = ()
+) -> Table:
+    """A table of arrays or pandas columns. `missing` are words that mark a missing cell."""
+    values = np.full((len(columns[0]), len(columns)), np.nan, order="F")
+    is_text = np.zeros(values.shape, bool, "F")
+    text = cache(lambda index: _as_text(columns[index]))
+    for index, column in enumerate(columns):
+        if column.dtype.kind in "biuf":
+            values[:, index] = pd.Series(column, copy=False).to_numpy(float, na_value=np.nan)
+        elif column.dtype.kind in "Mm":
+            is_text[:, index] = pd.notna(column)
+        elif column.dtype.kind in "USO":
+            cells = np.where(text(index) == "", np.nan, text(index))
+            values[:, index], is_text[:, index] = numbers_in(cells, ".", missing)
+        else:
+            raise InputError(f"{name} must hold real numbers, text or dates, not {column.dtype}")
+    lines = np.arange(1, len(values) + 1)
+    return Table(name, list(names), lines, values, is_text, text, row_word="row")
+
+
+def index_columns(index: pd.Index) -> list[tuple[Any, pd.Index]]:
+    """The name and the cells of each level of a pandas index."""
+    return [(name, index.get_level_values(level)) for level, name in enumerate(index.names)]
+
+
+def _as_text(column: Any) -> np.ndarray:
+    """The cells as a CSV file would have them, with "" for a missing one."""
+    cells = pd.Index(column.astype(str) if column.dtype.kind == "S" else column)
+    if isinstance(cells, pd.PeriodIndex):
+        cells = cells.to_timestamp()
+    if isinstance(cells, pd.DatetimeIndex):
+        is_zoned = cells.tz is not None and not cells.is_normalized  # midnights stand for days
+        moments = cells.tz_convert(None) if is_zoned else cells.tz_localize(None)
+        written = np.datetime_as_string(moments.to_numpy(), "auto", "UTC" if is_zoned else "naive")
+        return np.where(cells.isna(), "", written).astype(object)
+    codes, distinct = pd.factorize(cells)
+    spelled = list(map(str, distinct.to_numpy() if cells.dtype.kind == "f" else distinct))
+    if cells.dtype.kind == "f":
+        spelled = [cell.removesuffix(".0") for cell in spelled]
+    return np.array([*spelled, ""], object)[codes]

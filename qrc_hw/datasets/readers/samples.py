@@ -1,4 +1,4 @@
-"""Numbers that stand for a missing sample, such as -999."""
+"""Samples as they are read: codes for a missing one, such as -999, and padding."""
 
 import re
 from collections.abc import Callable
@@ -7,6 +7,7 @@ import numpy as np
 
 from qrc_hw.datasets.choices import Choices
 from qrc_hw.errors import InputError
+from qrc_hw.learning.signals import present_steps
 
 # Rows of one digit, the null of well logs, and the ends of 16-bit and 32-bit integers.
 _USUAL_CODE = re.compile(
@@ -94,3 +95,29 @@ def _spelled(value: float) -> str:
     with np.errstate(over="ignore"):
         single = np.float32(value)
     return str(single) if float(single) == value else f"{value:.15g}"
+
+
+def unpadded(
+    signals: np.ndarray | list[np.ndarray], place: Callable[[int], str]
+) -> np.ndarray | list[np.ndarray]:
+    """Bring signals into the form of `Dataset.signals`, without the NaN that pads their ends.
+
+    They become one array if their lengths agree, with no channel axis for a single channel.
+
+    Args:
+        place: says where the signal of this index stands in its file.
+    """
+    if isinstance(signals, list) and len({signal.shape for signal in signals}) == 1:
+        signals = np.array(signals)
+    if isinstance(signals, np.ndarray) and np.isfinite(signals).all():
+        return signals[..., 0] if signals.shape[2:] == (1,) else signals
+    trimmed = []
+    for index, signal in enumerate(signals):
+        rows = signal.reshape(len(signal), -1)
+        present = np.flatnonzero(present_steps(rows))
+        if not present.size:
+            raise InputError(f"{place(index)}: the signal has no samples")
+        trimmed.append(
+            rows[: present[-1] + 1, 0] if rows.shape[1] == 1 else rows[: present[-1] + 1]
+        )
+    return np.array(trimmed) if len({signal.shape for signal in trimmed}) == 1 else trimmed

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from qrc_hw.datasets.choices import Choices
-from qrc_hw.datasets.missing import checked_samples
-from qrc_hw.datasets.series import Series, regular_series
+from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.grid import regular_series
+from qrc_hw.datasets.readers.samples import checked_samples
 from qrc_hw.errors import InputError
 from qrc_hw.storage.files import read_bytes
 from qrc_hw.storage.tables.table import MAX_CELLS

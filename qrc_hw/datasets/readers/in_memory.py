@@ -1,25 +1,55 @@
-"""The samples and times of a series that is given as an array or a pandas object."""
+"""A series that is given as an array or a pandas object."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none
-from qrc_hw.datasets.grid import Times
-from qrc_hw.datasets.missing import checked_samples
-from qrc_hw.datasets.roles import Columns, is_whole
-from qrc_hw.datasets.several import series_rows, take_series_identifiers
-from qrc_hw.datasets.times import backwards, read_times, unused_times
+from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.columns import Columns, is_whole
+from qrc_hw.datasets.readers.grid import Times, regular_series
+from qrc_hw.datasets.readers.samples import checked_samples
+from qrc_hw.datasets.readers.series_tables import series_rows, take_series_identifiers
+from qrc_hw.datasets.readers.times import backwards, read_times, unused_times
 from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
-from qrc_hw.storage.tables.frames import index_columns, typed_table
+from qrc_hw.storage.tables.table import index_columns, typed_table
 
-Read = tuple[str, np.ndarray, Times | None, list[str]]
+_Read = tuple[str, np.ndarray, Times | None, list[str]]
 _OF_FRAMES = ("time_column", "date_order", "id_column", "series")
 
 
-def samples_and_times(values: Any, choices: Choices) -> Read:
+def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> Series:
+    """An array, or a pandas Series or DataFrame, read as the same data in a CSV file would be.
+
+    An index of dates, periods, durations or rising numbers gives the times: the rows are sorted by
+    it, and an absent time is a gap. `qrc.forecast` and `qrc.screen` call this themselves, so it is
+    needed only to pass `choices`.
+
+    Args:
+        values: (n_steps,) or (n_steps, n_channels). A `Series` is returned as it is.
+        choices: as for a file. Those that only concern a file's spelling or labels are refused.
+
+    Raises:
+        InputError: naming the choice that settles it, if the data is ambiguous.
+    """
+    if isinstance(values, Series):
+        (choices or Choices()).require_only("a Series that has been read")
+        return values
+    try:
+        read, samples, times, notes = _samples_and_times(values, choices or Choices())
+        return regular_series("series", read, samples, times, choices, notes=notes)
+    except InputError as error:
+        if choices is not None or "`Choices" not in str(error):
+            raise
+        # The caller may have been `qrc.forecast`, which takes no choices.
+        route = "Pass qrc.datasets.as_series(data, choices) in place of the data"
+        raise InputError(f"{error}. {route}") from None
+
+
+def _samples_and_times(values: Any, choices: Choices) -> _Read:
     """Data in memory as: a description, its samples (n_steps, n_channels), any times, and notes."""
     choices.require_only("data in memory", "columns", *_OF_FRAMES, *OF_SAMPLES)
     if isinstance(values, pd.Series | pd.DataFrame) and values.size:
@@ -39,7 +69,7 @@ def samples_and_times(values: Any, choices: Choices) -> Read:
     return "an array", array, None, notes
 
 
-def _of_frame(frame: pd.DataFrame, choices: Choices) -> Read:
+def _of_frame(frame: pd.DataFrame, choices: Choices) -> _Read:
     """Read a data frame as a table. Its index comes last, so its columns keep their numbers."""
     named = [*frame.items(), *index_columns(frame.index)]
     names = ["" if name is None else str(name) for name, _ in named]

@@ -1,4 +1,8 @@
-"""The UCR/UEA archive's `.ts` and `.arff` files, whose header lines start with @."""
+"""The text formats of the time-series archives, whose header lines start with @.
+
+The UCR/UEA archive has `.ts` and `.arff` files of labelled signals, and the Monash forecasting
+archive has `.tsf` files of series.
+"""
 
 import re
 from dataclasses import replace
@@ -7,32 +11,47 @@ from pathlib import Path
 import numpy as np
 
 from qrc_hw.datasets.choices import OF_SAMPLES, Choices
-from qrc_hw.datasets.dataset import Dataset, unpadded
-from qrc_hw.datasets.grid import Grid, Times, on_grid
+from qrc_hw.datasets.containers import Dataset, Series
 from qrc_hw.datasets.labels import as_classes, checked_labels, label_of
-from qrc_hw.datasets.missing import IF_MISSING, checked_samples
-from qrc_hw.datasets.signal_tables import table_signals
-from qrc_hw.datasets.times import best_reading, parse_dates
+from qrc_hw.datasets.readers.cadence import DAYS_PER_MONTH, time_step
+from qrc_hw.datasets.readers.grid import OnGrid, Times, on_grid, regular_series
+from qrc_hw.datasets.readers.samples import IF_MISSING, checked_samples, unpadded
+from qrc_hw.datasets.readers.series_tables import chosen_series
+from qrc_hw.datasets.readers.signal_tables import table_signals
+from qrc_hw.datasets.readers.times import best_reading, parse_dates
 from qrc_hw.errors import InputError
 from qrc_hw.storage.files import read_text
 from qrc_hw.storage.tables.cells import MISSING, is_number
 from qrc_hw.storage.tables.table import MAX_CELLS, Table
 from qrc_hw.storage.tables.text import text_table
 
-Header = list[tuple[str, str]]  # each line's keyword in lower case, and the rest of the line
-Lines = dict[int, str]  # by their numbers in the file
+_Header = list[tuple[str, str]]  # each line's keyword in lower case, and the rest of the line
+_Lines = dict[int, str]  # by their numbers in the file
 _ATTRIBUTE = re.compile(r"""('[^']*'|"[^"]*"|[^\s{]*)\s*(.*)""")
+
+_DAYS = {
+    "second": 1 / 86_400,
+    "minute": 1 / 1440,
+    "half_hour": 1 / 48,
+    "hour": 1 / 24,
+    "daily": 1.0,
+    "week": 7.0,
+    "month": DAYS_PER_MONTH,
+    "quarter": 3 * DAYS_PER_MONTH,
+    "year": 12 * DAYS_PER_MONTH,
+}
+_FREQUENCY = re.compile(rf"(?:([1-9]\d*)_)?({'|'.join(_DAYS)})(s|ly)?")  # as in 10_minutes
 
 
 def read_ts(path: Path, choices: Choices) -> Dataset:
     """Read a `.ts` file, which has a signal in each line, with colons after its channels."""
     choices.require_only(path, *OF_SAMPLES)
-    entries, lines = sections(path)
+    entries, lines = _sections(path)
     header = {key: rest.split() for key, rest in entries}
     if "classlabel" not in header and "targetlabel" not in header:
         raise InputError(f"{path} has neither an '@classLabel' nor an '@targetLabel' line")
     labelled = _flag(header, "classlabel") or _flag(header, "targetlabel")
-    signals, cells, grids = [], [], list[Grid]()
+    signals, cells, grids = [], [], list[OnGrid]()
     for number, line in lines.items():
         where = f"{path}, line {number}"
         if labelled:
@@ -44,7 +63,7 @@ def read_ts(path: Path, choices: Choices) -> Dataset:
             grids.append(_stamped_signal(line, where, choices))
             (signal,) = grids[-1].signals
         else:
-            signal = signal_of([channel.split(",") for channel in line.split(":")], where, choices)
+            signal = _signal_of([channel.split(",") for channel in line.split(":")], where, choices)
         signals.append(signal)
     if _flag(header, "equallength") and not _flag(header, "timestamps"):
         _require_length(path, header.get("serieslength", []), signals, lines)
@@ -59,8 +78,8 @@ def read_arff(path: Path, choices: Choices) -> Dataset:
 
     The class is the nominal attribute. In a relational attribute, each row is a channel.
     """
-    header, lines = sections(path)
-    attributes = attributes_of(header)
+    header, lines = _sections(path)
+    attributes = _attributes_of(header)
     if not any(kind.lower().startswith("relational") for _, kind in attributes):
         roles = ("time_column", "label_column", "id_column", "group_column")
         choices.require_only(path, "columns", "layout", *roles, *OF_SAMPLES)
@@ -79,7 +98,7 @@ def read_arff(path: Path, choices: Choices) -> Dataset:
                 f"{path}, line {number}: no label after the channels; is it cut short?"
             )
         signals.append(
-            signal_of([row.split(",") for row in rows], f"{path}, line {number}", choices)
+            _signal_of([row.split(",") for row in rows], f"{path}, line {number}", choices)
         )
         cells.append(label.strip(" '\""))
     return _dataset(path, signals, cells, lines, choices)
@@ -87,18 +106,18 @@ def read_arff(path: Path, choices: Choices) -> Dataset:
 
 def read_arff_table(path: Path, choices: Choices) -> Table:
     """Read an `.arff` file as a table, with its attributes as the headings."""
-    header, lines = sections(path)
-    return _arff_table(path, attributes_of(header), lines, choices)
+    header, lines = _sections(path)
+    return _arff_table(path, _attributes_of(header), lines, choices)
 
 
-def attributes_of(header: Header) -> list[tuple[str, str]]:
+def _attributes_of(header: _Header) -> list[tuple[str, str]]:
     """The name and the type of each attribute that a header declares."""
     matches = (_ATTRIBUTE.match(rest) for key, rest in header if key == "attribute")
     return [(match[1].strip("'\""), match[2]) for match in matches if match]
 
 
 def _arff_table(
-    path: Path, attributes: list[tuple[str, str]], lines: Lines, choices: Choices
+    path: Path, attributes: list[tuple[str, str]], lines: _Lines, choices: Choices
 ) -> Table:
     rows = (lines.get(number, "") for number in range(1, max(lines) + 1))
     text = re.sub(r"(^|,)\s*'([^'\n]*)'", r'\1"\2"', "\n".join(rows), flags=re.MULTILINE)
@@ -110,10 +129,10 @@ def _arff_table(
     return replace(table, names=[name for name, _ in attributes][: len(table.names)])
 
 
-def sections(path: Path) -> tuple[Header, Lines]:
+def _sections(path: Path) -> tuple[_Header, _Lines]:
     """A file's header, down to the line @data, and the lines below that."""
-    header: Header = []
-    lines: Lines = {}
+    header: _Header = []
+    lines: _Lines = {}
     text = read_text(path).replace("−", "-")
     if text.count(",") + text.count("\n") > MAX_CELLS:
         raise InputError(f"{path} holds more than {MAX_CELLS:,} numbers")
@@ -133,7 +152,7 @@ def _flag(header: dict[str, list[str]], key: str) -> bool:
     return [word.lower() for word in header.get(key, [])[:1]] == ["true"]
 
 
-def signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.ndarray:
+def _signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.ndarray:
     """The cells of each channel as a signal (n_steps, n_channels), with NaN where missing."""
     if len({len(channel) for channel in channels}) > 1:
         raise InputError(f"{where}: the channels differ in length")
@@ -150,7 +169,7 @@ def signal_of(channels: list[list[str]], where: str, choices: Choices) -> np.nda
     return np.where(missing, "nan", cells).astype(float).T
 
 
-def _stamped_signal(line: str, where: str, choices: Choices) -> Grid:
+def _stamped_signal(line: str, where: str, choices: Choices) -> OnGrid:
     """The signal in a line of (time,value) pairs."""
     channels = [
         [pair.rpartition(",") for pair in re.split(r"\)\s*,\s*\(", channel.strip(" ()"))]
@@ -159,7 +178,9 @@ def _stamped_signal(line: str, where: str, choices: Choices) -> Grid:
     stamps = [stamp.strip() for stamp, _, _ in channels[0]]
     if any([stamp.strip() for stamp, _, _ in channel] != stamps for channel in channels):
         raise InputError(f"{where}: the channels have different time stamps")
-    values = signal_of([[value for _, _, value in channel] for channel in channels], where, choices)
+    values = _signal_of(
+        [[value for _, _, value in channel] for channel in channels], where, choices
+    )
     are_dates = not all(map(is_number, stamps))
     try:
         times = (
@@ -191,7 +212,9 @@ def _declared(label: str, classes: list[str], where: str) -> str:
     return alike[0]
 
 
-def _require_length(path: Path, stated: list[str], signals: list[np.ndarray], lines: Lines) -> None:
+def _require_length(
+    path: Path, stated: list[str], signals: list[np.ndarray], lines: _Lines
+) -> None:
     length = int(stated[0]) if stated and stated[0].isdecimal() else len(signals[0])
     for signal, number in zip(signals, lines, strict=True):
         if len(signal) != length:
@@ -202,7 +225,7 @@ def _require_length(path: Path, stated: list[str], signals: list[np.ndarray], li
 
 
 def _dataset(
-    path: Path, signals: list[np.ndarray], cells: list[str], lines: Lines, choices: Choices
+    path: Path, signals: list[np.ndarray], cells: list[str], lines: _Lines, choices: Choices
 ) -> Dataset:
     """The signals of a file's lines, checked, with the labels in `cells`."""
     numbers = list(lines)
@@ -229,3 +252,42 @@ def _dataset(
         "a signal in each line",
         notes=notes,
     )
+
+
+def read_tsf(path: Path, choices: Choices) -> list[Series]:
+    """Read the chosen series of a `.tsf` file, which has one in each line.
+
+    Each is named by its first attribute of text, or else by its number.
+    """
+    choices.require_only(path, "missing", "series")
+    header, lines = _sections(path)
+    kinds = [kind.lower() for _, kind in _attributes_of(header)]
+    rows = [(number, line.split(":")) for number, line in lines.items()]
+    for number, cells in rows:
+        if len(cells) != len(kinds) + 1:
+            raise InputError(
+                f"{path}, line {number}: a .tsf file needs its {len(kinds)} attribute(s) and then "
+                "the samples, parted by colons"
+            )
+    names = [
+        cells[kinds.index("string")].strip() if "string" in kinds else str(index)
+        for index, (_, cells) in enumerate(rows, 1)
+    ]
+    frequency, step = dict(header).get("frequency", "").lower(), None
+    if match := _FREQUENCY.fullmatch(frequency):
+        cadence = int(match[1] or 1) * _DAYS[match[2]]
+        step = cadence, time_step(cadence, in_days=True)
+    chosen = chosen_series(f"{path} holds", names, choices)
+    left_out = [f"{len(rows) - len(chosen):,} other series"] if len(chosen) < len(rows) else []
+    left_out += [f"the unknown frequency {frequency!r}"] if frequency and not step else []
+
+    def series(index: int) -> Series:
+        number, cells = rows[index]
+        where = f"{path}, line {number}"
+        values = _signal_of([cells[-1].split(",")], where, choices)
+        values, notes = checked_samples(values, choices, lambda n, _: f"{where}, sample {n + 1:,}")
+        name = f"{path.name}, {names[index]}" if len(rows) > 1 else path.name
+        read = f"the series {names[index]!r}"
+        return regular_series(name, read, values, step=step, left_out=left_out, notes=notes)
+
+    return [series(index) for index in chosen]

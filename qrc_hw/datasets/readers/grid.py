@@ -7,14 +7,25 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from qrc_hw.datasets import repeats
-from qrc_hw.datasets.cadence import DAYS_PER_MONTH, rounded_steps, time_step, whole_steps
-from qrc_hw.datasets.calendars import across_clock_changes, working_days
 from qrc_hw.datasets.choices import Choices
+from qrc_hw.datasets.containers import Series, summary_line
+from qrc_hw.datasets.readers.cadence import (
+    DAYS_PER_MONTH,
+    across_clock_changes,
+    rounded_steps,
+    time_step,
+    whole_steps,
+    working_days,
+)
 from qrc_hw.errors import InputError
+from qrc_hw.learning.signals import present_steps
 
 MAX_SAMPLES = 20_000_000
 _DAY = pd.Timedelta(days=1)
+
+_TAKE_ONE = (
+    'take one sample for each time, with `Choices(repeated_times="first")`, or last, or mean'
+)
 
 
 def _numbered(row: int) -> str:
@@ -60,7 +71,7 @@ class Times:
         )
 
 
-class Grid(NamedTuple):
+class OnGrid(NamedTuple):
     """Signals with a row for each step. `left_out` and `notes` say how they were made."""
 
     signals: list[np.ndarray]
@@ -87,9 +98,46 @@ class _Rows(NamedTuple):
         return intervals
 
 
+def regular_series(
+    name: str,
+    read: str,
+    values: np.ndarray,
+    times: Times | None = None,
+    choices: Choices | None = None,
+    *,
+    step: tuple[float, str] | None = None,
+    left_out: Sequence[str] = (),
+    notes: Sequence[str] = (),
+) -> Series:
+    """Make a `Series` of rows of samples, which may be in any order of time.
+
+    Args:
+        read: says in words where the samples came from.
+        step: for rows without times, the cadence that their file states, and the same in words.
+    """
+    choices = choices or Choices()
+    cadence, words = step or (1.0, None)
+    if times is None:
+        choices.refuse(f"{name}, which is read without times", "repeated_times", "spacing")
+    else:
+        grid = on_grid(name, values, times, choices)
+        (values,), cadence, words = grid.signals, grid.cadence, grid.time_step
+        left_out, notes = [*left_out, *grid.left_out], [*notes, *grid.notes]
+    present = present_steps(values)
+    if not present.any():
+        raise InputError(f"{name} has no samples")
+    if not present.all():
+        kept = slice(present.argmax(), len(present) - present[::-1].argmax())
+        values = np.where(present[kept, None], values[kept], np.nan)
+        if n_ends := len(present) - len(values):
+            left_out = [*left_out, f"{n_ends:,} missing sample(s) at the ends"]
+    series = Series(values, name, "", cadence, None, words, left_out, notes=notes)
+    return replace(series, source=summary_line(f"{name}: {read}", series.summary()))
+
+
 def on_grid(
     name: str, values: np.ndarray, times: Times, choices: Choices, signals: np.ndarray | None = None
-) -> Grid:
+) -> OnGrid:
     """Sort rows of samples by signal and time, and put a row of NaN at each absent time.
 
     Args:
@@ -124,7 +172,7 @@ def on_grid(
         values, starts = np.full((places[-1] + 1, values.shape[1]), np.nan), places[starts]
         values[places] = rows.values
     step = time_step(cadence, times.are_dates)
-    return Grid(np.split(values, starts), cadence, step, left_out, notes)
+    return OnGrid(np.split(values, starts), cadence, step, left_out, notes)
 
 
 def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
@@ -144,15 +192,15 @@ def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Ro
         if how is None:
             again = int(is_new.argmin())
             places = [rows.times.place(again - 1), rows.times.place(again)]
-            raise repeats.refusal(name, places[:: -1 if is_reversed else 1], n_repeats, len(is_new))
+            raise _repeats_error(name, places[:: -1 if is_reversed else 1], n_repeats, len(is_new))
         if how == "keep":
             notes.append(f"{n_repeats:,} row(s) that repeat a time are steps of their own")
             _, times, signals = as_written
-            spread = repeats.spread_out(name, times.values, signals, times.place)
+            spread = _repeats_as_steps(name, times.values, signals, times.place)
             return as_written._replace(times=replace(times, values=spread))
         notes.append(f"{n_repeats:,} row(s) repeat a time, and the {how} is taken")
         opposite = {"first": "last", "last": "first"} if is_reversed else {}  # as in the file
-        values = repeats.merged(rows.values, is_new, opposite.get(how, how))
+        values = _repeats_merged(rows.values, is_new, opposite.get(how, how))
         rows = rows.take(np.flatnonzero(is_new))._replace(values=values)
     if is_unsorted and not is_reversed:
         notes.append("sorted by time")
@@ -199,3 +247,49 @@ def _are_months(dates: pd.DatetimeIndex) -> bool:
     """Whether the dates all fall on the same day of their months, at the same time."""
     same_day = dates.day.nunique() == 1 or dates.is_month_end.all()
     return bool(same_day and (dates - dates.normalize()).nunique() == 1)
+
+
+def _repeats_merged(values: np.ndarray, is_new: np.ndarray, how: str) -> np.ndarray:
+    """One row for each time: the "first", "last" or "mean" of the samples that are present."""
+    return np.asarray(pd.DataFrame(values).groupby(is_new.cumsum()).agg(how), float)
+
+
+def _repeats_as_steps(
+    name: str, times: np.ndarray, signals: np.ndarray, place: Callable[[int], str]
+) -> np.ndarray:
+    """Rising times for rows that stay in their order, so that each repeat is a step of its own.
+
+    Args:
+        times: as they were written down, one signal after another.
+    """
+    rows = pd.DataFrame({"signal": signals, "time": times})
+    latest = rows.groupby("signal").time.cummax().to_numpy()
+    if (is_astray := (times < latest) & ~rows.duplicated().to_numpy()).any():
+        raise InputError(
+            f"{name}: {place(int(is_astray.argmax()))} is out of order, so the rows cannot be kept "
+            f"as they stand; {_TAKE_ONE}"
+        )
+    advances = np.where(np.diff(signals) == 0, np.diff(latest), 0)
+    usual = step = float(np.median(advances[advances > 0])) if advances.any() else 1.0
+    if advances.any() and np.mean(np.diff(times) == 0) > 0.25:  # the clock is too coarse
+        step *= np.mean(advances > 0)
+    is_gap = advances > 1.5 * usual
+    return np.r_[0, np.where(is_gap, advances - usual + step, step).cumsum()]
+
+
+def _repeats_error(name: str, places: list[str], n_repeats: int, n_rows: int) -> InputError:
+    """The error for repeated times. `places` say where one of them stands first, and again."""
+    advice, condition = _TAKE_ONE, ""
+    if 4 * n_repeats > n_rows:
+        advice = (
+            "if they belong to several series, name the column that tells those apart with "
+            "`Choices.id_column`, and if these are not the times, give `Choices.time_column`. "
+            f"Otherwise {advice}"
+        )
+        condition = " if it is all one series,"
+    return InputError(
+        f"{name}: the time on {places[0]} occurs more than once, again on {places[1]}. "
+        f"{n_repeats:,} row(s) repeat a time; {advice}. Or{condition} give "
+        '`Choices(repeated_times="keep")`, which makes each row a step of its own, in the order '
+        "of the file"
+    )

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw.datasets.choices import Choices, is_none
-from qrc_hw.datasets.dataset import Dataset, unpadded
-from qrc_hw.datasets.grid import Times, on_grid
+from qrc_hw.datasets.containers import Dataset
 from qrc_hw.datasets.labels import checked_labels
-from qrc_hw.datasets.roles import Columns, is_whole, run_starts
-from qrc_hw.datasets.times import best_reading, parse_dates, read_times
+from qrc_hw.datasets.readers.columns import Columns, is_whole, run_starts
+from qrc_hw.datasets.readers.grid import Times, on_grid
+from qrc_hw.datasets.readers.samples import unpadded
+from qrc_hw.datasets.readers.times import best_reading, parse_dates, read_times
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import is_number, kind_of
 from qrc_hw.storage.tables.table import Table

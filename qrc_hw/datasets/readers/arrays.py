@@ -1,26 +1,32 @@
 """Files of arrays, from NumPy and MATLAB."""
 
+import io
+import struct
+import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy.io import loadmat
 
 from qrc_hw.datasets.choices import Choices, is_none
-from qrc_hw.datasets.dataset import Dataset, unpadded
+from qrc_hw.datasets.containers import Dataset
 from qrc_hw.datasets.labels import checked_labels
-from qrc_hw.datasets.matlab import read_matlab
-from qrc_hw.datasets.missing import checked_samples
-from qrc_hw.datasets.signal_tables import table_signals
+from qrc_hw.datasets.readers.samples import checked_samples, unpadded
+from qrc_hw.datasets.readers.signal_tables import table_signals
 from qrc_hw.errors import InputError
 from qrc_hw.storage.arrays import read_arrays
 from qrc_hw.storage.documents import intact
-from qrc_hw.storage.files import require_file, suffix_of
-from qrc_hw.storage.tables.frames import typed_table
-from qrc_hw.storage.tables.table import MAX_CELLS, Table
+from qrc_hw.storage.files import read_bytes, require_file, require_unpacked_size, suffix_of
+from qrc_hw.storage.tables.table import MAX_CELLS, Table, typed_table
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _MOST_BYTES = 8 * MAX_CELLS + 10**6
-Arrays = dict[str, np.ndarray]
+_Arrays = dict[str, np.ndarray]
+
+_COMPRESSED = 15  # the type of a variable's tag
 
 
 def array_signals(path: Path, choices: Choices) -> Dataset:
@@ -51,7 +57,7 @@ def array_signals(path: Path, choices: Choices) -> Dataset:
     return replace(data, groups=groups, source=f"{data.source}, groups in {choices.group_column}")
 
 
-def _signals_of(path: Path, arrays: Arrays, left_out: list[str], choices: Choices) -> Dataset:
+def _signals_of(path: Path, arrays: _Arrays, left_out: list[str], choices: Choices) -> Dataset:
     """Find the signals and their labels among a file's arrays."""
     if len(arrays) == 1 and not choices.columns:
         (key,) = arrays
@@ -111,11 +117,11 @@ def array_table(path: Path, choices: Choices) -> Table:
     raise InputError(f"{path} does not hold one series; it has {listed}")
 
 
-def _load(path: Path) -> tuple[Arrays, list[str]]:
+def _load(path: Path) -> tuple[_Arrays, list[str]]:
     """A file's arrays, and remarks on the single values that are left out, such as a rate."""
     require_file(path, _MOST_BYTES)
     if suffix_of(path) == ".mat":
-        arrays = read_matlab(path, _MOST_BYTES)
+        arrays = _read_matlab(path, _MOST_BYTES)
     elif suffix_of(path) == ".npz":
         arrays = read_arrays(path, _MOST_BYTES)
     else:
@@ -129,12 +135,12 @@ def _load(path: Path) -> tuple[Arrays, list[str]]:
     return arrays, _named(single)
 
 
-def _named(arrays: Arrays) -> list[str]:
+def _named(arrays: _Arrays) -> list[str]:
     return [f"the array {name}" for name in arrays]
 
 
 def _pick(
-    path: Path, arrays: Arrays, usual: tuple[str, ...], chosen: str | None, choice: str
+    path: Path, arrays: _Arrays, usual: tuple[str, ...], chosen: str | None, choice: str
 ) -> str:
     """The name of the chosen array, or else of the only one that has a usual name."""
     found = [key for key in arrays if key == chosen]
@@ -176,3 +182,54 @@ def _as_table(
     path: Path, names: list[str], columns: list[np.ndarray], left_out: list[str]
 ) -> Table:
     return replace(typed_table(str(path), names, columns), left_out=left_out)
+
+
+def _read_matlab(path: Path, limit: int) -> dict[str, np.ndarray]:
+    """The variables of a MATLAB file up to version 7, and the fields of its structs.
+
+    A cell array of vectors becomes a matrix that is padded with NaN.
+    """
+    data = read_bytes(path, limit)
+    if data.startswith(b"MATLAB 7.3"):
+        raise InputError(f"{path} is in MATLAB's version 7.3; save it with save(…, '-v7')")
+    try:
+        require_unpacked_size(path, _unpacked_size(data), limit)
+        variables = loadmat(io.BytesIO(data), simplify_cells=True)
+        return dict(_arrays({k: v for k, v in variables.items() if not k.startswith("__")}))
+    except InputError:
+        raise
+    except Exception as error:  # SciPy's reader raises whatever a garbled file leads it to
+        raise InputError(f"{path} is damaged or cut short: {error}") from error
+
+
+def _unpacked_size(data: bytes) -> int:
+    """The bytes that a MATLAB file's tags say it unpacks to. SciPy has no limit of its own."""
+    tag, total, position = struct.Struct(">II" if data[126:128] == b"MI" else "<II"), 0, 128
+    while data.startswith(b"MATLAB") and position + tag.size < len(data):
+        kind, size = tag.unpack_from(data, position)
+        start, position = position + tag.size, position + tag.size + size
+        if kind == _COMPRESSED:
+            _, size = tag.unpack(
+                zlib.decompressobj().decompress(data[start : start + 4096], tag.size)
+            )
+        total += size
+    return total
+
+
+def _arrays(variables: dict[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
+    """Each MATLAB variable, or field of a struct, as a named array."""
+    for name, value in variables.items():
+        if isinstance(value, dict):
+            for field, array in _arrays(value):
+                yield f"{name}.{field}", array
+        elif (array := np.asarray(value)).dtype != object or array.ndim != 1:
+            yield name, array
+        elif all(isinstance(cell, str) for cell in array):
+            yield name, array.astype(str)
+        elif all(np.ndim(cell) == 1 for cell in array):
+            longest = max(map(len, array))
+            if longest * len(array) > MAX_CELLS:
+                raise InputError(f"the cell array {name} would hold over {MAX_CELLS:,} numbers")
+            yield name, np.array([np.r_[cell, [np.nan] * (longest - len(cell))] for cell in array])
+        else:
+            yield name, array

@@ -10,10 +10,9 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from qrc_hw.datasets.cadence import whole_steps
-from qrc_hw.datasets.grid import Times
-from qrc_hw.datasets.roles import is_monotonic, is_whole
-from qrc_hw.datasets.time_headings import date_parts
+from qrc_hw.datasets.readers.cadence import whole_steps
+from qrc_hw.datasets.readers.columns import date_parts, is_monotonic, is_whole
+from qrc_hw.datasets.readers.grid import Times
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import CLOCK, MISSING, QUARTER, plain_name
 from qrc_hw.storage.tables.table import Table

@@ -1,4 +1,4 @@
-"""The one way into a set of signals, whatever holds it."""
+"""The way into users' files: `read_signals` for a set of signals, `read_series` for series."""
 
 import hashlib
 from collections import Counter
@@ -9,23 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.datasets.arrays import ARRAY_SUFFIXES, array_signals
-from qrc_hw.datasets.choices import Choices
-from qrc_hw.datasets.dataset import Dataset, unpadded
-from qrc_hw.datasets.fits import FITS_SUFFIXES
+from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none
+from qrc_hw.datasets.containers import Dataset, Series, summary_line
 from qrc_hw.datasets.labels import checked_labels
-from qrc_hw.datasets.series import Series
-from qrc_hw.datasets.series_files import series_in
-from qrc_hw.datasets.signal_tables import table_signals
-from qrc_hw.datasets.summary import in_words
-from qrc_hw.datasets.ucr import read_arff, read_ts
-from qrc_hw.datasets.wav import WAV_SUFFIXES
+from qrc_hw.datasets.readers.archives import read_arff, read_arff_table, read_ts, read_tsf
+from qrc_hw.datasets.readers.arrays import ARRAY_SUFFIXES, array_signals, array_table
+from qrc_hw.datasets.readers.light_curves import FITS_SUFFIXES, read_light_curves
+from qrc_hw.datasets.readers.samples import unpadded
+from qrc_hw.datasets.readers.series_tables import table_series
+from qrc_hw.datasets.readers.signal_tables import table_signals
+from qrc_hw.datasets.readers.wav import WAV_SUFFIXES, read_wav
 from qrc_hw.errors import InputError
 from qrc_hw.learning.recordings import channel_order
 from qrc_hw.storage.files import suffix_of
-from qrc_hw.storage.tables.excel import EXCEL_SUFFIXES
-from qrc_hw.storage.tables.frames import PARQUET_SUFFIXES
-from qrc_hw.storage.tables.reading import read_table
+from qrc_hw.storage.tables.cells import plain_name
+from qrc_hw.storage.tables.reading import EXCEL_SUFFIXES, PARQUET_SUFFIXES, read_table
 from qrc_hw.storage.tables.table import MAX_CELLS
 
 MAX_FILES = 100_000
@@ -44,13 +42,25 @@ def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
         InputError: for a faulty cell, and, naming the choice that settles it, for an ambiguity.
     """
     path, choices = Path(path), choices or Choices()
-    data = _read(path, choices)
+    data = _signals_in(path, choices)
     if data.time_step is None:
         choices.refuse(f"{path}, which is read without times", "repeated_times", "spacing")
-    return replace(data, source=in_words(f"{path.name or path}: {data.source}", data.summary()))
+    return replace(data, source=summary_line(f"{path.name or path}: {data.source}", data.summary()))
 
 
-def _read(path: Path, choices: Choices) -> Dataset:
+def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Series]:
+    """Read a series from each file. The FITS files of one star are stitched into one.
+
+    Of a file that holds several series, `choices.series` takes one, or all. Each one's `source`
+    says what was read, and its `summary()` gives that as numbers.
+
+    Raises:
+        InputError: naming the choice that settles it, if a file is ambiguous.
+    """
+    return _series_in([Path(path) for path in paths], _with_target(choices or Choices()))
+
+
+def _signals_in(path: Path, choices: Choices) -> Dataset:
     """Read a set of signals with the reader that suits the file's suffix."""
     suffix = suffix_of(path)
     if path.is_dir():
@@ -111,7 +121,7 @@ def _one_each(files: list[Path], choices: Choices) -> Dataset:
     found: list[Series] = []
     light_curves, size = dict[bytes, Path](), 0
     for file in files:
-        series, *others = series_in([file], choices)
+        series, *others = _series_in([file], choices)
         if others:
             raise InputError(
                 f"{file} must give one signal, so name one series with `Choices.series`"
@@ -165,3 +175,46 @@ def _in_one_order(
         order = channel_order(wanted, series.channels or (), str(files[0]), str(file))
         values[index] = series.values[:, order]
     return values, wanted
+
+
+def _series_in(files: list[Path], choices: Choices) -> list[Series]:
+    """The series in these files. Unlike `read_series`, this leaves a column of labels out."""
+    if choices.group_column is not None and not is_none(choices.group_column):
+        raise InputError("`Choices.group_column` applies to a table or arrays of labelled signals")
+    fits = [file for file in files if suffix_of(file) in FITS_SUFFIXES]
+    if fits == files:
+        choices.require_only("FITS files", "columns", *OF_SAMPLES)
+        choices.refuse_words("a FITS file")
+    others = [
+        series for file in files if file not in fits for series in _series_in_file(file, choices)
+    ]
+    return [*others, *read_light_curves(fits, choices)]
+
+
+def _with_target(choices: Choices) -> Choices:
+    """The choices with a target as the column to read, since a series is its own target."""
+    if (target := choices.label_column) is None or is_none(target):
+        return choices
+    if any(plain_name(column) != plain_name(target) for column in choices.columns):
+        raise InputError(
+            "for a series, the target (`Choices.label_column`) and `Choices.columns` both name the "
+            "column that holds it, and here they differ; give only one of them"
+        )
+    return replace(choices, columns=[target], label_column=None)
+
+
+def _series_in_file(path: Path, choices: Choices) -> list[Series]:
+    """Read the series in one file, with the reader that suits its suffix."""
+    suffix = suffix_of(path)
+    if suffix == ".ts":
+        raise InputError(f"{path} holds a set of labelled signals, not one series; use classify")
+    if suffix == ".tsf":
+        return read_tsf(path, choices)
+    if suffix in WAV_SUFFIXES:
+        return [read_wav(path, choices)]
+    if suffix not in (*ARRAY_SUFFIXES, ".arff"):
+        table = read_table(path, choices.header, choices.sheet, missing=choices.missing_words)
+    else:
+        choices.refuse(path, "header", "sheet")
+        table = read_arff_table(path, choices) if suffix == ".arff" else array_table(path, choices)
+    return table_series(table, choices)
