@@ -9,7 +9,9 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -18,7 +20,7 @@ from sklearn.base import (
     clone,
     is_classifier,
 )
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -26,27 +28,28 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.learning.cuts import Protocol
-from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, scales_reservoir
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.layout import MIDDLE, channel_axis_of, steps_first
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import (
-    TIME_SCALE_SETTINGS,
-    Windows,
+from qrc_hw.learning.protocols.cuts import Protocol
+from qrc_hw.learning.protocols.scales import (
+    USUAL_SITES,
+    Scales,
+    scales_reservoir,
     settled_scaling,
     uses_mean_signal,
 )
+from qrc_hw.learning.protocols.windows import DEFAULT_RESERVOIR, TIME_SCALE_SETTINGS, Windows
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import (
+from qrc_hw.learning.signals import (
     DEFAULT_SCALING,
+    MIDDLE,
     InputScaling,
     Signals,
+    channel_axis_of,
     depends_on_training_data,
+    steps_first,
 )
-from qrc_hw.learning.sklearn_input import checked_array, checked_y
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
@@ -126,7 +129,7 @@ class _ReservoirEstimator(BaseEstimator):
 
     def _fit_features(self, X: Any) -> Signals:
         """Fit `feature_map_` to these signals, and return them checked."""
-        X = checked_array(X)
+        X = _checked_array(X)
         axis = self.channel_axis
         if axis is None:
             axis = channel_axis_of(X, getattr(self.reservoir, "n_sites", USUAL_SITES))
@@ -156,7 +159,7 @@ class _ReservoirEstimator(BaseEstimator):
 
     def _features(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = checked_array(X)
+        X = _checked_array(X)
         signals = self.feature_map_.new_signals(X, self.channel_axis_)
         if _is_table(signals) and hasattr(self, "n_features_in_"):
             # Another length is fine, unless one of the two does not even fill a window.
@@ -260,7 +263,7 @@ class ReservoirClassifier(ClassifierMixin, _Predictor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Run the signals through the engine, and train the readout on their labels."""
-        labels = column_or_1d(checked_y(y), warn=True)
+        labels = column_or_1d(_checked_y(y), warn=True)
         check_classification_targets(labels)
         require_classes(labels)
         self._fit(X, labels, ridge_classifier("signed"))
@@ -292,7 +295,7 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Run the signals through the engine, and train the readout on their targets."""
-        targets = as_real_array(checked_y(y), "y")
+        targets = as_real_array(_checked_y(y), "y")
         if targets.ndim not in (1, 2) or not np.isfinite(targets).all():
             raise InputError("y must hold a finite number, or a row of them, for each signal")
         self._fit(X, targets, ridge_regressor("signed"))
@@ -345,3 +348,27 @@ def _require_same_circuits_in_every_fold(
             f"these signals differ in length, and the default windows {again}; give Windows its "
             "lengths, stride and n_segments, or Scales its strides"
         )
+
+
+def _checked_array(X: Any) -> Any:
+    """X as floats, if it is a plain array. Lists, data frames and masked arrays pass unchanged."""
+    if hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
+    if type(X) is np.ndarray and X.dtype == object:
+        return X if X.ndim == 1 else _checked(np.where(pd.isna(X), np.nan, X), dtype=float)
+    return _checked(X, dtype=float) if type(X) is np.ndarray or issparse(X) else X
+
+
+def _checked_y(y: Any) -> np.ndarray:
+    """y as an array. Raises InputError if it is missing, empty or complex."""
+    if y is None:
+        raise InputError("fitting requires y to be passed, but the target y is None")
+    return _checked(y, dtype=None, ensure_2d=False, input_name="y")
+
+
+def _checked(values: Any, **options: Any) -> np.ndarray:
+    """An array that has passed scikit-learn's own check, whose messages its users know."""
+    try:
+        return check_array(values, allow_nd=True, ensure_all_finite=False, **options)
+    except ValueError as error:
+        raise InputError(str(error)) from error

@@ -12,13 +12,24 @@ from qrc_hw import progress
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.execution.trace import Trace
-from qrc_hw.learning.cuts import Cut, Protocol
-from qrc_hw.learning.gaps import aligned, present_steps, stretched
-from qrc_hw.learning.layout import LAST, MIDDLE, channel_axis_for, steps_first
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.protocols import has_picks, uses_mean_signal
+from qrc_hw.learning.protocols.cuts import Cut, Protocol
+from qrc_hw.learning.protocols.scales import has_picks, uses_mean_signal
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.scaling import InputScaling, Signals, content_of, fit_range, scale
+from qrc_hw.learning.signals import (
+    LAST,
+    MIDDLE,
+    InputScaling,
+    Signals,
+    aligned,
+    channel_axis_for,
+    content_of,
+    fit_range,
+    present_steps,
+    scale,
+    steps_first,
+    stretched,
+)
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, observables_of, plain_observables

@@ -13,8 +13,8 @@ from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.probes import distance_between
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.spacing import spread
+from qrc_hw.learning.protocols.cuts import spread
+from qrc_hw.learning.signals import Signals
 from qrc_hw.learning.statistics import rms
 
 SIMULATION = "a simulation"
@@ -161,4 +161,5 @@ def _setting(engine: Engine, name: str) -> Any:
 
 
 def _with_seed(engine: Any, seed: int) -> Engine:
-    return replace(engine, seed=seed) if isinstance(engine, KnowsUnset) else engine
+    has_seed = isinstance(engine, KnowsUnset)
+    return replace(engine, seed=seed) if has_seed else engine

@@ -16,13 +16,11 @@ from scipy.linalg import orth
 from qrc_hw import progress
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.gaps import aligned
-from qrc_hw.learning.picks import WHOLE, Part, Pick
-from qrc_hw.learning.pooling import summaries
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.signed_ridge import signed_ridge
-from qrc_hw.learning.spacing import spread
+from qrc_hw.learning.protocols.cuts import spread, summaries
+from qrc_hw.learning.protocols.scales import Scales
+from qrc_hw.learning.protocols.views import WHOLE, Part, Pick
+from qrc_hw.learning.readouts import signed_ridge
+from qrc_hw.learning.signals import Signals, aligned
 
 _HALVES = [Part(start, start + 50) for start in (0, 25, 50)]
 _QUARTERS = [Part(start, start + 25) for start in (0, 12, 25, 37, 50, 62, 75)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from qrc_hw.errors import InputError
-from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.signals import Signals
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Listed
 

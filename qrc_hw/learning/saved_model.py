@@ -19,14 +19,14 @@ from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.execution.engines.stored import StoredEngine, storable
 from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.execution.ibm.settings import IBMOptions
-from qrc_hw.learning.cuts import Protocol
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import uses_mean_signal
+from qrc_hw.learning.protocols.cuts import Protocol
+from qrc_hw.learning.protocols.scales import uses_mean_signal
+from qrc_hw.learning.readouts import SignedRidgeClassifier, SignedRidgeRegressor
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
+from qrc_hw.learning.signals import Signals
 from qrc_hw.model.observable_choice import ObservablesSetting, plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, from_table, to_table
@@ -42,14 +42,14 @@ _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
 
 
-Rows = Listed[Listed[Finite]]
+_Rows = Listed[Listed[Finite]]
 
 
 class Weights(Settings):
     """A trained linear readout: a row of `weights` for each feature, a column for each answer."""
 
     offsets: Annotated[Listed[Finite], Field(min_length=1)]
-    weights: Rows
+    weights: _Rows
 
     def require_shape(self, n_features: int, n_answers: int) -> None:
         """Raise InputError unless the weights have these numbers of rows and columns."""
@@ -78,8 +78,8 @@ class _ModelFile(Weights):
     observables: ObservablesSetting
     n_channels: Count
     recording: Recording
-    input_range: Rows | None
-    mean_signal: Rows | None
+    input_range: _Rows | None
+    mean_signal: _Rows | None
     classes: Listed[str] | Listed[Whole] | Listed[Finite] | Listed[Flag] | None
     engine: StoredEngine
     device_run: DeviceRun | None

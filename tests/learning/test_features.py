@@ -3,7 +3,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.learning import features
-from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.protocols.cuts import pool
 from tests import oracle
 
 SMALL = qrc.Reservoir.aah(3, hold=0.2, n_nodes=2)

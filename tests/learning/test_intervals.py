@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import qrc_hw as qrc
-from qrc_hw.learning import intervals
+from qrc_hw.learning.evaluation import intervals
 from tests.devices.lines import line
 
 FAST = ["--engine", "exact", "--sites", 3, "--n-windows", 2, "--window", 3]

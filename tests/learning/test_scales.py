@@ -6,9 +6,9 @@ from sklearn.pipeline import make_pipeline
 
 import qrc_hw as qrc
 from benchmarks.bands import weak_band
-from qrc_hw.learning.pooling import SUMMARIES, summaries
-from qrc_hw.learning.signed_ridge import SignedRidgeClassifier
-from qrc_hw.learning.views import VIEWS
+from qrc_hw.learning.protocols.cuts import SUMMARIES, summaries
+from qrc_hw.learning.protocols.views import VIEWS
+from qrc_hw.learning.readouts import SignedRidgeClassifier
 from qrc_hw.workflow.classification import ClassificationProblem
 
 

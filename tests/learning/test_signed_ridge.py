@@ -4,7 +4,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor, signed_ridge
+from qrc_hw.learning.readouts import SignedRidgeClassifier, SignedRidgeRegressor, signed_ridge
 
 
 def test_with_few_features_it_is_scikit_learns_ridge():

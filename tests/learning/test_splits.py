@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
-from qrc_hw.learning.splits import kept_back, never_tested, random_splits
+from qrc_hw.learning.evaluation.splits import kept_back, never_tested, random_splits
 from qrc_hw.workflow.classification import ClassificationProblem
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from qiskit.primitives import StatevectorSampler
 
 import qrc_hw as qrc
-from qrc_hw.learning.splits import random_splits, split_accuracies
+from qrc_hw.learning.evaluation.splits import random_splits, split_accuracies
 from tests.devices.lines import line
 
 DEVICE = line(8, error=0.02)

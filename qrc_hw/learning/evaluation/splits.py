@@ -15,8 +15,8 @@ from sklearn.model_selection import (
 )
 
 from qrc_hw.errors import InputError
-from qrc_hw.learning.scaling import content_of
-from qrc_hw.learning.signed_ridge import score_of_each_class
+from qrc_hw.learning.readouts import score_of_each_class
+from qrc_hw.learning.signals import content_of
 from qrc_hw.parallel import one_blas_thread
 
 Split = tuple[np.ndarray, np.ndarray]  # indices of the training and of the test signals

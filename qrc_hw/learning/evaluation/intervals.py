@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from qrc_hw.learning.splits import Split
+from qrc_hw.learning.evaluation.splits import Split
 from qrc_hw.learning.statistics import t_reach
 
 Interval = tuple[float, float]

@@ -1,13 +1,31 @@
-"""A long series as stretches, each of which is one circuit of a reservoir with resets."""
+"""Where a forecast's features come from: sliding windows, stretches or an echo state network."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.sparse import csr_array
 
 from qrc_hw.learning.features import BATCH_NUMBERS
 from qrc_hw.model.feed import Feed
+
+MOST_UNITS = 2000
+_RADII, _INPUT_SCALES = (0.7, 0.95), (0.1, 0.5, 2.0)
+_LINKS = 10  # into each unit
+_BIAS = 0.2
+
+
+def window_feeds(
+    series: np.ndarray, starts: np.ndarray, length: int, read_at: np.ndarray, n_observables: int
+) -> Iterator[Feed]:
+    """The windows that begin at these steps, in batches of a bounded size."""
+    size = max(1, BATCH_NUMBERS // (length + 2 * n_observables * len(read_at)))
+    for first in range(0, len(starts), size):
+        yield Feed(
+            sliding_window_view(series, length)[starts[first : first + size], :, None], read_at
+        )
 
 
 @dataclass(frozen=True)
@@ -50,3 +68,24 @@ class Stretches:
         readings = np.full((len(inputs), rows.shape[1]), np.nan)
         readings[np.concatenate(self.spans(inputs))] = rows
         return readings
+
+
+def echo_states(inputs: np.ndarray, n_units: int, seed: int) -> Iterator[np.ndarray]:
+    """The states (n_steps, n_units) of an echo state network, for each of a few settings.
+
+    The network is x ← tanh(W·x + w·input + b), and serves as a classical baseline.
+
+    The settings are the spectral radius of W and the size of w. A gap counts as an input of 0.
+    """
+    rng = np.random.default_rng(seed)
+    links = rng.standard_normal((n_units, n_units))
+    links *= rng.random(links.shape).argsort(axis=1) < _LINKS
+    links /= np.abs(np.linalg.eigvals(links)).max()
+    weights, bias = rng.uniform(-1, 1, n_units), rng.uniform(-_BIAS, _BIAS, n_units)
+    for radius, size in product(_RADII, _INPUT_SCALES):
+        matrix = csr_array(radius * links)
+        states = np.outer(np.nan_to_num(inputs), size * weights) + bias
+        state = np.zeros(n_units)
+        for row in states:
+            row[:] = state = np.tanh(row + matrix @ state)
+        yield states

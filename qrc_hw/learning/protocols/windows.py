@@ -1,20 +1,25 @@
-"""Protocols: which pieces of a signal to feed, and when to read."""
+"""The protocols for signals whose time scale is known: `Continuous` and `Windows`."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from qrc_hw.errors import check_integer
-from qrc_hw.learning.cuts import (
+from qrc_hw.learning.protocols.cuts import (
     Cut,
     DifferentCounts,
     Protocol,
-    SegmentCut,
     last_reading,
+    pool,
+    spread,
 )
-from qrc_hw.learning.gaps import longest_run, present_steps
-from qrc_hw.learning.picks import Pick
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling, Signals
-from qrc_hw.learning.views import VIEWS
+from qrc_hw.learning.signals import (
+    Signals,
+    longest_run,
+    present_steps,
+    whole_window_starts,
+)
+from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Flag, Natural
 
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
@@ -22,6 +27,14 @@ from qrc_hw.settings.types import Count, Flag, Natural
 _STEPS, _SPAN, _COUNT = 7, 63, 144
 # Whoever gives one of these knows the time scale of the signals, and so does not get `Scales`.
 TIME_SCALE_SETTINGS = frozenset({"lengths", "stride", "n_segments", "washout", "horizon"})
+
+DEFAULT_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)  # for long windows of samples
+
+_SAMPLES_JUDGED = 8  # of each window, to tell whether the windows are in step with a period
+
+_FEWEST_TO_JUDGE = 16
+_MOST_LEFT_OUT = 3
+_LOCKED = 0.05  # the share of a moment's variance by which windows may miss it, beyond chance
 
 
 class Continuous(Protocol):
@@ -122,21 +135,84 @@ class Windows(Protocol):
         ]
 
 
-def has_picks(protocol: Protocol) -> bool:
-    """Whether a protocol feeds only some kinds of windows, which training may have chosen."""
-    return isinstance(protocol, Scales) and protocol.picks is not None
+@dataclass(frozen=True)
+class SegmentCut(Cut):
+    """Pieces of block means that meet no gap, pooled in `n_segments` consecutive groups."""
+
+    n_segments: int = 1
+    dodges_periods: bool = False
+
+    @property
+    def statistics(self) -> list[str]:
+        segments = range(1, self.n_segments + 1)
+        return [f"segment{n}_{statistic}" for n in segments for statistic in ("mean", "std")]
+
+    def most_pieces(self, n_steps: int) -> int:
+        return min(self.n_pieces, n_steps - self.span + 1)
+
+    def candidates(self, signal: np.ndarray) -> np.ndarray:
+        return whole_window_starts(present_steps(signal), self.span)
+
+    def positions(self, signal: np.ndarray) -> np.ndarray:
+        if not self.dodges_periods:
+            return super().positions(signal)
+        offsets = spread(np.arange(self.span), _SAMPLES_JUDGED)
+        return _spread_out_of_step(self.candidates(signal), self.n_pieces, signal, offsets)
+
+    def pieces(self, signal: np.ndarray) -> np.ndarray:
+        firsts = self.positions(signal)[:, None] + self.stride * np.arange(self.length)
+        return (
+            sum((signal[firsts + i] for i in range(1, self.stride)), signal[firsts]) / self.stride
+        )
+
+    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        rows = (array.reshape(-1, self.n_nodes * values.shape[-1]) for array in (values, variance))
+        segments = zip(*(np.array_split(array, self.n_segments) for array in rows), strict=True)
+        return np.concatenate([pool(*segment) for segment in segments])
+
+    def lack(self, signal: np.ndarray) -> str | None:
+        present = present_steps(signal)
+        if (run := longest_run(present)) < self.span:
+            has = f"{run} samples" if present.all() else f"at most {run} samples between gaps"
+            return f"it has {has}, but the model's windows need {self.span}"
+        if (n_windows := len(whole_window_starts(present, self.span))) < self.n_segments:
+            return (
+                f"it holds {n_windows} window(s) of {self.span} samples, but the model needs one "
+                f"for each of its {self.n_segments} segments"
+            )
+        return None
 
 
-def uses_mean_signal(protocol: Protocol) -> bool:
-    """Whether any of a protocol's windows are deviations from the mean training signal."""
-    if not isinstance(protocol, Scales):
-        return False
-    views = [Pick.named(name).view for name in protocol.picks or ()] or protocol.views or ()
-    return any(VIEWS[view].is_deviation for view in views)
+def _spread_out_of_step(
+    starts: np.ndarray, count: int, signal: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """Window starts as `spread` gives them, but closer if they would keep step with a period.
+
+    Windows in step all see the same few phases. Making room for one window more, and leaving out
+    the last, turns that phase by whole cycles along the signal.
+
+    Args:
+        signal: (n_steps, n_channels).
+        offsets: from a window's start, the samples by which it is judged.
+    """
+    even = spread(starts, count)
+    if not _FEWEST_TO_JUDGE <= count <= len(starts) - _MOST_LEFT_OUT:
+        return even
+    scaled = _standardised(signal)
+    moments = np.hstack([scaled, _standardised(scaled**2), _standardised(scaled**2 * scaled)])
+
+    def bias(chosen: np.ndarray) -> float:
+        """How far these windows' moments are from the whole signal's, which are 0 here."""
+        return float((moments[chosen[:, None] + offsets].mean(axis=0) ** 2).mean(axis=0).max())
+
+    if (even_bias := bias(even)) < _LOCKED + 3 / count:
+        return even
+    closer = [spread(starts, count + extra)[:count] for extra in range(1, _MOST_LEFT_OUT + 1)]
+    best = min(closer, key=bias)
+    # A signal that changes along its length biases every spacing alike.
+    return best if bias(best) < even_bias / 2 else even
 
 
-def settled_scaling(scaling: InputScaling, protocol: Protocol, needs_sizes: bool) -> InputScaling:
-    """The scaling to use: "auto" becomes "per_channel" for `Scales`, or if sizes matter."""
-    is_auto = isinstance(scaling, str) and scaling == DEFAULT_SCALING
-    keeps_sizes = needs_sizes or isinstance(protocol, Scales)
-    return "per_channel" if is_auto and keeps_sizes else scaling
+def _standardised(signal: np.ndarray) -> np.ndarray:
+    known = signal[present_steps(signal)]
+    return (signal - known.mean(axis=0)) / known.std(axis=0).clip(min=1e-12)

@@ -11,10 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.gaps import aligned
-from qrc_hw.learning.protocols import Continuous
+from qrc_hw.learning.protocols.windows import Continuous
 from qrc_hw.learning.readouts import DEFAULT_READOUT, ridge_classifier, ridge_regressor
-from qrc_hw.learning.scaling import Signals, scale
+from qrc_hw.learning.signals import Signals, aligned, scale
 
 DESCRIPTIONS = {
     "std": "standard deviation",

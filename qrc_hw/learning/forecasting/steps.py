@@ -14,7 +14,7 @@ from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from qrc_hw.learning.gaps import whole_window_starts
+from qrc_hw.learning.signals import whole_window_starts
 from qrc_hw.parallel import one_blas_thread
 
 _PENALTIES = np.logspace(-7, 8, 16)  # the largest turns useless features off

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
-from qrc_hw.learning.scaling import scale
-from qrc_hw.learning.steps import StepReadout, Steps
+from qrc_hw.learning.forecasting.steps import StepReadout, Steps
+from qrc_hw.learning.signals import scale
 
 Remedy = Literal["off", "levels", "linear", "changes"]
 OFF, LEVELS, LINEAR, CHANGES = get_args(Remedy)

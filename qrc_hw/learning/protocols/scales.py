@@ -1,4 +1,4 @@
-"""The protocol for signals whose time scale is not known."""
+"""The protocol for signals whose time scale is not known, and the defaults that go with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,24 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from qrc_hw.errors import InputError, check_choice
-from qrc_hw.learning.cuts import Cut, DifferentCounts, Protocol, last_reading
-from qrc_hw.learning.gaps import linearly_bridged, present_steps, without_missing_ends
-from qrc_hw.learning.picks import Part, Pick
-from qrc_hw.learning.pooling import SUMMARIES, summaries
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.views import SAMPLED_VIEWS, USUAL_VIEWS, VIEWS
+from qrc_hw.learning.protocols.cuts import (
+    SUMMARIES,
+    Cut,
+    DifferentCounts,
+    Protocol,
+    last_reading,
+    summaries,
+)
+from qrc_hw.learning.protocols.views import SAMPLED_VIEWS, USUAL_VIEWS, VIEWS, Part, Pick
+from qrc_hw.learning.signals import (
+    DEFAULT_SCALING,
+    InputScaling,
+    Signals,
+    linearly_bridged,
+    present_steps,
+    without_missing_ends,
+)
+from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Listed, OneOrMore
 
 _N_SCALES = 8
@@ -25,6 +37,8 @@ _INSIDE = 0.3  # the share of a window that lies inside the signal on either sid
 
 
 PickName = Annotated[str, AfterValidator(lambda name: Pick.named(name).name)]
+
+USUAL_SITES = 8
 
 
 class Scales(Protocol):
@@ -169,3 +183,36 @@ class ScaleCut(Cut):
     def _margin(self, n_steps: int) -> int:
         """The samples at either end on which no window is centred; half are always left."""
         return min(round(_INSIDE * (self.span - self.stride)), n_steps // 4)
+
+
+def scales_reservoir(n_channels: int = 1) -> Reservoir:
+    """The default reservoir for `Scales`, whose short windows need a strong drive on many sites."""
+    return Reservoir.aah(
+        max(USUAL_SITES, n_channels),
+        delta=1.1,
+        kappa=4.0,
+        hold=0.5,
+        n_nodes=1,
+        dissipation=None,
+        input_sites="spread",
+    )
+
+
+def has_picks(protocol: Protocol) -> bool:
+    """Whether a protocol feeds only some kinds of windows, which training may have chosen."""
+    return isinstance(protocol, Scales) and protocol.picks is not None
+
+
+def uses_mean_signal(protocol: Protocol) -> bool:
+    """Whether any of a protocol's windows are deviations from the mean training signal."""
+    if not isinstance(protocol, Scales):
+        return False
+    views = [Pick.named(name).view for name in protocol.picks or ()] or protocol.views or ()
+    return any(VIEWS[view].is_deviation for view in views)
+
+
+def settled_scaling(scaling: InputScaling, protocol: Protocol, needs_sizes: bool) -> InputScaling:
+    """The scaling to use: "auto" becomes "per_channel" for `Scales`, or if sizes matter."""
+    is_auto = isinstance(scaling, str) and scaling == DEFAULT_SCALING
+    keeps_sizes = needs_sizes or isinstance(protocol, Scales)
+    return "per_channel" if is_auto and keeps_sizes else scaling

@@ -1,0 +1,1 @@
+"""Judging a result: splits into training and test sets, classical baselines, and intervals."""

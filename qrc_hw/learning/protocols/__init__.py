@@ -1,0 +1,1 @@
+"""Protocols: which pieces of a signal are fed, and how their readings are pooled."""
