@@ -19,10 +19,10 @@ from sklearn.model_selection import StratifiedShuffleSplit
 import qrc_hw as qrc
 from qrc_hw.cli.output import note, print_table
 from qrc_hw.datasets import Dataset
-from qrc_hw.learning.baselines import random_window_features
+from qrc_hw.learning.evaluation.baselines import random_window_features
+from qrc_hw.learning.evaluation.splits import split_accuracies
 from qrc_hw.learning.readouts import ridge_classifier
-from qrc_hw.learning.scaling import scale, signal_list
-from qrc_hw.learning.splits import split_accuracies
+from qrc_hw.learning.signals import scale, signal_list
 from qrc_hw.workflow.classification import ClassificationProblem
 
 Row = dict[str, float]

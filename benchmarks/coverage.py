@@ -16,9 +16,9 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.learning import intervals
-from qrc_hw.learning.signed_ridge import signed_ridge
-from qrc_hw.learning.splits import random_splits
+from qrc_hw.learning.evaluation import intervals
+from qrc_hw.learning.evaluation.splits import random_splits
+from qrc_hw.learning.readouts import signed_ridge
 from qrc_hw.learning.statistics import rms, t_interval
 from qrc_hw.parallel import one_blas_thread
 

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from scipy.signal import lfilter
 
 import qrc_hw as qrc
-from qrc_hw.learning.intervals import share_interval
+from qrc_hw.learning.evaluation.intervals import share_interval
 
 LENGTH = 1500
 Family = Callable[[np.random.Generator], np.ndarray]

@@ -19,10 +19,10 @@ from .execution.trace import Trace as Trace
 from .learning.estimators import ReservoirClassifier as ReservoirClassifier
 from .learning.estimators import ReservoirFeatures as ReservoirFeatures
 from .learning.estimators import ReservoirRegressor as ReservoirRegressor
-from .learning.protocols import Continuous as Continuous
-from .learning.protocols import Windows as Windows
+from .learning.protocols.scales import Scales as Scales
+from .learning.protocols.windows import Continuous as Continuous
+from .learning.protocols.windows import Windows as Windows
 from .learning.saved_model import Model as Model
-from .learning.scales import Scales as Scales
 from .model.dissipation import Dissipation as Dissipation
 from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian

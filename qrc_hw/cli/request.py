@@ -10,7 +10,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
-from qrc_hw.learning.scales import Scales
+from qrc_hw.learning.protocols.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.settings.base import Typed, nested
 from qrc_hw.workflow.experiment import Experiment

@@ -11,12 +11,12 @@ from sklearn.model_selection import StratifiedKFold
 from qrc_hw.errors import check_integer, checked_sweep
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.trace import Trace
+from qrc_hw.learning.evaluation.splits import Split, split_accuracies
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.pooling import pool
-from qrc_hw.learning.protocols import Continuous
+from qrc_hw.learning.protocols.cuts import pool
+from qrc_hw.learning.protocols.windows import Continuous
 from qrc_hw.learning.readouts import ridge_classifier, ridge_regressor
-from qrc_hw.learning.scaling import signal_list
-from qrc_hw.learning.splits import Split, split_accuracies
+from qrc_hw.learning.signals import signal_list
 from qrc_hw.model.reservoir import Reservoir
 
 

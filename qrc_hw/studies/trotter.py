@@ -16,7 +16,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.errors import checked_sweep
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.signals import scale
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed, checked_signals
 from qrc_hw.model.observable_choice import observables_of

@@ -13,7 +13,7 @@ from qrc_hw.execution.engines.aer import AerEngine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.plan import Plan
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.signals import scale
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments
 from qrc_hw.solvers.direct import DirectSolver

@@ -16,8 +16,8 @@ from qrc_hw.errors import InputError, check_positive
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import job_shares, round_bytes
-from qrc_hw.learning.protocols import Windows
-from qrc_hw.learning.scales import EXACT_WINDOWS, Scales
+from qrc_hw.learning.protocols.scales import EXACT_WINDOWS, Scales
+from qrc_hw.learning.protocols.windows import Windows
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.forecast import ForecastProblem
 from qrc_hw.workflow.picked_scales import picked_scales

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from qrc_hw.errors import InputError
-from qrc_hw.learning.baselines import baseline_classifier
-from qrc_hw.learning.intervals import Interval, share_interval
+from qrc_hw.learning.evaluation.baselines import baseline_classifier
+from qrc_hw.learning.evaluation.intervals import Interval, share_interval
+from qrc_hw.learning.evaluation.splits import accuracies_of
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
-from qrc_hw.learning.splits import accuracies_of
 from qrc_hw.workflow.loaded import SignalSet
 from qrc_hw.workflow.supervised import Scored, SupervisedProblem, SupervisedResult
 

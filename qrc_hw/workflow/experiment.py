@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.containers import Dataset
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
 from qrc_hw.devices.pessimism import Noise
 from qrc_hw.devices.profile import profile_digest
@@ -25,12 +25,12 @@ from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.execution.ibm.settings import IBMOptions
 from qrc_hw.execution.mitigation import Mitigation
 from qrc_hw.execution.plan import Shots, needs_trotter
-from qrc_hw.learning.cuts import Protocol
-from qrc_hw.learning.protocols import TIME_SCALE_SETTINGS, Windows
+from qrc_hw.learning.protocols.cuts import Protocol
+from qrc_hw.learning.protocols.scales import Scales
+from qrc_hw.learning.protocols.windows import TIME_SCALE_SETTINGS, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, Readout
 from qrc_hw.learning.saved_model import model_file
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import DEFAULT_SCALING, InputScaling
+from qrc_hw.learning.signals import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.observable_choice import ObservablesSetting, observables_of
 from qrc_hw.model.pulse import ControlLine

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from qrc_hw import progress
-from qrc_hw.datasets.series import Series, as_series
+from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.in_memory import as_series
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, SamplingEngine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
@@ -19,12 +20,12 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.rough import RoughEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.plan import device_circuits
-from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR
-from qrc_hw.learning.echo_state import MOST_UNITS, echo_states
-from qrc_hw.learning.gaps import longest_run
+from qrc_hw.learning.forecasting.features import MOST_UNITS, echo_states
+from qrc_hw.learning.forecasting.remedies import CHANGES, LEVELS, LINEAR, OFF, Remedies, Remedy
+from qrc_hw.learning.forecasting.steps import StepReadout, Steps
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.remedies import CHANGES, LEVELS, LINEAR, OFF, Remedies, Remedy
-from qrc_hw.learning.steps import StepReadout, Steps
+from qrc_hw.learning.protocols.windows import DEFAULT_RESERVOIR
+from qrc_hw.learning.signals import longest_run
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir

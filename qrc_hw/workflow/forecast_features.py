@@ -10,8 +10,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold, TimeSeriesSplit
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.learning.sliding import window_feeds
-from qrc_hw.learning.stretches import Stretches
+from qrc_hw.learning.forecasting.features import Stretches, window_feeds
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import observables_of
 from qrc_hw.model.reservoir import Reservoir

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.datasets.series import Series
+from qrc_hw.datasets.containers import Series
 from qrc_hw.workflow.problem import Cost, qpu_score
 
 BASELINES = {

@@ -6,13 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.containers import Dataset, Series
 from qrc_hw.datasets.labels import as_classes
-from qrc_hw.datasets.series import Series
 from qrc_hw.errors import InputError
+from qrc_hw.learning.evaluation.splits import Split
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.scaling import Signals, signal_list
-from qrc_hw.learning.splits import Split
+from qrc_hw.learning.signals import Signals, signal_list
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Flag, Listed
 from qrc_hw.storage.arrays import checked_array

@@ -3,8 +3,7 @@
 import numpy as np
 
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.learning.gaps import longest_run, present_steps, whole_window_starts
-from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.signals import longest_run, present_steps, scale, whole_window_starts
 from qrc_hw.workflow.loaded import SignalSet
 from qrc_hw.workflow.tasks import Compare, Export
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from qrc_hw.datasets.series import Series
+from qrc_hw.datasets.containers import Series
 
 _OVERSAMPLING = 5
 

@@ -13,12 +13,10 @@ from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.rough import RoughEngine
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.picking import PARTS, Division, best_picks, share_a_course
-from qrc_hw.learning.picks import WHOLE, Part, Pick
-from qrc_hw.learning.protocols import settled_scaling
-from qrc_hw.learning.scales import EXACT_WINDOWS, Scales
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.spacing import spread
-from qrc_hw.learning.views import SAMPLED_VIEWS
+from qrc_hw.learning.protocols.cuts import spread
+from qrc_hw.learning.protocols.scales import EXACT_WINDOWS, Scales, settled_scaling
+from qrc_hw.learning.protocols.views import SAMPLED_VIEWS, WHOLE, Part, Pick
+from qrc_hw.learning.signals import Signals
 from qrc_hw.workflow.supervised import SupervisedProblem
 
 _FEWEST_PICKS, _MOST_PICKS = 4, 24  # for signals that share a course

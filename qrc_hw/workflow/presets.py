@@ -6,9 +6,8 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION
 from qrc_hw.execution.plan import DEVICE_SHOTS
-from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, scales_reservoir
-from qrc_hw.learning.protocols import Continuous, Windows
-from qrc_hw.learning.scales import Scales
+from qrc_hw.learning.protocols.scales import Scales, scales_reservoir
+from qrc_hw.learning.protocols.windows import DEFAULT_RESERVOIR, Continuous, Windows
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.resets import ENDS

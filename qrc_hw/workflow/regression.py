@@ -9,8 +9,8 @@ from sklearn.dummy import DummyRegressor
 
 from qrc_hw.datasets.labels import as_numbers
 from qrc_hw.errors import InputError
-from qrc_hw.learning.baselines import baseline_regressor
-from qrc_hw.learning.intervals import (
+from qrc_hw.learning.evaluation.baselines import baseline_regressor
+from qrc_hw.learning.evaluation.intervals import (
     ErrorIntervals,
     Interval,
     error_intervals,

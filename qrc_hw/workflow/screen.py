@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrc_hw import progress
-from qrc_hw.datasets.series import Series, as_series
+from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.in_memory import as_series
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.learning import surrogates
-from qrc_hw.learning.gaps import whole_window_starts
-from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.forecasting.features import window_feeds
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.sliding import window_feeds
+from qrc_hw.learning.protocols.cuts import pool
+from qrc_hw.learning.signals import whole_window_starts
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import observables_of

@@ -1,6 +1,6 @@
 """Which settings to name when a job turns out to be long."""
 
-from qrc_hw.learning.protocols import Continuous
+from qrc_hw.learning.protocols.windows import Continuous
 from qrc_hw.model.traits import Trait
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.tasks import Compare, Predict, Screen

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from qrc_hw.learning.default_reservoirs import USUAL_SITES
+from qrc_hw.learning.protocols.scales import USUAL_SITES
 from qrc_hw.model.inputs import SPREAD
 from qrc_hw.workflow.experiment import Experiment
 

@@ -17,20 +17,9 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.engines.uncoupled import UncoupledEngine
 from qrc_hw.execution.ibm.settings import RunSettings
-from qrc_hw.learning.baselines import DESCRIPTIONS, baseline_features
-from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.intervals import Interval, effective_count
-from qrc_hw.learning.protocols import has_picks, settled_scaling, uses_mean_signal
-from qrc_hw.learning.saved_model import DeviceRun, Model, Weights
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import (
-    InputScaling,
-    Signals,
-    depends_on_training_data,
-    fit_range,
-    scale,
-)
-from qrc_hw.learning.splits import (
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS, baseline_features
+from qrc_hw.learning.evaluation.intervals import Interval, effective_count
+from qrc_hw.learning.evaluation.splits import (
     Split,
     at_most,
     first_copies,
@@ -39,6 +28,16 @@ from qrc_hw.learning.splits import (
     never_tested,
     split_predictions,
     splits_with_copies,
+)
+from qrc_hw.learning.features import FeatureMap
+from qrc_hw.learning.protocols.scales import Scales, has_picks, settled_scaling, uses_mean_signal
+from qrc_hw.learning.saved_model import DeviceRun, Model, Weights
+from qrc_hw.learning.signals import (
+    InputScaling,
+    Signals,
+    depends_on_training_data,
+    fit_range,
+    scale,
 )
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.feed import Feed

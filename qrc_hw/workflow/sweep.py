@@ -11,8 +11,8 @@ from joblib import parallel_config
 
 from qrc_hw import progress
 from qrc_hw.errors import InputError
-from qrc_hw.learning.intervals import mean_interval
-from qrc_hw.learning.spacing import spread
+from qrc_hw.learning.evaluation.intervals import mean_interval
+from qrc_hw.learning.protocols.cuts import spread
 from qrc_hw.parallel import parallel_map
 from qrc_hw.storage.documents import digest
 from qrc_hw.workflow.budget import within_default_budget

@@ -8,14 +8,14 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from qrc_hw.circuits.trotter import Order, Trotter
-from qrc_hw.datasets.grid import MAX_SAMPLES
+from qrc_hw.datasets.readers.grid import MAX_SAMPLES
 from qrc_hw.errors import (
     InputError,
     check_choice,
 )
 from qrc_hw.execution.engines.stored import EngineName
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Shots
-from qrc_hw.learning.remedies import Remedy
+from qrc_hw.learning.forecasting.remedies import Remedy
 from qrc_hw.model.families import Family
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.reservoir_setting import ReservoirSetting

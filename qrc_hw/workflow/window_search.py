@@ -11,13 +11,13 @@ from optuna import Trial
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
-from qrc_hw.learning.baselines import baseline_classifier, baseline_features
+from qrc_hw.learning.evaluation.baselines import baseline_classifier, baseline_features
+from qrc_hw.learning.evaluation.intervals import effective_count
+from qrc_hw.learning.evaluation.splits import at_most, cross_validated
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.intervals import effective_count
-from qrc_hw.learning.protocols import Windows
+from qrc_hw.learning.protocols.scales import Scales
+from qrc_hw.learning.protocols.windows import Windows
 from qrc_hw.learning.readouts import ridge_classifier
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.splits import at_most, cross_validated
 from qrc_hw.workflow.budget import FEWEST_SHOTS, WindowBudget, fewest_windows
 from qrc_hw.workflow.classification import ClassificationProblem
 from qrc_hw.workflow.experiment import Experiment

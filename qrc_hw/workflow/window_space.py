@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from optuna import Trial
 
-from qrc_hw.learning.gaps import longest_run, present_steps
-from qrc_hw.learning.protocols import Windows
-from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.protocols.windows import Windows
+from qrc_hw.learning.signals import Signals, longest_run, present_steps
 from qrc_hw.workflow.budget import FEWEST_SHOTS, WindowBudget, fewest_windows
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.reservoir_space import ReservoirSpace, steps_of

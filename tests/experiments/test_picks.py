@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 import qrc_hw as qrc
 from benchmarks.bands import weak_band
 from qrc_hw.datasets import Dataset
+from qrc_hw.learning.evaluation.splits import never_tested
 from qrc_hw.learning.picking import share_a_course
-from qrc_hw.learning.picks import Part, Pick
-from qrc_hw.learning.splits import never_tested
-from qrc_hw.learning.views import VIEWS
+from qrc_hw.learning.protocols.views import VIEWS, Part, Pick
 from qrc_hw.workflow.budget import within_default_budget
 from qrc_hw.workflow.problems import problem_of
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.learning.stretches import Stretches
+from qrc_hw.learning.forecasting.features import Stretches
 from qrc_hw.workflow.loaded import SeriesSet
 from tests.ibm.small_run import YES
 

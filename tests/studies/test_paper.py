@@ -7,7 +7,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.learning import statistics
-from qrc_hw.learning.splits import random_splits
+from qrc_hw.learning.evaluation.splits import random_splits
 from qrc_hw.storage.arrays import write_arrays
 from qrc_hw.studies import spectra
 from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity

@@ -5,10 +5,9 @@ from scipy.stats import rankdata
 
 import qrc_hw as qrc
 from benchmarks.screen import henon, resonance
-from qrc_hw.datasets.series import as_series
+from qrc_hw.datasets.readers.in_memory import as_series
 from qrc_hw.learning import surrogates
-from qrc_hw.learning.distortion import Distortion
-from qrc_hw.learning.rings import Ring
+from qrc_hw.learning.surrogates import Distortion, Ring
 from qrc_hw.workflow.periodogram import lomb_scargle
 
 HENON = henon(np.random.default_rng(0))[:500]

@@ -5,7 +5,7 @@ import pandas as pd
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.session import Session
-from qrc_hw.learning.remedies import OFF, REMEDIES
+from qrc_hw.learning.forecasting.remedies import OFF, REMEDIES
 from qrc_hw.workflow.forecast_result import BASELINES, WITHOUT_RESERVOIR, ForecastResult
 from qrc_hw.workflow.results import result_files
 

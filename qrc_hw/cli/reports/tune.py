@@ -8,7 +8,7 @@ from qrc_hw.cli.output import note, print_table
 from qrc_hw.cli.request import applied, changes_of, file_or_data
 from qrc_hw.cli.session import Session
 from qrc_hw.errors import InputError
-from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.storage.documents import digest, package_versions, read_json
 from qrc_hw.studies.figures.tuning import draw_tuning
 from qrc_hw.workflow.budget import DEFAULT_SECONDS

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, panels
 from qrc_hw.studies.shots import error_slopes
 from qrc_hw.studies.trotter import fitted_slopes, worst_over_time

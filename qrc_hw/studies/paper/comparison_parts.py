@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.learning.statistics import permutation_p, rank_sum_p
 from qrc_hw.studies.figures import paper as draw
 from qrc_hw.studies.paper import findings as found

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from qrc_hw import datasets
-from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.signals import scale
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.scramble import Scramble
 from qrc_hw.settings.base import Settings

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from qrc_hw import progress
+from qrc_hw.learning.evaluation.splits import random_splits
 from qrc_hw.learning.readouts import ridge_classifier
-from qrc_hw.learning.splits import random_splits
 from qrc_hw.settings.base import to_table
 from qrc_hw.storage.arrays import read_arrays, write_arrays
 from qrc_hw.storage.documents import digest, intact

@@ -11,7 +11,7 @@ from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.signals import Signals
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import NEIGHBOURS, Moments
