@@ -14,8 +14,8 @@ LOGISTIC_RANGES = ((0.01, 0.06), (0.17, 0.28))
 
 _State = tuple[float, float, float, float]
 
-_LONGEST = 10**6
-_ECHOES = (1, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)
+_LONGEST = 10**6  # series
+_ECHOES = (1, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)  # of the channel to equalise
 
 
 def duffing(

@@ -15,12 +15,10 @@ from scipy.stats import rankdata
 from qrc_hw.learning.signals import whole_window_starts
 from qrc_hw.parallel import parallel_map
 
-_AT_ONCE = 16
-_MOST_ITERATIONS = 200
-
-ORDER = 15
-
-_LONGEST_JOIN = 1000
+_AT_ONCE = 16  # surrogates
+_MOST_ITERATIONS = 200  # of IAAFT
+ORDER = 15  # of the autoregression
+_LONGEST_JOIN = 1000  # the samples that lead from a ring's end back to its start
 _SMALL_PRIMES = math.lcm(*range(1, 100))  # lengths made of these transform quickly
 _LEAST_VARIANCE = 1e-12
 

@@ -29,7 +29,7 @@ _Header = list[tuple[str, str]]  # each line's keyword in lower case, and the re
 _Lines = dict[int, str]  # by their numbers in the file
 _ATTRIBUTE = re.compile(r"""('[^']*'|"[^"]*"|[^\s{]*)\s*(.*)""")
 
-_DAYS = {
+_DAYS = {  # in each frequency that a .tsf file may name
     "second": 1 / 86_400,
     "minute": 1 / 1440,
     "half_hour": 1 / 48,

@@ -16,7 +16,7 @@ from qrc_hw.storage.tables.table import Table
 _NUMBERED = re.compile(r"([^\W\d].*?|)[\s_.#-]*?(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*)")
 _ARCHIVE_NAME = re.compile(r"_(train|test)(\.csv|(?P<tabbed>\.tsv|\.txt|))(\.gz)?$", re.IGNORECASE)
 
-_PARTS = {
+_PARTS = {  # of a date, with the range of each
     "year": (1000, 2999),
     "month": (1, 12),
     "day": (1, 31),

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from qrc_hw.learning.features import BATCH_NUMBERS
 from qrc_hw.model.feed import Feed
 
+# Of the echo state network.
 MOST_UNITS = 2000
 _RADII, _INPUT_SCALES = (0.7, 0.95), (0.1, 0.5, 2.0)
 _LINKS = 10  # into each unit
@@ -20,7 +21,7 @@ _BIAS = 0.2
 def window_feeds(
     series: np.ndarray, starts: np.ndarray, length: int, read_at: np.ndarray, n_observables: int
 ) -> Iterator[Feed]:
-    """The windows that begin at these steps, in batches of a bounded size."""
+    """The sliding windows that begin at these steps, in batches of a bounded size."""
     size = max(1, BATCH_NUMBERS // (length + 2 * n_observables * len(read_at)))
     for first in range(0, len(starts), size):
         yield Feed(

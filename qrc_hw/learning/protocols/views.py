@@ -14,7 +14,7 @@ from qrc_hw.errors import InputError, check_choice
 
 _FLAT = 1e-6  # a window this much smaller than the input range is rounding error, and stays small
 
-_NAME = re.compile(r"stride([1-9]\d{0,8})_([a-z_]+)(?:_(\d{1,2})to(\d{1,3}))?")
+_PICK_NAME = re.compile(r"stride([1-9]\d{0,8})_([a-z_]+)(?:_(\d{1,2})to(\d{1,3}))?")
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Pick(NamedTuple):
     @classmethod
     def named(cls, name: object) -> Self:
         """The pick that has this `name`. Raises InputError if it is no pick's name."""
-        match = _NAME.fullmatch(name) if isinstance(name, str) else None
+        match = _PICK_NAME.fullmatch(name) if isinstance(name, str) else None
         part = Part(int(match[3]), int(match[4])) if match and match[3] else WHOLE
         if not (match and part.start < part.stop <= 100):
             raise InputError(

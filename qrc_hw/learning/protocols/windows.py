@@ -31,8 +31,7 @@ TIME_SCALE_SETTINGS = frozenset({"lengths", "stride", "n_segments", "washout", "
 DEFAULT_RESERVOIR = Reservoir.aah(delta=0.5, dissipation=None)  # for long windows of samples
 
 _SAMPLES_JUDGED = 8  # of each window, to tell whether the windows are in step with a period
-
-_FEWEST_TO_JUDGE = 16
+_FEWEST_TO_JUDGE = 16  # windows
 _MOST_LEFT_OUT = 3
 _LOCKED = 0.05  # the share of a moment's variance by which windows may miss it, beyond chance
 

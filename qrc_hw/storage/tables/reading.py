@@ -31,8 +31,10 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _Rows = Iterable[Iterable[Any]]
 
-_TIME = "X_Value"
-_HEADER = re.compile(r"^(LabVIEW Measurement|Channels[\t,])(?s:.*?)(^X_Value.*|\Z)", re.MULTILINE)
+_LABVIEW_TIME = "X_Value"
+_LABVIEW_HEADER = re.compile(
+    r"^(LabVIEW Measurement|Channels[\t,])(?s:.*?)(^X_Value.*|\Z)", re.MULTILINE
+)
 
 
 def read_table(
@@ -167,24 +169,28 @@ def _labview_table(name: str, text: str, missing: Sequence[str]) -> Table:
 
     The first column has the times, also where the file gives only their start and step.
     """
-    headers = list(_HEADER.finditer(text))
+    headers = list(_LABVIEW_HEADER.finditer(text))
     separator = "," if re.search(r"^Separator\WComma", headers[0][0], re.MULTILINE) else "\t"
     settings = [_settings(header[0], separator) for header in headers]
-    if not all(_TIME in each for each in settings):
+    if not all(_LABVIEW_TIME in each for each in settings):
         raise InputError(
-            f"{name} is not a whole LabVIEW file: a line of {_TIME} headings is missing"
+            f"{name} is not a whole LabVIEW file: a line of {_LABVIEW_TIME} headings is missing"
         )
-    names = [_TIME, *settings[0][_TIME]]
-    if any(each[_TIME] != settings[0][_TIME] for each in settings):
+    names = [_LABVIEW_TIME, *settings[0][_LABVIEW_TIME]]
+    if any(each[_LABVIEW_TIME] != settings[0][_LABVIEW_TIME] for each in settings):
         raise InputError(f"{name}: its segments have different channels; save each by itself")
-    rows = _HEADER.sub(lambda header: "\n" * header[0].count("\n"), text)  # to keep the count
+    rows = _LABVIEW_HEADER.sub(
+        lambda header: "\n" * header[0].count("\n"), text
+    )  # to keep the count
     rows = rows.replace(",", ".") if separator == "\t" else rows
     table = text_table(name, rows, "no", separator, missing)
     names = (names + [""] * len(table.names))[: len(table.names)]
     if len(table.values) < (stated := max(_numbers(settings[0], "Samples"), default=0)):
         raise InputError(f"{name} is cut short: {len(table.values):,} of {stated:,.0f} rows")
 
-    times = table.values[:, [column for column, heading in enumerate(names) if heading == _TIME]]
+    times = table.values[
+        :, [column for column, heading in enumerate(names) if heading == _LABVIEW_TIME]
+    ]
     steps_differ = any(len(set(_numbers(each, "Delta_X"))) > 1 for each in settings)
     if steps_differ or (np.fmax.reduce(times, 1) > np.fmin.reduce(times, 1)).any():
         raise InputError(f"{name}: its channels have different times; save each by itself")
@@ -193,7 +199,9 @@ def _labview_table(name: str, text: str, missing: Sequence[str]) -> Table:
         for own, segment in zip(settings, segments, strict=True):
             start, step = _numbers(own, "X0") or [0], _numbers(own, "Delta_X") or [1]
             segment[:] = start[0] + step[0] * np.arange(len(segment))
-    return replace(table, names=["time" if heading == _TIME else heading for heading in names])
+    return replace(
+        table, names=["time" if heading == _LABVIEW_TIME else heading for heading in names]
+    )
 
 
 def _last_lines(headers: list[re.Match[str]]) -> np.ndarray:
