@@ -8,6 +8,9 @@ from astropy.table import Table
 from qrc_hw.datasets import Choices, read_series
 
 NAN = np.nan
+SIGNALS = np.random.default_rng(0).normal(size=(6, 9)).round(3)
+LABELS = ["up", "down"] * 3
+SECONDS = (0.5 + 0.25 * np.arange(9)).round(2)
 
 
 def wave(length):

@@ -176,4 +176,4 @@ def outcome(folder, seed):
 def test_the_same_data_or_a_refusal_that_names_what_decides(tmp_path):
     refusals = [found for seed in range(N_TABLES) if (found := outcome(tmp_path, seed)) != "same"]
     assert len(refusals) < 0.1 * N_TABLES
-    assert all(" Choices(" in refusal or "names the column" in refusal for refusal in refusals)
+    assert all(" `Choices" in refusal or "names the column" in refusal for refusal in refusals)

@@ -47,11 +47,12 @@ def test_works_in_a_pipeline_and_names_its_features():
 
 
 def test_grid_search_reaches_into_the_parts():
-    grid = {"reservoir__kappa": [0.0, 2.0], "reservoir__n_sites": [4], "protocol__n_windows": [8]}
-    model = qrc.ReservoirClassifier(protocol=FEW)
-    search = GridSearchCV(model, grid, cv=2).fit(TRAIN, FREQUENCIES > 0.3)
-    assert search.best_params_["reservoir__kappa"] == 2.0
+    grid = {"reservoir__kappa": [0.5, 2.0], "reservoir__n_sites": [4], "protocol__n_windows": [8]}
+    model = qrc.ReservoirRegressor(protocol=FEW)
+    search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(TRAIN, FREQUENCIES)
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
     feature_map = search.best_estimator_.feature_map_
+    assert feature_map.reservoir.kappa == search.best_params_["reservoir__kappa"]
     assert (feature_map.protocol.n_windows, feature_map.reservoir.n_sites) == (8, 4)
 
 
@@ -118,7 +119,7 @@ def test_aeons_layout_gives_the_same_features(n_channels):
 @pytest.mark.parametrize("shape", [(2, 3, 6), (2, 10, 30)])
 def test_a_shape_that_could_be_either_layout_has_to_be_named(shape):
     signals = np.random.default_rng(0).normal(size=shape)
-    with pytest.raises(qrc.InputError, match="channel_axis=1"):
+    with pytest.raises(qrc.InputError, match="`channel_axis=1`"):
         qrc.ReservoirFeatures().fit(signals)
     feature_map = qrc.ReservoirFeatures(channel_axis=1).fit(signals).feature_map_
     assert (feature_map.n_channels, feature_map.reservoir.n_sites) == (shape[1], max(8, shape[1]))

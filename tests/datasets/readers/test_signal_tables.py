@@ -1,15 +1,69 @@
 """Every row and column of a set of signals gets its right role, or the reader asks."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_signals
 from qrc_hw.storage.tables import parsing
-from tests.datasets.samples import NAN, table
+from tests.datasets.samples import LABELS, NAN, SECONDS, SIGNALS, saved, table
 
+FRAME = pd.DataFrame(SIGNALS, columns=[f"t_{i}" for i in range(9)])
+SPELLINGS = [
+    {},
+    {"sep": ";", "decimal": ","},
+    {"sep": "\t", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
+]
 X = np.array([[3.5, 1.2, 8.1, 0.4], [2.2, 7.7, 0.9, 5.3], [6.4, 0.3, 4.8, 1.6], [9.1, 2.9, 3.3, 7]])
 ROWS = [",".join(map(str, row)) for row in X]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(
+    ("frame", "options"),
+    [
+        (FRAME.assign(Label=LABELS), {}),
+        (FRAME.assign(CLASS=LABELS).set_axis([5, 3, 0, 9, 1, 2]), {"index": True}),
+        (pd.DataFrame(SIGNALS).assign(kind=LABELS), {"index": True}),
+        (FRAME.assign(y=LABELS), {"header": False}),
+        (FRAME.assign(y=LABELS), {"header": False, "index": True}),
+        (FRAME.assign(label=LABELS, id=[7, 7, 8, 8, 9, 9]), {}),
+        (
+            pd.DataFrame(
+                {"Time (s)": SECONDS}
+                | {f"{y}_{i}": x for i, (x, y) in enumerate(zip(SIGNALS, LABELS, strict=True))}
+            ),
+            {},
+        ),
+    ],
+)
+def test_labelled_tables(tmp_path, frame, options, spelling):
+    data = read_signals(saved(tmp_path, frame, **options, **spelling))
+    assert np.array_equal(data.signals, SIGNALS) and data.labels.tolist() == LABELS
+    assert "6 signal(s) of 9 samples" in data.source
+
+
+def test_an_index_is_neither_label_nor_sample(tmp_path):
+    data = read_signals(
+        saved(tmp_path, FRAME.assign(y=[1, 1, 1, 2, 2, 2]), header=False, index=True)
+    )
+    assert np.array_equal(data.signals, SIGNALS) and data.labels.tolist() == list("111222")
+
+
+def test_ambiguous_tables_name_the_option_that_settles_them(tmp_path):
+    bare = saved(tmp_path, FRAME, header=False)
+    with pytest.raises(qrc.InputError, match=r'layout="rows".*layout="columns"'):
+        read_signals(bare)
+    assert np.array_equal(read_signals(bare, Choices(layout="columns")).signals, SIGNALS.T)
+    with pytest.raises(qrc.InputError, match="no labels were found"):
+        read_signals(bare, Choices(layout="rows")).required_labels()
+    both = saved(tmp_path, FRAME.assign(t_0=[1, 2] * 3, y=[0, 0, 0, 1, 1, 1]), header=False)
+    with pytest.raises(
+        qrc.InputError, match=r"column 1, column 10; choose with `Choices\.label_column`"
+    ):
+        read_signals(both)
+    assert read_signals(both, Choices(label_column="10")).labels.tolist() == list("000111")
 
 
 def wide(folder, heading, row, labels, name="a.csv"):
@@ -82,7 +136,7 @@ def test_numbered_headings_order_the_samples(tmp_path, heading, order):
 
 def test_a_first_row_that_counts_is_not_lost(tmp_path):
     path = table(tmp_path, " / ".join(["1,2,3,4", *ROWS]))
-    with pytest.raises(qrc.InputError, match="header="):
+    with pytest.raises(qrc.InputError, match=r'header="yes".*header="no"'):
         read_signals(path, Choices(layout="rows"))
     kept = read_signals(path, Choices(layout="rows", header="no"))
     assert np.array_equal(kept.signals, [[1, 2, 3, 4], *X])
@@ -120,7 +174,7 @@ def test_a_long_table_keeps_its_gaps_lengths_and_channels(tmp_path):
 
 
 def test_an_option_that_cannot_apply_is_refused(tmp_path):
-    with pytest.raises(qrc.InputError, match=r"sheet=.* applies to Excel"):
+    with pytest.raises(qrc.InputError, match=r"`Choices\.sheet` applies to Excel"):
         read_signals(wide(tmp_path, "", "{y},{x}", "uvuv"), Choices(sheet="1"))
 
 

@@ -9,7 +9,6 @@ from benchmarks.bands import weak_band
 from qrc_hw.learning.protocols.cuts import SUMMARIES, summaries
 from qrc_hw.learning.protocols.views import VIEWS
 from qrc_hw.learning.readouts import SignedRidgeClassifier
-from qrc_hw.workflow.classification import ClassificationProblem
 
 
 def cut_of(view, stride, n_windows=10**6, length=9):
@@ -121,7 +120,7 @@ def test_one_setting_finds_a_pattern_at_any_time_scale(period):
 def test_bad_settings_and_an_empty_signal_are_named():
     with pytest.raises(qrc.InputError, match="a view must be one of"):
         qrc.Scales(views=["raw"])
-    with pytest.raises(qrc.InputError, match="strides.1. must be at least 1"):
+    with pytest.raises(qrc.InputError, match=r"strides\[1\] must be at least 1"):
         qrc.Scales(strides=[1, 0])
     with pytest.raises(qrc.InputError, match="signal 1 is too short"):
         qrc.ReservoirFeatures().fit([np.ones(9), np.full(9, np.nan)])
@@ -138,8 +137,8 @@ def test_the_errors_of_tiles_do_not_give_away_a_test_signals_label(through):
     parts = setup.reservoir, protocol, setup.engine()
     if through == "experiment":
         sets = [qrc.datasets.Dataset(signals, labels) for signals in (train, test)]
-        problem = ClassificationProblem(qrc.Experiment.of(sets[0], setup, sets[1]))
-        accuracy = problem.evaluate(setup.engine()).score
+        experiment = qrc.Experiment.of(sets[0], setup, sets[1])
+        accuracy = qrc.classify(experiment, setup.engine()).summary()["accuracy"]
     elif through == "classifier":
         accuracy = qrc.ReservoirClassifier(*parts).fit(train, labels).score(test, labels)
     else:

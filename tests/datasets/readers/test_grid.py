@@ -158,7 +158,7 @@ def test_a_clock_too_coarse_for_its_rows(tmp_path):
 
 @pytest.mark.parametrize("choice", [{"repeated_times": "mean"}, {"spacing": "rows"}])
 def test_options_for_times_need_times(tmp_path, choice):
-    with pytest.raises(qrc.InputError, match="does not apply"):
+    with pytest.raises(qrc.InputError, match=rf"`Choices\.{next(iter(choice))}` does not apply"):
         one(saved(tmp_path, {"v": wave(9)}), **choice)
 
 

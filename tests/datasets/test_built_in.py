@@ -1,3 +1,5 @@
+"""The built-in data follow their equations."""
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -50,3 +52,17 @@ def test_a_random_phase_removes_the_common_waveform():
         return abs((tone / abs(tone)).mean())
 
     assert locking(False) > 0.9 and locking(True) < 0.3
+
+
+def test_narma_follows_its_recurrence():
+    series = qrc.datasets.narma(60)
+    y, u = series.one_channel(), series.drive
+    for t in range(9, 59):
+        memory = 0.3 * y[t] + 0.05 * y[t] * y[t - 9 : t + 1].sum()
+        assert y[t + 1] == pytest.approx(memory + 1.5 * u[t - 9] * u[t] + 0.1)
+
+
+def test_mackey_glass_follows_its_equation():
+    x = qrc.datasets.mackey_glass(300).one_channel()
+    slopes = (0.2 * x[:-17] / (1 + x[:-17] ** 10) - 0.1 * x[17:])[1:-1]
+    np.testing.assert_allclose((x[19:] - x[17:-2]) / 2, slopes, atol=0.02 * np.ptp(slopes))

@@ -153,7 +153,8 @@ def test_a_test_file_is_matched_by_name_and_time_step(cli):
     assert "'left', 'up'" in cli.error("classify", train, "--test", renamed, *FAST)
     slower = write_long("slower.csv", new, step=500)
     for command in (["classify", train, "--test", slower, *FAST], ["predict", "out", slower]):
-        assert "is 500, and that of the training signals 0.5" in cli.error(*command)
+        assert "is 500, and that of the training signals 0.5" in (refusal := cli.error(*command))
+        assert " --time-column none, and with --layout long " in refusal
         assert cli.json(*command, "--time-column", "none", "--layout", "long")["accuracy"] == 1
 
     np.savez("unnamed.npz", X=new.signals, y=new.labels)
@@ -188,7 +189,7 @@ def test_time_steps_are_compared_in_any_unit(step, is_same):
     if is_same:
         assert len(qrc.Experiment.of(train, qrc.Experiment(), test).load_signals()) == 8
     else:
-        with pytest.raises(qrc.InputError, match="Resample"):
+        with pytest.raises(qrc.InputError, match=r'Resample.*`Choices\(time_column="none"\)`'):
             qrc.Experiment.of(train, qrc.Experiment(), test)
 
 

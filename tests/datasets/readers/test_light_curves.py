@@ -1,14 +1,17 @@
+"""Light curves, in FITS files and in tables."""
+
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.io import fits
 from astropy.table import Table
 from astropy.time import Time
 
 import qrc_hw as qrc
 from qrc_hw.datasets import read_series, read_signals
-from tests.datasets.samples import NAN, light_curve
+from tests.datasets.samples import NAN, SECONDS, SIGNALS, light_curve, saved
 
 TIMES, FLUX = 1400 + np.arange(7) / 720, np.array([40.0, 44, 36, 42, 38, 40, 40])
 
@@ -52,3 +55,41 @@ def test_the_same_sector_twice_is_named(tmp_path):
         read_series(first, second)
     with pytest.raises(qrc.InputError, match=r"copy.fits repeats the light curve in .*a.fits"):
         read_signals(tmp_path)
+
+
+def test_missing_and_flagged_values_stay_gaps(tmp_path):
+    flux = np.where(np.arange(9) == 2, np.nan, SIGNALS[0])
+    frame = pd.DataFrame(
+        {
+            "time": SECONDS,
+            "flux": flux,
+            "flux_err": SIGNALS[1],
+            "sap_flux": SIGNALS[2],
+            "quality": np.eye(9)[5],
+        }
+    )
+    (series,) = read_series(saved(tmp_path, frame))
+    assert np.flatnonzero(~series.present).tolist() == [2, 5] and "2 gap(s)" in series.source
+
+
+@pytest.mark.parametrize(
+    ("mission", "flags", "gaps"),
+    [("Kepler", "SAP_QUALITY", [1, 10]), ("TESS", "QUALITY", [1, 3, 10, 12])],
+)
+def test_fits_quarters_are_flagged_normalised_and_stitched(tmp_path, mission, flags, gaps):
+    for quarter, level in enumerate((100, 7000)):
+        columns = {
+            "TIME": SECONDS + 2.25 * quarter,
+            "PDCSAP_FLUX": level * (9 + SIGNALS[0]),
+            flags: np.array([0, 32, 0, 128, *[0] * 5]),
+        }
+        table = fits.BinTableHDU(np.rec.fromarrays(list(columns.values()), names=list(columns)))
+        primary = fits.PrimaryHDU(header=fits.Header({"OBJECT": "star", "TELESCOP": mission}))
+        fits.HDUList([primary, table]).writeto(tmp_path / f"{quarter}.fits")
+    (series,) = read_series(tmp_path / "1.fits", tmp_path / "0.fits")
+    assert np.flatnonzero(~series.present).tolist() == gaps
+    np.testing.assert_allclose(series.values[:9], series.values[9:])
+    assert np.nanmedian(series.values) == pytest.approx(1)
+    (tmp_path / "0.fits").write_bytes((tmp_path / "0.fits").read_bytes()[:5800])
+    with pytest.raises(qrc.InputError, match="not a whole FITS"):
+        read_series(tmp_path / "0.fits")

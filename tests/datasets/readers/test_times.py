@@ -1,11 +1,12 @@
 """However a table spells its times, a missing step is a gap and nothing else is."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qrc_hw as qrc
 from qrc_hw.datasets import Choices, read_series
-from tests.datasets.samples import NAN, table
+from tests.datasets.samples import NAN, SIGNALS, saved, table
 
 WHOLE, GAPPED = [7.5, 2.5, 9.5, 4.5], [7.5, 2.5, 9.5, NAN, NAN, 4.5]
 
@@ -69,7 +70,7 @@ def test_dates_that_fit_two_orders_need_the_option(tmp_path):
 
 def test_dates_that_cannot_be_read_do_not_close_their_gaps(tmp_path):
     path = timed(tmp_path, "Datum", "1. März 2025;2. März 2025;3. März 2025;6. März 2025")
-    with pytest.raises(qrc.InputError, match="time_column="):
+    with pytest.raises(qrc.InputError, match=r'`Choices\.time_column`.*time_column="none"'):
         read_series(path)
     assert read_series(path, choices=Choices(time_column="none"))[0].values[:, 0].tolist() == WHOLE
 
@@ -79,29 +80,10 @@ def test_a_faulty_date_is_named(tmp_path):
         read_series(timed(tmp_path, "date", "2025-02-27;2025-02-28;2025-02-30;2025-03-01"))
 
 
-@pytest.mark.parametrize("cell", ['""', "", "NaN", "#N/A"])
-def test_an_empty_cell_of_a_lone_column_is_a_gap(tmp_path, cell):
-    (series,) = read_series(table(tmp_path, f"level / 7.5 / 2.5 / {cell} / 9.5 / 4.5"))
-    np.testing.assert_array_equal(series.values[:, 0], [7.5, 2.5, NAN, 9.5, 4.5])
-    assert "1 gap(s)" in series.source
-
-
-def test_a_heading_that_is_a_number_needs_the_option(tmp_path):
-    path = table(tmp_path, "0 / 7.5 / 2.5 / 9.5 / 4.5")
-    with pytest.raises(qrc.InputError, match=r'header="yes".*header="no"'):
-        read_series(path)
-    assert read_series(path, choices=Choices(header="yes"))[0].values[:, 0].tolist() == WHOLE
-    assert read_series(path, choices=Choices(header="no"))[0].values[:, 0].tolist() == [0, *WHOLE]
-
-
-def test_a_pandas_series_of_whole_numbers(tmp_path):
-    (series,) = read_series(table(tmp_path, ",0 / 1821,310 / 1822,125 / 1823,871 / 1824,475"))
-    assert series.values[:, 0].tolist() == [310, 125, 871, 475] and series.cadence == 1
-
-
-def test_settings_above_a_scopes_data_are_reported(tmp_path):
-    settings = '"Offset =",0.5,2 / "Probe","A","B" / "Range =",5,20 / "Time (s)","Volts","Volts"'
-    rows = " / ".join(f"{5 * n}E-7,{value},{n % 2}" for n, value in enumerate(WHOLE))
-    (series,) = read_series(table(tmp_path, f"{settings} / {rows}"), choices=Choices(["2"]))
-    assert series.values[:, 0].tolist() == WHOLE and series.cadence == pytest.approx(5e-7)
-    assert series.left_out == ["the title or settings down to line 3", "column 3 ('Volts')"]
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y"])
+def test_dates_in_any_spelling_and_order(tmp_path, spelling):
+    dates = pd.date_range("2026-01-28", periods=10).delete(4).strftime(spelling)
+    (series,) = read_series(
+        saved(tmp_path, pd.DataFrame({"when": dates, "level": SIGNALS[0]})[::-1])
+    )
+    np.testing.assert_array_equal(series.values[:, 0], np.insert(SIGNALS[0], 4, np.nan))

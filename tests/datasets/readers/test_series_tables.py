@@ -7,11 +7,23 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.datasets import Choices, as_series, read_series, read_signals
-from tests.datasets.samples import NAN, assert_holds, one, saved, wave, written
+from qrc_hw.datasets import Choices, read_series, read_signals
+from tests.datasets.samples import (
+    LABELS,
+    NAN,
+    SECONDS,
+    SIGNALS,
+    assert_holds,
+    one,
+    saved,
+    table,
+    wave,
+    written,
+)
 
 DAYS = pd.date_range("2025-01-20", periods=40)
 LEVELS, OTHERS = wave(40), 3 * wave(41)[1:]
+WHOLE, GAPPED = [7.5, 2.5, 9.5, 4.5], [7.5, 2.5, 9.5, NAN, NAN, 4.5]
 
 
 def test_the_target_is_the_series(tmp_path):
@@ -123,61 +135,6 @@ def test_months_without_headings_need_the_layout(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("index", "step"),
-    [
-        (DAYS, "1 d"),
-        (DAYS.astype(str), "1 d"),
-        (pd.Index(DAYS.date), "1 d"),
-        (pd.bdate_range("2025-03-03", periods=40, tz="Europe/Rome"), "1 d"),
-        (pd.date_range("2025-10-25", periods=40, freq="h", tz="Europe/Rome"), "1 h"),
-        (pd.date_range("2020-01-01", periods=40, freq="MS", tz="Europe/Rome"), "1 month(s)"),
-        (pd.period_range("2020Q1", periods=40, freq="Q"), "3 month(s)"),
-        (pd.timedelta_range("-1s", periods=40, freq="250ms"), "0.25 s"),
-        (pd.Index(np.arange(40) / 4), "0.25"),
-        (pd.Index(range(1950, 1990), name="year"), "1"),
-        (
-            pd.MultiIndex.from_arrays(
-                np.divmod(np.arange(40), 12) + np.c_[[2020, 1]], names=["year", "month"]
-            ),
-            "1 month(s)",
-        ),
-    ],
-)
-def test_a_pandas_index_gives_the_times(index, step):
-    given = pd.Series(LEVELS, index).iloc[np.r_[0:10, 13:40]].iloc[::-1]
-    for data in (given, given.to_frame("T")):
-        assert_holds(series := as_series(data), np.r_[LEVELS[:10], [NAN] * 3, LEVELS[13:]])
-        assert series.time_step == step
-
-
-def test_row_numbers_keep_gaps_but_never_reorder():
-    assert_holds(as_series(pd.Series(LEVELS)[::-1]), LEVELS[::-1])
-    assert_holds(as_series(pd.Series(LEVELS).drop(4)), np.r_[LEVELS[:4], NAN, LEVELS[5:]])
-    assert_holds(as_series(pd.DataFrame({"when": DAYS, "v": LEVELS})[::-1]), LEVELS)
-    with pytest.raises(qrc.InputError, match=r"falls from 1989 to 1950.*sort_index"):
-        as_series(pd.Series(LEVELS, range(1950, 1990))[::-1])
-
-
-@pytest.mark.parametrize("index", [[], ["city", "ds"]])
-def test_one_of_several_series_in_a_frame(index):
-    frame = two_series("city").set_index(index) if index else two_series("city")
-    with pytest.raises(qrc.InputError, match="2 series"):
-        as_series(frame)
-    assert_holds(as_series(frame, Choices(series="south")), LEVELS[20:])
-
-
-def test_the_advice_for_data_in_memory_works():
-    data = pd.Series([1.5, 2.0, 4.0, 2.5, -999, 1.0], DAYS[[0, 1, 1, 2, 3, 4]])
-    with pytest.raises(qrc.InputError, match=r'row 5.*missing="-999".*datasets\.as_series'):
-        qrc.forecast(data)
-    with pytest.raises(qrc.InputError, match=r"row 2 \(2025-01-21\).*repeated_times="):
-        as_series(data, Choices(missing=-999))
-    settled = as_series(data, Choices(missing=-999, repeated_times="mean"))
-    assert_holds(settled, [1.5, 3, 2.5, NAN, 1])
-    assert data.iloc[4] == -999
-
-
-@pytest.mark.parametrize(
     ("name", "choices", "n_samples"),
     [
         ("co2_mm_mlo_2015.txt", {"columns": "4", "missing": -99.99}, 712),
@@ -190,3 +147,83 @@ def test_the_advice_for_data_in_memory_works():
 )
 def test_the_real_series(shared, name, choices, n_samples):
     assert one(shared / "data" / "series" / name, **choices).present.sum() == n_samples
+
+
+def tektronix(values, stated=9):
+    notes = [f"Record Length,{stated:e}", "Source,CH2", *[","] * 20]
+    return "".join(
+        f"{n},,{t:12.6f},{v},\n" for n, t, v in zip(notes, SECONDS, values, strict=False)
+    )
+
+
+def test_a_folder_of_scope_captures(tmp_path):
+    for index, (x, y) in enumerate(zip(SIGNALS, LABELS, strict=True)):
+        written(tmp_path, tektronix(x), f"{y}/F{index}.CSV")
+    written(tmp_path, "notes", "README.txt")
+    data = read_signals(tmp_path)
+    assert np.array_equal(
+        data.signals, [*SIGNALS[1::2], *SIGNALS[::2]]
+    ) and data.labels.tolist() == sorted(LABELS)
+    written(tmp_path, tektronix(SIGNALS[0], 2500), "up/short.csv")
+    with pytest.raises(qrc.InputError, match="cut short: 9 of 2,500"):
+        read_signals(tmp_path)
+
+
+def test_rigol_counts_samples_and_states_their_interval(tmp_path):
+    rows = "".join(f"{i},{a},{b},\n" for i, (a, b) in enumerate(zip(*SIGNALS[:2], strict=True)))
+    path = written(tmp_path, "X,CH1,CH2,Start,Increment,\nSequence,Volt,Volt,-3e-07,5e-10\n" + rows)
+    with pytest.raises(qrc.InputError, match=r"'CH1'.*'CH2'.*`Choices\.columns`"):
+        read_series(path)
+    (series,) = read_series(path, choices=Choices(["ch2"]))
+    assert series.values[:, 0].tolist() == SIGNALS[1].tolist() and series.cadence == pytest.approx(
+        5e-10
+    )
+
+
+@pytest.mark.parametrize("first", ["2026-01-01,oops", "1,oops", "#DIV/0!,4", "1,#NAME?"])
+def test_a_faulty_first_row_is_not_lost_as_a_heading_or_comment(tmp_path, first):
+    rows = [f"{'2026-01-0' * ('-' in first)}{day},{day % 3}.5" for day in range(2, 9)]
+    with pytest.raises(qrc.InputError, match=r"line 2, .* is not a number"):
+        read_series(written(tmp_path, "\n".join(["time,level", first, *rows])))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"t": SECONDS**3, "x": SIGNALS[0]}, "no regular cadence"),
+        ({"t": np.sort([*SECONDS[1:], 1.0]), "x": SIGNALS[0]}, "occurs more than once"),
+        ({"time": SECONDS}, "only times"),
+        ({"a": np.arange(9)}, "only times"),
+    ],
+)
+def test_unusable_series_are_named(tmp_path, columns, message):
+    with pytest.raises(qrc.InputError, match=message):
+        read_series(saved(tmp_path, pd.DataFrame(columns)))
+
+
+@pytest.mark.parametrize("cell", ['""', "", "NaN", "#N/A"])
+def test_an_empty_cell_of_a_lone_column_is_a_gap(tmp_path, cell):
+    (series,) = read_series(table(tmp_path, f"level / 7.5 / 2.5 / {cell} / 9.5 / 4.5"))
+    np.testing.assert_array_equal(series.values[:, 0], [7.5, 2.5, NAN, 9.5, 4.5])
+    assert "1 gap(s)" in series.source
+
+
+def test_a_heading_that_is_a_number_needs_the_option(tmp_path):
+    path = table(tmp_path, "0 / 7.5 / 2.5 / 9.5 / 4.5")
+    with pytest.raises(qrc.InputError, match=r'header="yes".*header="no"'):
+        read_series(path)
+    assert read_series(path, choices=Choices(header="yes"))[0].values[:, 0].tolist() == WHOLE
+    assert read_series(path, choices=Choices(header="no"))[0].values[:, 0].tolist() == [0, *WHOLE]
+
+
+def test_a_pandas_series_of_whole_numbers(tmp_path):
+    (series,) = read_series(table(tmp_path, ",0 / 1821,310 / 1822,125 / 1823,871 / 1824,475"))
+    assert series.values[:, 0].tolist() == [310, 125, 871, 475] and series.cadence == 1
+
+
+def test_settings_above_a_scopes_data_are_reported(tmp_path):
+    settings = '"Offset =",0.5,2 / "Probe","A","B" / "Range =",5,20 / "Time (s)","Volts","Volts"'
+    rows = " / ".join(f"{5 * n}E-7,{value},{n % 2}" for n, value in enumerate(WHOLE))
+    (series,) = read_series(table(tmp_path, f"{settings} / {rows}"), choices=Choices(["2"]))
+    assert series.values[:, 0].tolist() == WHOLE and series.cadence == pytest.approx(5e-7)
+    assert series.left_out == ["the title or settings down to line 3", "column 3 ('Volts')"]

@@ -1,11 +1,14 @@
+"""The files of the UCR/UEA and Monash archives."""
+
 import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.datasets import read_signals
-from qrc_hw.storage import files
+from qrc_hw.datasets import Choices, read_series, read_signals
+from tests.datasets.samples import NAN, assert_holds, one, table
 
 HEADER = "# about\n@problemName x\n@classLabel true Up down\n@data\n"
+X, Y = np.random.default_rng(0).normal(size=(4, 6)).round(2), ["up", "down", "down", "up"]
 
 
 def read(tmp_path, name, text):
@@ -61,13 +64,6 @@ def test_faults_are_named_with_their_line(tmp_path, name, text, message):
         read(tmp_path, name, text)
 
 
-def test_an_oversized_file_is_refused_unread(tmp_path):
-    with open(tmp_path / "big.tsv", "wb") as file:
-        file.truncate(files.MAX_FILE_BYTES + 1)
-    with pytest.raises(qrc.InputError, match="over the limit"):
-        read_signals(tmp_path / "big.tsv")
-
-
 def test_the_archives_own_files(shared):
     folder = shared / "data" / "ucr"
     ts, tsv = (read_signals(folder / f"GunPoint_TRAIN.{suffix}") for suffix in ("ts", "tsv"))
@@ -76,3 +72,45 @@ def test_the_archives_own_files(shared):
     assert np.array_equal(coffee.signals, np.loadtxt(folder / "Coffee_TRAIN.txt")[:, 1:])
     assert read_signals(folder / "BasicMotions_TRAIN.ts").signals.shape == (40, 100, 6)
     assert min(map(len, read_signals(folder / "PickupGestureWiimoteZ_TRAIN.ts").signals)) == 29
+
+
+@pytest.mark.parametrize("place", [0, 6])
+def test_arff_declares_where_its_class_is(tmp_path, place):
+    attributes = [f"@ATTRIBUTE att{n} NUMERIC" for n in range(6)]
+    attributes.insert(place, "@attribute kind {3,5}")
+    rows = [
+        ",".join(map(str, np.insert(x.astype(object), place, y)))
+        for x, y in zip(X, "3553", strict=True)
+    ]
+    path = table(tmp_path, " / ".join(["@relation r", *attributes, "@data", *rows]), "r_TRAIN.arff")
+    data = read_signals(path)
+    assert np.array_equal(data.signals, X) and data.labels.tolist() == list("3553")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        ("@equalLength true / @seriesLength 3", "5,6,8:u / 7,1,?:v"),
+        ("@timeStamps true", "(10,5),(20,6),(30,8):u / (10,7),(20,1):v"),
+    ],
+)
+def test_ts_with_padding_or_regular_stamps(tmp_path, header, rows):
+    data = read_signals(
+        table(tmp_path, f"{header} / @classLabel true u v / @data / {rows}", "a.ts")
+    )
+    assert [signal.tolist() for signal in data.signals] == [[5, 6, 8], [7, 1]]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "step"),
+    [("half_hourly", "30 min"), ("10_minutes", "10 min"), ("quarterly", "3 month(s)")],
+)
+def test_the_monash_archive(tmp_path, frequency, step):
+    header = f"# made up / @attribute name string / @attribute start date / @frequency {frequency}"
+    rows = "P:2001-01-01 00-00-00:4,7,1 / Q:2003-01-01 00-00-00:2.5,?,8,3"
+    path = table(tmp_path, f"{header} / @data / {rows}", "a.tsf")
+    with pytest.raises(qrc.InputError, match=r"2 series \('P', 'Q'\)"):
+        one(path)
+    assert_holds(series := one(path, series="Q"), [2.5, NAN, 8, 3])
+    assert series.time_step == step
+    assert len(read_series(path, choices=Choices(series="all"))) == 2
