@@ -9,7 +9,9 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -18,7 +20,7 @@ from sklearn.base import (
     clone,
     is_classifier,
 )
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -26,27 +28,28 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.learning.cuts import Protocol
-from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR, USUAL_SITES, scales_reservoir
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.layout import MIDDLE, channel_axis_of, steps_first
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import (
-    TIME_SCALE_SETTINGS,
-    Windows,
+from qrc_hw.learning.protocols.cuts import Protocol
+from qrc_hw.learning.protocols.scales import (
+    USUAL_SITES,
+    Scales,
+    scales_reservoir,
     settled_scaling,
     uses_mean_signal,
 )
+from qrc_hw.learning.protocols.windows import DEFAULT_RESERVOIR, TIME_SCALE_SETTINGS, Windows
 from qrc_hw.learning.readouts import require_classes, ridge_classifier, ridge_regressor
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import (
+from qrc_hw.learning.signals import (
     DEFAULT_SCALING,
+    MIDDLE,
     InputScaling,
     Signals,
+    channel_axis_of,
     depends_on_training_data,
+    steps_first,
 )
-from qrc_hw.learning.sklearn_input import checked_array, checked_y
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir, ReservoirSetting
@@ -56,6 +59,8 @@ _PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from
 
 
 class _ReservoirEstimator(BaseEstimator):
+    """What all three estimators share: their parts, and the features of signals."""
+
     _needs_sizes = False  # whether the answer may lie in how large a signal is
 
     def __init__(
@@ -75,7 +80,7 @@ class _ReservoirEstimator(BaseEstimator):
         self.channel_axis = channel_axis
 
     def set_params(self, **params: Any) -> Self:
-        """Also takes the settings of the parts, such as `protocol__n_windows` or `engine__shots`.
+        """Set parameters, and those of the parts, such as `protocol__n_windows` or `engine__shots`.
 
         A reservoir has those of an experiment file, such as `reservoir__delta`,
         `reservoir__n_sites` and `reservoir__dissipation__dephasing`. If no protocol is given,
@@ -122,8 +127,8 @@ class _ReservoirEstimator(BaseEstimator):
         return scales_reservoir(n_channels) if is_scales else DEFAULT_RESERVOIR
 
     def _fit_features(self, X: Any) -> Signals:
-        """Returns the checked signals."""
-        X = checked_array(X)
+        """Fit `feature_map_` to these signals, and return them checked."""
+        X = _checked_array(X)
         axis = self.channel_axis
         if axis is None:
             axis = channel_axis_of(X, getattr(self.reservoir, "n_sites", USUAL_SITES))
@@ -153,7 +158,7 @@ class _ReservoirEstimator(BaseEstimator):
 
     def _features(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = checked_array(X)
+        X = _checked_array(X)
         signals = self.feature_map_.new_signals(X, self.channel_axis_)
         if _is_table(signals) and hasattr(self, "n_features_in_"):
             # Another length is fine, unless one of the two does not even fill a window.
@@ -200,6 +205,8 @@ class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
 
 
 class _Predictor(_ReservoirEstimator):
+    """What the classifier and the regressor share: a readout that is trained on the features."""
+
     def __init__(
         self,
         reservoir: Reservoir | None = None,
@@ -232,7 +239,7 @@ class _Predictor(_ReservoirEstimator):
         self.readout_ = readout.fit(features, targets)
 
     def _engine_for(self, signals: Signals) -> Engine:
-        """`engine` may have been changed since the readout was trained."""
+        """The engine to predict with, checked, since it may have been changed after training."""
         trained = Trained(
             self.feature_map_, self.engine_, self.readout_.predict, is_classifier(self)
         )
@@ -255,7 +262,7 @@ class ReservoirClassifier(ClassifierMixin, _Predictor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Run the signals through the engine, and train the readout on their labels."""
-        labels = column_or_1d(checked_y(y), warn=True)
+        labels = column_or_1d(_checked_y(y), warn=True)
         check_classification_targets(labels)
         require_classes(labels)
         self._fit(X, labels, ridge_classifier("signed"))
@@ -287,7 +294,7 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Run the signals through the engine, and train the readout on their targets."""
-        targets = as_real_array(checked_y(y), "y")
+        targets = as_real_array(_checked_y(y), "y")
         if targets.ndim not in (1, 2) or not np.isfinite(targets).all():
             raise InputError("y must hold a finite number, or a row of them, for each signal")
         self._fit(X, targets, ridge_regressor("signed"))
@@ -300,12 +307,12 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
 
 
 def _is_table(signals: Signals) -> bool:
-    """Whether they have a column for each step, which scikit-learn counts as their features."""
+    """Whether the signals form a table, whose columns scikit-learn counts as features."""
     return {signal.shape for signal in signals} == {(len(signals[0]), 1)}
 
 
 def _as_table(X: Any, signals: Signals) -> Any:
-    """A data frame stays one, for its headings."""
+    """The signals as scikit-learn's checks take them. A data frame stays one, for its headings."""
     return X if hasattr(X, "columns") else [signal[:, 0] for signal in signals]
 
 
@@ -317,7 +324,7 @@ def _with_fields(name: str, part: Any, changes: dict[str, Any]) -> Any:
 
 
 def _changed_reservoir(reservoir: Reservoir, changes: dict[str, Any]) -> Reservoir:
-    """Its own fields take objects. The other settings go through the rule that built it."""
+    """The reservoir with these changes: to its own fields, or to the rule that built it."""
     own = {field.name for field in fields(Reservoir)}
     of_the_rule = nested({key: value for key, value in changes.items() if key not in own})
     reservoir = updated(reservoir, of_the_rule, ReservoirSetting)
@@ -330,7 +337,7 @@ def _require_same_circuits_in_every_fold(
     again = "would differ between folds, so a signal would be paid for again in each"
     if depends_on_training_data(scaling, signals[0].shape[1]):
         raise InputError(
-            f'scaling fitted to the training data {again}; set input_scaling to "per_signal" or '
+            f'scaling fitted to the training data {again}; set `input_scaling` to "per_signal" or '
             "to a range (low, high)"
         )
     if uses_mean_signal(protocol):
@@ -340,3 +347,27 @@ def _require_same_circuits_in_every_fold(
             f"these signals differ in length, and the default windows {again}; give Windows its "
             "lengths, stride and n_segments, or Scales its strides"
         )
+
+
+def _checked_array(X: Any) -> Any:
+    """X as floats, if it is a plain array. Lists, data frames and masked arrays pass unchanged."""
+    if hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
+    if type(X) is np.ndarray and X.dtype == object:
+        return X if X.ndim == 1 else _checked(np.where(pd.isna(X), np.nan, X), dtype=float)
+    return _checked(X, dtype=float) if type(X) is np.ndarray or issparse(X) else X
+
+
+def _checked_y(y: Any) -> np.ndarray:
+    """y as an array. Raises InputError if it is missing, empty or complex."""
+    if y is None:
+        raise InputError("fitting requires y to be passed, but the target y is None")
+    return _checked(y, dtype=None, ensure_2d=False, input_name="y")
+
+
+def _checked(values: Any, **options: Any) -> np.ndarray:
+    """An array that has passed scikit-learn's own check, whose messages its users know."""
+    try:
+        return check_array(values, allow_nd=True, ensure_all_finite=False, **options)
+    except ValueError as error:
+        raise InputError(str(error)) from error

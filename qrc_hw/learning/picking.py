@@ -16,13 +16,11 @@ from scipy.linalg import orth
 from qrc_hw import progress
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.gaps import aligned
-from qrc_hw.learning.picks import WHOLE, Part, Pick
-from qrc_hw.learning.pooling import summaries
-from qrc_hw.learning.scales import Scales
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.signed_ridge import signed_ridge
-from qrc_hw.learning.spacing import spread
+from qrc_hw.learning.protocols.cuts import spread, summaries
+from qrc_hw.learning.protocols.scales import Scales
+from qrc_hw.learning.protocols.views import WHOLE, Part, Pick
+from qrc_hw.learning.readouts import signed_ridge
+from qrc_hw.learning.signals import Signals, aligned
 
 _HALVES = [Part(start, start + 50) for start in (0, 25, 50)]
 _QUARTERS = [Part(start, start + 25) for start in (0, 12, 25, 37, 50, 62, 75)]
@@ -48,7 +46,7 @@ class Candidate(NamedTuple):
 
 
 def share_a_course(signals: Signals, targets: np.ndarray) -> bool:
-    """Whether like signals do like things at like places, as heartbeats or spectra do.
+    """Whether signals with like labels do like things at like places, as heartbeats do.
 
     Stretches of a steady process do not, and all their parts tell the same.
     """
@@ -112,7 +110,9 @@ def best_picks(
 
 
 def _finalists(shortlist: list[Candidate], n_picks: int, wanted: np.ndarray) -> list[list[Pick]]:
-    """A single pick gets the whole budget, so there the best of every view stay in the race.
+    """The sets of picks that go on to cross-validation.
+
+    A single pick gets the whole budget, so there the best of every view stay in the race.
 
     Alignment rewards a wide gap between most signals, even where the rest cannot be told apart.
     """
@@ -158,15 +158,16 @@ def _pooled(readings: list[list[np.ndarray]], part: Part, n_windows: int) -> np.
 
 
 def _fit(likeness: np.ndarray, wanted: np.ndarray) -> float:
+    """The alignment of the signals' likeness with that of their labels."""
     return float((likeness * wanted).sum() / (np.linalg.norm(likeness) or 1.0))
 
 
 def _likeness(features: np.ndarray) -> np.ndarray:
-    """Of each two signals, as the readout sees it: the product of their standardised features."""
+    """How alike each two signals are to a readout: the product of their standardised features."""
     standard = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-9)
     return _without_diagonal(standard @ standard.T)
 
 
 def _without_diagonal(matrix: np.ndarray) -> np.ndarray:
-    """A signal is always like itself, even if its features are all noise."""
+    """The matrix with a diagonal of 0, since a signal is like itself even if it is all noise."""
     return matrix - np.diag(np.diag(matrix))

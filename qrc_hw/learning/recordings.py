@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from qrc_hw.errors import InputError
-from qrc_hw.learning.scaling import Signals
+from qrc_hw.learning.signals import Signals
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Listed
 
@@ -28,7 +28,7 @@ class Recording(Settings):
 
     @classmethod
     def of(cls, data: Any) -> Self:
-        """Of a `Dataset`, or of a list of data frames whose columns are named channels."""
+        """The recording of a `Dataset`, or of a list of data frames whose columns are channels."""
         if hasattr(data, "time_step") and hasattr(data, "signals"):
             channels = None if data.channels is None else tuple(map(str, data.channels))
             return cls(channels, None if data.time_step is None else str(data.time_step))
@@ -44,7 +44,7 @@ class Recording(Settings):
         return cls(named[0] if len(headings) == len(named) == 1 else None)
 
     def matched(self, signals: Signals, theirs: "Recording", whose: str) -> Signals:
-        """Other signals, with the channels that were recorded here, in the same order.
+        """Other signals, with this recording's channels in this recording's order.
 
         Args:
             theirs: how those were recorded.
@@ -80,8 +80,8 @@ class Recording(Settings):
                 f"the time step of {whose} is {step}, and that of the training signals "
                 f"{self.time_step}, so the same window would cover another time. Resample to the "
                 "training signals' step, or train again. If only the unit of the times differs, "
-                "go by the order of the samples with --time-column none, and with --layout long "
-                "if each row is one sample"
+                'go by the order of the samples with `Choices(time_column="none")`, and with '
+                '`Choices(layout="long")` if each row is one sample'
             )
 
 

@@ -19,14 +19,14 @@ from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.execution.engines.stored import StoredEngine, storable
 from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.execution.ibm.settings import IBMOptions
-from qrc_hw.learning.cuts import Protocol
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
-from qrc_hw.learning.protocols import uses_mean_signal
+from qrc_hw.learning.protocols.cuts import Protocol
+from qrc_hw.learning.protocols.scales import uses_mean_signal
+from qrc_hw.learning.readouts import SignedRidgeClassifier, SignedRidgeRegressor
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.scaling import Signals
-from qrc_hw.learning.signed_ridge import SignedRidgeClassifier, SignedRidgeRegressor
+from qrc_hw.learning.signals import Signals
 from qrc_hw.model.observables import ObservablesSetting, plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, from_table, to_table
@@ -42,17 +42,17 @@ _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
 
 
-Rows = Listed[Listed[Finite]]
+_Rows = Listed[Listed[Finite]]
 
 
 class Weights(Settings):
     """A trained linear readout: a row of `weights` for each feature, a column for each answer."""
 
     offsets: Annotated[Listed[Finite], Field(min_length=1)]
-    weights: Rows
+    weights: _Rows
 
     def require_shape(self, n_features: int, n_answers: int) -> None:
-        """Raise InputError unless it has these numbers of rows and columns."""
+        """Raise InputError unless the weights have these numbers of rows and columns."""
         row_lengths = {len(row) for row in [self.offsets, *self.weights]}
         if len(self.weights) != n_features or row_lengths != {n_answers}:
             raise InputError("its weights and offsets do not fit its features and classes")
@@ -78,8 +78,8 @@ class _ModelFile(Weights):
     observables: ObservablesSetting
     n_channels: Count
     recording: Recording
-    input_range: Rows | None
-    mean_signal: Rows | None
+    input_range: _Rows | None
+    mean_signal: _Rows | None
     classes: Listed[str] | Listed[Whole] | Listed[Finite] | Listed[Flag] | None
     engine: StoredEngine
     device_run: DeviceRun | None
@@ -126,7 +126,7 @@ class Model:
 
     @classmethod
     def of(cls, feature_map: FeatureMap, engine: Engine, readout: BaseEstimator) -> Self:
-        """From a fitted ridge readout, which may follow a StandardScaler."""
+        """Make a model of a fitted ridge readout, which may follow a StandardScaler."""
         *scalers, ridge = (
             [step for _, step in readout.steps] if isinstance(readout, Pipeline) else [readout]
         )
@@ -147,7 +147,7 @@ class Model:
 
     @classmethod
     def from_estimator(cls, estimator: ReservoirClassifier | ReservoirRegressor) -> Self:
-        """From a fitted estimator. Raises InputError unless its readout is a ridge."""
+        """Make a model of a fitted estimator. Raises InputError unless its readout is a ridge."""
         check_is_fitted(estimator)
         return cls.of(estimator.feature_map_, estimator.engine_, estimator.readout_)
 
@@ -186,7 +186,7 @@ class Model:
         return replace(self, engine=self._trained().engine_for(engine, signals))
 
     def require_same_options(self, options: IBMOptions) -> None:
-        """Raise InputError if a device trained it, and treated its circuits otherwise."""
+        """Raise InputError if a device trained the model under other options than these."""
         trained = self.device_run.options if self.device_run else options.options
         if other := [f"{k}={v}" for k, v in trained.items() if options.options[k] != v]:
             raise InputError(
@@ -230,7 +230,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """From the file, or from the folder that `--out` wrote.
+        """Read a model from its file, or from a result folder that holds one.
 
         Raises:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
@@ -264,7 +264,7 @@ class Model:
         )
 
     def _as_simulated(self) -> Self:
-        """With the weights for its own engine's features."""
+        """The model with the weights for its own engine: for a device run, the rehearsal's."""
         if self.device_run is None:
             return self
         if self.device_run.rehearsed is None:
@@ -282,7 +282,7 @@ class Model:
 
 
 def model_file(path: Path) -> Path:
-    """The file itself, or the one in the folder that `--out` wrote."""
+    """The model's file: this path itself, or model.json if the path is a result folder."""
     return path / "model.json" if path.is_dir() else path
 
 

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.learning.baselines import baseline_classifier
-from qrc_hw.learning.intervals import Interval, share_interval
+from qrc_hw.learning.evaluation.baselines import baseline_classifier
+from qrc_hw.learning.evaluation.intervals import Interval, share_interval
+from qrc_hw.learning.evaluation.splits import accuracies_of
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
-from qrc_hw.learning.splits import accuracies_of
 from qrc_hw.tasks.supervised.result import Scored, SupervisedResult
 from qrc_hw.tasks.supervised.task import PreparedSupervised, Supervised
 from qrc_hw.workflow.data import SignalSet

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from qrc_hw.datasets.dataset import Dataset
+from qrc_hw.datasets.containers import Dataset
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.execution.engines.exact import ExactEngine

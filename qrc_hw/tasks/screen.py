@@ -10,14 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from qrc_hw import progress
-from qrc_hw.datasets.series import Series, as_series
+from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.in_memory import as_series
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.learning import surrogates
-from qrc_hw.learning.gaps import whole_window_starts
-from qrc_hw.learning.pooling import pool
+from qrc_hw.learning.forecasting.features import window_feeds
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.sliding import window_feeds
+from qrc_hw.learning.protocols.cuts import pool
+from qrc_hw.learning.signals import whole_window_starts
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
@@ -38,7 +39,7 @@ Null = Literal["ft", "iaaft"]
 NULLS = get_args(Null)
 LENGTHS = np.array([2, 4, 8, 16])
 SURROGATES_PER_TARGET = 20
-MAX_SAMPLES = 1_000_000
+_MOST_SAMPLES = 1_000_000
 _FEWEST_WINDOWS = 100
 _MOST_IN_TWO_LEVELS = 0.9
 _PAPER_SAMPLES, _PAPER_WASHOUT = 1000, 200
@@ -315,9 +316,9 @@ def _starts(x: np.ndarray) -> np.ndarray:
 
 def _stretch(series: Series) -> np.ndarray:
     x = series.one_channel()
-    if len(x) > MAX_SAMPLES:
+    if len(x) > _MOST_SAMPLES:
         raise InputError(
-            f"{series.name} spans {len(x):,} cadences; the screen takes {MAX_SAMPLES:,}"
+            f"{series.name} spans {len(x):,} cadences; the screen takes {_MOST_SAMPLES:,}"
         )
     if (n_windows := len(_starts(x))) < _FEWEST_WINDOWS:
         raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from qrc_hw.learning.default_reservoirs import USUAL_SITES
+from qrc_hw.learning.protocols.scales import USUAL_SITES
 from qrc_hw.model.sites import SPREAD
 from qrc_hw.workflow.data import LoadedData, SignalSet
 from qrc_hw.workflow.experiment import Experiment

@@ -11,8 +11,8 @@ import pandas as pd
 
 from qrc_hw import progress
 from qrc_hw.errors import InputError
-from qrc_hw.learning.intervals import mean_interval
-from qrc_hw.learning.spacing import spread
+from qrc_hw.learning.evaluation.intervals import mean_interval
+from qrc_hw.learning.protocols.cuts import spread
 from qrc_hw.storage.documents import digest
 from qrc_hw.workflow.data import Data, LoadedData
 from qrc_hw.workflow.experiment import Experiment, SweepGrid

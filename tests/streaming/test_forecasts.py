@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.learning.stretches import Stretches
+from qrc_hw.learning.forecasting.features import Stretches
 from tests.ibm.small_run import YES
 
 SMALL = {"reservoir.n_sites": 4, "task.readings": [1, 3], "task.stretch": 30, "task.washout": 6}

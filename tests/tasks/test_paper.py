@@ -7,7 +7,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.learning import statistics
-from qrc_hw.learning.splits import random_splits
+from qrc_hw.learning.evaluation.splits import random_splits
 from qrc_hw.storage.arrays import write_arrays
 from qrc_hw.studies import spectra
 from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity
@@ -131,7 +131,7 @@ def test_every_part_reports_and_an_interrupted_run_resumes(tmp_path, monkeypatch
             raise KeyboardInterrupt
         return write_arrays(*arguments)
 
-    monkeypatch.setattr(lab, "write_arrays", counted)
+    monkeypatch.setattr("qrc_hw.workflow.saved_runs.write_arrays", counted)
     monkeypatch.setattr(trials, "DEFAULT_SECONDS", 8)
     monkeypatch.setattr(lab, "random_splits", partial(random_splits, n_splits=2))
     parts = [name for name in report.PARTS if name != "spectra"]

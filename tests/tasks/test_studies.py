@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from qiskit.quantum_info import Statevector
 
 import qrc_hw as qrc
-from qrc_hw.cli.commands import shots
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.studies import trotter
+from qrc_hw.tasks.studies import shots
 from tests import oracle
 
 SMALL = ("logistic", "--n-per-class", 6, "--sites", 4)
@@ -107,14 +107,17 @@ def test_impossible_sweeps_are_refused_before_any_work(monkeypatch):
     monkeypatch.delattr(qrc.EmulatorEngine, "execute")
     reservoir = setup.reservoir
     for study, message in [
-        (lambda: qrc.trotter_study(reservoir, [[0.0]], dts=[]), "sweep of dt"),
+        (lambda: qrc.trotter_study(reservoir, [[0.0]], dts=[]), "dts must list at least 1"),
         (lambda: qrc.trotter_study(reservoir, [[0.0]], dts=[0.25, 0.07]), "does not divide"),
-        (lambda: qrc.trotter_study(reservoir, [[0.0]], orders=[2, 3]), "order must be"),
-        (lambda: qrc.shots_study({"a": experiment}, []), "sweep of shots"),
-        (lambda: qrc.shots_study({"a": experiment}, [100, 0]), "shots must be"),
+        (
+            lambda: qrc.trotter_study(reservoir, [[0.0]], orders=[2, 3]),
+            r"orders\[1\] must be one of",
+        ),
+        (lambda: qrc.shots_study({"a": experiment}, []), "shots must list at least 1"),
+        (lambda: qrc.shots_study({"a": experiment}, [100, 0]), r"shots\[1\] must be at least 2"),
         (lambda: qrc.shots_study({"a": experiment}, device=setup.device), "cannot hold"),
         (lambda: qrc.noise_study(experiment, [1, -2]), "must be positive"),
-        (lambda: qrc.noise_study(experiment, sources=[]), "is empty"),
+        (lambda: qrc.noise_study(experiment, sources=[]), "sources must list at least 1"),
     ]:
         with pytest.raises(qrc.InputError, match=message):
             study()

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import qrc_hw as qrc
 from tests.cli.test_classify import write_tones
+from tests.workflow.built_in import TASKS
 
 MODEL = Path(__file__).parents[1] / "cli" / "model_v1.json"
 NOISY = "--sites 3 --device fake_manila --seed 3"
@@ -46,7 +46,7 @@ def results(folder):
 
 
 def test_no_task_is_left_out():
-    assert set(COMMANDS) == set(qrc.tasks.Task.kinds())
+    assert set(COMMANDS) == set(TASKS)
 
 
 @pytest.mark.parametrize("task", COMMANDS)
@@ -58,9 +58,7 @@ def test_the_file_gives_the_same_files_from_another_folder(cli, inputs, task):
     assert results("../first") == results("../second")
     stored = tomllib.loads(Path("../first/experiment.toml").read_text())
     assert stored["task"]["kind"] == task and "qiskit" in stored["record"]["versions"]
-    assert ("data" in stored["record"]["digests"]) == (
-        "data" not in qrc.tasks.Task.kinds()[task].ignores
-    )
+    assert ("data" in stored["record"]["digests"]) == ("data" not in TASKS[task].ignores)
 
 
 def test_changed_data_is_refused_and_a_changed_setting_is_not(cli, inputs):

@@ -84,7 +84,7 @@ def test_a_task_from_outside_goes_to_a_device(cli, server):
     SWING.changed({"shots": 2000}).save("swing.toml")
     options = ["--device", "ibm_small", "--out", "run", "--yes", "--max-qpu-seconds", 60]
     cli.text("ibm", "submit", "swing.toml", *options)
-    rows = pd.DataFrame(cli.json("ibm", "collect", "run")["rows"])
+    rows = pd.DataFrame(cli.json("ibm", "collect", "run", "--noise", "calibrated")["rows"])
     assert list(rows) == ["device", "rehearsal", "exact"]
     assert np.abs(rows.device - rows.rehearsal).max() < 0.1 < rows.device.max()
 

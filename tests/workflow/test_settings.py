@@ -11,6 +11,7 @@ import qrc_hw as qrc
 from qrc_hw.settings.base import Typed, to_table
 from tests import oracle
 from tests.devices.lines import line
+from tests.workflow.built_in import TASKS
 
 TINY = ("logistic", "--n-per-class", 3, "--sites", 3, "--n-windows", 4, "--engine", "exact")
 
@@ -20,7 +21,7 @@ def loaded(text, tmp_path):
     return qrc.Experiment.load(tmp_path / "mine.toml")
 
 
-@pytest.mark.parametrize("task", qrc.tasks.Task.kinds())
+@pytest.mark.parametrize("task", TASKS)
 def test_every_task_survives_a_file(task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     experiment = qrc.Experiment.preset(task=task)

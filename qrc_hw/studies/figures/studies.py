@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, panels
 from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
 

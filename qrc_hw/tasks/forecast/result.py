@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from qrc_hw.datasets.series import Series
-from qrc_hw.learning.remedies import OFF, REMEDIES
+from qrc_hw.datasets.containers import Series
+from qrc_hw.learning.forecasting.remedies import OFF, REMEDIES
 from qrc_hw.workflow.result import Report, Result, Rows, cost_lines, qpu_score
 
 if TYPE_CHECKING:

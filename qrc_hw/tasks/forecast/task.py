@@ -12,7 +12,9 @@ from pydantic import Field
 from sklearn.model_selection import BaseCrossValidator
 
 from qrc_hw import progress
-from qrc_hw.datasets.series import Series, as_series
+from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.grid import MAX_SAMPLES
+from qrc_hw.datasets.readers.in_memory import as_series
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, SamplingEngine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
@@ -20,12 +22,12 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.rough import RoughEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.plan import device_circuits
-from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR
-from qrc_hw.learning.echo_state import MOST_UNITS, echo_states
-from qrc_hw.learning.gaps import longest_run
+from qrc_hw.learning.forecasting.features import MOST_UNITS, echo_states
+from qrc_hw.learning.forecasting.remedies import CHANGES, LEVELS, LINEAR, OFF, Remedies, Remedy
+from qrc_hw.learning.forecasting.steps import StepReadout, Steps
 from qrc_hw.learning.probes import require_response
-from qrc_hw.learning.remedies import CHANGES, LEVELS, LINEAR, OFF, Remedies, Remedy
-from qrc_hw.learning.steps import StepReadout, Steps
+from qrc_hw.learning.protocols.windows import DEFAULT_RESERVOIR
+from qrc_hw.learning.signals import longest_run
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
@@ -33,7 +35,6 @@ from qrc_hw.settings.types import Count, Natural, Positive, Tried
 from qrc_hw.tasks.forecast.budget import StretchBudget
 from qrc_hw.tasks.forecast.features import STRETCH, Features, Restarted, Streamed, features_by_reach
 from qrc_hw.tasks.forecast.result import WITHOUT_RESERVOIR, ForecastResult
-from qrc_hw.tasks.screen import MAX_SAMPLES
 from qrc_hw.workflow.data import SeriesSet
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.preparation import prepare

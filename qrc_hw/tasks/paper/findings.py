@@ -52,7 +52,7 @@ class Finding:
 Outcome = tuple[list[Finding], Figure]
 
 
-class Part(NamedTuple):
+class Section(NamedTuple):
     """A section of the report: the trials that it needs, and what it makes of them."""
 
     title: str

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from qrc_hw.learning.evaluation.splits import random_splits
 from qrc_hw.learning.readouts import ridge_classifier
-from qrc_hw.learning.splits import random_splits
 from qrc_hw.settings.base import to_table
 from qrc_hw.studies.horizons import HorizonScan
 from qrc_hw.tasks.paper.ingredients import load

@@ -19,7 +19,7 @@ from qrc_hw.devices.device import Device
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.learning.scaling import scale
+from qrc_hw.learning.signals import scale
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.reservoir import Reservoir

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.plan import Plan
-from qrc_hw.learning.protocols import Windows
-from qrc_hw.learning.scales import EXACT_WINDOWS, Scales
+from qrc_hw.learning.protocols.scales import EXACT_WINDOWS, Scales
+from qrc_hw.learning.protocols.windows import Windows
 from qrc_hw.tasks.supervised.picked_scales import picked_scales
 from qrc_hw.workflow.budget import FEWEST_SHOTS, Budget
 from qrc_hw.workflow.experiment import Experiment

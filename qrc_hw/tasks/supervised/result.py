@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.learning.intervals import Interval
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.intervals import Interval
 from qrc_hw.learning.saved_model import DeviceRun, Model, Weights
 from qrc_hw.learning.statistics import rms
 from qrc_hw.settings.base import to_table

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from qrc_hw.learning.baselines import DESCRIPTIONS
-from qrc_hw.learning.intervals import share_interval
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.intervals import share_interval
 from qrc_hw.settings.base import to_table
 from qrc_hw.tasks.forecast.result import BASELINES
 from qrc_hw.workflow.experiment import Experiment

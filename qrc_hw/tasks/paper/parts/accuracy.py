@@ -12,7 +12,7 @@ from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.horizons import memory_capacity
 from qrc_hw.tasks.paper import figures as draw
 from qrc_hw.tasks.paper import findings as found
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Part, verdict
+from qrc_hw.tasks.paper.findings import Finding, Outcome, Section, verdict
 from qrc_hw.tasks.paper.ingredients import PHASES, load, named_reservoir
 from qrc_hw.tasks.paper.lab import Lab, best, curves
 from qrc_hw.tasks.paper.parts.comparison import baseline_findings
@@ -149,11 +149,13 @@ def _dissipation(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 PARTS = {
-    "horizon": Part("Accuracy against horizon (Fig. 2)", lambda s: _phases(s) + _main(s), _horizon),
-    "size": Part("Accuracy against N and Ω (Fig. S7)", lambda s: _lengths(s) + _main(s), _size),
-    "lyapunov": Part(
+    "horizon": Section(
+        "Accuracy against horizon (Fig. 2)", lambda s: _phases(s) + _main(s), _horizon
+    ),
+    "size": Section("Accuracy against N and Ω (Fig. S7)", lambda s: _lengths(s) + _main(s), _size),
+    "lyapunov": Section(
         "Lyapunov regression (Fig. S2)", lambda s: [Ensemble("critical", s.free)], _lyapunov
     ),
-    "memory": Part("Memory and Fisher ratios (Figs. S4, S5)", _phases, _memory),
-    "dissipation": Part("Sensitivity to dissipation (Fig. S10)", _grid, _dissipation),
+    "memory": Section("Memory and Fisher ratios (Figs. S4, S5)", _phases, _memory),
+    "dissipation": Section("Sensitivity to dissipation (Fig. S10)", _grid, _dissipation),
 }

@@ -9,7 +9,7 @@ from qrc_hw.model.hamiltonians import GOLDEN
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
-from qrc_hw.tasks.paper.findings import Outcome, Part
+from qrc_hw.tasks.paper.findings import Outcome, Section
 from qrc_hw.tasks.paper.ingredients import PHASES
 from qrc_hw.tasks.paper.lab import Lab, best
 from qrc_hw.tasks.paper.parts.accuracy import HEADLINE
@@ -84,4 +84,4 @@ def _controls(lab: Lab, sizes: Sizes) -> Outcome:
     )
 
 
-PARTS = {"controls": Part("The paper's open choices, one at a time", _ensembles, _controls)}
+PARTS = {"controls": Section("The paper's open choices, one at a time", _ensembles, _controls)}

@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from qrc_hw.learning.baselines import DESCRIPTIONS
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.learning.statistics import permutation_p, rank_sum_p
 from qrc_hw.tasks.classify import PRESETS, classification_of
 from qrc_hw.tasks.paper import figures as draw
 from qrc_hw.tasks.paper import findings as found
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Part
+from qrc_hw.tasks.paper.findings import Finding, Outcome, Section
 from qrc_hw.tasks.paper.ingredients import SignalChoice, load
 from qrc_hw.tasks.paper.lab import Lab, best, curves
 from qrc_hw.tasks.paper.parts.lead import size_for
@@ -185,16 +185,16 @@ def _logistic(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 PARTS = {
-    "amplitude": Part(
+    "amplitude": Section(
         "Amplitude controls (Tables S1, S2)",
         lambda s: [_table_s1(s), *_table_s2(s)],
         _amplitude,
     ),
-    "ablation": Part("Ablations (Table S3)", lambda s: _at_both_sizes(_ABLATION, s), _ablation),
-    "interventions": Part(
+    "ablation": Section("Ablations (Table S3)", lambda s: _at_both_sizes(_ABLATION, s), _ablation),
+    "interventions": Section(
         "Interventions (Table S4)", lambda s: _at_both_sizes(_INTERVENTION, s), _interventions
     ),
-    "logistic": Part(
+    "logistic": Section(
         "The logistic map (Table S5, Fig. S9)",
         lambda s: _at_both_sizes(_LOGISTIC, s, "logistic"),
         _logistic,

@@ -4,7 +4,7 @@ import numpy as np
 
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
-from qrc_hw.tasks.paper.findings import Outcome, Part
+from qrc_hw.tasks.paper.findings import Outcome, Section
 from qrc_hw.tasks.paper.ingredients import DENSE
 from qrc_hw.tasks.paper.lab import Lab, earliest, fair
 from qrc_hw.tasks.paper.sizes import Sizes
@@ -78,6 +78,6 @@ def _leads(groups: dict[str, dict[str, np.ndarray]], sizes: Sizes) -> list[found
 
 
 PARTS = {
-    "shots": Part("The reservoirs under shot noise", _everything, _shots),
-    "question": Part("One-body sparsity, or particle conservation?", _everything, _question),
+    "shots": Section("The reservoirs under shot noise", _everything, _shots),
+    "question": Section("One-body sparsity, or particle conservation?", _everything, _question),
 }

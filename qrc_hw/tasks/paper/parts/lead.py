@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Part
+from qrc_hw.tasks.paper.findings import Finding, Outcome, Section
 from qrc_hw.tasks.paper.ingredients import DENSE
 from qrc_hw.tasks.paper.lab import Lab, best, earliest, fair
 from qrc_hw.tasks.paper.sizes import Size, Sizes
@@ -126,6 +126,6 @@ def _figure(sizes: Sizes, scores: dict[str, Callable[[Ensemble], np.ndarray]]) -
 
 
 PARTS = {
-    "leads": Part("Which reservoir is ahead", _compared, _leads),
-    "device": Part("Which leads survive shots and noise", _device_ensembles, _device),
+    "leads": Section("Which reservoir is ahead", _compared, _leads),
+    "device": Section("Which leads survive shots and noise", _device_ensembles, _device),
 }
