@@ -58,6 +58,7 @@ class SettingError(InputError):
 
 
 def check_integer(name: str, value: object, minimum: int, maximum: float = math.inf) -> int:
+    """The value as an int. Raises InputError unless it is a whole number in this range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
     if int(value) > maximum:
@@ -66,24 +67,28 @@ def check_integer(name: str, value: object, minimum: int, maximum: float = math.
 
 
 def check_finite(name: str, value: object) -> float:
+    """The value as a float. Raises InputError unless it is a finite number."""
     if not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, got {value!r}")
     return float(value)
 
 
 def check_positive(name: str, value: object) -> float:
+    """The value as a float. Raises InputError unless it is finite and above 0."""
     if (number := check_finite(name, value)) <= 0:
         raise InputError(f"{name} must be positive, got {value!r}")
     return number
 
 
 def check_non_negative(name: str, value: object) -> float:
+    """The value as a float. Raises InputError unless it is finite and at least 0."""
     if (number := check_finite(name, value)) < 0:
         raise InputError(f"{name} must not be negative, got {value!r}")
     return number
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Raise InputError unless the value is one of the choices."""
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 

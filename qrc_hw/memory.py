@@ -14,6 +14,7 @@ def memory_budget() -> int:
 
 
 def fits_in_memory(n_bytes: int) -> bool:
+    """Whether so many bytes are within the budget of one run."""
     return n_bytes <= memory_budget()
 
 

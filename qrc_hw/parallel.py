@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """All cores, or NUMBA_NUM_THREADS, which joblib also sets in its worker processes."""
+    """The number of cores, or NUMBA_NUM_THREADS, which joblib also sets in its workers."""
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
@@ -74,7 +74,7 @@ def cluster(address: str) -> Iterator[None]:
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """Beside our own threads, and in small fits, BLAS's threads only get in the way."""
+    """A context that holds BLAS to one thread, since more only get in the way of ours."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 

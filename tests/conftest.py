@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,8 @@ from qrc_hw.devices import cost
 from qrc_hw.execution import draws
 from tests import loopback  # noqa: F401 (importing it installs the guard)
 from tests.ibm.small_run import JOB_SECONDS
+
+TEST_SECONDS = 500  # enough to compile the kernels too
 
 # The test processes fill the cores already, and they inherit this.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -88,3 +91,17 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def three_jobs(monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", JOB_SECONDS)
+
+
+@pytest.fixture(autouse=True)
+def time_limit():
+    """It bounds every wait, such as that of `collect --wait` on a queue, or on a process."""
+
+    def fail(*_):
+        pytest.fail(f"the test took over {TEST_SECONDS} s")
+
+    before = signal.signal(signal.SIGALRM, fail)
+    signal.alarm(TEST_SECONDS)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)

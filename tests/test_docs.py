@@ -12,6 +12,7 @@ from nbclient import NotebookClient
 
 import qrc_hw as qrc
 
+OPTION = re.compile(r"--[a-z0-9-]+")
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
@@ -36,8 +37,8 @@ def test_links_and_options_exist(page, cli, monkeypatch):
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
     for command, rest in re.findall(r"qrc-hw ((?:ibm |study )?[a-z]+)([^`#\n]*)[`#\n]", text):
-        for option in re.findall(r"--[a-z0-9-]+", rest):
-            assert option in cli.text(*command.split(), "--help")
+        if named := set(OPTION.findall(rest)):
+            assert named <= set(OPTION.findall(cli.text(*command.split(), "--help")))
 
 
 def test_the_page_on_the_paper_is_drawn_from_the_kept_results():
@@ -59,13 +60,16 @@ def test_the_reference_has_every_public_name():
 
 def test_the_public_modules_are_there_at_first_use():
     code = "import qrc_hw as qrc; print(qrc.tasks.Screen.kind, qrc.datasets.duffing.__name__)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "screen duffing\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120)
+        == "screen duffing\n"
+    )
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_run_and_draw(path, tmp_path):
     notebook = NotebookClient(
-        nbformat.read(path, 4), resources={"metadata": {"path": tmp_path}}
+        nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}
     ).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)

@@ -55,11 +55,11 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Those that come before a command."""
+    """The options that come before a command."""
 
 
 def run(arguments: list[str] | None = None) -> None:
-    """Ends by raising SystemExit. A user's mistake is a short message, not a traceback."""
+    """Run a command, and raise SystemExit. A user's mistake is a message, not a traceback."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
@@ -70,7 +70,7 @@ def run(arguments: list[str] | None = None) -> None:
 
 
 def main() -> None:
-    """The work runs in a thread, because a compiled kernel cannot be interrupted.
+    """Run the command in a thread, because a compiled kernel cannot be interrupted.
 
     Stopping dead is safe, since every file is written atomically.
     """

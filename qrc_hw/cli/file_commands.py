@@ -75,7 +75,7 @@ def sweep(given: Given) -> None:
 
 
 def _split(values: str) -> list[str]:
-    """At the commas outside brackets, so that a value can be a list."""
+    """The text, split at the commas outside brackets, so that a value can be a list."""
     parts, depth = [""], 0
     for character in values:
         if character in "[{":

@@ -49,6 +49,7 @@ _SPENDING = {
 
 
 def plan(given: Given) -> None:
+    """Check an experiment as `submit` would, and report its cost without sending anything."""
     requested, file = _requested(given)
     backend, pricing = _live_backend(requested), Pricing(_margin(given))
     device_run.run_settings(requested, backend or "")  # refuses before any work
@@ -126,6 +127,7 @@ def _planned(
 
 
 def submit(given: Given) -> None:
+    """Send the jobs that the run folder lacks, once the user or a budget has agreed."""
     mode, margin_seconds = given.values.get("mode", MODES[0]), _margin(given)
     check_choice("--mode", mode, MODES)
     if given.get("max_qpu_seconds") is not None:
@@ -165,6 +167,7 @@ def submit(given: Given) -> None:
 
 
 def status(given: Given) -> None:
+    """Ask IBM about the run's jobs, and list them."""
     run = Run(RunFolder(given.get("folder")))
     with run.folder.locked():
         try:
@@ -178,6 +181,7 @@ def status(given: Given) -> None:
 
 
 def cancel(given: Given) -> None:
+    """Cancel the run's unfinished jobs, and list all of them."""
     run = Run(RunFolder(given.get("folder")))
     with run.folder.locked():
         ledger, cancelled = run.tracker.cancel()
@@ -186,6 +190,7 @@ def cancel(given: Given) -> None:
 
 
 def collect(given: Given) -> None:
+    """Score a run folder's bits, with any changes to their analysis."""
     stored, _ = stored_run.load_experiment(RunFolder(path := given.get("folder")))
     experiment = applied(stored, given)
     name = f"report_{experiment.mitigation}_{experiment.readout}"
@@ -305,7 +310,7 @@ def _approve(submission: Submission, task: PreparedTask, given: Given) -> None:
 
 
 def _print_jobs(ledger: Ledger, given: Given, **more: Any) -> None:
-    """Raises QrcError afterwards if a job's files are damaged, since the totals then lack it."""
+    """List the jobs. Then raise QrcError if one's files are damaged, since the totals lack it."""
     records, replaced = list(ledger.records.values()), ledger.replaced()
     jobs = [
         {

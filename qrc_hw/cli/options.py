@@ -53,7 +53,7 @@ class Option:
         return self.flag if value in (None, "True", "…") else f"{self.flag} {value}"
 
     def parameter(self) -> inspect.Parameter:
-        """As Typer reads it."""
+        """The option as a function's parameter, which is how Typer reads it."""
         if self.argument:
             info = typer.Argument(metavar=self.argument, help=self.help)
         else:
@@ -84,7 +84,7 @@ class Given:
     changes: dict[str, Any]
 
     def get(self, name: str) -> Any:
-        """None if the option was not given."""
+        """The value of the option with this name; None if it was not given."""
         return self.values.get(name)
 
 
@@ -144,6 +144,7 @@ def data_argument(text: str, kind: Any = str, is_required: bool = True) -> Optio
 
 
 def out_option(text: str = "Write results, figures and experiment.toml here.") -> Option:
+    """The option --out, with this help text."""
     return Option("out", Path, text, metavar="DIR")
 
 

@@ -17,14 +17,17 @@ if TYPE_CHECKING:
 
 
 def note(message: str) -> None:
+    """Print a message on standard error, in the command's words."""
     print(in_options(message), file=sys.stderr)
 
 
 def print_json(result: Any) -> None:
+    """Print plain data as JSON."""
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table, whose cells are never read as markup or as control characters."""
     table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", str(cell)) for cell in row))

@@ -170,6 +170,7 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
 
 
 def key_and_value(text: str, option: str) -> tuple[str, str]:
+    """The two parts of KEY=VALUE. Raises InputError, naming the option, for other text."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals and value):
         raise InputError(f"{option} takes KEY=VALUE, as in reservoir.delta=3; got {text!r}")

@@ -39,6 +39,8 @@ class Session:
         if self.experiment.sweep:
             self.finish(self._swept())
             return
+        if files := self.experiment.task.files():  # before any large file is read
+            self.folder.reserve(files)
         experiment, data = self.load(says_notes=self.experiment.uses("reservoir"))
         task = experiment.task.prepare(experiment, data)
         task.reserve(self.folder)

@@ -22,6 +22,7 @@ def packed_arrays(arrays: dict[str, Any]) -> bytes:
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    """Write named arrays to an .npz file, atomically."""
     write_atomically(path, packed_arrays(arrays))
 
 
@@ -47,6 +48,7 @@ def checked_array(
 
 
 def read_arrays(path: Path, most_bytes: float = math.inf) -> dict[str, np.ndarray]:
+    """The named arrays of an .npz file. Raises InputError if it is damaged or too large."""
     require_file(path, math.inf)
     with intact(path), zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())

@@ -33,7 +33,7 @@ _PACKAGES = (
 
 
 def package_versions() -> dict[str, str]:
-    """Of Python, and of the packages that can change a result."""
+    """The versions of Python, and of the packages that can change a result."""
     return {"python": platform.python_version()} | {
         name: metadata.version(name) for name in _PACKAGES
     }
@@ -52,7 +52,7 @@ def digest(*parts: Any) -> str:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """A crash leaves the old file or the new one, and never a part of either."""
+    """Write a file so that a crash leaves the old one or the new one, and never a part."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     with naming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """A failure of the system names this path, and not a temporary file or none at all."""
+    """A context in which an OSError names this path, and not a temporary file or none."""
     try:
         yield
     except OSError as error:
@@ -138,6 +138,7 @@ class Format:
 
 
 def read_json(path: Path) -> Any:
+    """The contents of a JSON file. Raises InputError if it is not valid JSON."""
     try:
         return json.loads(read_text(path))
     except InputError:

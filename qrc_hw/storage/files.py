@@ -13,11 +13,12 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and without a final .gz."""
+    """A file's suffix in lower case, and without a final .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def require_file(path: Path, limit: float = MAX_FILE_BYTES) -> None:
+    """Raise InputError unless this is a file of at most so many bytes."""
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
     if (size := path.stat().st_size) > limit:
@@ -25,6 +26,7 @@ def require_file(path: Path, limit: float = MAX_FILE_BYTES) -> None:
 
 
 def require_unpacked_size(path: Path, size: int, limit: float = MAX_FILE_BYTES) -> None:
+    """Raise InputError if a file unpacks to more than so many bytes."""
     if size > limit:
         raise InputError(f"{path} unpacks to more than the limit of {limit / 1e6:,.0f} MB")
 
@@ -44,7 +46,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    """From UTF-8, Windows-1252, or whatever a byte-order mark says. Lines end in \\n."""
+    """A file's text, from UTF-8, Windows-1252, or what a byte-order mark says. Lines end in \\n."""
     from bs4 import UnicodeDammit  # only here, so that other work starts without it
 
     if not (data := read_bytes(path, limit)):

@@ -160,7 +160,7 @@ def read_job_layout(path: Path) -> tuple[dict[str, np.ndarray], SettingsTable | 
 
 
 def _experiment_from_1(experiment: SettingsTable, path: Path) -> SettingsTable:
-    """It could only classify, and kept its other settings in run.json alone."""
+    """Version 1 could only classify, and kept its other settings in run.json alone."""
     run_file = path.with_name("run.json")
     run = RUN.current(read_json(run_file), run_file)["settings"]
     reservoir = {key: value for key, value in run["reservoir"].items() if key != "couplings"}
@@ -191,7 +191,7 @@ def _experiment_from_1(experiment: SettingsTable, path: Path) -> SettingsTable:
 
 
 def _complete_protocol(protocol: SettingsTable) -> SettingsTable:
-    """Raises KeyError for a lost entry, which would otherwise take today's default."""
+    """The protocol itself. Raises KeyError for a lost entry, which must not take a default."""
     is_windows = protocol["kind"] == "windows"
     keys = ("lengths", "n_windows", "n_segments") if is_windows else ("washout", "horizon")
     return protocol | {key: protocol[key] for key in keys}

@@ -73,7 +73,7 @@ def _can_link(work: Path) -> bool:
 
 
 def _replace_one_by_one(folder: Path, files: Collection[str], removed: Collection[str]) -> None:
-    """All old files go first, so a crash can leave a part of one result, but never of two."""
+    """Replace files without links. The old go first, so a crash never mixes two results."""
     for name in [*removed, *files]:
         (folder / name).unlink(missing_ok=True)
     for name in files:

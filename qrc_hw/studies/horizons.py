@@ -65,7 +65,7 @@ class HorizonScan:
     readout: str | BaseEstimator = "paper"
 
     def accuracies(self) -> np.ndarray:
-        """(n_horizons, n_splits)."""
+        """The test accuracy at each horizon on each split, (n_horizons, n_splits)."""
         model = self._model()
         return np.array(
             [split_accuracies([x], self.labels, self.splits, model) for x in self.features]

@@ -49,6 +49,7 @@ class Transitions:
 
 
 def transitions(reservoir: Reservoir) -> Transitions:
+    """The transitions between the reservoir's many-body levels that its input can drive."""
     hamiltonian = hamiltonian_matrix(reservoir)
     drive = drive_operators(reservoir, 1)[0].to_matrix(sparse=True)
     blocks, found = number_sectors(reservoir), []
@@ -66,7 +67,7 @@ def transitions(reservoir: Reservoir) -> Transitions:
 
 
 def _slater_eigenstates(reservoir: Reservoir, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where many-body levels coincide, a numerical basis would mix these, and add transitions."""
+    """A sector's energies and Slater eigenstates. A numerical basis would mix equal levels."""
     energies, orbitals = np.linalg.eigh(reservoir.one_body())
     filled = np.nonzero(all_outcomes(reservoir.n_sites)[block])[1].reshape(len(block), -1)
     minors = [np.linalg.det(orbitals[sites][:, filled].swapaxes(0, 1)) for sites in filled]

@@ -11,12 +11,12 @@ _FLOOR = 1e-10  # below this, an error may be the exact engine's own
 
 
 def worst_over_time(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each order and dt."""
+    """The table with one row for each order and dt, which has its largest errors."""
     return table.groupby(["order", "dt"], as_index=False).max().drop(columns="time")
 
 
 def fitted_slopes(table: pd.DataFrame) -> dict[int, float | None]:
-    """Of error against dt, over the three smallest steps whose error can be measured."""
+    """For each order, the power of dt that its error follows over the three smallest steps."""
     worst = worst_over_time(table)
     fitted = {int(o): worst[(worst.order == o) & (worst.error > _FLOOR)][:3] for o in worst.order}
     return {order: log_slope(rows["dt"], rows.error) for order, rows in fitted.items()}

@@ -45,13 +45,16 @@ class Calibrate(Task):
     kind = "calibrate"
     ignores = MODEL_KEYS | LEARNING_KEYS | ENGINE_KEYS - {"device", "tiles"} | {"sweep"}
 
+    def files(self) -> list[str]:
+        return []  # their names depend on the device
+
     def prepare(self, experiment: Experiment, data: None) -> "PreparedCalibrate":
         return PreparedCalibrate(experiment, data)
 
 
 @dataclass(frozen=True)
 class NoiseSummary:
-    """Medians over the tiles. Rates are in units of J, so that one Trotter step lasts dt.
+    """A device's noise, as medians over its tiles. Rates are in J, and a step lasts dt.
 
     Attributes:
         damping, dephasing: the γ that T1 and T2 amount to.
@@ -126,7 +129,7 @@ class CalibrationResult(Result):
 
 
 class PreparedCalibrate(PreparedTask):
-    """A device that has been loaded."""
+    """The task calibrate, with its device loaded."""
 
     def __init__(self, experiment: Experiment, data: None) -> None:
         super().__init__(experiment, data)
@@ -138,7 +141,7 @@ class PreparedCalibrate(PreparedTask):
         return {}
 
     def reserve(self, folder: ResultFolder) -> None:
-        """A profile that has these numbers already stays as it is."""
+        """Claim its files. A profile that has these numbers already stays as it is."""
         files, keep = _files_of(self._device), []
         with suppress(InputError):
             if folder.path and Device.load(folder.path / files[0]) == self._device:

@@ -14,7 +14,7 @@ from qrc_hw.learning.evaluation.splits import accuracies_of
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
 from qrc_hw.tasks.supervised.result import Scored, SupervisedResult
 from qrc_hw.tasks.supervised.task import PreparedSupervised, Supervised
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.presets import PRESET_CHANGES
 from qrc_hw.workflow.result import Report, Rows
@@ -32,7 +32,7 @@ class Classify(Supervised):
 
     kind = "classify"
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedClassify":
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedClassify":
         return PreparedClassify(experiment, data)
 
 
@@ -73,7 +73,7 @@ class PreparedClassify(PreparedSupervised):
 
     result_type = Classification
 
-    def __init__(self, experiment: Experiment, data: SignalSet) -> None:
+    def __init__(self, experiment: Experiment, data: LoadedDataset) -> None:
         super().__init__(experiment, data)
         self.n_accuracy_tests = self.n_independent_tests
 
@@ -89,7 +89,7 @@ class PreparedClassify(PreparedSupervised):
     def targets(self) -> np.ndarray:
         return (self.labels[:, None] == np.unique(self.labels)).astype(float)
 
-    def _checked_labels(self, data: SignalSet) -> np.ndarray:
+    def _checked_labels(self, data: LoadedDataset) -> np.ndarray:
         labels = data.required_labels()
         trained = labels[data.splits[0][0]] if len(data.splits) == 1 else labels
         if unseen := np.setdiff1d(labels, trained).tolist():
@@ -107,7 +107,7 @@ class PreparedClassify(PreparedSupervised):
 def classification_of(experiment: Experiment) -> PreparedClassify:
     """The classification of an experiment's signals, whatever its task."""
     data = experiment.load_data()
-    if not isinstance(data, SignalSet):
+    if not isinstance(data, LoadedDataset):
         raise InputError(f"the task {experiment.task.kind} has no set of signals to classify")
     return PreparedClassify(experiment, data)
 

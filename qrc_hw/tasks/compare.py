@@ -26,7 +26,7 @@ from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Listed
 from qrc_hw.tasks.one_signal import chosen_signal
-from qrc_hw.workflow.data import Data, SignalSet
+from qrc_hw.workflow.data import Data, LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import Cost, Report, Result, Rows, cost_lines
 from qrc_hw.workflow.runner import result_on
@@ -69,7 +69,7 @@ class Compare(Task):
     def on_the_emulator(self) -> Self:
         return replace(self, engines=["emulator"])
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedCompare":
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedCompare":
         signal = chosen_signal(data, self.signal, self.steps, _USUAL_STEPS)
         return PreparedCompare(experiment, data, signal)
 
@@ -182,7 +182,7 @@ class PreparedCompare(PreparedTask):
     def __init__(
         self,
         experiment: Experiment,
-        data: SignalSet,
+        data: LoadedDataset,
         signal: np.ndarray,
         engines: Sequence[Engine] | None = None,
     ) -> None:
@@ -223,15 +223,15 @@ class PreparedCompare(PreparedTask):
         )
 
     def cost_on(self, engine: Engine) -> Cost:
-        """Nothing, since several simulators may take part."""
+        """No cost, since several simulators may take part."""
         return {}
 
     def require_fit_for(self, backend: str) -> None:
-        """A device is not paid for a comparison that has no exact solution to compare with."""
+        """Raise InputError if there is no exact solution, without which a device is not paid."""
         self.check(ExactEngine())
 
     def _own_engines(self) -> Sequence[Engine]:
-        """Each has a seed of its own, or two engines would draw the same shots."""
+        """The task's engines, each with its own seed, or two would draw the same shots."""
         if self._engines is not None:
             return self._engines
         experiment = self.experiment
@@ -254,7 +254,7 @@ def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) 
             exact one cannot, it is left out with a warning.
     """
     (checked,) = checked_signals(as_real_array(signal, "signal")[None])
-    data = SignalSet.of(Dataset([checked], None, "a signal in memory"))
+    data = LoadedDataset.of(Dataset([checked], None, "a signal in memory"))
     start = Experiment.preset(task=Compare.kind)
     experiment = replace(start, reservoir=reservoir, data=Data((), in_memory=data))
     return result_on(PreparedCompare(experiment, data, checked, engines))

@@ -22,7 +22,7 @@ from qrc_hw.execution.plan import Plan, needs_trotter
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count
 from qrc_hw.tasks.one_signal import chosen_signal
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
 from qrc_hw.workflow.result import Report, Result, Rows
@@ -58,7 +58,10 @@ class Export(Task):
             return {"device": None, "task.trotter": STREAMING_CIRCUITS}
         return {"device": None}
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedExport":
+    def files(self) -> list[str]:
+        return []  # their names depend on the model and the device
+
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedExport":
         return PreparedExport(experiment, data)
 
 
@@ -101,9 +104,9 @@ class Exported(Result):
 
 
 class PreparedExport(PreparedTask):
-    """The circuits are built at once, since a file that has them already stays as it is."""
+    """The task export. It builds its circuits at once, to tell which files have them already."""
 
-    def __init__(self, experiment: Experiment, data: SignalSet) -> None:
+    def __init__(self, experiment: Experiment, data: LoadedDataset) -> None:
         super().__init__(experiment, data)
         task, reservoir, device = experiment.task, experiment.reservoir, experiment.loaded_device
         assert isinstance(task, Export)

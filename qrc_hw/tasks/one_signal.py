@@ -4,10 +4,10 @@ import numpy as np
 
 from qrc_hw.errors import InputError
 from qrc_hw.learning.signals import longest_run, present_steps, scale, whole_window_starts
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 
 
-def chosen_signal(data: SignalSet, number: int, steps: int | None, usual: int) -> np.ndarray:
+def chosen_signal(data: LoadedDataset, number: int, steps: int | None, usual: int) -> np.ndarray:
     """The `first_steps` of a signal, counted from 1, after scaling all of it to [−1, 1]."""
     if number > len(data.signals):
         raise InputError(f"`signal` is {number}, but there are {len(data.signals)} signals")

@@ -26,10 +26,9 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.settings.types import FilePath
 from qrc_hw.storage.documents import digest
 from qrc_hw.storage.files import read_text
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import Cost, Report, Result, Rows, cost_lines
-from qrc_hw.workflow.result_folder import ResultFolder
 from qrc_hw.workflow.task import (
     ENGINE_KEYS,
     LEARNING_KEYS,
@@ -66,13 +65,16 @@ class Predict(Task):
     def defaults(preset: str) -> dict[str, Any]:
         return {"device": None}  # the model's own
 
+    def files(self) -> list[str]:
+        return ["predictions.csv"]
+
     def input_files(self) -> list[Path]:
         return [model_file(Path(self.model))]  # of a model's folder, only that file is read
 
     def input_digests(self) -> dict[str, str]:
         return {"model": digest(read_text(model_file(Path(self.model))))}
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedPredict":
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedPredict":
         return PreparedPredict(experiment, data)
 
 
@@ -87,7 +89,7 @@ class Prediction(Result):
     """
 
     model: Model
-    data: SignalSet
+    data: LoadedDataset
     labels: np.ndarray | None
     answers: dict[str, np.ndarray]
 
@@ -154,9 +156,9 @@ class Prediction(Result):
 class PreparedPredict(PreparedTask):
     """New signals, with the channels of a saved model's training signals."""
 
-    data: SignalSet
+    data: LoadedDataset
 
-    def __init__(self, experiment: Experiment, data: SignalSet) -> None:
+    def __init__(self, experiment: Experiment, data: LoadedDataset) -> None:
         super().__init__(experiment, data)
         assert isinstance(experiment.task, Predict)
         self.task, self.model = experiment.task, Model.load(Path(experiment.task.model))
@@ -175,7 +177,7 @@ class PreparedPredict(PreparedTask):
             self.labels = as_classes(data.labels, model.classes)
 
     def for_device(self) -> Experiment:
-        """With the model's circuits, shots and mitigation, since its weights hold for no others."""
+        """The experiment with the model's circuits, shots and mitigation, as its weights need."""
         experiment, model, own = self.experiment, self.model, self.model.engine
         if not isinstance(own, Simulator) or own.shots is None:
             raise InputError(
@@ -236,7 +238,7 @@ class PreparedPredict(PreparedTask):
         return self.model.engine
 
     def evaluate(self, engine: Engine) -> np.ndarray:
-        """A model from a device has one set of weights for devices, and one for simulators."""
+        """The answers. A model from a device has weights for devices, and others for simulators."""
         model, signals = self.model, self.data.signals
         if not (isinstance(engine, DeviceReadings) or engine.runs_elsewhere):
             model = model.prepared_for(None, signals)
@@ -247,9 +249,6 @@ class PreparedPredict(PreparedTask):
 
     def cost_on(self, engine: Engine) -> Cost:
         return {}
-
-    def reserve(self, folder: ResultFolder) -> None:
-        folder.reserve(["predictions.csv"])
 
     def stored_in(self, folder: Path) -> Experiment:
         self.model.save(copy := folder / _MODEL_IN_A_RUN_FOLDER)

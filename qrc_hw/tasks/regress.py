@@ -21,7 +21,7 @@ from qrc_hw.learning.readouts import ridge_regressor
 from qrc_hw.learning.statistics import r_squared, rms
 from qrc_hw.tasks.supervised.result import Scored, SupervisedResult
 from qrc_hw.tasks.supervised.task import PreparedSupervised, Supervised
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import Report, Rows
 from qrc_hw.workflow.runner import run
@@ -42,7 +42,7 @@ class Regress(Supervised):
     kind = "regress"
     predicts_numbers = True
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedRegress":
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedRegress":
         return PreparedRegress(experiment, data)
 
 
@@ -114,7 +114,7 @@ class PreparedRegress(PreparedSupervised):
         return baseline_regressor(self.experiment.readout)
 
     def baselines(self) -> dict[str, Scored]:
-        """Also the mean of the training signals' numbers."""
+        """The classical baselines, among them the mean of the training signals' numbers."""
         mean = self.scored(np.zeros((len(self.data), 1)), DummyRegressor())
         return super().baselines() | {"mean": mean}
 
@@ -123,7 +123,7 @@ class PreparedRegress(PreparedSupervised):
         return self.labels[self.tested]
 
     def errors(self, predictions: Sequence[np.ndarray]) -> np.ndarray:
-        """Predicted less true, in the order of `truth`."""
+        """The predicted numbers less the true ones, in the order of `truth`."""
         return np.concatenate(predictions) - self.truth()
 
     def score(self, predictions: Sequence[np.ndarray]) -> float:
@@ -132,7 +132,7 @@ class PreparedRegress(PreparedSupervised):
     def targets(self) -> np.ndarray:
         return self.labels[:, None]
 
-    def _checked_labels(self, data: SignalSet) -> np.ndarray:
+    def _checked_labels(self, data: LoadedDataset) -> np.ndarray:
         numbers = as_numbers(data.required_labels(), data.names)
         if len(numbers) < _FEWEST_SIGNALS:
             raise InputError(

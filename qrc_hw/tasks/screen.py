@@ -24,7 +24,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Tried
 from qrc_hw.studies.periodogram import lomb_scargle
-from qrc_hw.workflow.data import Data, SeriesSet
+from qrc_hw.workflow.data import Data, LoadedSeries
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.preparation import prepare
 from qrc_hw.workflow.result import Cost, Report, Result, Rows, cost_lines
@@ -71,7 +71,10 @@ class Screen(Task):
             return {"engine": "exact", "task.recipe": "paper", "observables": "occupations"}
         return {"engine": "exact"}
 
-    def prepare(self, experiment: Experiment, data: SeriesSet) -> "PreparedScreen":
+    def files(self) -> list[str]:
+        return result_files("screen", ("json", "csv"))
+
+    def prepare(self, experiment: Experiment, data: LoadedSeries) -> "PreparedScreen":
         return PreparedScreen(experiment, data)
 
 
@@ -167,9 +170,9 @@ def _figure_files(all_series: Sequence[Series]) -> list[list[str]]:
 class PreparedScreen(PreparedTask):
     """The stretch of each series that is tested, and its surrogates."""
 
-    data: SeriesSet
+    data: LoadedSeries
 
-    def __init__(self, experiment: Experiment, data: SeriesSet) -> None:
+    def __init__(self, experiment: Experiment, data: LoadedSeries) -> None:
         super().__init__(experiment, data)
         assert isinstance(experiment.task, Screen)
         self.task = experiment.task
@@ -208,7 +211,7 @@ class PreparedScreen(PreparedTask):
         )
 
     def cost_on(self, engine: Engine) -> Cost:
-        """Nothing, since working it out would draw every surrogate again."""
+        """No cost, since working it out would draw every surrogate again."""
         return {}
 
     def evaluate(self, engine: Engine) -> list[Screening]:
@@ -236,7 +239,7 @@ class PreparedScreen(PreparedTask):
 
     def reserve(self, folder: ResultFolder) -> None:
         figures = chain.from_iterable(_figure_files(self.data.series))
-        folder.reserve([*result_files("screen", ("json", "csv")), *figures])
+        folder.reserve([*self.task.files(), *figures])
 
     def _longest_feed(self) -> Feed:
         return next(self._feeds([max(self.tested, key=len)]))[:1]
@@ -251,7 +254,7 @@ class PreparedScreen(PreparedTask):
                     yield index, null, batch if number else [x, *batch]
 
     def _feeds(self, members: list[np.ndarray]) -> Iterator[Feed]:
-        """Windows that start together share one run, which is read at the end of each."""
+        """The feeds of these series. Windows that start together share one run."""
         n_nodes = self.experiment.reservoir.n_nodes
         if self.task.recipe == "paper":
             read_at = np.arange(_PAPER_WASHOUT * n_nodes, len(members[0]) * n_nodes)
@@ -305,12 +308,12 @@ def screen(
         reservoir=reservoir or start.reservoir,
         seed=seed,
     )
-    in_memory = Data((), in_memory=SeriesSet([as_series(target) for target in targets]))
+    in_memory = Data((), in_memory=LoadedSeries([as_series(target) for target in targets]))
     return result_on(prepare(replace(experiment, data=in_memory)), engine).main
 
 
 def _starts(x: np.ndarray) -> np.ndarray:
-    """Where the longest window meets no gap."""
+    """The samples from which the longest window meets no gap."""
     return whole_window_starts(np.isfinite(x), LENGTHS[-1])
 
 
@@ -329,7 +332,7 @@ def _stretch(series: Series) -> np.ndarray:
 
 
 def _require_several_levels(x: np.ndarray, name: str) -> None:
-    """On linear series that were cut to two levels, IAAFT raised a false alarm for one in five."""
+    """Refuse a series of mostly two values, of which IAAFT falsely flagged one in five."""
     counts = np.unique(x[np.isfinite(x)], return_counts=True)[1]
     if (share := np.sort(counts)[-2:].sum() / counts.sum()) > _MOST_IN_TWO_LEVELS:
         raise InputError(

@@ -56,16 +56,16 @@ class Budget(ABC):
         return [share.qpu_seconds for share in job_shares(plan, counts, self.n_channels)]
 
     def needed(self, experiment: Experiment) -> int:
-        """The budget that it needs."""
+        """The budget that this experiment needs, with each job's margin."""
         return sum(map(self.pricing.allowance, self.job_seconds(experiment)))
 
     def for_share_of(self, experiment: Experiment, share: float) -> Self:
-        """A limit of this share of its estimate. A margin is not spent, so none is counted."""
+        """A budget of this share of the experiment's estimate. Unspent margins do not count."""
         seconds = share * sum(self.job_seconds(experiment))
         return replace(self, seconds=seconds, pricing=Pricing(margin_seconds=0.0))
 
     def with_most_shots(self, experiment: Experiment) -> Experiment | None:
-        """With as many shots as fit; None if that is too few to be of use."""
+        """The experiment with as many shots as fit; None if that is too few to be of use."""
 
         def is_too_many(shots: int) -> bool:
             changed = replace(experiment, shots=shots)
@@ -79,7 +79,7 @@ class Budget(ABC):
         return replace(experiment, shots=choices[fit - 1]) if fit else None
 
     def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[int, int]]]:
-        """Its plan, and each depth with its number of rounds."""
+        """The experiment's plan, and each depth of circuit with its number of rounds."""
         reservoir = experiment.reservoir
         plan = replace(
             Plan(reservoir, experiment.circuits, experiment.shots).with_random_phases(),
@@ -125,7 +125,7 @@ def within_default_budget(
 def priced_within(
     task: PreparedTask, seconds: float, pricing: Pricing, keeps_shots: bool = False
 ) -> Experiment:
-    """`within_budget`, with a margin or a correction of its own, or with windows alone."""
+    """The task's experiment within a budget, at these prices, and perhaps with its own shots."""
     if task.experiment.shots is None:
         raise InputError("a QPU budget is spent on shots, but this experiment takes none")
     budget = replace(task.budget(check_positive("`max_qpu_seconds`", seconds)), pricing=pricing)

@@ -35,7 +35,7 @@ class SignalFacts(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class SignalSet:
+class LoadedDataset:
     """Signals, with their labels if they have any.
 
     Attributes:
@@ -61,7 +61,7 @@ class SignalSet:
 
     @classmethod
     def of(cls, data: Dataset, test: Dataset | None = None) -> Self:
-        """With a test set, its signals follow the others, and that is the one split."""
+        """These signals. Those of a test set follow the others, and that is the one split."""
         signals, read, recording = signal_list(data.signals), _read(data), Recording.of(data)
         if test is None:
             labels = None if data.labels is None else np.asarray(data.labels)
@@ -127,7 +127,7 @@ class SignalSet:
         return replace(self, names=facts.names, recording=facts.recording)
 
     def digest(self) -> str:
-        """Of the samples, labels, groups and size of the test set, however a file spells them."""
+        """A SHA-256 of the samples, labels, groups and test set's size, however they are spelt."""
         labels = None if self.labels is None else self.labels.astype(str).tolist()
         groups = [] if self.groups is None else [self.groups.tolist()]
         return digest(*self.signals, labels, [len(test) for _, test in self.splits], *groups)
@@ -137,7 +137,7 @@ class SignalSet:
 
 
 @dataclass(frozen=True, eq=False)
-class SeriesSet:
+class LoadedSeries:
     """One or more series, each by itself."""
 
     series: list[Series]
@@ -168,7 +168,7 @@ class SeriesSet:
         return cls([Series(*part) for part in parts])
 
     def arrays(self) -> Arrays:
-        """Only a single series can have a drive."""
+        """The series as the arrays of a run folder. Only a single series can have a drive."""
         drive = self.series[0].drive if len(self.series) == 1 else None
         arrays = _arrays_of([series.values for series in self.series]) | {
             "names": np.array([series.name for series in self.series]),
@@ -178,11 +178,11 @@ class SeriesSet:
         return arrays if drive is None else arrays | {"drive": drive}
 
     def digest(self) -> str:
-        """Of the samples, however a file spells them."""
+        """A SHA-256 of the samples, however a file spells them."""
         return digest(*(part for series in self.series for part in (series.values, series.drive)))
 
 
-LoadedData = SignalSet | SeriesSet
+LoadedData = LoadedDataset | LoadedSeries
 
 
 def _read(data: Dataset | Series) -> dict[str, Any]:
@@ -199,7 +199,7 @@ def _groups(data: Dataset) -> np.ndarray | None:
 
 
 def _separate_groups(train: np.ndarray | None, test: np.ndarray | None) -> np.ndarray | None:
-    """Those of both sets. Raises InputError if one group is in both."""
+    """The groups of both sets' signals. Raises InputError if one group is in both sets."""
     if train is None and test is None:
         return None
     if train is None or test is None:
@@ -245,7 +245,7 @@ _SERIES: dict[str, Any] = {
 }
 
 
-Loaded = TypeVar("Loaded", SignalSet, SeriesSet)
+Loaded = TypeVar("Loaded", LoadedDataset, LoadedSeries)
 
 
 class Data(Settings):
@@ -291,7 +291,7 @@ class Data(Settings):
 
     def load_signals(
         self, seed: int, default_per_class: int | None = None, wants_numbers: bool = False
-    ) -> SignalSet:
+    ) -> LoadedDataset:
         """Generate or read a set of signals.
 
         Args:
@@ -300,7 +300,7 @@ class Data(Settings):
                 classes, if `choices.label_column` does not say.
         """
         if not self.sources:
-            return self._from_memory(SignalSet)
+            return self._from_memory(LoadedDataset)
         self._refuse("a set of signals", "length")
         if not isinstance(self.source, str | Path):
             raise InputError("data.source must be one name, file or folder of signals")
@@ -327,12 +327,12 @@ class Data(Settings):
             self._refuse("a file; it is for duffing and logistic only", "n_per_class")
             data = datasets.read_signals(self.source, self.choices)
         test = None if self.test is None else datasets.read_signals(self.test, self.choices)
-        return SignalSet.of(data, test)
+        return LoadedDataset.of(data, test)
 
-    def load_series(self, seed: int) -> SeriesSet:
+    def load_series(self, seed: int) -> LoadedSeries:
         """Generate or read one or more series."""
         if not self.sources:
-            return self._from_memory(SeriesSet)
+            return self._from_memory(LoadedSeries)
         self._refuse("a series", "test", "n_per_class", "random_phase")
         if self.source in _SIGNALS:
             raise InputError(
@@ -341,13 +341,13 @@ class Data(Settings):
         if isinstance(self.source, str):
             self.choices.require_only(self.source)
             size = {} if self.length is None else {"length": self.length}
-            return SeriesSet([_SERIES[_plain_name(self.source)](seed=seed, **size)])
+            return LoadedSeries([_SERIES[_plain_name(self.source)](seed=seed, **size)])
         found = datasets.read_series(*self.sources, choices=self.choices)
-        return SeriesSet([self._shortened(series) for series in found])
+        return LoadedSeries([self._shortened(series) for series in found])
 
     def _from_memory(self, wanted: type[Loaded]) -> Loaded:
         if not isinstance(self.in_memory, wanted):
-            what = "a series" if wanted is SeriesSet else "a set of signals"
+            what = "a series" if wanted is LoadedSeries else "a set of signals"
             raise InputError(f"this task needs {what}, so data.source must name one")
         self._refuse("data in memory", "test", "n_per_class", "random_phase", "length")
         self.choices.require_only("data in memory")

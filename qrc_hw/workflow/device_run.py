@@ -29,7 +29,7 @@ def rehearsed(experiment: Experiment) -> Experiment:
 
 
 def run_settings(experiment: Experiment, backend: str) -> RunSettings:
-    """Raises InputError if a device cannot run the experiment's model or take its shots."""
+    """What a run folder is bound to. Raises InputError if a device cannot run the experiment."""
     if experiment.shots is None:
         raise InputError("a device always samples, so it needs a number of shots")
     options = experiment.ibm.options
@@ -100,7 +100,7 @@ class _CollectedJobs(CollectedRun, DeviceReadings):
 
 
 def _plan_as_run(folder: RunFolder, records: list[JobRecord], seed: int) -> Plan:
-    """On the largest job's tiles, with the latest calibration in which they work, if any."""
+    """The plan on the largest job's tiles, with the latest calibration in which they work."""
     settings, largest = folder.header.settings, max(records, key=lambda record: record.qpu_seconds)
     for name in (largest.start_calibration, largest.calibration):
         if name in folder.calibration_names():

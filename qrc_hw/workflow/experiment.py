@@ -40,7 +40,7 @@ from qrc_hw.model.traits import Trait
 from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
 from qrc_hw.settings.types import NONE, NOT_STORED, Count, Listed, Natural, OptionalPath
 from qrc_hw.storage.documents import write_atomically
-from qrc_hw.workflow.data import Data, LoadedData, SeriesSet, SignalSet
+from qrc_hw.workflow.data import Data, LoadedData, LoadedDataset, LoadedSeries
 from qrc_hw.workflow.experiment_file import read_toml, relative_to, seen_from_here, toml_text
 from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
 from qrc_hw.workflow.task import Task
@@ -184,7 +184,7 @@ class Experiment(Settings, kw_only=True):
         """
         if isinstance(data, Series) and test is not None:
             raise InputError("a series is scored on its own later part, so it takes no `test`")
-        loaded = SeriesSet([data]) if isinstance(data, Series) else SignalSet.of(data, test)
+        loaded = LoadedSeries([data]) if isinstance(data, Series) else LoadedDataset.of(data, test)
         in_memory = Data((), in_memory=loaded)
         return replace(setup, data=in_memory, seed=setup.seed if seed is None else seed)
 
@@ -381,7 +381,7 @@ class Experiment(Settings, kw_only=True):
         return {n: self.rehearsed_device if n == "device" else getattr(self, n) for n in names}
 
     def _updated(self, settings: SettingsTable) -> Self:
-        """A kind of model that has no compressed circuits does not inherit those."""
+        """A copy with this table. A model without compressed circuits does not inherit those."""
         new = updated(self, settings)
         inherits = "circuits" not in settings and isinstance(self.circuits, Compressed)
         if inherits and needs_trotter(new.reservoir) and "circuits" not in new.task.ignores:
@@ -420,6 +420,6 @@ def _part_of(settings: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 
 def _settings_of(engine: str) -> list[str]:
-    """An engine gets every setting of an experiment for which it has a field of the same name."""
+    """The settings of an experiment that this engine gets: those it has a field for."""
     ours = {each.name for each in fields(Experiment)}
     return [each.name for each in fields(ENGINES[engine]) if each.name in ours]

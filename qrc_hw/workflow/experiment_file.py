@@ -51,7 +51,7 @@ class ExperimentFile(NamedTuple):
 
 
 def read_toml(path: Path) -> ExperimentFile:
-    """A file that a user wrote needs neither the format's name nor its version."""
+    """Read an experiment file. One that a user wrote needs no format's name or version."""
     try:
         document = EXPERIMENT.stamp | tomllib.loads(read_text(path, _MOST_BYTES))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -72,7 +72,7 @@ def read_toml(path: Path) -> ExperimentFile:
 
 
 def toml_text(settings: SettingsTable, record: Record | None = None) -> str:
-    """From settings whose paths have been through `relative_to`."""
+    """An experiment file's text, from settings whose paths have been through `relative_to`."""
     table = EXPERIMENT.stamp | settings
     if record is not None:
         table["record"] = to_table(record)

@@ -5,7 +5,7 @@ from typing import Any
 
 from qrc_hw.learning.protocols.scales import USUAL_SITES
 from qrc_hw.model.sites import SPREAD
-from qrc_hw.workflow.data import LoadedData, SignalSet
+from qrc_hw.workflow.data import LoadedData, LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.task import PreparedTask
 
@@ -44,7 +44,7 @@ def with_enough_sites(
     reservoir = experiment.reservoir
     is_usual = reservoir.family is not None and reservoir.n_sites == USUAL_SITES
     is_open = is_usual and reservoir.input_sites in (None, SPREAD) and experiment.uses("reservoir")
-    if not (is_open and isinstance(data, SignalSet)):
+    if not (is_open and isinstance(data, LoadedDataset)):
         return experiment
     n_channels = data.signals[0].shape[1]
     if "reservoir.n_sites" in fixed:

@@ -110,7 +110,7 @@ class ResultFolder:
         self._added[name] = contents if isinstance(contents, bytes) else _written(name, contents)
 
     def add_shared(self, name: str, data: bytes) -> None:
-        """A file that other results here may show too, and that the task knows it may replace."""
+        """Take a file that other results here may show too, and that the task may replace."""
         self._added[name] = data
         self._shared.add(name)
 

@@ -62,7 +62,7 @@ def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False
 def require_choice_of_engine(experiment: Experiment) -> None:
     """Raise InputError if the experiment's task has engines of its own."""
     if not experiment.task.takes_engine:
-        able = [kind for kind, task in Task.kinds().items() if "run_folder" not in task.ignores]
+        able = sorted(k for k, task in Task.kinds().items() if "run_folder" not in task.ignores)
         raise InputError(
             f"the task {experiment.task.kind} has engines of its own; for another engine or a "
             f"device, the task must be one of {', '.join(able)}"
@@ -158,7 +158,7 @@ def _cost(task: PreparedTask, evaluations: Evaluations) -> Cost:
 
 
 def _bar(task: PreparedTask, total: int) -> AbstractContextManager[Callable[[int], None]]:
-    """A study's evaluations are alike enough to be counted. Other tasks show their own bars."""
+    """A bar over a study's evaluations, which are alike. Other tasks show their own bars."""
     if task.experiment.task.takes_engine or not total:
         return nullcontext(lambda done: None)
     return progress.task(task.experiment.task.file_stem, total)

@@ -25,7 +25,7 @@ from qrc_hw.storage.documents import (
     write_atomically,
 )
 from qrc_hw.storage.formats import STORED_EXPERIMENT, read_experiment_arrays
-from qrc_hw.workflow.data import LoadedData, SeriesSet, SignalFacts, SignalSet
+from qrc_hw.workflow.data import LoadedData, LoadedDataset, LoadedSeries, SignalFacts
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result_folder import EXPERIMENT_FILE, recorded_text
 from qrc_hw.workflow.task import PreparedTask
@@ -46,6 +46,7 @@ class _StoredExperiment(Settings):
 
 
 def holds_experiment(folder: RunFolder) -> bool:
+    """Whether the run folder keeps an experiment, as one from `qrc-hw ibm submit` does."""
     return (folder.path / "experiment.json").is_file()
 
 
@@ -58,7 +59,7 @@ def save_experiment(folder: RunFolder, task: PreparedTask, streams: Streams) -> 
     write_arrays(folder.path / "experiment.npz", data.arrays())
     text = recorded_text(settings | {"run_folder": "."}, {"data": data.digest()}, [])
     write_atomically(folder.path / EXPERIMENT_FILE, text.encode())
-    facts = data.facts() if isinstance(data, SignalSet) else None
+    facts = data.facts() if isinstance(data, LoadedDataset) else None
     stored = _StoredExperiment(
         settings, digest(settings), data.source, _input_digest(streams), facts
     )
@@ -87,11 +88,11 @@ def load_experiment(folder: RunFolder) -> tuple[Experiment, LoadedData]:
         arrays = read_experiment_arrays(path)
         data: LoadedData
         if experiment.task.reads_series:
-            data = SeriesSet.from_arrays(arrays, stored.source)
+            data = LoadedSeries.from_arrays(arrays, stored.source)
         else:
             is_split, facts = experiment.task.is_supervised, stored.signals
             has_labels = is_split or bool(facts and facts.has_labels)
-            data = SignalSet.from_arrays(arrays, stored.source, has_labels, is_split)
+            data = LoadedDataset.from_arrays(arrays, stored.source, has_labels, is_split)
             data = data.with_facts(facts) if facts else data
     return replace(experiment, run_folder=folder.path), data
 
@@ -141,7 +142,7 @@ def check_same_experiment(folder: RunFolder, task: PreparedTask) -> None:
 
 
 def require_same_input(folder: RunFolder, streams: Streams) -> None:
-    """Readings are named by their input to the last bit, so other input would be bought again."""
+    """Raise InputError unless the device got this very input; other input would cost again."""
     if not holds_experiment(folder):
         return
     stored = STORED_EXPERIMENT.read(path := folder.path / "experiment.json", _StoredExperiment)
@@ -153,7 +154,7 @@ def require_same_input(folder: RunFolder, streams: Streams) -> None:
 
 
 def _input_digest(streams: Streams) -> str:
-    """Of the signals alone, so that it does not depend on their feeds and bases."""
+    """A SHA-256 of the signals alone, which does not depend on their feeds and bases."""
     feeds = [feed for stream in streams for feed in stream]
     return digest(*(row for feed in feeds if feed.basis == feeds[0].basis for row in feed.signals))
 

@@ -93,6 +93,10 @@ class Task(Settings):
         """The name of its result's files, without their suffixes."""
         return self.kind.removesuffix("_study")
 
+    def files(self) -> list[str]:
+        """The files of its result, as far as its settings alone tell them."""
+        return result_files(self.file_stem)
+
     def engine_names(self) -> Sequence[str]:
         """The engines that it names in place of the experiment's, if it does."""
         return ()
@@ -212,7 +216,7 @@ class PreparedTask(ABC):
 
     def reserve(self, folder: "ResultFolder") -> None:
         """Claim the files of its result. Raises InputError, before any work, if they are taken."""
-        folder.reserve(result_files(self.experiment.task.file_stem))
+        folder.reserve(self.experiment.task.files())
 
     # On which engines
 

@@ -99,7 +99,9 @@ def test_compare_sets_aer_beside_the_exact_engine(cli, tmp_path):
 
 def test_help_loads_no_heavy_library():
     code = "import sys, qrc_hw.cli.app; print({'numpy', 'qiskit'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120) == "set()\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,6 +112,8 @@ def test_a_classification_loads_only_what_it_needs(engine, unused):
     unused = unused | {"qiskit_ibm_runtime", "matplotlib", "optuna"}
     arguments = ["classify", "logistic", "--n-per-class", "3", "--engine", engine]
     command = [sys.executable, "-X", "importtime", "-m", "qrc_hw", *arguments]
-    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imports = subprocess.run(
+        command, capture_output=True, text=True, check=True, timeout=120
+    ).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "sklearn" in loaded and not loaded & unused

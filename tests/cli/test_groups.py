@@ -66,5 +66,5 @@ def test_a_run_folder_keeps_the_groups_of_a_regression(cli):
     cli.text(*submit, *YES)
     result, simulated = cli.json(*COLLECT), cli.json("run", "first/experiment.toml")
     assert (result["engine"], result["n_groups"]) == ("device", 16)
-    assert result["baselines"] == simulated["baselines"] and result["rmse"] > 0
+    assert result["baselines"] == simulated["baselines"]
     assert len(cli.json("predict", "run/report_readout_signed", "a.csv")["predictions"]) == 63

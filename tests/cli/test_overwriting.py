@@ -65,7 +65,7 @@ def test_inputs_are_never_replaced_and_results_only_by_force(cli, name):
         qrc.Device.load("fake_manila").save(source)
     command = name.split()
     if name == "predict":
-        command.append(ROOT / "tests" / "cli" / "model_v1.json")
+        command.append(ROOT / "tests" / "released" / "0.1.0" / "command_model.json")
 
     cli.text(*command, source, *arguments, "--out", ".")
     Path(written).write_text("edited")
@@ -85,7 +85,7 @@ def test_inputs_are_never_replaced_and_results_only_by_force(cli, name):
 
 def test_a_test_set_a_device_and_a_folder_are_inputs_too(cli):
     classify = ["classify", write_tones(Path("train.tsv"), 0), "--out", ".", "--force"]
-    assert "is an input" in cli.error(*classify, "--test", write_tones(Path("predictions.csv"), 0))
+    assert "is an input" in cli.error(*classify, "--test", write_tones(Path("predictions.csv"), 1))
     qrc.Device.load("fake_manila").save("model.json")
     assert "is an input" in cli.error(*classify, "--device", "model.json")
     assert "part of the input ." in cli.error("classify", ".", "--out", ".", "--force")

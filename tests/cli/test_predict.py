@@ -28,7 +28,7 @@ def test_a_new_process_repeats_the_predictions_shot_for_shot(cli, tmp_path):
         "--out",
         "again",
     ]
-    assert json.loads(subprocess.check_output(command))["accuracy"] == accuracy
+    assert json.loads(subprocess.check_output(command, timeout=120))["accuracy"] == accuracy
     first, second = (
         pd.read_csv(tmp_path / name / "predictions.csv") for name in ("trained", "again")
     )

@@ -16,7 +16,7 @@ CLASSIFY = "classify logistic --n-per-class 2 --preset compressed"
     ("command", "limit"),
     [
         (f"{CLASSIFY} --sites {HUGE}", "limited to 2,048"),
-        (f"{CLASSIFY} --sites 200 --device none --dephasing 0.1", "sites would fit"),
+        (f"{CLASSIFY} --sites 200 --engine exact --dephasing 0.1", "sites would fit"),
         (f"{CLASSIFY} --sites 40 --device none --engine aer", "sites would fit"),
         (f"{CLASSIFY} --sites 40 --engine dynamics", "sites would fit"),
         (f"{CLASSIFY} --shots {10**12}", "limited to 1,000,000,000,"),
@@ -40,7 +40,10 @@ CLASSIFY = "classify logistic --n-per-class 2 --preset compressed"
         (f"screen noise.npy --surrogates {HUGE}", "limited to 100,000"),
         ("screen noise.npy --surrogates 100000 --sites 2000", "surrogates would fit"),
         ("study trotter logistic --n-per-class 2 --dt 1e-6", "limit is 1,000,000"),
-        ("study noise logistic --n-per-class 2 --sites 20 --interaction 1", "sites would fit"),
+        (
+            "study noise logistic --n-per-class 2 --sites 20 --interaction 1",
+            "observables would fit",
+        ),
         ("study shots logistic --n-per-class 2 --sites 20", "over the limit of 2e+11"),
         ("ibm plan logistic --n-per-class 2 --shots 100000000", "limited to 5,000,000"),
         ("ibm plan logistic --n-per-class 2 --dt 1e-4", "limit of 5,000,000"),

@@ -103,4 +103,4 @@ def test_a_screen_is_planned_and_a_study_is_not(cli):
     plan = cli.json("ibm", "plan", "a.toml", "--sites", 3)
     assert plan["task"] == "screen" and plan["circuits"] > 41 * 100 * 3
     Path("a.toml").write_text('task.kind = "noise_study"')
-    assert "only `qrc-hw run` takes it" in cli.error("ibm", "plan", "a.toml")
+    assert "has engines of its own" in cli.error("ibm", "plan", "a.toml")

@@ -11,7 +11,7 @@ import pytest
 from tests.cli.test_classify import write_tones
 from tests.workflow.built_in import TASKS
 
-MODEL = Path(__file__).parents[1] / "cli" / "model_v1.json"
+MODEL = Path(__file__).parents[1] / "released" / "0.1.0" / "command_model.json"
 NOISY = "--sites 3 --device fake_manila --seed 3"
 STUDY = f"logistic --n-per-class 3 --n-windows 4 {NOISY}"
 COMMANDS = {

@@ -84,9 +84,11 @@ def test_a_task_from_outside_goes_to_a_device(cli, server):
     SWING.changed({"shots": 2000}).save("swing.toml")
     options = ["--device", "ibm_small", "--out", "run", "--yes", "--max-qpu-seconds", 60]
     cli.text("ibm", "submit", "swing.toml", *options)
-    rows = pd.DataFrame(cli.json("ibm", "collect", "run", "--noise", "calibrated")["rows"])
+    rows = pd.DataFrame(cli.json("ibm", "collect", "run")["rows"])
     assert list(rows) == ["device", "rehearsal", "exact"]
-    assert np.abs(rows.device - rows.rehearsal).max() < 0.1 < rows.device.max()
+    # The stand-in's gates are ideal.
+    ideal = qrc.run(SWING, qrc.EmulatorEngine(shots=None, device=None)).table.emulator
+    assert np.abs(rows.device - ideal).max() < 0.06 < (ideal - rows.exact).min()
 
 
 @pytest.mark.parametrize("kind", WITHOUT_A_CHOICE_OF_ENGINE)

@@ -29,7 +29,7 @@ def literal(text: object) -> str:
 
 
 def finished(figure: Figure) -> Figure:
-    """With a letter on each panel, and a legend on those with labelled curves."""
+    """The figure, with a letter on each panel, and a legend on those with labelled curves."""
     for letter, panel in zip(ascii_lowercase, figure.axes, strict=False):
         if len(figure.axes) > 1:
             panel.set_title(f"({letter})", loc="left", fontsize="medium")

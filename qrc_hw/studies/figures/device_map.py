@@ -16,6 +16,7 @@ from qrc_hw.studies.figures.canvas import literal, panels
 
 
 def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
+    """A map of the device's qubits and couplers, with these tiles marked."""
     at = _positions(device)
     width, height = np.ptp(at, axis=0) + 2
     figure, ((axes,),) = panels(1, 1, (10, 0.6 + max(2.0, 8.5 * height / width)))
@@ -52,7 +53,7 @@ def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
 
 
 def _positions(device: Device) -> np.ndarray:
-    """Calibrations hold no coordinates, so distances on the page follow those along couplers."""
+    """A point for each qubit. Calibrations hold none, so distances follow the couplers."""
     n = len(device.qubits)
     coupled = np.zeros((n, n))
     for coupler in device.couplers:

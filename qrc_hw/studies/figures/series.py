@@ -18,6 +18,7 @@ _SHOWN = 300
 
 
 def draw_forecast(result: "ForecastResult") -> Figure:
+    """The start of the test part with its predictions, and each method's error there."""
     figure, ((course,), (errors,)) = panels(2, 1, (8, 2.4), sharex=True)
     title = f"{literal(result.series.name)}, {result.ahead} step(s) ahead"
     if (alone := result.nmse_without_reservoir) is not None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure:
+    """The figure of `qrc.trotter_study`'s table, with these accuracies as grey lines."""
     worst, slopes = worst_over_time(table), fitted_slopes(table)
     extras = [column for column in ("device_error", "accuracy") if column in table]
     shape = (2, 2) if len(extras) == 1 else (2, 3) if extras else (1, 3)
@@ -64,6 +65,7 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
 def draw_shots(
     table: pd.DataFrame, slopes: Mapping[str, float | None], baselines: Mapping[str, float]
 ) -> Figure:
+    """The figure of `qrc.shots_study`'s table: error and accuracy against shots and time."""
     figure, ((errors, by_shots, by_seconds),) = panels(1, 3)
     for colour, (name, rows) in zip(COLOURS, table.groupby("protocol", sort=False), strict=False):
         line, slope = {"color": colour, "markersize": 4}, slopes[name]
@@ -81,6 +83,7 @@ def draw_shots(
 
 
 def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
+    """The figure of `qrc.noise_study`'s table, with a panel for each source of noise."""
     titles = {
         "gates": "gate errors",
         "relaxation": "$1/T_1$ and $1/T_2$",

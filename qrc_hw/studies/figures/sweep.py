@@ -71,7 +71,7 @@ def _curve(rows: pd.DataFrame, score: str) -> pd.DataFrame:
 
 
 def _draw_baselines(panel: Any, intervals: pd.DataFrame, scores: list[str]) -> None:
-    """Each at its best over the other settings, on which it mostly does not depend."""
+    """Draw each baseline at its best over the other settings, which mostly do not matter."""
     baselines = [score for score in scores if score.startswith("baseline_")]
     best = "max" if scores[0] == "accuracy" else "min"
     for score, linestyle in zip(baselines, BASELINE_STYLES, strict=False):

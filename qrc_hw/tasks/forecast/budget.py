@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StretchBudget(Budget):
-    """For a forecast with resets.
+    """The QPU budget of a forecast with resets, which is spent on shots.
 
     Attributes:
         stretches: the last reading of each kind of stretch, and how many there are.
@@ -29,7 +29,7 @@ class StretchBudget(Budget):
 
     @classmethod
     def of(cls, task: "PreparedForecast", seconds: float) -> Self:
-        """Raises InputError unless the forecast streams through a device."""
+        """This forecast's budget. Raises InputError unless it streams through a device."""
         experiment, lasts = task.experiment, Counter[int]()
         engine = experiment.engine()
         if not (

@@ -33,7 +33,7 @@ _USUAL = {
 
 
 class Features(ABC):
-    """From scaled inputs, with NaN in their gaps, to a row of features for each of some steps.
+    """A way to turn scaled inputs, with NaN in their gaps, into features for some steps.
 
     Attributes:
         task: with the sizes that it left open filled in.
@@ -63,7 +63,7 @@ class Features(ABC):
     def of(
         self, inputs: np.ndarray, steps: np.ndarray, engine: Engine, reservoir: Reservoir
     ) -> np.ndarray:
-        """(n_steps, sizes[-1]). No input after the last of the steps is fed."""
+        """The features of these steps, (n_steps, sizes[-1]). No later input is fed."""
 
 
 class Restarted(Features):
@@ -90,7 +90,7 @@ class Restarted(Features):
 
 
 class Streamed(Features):
-    """The step's own reading, then that of the step before, and so on."""
+    """Features from a reservoir with resets: the step's reading, then the earlier ones."""
 
     def __init__(
         self, experiment: Experiment, task: "Forecast", readings: Sequence[int], washout: int
@@ -118,7 +118,7 @@ class Streamed(Features):
 
 
 def features_by_reach(experiment: Experiment, task: "Forecast") -> Iterator[Features]:
-    """The kind that its reservoir calls for, and then shorter ones as far as its task allows."""
+    """The features that the reservoir calls for, and then shorter ones, if the task allows."""
     if not experiment.reservoir.reset_sites:
         for lengths in [task.lengths] if task.lengths else _ever_fewer(_LENGTHS):
             yield Restarted(experiment, task, lengths)

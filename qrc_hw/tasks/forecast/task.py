@@ -35,7 +35,7 @@ from qrc_hw.settings.types import Count, Natural, Positive, Tried
 from qrc_hw.tasks.forecast.budget import StretchBudget
 from qrc_hw.tasks.forecast.features import STRETCH, Features, Restarted, Streamed, features_by_reach
 from qrc_hw.tasks.forecast.result import WITHOUT_RESERVOIR, ForecastResult
-from qrc_hw.workflow.data import SeriesSet
+from qrc_hw.workflow.data import LoadedSeries
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.preparation import prepare
 from qrc_hw.workflow.runner import result_on
@@ -100,7 +100,7 @@ class Forecast(Task):
         }
         return {factors[key]: [1.0] for key in fixed if key in factors}
 
-    def prepare(self, experiment: Experiment, data: SeriesSet) -> "PreparedForecast":
+    def prepare(self, experiment: Experiment, data: LoadedSeries) -> "PreparedForecast":
         return PreparedForecast(experiment, data)
 
 
@@ -115,9 +115,9 @@ class Drive(NamedTuple):
 class PreparedForecast(PreparedTask):
     """A series, the steps from which it is predicted, and how those become features."""
 
-    data: SeriesSet
+    data: LoadedSeries
 
-    def __init__(self, experiment: Experiment, data: SeriesSet) -> None:
+    def __init__(self, experiment: Experiment, data: LoadedSeries) -> None:
         super().__init__(experiment, data)
         if len(self.data.series) > 1:
             raise InputError(
@@ -172,7 +172,7 @@ class PreparedForecast(PreparedTask):
         return replace(self.experiment, task=task, reservoir=reservoir)
 
     def readout(self, engine: Engine, drive: Drive, rows: np.ndarray | slice) -> StepReadout:
-        """With this engine's features of the first rows. No later sample is fed."""
+        """The readout on this engine's features of these steps. No later sample is fed."""
         inputs = drive.gain * self.remedies.fed(drive.remedy)
         features = self.features.of(inputs, self.steps.now[rows], engine, drive.reservoir)
         return self.remedies.readout(drive.remedy, features, self.features.sizes)
@@ -243,7 +243,7 @@ class PreparedForecast(PreparedTask):
             ) from None
 
     def _best_of_all(self) -> Drive:
-        """Remedies are compared forward in time, since only that shows a level that moves on."""
+        """The best drive under any remedy. They are compared forward in time, to show trends."""
         folds = self.steps.forward_folds
         classical = min(_error(self.remedies.classical(each), folds) for each in (LINEAR, CHANGES))
         drive, readout = self._best_under(LEVELS)
@@ -275,7 +275,7 @@ class PreparedForecast(PreparedTask):
         return n_candidates * self.task.train_fraction * self.seconds(self._judge())
 
     def _judge(self) -> Engine:
-        """What drives are chosen on. Streaming circuits are coarse, and so have their own best."""
+        """The engine that drives are chosen on. Coarse streaming circuits have their own best."""
         experiment = self.experiment
         if isinstance(self.features, Restarted) or not experiment.uses("circuits"):
             return ExactEngine()

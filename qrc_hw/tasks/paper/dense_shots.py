@@ -21,7 +21,7 @@ _ERROR_PER_STEP = 3e-5  # over a window, that stays far below the noise of the s
 
 @dataclass(frozen=True)
 class DenseShots(Engine):
-    """For closed reservoirs with one channel, whose windows are read at their ends.
+    """Shots of a closed reservoir that has no circuits, read at the end of each window.
 
     The exact engine would take hundreds of times longer, since it holds their density matrices.
     """
@@ -44,7 +44,7 @@ class DenseShots(Engine):
 
 
 def final_probabilities(reservoir: Reservoir, windows: np.ndarray) -> np.ndarray:
-    """Of each outcome after each window, (n_windows, 2^N), from windows (n_windows, n_steps, 1)."""
+    """The probability of each outcome after each window, (n_windows, 2^N)."""
     amplitude = max(1.0, np.abs(windows).max())
     series, start = _step_series(reservoir, amplitude), state_vector(reservoir)
 

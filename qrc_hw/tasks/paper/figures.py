@@ -20,6 +20,8 @@ def _colour(name: str) -> str:
 
 @dataclass(frozen=True)
 class SpectralCurves:
+    """The curves that the figure of the spectra shows."""
+
     examples: Mapping[str, np.ndarray]
     signal_spectra: Mapping[str, Curve]
     contrast: Curve
@@ -31,6 +33,7 @@ class SpectralCurves:
 
 
 def draw_spectra(curves: SpectralCurves) -> Figure:
+    """The figure of the reservoirs' transitions, beside the signals' spectra."""
     figure, axes = panels(4, 3)
     *portraits, power, sparse, dense, kernel, contrast, gain, driven, dressed, spacing, stairs = (
         axes.flat
@@ -131,6 +134,7 @@ def draw_size(
     overlaps: Sequence[float],
     across: Mapping[str, tuple[float, float]],
 ) -> Figure:
+    """The figure of accuracy against the number of sites."""
     figure, ((between, by_length, growth),) = panels(1, 3)
     for name, (overlap, accuracy) in across.items():
         between.plot(overlap, 100 * accuracy, "o", color=_colour(name))
@@ -150,6 +154,7 @@ def draw_size(
 
 
 def draw_lyapunov(true: np.ndarray, predicted: np.ndarray) -> Figure:
+    """The predicted Lyapunov exponents against the true ones."""
     figure, ((panel,),) = panels(1, 1, (4, 3.6))
     panel.scatter(true, predicted, 10, np.where(true > 0, COLOURS[1], COLOURS[0]))
     panel.axline((0, 0), slope=1, color=GREY, linestyle="--")
@@ -164,6 +169,7 @@ def draw_memory(
     horizons: Sequence[int],
     means: Mapping[str, np.ndarray],
 ) -> Figure:
+    """The figure of the reservoirs' memory."""
     figure, ((memory, ranked, by_horizon),) = panels(1, 3)
     for name, values in memories.items():
         memory.plot(values, ".-", color=_colour(name), label=name)
@@ -178,6 +184,7 @@ def draw_memory(
 def draw_dissipation(
     dephasings: Sequence[float], dampings: Sequence[float], accuracies: np.ndarray
 ) -> Figure:
+    """The figure of accuracy against the rates of dissipation."""
     figure, ((panel,),) = panels(1, 1, (4.4, 3.4))
     figure.colorbar(panel.imshow(100 * accuracies, "cividis", origin="lower"), label="accuracy (%)")
     for (row, column), value in np.ndenumerate(accuracies):

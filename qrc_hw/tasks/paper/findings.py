@@ -35,7 +35,7 @@ state is Néel, jumps are fermionic, and the readout is the paper's ridge on uns
 
 @dataclass(frozen=True)
 class Finding:
-    """A row. Those that settle one of the paper's claims state it in `claim`."""
+    """A row of the report. One that settles a claim of the paper's states it in `claim`."""
 
     quantity: str
     paper: str
@@ -45,15 +45,15 @@ class Finding:
     claim: str = ""
 
     def settling(self, claim: str) -> Self:
-        """The same row, which the report then also lists among its verdicts."""
+        """A copy that settles this claim, so that the report also lists it among its verdicts."""
         return replace(self, claim=claim)
 
 
 Outcome = tuple[list[Finding], Figure]
 
 
-class Section(NamedTuple):
-    """A section of the report: the trials that it needs, and what it makes of them."""
+class PaperPart(NamedTuple):
+    """A part of the report: the trials that it needs, and what it makes of them."""
 
     title: str
     ensembles: Callable[[Sizes], Sequence[Ensemble]]
@@ -61,17 +61,17 @@ class Section(NamedTuple):
 
 
 def verdict(holds: bool | np.bool_) -> str:
-    """For a figure without an interval."""
+    """The verdict on a figure that has no interval."""
     return CONFIRMED if holds else CONTRADICTED
 
 
 def with_interval(values: np.ndarray, style: str = ".1f") -> str:
-    """Their mean ± the reach of its interval."""
+    """The values' mean ± the reach of its interval, as text."""
     return f"{values.mean():{style}} ± {t_reach(values):{style.lstrip('+')}}"
 
 
 def accuracy(quantity: str, paper: float | None, ours: np.ndarray, size: object) -> Finding:
-    """`paper` is a percentage, and `ours` a share for each seed."""
+    """The finding for an accuracy. `paper` is a percentage, and `ours` a share for each seed."""
     if paper is None:
         return Finding(quantity, "", with_interval(100 * ours), str(size))
     judged = _agreement(paper, 100 * ours, _POINTS, _single_reach(100 * ours))
@@ -79,20 +79,20 @@ def accuracy(quantity: str, paper: float | None, ours: np.ndarray, size: object)
 
 
 def measurement(quantity: str, paper: float, ours: np.ndarray, size: object) -> Finding:
-    """Any other number of which each seed gives one."""
+    """The finding for a number other than an accuracy, of which each seed gives one."""
     judged = _agreement(paper, ours, _SHARE * abs(paper), _single_reach(ours))
     style = ".3f" if abs(paper) < 1 else ".1f"
     return Finding(quantity, f"{paper:.3g}", with_interval(ours, style), str(size), judged)
 
 
 def number(quantity: str, paper: float, ours: float, size: object) -> Finding:
-    """A number without an interval."""
+    """The finding for a number that has no interval."""
     judged = verdict(abs(ours - paper) <= _SHARE * abs(paper))
     return Finding(quantity, f"{paper:.3g}", f"{ours:.3g}", str(size), judged)
 
 
 def lead(quantity: str, paper: float | None, differences: np.ndarray, size: object) -> Finding:
-    """`paper` is the lead in points, 0 if it claims one without a figure, and None if no lead."""
+    """The finding for a lead. `paper` is in points: 0 if it has no figure, None if no claim."""
     (low, high), ours = t_interval(100 * differences), with_interval(100 * differences, "+.1f")
     if paper is None:
         judged = "ahead" if low > 0 else "behind" if high < 0 else UNDECIDED
@@ -102,14 +102,14 @@ def lead(quantity: str, paper: float | None, differences: np.ndarray, size: obje
 
 
 def match(quantity: str, paper: float, differences: np.ndarray, size: object) -> Finding:
-    """The paper takes its own difference, `paper`, for none."""
+    """The finding for two reservoirs that the paper calls equal, at its difference `paper`."""
     points = 100 * differences
     judged = _agreement(0.0, points, _POINTS, t_reach(points))
     return Finding(quantity, f"{paper:+.1f}", with_interval(points, "+.1f"), str(size), judged)
 
 
 def p_value(quantity: str, paper: float, ours: float, size: object) -> Finding:
-    """A test that finds nothing may only lack the power, so it contradicts nothing."""
+    """The finding for a test. One that finds nothing may lack power, so it contradicts nothing."""
     judged = verdict(paper < 0.05) if ours < 0.05 else UNDECIDED if paper < 0.05 else CONFIRMED
     return Finding(quantity, f"{paper:.2g}", f"{ours:.2g}", str(size), judged)
 
@@ -117,7 +117,7 @@ def p_value(quantity: str, paper: float, ours: float, size: object) -> Finding:
 def best_and_fair(
     lab: Lab, name: str, paper: float | None, ensemble: Ensemble, claim: str = ""
 ) -> list[Finding]:
-    """The paper's way of choosing the horizon flatters an accuracy, so a fair one follows it."""
+    """The findings at the paper's flattering choice of horizon, and at a fair one."""
     first = accuracy(f"{name}, best T on test splits", paper, best(lab, ensemble), ensemble.size)
     found = [first.settling(claim)]
     if len(ensemble.size.horizons) > 1:
@@ -127,7 +127,7 @@ def best_and_fair(
 
 
 def _agreement(stated: float, ours: np.ndarray, tolerance: float, by_chance: float) -> str:
-    """`by_chance` is how far from our mean chance could have put the stated value."""
+    """The verdict on a stated value, which chance could have put `by_chance` from our mean."""
     distance = abs(ours.mean() - stated)
     if max(distance, t_reach(ours)) <= tolerance:
         return CONFIRMED
@@ -135,5 +135,5 @@ def _agreement(stated: float, ours: np.ndarray, tolerance: float, by_chance: flo
 
 
 def _single_reach(values: np.ndarray) -> float:
-    """Of the 95% prediction interval for one more value."""
+    """The reach of the 95% prediction interval for one more value."""
     return t_reach(values) * (len(values) + 1) ** 0.5

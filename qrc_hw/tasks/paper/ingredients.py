@@ -44,7 +44,7 @@ def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
 
 
 class SignalChoice(Settings):
-    """`kind` is "logistic", "duffing", or the name of a variation on the latter."""
+    """A set of signals. `kind` is "logistic", "duffing", or a variation on the latter."""
 
     kind: str
     n_per_class: int
@@ -53,7 +53,7 @@ class SignalChoice(Settings):
 
 @lru_cache(maxsize=16)
 def load(which: SignalChoice) -> datasets.Dataset:
-    """Scaled to [−1, 1] as in the paper, or else to unit variance."""
+    """The signals, scaled to [−1, 1] as in the paper, or else to unit variance."""
     data = _GENERATORS[which.kind](which.n_per_class, seed=which.seed)
     scaled = scale(np.transpose(data.signals), None)
     if which.kind == "unit variance":

@@ -44,7 +44,7 @@ class Lab:
     def scans(
         self, ensemble: Ensemble, readout: str = "paper", shots: int | None = None
     ) -> list[HorizonScan]:
-        """One for each seed. With shots, at the shortest horizon only."""
+        """The saved features of each seed. With shots, they are at the shortest horizon only."""
         scans = []
         for trial in ensemble.trials():
             saved = self._saved[self._name(trial)]
@@ -69,18 +69,18 @@ def curves(
 
 
 def best(lab: Lab, ensemble: Ensemble, readout: str = "paper") -> np.ndarray:
-    """For each seed, as the paper does it: at the horizon that tests best."""
+    """Each seed's accuracy at the horizon that tests best, as the paper chooses it."""
     return curves(lab, ensemble, readout).mean(axis=2).max(axis=1)
 
 
 def earliest(lab: Lab, ensemble: Ensemble, shots: int | None = None) -> np.ndarray:
-    """For each seed, at the shortest horizon and with the readout that suits noisy features."""
+    """Each seed's accuracy at the shortest horizon, with the readout for noisy features."""
     return curves(lab, ensemble, "cv", shots)[:, 0].mean(axis=1)
 
 
 @cache
 def fair(lab: Lab, ensemble: Ensemble, readout: str) -> np.ndarray:
-    """For each seed, with the horizon chosen on training data."""
+    """Each seed's accuracy, with the horizon chosen on training data."""
     return np.array([scan.chosen_on_training().mean() for scan in lab.scans(ensemble, readout)])
 
 

@@ -103,7 +103,7 @@ def _markdown(table: pd.DataFrame) -> str:
 
 @dataclass(frozen=True)
 class _OwnFiles:
-    """Each file leaves a hash of its bytes and sizes, by which a resumed run knows its own."""
+    """The files of a reproduction, which it knows by a hash of their bytes and its sizes."""
 
     folder: Path
     sizes: Sizes

@@ -14,7 +14,7 @@ HORIZONS = (50, 100, 200, 400, 700, 1000, 1300)
 
 
 class Size(Settings):
-    """A seed draws both the signals and, for a random reservoir, its Hamiltonian."""
+    """The size of some trials. A seed draws the signals and any random Hamiltonian."""
 
     n_sites: Annotated[Whole, Field(ge=4, le=10)]
     n_per_class: Annotated[Whole, Field(ge=5, le=10_000)]
@@ -30,12 +30,12 @@ class Size(Settings):
         return tuple(horizon for horizon in HORIZONS if horizon <= self.horizon)
 
     def up_to(self, horizon: int) -> Self:
-        """The same, without the horizons beyond this one."""
+        """A copy without the horizons beyond this one."""
         return replace(self, horizon=min(horizon, self.horizon))
 
 
 class Sizes(Settings):
-    """`free` is for free fermions alone; `mixed` for every row of a comparison with the rest."""
+    """The sizes for `free` fermions alone, and for `mixed` comparisons with other reservoirs."""
 
     free: Size
     mixed: Size

@@ -32,6 +32,9 @@ class Reproduce(Task):
     kind = "reproduce"
     ignores = MODEL_KEYS | LEARNING_KEYS | ENGINE_KEYS | {"sweep"}
 
+    def files(self) -> list[str]:
+        return []  # it may find its own there, and go on
+
     def prepare(self, experiment: Experiment, data: None) -> "PreparedReproduce":
         return PreparedReproduce(experiment, data)
 
@@ -61,13 +64,13 @@ class Reproduction(Result):
         return self.contents
 
     def add_to(self, folder: ResultFolder) -> None:
-        """The reports on different parts share their figures."""
+        """Hand its files to a folder, as shared ones: reports on different parts share figures."""
         for name, data in self.contents.items():
             folder.add_shared(name, data)
 
 
 class PreparedReproduce(PreparedTask):
-    """Its trials are kept in the result's folder, if there is one, so that it can resume."""
+    """The task reproduce. Its trials are kept in the result's folder, so that it can resume."""
 
     _folder: Path | None = None
     _force = False
@@ -76,7 +79,7 @@ class PreparedReproduce(PreparedTask):
         return {}
 
     def reserve(self, folder: ResultFolder) -> None:
-        """A reproduction knows its own files, and itself refuses to replace any others."""
+        """Claim the report. A reproduction knows its own files, and refuses to replace others."""
         self._folder, self._force = folder.required_path(), folder.force
         files = result_files(report_stem(self._task.parts), ("md", "csv"))
         folder.reserve(files, keep=() if folder.force else files)

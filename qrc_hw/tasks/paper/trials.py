@@ -39,17 +39,17 @@ class ExactTrial(Settings):
     washout: int
 
     def features(self) -> np.ndarray:
-        """At each horizon, and then at the first with each number of `SHOTS`."""
+        """The features at each horizon, and then at the first with each number of `SHOTS`."""
         signals, seed = load(self.signals).signals, self.signals.seed
         return horizon_features(self.reservoir, signals, self.horizons, self.washout, SHOTS, seed)
 
     def rows(self, shots: int | None) -> list[int]:
-        """Those of its features that are exact, or else that have so many shots."""
+        """The rows of its features that are exact, or else that have so many shots."""
         n_exact = len(self.horizons)
         return list(range(n_exact)) if shots is None else [n_exact + SHOTS.index(shots)]
 
     def estimated_seconds(self) -> float:
-        """From timing a few steps of a model that takes the same solver."""
+        """Its time, from timing a few steps of a model that takes the same solver."""
         model = self.reservoir
         alike = replace(
             named_reservoir("critical", model.n_sites),
@@ -72,16 +72,16 @@ class DeviceTrial(Settings):
     signals: SignalChoice
 
     def features(self) -> np.ndarray:
-        """One row, since windows have no horizon."""
+        """The features as a single row, since windows have no horizon."""
         feature_map, engine, signals = self._job()
         return feature_map.transform(signals, engine, is_training=True)[None]
 
     def rows(self, shots: int | None) -> list[int]:
-        """The budget has fixed its shots."""
+        """The one row of its features, whose shots the budget has fixed."""
         return [0]
 
     def estimated_seconds(self) -> float:
-        """From timing a few signals of a model that takes the same engine."""
+        """Its time, from timing a few signals of a model that takes the same engine."""
         name = "GUE" if self.reservoir.scramble else "critical"
         alike = named_reservoir(name, self.reservoir.n_sites)
         return _device_seconds(DeviceTrial(alike, replace(self.signals, seed=0)))
@@ -115,7 +115,7 @@ class Ensemble:
     on_device: bool = False
 
     def trials(self) -> list[Trial]:
-        """In the order of their seeds."""
+        """Its trials, in the order of their seeds."""
         return [self._trial(seed) for seed in range(self.size.n_seeds)]
 
     def _trial(self, seed: int) -> Trial:

@@ -171,7 +171,7 @@ class Capacity(Result):
 
 
 class PreparedCapacityStudy(PreparedTask):
-    """It draws its own input, and has the exact engine alone."""
+    """The study of capacity, which draws its own input and runs on the exact engine."""
 
     def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
         return {}
@@ -257,7 +257,7 @@ def capacities_of(readings: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray
 
 
 def _functions(delays: int, degree: int) -> list[tuple[int, ...]]:
-    """Each as its delays. One that is repeated raises the degree of its polynomial."""
+    """Each function of past inputs, as its delays. A repeated delay raises its degree."""
     found: list[tuple[int, ...]] = [(delay,) for delay in range(delays + 1)]
     for count in range(2, degree + 1):
         reach = max(
@@ -314,7 +314,7 @@ def _forgetting(
 
 
 def _other_start(reservoir: Reservoir) -> str:
-    """With the memory's bits flipped, as far as that leaves a state that can respond."""
+    """An initial state with the memory's bits flipped, as far as it can still respond."""
     if reservoir.initial_state == GROUND:
         return "neel"
     bits = np.array(list(reservoir.initial_state)) == "1"

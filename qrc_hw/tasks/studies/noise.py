@@ -26,7 +26,7 @@ from qrc_hw.tasks.studies.accuracy import (
     reference_lines,
 )
 from qrc_hw.tasks.supervised.result import ScoredRun
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import TableResult
 from qrc_hw.workflow.runner import evaluate_all
@@ -54,7 +54,7 @@ class NoiseStudy(Task):
     def defaults(preset: str) -> dict[str, Any]:
         return fewer_windows(preset)
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedNoiseStudy":
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedNoiseStudy":
         return PreparedNoiseStudy(experiment, PreparedClassify(experiment, data))
 
 

@@ -26,7 +26,7 @@ from qrc_hw.tasks.studies.accuracy import (
     reference_lines,
 )
 from qrc_hw.tasks.supervised.result import ScoredRun
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.presets import PRESET_CHANGES
 from qrc_hw.workflow.result import TableResult
@@ -67,8 +67,8 @@ class ShotsStudy(Task):
         check_choice("the preset of this study", preset, ["hardware", "compressed"])
         return {"protocol.n_windows": WINDOWS, "task.presets": [preset, "paper"]}
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedShotsStudy":
-        """The experiments that are set side by side are named for their protocols."""
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedShotsStudy":
+        """The study of the experiments that the `presets` name, each known by its protocol."""
         studied = {}
         if set(self.presets) != {"paper"}:
             studied[experiment.protocol.kind] = experiment

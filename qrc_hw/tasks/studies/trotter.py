@@ -34,7 +34,7 @@ from qrc_hw.tasks.studies.accuracy import (
     fewer_windows,
     reference_lines,
 )
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import TableResult
 from qrc_hw.workflow.runner import evaluate_all
@@ -73,8 +73,8 @@ class TrotterStudy(Task):
     def defaults(preset: str) -> dict[str, Any]:
         return {"device": None, "reservoir.n_nodes": 1, **fewer_windows(preset, 48)}
 
-    def prepare(self, experiment: Experiment, data: SignalSet) -> "PreparedTrotterStudy":
-        """It follows the starts of a few signals, spread over the set and scaled to [−1, 1]."""
+    def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedTrotterStudy":
+        """The study of the starts of a few signals, spread over the set and scaled to [−1, 1]."""
         every = -(-len(data.signals) // _FOLLOWED_SIGNALS)
         spread = [scale(signal, None) for signal in data.signals[::every]]
         length = min(len(first_steps(signal, self.steps, _USUAL_STEPS)) for signal in spread)

@@ -29,7 +29,7 @@ _ENDLESS = 2**20  # samples
 
 @dataclass(frozen=True)
 class WindowBudget(Budget):
-    """For a classification or a regression with windows.
+    """The QPU budget of a classification or a regression, which buys windows and shots.
 
     Attributes:
         stream_lengths: of the training signals and of the test signals, which fill rounds of their
@@ -42,7 +42,7 @@ class WindowBudget(Budget):
 
     @classmethod
     def of(cls, task: "PreparedSupervised", seconds: float) -> Self:
-        """Raises InputError unless it runs windows on a device or its rehearsal."""
+        """This task's budget. Raises InputError unless it runs windows on a device."""
         experiment, signals = task.experiment, task.data.signals
         engine = experiment.engine()
         has_windows = isinstance(experiment.protocol, Windows | Scales)
@@ -67,7 +67,7 @@ class WindowBudget(Budget):
         return list(counts.items())
 
     def with_most_windows(self, experiment: Experiment, most: int) -> Experiment | None:
-        """With as many windows as fit, up to `most`; None if that is under two for each segment."""
+        """The experiment with as many windows as fit, up to `most`; None if they are too few."""
         windows = experiment.protocol
         assert isinstance(windows, Windows | Scales)
 
@@ -127,7 +127,7 @@ class WindowBudget(Budget):
             )
 
     def _roomy(self) -> Self:
-        """This budget, had every signal room for any number of windows."""
+        """This budget, as if every signal had room for any number of windows."""
         counts = tuple(Counter({_ENDLESS: lengths.total()}) for lengths in self.stream_lengths)
         return replace(self, stream_lengths=counts)
 
@@ -143,5 +143,5 @@ def _with_one_kind(experiment: Experiment) -> Experiment:
 
 
 def fewest_windows(protocol: Windows | Scales) -> int:
-    """Two for each segment, so that they have a deviation."""
+    """The least number of windows: two for each segment, so that they have a deviation."""
     return 2 * (protocol.n_segments or 1) if isinstance(protocol, Windows) else 2

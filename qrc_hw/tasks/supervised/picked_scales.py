@@ -93,7 +93,7 @@ def _for_steady_signals(asked: Scales, n_windows: int, signals: Signals) -> _Opt
 
 
 def _seconds_to_pick(feature_map: FeatureMap, signals: Signals, engine: RoughEngine) -> float:
-    """Raises InputError, with the cause, if picking is impossible or would take too long."""
+    """How long picking takes. Raises InputError if it is impossible, or too long."""
     if len(signals) < _FEWEST_SIGNALS:
         raise InputError(f"only {len(signals)} signal(s) are never tested, too few to pick on")
     feature_map.check_engine(engine)

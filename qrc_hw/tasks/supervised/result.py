@@ -84,7 +84,7 @@ class SupervisedResult(Result):
         return next(iter(self.runs.values()))
 
     def model(self) -> Model:
-        """Trained on the training set if there is a test set, and otherwise on all signals."""
+        """The model to save, trained on the training set, or without a test set on all signals."""
         model = self._model_of(self.main)
         if not isinstance(device := self.main.engine, DeviceReadings):
             return model

@@ -43,7 +43,7 @@ from qrc_hw.settings.types import Count
 from qrc_hw.tasks.supervised.budget import WindowBudget
 from qrc_hw.tasks.supervised.result import CONTROLS, Scored, ScoredRun, SupervisedResult
 from qrc_hw.workflow.aer_check import check_against_aer
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result_folder import ResultFolder, result_files
 from qrc_hw.workflow.task import DeviceReadings, PreparedTask, Task
@@ -62,6 +62,9 @@ class Supervised(Task):
 
     is_supervised = True
 
+    def files(self) -> list[str]:
+        return [*result_files(self.file_stem, ("json", "png", "pdf")), "model.json"]
+
 
 class PreparedSupervised(PreparedTask):
     """Labelled signals, their splits, and how they become features.
@@ -74,11 +77,11 @@ class PreparedSupervised(PreparedTask):
         feature_map: for all splits. Its scaling is fitted to the signals that none of them tests.
     """
 
-    data: SignalSet
+    data: LoadedDataset
     result_type: type[SupervisedResult]
     needs_sizes: ClassVar[bool] = False  # whether the answer may lie in how large a signal is
 
-    def __init__(self, experiment: Experiment, data: SignalSet) -> None:
+    def __init__(self, experiment: Experiment, data: LoadedDataset) -> None:
         super().__init__(experiment, data)
         protocol = experiment.protocol
         self.labels, signals = self._checked_labels(data), data.signals
@@ -120,31 +123,31 @@ class PreparedSupervised(PreparedTask):
 
     @abstractmethod
     def score(self, predictions: Sequence[np.ndarray]) -> float:
-        """Of the predictions for the test signals of each split."""
+        """The score of these predictions for the test signals of each split."""
 
     @abstractmethod
     def targets(self) -> np.ndarray:
         """The labels as a row of numbers for each signal."""
 
     @abstractmethod
-    def _checked_labels(self, data: SignalSet) -> np.ndarray:
-        """Raises InputError if there is nothing to learn from them."""
+    def _checked_labels(self, data: LoadedDataset) -> np.ndarray:
+        """The signals' labels. Raises InputError if there is nothing to learn from them."""
 
     @abstractmethod
     def _strata(self) -> np.ndarray:
-        """What each split holds in equal shares."""
+        """For each signal, the stratum of which each split holds an equal share."""
 
     def streams(self) -> Iterator[Iterable[Feed]]:
         for number, part in enumerate(self.parts()):
             yield self.feature_map.feeds([self.data.signals[index] for index in part], number == 0)
 
     def parts(self) -> Sequence[np.ndarray]:
-        """A test set is a stream of its own, so that a saved model draws the same shots for it."""
+        """The signals of each stream. A test set has its own, as for a saved model."""
         splits = self.data.splits
         return splits[0] if len(splits) == 1 else [np.arange(len(self.data))]
 
     def signals_to_pick_on(self) -> np.ndarray:
-        """Some that are never tested once the protocol has picks, whatever the seed."""
+        """Some signals that are never tested once the protocol has picks, whatever the seed."""
         strata = self._strata()
         if self._comes_split:
             pool = never_tested(self.data.splits)
@@ -205,9 +208,8 @@ class PreparedSupervised(PreparedTask):
         return WindowBudget.of(self, seconds)
 
     def reserve(self, folder: ResultFolder) -> None:
-        files = result_files(self.experiment.task.file_stem, ("json", "png", "pdf"))
         has_test_set = len(self.data.splits) == 1
-        folder.reserve([*files, "model.json", *["predictions.csv"] * has_test_set])
+        folder.reserve([*self.experiment.task.files(), *["predictions.csv"] * has_test_set])
 
     def evaluate(self, engine: Engine) -> ScoredRun:
         features = np.empty((len(self.data), self.feature_map.n_features))
@@ -230,7 +232,7 @@ class PreparedSupervised(PreparedTask):
         }
 
     def result(self, evaluated: Mapping[str, ScoredRun]) -> SupervisedResult:
-        """Raises QrcError if a sample of an emulated run comes out otherwise on Aer."""
+        """The result. Raises QrcError if a sample of an emulated run differs on Aer."""
         controls = {name: run for name, run in evaluated.items() if name in CONTROLS}
         runs = {name: run for name, run in evaluated.items() if name not in CONTROLS}
         main, check = next(iter(runs.values())).engine, None
@@ -238,7 +240,7 @@ class PreparedSupervised(PreparedTask):
             check = check_against_aer(self.feature_map, self.data.signals[0], main)
         return self.result_type(self, runs, self.baselines(), controls, check)
 
-    def _splits(self, data: SignalSet, copy_of: np.ndarray, is_fitted: bool) -> list[Split]:
+    def _splits(self, data: LoadedDataset, copy_of: np.ndarray, is_fitted: bool) -> list[Split]:
         experiment, task = self.experiment, self.experiment.task
         n_splits = task.n_splits if isinstance(task, Supervised) else Supervised.n_splits
         if experiment.data.test is not None and n_splits != Supervised.n_splits:
@@ -268,7 +270,7 @@ class PreparedSupervised(PreparedTask):
 
 
 def _as_told_apart(signals: Signals, scaling: InputScaling) -> Iterable[np.ndarray]:
-    """If each signal is scaled by itself, one that differs only in its unit is a copy too."""
+    """The signals to find copies among. If each is scaled by itself, its unit does not count."""
     if fit_range(scaling, signals[:1]) is not None:
         return signals
     return (scale(signal, None).round(9) for signal in signals)

@@ -92,5 +92,5 @@ class ReservoirSpace:
 
 
 def steps_of(experiment: Experiment) -> int:
-    """Its `circuits.steps`, if it has that setting."""
+    """The experiment's Trotter steps between two readings; 1 for other circuits."""
     return experiment.circuits.steps if isinstance(experiment.circuits, Trotter) else 1

@@ -59,7 +59,7 @@ class Search(ABC):
 
     @abstractmethod
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
-        """Its score, and the `loss` that ranks it."""
+        """The experiment's score on the training data, and the `loss` that ranks it."""
 
     @abstractmethod
     def seconds(self, engine: Engine) -> float:

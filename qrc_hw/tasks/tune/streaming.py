@@ -15,14 +15,14 @@ from qrc_hw.tasks.forecast.budget import StretchBudget
 from qrc_hw.tasks.forecast.task import Drive, Forecast, PreparedForecast
 from qrc_hw.tasks.tune.reservoirs import ReservoirSpace, steps_of
 from qrc_hw.tasks.tune.search import Search, require_rehearsal
-from qrc_hw.workflow.data import SeriesSet
+from qrc_hw.workflow.data import LoadedSeries
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.saved_runs import Scores
 
 _MOST_STEPS = 4  # between two readings
 
 
-class StreamSearch(Search):
+class StreamingSearch(Search):
     """The search for a streaming forecast. It varies kappa and the hold, and not their factors.
 
     Beside its loaded data, it takes the arguments of `tune`.
@@ -35,7 +35,7 @@ class StreamSearch(Search):
     def __init__(
         self,
         experiment: Experiment,
-        data: SeriesSet,
+        data: LoadedSeries,
         max_qpu_seconds: float,
         fixed: Collection[str],
         folder: Path | None,

@@ -9,7 +9,7 @@ from qrc_hw.tasks.classify import Classify
 from qrc_hw.tasks.forecast.task import Forecast
 from qrc_hw.tasks.tune.result import Tuning
 from qrc_hw.tasks.tune.search import Search
-from qrc_hw.tasks.tune.streaming import StreamSearch
+from qrc_hw.tasks.tune.streaming import StreamingSearch
 from qrc_hw.tasks.tune.windows import WindowSearch
 from qrc_hw.workflow.budget import DEFAULT_SECONDS
 from qrc_hw.workflow.experiment import Experiment
@@ -28,7 +28,7 @@ def search_for(
     """The search that `tune` would run on this loaded data, with its arguments checked."""
     if not isinstance(experiment.task, Classify | Forecast):
         raise InputError("tuning needs the task classify or forecast")
-    kind = WindowSearch if isinstance(experiment.task, Classify) else StreamSearch
+    kind = WindowSearch if isinstance(experiment.task, Classify) else StreamingSearch
     return kind(
         experiment, data, check_positive("`max_qpu_seconds`", max_qpu_seconds), fixed, folder
     )

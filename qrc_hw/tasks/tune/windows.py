@@ -24,7 +24,7 @@ from qrc_hw.tasks.supervised.budget import WindowBudget, fewest_windows
 from qrc_hw.tasks.tune.reservoirs import ReservoirSpace, steps_of
 from qrc_hw.tasks.tune.search import Search, require_rehearsal
 from qrc_hw.workflow.budget import FEWEST_SHOTS
-from qrc_hw.workflow.data import SignalSet
+from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.saved_runs import Scores
 
@@ -87,7 +87,7 @@ class WindowSpace:
         return self.fitted(experiment, share)
 
     def fitted(self, experiment: Experiment, share: float) -> Experiment | None:
-        """With windows and shots that use up the budget, as far as they are free.
+        """The experiment with windows and shots that use up the budget, as far as they are free.
 
         Args:
             share: of the most windows that could be bought, with few shots each.
@@ -149,7 +149,7 @@ class WindowSearch(Search):
     def __init__(
         self,
         experiment: Experiment,
-        data: SignalSet,
+        data: LoadedDataset,
         max_qpu_seconds: float,
         fixed: Collection[str],
         folder: Path | None,
@@ -202,7 +202,7 @@ class WindowSearch(Search):
         return self._feature_map(self.untuned).seconds(self._signals, engine)
 
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
-        """With fewer windows and fewer shots alike."""
+        """The winner with fewer windows and fewer shots alike."""
         windows = best.protocol
         assert isinstance(windows, Windows) and windows.n_windows and best.shots
         fewer_shots = replace(best, shots=max(FEWEST_SHOTS, round(best.shots * share**0.5)))

@@ -1,1 +1,1 @@
-"""The sections of the report on the paper: the trials that each needs, and its findings."""
+"""The parts of the report on the paper: the trials that each needs, and its findings."""

@@ -12,7 +12,7 @@ from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.horizons import memory_capacity
 from qrc_hw.tasks.paper import figures as draw
 from qrc_hw.tasks.paper import findings as found
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Section, verdict
+from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart, verdict
 from qrc_hw.tasks.paper.ingredients import PHASES, load, named_reservoir
 from qrc_hw.tasks.paper.lab import Lab, best, curves
 from qrc_hw.tasks.paper.parts.comparison import baseline_findings
@@ -124,7 +124,7 @@ def _memory(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 def _grid(sizes: Sizes) -> list[Ensemble]:
-    """As in the paper, n̄ is scaled with the damping."""
+    """The trials at each pair of rates. As in the paper, n̄ is scaled with the damping."""
     size = sizes.free.up_to(400)
     rates = [
         Dissipation(dephasing, damping, 0.1 * (damping / 0.02))
@@ -149,13 +149,15 @@ def _dissipation(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 PARTS = {
-    "horizon": Section(
+    "horizon": PaperPart(
         "Accuracy against horizon (Fig. 2)", lambda s: _phases(s) + _main(s), _horizon
     ),
-    "size": Section("Accuracy against N and Ω (Fig. S7)", lambda s: _lengths(s) + _main(s), _size),
-    "lyapunov": Section(
+    "size": PaperPart(
+        "Accuracy against N and Ω (Fig. S7)", lambda s: _lengths(s) + _main(s), _size
+    ),
+    "lyapunov": PaperPart(
         "Lyapunov regression (Fig. S2)", lambda s: [Ensemble("critical", s.free)], _lyapunov
     ),
-    "memory": Section("Memory and Fisher ratios (Figs. S4, S5)", _phases, _memory),
-    "dissipation": Section("Sensitivity to dissipation (Fig. S10)", _grid, _dissipation),
+    "memory": PaperPart("Memory and Fisher ratios (Figs. S4, S5)", _phases, _memory),
+    "dissipation": PaperPart("Sensitivity to dissipation (Fig. S10)", _grid, _dissipation),
 }

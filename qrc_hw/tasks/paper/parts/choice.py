@@ -9,7 +9,7 @@ from qrc_hw.model.hamiltonians import GOLDEN
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
-from qrc_hw.tasks.paper.findings import Outcome, Section
+from qrc_hw.tasks.paper.findings import Outcome, PaperPart
 from qrc_hw.tasks.paper.ingredients import PHASES
 from qrc_hw.tasks.paper.lab import Lab, best
 from qrc_hw.tasks.paper.parts.accuracy import HEADLINE
@@ -58,7 +58,7 @@ def _ensembles(sizes: Sizes) -> list[Ensemble]:
 
 
 def _could_be_the_papers(choice: str, ensemble: Ensemble, sizes: Sizes) -> bool:
-    """Its signals all share one drive phase, and a shorter chain would be a second change."""
+    """Whether the paper may have made this choice: it has one drive phase and a full chain."""
     return choice != _RANDOM_PHASE and ensemble.size.n_sites == sizes.free.n_sites
 
 
@@ -84,4 +84,4 @@ def _controls(lab: Lab, sizes: Sizes) -> Outcome:
     )
 
 
-PARTS = {"controls": Section("The paper's open choices, one at a time", _ensembles, _controls)}
+PARTS = {"controls": PaperPart("The paper's open choices, one at a time", _ensembles, _controls)}

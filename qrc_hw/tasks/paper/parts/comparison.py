@@ -10,7 +10,7 @@ from qrc_hw.learning.statistics import permutation_p, rank_sum_p
 from qrc_hw.tasks.classify import PRESETS, classification_of
 from qrc_hw.tasks.paper import figures as draw
 from qrc_hw.tasks.paper import findings as found
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Section
+from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart
 from qrc_hw.tasks.paper.ingredients import SignalChoice, load
 from qrc_hw.tasks.paper.lab import Lab, best, curves
 from qrc_hw.tasks.paper.parts.lead import size_for
@@ -34,7 +34,7 @@ _OVERLAPPING = "the paper's test, on one seed's overlapping splits"
 
 @cache
 def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
-    """For each seed, on the whole signals, of which the reservoir sees only washout + T samples."""
+    """Each baseline's accuracy for each seed, on whole signals; the reservoir sees less."""
     setup = replace(PRESETS["paper"], input_scaling=None)
     runs = []
     for seed in range(size.n_seeds):
@@ -44,6 +44,7 @@ def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
 
 
 def baseline_findings(kind: str, size: Size) -> list[Finding]:
+    """A row of the report for each classical baseline."""
     stated = {"std": 89.7} if kind == "duffing" else {}
     where = f"{2 * size.n_per_class} whole signals, {size.n_seeds} seeds"
     return [
@@ -185,16 +186,18 @@ def _logistic(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 PARTS = {
-    "amplitude": Section(
+    "amplitude": PaperPart(
         "Amplitude controls (Tables S1, S2)",
         lambda s: [_table_s1(s), *_table_s2(s)],
         _amplitude,
     ),
-    "ablation": Section("Ablations (Table S3)", lambda s: _at_both_sizes(_ABLATION, s), _ablation),
-    "interventions": Section(
+    "ablation": PaperPart(
+        "Ablations (Table S3)", lambda s: _at_both_sizes(_ABLATION, s), _ablation
+    ),
+    "interventions": PaperPart(
         "Interventions (Table S4)", lambda s: _at_both_sizes(_INTERVENTION, s), _interventions
     ),
-    "logistic": Section(
+    "logistic": PaperPart(
         "The logistic map (Table S5, Fig. S9)",
         lambda s: _at_both_sizes(_LOGISTIC, s, "logistic"),
         _logistic,

@@ -4,7 +4,7 @@ import numpy as np
 
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
-from qrc_hw.tasks.paper.findings import Outcome, Section
+from qrc_hw.tasks.paper.findings import Outcome, PaperPart
 from qrc_hw.tasks.paper.ingredients import DENSE
 from qrc_hw.tasks.paper.lab import Lab, earliest, fair
 from qrc_hw.tasks.paper.sizes import Sizes
@@ -57,7 +57,7 @@ def _question(lab: Lab, sizes: Sizes) -> Outcome:
 
 
 def _leads(groups: dict[str, dict[str, np.ndarray]], sizes: Sizes) -> list[found.Finding]:
-    """Free over conserving isolates one-body sparsity; conserving over dense, conservation."""
+    """The leads of free over conserving, for sparsity, and of that over dense, for conservation."""
     findings = []
     for group, scores in groups.items():
         free, conserving, dense = (
@@ -78,6 +78,6 @@ def _leads(groups: dict[str, dict[str, np.ndarray]], sizes: Sizes) -> list[found
 
 
 PARTS = {
-    "shots": Section("The reservoirs under shot noise", _everything, _shots),
-    "question": Section("One-body sparsity, or particle conservation?", _everything, _question),
+    "shots": PaperPart("The reservoirs under shot noise", _everything, _shots),
+    "question": PaperPart("One-body sparsity, or particle conservation?", _everything, _question),
 }

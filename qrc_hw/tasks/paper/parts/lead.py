@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Section
+from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart
 from qrc_hw.tasks.paper.ingredients import DENSE
 from qrc_hw.tasks.paper.lab import Lab, best, earliest, fair
 from qrc_hw.tasks.paper.sizes import Size, Sizes
 from qrc_hw.tasks.paper.trials import SHOTS, Ensemble
 
 
-class Comparison(NamedTuple):
-    """`paper` is its accuracy for `first` less that for `second`, each at its best T."""
+class Lead(NamedTuple):
+    """Two reservoirs. `paper` is the paper's lead of `first` over `second`, at their best T."""
 
     claim: str
     first: str
@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
     judge: Callable[[str, float, np.ndarray, object], Finding] = found.lead
 
     def ensembles(self, sizes: Sizes) -> tuple[Ensemble, Ensemble]:
-        """Both at one size, so that their seeds pair up."""
+        """The trials of both reservoirs at one size, so that their seeds pair up."""
         size = size_for(self.second, sizes, self.signals)
         return Ensemble(self.first, size, self.signals), Ensemble(self.second, size, self.signals)
 
@@ -41,20 +41,18 @@ class Comparison(NamedTuple):
 
 
 COMPARISONS = (
-    Comparison("The critical chain beats GUE", "critical", "GUE", 7.5),
-    Comparison("It beats its own permuted eigenvectors", "critical", "permuted", 10.1),
-    Comparison("It beats GUE at unit variance", "critical", "GUE", 6.5, "unit variance"),
-    Comparison("It beats GUE on the logistic map", "critical", "GUE", 7.2, "logistic"),
-    Comparison("The delocalised chain beats GUE", "delocalised", "GUE", 12.4),
-    Comparison("The localised chain beats GUE", "localised", "GUE", 11.4),
-    Comparison("A disordered chain beats GUE", "disorder", "GUE", 7.6),
-    Comparison("The delocalised chain beats the critical one", "delocalised", "critical", 4.9),
-    Comparison("The localised chain beats the critical one", "localised", "critical", 3.9),
-    Comparison(
-        "Disorder matches the critical chain", "disorder", "critical", 0.1, judge=found.match
-    ),
-    Comparison("β = (√2 − 1)/2 matches it", "β mismatched", "critical", 0.4, judge=found.match),
-    Comparison("β = 8/13 matches it", "β = 8/13", "critical", 0.7, judge=found.match),
+    Lead("The critical chain beats GUE", "critical", "GUE", 7.5),
+    Lead("It beats its own permuted eigenvectors", "critical", "permuted", 10.1),
+    Lead("It beats GUE at unit variance", "critical", "GUE", 6.5, "unit variance"),
+    Lead("It beats GUE on the logistic map", "critical", "GUE", 7.2, "logistic"),
+    Lead("The delocalised chain beats GUE", "delocalised", "GUE", 12.4),
+    Lead("The localised chain beats GUE", "localised", "GUE", 11.4),
+    Lead("A disordered chain beats GUE", "disorder", "GUE", 7.6),
+    Lead("The delocalised chain beats the critical one", "delocalised", "critical", 4.9),
+    Lead("The localised chain beats the critical one", "localised", "critical", 3.9),
+    Lead("Disorder matches the critical chain", "disorder", "critical", 0.1, judge=found.match),
+    Lead("β = (√2 − 1)/2 matches it", "β mismatched", "critical", 0.4, judge=found.match),
+    Lead("β = 8/13 matches it", "β = 8/13", "critical", 0.7, judge=found.match),
 )
 
 
@@ -126,6 +124,6 @@ def _figure(sizes: Sizes, scores: dict[str, Callable[[Ensemble], np.ndarray]]) -
 
 
 PARTS = {
-    "leads": Section("Which reservoir is ahead", _compared, _leads),
-    "device": Section("Which leads survive shots and noise", _device_ensembles, _device),
+    "leads": PaperPart("Which reservoir is ahead", _compared, _leads),
+    "device": PaperPart("Which leads survive shots and noise", _device_ensembles, _device),
 }

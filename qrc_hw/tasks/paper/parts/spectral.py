@@ -7,7 +7,7 @@ import numpy as np
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies import spectra
 from qrc_hw.tasks.paper.figures import SpectralCurves, draw_spectra
-from qrc_hw.tasks.paper.findings import Finding, Outcome, Section, number, verdict
+from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart, number, verdict
 from qrc_hw.tasks.paper.ingredients import PHASES, SignalChoice, load, named_reservoir
 from qrc_hw.tasks.paper.lab import Lab
 from qrc_hw.tasks.paper.sizes import Sizes
@@ -132,4 +132,4 @@ def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
     return findings, draw_spectra(curves)
 
 
-PARTS = {"spectra": Section("Spectra (Figs. 1, 3, S1, S3, S6–S8)", lambda sizes: [], _spectra)}
+PARTS = {"spectra": PaperPart("Spectra (Figs. 1, 3, S1, S3, S6–S8)", lambda sizes: [], _spectra)}

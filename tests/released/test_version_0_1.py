@@ -52,12 +52,12 @@ def test_nothing_of_a_model_is_dropped(path):
 
 
 def test_a_model_from_the_command_line_predicts(cli, tmp_path):
-    model = SAMPLES.parents[1] / "cli" / "model_v1.json"
+    model = SAMPLES / "command_model.json"
     assert cli.json("predict", model, write_tones(tmp_path / "a.tsv", 5))["accuracy"] == 1
 
 
 def test_a_run_without_an_interaction_key_opens(cli):
-    shutil.copytree(SAMPLES.parents[1] / "ibm" / "run_v1", "run")
+    shutil.copytree(SAMPLES / "run_without_interaction", "run")
     result = cli.json(*COLLECT)
     assert result["circuits"] == 24 and result["feature_rms_error"]["device"] < 0.03
 
