@@ -81,6 +81,7 @@ class Comparison(Result):
     Attributes:
         exact: the exact solution; None if the model is too large for that engine.
         traces: the other engines' readings, by their names.
+        engine: the first engine, whose circuits and shots the report names.
         line: the control line of the pulse-level engine, if that took part.
         read: what was read, as the JSON's field of that name has it.
     """
@@ -89,6 +90,7 @@ class Comparison(Result):
     signal: np.ndarray
     exact: Trace | None
     traces: dict[str, Trace]
+    engine: Engine
     line: ControlLine | None
     read: dict[str, Any]
 
@@ -107,7 +109,7 @@ class Comparison(Result):
     def document(self) -> dict[str, Any]:
         return {
             "engines": self.summary(),
-            "shots": self.experiment.shots,
+            "shots": self._shots,
             "steps": len(self.signal),
             **self.cost,
             "read": self.read,
@@ -138,11 +140,12 @@ class Comparison(Result):
         return draw_comparison(self)
 
     def report(self) -> Report:
-        reservoir, rates, experiment = self.reservoir, self.reservoir.rates, self.experiment
+        reservoir, rates = self.reservoir, self.reservoir.rates
+        circuits = self.engine.circuits_for(reservoir) or self.experiment.circuits
         noise = f"{rates.jumps} jumps, T1 = {_span(rates.t1)}, T2 = {_span(rates.t2)}"
         yield (
             f"{reservoir.n_sites} sites, {'closed' if reservoir.is_closed else noise}; "
-            f"{len(self.signal)} steps, {experiment.circuits}, {experiment.shots or 'no'} shots"
+            f"{len(self.signal)} steps, {circuits}, {self._shots or 'no'} shots"
         )
         if line := self.line:
             unit = line.time_unit_us
@@ -158,6 +161,10 @@ class Comparison(Result):
             ],
         )
         yield from cost_lines(self.cost)
+
+    @property
+    def _shots(self) -> int | None:
+        return getattr(self.engine, "shots", None)
 
     def _errors(self, trace: Trace) -> dict[str, float | None]:
         if self.exact is None:
@@ -218,8 +225,9 @@ class PreparedCompare(PreparedTask):
             engine.line for engine, _ in evaluated.values() if isinstance(engine, DynamicsEngine)
         ]
         exact, line = traces.pop("exact", None), next(iter(lines), None)
+        (first, _), *_ = evaluated.values()
         return Comparison(
-            self.reservoir, self._feed.signals[0], exact, traces, line, self.data.read
+            self.reservoir, self._feed.signals[0], exact, traces, first, line, self.data.read
         )
 
     def cost_on(self, engine: Engine) -> Cost:

@@ -53,11 +53,14 @@ class Result(ABC):
         experiment: the one that was run, with whatever a QPU budget has chosen for it.
         cost: the circuits, tiles and QPU time of a device or its rehearsal; otherwise empty.
         left_out: for each reference engine that could not run the model, the reason.
+        digests: a SHA-256 of each of the experiment's inputs. None if no experiment file could
+            repeat the result, since its data or its engine was given in Python.
     """
 
     experiment: "Experiment" = field(default=None, repr=False)  # type: ignore[assignment]
     cost: Cost = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)
+    digests: dict[str, str] | None = None
 
     @abstractmethod
     def summary(self) -> Any:
@@ -104,20 +107,22 @@ class Result(ABC):
             folder.add(name, contents)
 
     def save(self, folder: str | Path, force: bool = False) -> None:
-        """Write its files and experiment.toml, all at once, as a command does.
+        """Write its files all at once, as a command does.
+
+        They include experiment.toml, unless the data or the engine was given in Python.
 
         Args:
             force: whether an earlier result there may be replaced.
 
         Raises:
-            InputError: if a file is taken, or if the data is only in memory, so that no experiment
-                file could repeat the result.
+            InputError: if one of its files exists already, or is an input.
         """
-        target, files = ResultFolder(Path(folder), self.experiment, force), self.files()
+        files, is_repeatable = self.files(), self.digests is not None
+        target = ResultFolder(Path(folder), self.experiment, force, is_repeatable=is_repeatable)
         target.reserve(files)
         for name, contents in files.items():
             target.add(name, contents)
-        target.finish(self.experiment.digests(self.experiment.load_data()))
+        target.finish(self.digests or {})
 
 
 @dataclass(frozen=True, eq=False)

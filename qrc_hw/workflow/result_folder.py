@@ -39,6 +39,7 @@ class ResultFolder:
         force: whether earlier results may be replaced.
         inputs: further files that are never replaced.
         announce: is told of each file that is written, kept or removed.
+        is_repeatable: whether the experiment gives these results; if not, it is not written.
 
     Attributes:
         keeps_results: whether results that exist stay as they are, instead of being refused.
@@ -51,13 +52,14 @@ class ResultFolder:
         force: bool = False,
         inputs: Sequence[Path] = (),
         announce: Callable[[str], None] = lambda message: None,
+        is_repeatable: bool = True,
     ) -> None:
         if path is None and force:
             raise InputError("`force` replaces files in the folder of `out`, but none is given")
         self.path, self.force, self._announce = path, force, announce
         self.keeps_results = False
         self._inputs = [*experiment.input_files(), *inputs]
-        self._settings = experiment.settings_in(path) if path else {}
+        self._settings = experiment.settings_in(path) if path and is_repeatable else {}
         self._reserved: list[str] = []
         self._keep: Collection[str] = ()
         self._added: dict[str, bytes] = {}
@@ -184,13 +186,13 @@ class ResultFolder:
             taken.insert(0, EXPERIMENT_FILE)
         target = taken[0] if taken else unused_names(self.path, [EXPERIMENT_FILE])[EXPERIMENT_FILE]
         is_unchanged = bool(taken) and not files and set(self._results) <= set(self._keep)
-        if not (is_unchanged or is_input(self.path / target, self._inputs)):
+        if settings and not (is_unchanged or is_input(self.path / target, self._inputs)):
             files[target] = recorded_text(settings, digests, self._results).encode()
         if not self.force:
             return files, []
 
         going = {*taken, *(name for file in outdated.values() for name in file.results)}
-        staying = {*self._reserved, target}
+        staying = {*self._reserved, target} if settings else set(self._reserved)
         for name, file in earlier.items():
             if name not in outdated:
                 staying.update(file.results)
@@ -203,7 +205,7 @@ class ResultFolder:
         assert self.path is not None
         free = unused_names(self.path, [*self._results, *self._shared, EXPERIMENT_FILE])
         record = recorded_text(settings, digests, [free[name] for name in self._results])
-        files = self._added | {EXPERIMENT_FILE: record.encode()}
+        files = self._added | ({EXPERIMENT_FILE: record.encode()} if settings else {})
         return {free[name]: data for name, data in files.items()}
 
     def _outdated(self) -> dict[str, ExperimentFile]:

@@ -88,7 +88,10 @@ def run_prepared(
 def result_on(task: PreparedTask, engine: Engine | None = None) -> Any:
     """The task's result on this very engine; by default on its own."""
     values, cost, left_out = evaluate_all(task, engine)
-    return replace(task.result(values), experiment=task.experiment, cost=cost, left_out=left_out)
+    experiment, is_its_own = task.experiment, engine is None or isinstance(engine, DeviceReadings)
+    digests = experiment.digests(task.loaded) if is_its_own and experiment.data.sources else None
+    result = task.result(values)
+    return replace(result, experiment=experiment, cost=cost, left_out=left_out, digests=digests)
 
 
 def evaluate_all(task: PreparedTask, engine: Engine | None = None) -> Evaluated:

@@ -117,6 +117,25 @@ def test_a_study_can_be_swept(kind):
     assert table.iloc[0, 2:].tolist() != table.iloc[1, 2:].tolist()
 
 
+def test_a_saved_result_has_an_experiment_file_only_if_that_repeats_it(cli):
+    def files():
+        return {path.name for path in Path("out").iterdir()}
+
+    qrc.run(SWING).save("out")
+    with pytest.raises(qrc.InputError, match=r"swing\.json exists already.*`force=True`"):
+        qrc.run(SWING).save("out")
+    assert "experiment.toml" in files()
+    qrc.run(SWING, qrc.EmulatorEngine(device=None)).save("out", force=True)
+    assert files() == {"swing.csv", "swing.json"} and "emulator" in pd.read_csv("out/swing.csv")
+    qrc.run(qrc.Experiment.of(qrc.datasets.logistic(2), SWING)).save("out", force=True)
+    assert files() == {"swing.csv", "swing.json"} and "exact" in pd.read_csv("out/swing.csv")
+
+    swept = qrc.sweep(SWING, {"task.steps": [2, 3]}, seeds=2)
+    swept.save("swept")
+    code, printed, said = cli.run("run", "swept/experiment.toml", "--json")
+    assert json.loads(printed) == swept.summary() and code == 0 and "warning" not in said
+
+
 def test_a_reference_that_cannot_hold_the_model_is_left_out():
     large = {"reservoir.n_sites": 36, "reservoir.interaction": 1.0, "observables": "occupations"}
     sampler = SamplerV2(seed=0, options={"backend_options": {"method": "matrix_product_state"}})

@@ -111,6 +111,7 @@ class Search(ABC):
             self.n_validated,
             self.n_tests,
             experiment=tuned,
+            digests=self._inputs if tuned.data.sources else None,
         )
 
     def _search(self, n_trials: int) -> list[Experiment]:
