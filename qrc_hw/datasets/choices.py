@@ -12,8 +12,9 @@ from qrc_hw.storage.tables.cells import is_number, value_of
 
 OF_SAMPLES = ("missing", "repeated_times", "spacing")  # these apply to any samples that have times
 
+NameOrNumber = Annotated[str, Field(coerce_numbers_to_str=True)]
 # "none" says that there is no such column, so a file leaves out a name that is not set.
-Name = Annotated[str | None, Field(exclude_if=lambda name: name is None)]
+Name = Annotated[NameOrNumber | None, Field(exclude_if=lambda name: name is None)]
 
 
 class Choices(Settings):
@@ -42,7 +43,7 @@ class Choices(Settings):
         series: the name of one of the series in a file that holds several, or "all".
     """
 
-    columns: OneOrMore[str] = ()
+    columns: OneOrMore[NameOrNumber] = ()
     time_column: Name = None
     label_column: Name = None
     layout: Literal["rows", "columns", "long", "months"] | None = None

@@ -100,7 +100,7 @@ class Settings(metaclass=_RaisesInputErrors):
             return make(value)
         if not isinstance(value, Mapping):
             names = [each.__name__ for each in cls.kinds().values()] or [cls.__name__]
-            expected = f"{', '.join(names)} or a table of settings"
+            expected = f"of the class {' or '.join(names)}, or a table of settings"
             raise PydanticCustomError("settings_type", "", {"expected": expected})
         chosen = _class_for(cls, value)
         if chosen is not cls:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from qiskit.quantum_info import SparsePauliOp
@@ -142,3 +143,33 @@ def test_data_in_memory_runs_but_is_not_saved(tmp_path):
     with pytest.raises(qrc.InputError, match="only in memory"):
         experiment.save(tmp_path / "a.toml")
     assert not Path(tmp_path / "a.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: qrc.Trotter(3), "order must be one of 1, 2 or 4, got 3"),
+        (lambda: qrc.AerEngine(shots=1e4), "shots must be a whole number, got 10000.0"),
+        (lambda: qrc.AerEngine(shots=True), "shots must be a whole number, got True"),
+        (lambda: qrc.AerEngine("trotter"), "circuits must be of the class Compressed or Trotter"),
+        (lambda: qrc.Dissipation([0.1, np.nan]), "dephasing[1] must be a finite number, got nan"),
+        (lambda: qrc.Data(3), "source must be text or a path or a list, got 3"),
+        (lambda: qrc.Reservoir([0, 1], input_sites=3), "input_sites must be a list or 'spread'"),
+        (
+            lambda: qrc.Experiment().changed({"reservoir.dissipation.nbar": -1}),
+            "reservoir.dissipation.nbar must not be negative, got -1",
+        ),
+    ],
+)
+def test_a_faulty_value_is_named_with_its_rule(make, message):
+    with pytest.raises(qrc.InputError) as refusal:
+        make()
+    assert str(refusal.value).startswith(message)
+
+
+def test_numpy_values_and_column_numbers_are_taken_as_plain_ones():
+    given = qrc.Reservoir.aah(
+        np.int64(4), np.float32(1), hold=np.array(0.5), input_sites=np.arange(1, 3)
+    )
+    assert repr(given) == repr(qrc.Reservoir.aah(4, 1, hold=0.5, input_sites=[1, 2]))
+    assert qrc.datasets.Choices([2], 1) == qrc.datasets.Choices("2", "1")
