@@ -10,7 +10,7 @@ arrays of that precision, indexed in whole vectors and without bounds checks.
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -149,3 +149,25 @@ def vectors(count: int, lanes: Lanes) -> np.ndarray:
     raw = np.full(count * len(lanes) + 16, lanes[0])
     start = -np.int64(raw.ctypes.data) % 64 // raw.itemsize
     return raw[start : start + count * len(lanes)]
+
+
+class Starts(NamedTuple):
+    """Initial states, as the elements that are not zero.
+
+    Attributes:
+        places: where those elements are stored.
+        values: a row for each run, or one row for all.
+    """
+
+    places: np.ndarray
+    values: np.ndarray
+
+
+@kernel
+def load_starts(state: np.ndarray, starts: Starts, first: int, lanes: Lanes) -> None:
+    """Fill the lanes with the starts of the runs from `first` on."""
+    state[:] = 0.0
+    for lane in range(len(lanes)):
+        row = starts.values[min(first + lane, len(starts.values) - 1)]
+        for index, at in enumerate(starts.places):
+            state[at * len(lanes) + lane] = row[index]

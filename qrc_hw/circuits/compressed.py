@@ -8,8 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
-from qrc_hw.circuits.givens import givens_angles, givens_gates
-from qrc_hw.circuits.orbitals import evolve_orbitals
+from qrc_hw.circuits.orbitals import evolve_orbitals, givens_angles, givens_gates
 from qrc_hw.circuits.program import Circuits, GateProgram
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed

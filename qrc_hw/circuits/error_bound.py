@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from qrc_hw.circuits.layers import strengths
+from qrc_hw.circuits.chain_steps import strengths
 from qrc_hw.circuits.trotter import Order, Trotter
 from qrc_hw.model.reservoir import Reservoir
 

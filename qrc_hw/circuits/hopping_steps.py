@@ -10,10 +10,9 @@ from functools import reduce
 import numpy as np
 from scipy.linalg import expm
 
-from qrc_hw.circuits.grouping import in_pairs
-from qrc_hw.circuits.layers import pair_layer, site_layer
+from qrc_hw.circuits.chain_steps import pair_layer, site_layer
 from qrc_hw.circuits.program import Gate, Kind, Rotation
-from qrc_hw.circuits.routing import Move, expense, routes
+from qrc_hw.circuits.routing import Move, expense, in_pairs, routes
 from qrc_hw.model.reservoir import Reservoir
 
 _SWAP = np.array([[0, 1], [1, 0]], complex)

@@ -15,9 +15,8 @@ from qiskit.circuit.library import CXGate, SwapGate
 from qiskit.quantum_info import SparsePauliOp
 from scipy.linalg import expm
 
-from qrc_hw.circuits.grouping import in_pairs
 from qrc_hw.circuits.program import Gate, Kind, Rotation, Unitary
-from qrc_hw.circuits.routing import Move, expense, routes
+from qrc_hw.circuits.routing import Move, expense, in_pairs, routes
 from qrc_hw.model.bases import TO_Z
 from qrc_hw.model.operators import pauli_operators
 from qrc_hw.model.paulis import PauliTerms, qubits_of

@@ -9,17 +9,18 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
-from qrc_hw.circuits.givens import preparation_gates
-from qrc_hw.circuits.half_steps import fused_angles, fused_program
-from qrc_hw.circuits.hopping_steps import hopping_step
-from qrc_hw.circuits.layers import (
+from qrc_hw.circuits.chain_steps import (
     dissipation_layer,
+    fused_angles,
+    fused_program,
     gauge_phases,
     hop_layer,
     pair_layer,
     site_layer,
 )
+from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
+from qrc_hw.circuits.hopping_steps import hopping_step
+from qrc_hw.circuits.orbitals import preparation_gates
 from qrc_hw.circuits.pauli_steps import pauli_step
 from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
 from qrc_hw.errors import InputError, check_integer

@@ -1,54 +1,103 @@
-"""A device: a calibration that can be loaded, saved and cut into chains."""
+"""A device: how it is loaded, cut into chains, made realistic, and saved as a profile."""
 
+import json
+import math
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from functools import cached_property
+from dataclasses import asdict, field, replace
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field
 from qiskit.providers import BackendV2
+from scipy.special import ndtri
 
-from qrc_hw.devices import pessimism
-from qrc_hw.devices.calibration import RZZ, Calibration, Coupler
-from qrc_hw.devices.pessimism import Noise
-from qrc_hw.devices.profile import profile_text
-from qrc_hw.devices.sources import load_calibration
+from qrc_hw.devices.backends import from_backend, snapshot_calibration
+from qrc_hw.devices.calibration import (
+    MAX_QUBITS,
+    RZZ,
+    USUAL_REP_DELAY_US,
+    Coupler,
+    Entangler,
+    OptionalInstruction,
+    Qubit,
+)
 from qrc_hw.errors import InputError, check_integer, check_positive
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.pulse import ControlLine
-from qrc_hw.storage.documents import write_atomically
+from qrc_hw.settings.base import Settings, SettingsTable, from_table
+from qrc_hw.settings.types import NonNegative
+from qrc_hw.storage.documents import digest, intact, read_json, write_atomically
+from qrc_hw.storage.formats import PROFILE
 
 DEFAULT_DEVICE = "fake_kingston"
 
+# How much worse than its calibration a device is on the day. docs/devices.md has the evidence.
+Noise = Literal["realistic", "calibrated"]
+REALISTIC_SCALE = 2.0
+_READOUT_MEDIAN, _READOUT_90TH = 1.4, 3.0  # measured readout errors over published ones
+_STRAY_PHASE = 0.05  # the standard deviation over the qubits, in radians; a guess
+_WORST_ERROR = 0.4  # at 0.5 a gate or a readout carries nothing
 
-class Device(Calibration):
+
+class Device(Settings):
     """A quantum processor's qubits and couplers, with their errors. Get one from `Device.load`.
 
     Attributes:
         qubits: for each, T1, T2, and the errors and durations of its gates and its readout.
         couplers: for each pair of qubits that has a two-qubit gate, its error and duration.
+        gate: the native two-qubit gate.
+        rep_delay_us: the wait between shots, which dominates QPU time.
         notes: what was wrong or missing in the calibration, and what was done about it.
+        drift: for rehearsals, a readout error that grows from 0 to this during a run, unknown to
+            mitigation.
+        published: what the provider states, if these numbers are a pessimistic guess at the truth.
+        lacks: "reset" and "rzz", if the device is known to have no such instruction.
     """
 
+    name: str
+    qubits: Annotated[tuple[Qubit, ...], Field(min_length=1, max_length=MAX_QUBITS)] = field(
+        repr=False
+    )
+    couplers: tuple[Coupler, ...] = field(repr=False)
+    gate: Entangler = "cz"
+    rep_delay_us: NonNegative = USUAL_REP_DELAY_US
+    calibrated: str = ""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    drift: Annotated[NonNegative, Field(le=0.5)] = 0.0
+    published: Self | None = field(default=None, repr=False)
+    lacks: tuple[OptionalInstruction, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        if self.published is not None and len(self.published.qubits) != len(self.qubits):
+            raise InputError("the published calibration must have the same qubits")
+        for coupler in self.couplers:
+            for end in (coupler.first, coupler.second):
+                check_integer("a coupler's qubit", end, 0, len(self.qubits) - 1)
+
     @classmethod
-    def load(cls, source: str | Path | BackendV2 = DEFAULT_DEVICE) -> Self:
+    def load(cls, source: str | Path | BackendV2 = DEFAULT_DEVICE) -> "Device":
         """Read a device from a snapshot's name, a backend, IBM's calibration CSV, or a profile.
 
         Raises:
             InputError: if there is no such snapshot or file, or the file is damaged.
         """
-        return cls.of(load_calibration(source))
+        if isinstance(source, BackendV2):
+            return cls(**from_backend(source))
+        if not isinstance(source, str | Path):
+            raise InputError(f"a device is a name, a file or a Qiskit BackendV2; got {source!r}")
+        path = Path(source)
+        if path.suffix.lower() == ".json":
+            return _read_profile(path)
+        if path.suffix or path.is_file():
+            from qrc_hw.devices.ibm_csv import read_ibm_csv  # only here, since it loads pandas
 
-    @classmethod
-    def of(cls, calibration: Calibration) -> Self:
-        """The device that has these numbers."""
-        values = {field.name: getattr(calibration, field.name) for field in fields(Calibration)}
-        values["published"] = calibration.published and cls.of(calibration.published)
-        return cls(**values)
+            return cls(**read_ibm_csv(path))
+        return _snapshot(str(source))
 
-    def realistic(self, scale: float = pessimism.REALISTIC_SCALE, seed: int = 0) -> Self:
+    def realistic(self, scale: float = REALISTIC_SCALE, seed: int = 0) -> "Device":
         """This device as it is likely to behave on the day. That is a planning assumption.
 
         Gate errors, 1/T1 and 1/T2 are multiplied by `scale`. Each qubit's readout errors get a
@@ -63,11 +112,11 @@ class Device(Calibration):
             InputError: unless the scale is positive, and the seed a whole number.
         """
         scale, seed = check_positive("scale", scale), check_integer("seed", seed, 0)
-        return pessimism.realistic(self.as_published(), scale, seed)
+        return _realistic(self.as_published(), scale, seed)
 
     def as_published(self) -> Self:
         """The device that `realistic` started from; otherwise this one."""
-        return self if self.published is None else self.of(self.published)
+        return self.published or self
 
     @cached_property
     def in_mid_circuit(self) -> Self:
@@ -146,8 +195,124 @@ class Device(Calibration):
         return replace(self, qubits=chosen, couplers=tuple(couplers), notes=(), published=None)
 
 
+@cache
+def _snapshot(name: str) -> Device:
+    return Device(**snapshot_calibration(name))
+
+
 def no_fractional_gates(name: str) -> InputError:
+    """The refusal of fractional gates on the device of this name."""
     return InputError(
         f"{name} has no fractional RZZ gate; do without fractional gates, or choose a device that "
         "has them, such as one of IBM's Heron processors"
     )
+
+
+def _realistic(published: Device, scale: float, seed: int) -> Device:
+    spread = np.log(_READOUT_90TH / _READOUT_MEDIAN) / ndtri(0.9)
+    readout, phases = np.random.default_rng(seed).standard_normal((2, len(published.qubits)))
+    worse = with_faster_decay(with_worse_gates(published, scale), scale)
+    worse = with_worse_readout(worse, (_READOUT_MEDIAN * np.exp(spread * readout)).tolist())
+    qubits = tuple(
+        replace(qubit, stray_phase=qubit.stray_phase + _STRAY_PHASE * phase)
+        for qubit, phase in zip(worse.qubits, phases.tolist(), strict=True)
+    )
+    return replace(worse, qubits=qubits, published=published)
+
+
+def with_worse_gates(device: Device, factor: float) -> Device:
+    """The device with every gate's error multiplied."""
+    qubits = tuple(replace(q, sx_error=_grown(q.sx_error, factor)) for q in device.qubits)
+    couplers = tuple(
+        replace(
+            c, error=_grown(c.error, factor), rzz_error=c.rzz_error and _grown(c.rzz_error, factor)
+        )
+        for c in device.couplers
+    )
+    return replace(device, qubits=qubits, couplers=couplers)
+
+
+def with_faster_decay(device: Device, factor: float) -> Device:
+    """The device with 1/T1 and 1/T2 multiplied."""
+    qubits = [replace(q, t1_us=q.t1_us / factor, t2_us=q.t2_us / factor) for q in device.qubits]
+    return replace(device, qubits=tuple(qubits))
+
+
+def with_worse_readout(device: Device, factors: Sequence[float]) -> Device:
+    """The device with each qubit's readout errors multiplied by its own factor."""
+    qubits = []
+    for qubit, factor in zip(device.qubits, factors, strict=True):
+        up, down = _grown(qubit.read_up, factor), _grown(qubit.read_down, factor)
+        mid = qubit.mid_read_error and _grown(qubit.mid_read_error, factor)
+        worse = {"read_up": up, "read_down": down} if up + down < 1 else {}
+        qubits.append(replace(qubit, mid_read_error=mid, **worse))  # type: ignore[arg-type]
+    return replace(device, qubits=tuple(qubits))
+
+
+def _grown(error: float, factor: float) -> float:
+    """Errors stop growing short of 0.5, so that whatever worked still does."""
+    return min(factor * error, _WORST_ERROR) if error < _WORST_ERROR else error
+
+
+def profile_text(device: Device) -> str:
+    """The profile: JSON with a line for each qubit and coupler. An unlimited time is null."""
+    return _text(_document(device))
+
+
+def profile_digest(device: Device) -> str:
+    """A hash of the numbers that a rehearsal uses. Results record it, so its recipe is fixed."""
+
+    def rehearsed(document: dict[str, Any]) -> dict[str, Any]:
+        del document["lacks"]
+        for coupler in document["couplers"]:
+            del coupler["rzz_error"]
+        for qubit in document["qubits"]:
+            if qubit["read_reset_ns"] is None:
+                del qubit["read_reset_ns"]
+        published = document["published"]
+        return document | {"version": 2, "published": published and rehearsed(published)}
+
+    return digest(_text(rehearsed(_document(device))))
+
+
+def _document(device: Device) -> dict[str, Any]:
+    document = PROFILE.stamp | asdict(replace(device, published=None))
+    document["qubits"] = tuple(
+        {"index": index} | {key: None if v == math.inf else v for key, v in qubit.items()}
+        for index, qubit in enumerate(document["qubits"])
+    )
+    return document | {"published": device.published and _document(device.published)}
+
+
+def _text(document: dict[str, Any]) -> str:
+    def written(value: Any) -> str:
+        if isinstance(value, tuple) and value:
+            return "[\n" + ",\n".join(f"    {written(item)}" for item in value) + "\n  ]"
+        return json.dumps(value, ensure_ascii=False)
+
+    entries = {key: written(value) for key, value in document.items()}
+    if document["published"] is not None:
+        entries["published"] = _text(document["published"]).strip().replace("\n", "\n  ")
+    return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in entries.items()) + "\n}\n"
+
+
+def _read_profile(path: Path) -> Device:
+    """The device in a profile of any version. Raises InputError if the file is damaged."""
+    document = read_json(path)
+    with intact(path):
+        return from_table(Device, profile_table(document, path))
+
+
+def profile_table(document: Any, path: Path) -> SettingsTable:
+    """A profile's document as the table of a `Device`, for use inside `intact`."""
+    table = PROFILE.current(document, path)
+    if (published := table["published"]) is not None:
+        if published.get("published") is not None:
+            raise ValueError("its published calibration has one of its own")
+        table["published"] = profile_table(published, path)
+    qubits = [dict(qubit) for qubit in table["qubits"]]
+    for index, qubit in enumerate(qubits):
+        if qubit.pop("index") != index:
+            raise ValueError('qubits must be listed in order; set "usable": false to drop one')
+        qubit |= {key: math.inf for key in ("t1_us", "t2_us") if qubit[key] is None}
+    return table | {"qubits": qubits}

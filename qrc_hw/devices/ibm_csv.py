@@ -7,9 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.devices.calibration import ENTANGLERS, MAX_QUBITS, Calibration, Entangler
-from qrc_hw.devices.faults import RawCoupler, RawQubit, usable_couplers, usable_qubits
+from qrc_hw.devices.calibration import (
+    ENTANGLERS,
+    MAX_QUBITS,
+    USUAL_REP_DELAY_US,
+    Entangler,
+    RawCoupler,
+    RawQubit,
+    usable_couplers,
+    usable_qubits,
+)
 from qrc_hw.errors import InputError
+from qrc_hw.settings.base import SettingsTable
 from qrc_hw.storage.tables.cells import MISSING, is_number, plain_name, value_of
 from qrc_hw.storage.tables.reading import read_table
 from qrc_hw.storage.tables.table import Table
@@ -28,7 +37,8 @@ _IN_SERVICE = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
 )
 
 
-def read_ibm_csv(path: Path) -> Calibration:
+def read_ibm_csv(path: Path) -> SettingsTable:
+    """The arguments of the `Device` that an export describes."""
     table = _without_empty_rows(read_table(path, limit=_MOST_BYTES))
     indices = _qubit_indices(table)
     gate: Entangler = next((g for g in ENTANGLERS if _find(table, f"{g} error") is not None), "cx")
@@ -71,11 +81,18 @@ def read_ibm_csv(path: Path) -> Calibration:
 
     # Only Nighthawk has a square lattice, and its shots are sixteen times slower.
     degrees = Counter(end for coupler in couplers for end in (coupler.first, coupler.second))
-    rep_delay = 4000.0 if max(degrees.values(), default=0) > 3 else Calibration.rep_delay_us
+    rep_delay = 4000.0 if max(degrees.values(), default=0) > 3 else USUAL_REP_DELAY_US
     assumed.append(f"no rep_delay is given: {rep_delay:g} µs assumed")
     name, _, date = Path(path.name.removesuffix(".gz")).stem.partition("_calibrations_")
-    all_notes = (*notes, *more, *assumed)
-    return Calibration(name, qubits, couplers, gate, rep_delay, date.replace("_", ":"), all_notes)
+    return {
+        "name": name,
+        "qubits": qubits,
+        "couplers": couplers,
+        "gate": gate,
+        "rep_delay_us": rep_delay,
+        "calibrated": date.replace("_", ":"),
+        "notes": (*notes, *more, *assumed),
+    }
 
 
 def _without_empty_rows(table: Table) -> Table:

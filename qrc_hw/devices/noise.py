@@ -19,9 +19,7 @@ from qrc_hw.circuits.program import (
 )
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.gate_errors import gate_error
-from qrc_hw.devices.pauli_noise import pauli_noise
-from qrc_hw.devices.traced_noise import traced_noise
+from qrc_hw.devices.gate_errors import gate_error, pauli_noise, traced_noise
 
 LOST_CONTRAST = 0.1  # below this share of its contrast, a signal counts as lost
 _PULSES = 4  # √X gates on each qubit, beside the two entangling gates, in one rotation

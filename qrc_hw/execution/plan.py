@@ -14,8 +14,7 @@ from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_STREAMED_GATES
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.errors import check_integer
-from qrc_hw.execution.draws import signal_seeds
-from qrc_hw.execution.shuffle import deal, seated
+from qrc_hw.execution.draws import deal, seated, signal_seeds
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait

@@ -10,10 +10,9 @@ import numpy as np
 from qrc_hw.circuits.program import GateProgram
 from qrc_hw.devices import cost as limits
 from qrc_hw.devices.calibration import RESET
-from qrc_hw.devices.cost import JobShare, Rounds, split_into_jobs
+from qrc_hw.devices.cost import BY_FORMULA, JobShare, Pricing, Rounds, split_into_jobs
 from qrc_hw.devices.native import fractional_gates
 from qrc_hw.devices.noise import LOST_CONTRAST, contrast_loss
-from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.jobs import KEY_BYTES, Job, Pub, circuit_readings, reading_keys
 from qrc_hw.execution.plan import Plan

@@ -13,19 +13,12 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
-from qrc_hw.solvers import (
-    evolutions,
-    gate_amplitudes,
-    gate_blocks,
-    gate_orbitals,
-    gate_passes,
-    gate_qubits,
-    gate_resets,
-    reset_evolutions,
-)
-from qrc_hw.solvers.direct import DirectSolver
-from qrc_hw.solvers.gate_covariance import Covariance
-from qrc_hw.solvers.state_vector import vector_bytes
+from qrc_hw.solvers.continuous import evolutions
+from qrc_hw.solvers.continuous.state_vector import vector_bytes
+from qrc_hw.solvers.gates import amplitudes, blocks, general, passes, readings
+from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.solvers.gaussian import slater
+from qrc_hw.solvers.gaussian.covariance import Covariance
 
 
 @dataclass(frozen=True)
@@ -172,7 +165,7 @@ SOLVERS = (
         "the correlation matrix",
         {Trait.RESETS, Trait.TWO_SITES},
         lambda n, k: 200 * n * n,
-        reset_evolutions.Correlations,
+        evolutions.Correlations,
         pace=lambda n, k: 1e-9 * n,
     ),
     Solver(
@@ -180,7 +173,7 @@ SOLVERS = (
         _ALL_BLOCKS,
         _ANY_JUMPS | _RESETS,
         lambda n, k: 80 * comb(2 * n, n),
-        reset_evolutions.MemoryMatrix,
+        evolutions.MemoryMatrix,
         pace=lambda n, k: 2e-10 * comb(2 * n, n),
     ),
     Solver(
@@ -188,7 +181,7 @@ SOLVERS = (
         _WHOLE_MATRIX,
         _ANY_MODEL | _RESETS,
         lambda n, k: 200 * 4**n,
-        reset_evolutions.MemoryMatrix,
+        evolutions.MemoryMatrix,
         pace=lambda n, k: 5e-10 * 4**n,
     ),
     Solver(
@@ -196,7 +189,7 @@ SOLVERS = (
         "the orbitals",
         {Trait.TWO_SITES},
         lambda n, k: 16 * n * n,
-        direct=gate_orbitals.Orbitals(),
+        direct=slater.Orbitals(),
         is_worthwhile=lambda n_sites, n_shots: n_sites > _MOST_LISTED or n_shots == inf,
         pace=lambda n, k: 2e-10 * n,
     ),
@@ -205,7 +198,7 @@ SOLVERS = (
         "the orbitals",
         _OUTCOMES,
         lambda n, k: 16 * n * n,
-        gate_orbitals.orbital_probabilities,
+        slater.orbital_probabilities,
         pace=lambda n, k: 2e-10 * n,
     ),
     Solver(
@@ -213,7 +206,7 @@ SOLVERS = (
         _FIXED_VECTOR,
         _HOP_GATES,
         lambda n, k: 32 * 2**n + 16 * n * comb(n, k),
-        gate_amplitudes.amplitude_probabilities,
+        amplitudes.amplitude_probabilities,
         pace=lambda n, k: 5e-11 * 2**n,
     ),
     Solver(
@@ -229,8 +222,8 @@ SOLVERS = (
         "emulator",
         _ONE_BLOCK,
         _HOP_GATES | {Trait.DEPHASING},
-        lambda n, k: gate_blocks.state_bytes(comb(n, k) ** 2),
-        gate_blocks.block_probabilities,
+        lambda n, k: blocks.state_bytes(comb(n, k) ** 2),
+        blocks.block_probabilities,
         pace=lambda n, k: 1.5e-10 * comb(n, k) ** 2,
     ),
     Solver(
@@ -246,40 +239,40 @@ SOLVERS = (
         "emulator",
         _ALL_BLOCKS,
         _HOP_GATES | _NOISE,
-        lambda n, k: gate_blocks.state_bytes(comb(2 * n, n)),
-        gate_blocks.block_probabilities,
+        lambda n, k: blocks.state_bytes(comb(2 * n, n)),
+        blocks.block_probabilities,
         pace=lambda n, k: 4e-10 * comb(2 * n, n),
     ),
     Solver(
         "emulator",
         _VECTOR,
         _ANY_CLOSED,
-        lambda n, k: gate_passes.state_bytes(2 * 2**n),
-        gate_qubits.vector_probabilities,
+        lambda n, k: passes.state_bytes(2 * 2**n),
+        general.vector_probabilities,
         pace=lambda n, k: 8e-10 * 2**n,
     ),
     Solver(
         "emulator",
         _WHOLE_MATRIX,
         _ANY_CLOSED | _NOISE,
-        lambda n, k: gate_passes.state_bytes(4**n),
-        gate_qubits.matrix_probabilities,
+        lambda n, k: passes.state_bytes(4**n),
+        general.matrix_probabilities,
         pace=lambda n, k: 7e-10 * 4**n,
     ),
     Solver(
         "emulator",
         _ALL_BLOCKS,
         _HOP_GATES | _NOISE | {Trait.RESETS},
-        lambda n, k: 2 * gate_blocks.state_bytes(comb(2 * n, n)),
-        gate_resets.block_measurement,
+        lambda n, k: 2 * blocks.state_bytes(comb(2 * n, n)),
+        readings.block_measurement,
         pace=lambda n, k: 8e-10 * comb(2 * n, n),
     ),
     Solver(
         "emulator",
         _WHOLE_MATRIX,
         _ANY_CLOSED | _NOISE | {Trait.RESETS},
-        lambda n, k: 2 * gate_passes.state_bytes(4**n),
-        gate_resets.pauli_measurement,
+        lambda n, k: 2 * passes.state_bytes(4**n),
+        readings.pauli_measurement,
         pace=lambda n, k: 1.4e-9 * 4**n,
     ),
     Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n, pace=lambda n, k: 2.5e-9 * 2**n),

@@ -16,8 +16,8 @@ from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.scaling import scale
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments
-from qrc_hw.solvers.direct import DirectSolver
-from qrc_hw.solvers.gate_covariance import Covariance
+from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.solvers.gaussian.covariance import Covariance
 
 BOUND = 1e-9  # on the largest difference, with ideal gates
 DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently

@@ -8,9 +8,9 @@ from qiskit.quantum_info import Statevector
 from scipy.linalg import expm
 
 import qrc_hw as qrc
-from qrc_hw.circuits.givens import givens_angles
+from qrc_hw.circuits.orbitals import givens_angles
 from qrc_hw.circuits.program import Circuits
-from qrc_hw.solvers.gate_orbitals import circuit_orbitals
+from qrc_hw.solvers.gaussian.slater import circuit_orbitals
 from tests import oracle
 
 CLOSED = qrc.Reservoir.aah(dissipation=None)

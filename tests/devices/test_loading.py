@@ -9,9 +9,9 @@ from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider import FakeKingston
 
 import qrc_hw as qrc
+from qrc_hw.devices.backends import snapshot_files
 from qrc_hw.devices.calibration import Coupler, Qubit
-from qrc_hw.devices.profile import profile_text
-from qrc_hw.devices.snapshots import snapshot_files
+from qrc_hw.devices.device import profile_text
 from qrc_hw.devices.tiling import choose_tiles
 
 ROOT = Path(__file__).parents[2]

@@ -13,8 +13,9 @@ from qrc_hw.circuits.to_qiskit import block_circuit, bound
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.native import native_block
 from qrc_hw.execution import plan
-from qrc_hw.execution.mitigation import ReadoutErrors, scores
-from qrc_hw.execution.shuffle import deal
+from qrc_hw.execution.draws import deal
+from qrc_hw.execution.readout_errors import ReadoutErrors
+from qrc_hw.execution.scores import scores
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.observables import all_outcomes

@@ -8,7 +8,7 @@ from qiskit.quantum_info import Statevector
 
 import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
-from qrc_hw.execution.engines.uncoupled import UncoupledEngine
+from qrc_hw.execution.engines.emulator import UncoupledEngine
 from qrc_hw.studies.export import exportable_circuit
 from tests import oracle
 from tests.devices.lines import line

@@ -5,7 +5,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.model.operators import hamiltonian_matrix, number_sectors
-from qrc_hw.solvers import full_matrix
+from qrc_hw.solvers.continuous import full_matrix
 from tests import oracle
 
 STRONG = {kind: qrc.Dissipation(0.4, 0.3, 0.5, kind) for kind in ("fermionic", "qubit")}

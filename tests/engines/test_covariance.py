@@ -13,7 +13,7 @@ import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.noise import with_stray_phases
 from qrc_hw.model.observable_choice import as_observables
-from qrc_hw.solvers.gate_covariance import Covariance
+from qrc_hw.solvers.gaussian.covariance import Covariance
 from tests import aer_peer, oracle
 
 KEY = np.array([[7]], np.uint64)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
-from qrc_hw.solvers import evolutions
+from qrc_hw.solvers.continuous import evolutions
 from tests import oracle
 
 ENGINE = qrc.ExactEngine()

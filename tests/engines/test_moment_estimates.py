@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from qiskit.quantum_info import SparsePauliOp
 
-from qrc_hw.execution import score_estimates
+from qrc_hw.execution import scores
 from qrc_hw.execution.estimation import estimate_outcomes
-from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.outcomes import Outcomes
+from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.model.flips import Flips
 from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.model.operators import occupation
@@ -47,5 +47,5 @@ def test_scoring_a_few_readings_at_a_time_changes_nothing(monkeypatch):
     outcomes = random_outcomes(20, 1, np.random.default_rng(0))
     settings = as_observables("all", 20), ReadoutErrors([0.01] * 20, [0.02] * 20), 10
     at_once = estimate_outcomes(outcomes, *settings)
-    monkeypatch.setattr(score_estimates, "_SCORES_AT_ONCE", 3000)
+    monkeypatch.setattr(scores, "_SCORES_AT_ONCE", 3000)
     np.testing.assert_allclose(estimate_outcomes(outcomes, *settings), at_once, rtol=0, atol=1e-12)

@@ -5,7 +5,7 @@ from qiskit_aer import AerSimulator
 from scipy.stats import chisquare, unitary_group
 
 import qrc_hw as qrc
-from qrc_hw.solvers.slater import slater_probabilities, slater_shots
+from qrc_hw.solvers.gaussian.slater import slater_probabilities, slater_shots
 from tests import oracle
 
 

@@ -178,7 +178,7 @@ def test_every_way_of_drawing_gives_the_same_shots(monkeypatch):
     assert (engine.sample(case.reservoir, signals[:, :20]).bits.array == from_table[:, :20]).all()
     monkeypatch.setattr("qrc_hw.execution.engines.emulator._SMALL_MEMORY", 0)
     assert (engine.sample(case.reservoir, signals[:, :20]).bits.array == from_table[:, :20]).all()
-    monkeypatch.setattr("qrc_hw.solvers.shot_vectors._NUMBERS_AT_ONCE", 60)
+    monkeypatch.setattr("qrc_hw.solvers.gates.shot_vectors._NUMBERS_AT_ONCE", 60)
     assert (engine.sample(case.reservoir, signals[:, :20]).bits.array == from_table[:, :20]).all()
 
 

@@ -11,8 +11,8 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.settings.base import Settings
+from qrc_hw.solvers.continuous.evolutions import Evolution
 from qrc_hw.solvers.durations import evolution_seconds
-from qrc_hw.solvers.evolutions import Evolution
 from qrc_hw.solvers.table import choose_solver
 
 

@@ -21,31 +21,26 @@ from qrc_hw.circuits.to_qiskit import (
     repeated_circuit,
     require_circuit_memory,
 )
+from qrc_hw.devices.aer_noise import noisy_basis
 from qrc_hw.devices.calibration import ENTANGLERS
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import line_basis, rotations_circuit, translated
-from qrc_hw.devices.noise_models import noisy_basis
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.draws import root_seed
-from qrc_hw.execution.engines.base import SamplingEngine
-from qrc_hw.execution.engines.unset import KnowsUnset
+from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.estimation import Estimator, check_selection
 from qrc_hw.execution.jobs import circuit_readings, step_readings
-from qrc_hw.execution.mitigation import (
-    DEFAULT_MITIGATION,
-    Mitigation,
-    ReadoutErrors,
-)
+from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
 from qrc_hw.execution.plan import (
     SIMULATED_SHOTS,
     DeviceShots,
     Plan,
     device_circuits,
 )
-from qrc_hw.execution.records import records_if_reset
-from qrc_hw.execution.samples import Samples, bit_array, reading_bytes
+from qrc_hw.execution.readout_errors import ReadoutErrors
+from qrc_hw.execution.samples import Samples, bit_array, reading_bytes, records_if_reset
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions

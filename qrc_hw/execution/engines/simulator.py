@@ -15,21 +15,19 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError
 from qrc_hw.execution.draws import root_seed
-from qrc_hw.execution.engines.base import SamplingEngine
-from qrc_hw.execution.engines.direct_runs import direct_bytes
-from qrc_hw.execution.engines.simulated_readings import SimulatedReadings
-from qrc_hw.execution.engines.simulated_records import estimate_chunk, record_chunk
-from qrc_hw.execution.engines.unset import KnowsUnset
-from qrc_hw.execution.estimation import Estimator, check_selection, measured_parts
-from qrc_hw.execution.mitigation import (
-    DEFAULT_MITIGATION,
-    Mitigation,
-    ReadoutErrors,
+from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
+from qrc_hw.execution.engines.chunks import (
+    SimulatedReadings,
+    direct_bytes,
+    estimate_chunk,
+    record_chunk,
 )
+from qrc_hw.execution.estimation import Estimator, check_selection, measured_parts
+from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Plan, Shots, device_circuits
-from qrc_hw.execution.records import Readouts, records_if_reset
-from qrc_hw.execution.samples import Samples, bit_array
-from qrc_hw.execution.score_estimates import require_score_memory
+from qrc_hw.execution.readout_errors import ReadoutErrors
+from qrc_hw.execution.samples import Readouts, Samples, bit_array, records_if_reset
+from qrc_hw.execution.scores import require_score_memory
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import Z_BASIS
@@ -38,8 +36,8 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.settings.types import Natural
-from qrc_hw.solvers.direct import DirectSolver
 from qrc_hw.solvers.durations import circuit_seconds
+from qrc_hw.solvers.gates.direct import DirectSolver
 from qrc_hw.solvers.table import Solver, choose_solver
 
 

@@ -11,10 +11,9 @@ from qrc_hw.execution.estimation import Estimator
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.records import JobRecord
 from qrc_hw.execution.jobs import Job, JobBits, reading_keys, shot_bytes, step_readings
-from qrc_hw.execution.mitigation import ReadoutErrors
 from qrc_hw.execution.plan import Plan
-from qrc_hw.execution.records import interleaved, records_if_reset
-from qrc_hw.execution.samples import Samples, bit_array
+from qrc_hw.execution.readout_errors import ReadoutErrors
+from qrc_hw.execution.samples import Samples, bit_array, interleaved, records_if_reset
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.storage.documents import intact

@@ -10,14 +10,13 @@ import numpy as np
 from qrc_hw import progress
 from qrc_hw.errors import InputError
 from qrc_hw.execution.draws import draw_counts, in_random_order, root_seed, signal_seeds
-from qrc_hw.execution.engines.base import SamplingEngine
+from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.engines.dynamics.process import started_worker
-from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.execution.estimation import Estimator, estimate_outcomes, measured_parts
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.plan import Shots, require_drawable
 from qrc_hw.execution.samples import Samples, bit_array
-from qrc_hw.execution.score_estimates import require_score_memory
+from qrc_hw.execution.scores import require_score_memory
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import TO_Z

@@ -1,0 +1,1 @@
+"""Solvers of the continuous model, which the exact engine uses."""

@@ -1,0 +1,164 @@
+"""The Lindblad equation on some blocks of a density matrix, laid out for `density_kernel`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from qrc_hw.chebyshev import by_amplitude, plan_expansion
+from qrc_hw.model.dissipation import SiteRates
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.simd import Starts, lanes_of
+from qrc_hw.solvers.continuous import density_kernel
+from qrc_hw.solvers.continuous.density_kernel import Hops, Jumps, Sums, Tables
+from qrc_hw.solvers.continuous.sectors import Sectors, operators_on
+
+_TOLERANCE = 1e-11  # per step
+_TILE = 72
+
+
+class DensityBlocks:
+    """The blocks of these sectors.
+
+    Args:
+        rates: loss and gain lead from one state to another if all 2^N are there. Otherwise they
+            only let the blocks decay.
+    """
+
+    def __init__(
+        self,
+        reservoir: Reservoir,
+        sectors: Sectors,
+        rates: SiteRates,
+    ) -> None:
+        self.reservoir, self.sectors, self.rates = reservoir, sectors, rates
+        sizes = np.diff(sectors.first)
+        # With a power of two between the rows, a column would fill a single set of the cache.
+        self._strides = sizes + (sizes % 16 == 0)
+        self.column = np.concatenate([np.arange(size) for size in sizes])
+        corners = np.cumsum(sizes * self._strides) - sizes * self._strides
+        self.row = np.repeat(corners, sizes) + self.column * np.repeat(self._strides, sizes)
+        self._decay = self._stored([self._decay_rates(block) for block in sectors.blocks])
+        self.size, self._n_channels = len(self._decay), 0
+
+    def start_from(self, blocks: Sequence[np.ndarray]) -> Starts:
+        """The start at which each block is this matrix, for all signals."""
+        stored = self._stored([block.real + block.imag for block in blocks])
+        return Starts(np.flatnonzero(stored), stored[stored != 0][None])
+
+    def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Where the elements between these states are stored."""
+        return self.row[rows] + self.column[columns]
+
+    @property
+    def drive_width(self) -> float:
+        """A bound on the energy differences that inputs of size 1 add, once it is prepared."""
+        return self._operators.drive_width
+
+    def prepare(self, n_channels: int) -> None:
+        """Call it before `evolve`, and not from several threads."""
+        if n_channels == self._n_channels:
+            return
+        self._operators = operators_on(self.sectors, self.reservoir, n_channels)
+        self._n_channels, matrices = n_channels, self._operators.matrices
+        static = matrices[0].tocoo()
+        real, others = static.copy(), static.copy()
+        real.data[static.data.imag != 0] = 0
+        others.data[static.data.imag == 0] = 0
+        tiles = [
+            (a, min(a + _TILE, block.stop), b, min(b + _TILE, block.stop))
+            for block in self.sectors.blocks
+            for a in range(block.start, block.stop, _TILE)
+            for b in range(a, block.stop, _TILE)
+        ]
+        self._tables = Tables(
+            np.array(tiles, np.uint64),
+            self.row,
+            self.column,
+            np.array([matrix.diagonal().real for matrix in matrices]),
+            self._decay,
+            self._hops([real]),
+            self._hops([others, *(drive.tocoo() for drive in matrices[1:])]),
+            self._jumps(),
+        )
+
+    def sums(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | csr_array) -> Sums:
+        """Sums of the elements in these rows and columns, with weights (n_elements, n_sums)."""
+        table = coo_array(weights)
+        block_of = np.searchsorted(self.sectors.first, [rows, columns], "right")
+        is_kept = block_of[0] == block_of[1]  # the others are zero
+        element, target = (index.astype(np.int64) for index in table.coords)
+        links = is_kept[element]
+        return Sums(
+            np.where(is_kept, self.places(rows, columns), 0),
+            element[links],
+            target[links],
+            table.data[links].astype(float),
+            table.shape[1],
+        )
+
+    def evolve(self, starts: Starts, feed: Feed, sums: Sums, width: int) -> np.ndarray:
+        """Those sums, (n_signals, n_readings, n_sums), with so many signals advancing at once."""
+        reservoir, operators = self.reservoir, self._operators
+        decay = float(self._decay.max())
+        if len(self._tables.jumps.mask):
+            decay = float((self.rates.dephasing / 2 + self.rates.loss + self.rates.gain).sum())
+        values = np.empty((len(feed), len(feed.read_at), sums.n_sums))
+        for amplitude, rows in by_amplitude(feed.signals):
+            frequency = operators.width + amplitude * operators.drive_width
+            expansion = plan_expansion(
+                frequency, decay, reservoir.hold, reservoir.n_nodes, _TOLERANCE
+            )
+            stops = expansion.stops(feed.read_at, reservoir.n_nodes)
+            values[rows] = density_kernel.evolve(
+                self._tables,
+                starts if len(starts.values) == 1 else Starts(starts.places, starts.values[rows]),
+                feed.signals[rows],
+                expansion,
+                stops,
+                sums,
+                lanes_of(width),
+                lanes_of(width, np.float32),
+            )
+        return values
+
+    def _stored(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        padded = zip(blocks, self._strides, strict=True)
+        return np.concatenate(
+            [np.pad(block, [(0, 0), (0, stride - len(block))]).ravel() for block, stride in padded]
+        )
+
+    def _decay_rates(self, block: slice) -> np.ndarray:
+        """Half the rates out of either state, and half the dephasing of the sites that differ."""
+        bits, rates = self.sectors.bits[block].astype(float), self.rates
+        own = (bits @ (rates.loss + rates.dephasing) + (1 - bits) @ rates.gain) / 2
+        return own[:, None] + own - (bits * rates.dephasing) @ bits.T
+
+    def _hops(self, matrices: Sequence[coo_array]) -> Hops:
+        """The elements off the diagonal, row by row."""
+        source = np.concatenate([np.full(each.nnz, index) for index, each in enumerate(matrices)])
+        rows, columns = np.concatenate([each.coords for each in matrices], axis=1)
+        values = np.concatenate([each.data for each in matrices])
+        kept = np.flatnonzero((rows != columns) & (values != 0))
+        kept = kept[np.argsort(rows[kept], kind="stable")]
+        return Hops(
+            np.searchsorted(rows[kept], np.arange(len(self.row) + 1)),
+            self.row[columns[kept]],
+            self.column[columns[kept]],
+            -values.real[kept],
+            values.imag[kept],
+            source[kept],
+        )
+
+    def _jumps(self) -> Jumps:
+        n, bits, rates = self.reservoir.n_sites, self.sectors.bits, self.rates
+        if len(bits) < 2**n or not rates.loss.any():
+            nowhere = np.zeros((0, n), np.int64)
+            return Jumps(np.zeros(0, np.int64), np.zeros((0, n)), nowhere, nowhere)
+        mask = bits @ (1 << np.arange(n))
+        source = np.argsort(mask)[mask[:, None] ^ (1 << np.arange(n))]
+        amplitude = np.sqrt(np.where(bits, rates.gain, rates.loss))
+        if self.reservoir.rates.jumps == "fermionic":
+            amplitude *= (-1.0) ** (bits.cumsum(axis=1) - bits)
+        return Jumps(mask, amplitude, self.row[source], self.column[source])

@@ -1,0 +1,393 @@
+"""The exact solvers, each from a feed to the means of its observables."""
+
+from abc import ABC, abstractmethod
+from math import comb
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array, eye_array
+
+from qrc_hw.chebyshev import by_amplitude
+from qrc_hw.circuits.orbitals import evolve_orbitals
+from qrc_hw.model.dissipation import SiteRates
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.flips import Flips
+from qrc_hw.model.observables import BitStrings, Moments, Observables, all_outcomes
+from qrc_hw.model.operators import initial_amplitudes
+from qrc_hw.model.pauli_sums import PauliSums
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.resets import memory_qubits
+from qrc_hw.model.traits import Trait
+from qrc_hw.simd import Starts
+from qrc_hw.solvers.continuous.density_blocks import DensityBlocks
+from qrc_hw.solvers.continuous.full_matrix import FullMatrix
+from qrc_hw.solvers.continuous.sectors import (
+    Sectors,
+    pauli_elements,
+    reachable_sectors,
+    with_numbers,
+)
+from qrc_hw.solvers.continuous.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
+from qrc_hw.solvers.gaussian.slater import slater_moments, slater_probabilities
+from qrc_hw.solvers.memory_maps import MemoryMap, mean_readings, memory_elements
+
+_WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
+_READINGS_PER_CHUNK = 2**14
+_NUMBERS_PER_CHUNK = 2**22
+
+
+class Evolution(ABC):
+    """A solver that has been set up for one reservoir and its observables.
+
+    Attributes:
+        width: how many signals it advances at once.
+        strings: the observables again, if they need more than the outcomes' probabilities.
+    """
+
+    width = 1
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        self.reservoir, self.observables = reservoir, observables
+        pairs = observables.pairs
+        self.moments = None if pairs is None else Moments(observables.n_sites, pairs)
+        self.strings = None
+        if isinstance(observables, PauliSums) and Trait.OTHER_BASIS in observables.traits:
+            self.strings = observables
+
+    @abstractmethod
+    def solve(self, feed: Feed) -> np.ndarray:
+        """The means, (n_signals, n_readings, n_observables). Threads may call it side by side."""
+
+    def prepare(self, feed: Feed) -> None:  # noqa: B027
+        """Do the work that all chunks of this feed share."""
+
+    def signals_per_chunk(self, feed: Feed) -> int:
+        """How many signals one call of `solve` should get at most."""
+        numbers = self.numbers_per_reading()
+        return min(_READINGS_PER_CHUNK, _NUMBERS_PER_CHUNK // numbers) // len(feed.read_at)
+
+    def numbers_per_reading(self) -> int:
+        """What `solve` holds for one reading of one signal."""
+        return len(self.moments) if self.moments else 2**self.reservoir.n_sites
+
+    def from_moments(self, feed: Feed, moments: np.ndarray) -> np.ndarray:
+        """The means, once any loss and gain that waited until readout have acted."""
+        assert self.moments is not None
+        if flips := self.reservoir.readout_flips(feed.read_at):
+            moments = self.moments.after_flips(moments, flips)
+        return self.observables.from_moments(moments)
+
+    def from_probabilities(self, feed: Feed, probabilities: np.ndarray) -> np.ndarray:
+        """The same, from the probability of each outcome."""
+        if flips := self.reservoir.readout_flips(feed.read_at):
+            probabilities = flips.on_probabilities(probabilities)
+        return self.observables.from_probabilities(probabilities)
+
+
+class OrbitalMoments(Evolution):
+    """The orbitals of a Slater state, and then Wick's theorem."""
+
+    width = 8
+
+    def numbers_per_reading(self) -> int:
+        return 4 * super().numbers_per_reading()
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        assert self.moments is not None
+        # A few orbitals at a time, so that the working memory is not much more than the result.
+        starts = self.reservoir.initial_orbitals()
+        at_once = max(1, len(self.moments) // len(starts))
+        groups = np.split(starts, range(at_once, starts.shape[1], at_once), axis=1)
+        orbitals = (evolve_orbitals(self.reservoir, feed, group) for group in groups)
+        return self.from_moments(feed, slater_moments(orbitals, self.moments.pairs))
+
+
+class OrbitalOutcomes(Evolution):
+    """The orbitals of a Slater state, and then the probability of each outcome."""
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        orbitals = evolve_orbitals(self.reservoir, feed, self.reservoir.initial_orbitals())
+        means = np.empty((*orbitals.shape[:2], len(self.observables)))
+        at_once = max(1, _NUMBERS_PER_CHUNK // 2**self.reservoir.n_sites)
+        for start in range(0, len(feed.read_at), at_once):
+            some = slice(start, start + at_once)
+            part = Feed(feed.signals, feed.read_at[some])
+            means[:, some] = self.from_probabilities(part, slater_probabilities(orbitals[:, some]))
+        return means
+
+
+class ReducedMatrices(Evolution):
+    """The one-body density matrix and, if pairs are asked for, the two-body one.
+
+    For free fermions, each obeys the equation of so many particles. Uneven loss and gain keep that
+    true of the moments about the steady occupation, which they only damp.
+    """
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        assert self.moments is not None
+        n, rates = reservoir.n_sites, reservoir.site_rates
+        self.steady, damping = 0.0, np.zeros(n)
+        if Trait.UNEVEN_LOSS in reservoir.traits:
+            self.steady = reservoir.rates.on_site(0).excited_population
+            damping = rates.loss + rates.gain
+        orbitals = reservoir.initial_orbitals()
+        one_body = orbitals @ orbitals.conj().T - self.steady * np.eye(n)
+        columns = {1: slice(n), 2: slice(n, None)} if len(self.moments) > n else {1: slice(n)}
+        self.width, self.parts = lanes_for(comb(n, len(columns)) ** 2), []
+        for n_bodies, wanted in columns.items():
+            sector = with_numbers(reservoir, range(n_bodies, n_bodies + 1))
+            decay = SiteRates(rates.dephasing, damping, np.zeros(n))
+            blocks = DensityBlocks(reservoir, sector, decay)
+            start = blocks.start_from([_minors(one_body, sector.bits)])
+            diagonal = np.arange(len(sector.bits))
+            counted = self.moments.evaluate(sector.bits)[:, wanted]
+            self.parts.append((blocks, start, blocks.sums(diagonal, diagonal, counted)))
+
+    def prepare(self, feed: Feed) -> None:
+        for blocks, _, _ in self.parts:
+            blocks.prepare(feed.n_channels)
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        assert self.moments is not None
+        parts = [blocks.evolve(start, feed, sums, self.width) for blocks, start, sums in self.parts]
+        moments = np.concatenate(parts, axis=-1)
+        if self.steady:  # this adds it to each occupation
+            shift = np.array([self.steady])
+            moments = self.moments.after_flips(moments, Flips(shift, -shift))
+        return self.from_moments(feed, moments)
+
+
+class Amplitudes(Evolution):
+    """The state vector of a closed system."""
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        self.vector = StateVector(reservoir)
+        self.width = vector_width(len(self.vector.states))
+
+    def prepare(self, feed: Feed) -> None:
+        self.vector.prepare(feed.n_channels)
+
+    def numbers_per_reading(self) -> int:
+        return len(self.observables)
+
+    def signals_per_chunk(self, feed: Feed) -> int:
+        return min(super().signals_per_chunk(feed), AMPLITUDES_AT_ONCE // len(self.vector.states))
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        means = np.empty((len(feed), len(feed.read_at), len(self.observables)))
+        for amplitude, rows in by_amplitude(feed.signals):
+            found = [self._means(states) for states in self.vector.evolve(feed[rows], amplitude)]
+            means[rows] = np.concatenate(found, axis=1)
+        return means
+
+    def _means(self, states: np.ndarray) -> np.ndarray:
+        if self.strings:
+            return self.strings.summed(self.vector.pauli_means(self.strings.labels, states))
+        return self.observables.from_populations(states.real**2 + states.imag**2, self.vector.bits)
+
+
+class AllBlocks(Evolution):
+    """The density matrix's blocks of equal particle number, or all of it if H mixes those."""
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        sectors = self.sectors()
+        self.bits, start = sectors.bits, initial_amplitudes(reservoir, sectors.bits)
+        starts = [np.outer(start[block], start[block].conj()) for block in sectors.blocks]
+        self.blocks = DensityBlocks(reservoir, sectors, self.rates())
+        self.start = self.blocks.start_from(starts)
+        self.sums = self.blocks.sums(*_watched(self, self.bits))
+        self.width = lanes_for(self.blocks.size)
+
+    def sectors(self) -> Sectors:
+        """The states that can be reached."""
+        return reachable_sectors(self.reservoir)
+
+    def rates(self) -> SiteRates:
+        """Those that act as the state evolves."""
+        return self.reservoir.site_rates
+
+    def prepare(self, feed: Feed) -> None:
+        self.blocks.prepare(feed.n_channels)
+
+    def numbers_per_reading(self) -> int:
+        return max(self.sums.n_sums, len(self.observables))
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        return _means_from(
+            self, self.bits, self.blocks.evolve(self.start, feed, self.sums, self.width)
+        )
+
+
+class OneBlock(AllBlocks):
+    """The block of the density matrix that has the initial number of particles."""
+
+    def sectors(self) -> Sectors:
+        number = self.reservoir.n_particles
+        return with_numbers(self.reservoir, range(number, number + 1))
+
+    def rates(self) -> SiteRates:
+        rates = self.reservoir.site_rates
+        return SiteRates(rates.dephasing, 0 * rates.loss, 0 * rates.gain)
+
+    def numbers_per_reading(self) -> int:
+        if Trait.READOUT_LOSS in self.reservoir.traits:
+            return Evolution.numbers_per_reading(self)
+        return super().numbers_per_reading()
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        if Trait.READOUT_LOSS not in self.reservoir.traits:
+            return super().solve(feed)
+        sums = self.blocks.evolve(self.start, feed, self.sums, self.width)
+        if self.moments:
+            return self.from_moments(feed, sums)
+        outcomes = BitStrings(self.reservoir.n_sites).from_populations(sums, self.bits)
+        return self.from_probabilities(feed, outcomes)
+
+
+class ScrambledMatrix(Evolution):
+    """The whole density matrix, under a dense Hamiltonian."""
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        self.bits = all_outcomes(reservoir.n_sites)
+        self.matrix = FullMatrix(reservoir, *_watched(self, self.bits))
+
+    def prepare(self, feed: Feed) -> None:
+        self.matrix.prepare(feed)
+
+    def signals_per_chunk(self, feed: Feed) -> int:
+        return 1
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        return _means_from(self, self.bits, self.matrix.evolve(feed))
+
+
+def _watched(evolution: Evolution, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray, csr_array]:
+    """The rows and columns of the elements that are needed, and their weights in some sums."""
+    if evolution.strings:
+        return pauli_elements(evolution.strings.labels, bits)
+    diagonal = np.arange(len(bits))
+    if evolution.moments:
+        return diagonal, diagonal, csr_array(evolution.moments.evaluate(bits))
+    return diagonal, diagonal, eye_array(len(bits), format="csr")
+
+
+def _means_from(evolution: Evolution, bits: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The observables, from the sums that `_watched` asked for."""
+    if evolution.strings:
+        return evolution.strings.summed(np.moveaxis(sums, -1, 0))
+    if evolution.moments:
+        return evolution.observables.from_moments(sums)
+    return evolution.observables.from_populations(sums, bits)
+
+
+def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
+    """Its minors between the sites of any two of these states, of one or of two particles."""
+    sites = np.nonzero(bits)[1].reshape(len(bits), -1).T
+    if len(sites) == 1:
+        return matrix[np.ix_(sites[0], sites[0])]
+    a, b = sites
+    return matrix[np.ix_(a, a)] * matrix[np.ix_(b, b)] - matrix[np.ix_(a, b)] * matrix[np.ix_(b, a)]
+
+
+def lanes_for(n_elements: int) -> int:
+    """Wide vectors spread the cost of the index tables best, until they overflow the cache."""
+    if n_elements <= min(30_000, _WIDE_ELEMENTS):
+        return 16
+    return 8 if n_elements <= _WIDE_ELEMENTS else 1
+
+
+_CORRELATIONS_AT_ONCE = 2**20
+
+
+class Correlations(Evolution):
+    """The matrix ⟨c†_k c_j⟩, and then Wick's theorem.
+
+    The state of closed, free fermions stays Gaussian only if the memory is one unbroken stretch.
+    """
+
+    def numbers_per_reading(self) -> int:
+        return self.reservoir.n_sites**2 // 8
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        assert self.moments is not None
+        reservoir, n = self.reservoir, self.reservoir.n_sites
+        read, pairs = np.array(reservoir.read_qubits), self.moments.pairs
+        is_kept = np.isin(np.arange(n), memory_qubits(n, reservoir.read_qubits))
+        bits = np.isin(np.arange(n), reservoir.occupied)
+        kept, refilled = np.outer(is_kept, is_kept), np.diag(1.0 * (bits & ~is_kept))
+        j, k = read[pairs.first], read[pairs.second]
+
+        matrix, moments = np.diag(1.0 * bits), []
+        signals = feed.signals[:, : feed.read_at[-1] + 1]
+        at_once = max(1, _CORRELATIONS_AT_ONCE // (len(feed) * n * n))
+        for first in range(0, signals.shape[1], at_once):
+            values = signals[:, first : first + at_once].swapaxes(0, 1)
+            alone = Feed(values.reshape(-1, 1, feed.n_channels), np.zeros(1, np.int64))
+            for turn in evolve_orbitals(reservoir, alone, np.eye(n)).reshape(-1, len(feed), n, n):
+                matrix = turn @ matrix @ turn.conj().swapaxes(1, 2)
+                singles = matrix.diagonal(0, 1, 2).real
+                products = singles[:, j] * singles[:, k] - np.abs(matrix[:, j, k]) ** 2
+                moments.append(np.hstack([singles[:, read], products]))
+                matrix = matrix * kept + refilled
+        return self.observables.from_moments(np.stack([moments[i] for i in feed.read_at], axis=1))
+
+
+class MemoryMatrix(Evolution):
+    """The memory's density matrix, each of whose steps goes through that of all the sites."""
+
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        sectors, read = reachable_sectors(reservoir), list(reservoir.read_qubits)
+        self.blocks = DensityBlocks(reservoir, sectors, reservoir.site_rates)
+        self.width = lanes_for(self.blocks.size)
+        index = np.argsort(sectors.bits @ (1 << np.arange(reservoir.n_sites)))
+        initial_bits = 1.0 * np.isin(np.arange(reservoir.n_sites), reservoir.occupied)
+        rows, columns, outcomes, refilled, self.start = memory_elements(
+            initial_bits, read, reservoir.conserves_number
+        )
+        self.placed = self.blocks.places(index[rows | refilled], index[columns | refilled])
+
+        # The sums are the memory's next state, which adds up all outcomes, and then the readings.
+        traced = [index[(ends[:, None] | outcomes).ravel()] for ends in (rows, columns)]
+        tracing = _summing(np.repeat(np.arange(len(rows)), len(outcomes)))
+        if self.strings:
+            labels = [_on_all(label, read, reservoir.n_sites) for label in self.strings.labels]
+            *seen, reading = pauli_elements(labels, sectors.bits)
+        else:
+            seen = [np.arange(len(index))] * 2
+            reading = _summing(sectors.bits[:, read] @ (1 << np.arange(len(read))))
+        ends = (np.concatenate(pair) for pair in zip(traced, seen, strict=True))
+        self.sums = self.blocks.sums(*ends, block_diag([tracing, reading], "csr"))  # type: ignore[call-arg]
+        self.step: MemoryMap | None = None
+
+    def prepare(self, feed: Feed) -> None:
+        self.blocks.prepare(feed.n_channels)
+        frequency = self.blocks.drive_width * self.reservoir.hold
+        self.step = self.step or MemoryMap(self.start, self._apply, self.sums.n_sums, frequency)
+
+    def numbers_per_reading(self) -> int:
+        return max(self.sums.n_sums - len(self.start), len(self.observables))
+
+    def solve(self, feed: Feed) -> np.ndarray:
+        assert self.step is not None
+        sums = mean_readings(self.step, feed.signals, feed.read_at + 1)
+        if self.strings:
+            return self.strings.summed(np.moveaxis(sums, -1, 0))
+        return self.observables.from_probabilities(sums)
+
+    def _apply(self, states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        alone = Feed(np.ascontiguousarray(inputs[:, None]), np.zeros(1, np.int64))
+        return self.blocks.evolve(Starts(self.placed, states), alone, self.sums, self.width)[:, 0]
+
+
+def _summing(targets: np.ndarray) -> csr_array:
+    """The weights that add each element to its target."""
+    return csr_array((np.ones(len(targets)), (np.arange(len(targets)), targets)))
+
+
+def _on_all(label: str, qubits: list[int], n_qubits: int) -> str:
+    letters = dict(zip(qubits, reversed(label), strict=True))
+    return "".join(letters.get(qubit, "I") for qubit in reversed(range(n_qubits)))

@@ -1,0 +1,107 @@
+"""Each hop joined with the errors around it, so that a kernel applies all three in one pass.
+
+A channel on two qubits is a matrix on their elements ρ_ab, numbered 4·a + b, in the gauge of
+`blocks.py`, where it is real. Its average over a common Z rotation only mixes elements in which a
+has equally many particles more than b. That leaves a 6 × 6 matrix, a 4 × 4 one and a number.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.circuits.program import (
+    Gate,
+    GateArrays,
+    GateNoise,
+    GateProgram,
+    Kind,
+    Relaxation,
+    Rotation,
+    gate_arrays,
+)
+from qrc_hw.solvers.gates.passes import ANGLES, FIT
+
+_GROUPS = ([0, 5, 10, 15, 6, 9], [1, 2, 7, 11], [3])
+N_ENTRIES = sum(len(group) ** 2 for group in _GROUPS)
+
+_SINGLE = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
+_GAUGE = np.diag([1, 1, 1j, 1j])
+_PAULIS = np.array(
+    [(_GAUGE @ np.kron(a, b) @ _GAUGE.conj()).ravel() for a in _SINGLE for b in _SINGLE]
+)
+_SURPLUS = np.subtract.outer([0, 1, 1, 2], [0, 1, 1, 2]).ravel()
+
+
+class Channels(NamedTuple):
+    """For each gate: whether it is a noisy hop, and then its five matrices, (5, N_ENTRIES).
+
+    They are summed with the weights 1, cos θ/2, sin θ/2, cos θ and sin θ.
+    """
+
+    is_noisy: np.ndarray
+    terms: np.ndarray
+
+
+@lru_cache(maxsize=64)
+def joined(program: GateProgram) -> tuple[GateArrays, Channels]:
+    """The program without its gate noise, and the channels that take the place of its hops."""
+    parts = [list(_joined(part.block)) for part in program.parts]
+    opening, block, closing = (tuple(gate for gate, _ in part) for part in parts)
+    plain = GateProgram(program.n_qubits, (), block, program.n_slots, opening, closing)
+    found = [terms for part in parts for _, terms in part]
+    channels = Channels(
+        np.array([terms is not None for terms in found]),
+        np.array([np.zeros((5, N_ENTRIES)) if terms is None else terms for terms in found]),
+    )
+    return gate_arrays(plain), channels
+
+
+def _joined(gates: tuple[Gate, ...]) -> Iterator[tuple[Gate, np.ndarray | None]]:
+    """Decay commutes with phases, so it waits for its qubit's next noisy hop, and joins that."""
+    if not any(isinstance(gate, GateNoise) for gate in gates):
+        yield from ((gate, None) for gate in gates)
+        return
+    waiting: list[Relaxation] = []
+    remaining = iter(gates)
+    for gate in remaining:
+        if isinstance(gate, Relaxation):
+            waiting.append(gate)
+        elif isinstance(gate, Rotation):
+            yield gate, None
+        else:
+            assert isinstance(gate, GateNoise)
+            q, before, rotation, after = gate.qubit, gate.transfer, next(remaining), next(remaining)
+            assert isinstance(rotation, Rotation) and isinstance(after, GateNoise)
+            for decay in reversed(waiting):
+                if decay.qubit == q:
+                    before = before @ np.kron(np.eye(4), decay.transfer())
+                elif decay.qubit == q + 1:
+                    before = before @ np.kron(decay.transfer(), np.eye(4))
+            waiting = [decay for decay in waiting if decay.qubit not in (q, q + 1)]
+            if rotation.kind == Kind.HOP:
+                yield rotation, _terms(before, after.transfer, rotation.pair)
+            else:
+                yield Rotation(Kind.HOP, q), _terms(before, np.eye(16))
+                yield rotation, None
+                yield Rotation(Kind.HOP, q), _terms(np.eye(16), after.transfer)
+    yield from ((decay, None) for decay in waiting)
+
+
+def _terms(before: np.ndarray, after: np.ndarray, pair: float = 0.0) -> np.ndarray:
+    """The kernel applies the interaction last, so the errors after it are moved in front of it."""
+    turn = np.array([1, 1, 1, np.exp(-1j * pair)])
+    phases = np.outer(turn, turn.conj()).ravel()
+    first, last = _channel(before).real, (phases.conj()[:, None] * _channel(after) * phases).real
+    samples = []
+    for angle in ANGLES:
+        c, s = np.cos(angle / 2), np.sin(angle / 2)
+        hop = np.array([[1, 0, 0, 0], [0, c, -s, 0], [0, s, c, 0], [0, 0, 0, 1]])
+        whole = last @ np.kron(hop, hop) @ first
+        samples.append(np.concatenate([whole[group][:, group].ravel() for group in _GROUPS]))
+    return FIT @ samples
+
+
+def _channel(transfer: np.ndarray) -> np.ndarray:
+    return (_PAULIS.T @ transfer @ _PAULIS.conj()) / 4 * np.equal.outer(_SURPLUS, _SURPLUS)

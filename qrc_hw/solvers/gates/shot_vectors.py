@@ -1,0 +1,250 @@
+"""Whole shots of a program that reads in each block, with a state vector for each shot.
+
+Each pass is a channel on two qubits, of which a shot draws one Kraus operator. Nearly always that
+is the likeliest, and the draw can be settled without a look at the state.
+
+Each lane holds one shot. A state is its real parts, followed by its imaginary ones. `offsets`
+places the eight of them that a gate mixes, and its real 8×8 matrix is [[Re, −Im], [Im, Re]].
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from qiskit.quantum_info import pauli_basis
+
+from qrc_hw.circuits.program import Circuits
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import start_chances
+from qrc_hw.model.resets import memory_qubits
+from qrc_hw.simd import (
+    Lanes,
+    Starts,
+    fma,
+    kernel,
+    lanes_of,
+    load,
+    load_starts,
+    splat,
+    store,
+    vectors,
+)
+from qrc_hw.solvers.gates.general import pair_offsets, step_passes
+from qrc_hw.solvers.gates.passes import Passes, pass_matrices
+from qrc_hw.solvers.memory_maps import masks_of
+
+_LANES = lanes_of(4)
+_NUMBERS_AT_ONCE = 2**22
+_ROUNDING = 1e-13  # smaller weights and entries count as zero
+_PAULIS = pauli_basis(2).to_matrix(array=True)
+
+
+class _Channels(NamedTuple):
+    """The passes of one block. Matrices act on four real parts, followed by four imaginary ones."""
+
+    offsets: np.ndarray  # of a group's elements, as in `Passes`
+    operators: np.ndarray  # (n_passes, 16, 8, 8): Kraus operators, the likeliest first
+    certain: np.ndarray  # the least chance of the first, in any state
+    conserves_number: np.ndarray  # whether every operator does, which makes most entries zero
+
+
+def vector_records(
+    circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each shot's outcome after each stop, (n_stops, shots).
+
+    On a device, these are the native gates and errors that Aer is given.
+    """
+    program, n_steps = circuit.program, circuit.stops[-1]
+    passes = step_passes(program, chain)
+    kept, read = masks_of(memory_qubits(program.n_qubits, program.resets)), masks_of(program.resets)
+    bits = sum(1 << qubit for qubit in program.occupied)
+    memory = np.r_[kept, kept + 2**program.n_qubits]  # real parts, and then imaginary ones
+    refilled, by_outcome = memory | bits & read[-1], read[:, None] | memory
+
+    draws, outcomes = rng.random((n_steps, shots)), np.empty((n_steps, shots), np.uint16)
+    is_one = rng.random((shots, program.n_qubits)) < start_chances(program, chain)
+    first_states = is_one @ (1 << np.arange(program.n_qubits)) & kept[-1]
+    at_once = max(1, _NUMBERS_AT_ONCE // len(memory))
+    for first in range(0, shots, at_once):
+        some = slice(first, min(first + at_once, shots))
+        states = Starts(refilled, 1.0 * (memory == first_states[some, None]))
+        blocks = _blocks(passes, program.n_qubits, circuit.parameters[0, :n_steps])
+        for step, channels in enumerate(blocks):
+            own_draws = draws[step, some]
+            outcomes[step, some] = _step(channels, states, by_outcome, own_draws, rng, _LANES)
+    return outcomes[circuit.stops - 1]
+
+
+def _blocks(passes: Passes, n_qubits: int, parameters: np.ndarray) -> Iterator[_Channels]:
+    """For each row of parameters. Each result is overwritten by the next."""
+    n_passes = len(passes.stride)
+    stride = np.sqrt(passes.stride).astype(np.int64)  # 2^q in a vector, 4^q among Pauli strings
+    offsets = pair_offsets(stride, n_qubits, is_pure=True)
+    operators, certain = np.empty((n_passes, 16, 8, 8)), np.empty(n_passes)
+    before = np.full((n_passes, 16, 16), np.nan)
+    for row in parameters:
+        transfers = pass_matrices(passes, row)
+        is_new = (transfers != before).any(axis=(1, 2))
+        operators[is_new], certain[is_new] = _unravelled(transfers[is_new])
+        before = transfers
+        changing = np.abs(operators[..., CHANGES_NUMBER]).max(axis=(1, 2))
+        yield _Channels(offsets, operators, certain, changing < _ROUNDING)
+
+
+def _unravelled(transfers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`operators` and `certain` for Pauli transfer matrices, from their Choi matrices."""
+    paulis = _PAULIS.reshape(16, 16)
+    moved = (paulis.T @ transfers @ paulis.conj() / 4).reshape(-1, 4, 4, 4, 4)
+    weights, columns = np.linalg.eigh(moved.swapaxes(2, 3).reshape(-1, 16, 16))
+    weights[weights < _ROUNDING] = 0.0
+    kraus = (np.sqrt(weights)[..., None] * columns.swapaxes(1, 2))[:, ::-1].reshape(-1, 16, 4, 4)
+    least = np.linalg.svd(kraus[:, 0], compute_uv=False)[:, -1] ** 2
+    certain = np.where(weights[:, -2] > 0, least, 1.0)
+    return np.block([[kraus.real, -kraus.imag], [kraus.imag, kraus.real]]), certain
+
+
+@kernel
+def _step(
+    channels: _Channels,
+    states: Starts,
+    by_outcome: np.ndarray,
+    draws: np.ndarray,
+    rng: np.random.Generator,
+    lanes: Lanes,
+) -> np.ndarray:
+    """The outcomes of one block for every shot. It moves the memory states on, in place."""
+    width, outcomes = len(lanes), np.empty(len(draws), np.uint16)
+    state, chances = vectors(by_outcome.size, lanes), vectors(len(by_outcome), lanes)
+    matrix = vectors(64, lanes)
+    for first in range(0, len(draws), width):
+        load_starts(state, states, first, lanes)
+        _apply(channels, state, matrix, rng, lanes)
+        for outcome in range(len(by_outcome)):
+            total = splat(0.0, lanes)
+            for index in range(by_outcome.shape[1]):
+                amplitude = load(state, by_outcome[outcome, index], lanes)
+                total = fma(amplitude, amplitude, total)
+            store(chances, outcome, total)
+        for lane in range(min(width, len(draws) - first)):
+            outcome = outcomes[first + lane] = _drawn(chances[lane::width], draws[first + lane])
+            scale = 1 / np.sqrt(chances[outcome * width + lane])
+            for index in range(by_outcome.shape[1]):
+                amplitude_at = by_outcome[outcome, index] * width + lane
+                states.values[first + lane, index] = scale * state[amplitude_at]
+    return outcomes
+
+
+@kernel
+def _apply(
+    channels: _Channels,
+    state: np.ndarray,
+    matrix: np.ndarray,
+    rng: np.random.Generator,
+    lanes: Lanes,
+) -> None:
+    """One block on each lane's state. It does not keep their norms."""
+    width = len(lanes)
+    for each, certain in enumerate(channels.certain):
+        offsets = channels.offsets[each]
+        for entry in range(64):
+            store(matrix, entry, splat(channels.operators[each, 0, entry >> 3, entry & 7], lanes))
+        for lane in range(width):
+            draw = rng.random() if certain < 1 else 0.0
+            if draw >= certain:
+                pair = _pair_state(state[lane::width], offsets)
+                _draw_operator(channels.operators[each], pair, draw, matrix[lane::width])
+        if channels.conserves_number[each]:
+            mix_within_numbers(matrix, state, offsets, lanes)
+        else:
+            mix(matrix, state, offsets, lanes)
+
+
+@kernel
+def _pair_state(vector: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The sum of v·vᵀ over the groups v of a pass: its pair's density matrix, in real form."""
+    pair, group, stride = np.zeros((8, 8)), np.empty(8), offsets[1]
+    for stretch in range(0, len(vector) // 2, 4 * stride):
+        for first in range(stretch, stretch + stride):
+            for i in range(8):
+                group[i] = vector[first + offsets[i]]
+            for i in range(8):
+                for j in range(8):
+                    pair[i, j] += group[i] * group[j]
+    return pair
+
+
+@kernel
+def _draw_operator(operators: np.ndarray, pair: np.ndarray, draw: float, out: np.ndarray) -> None:
+    """Put one of the operators into `out`, drawn by its chance in this state of the pair.
+
+    It is scaled to restore the norm, which could otherwise underflow in a long block.
+    """
+    chances = np.zeros(len(operators))
+    for index in range(len(operators)):
+        chances[index] = (operators[index] @ pair * operators[index]).sum()
+    drawn = _drawn(chances, draw)
+    out[:] = operators[drawn].ravel() / np.sqrt(chances[drawn])
+
+
+@kernel
+def _drawn(weights: np.ndarray, draw: float) -> int:
+    """An index with a chance in proportion to its weight, from a uniform number."""
+    level, below = draw * weights.sum(), 0.0
+    for index in range(len(weights) - 1):
+        below += weights[index]
+        if below > level:
+            return index
+    return len(weights) - 1
+
+
+_PARTICLES = (0, 1, 1, 2, 0, 1, 1, 2)  # on the pair, for each of the eight
+CHANGES_NUMBER = np.not_equal.outer(_PARTICLES, _PARTICLES)
+
+
+@kernel
+def mix(matrix: np.ndarray, state: np.ndarray, offsets: np.ndarray, lanes: Lanes) -> None:
+    """Any matrix. The eight elements are a tuple, which keeps them in registers."""
+    stride, half = offsets[1], offsets[4]
+    for stretch in range(0, half, 4 * stride):
+        for first in range(stretch, stretch + stride):
+            group = _four(state, first, stride, lanes) + _four(state, first + half, stride, lanes)
+            for i in range(8):
+                total = load(matrix, 8 * i, lanes) * group[0]
+                for j in range(1, 8):
+                    total = fma(load(matrix, 8 * i + j, lanes), group[j], total)
+                store(state, first + offsets[i], total)
+
+
+@kernel
+def mix_within_numbers(
+    matrix: np.ndarray, state: np.ndarray, offsets: np.ndarray, lanes: Lanes
+) -> None:
+    """Three times as fast, for a matrix that is zero wherever it `CHANGES_NUMBER`."""
+    stride, half = offsets[1], offsets[4]
+    for stretch in range(0, half, 4 * stride):
+        for first in range(stretch, stretch + stride):
+            for i in (0, 3):  # |00⟩ and |11⟩ are each only multiplied by a + ib
+                at = first + i * stride
+                a, b = load(matrix, 8 * i + i, lanes), load(matrix, 8 * (i + 4) + i, lanes)
+                real, imaginary = load(state, at, lanes), load(state, at + half, lanes)
+                store(state, at, a * real - b * imaginary)
+                store(state, at + half, fma(a, imaginary, b * real))
+            lower, upper = first + stride, first + 2 * stride
+            x1, x2 = load(state, lower, lanes), load(state, upper, lanes)
+            x5, x6 = load(state, lower + half, lanes), load(state, upper + half, lanes)
+            for i, at in ((1, lower), (2, upper), (5, lower + half), (6, upper + half)):
+                total = load(matrix, 8 * i + 1, lanes) * x1
+                total = fma(load(matrix, 8 * i + 2, lanes), x2, total)
+                total = fma(load(matrix, 8 * i + 5, lanes), x5, total)
+                store(state, at, fma(load(matrix, 8 * i + 6, lanes), x6, total))
+
+
+@kernel
+def _four(state: np.ndarray, first: int, stride: int, lanes: Lanes) -> tuple:
+    return (
+        load(state, first, lanes),
+        load(state, first + stride, lanes),
+        load(state, first + 2 * stride, lanes),
+        load(state, first + 3 * stride, lanes),
+    )

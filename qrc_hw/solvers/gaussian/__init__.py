@@ -1,0 +1,1 @@
+"""Solvers for programs of phases and hops, whose states are Gaussian at any size."""
