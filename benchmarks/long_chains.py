@@ -14,7 +14,7 @@ from qrc_hw.cli.output import print_table
 from qrc_hw.devices.noise import block_ns, with_stray_phases
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observable_choice import as_observables
-from qrc_hw.solvers.gate_covariance import Covariance
+from qrc_hw.solvers.gaussian.covariance import Covariance
 from qrc_hw.workflow.budget import WindowBudget
 from qrc_hw.workflow.classification import ClassificationProblem
 from tests import aer_peer, oracle

@@ -11,8 +11,8 @@ from .execution.engines.emulator import EmulatorEngine as EmulatorEngine
 from .execution.engines.exact import ExactEngine as ExactEngine
 from .execution.engines.sampler import SamplerEngine as SamplerEngine
 from .execution.ibm.engine import IBMEngine as IBMEngine
-from .execution.mitigation import ReadoutErrors as ReadoutErrors
-from .execution.records import Records as Records
+from .execution.readout_errors import ReadoutErrors as ReadoutErrors
+from .execution.samples import Records as Records
 from .execution.samples import Samples as Samples
 from .execution.samples import estimate as estimate
 from .execution.trace import Trace as Trace

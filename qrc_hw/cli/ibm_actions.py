@@ -12,8 +12,8 @@ from qrc_hw.cli.output import note, print_json, print_table
 from qrc_hw.cli.reports.cost import print_cost
 from qrc_hw.cli.request import applied, changes_of, file_or_data
 from qrc_hw.cli.session import Session
+from qrc_hw.devices.cost import Pricing, checked_margin
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
-from qrc_hw.devices.pricing import Pricing, checked_margin
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
 from qrc_hw.execution.ibm.engine import MODES
 from qrc_hw.execution.ibm.folder import RunFolder

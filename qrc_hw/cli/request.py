@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from qrc_hw.cli.options import Given
+from qrc_hw.devices.cost import BY_FORMULA, Pricing
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.pricing import BY_FORMULA, Pricing
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.scales import Scales

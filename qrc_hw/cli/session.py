@@ -9,7 +9,7 @@ from qrc_hw import progress
 from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json
 from qrc_hw.cli.request import budgeted, changes_of
-from qrc_hw.devices.pricing import BY_FORMULA, Pricing
+from qrc_hw.devices.cost import BY_FORMULA, Pricing
 from qrc_hw.errors import InputError
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.results import ResultFolder, check_record

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from qrc_hw.errors import InputError
-from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.base import Engine, KnowsUnset, require_engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
-from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.probes import distance_between
 from qrc_hw.learning.scaling import Signals

@@ -13,11 +13,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from qrc_hw.devices.profile import profile_table, profile_text
+from qrc_hw.devices.device import profile_table, profile_text
 from qrc_hw.errors import InputError
-from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.base import Engine, KnowsUnset, require_engine
 from qrc_hw.execution.engines.stored import StoredEngine, storable
-from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.execution.ibm.settings import IBMOptions
 from qrc_hw.learning.cuts import Protocol
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor

@@ -8,8 +8,13 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw import progress
-from qrc_hw.devices.device import DEFAULT_DEVICE, Device
-from qrc_hw.devices.pessimism import with_faster_decay, with_worse_gates, with_worse_readout
+from qrc_hw.devices.device import (
+    DEFAULT_DEVICE,
+    Device,
+    with_faster_decay,
+    with_worse_gates,
+    with_worse_readout,
+)
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice, check_positive, checked_sweep
 from qrc_hw.execution.engines.base import Engine

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
-from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_RESULT_BYTES
-from qrc_hw.devices.pricing import BY_FORMULA, Pricing
+from qrc_hw.devices.cost import BY_FORMULA, MAX_EXECUTIONS, MOST_RESULT_BYTES, Pricing
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.errors import InputError, check_positive
 from qrc_hw.execution.engines.simulator import Simulator

@@ -13,14 +13,11 @@ from pydantic import AfterValidator, Field
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.datasets.dataset import Dataset
-from qrc_hw.devices.device import DEFAULT_DEVICE, Device
-from qrc_hw.devices.pessimism import Noise
-from qrc_hw.devices.profile import profile_digest
+from qrc_hw.devices.device import DEFAULT_DEVICE, Device, Noise, profile_digest
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError, check_choice
-from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.base import Engine, KnowsUnset, require_engine
 from qrc_hw.execution.engines.stored import ENGINES, EngineName
-from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.execution.ibm.settings import IBMOptions
 from qrc_hw.execution.mitigation import Mitigation

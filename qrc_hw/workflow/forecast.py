@@ -15,9 +15,8 @@ from qrc_hw.datasets.choices import ChoiceError
 from qrc_hw.datasets.series import Series, as_series
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, SamplingEngine
-from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine, RoughEngine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.execution.engines.rough import RoughEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.plan import device_circuits
 from qrc_hw.learning.default_reservoirs import DEFAULT_RESERVOIR

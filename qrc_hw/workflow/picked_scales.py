@@ -10,7 +10,7 @@ import numpy as np
 
 from qrc_hw import progress
 from qrc_hw.errors import InputError
-from qrc_hw.execution.engines.rough import RoughEngine
+from qrc_hw.execution.engines.emulator import RoughEngine
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.picking import PARTS, Division, best_picks, share_a_course
 from qrc_hw.learning.picks import WHOLE, Part, Pick

@@ -16,8 +16,7 @@ import pandas as pd
 from qrc_hw import progress
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.execution.engines.emulator import EmulatorEngine
-from qrc_hw.execution.engines.rough import RoughEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine, RoughEngine
 from qrc_hw.learning.intervals import share_interval
 from qrc_hw.settings.base import to_table
 from qrc_hw.workflow.budget import Budget

@@ -12,10 +12,9 @@ from sklearn.base import BaseEstimator
 
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine, UncoupledEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
-from qrc_hw.execution.engines.uncoupled import UncoupledEngine
 from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.learning.baselines import DESCRIPTIONS, baseline_features
 from qrc_hw.learning.features import FeatureMap

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.solvers import gate_covariance
-from qrc_hw.solvers.covariance_means import mean_z
+from qrc_hw.solvers.gaussian import covariance
+from qrc_hw.solvers.gaussian.covariance_kernels import mean_z
 
 SMALL = ("--sites", 4, "--window", 12, "--n-windows", 16, "--preset", "compressed")
 
@@ -56,7 +56,7 @@ def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
 
 @pytest.mark.parametrize("n_sites", [8, 20])
 def test_the_aer_check_takes_the_solver_of_the_run(cli, monkeypatch, n_sites):
-    monkeypatch.setattr(gate_covariance, "mean_z", lambda *a: 0.9 * mean_z(*a))
+    monkeypatch.setattr(covariance, "mean_z", lambda *a: 0.9 * mean_z(*a))
     arguments = ("classify", "logistic", "--n-per-class", 3, "--sites", n_sites)
     assert "over the bound of 0.0" in cli.error(*arguments)
 

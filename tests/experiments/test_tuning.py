@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.execution.engines.rough import RoughEngine
+from qrc_hw.execution.engines.emulator import RoughEngine
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.workflow import search
 from tests import oracle

@@ -8,7 +8,7 @@ import pytest
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.devices.pricing import Pricing
+from qrc_hw.devices.cost import Pricing
 from qrc_hw.execution.ibm import run, submission
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger

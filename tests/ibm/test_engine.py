@@ -13,7 +13,7 @@ import qrc_hw as qrc
 from qrc_hw.devices import cost
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger
-from qrc_hw.execution.mitigation import ReadoutErrors
+from qrc_hw.execution.readout_errors import ReadoutErrors
 from tests import oracle
 from tests.ibm.server import CRN, TOKEN
 

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.cli.output import print_table
 from qrc_hw.cli.session import Session
-from qrc_hw.devices.device import Device
-from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.errors import InputError
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.studies.calibration import NoiseSummary, calibrate

@@ -8,11 +8,10 @@ from typing import Literal, Self, get_args
 from qiskit.providers import BackendV2
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.devices.pricing import checked_margin
+from qrc_hw.devices.cost import checked_margin
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.execution.draws import root_seed
-from qrc_hw.execution.engines.base import SamplingEngine
-from qrc_hw.execution.engines.unset import KnowsUnset
+from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger

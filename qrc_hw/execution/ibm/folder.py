@@ -22,8 +22,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from qrc_hw.devices.device import Device
-from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import version_1
 from qrc_hw.execution.ibm.records import JobRecord

@@ -11,8 +11,8 @@ from typing import Any
 from qiskit.providers import BackendV2
 
 from qrc_hw import progress
+from qrc_hw.devices.cost import Pricing
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.pricing import Pricing
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import replies, version_1

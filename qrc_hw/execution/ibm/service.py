@@ -15,9 +15,9 @@ from qiskit_ibm_runtime.utils.backend_converter import convert_to_target
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
+from qrc_hw.devices.backends import from_target
 from qrc_hw.devices.calibration import RZZ
 from qrc_hw.devices.device import Device, no_fractional_gates
-from qrc_hw.devices.sources import from_target
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import quota
 from qrc_hw.execution.ibm.circuits import SamplerPub
@@ -119,7 +119,7 @@ class Service:
         with reading("the calibration"):
             properties = job.properties()
             target = convert_to_target(self.backend.configuration(), properties)
-            return Device.of(from_target(self.backend, target, properties))
+            return Device(**from_target(self.backend, target, properties))
 
     def require_accepted(self, seconds: float, units_per_second: float | None) -> None:
         """Raise QrcError unless jobs would go to this backend's instance, and it has the quota."""

@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from qrc_hw import progress
-from qrc_hw.devices.cost import MAX_JOB_SECONDS
+from qrc_hw.devices.cost import MAX_JOB_SECONDS, Pricing
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.pricing import Pricing
 from qrc_hw.errors import QrcError
 from qrc_hw.execution.ibm import replies
 from qrc_hw.execution.ibm.checks import checked_pubs
