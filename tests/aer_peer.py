@@ -23,8 +23,8 @@ def noisy_circuits(engine, reservoir, signals):
         start, block, closing = circuit_parts(program, lambda part: idling_block(part, chain))
         circuit = start.copy()
         for step in [
-            *bound_blocks(block, one.parameters[0]),
-            bound(closing, one.parameters[0, -1]),
+            *bound_blocks(block, one.slots[0]),
+            bound(closing, one.slots[0, -1]),
         ]:
             circuit.compose(step, inplace=True)
         circuits.append(circuit.measure_all(inplace=False))

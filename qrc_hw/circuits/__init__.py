@@ -1,1 +1,1 @@
-"""From a model to a gate program, and from that to a Qiskit circuit."""
+"""From a model to a program, and from that to a Qiskit circuit."""

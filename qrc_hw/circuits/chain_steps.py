@@ -1,10 +1,11 @@
 """The layers of gates in a chain's product formulas, and second-order steps that are fused.
 
-A fused step joins its end to the start of the next. Between two layers of even bonds come half a step of the odd bonds, the site energies, and another
-half. On each odd bond that is one rotation of two modes: a phase, a hop and two more phases. Their
-angles follow from two input values, and from nothing else.
+A fused step joins its end to the start of the next. Between two layers of even bonds come half a
+step of the odd bonds, the site energies, and another half. On each odd bond that is one rotation of
+two modes: a phase, a hop and two more phases. Their angles follow from two input values, and from
+nothing else.
 
-A block's slots hold the channels; then for each odd bond its first phase; each one's hop, less its
+A fused block's slots hold the channels; for each odd bond its first phase; each one's hop, less its
 usual 2·|h|·dt; and the last phase of every site.
 """
 
@@ -13,7 +14,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from qrc_hw.circuits.program import Gate, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.operations import Angle, Kind, Operation, Relaxation, Rotation
+from qrc_hw.circuits.program import Program
 from qrc_hw.model.reservoir import Reservoir
 
 
@@ -33,36 +35,43 @@ def gauge_phases(reservoir: Reservoir) -> np.ndarray:
     return -np.cumsum([0.0, *np.angle(np.negative(hops))])
 
 
-def bond_gates(hop: Rotation) -> list[Gate]:
+def bond_gates(hop: Rotation) -> list[Operation]:
     """The hop or, where a bond has no hopping, only its interaction if there is any."""
-    if hop.offset:
+    if hop.angle.offset:
         return [hop]
-    return [Rotation(Kind.PAIR, hop.qubit, hop.pair)] if hop.pair else []
+    return [Rotation(hop.qubits, Kind.PAIR, Angle(hop.pair))] if hop.pair else []
 
 
-def hop_layer(reservoir: Reservoir, layer: str, time: float, fused: bool) -> list[Gate]:
+def hop_layer(reservoir: Reservoir, layer: str, time: float, fused: bool) -> list[Operation]:
     """Hopping on the "even" or "odd" bonds and, if `fused`, their interaction."""
     pair, sizes = reservoir.interaction * time if fused else 0.0, strengths(reservoir).tolist()
-    hops = [Rotation(Kind.HOP, q, -2 * sizes[q] * time, pair=pair) for q in bonds(reservoir, layer)]
+    hops = [
+        Rotation.at(Kind.HOP, q, -2 * sizes[q] * time, pair=pair) for q in bonds(reservoir, layer)
+    ]
     return [gate for hop in hops for gate in bond_gates(hop)]
 
 
-def pair_layer(reservoir: Reservoir, layer: str, time: float) -> list[Gate]:
-    """The interaction alone on those bonds, if there is any."""
+def pair_layer(reservoir: Reservoir, layer: str, time: float) -> list[Operation]:
+    """The interaction alone on the "even" or "odd" bonds, if there is any."""
     if not reservoir.interaction:
         return []
-    return [Rotation(Kind.PAIR, q, reservoir.interaction * time) for q in bonds(reservoir, layer)]
+    return [
+        Rotation.at(Kind.PAIR, q, reservoir.interaction * time) for q in bonds(reservoir, layer)
+    ]
 
 
-def site_layer(reservoir: Reservoir, n_channels: int, time: float) -> list[Gate]:
+def site_layer(reservoir: Reservoir, n_channels: int, time: float) -> list[Operation]:
     """The sites' energies and the input, whose channels are the first slots."""
-    gates = [Rotation(Kind.PHASE, q, energy * time) for q, energy in enumerate(reservoir.potential)]
+    gates = [
+        Rotation.at(Kind.PHASE, q, energy * time) for q, energy in enumerate(reservoir.potential)
+    ]
     for channel, qubit in zip(*reservoir.inputs(n_channels), strict=True):
-        gates[qubit] = replace(gates[qubit], gain=reservoir.kappa * time, slot=int(channel))
+        angle = gates[qubit].angle._replace(gain=reservoir.kappa * time, slot=int(channel))
+        gates[qubit] = replace(gates[qubit], angle=angle)
     return list(gates)
 
 
-def dissipation_layer(reservoir: Reservoir, time: float) -> list[Gate]:
+def dissipation_layer(reservoir: Reservoir, time: float) -> list[Operation]:
     """T1 and T2 on every site, without any loss and gain that can wait until readout."""
     if reservoir.is_closed:
         return []
@@ -75,32 +84,33 @@ def dissipation_layer(reservoir: Reservoir, time: float) -> list[Gate]:
     ]
 
 
-def fused_program(reservoir: Reservoir, n_channels: int, dt: float) -> GateProgram:
-    """Dissipation would stand in the way between steps, so it acts around the even bonds.
+def fused_program(reservoir: Reservoir, n_channels: int, dt: float) -> Program:
+    """The program of fused second-order steps.
 
-    The first block has a whole step of the odd bonds' interaction, where half is due. From given
-    bits, that is only a global phase.
+    Dissipation would stand in the way between steps, so it acts around the even bonds. The first
+    block has a whole step of the odd bonds' interaction, where half is due. From given bits,
+    that is only a global phase.
     """
     odd, n_sites = bonds(reservoir, "odd"), reservoir.n_sites
     hops, phases = n_channels + len(odd), n_channels + 2 * len(odd)
     pair, half = reservoir.interaction * dt, dissipation_layer(reservoir, dt / 2)
     usual = (2 * strengths(reservoir) * dt).tolist()
-    odd_hops = [Rotation(Kind.HOP, q, usual[q], 1.0, hops + i, pair) for i, q in enumerate(odd)]
-    block: list[Gate] = [
-        *(Rotation(Kind.PHASE, q, gain=1.0, slot=n_channels + i) for i, q in enumerate(odd)),
+    odd_hops = [Rotation.at(Kind.HOP, q, usual[q], 1.0, hops + i, pair) for i, q in enumerate(odd)]
+    block: list[Operation] = [
+        *(Rotation.at(Kind.PHASE, q, gain=1.0, slot=n_channels + i) for i, q in enumerate(odd)),
         *(gate for hop in odd_hops for gate in bond_gates(hop)),
-        *(Rotation(Kind.PHASE, q, gain=1.0, slot=phases + q) for q in range(n_sites)),
+        *(Rotation.at(Kind.PHASE, q, gain=1.0, slot=phases + q) for q in range(n_sites)),
         *half,
         *hop_layer(reservoir, "even", dt, fused=True),
         *half,
     ]
     closing = hop_layer(reservoir, "odd", dt / 2, fused=True)
     closing += site_layer(reservoir, n_channels, dt / 2)
-    return GateProgram(n_sites, (), tuple(block), phases + n_sites, closing=tuple(closing))
+    return Program(n_sites, (), tuple(block), phases + n_sites, closing=tuple(closing))
 
 
 def fused_angles(reservoir: Reservoir, held: np.ndarray, dt: float) -> np.ndarray:
-    """All slots, from the input of each step, (n_signals, n_steps, n_channels)."""
+    """The slots of `fused_program`, from each step's input, (n_signals, n_steps, n_channels)."""
     channels, qubits = reservoir.inputs(held.shape[2])
     energies = np.tile(reservoir.potential, (*held.shape[:2], 1))
     energies[..., qubits] += reservoir.kappa * held[..., channels]

@@ -1,4 +1,4 @@
-"""What Trotter and compressed circuits have in common."""
+"""The compiler: it gives a model's program, and the slots that an input fills."""
 
 from abc import abstractmethod
 from collections.abc import Sequence, Set
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from qrc_hw.circuits.program import Circuits, GateProgram, Relaxation
-from qrc_hw.circuits.to_qiskit import append_gates, full_circuit, measured
+from qrc_hw.circuits.operations import Relaxation
+from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.circuits.to_qiskit import full_circuit, measured
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
@@ -18,13 +19,13 @@ from qrc_hw.model.traits import Trait, first_trait
 from qrc_hw.settings.base import Settings
 
 _FERMIONIC_JUMPS = (Trait.STRING_JUMPS, Trait.UNEVEN_LOSS)
-_OTHER_JUMPS = (
-    'for no dissipation or for T1 decay, give dissipation=None or jumps="qubit" (--jumps)'
-)
+_OTHER_JUMPS = 'for no dissipation or for T1 decay, give `dissipation=None` or `jumps="qubit"`'
 
 
 class Compiler(Settings):
     """A way to turn a model and its input into circuits.
+
+    A subclass gives the `program`, its `slots` for some input, and `n_blocks`.
 
     Attributes:
         kind: its name in files.
@@ -43,7 +44,7 @@ class Compiler(Settings):
         return reservoir.traits.isdisjoint(self.refuses)
 
     def gate_traits(self, traits: Set[Trait]) -> Set[Trait]:
-        """Those of a model's traits that whatever runs its circuits has to handle.
+        """The traits of a model that are left for whatever runs its circuits to handle.
 
         Raises:
             InputError: if these circuits cannot carry one of them.
@@ -59,16 +60,31 @@ class Compiler(Settings):
         self.gate_traits(reservoir.traits)
 
     @abstractmethod
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
+    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
         """The gates, without any loss and gain that can wait until readout."""
 
     @abstractmethod
-    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """Circuits in the order signal, pass, realisation. `seeds` has a row for each signal."""
+    def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
+        """The numbers in each block's slots, (n_circuits, n_blocks, n_slots).
+
+        This is the only place where the input enters a circuit. Circuits come in the order signal,
+        pass, realisation. `seeds` has a row for each signal, for any random choices.
+        """
 
     @abstractmethod
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
         """How often the program's block repeats in the circuit for this reading."""
+
+    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
+        """The circuits for a feed's readings, in its basis."""
+        program = self.program(reservoir, feed.n_channels).measured_in(feed.basis)
+        slots = np.ascontiguousarray(self.slots(reservoir, feed, seeds))
+        return Circuits(program, slots, self.stops(reservoir, feed))
+
+    def stops(self, reservoir: Reservoir, feed: Feed) -> np.ndarray:
+        """After how many blocks each of the feed's circuits is read."""
+        readings = feed.read_at if self.one_pass else feed.read_at[-1:]
+        return np.array([self.n_blocks(reservoir, reading) for reading in readings])
 
     def n_realisations(self, reservoir: Reservoir) -> int:
         """How many random circuits share a reading's shots."""
@@ -98,13 +114,14 @@ class Compiler(Settings):
             readings = checked_readings(reservoir, len(np.asarray(signal)), [read_at])
             (time,), rates = reservoir.reading_times(readings), reservoir.rates.on_site(0)
             decay = (time, rates.t1, 2 * rates.t1, rates.excited_population)
-            append_gates(circuit, [Relaxation(q, *decay) for q in range(reservoir.n_sites)], ())
+            for qubit in range(reservoir.n_sites):
+                Relaxation(qubit, *decay).append_to(circuit, ())
         return measured(circuit) if measure else circuit
 
     def compile_one(
         self, reservoir: Reservoir, signal: ArrayLike, read_at: int = -1, seed: int = 0
     ) -> Circuits:
-        """The gate program and its angles for one reading of one signal."""
+        """The program and its slots for one reading of one signal."""
         signals = checked_signals(as_real_array(signal, "signal")[None])
         feed = Feed(signals, checked_readings(reservoir, signals.shape[1], [read_at]))
         return self.compile(reservoir, feed, np.array([[seed]]))

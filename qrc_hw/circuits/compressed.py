@@ -9,7 +9,7 @@ from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.orbitals import evolve_orbitals, givens_angles, givens_gates
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.program import Program
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
@@ -51,7 +51,7 @@ class Compressed(Compiler):
     def __repr__(self) -> str:
         return "Compressed()" if self == Compressed() else f"Compressed({self.realisations})"
 
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
+    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
         self.check(reservoir)
         return _program(reservoir.n_sites, reservoir.n_particles)
 
@@ -61,8 +61,7 @@ class Compressed(Compiler):
     def n_realisations(self, reservoir: Reservoir) -> int:
         return self.realisations if Trait.DEPHASING in reservoir.traits else 1
 
-    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        program = self.program(reservoir).measured_in(feed.basis)
+    def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
         if Trait.DEPHASING in reservoir.traits:
             orbitals = np.array(
                 [
@@ -73,13 +72,12 @@ class Compressed(Compiler):
             )
         else:
             orbitals = evolve_orbitals(reservoir, feed, reservoir.initial_orbitals())
-        angles = givens_angles(orbitals.reshape(-1, *orbitals.shape[-2:]))
-        return Circuits(program, angles[:, None], np.ones(1, np.int64))
+        return givens_angles(orbitals.reshape(-1, *orbitals.shape[-2:]))[:, None]
 
     def _dephased(
         self, reservoir: Reservoir, signal: np.ndarray, reading: int, seed: np.ndarray, basis: str
     ) -> np.ndarray:
-        """Every reading has phases of its own, so that errors are independent between them."""
+        """The orbitals of each realisation. Readings share no phases, and so no errors."""
         rates, interval = reservoir.site_rates.dephasing, reservoir.hold / reservoir.n_nodes
         # The splitting error goes as rate·(h·dt)²; this holds it at that of a uniform chain with
         # dt = 0.05 and γ = 0.05.
@@ -106,6 +104,6 @@ def _hopping_scale(reservoir: Reservoir) -> float:
 
 
 @lru_cache(maxsize=8)
-def _program(n_qubits: int, n_particles: int) -> GateProgram:
+def _program(n_qubits: int, n_particles: int) -> Program:
     gates = givens_gates(n_qubits, n_particles)
-    return GateProgram(n_qubits, tuple(range(n_particles)), gates, len(gates))
+    return Program(n_qubits, tuple(range(n_particles)), gates, len(gates))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from qrc_hw.circuits.chain_steps import pair_layer, site_layer
-from qrc_hw.circuits.program import Gate, Kind, Rotation
+from qrc_hw.circuits.operations import Kind, Operation, Rotation
 from qrc_hw.circuits.routing import Move, expense, in_pairs, routes
 from qrc_hw.model.reservoir import Reservoir
 
@@ -23,7 +23,7 @@ Mixer = tuple[int, np.ndarray]  # a unitary on this mode and the next
 
 def hopping_step(
     reservoir: Reservoir, n_channels: int, time: float, is_symmetric: bool, fused: bool
-) -> list[Gate]:
+) -> list[Operation]:
     """The sites and then the hopping; if `is_symmetric`, half of the sites comes after it."""
     on_sites = time / 2 if is_symmetric else time
     sites = site_layer(reservoir, n_channels, on_sites)
@@ -60,7 +60,7 @@ def _merged(h: np.ndarray, moves: Sequence[Move], time: float) -> list[Mixer]:
         return np.cos(size * time) * np.eye(2) - 1j * np.sin(size * time) * bond / (size or 1)
 
     steps = (((move.qubit, move.qubit + 1), matrix_of(move)) for move in moves)
-    return [(qubit, reduce(np.matmul, reversed(run))) for qubit, run in in_pairs(steps, len(h))]
+    return [(pair[0], reduce(np.matmul, reversed(run))) for pair, run in in_pairs(steps, len(h))]
 
 
 def _as_one_network(unitary: np.ndarray) -> list[Mixer]:
@@ -103,9 +103,11 @@ def _gates_of(qubit: int, matrix: np.ndarray) -> list[Rotation]:
     lower, upper = -np.angle(1j * moves) if is_hop else 0.0, -np.angle(stays)
     before = -np.angle(np.linalg.det(matrix)) - lower - upper
     gates = [
-        Rotation(Kind.PHASE, qubit, float(before)),
-        Rotation(Kind.HOP, qubit, 2 * float(np.arctan2(abs(moves), abs(stays))) if is_hop else 0.0),
-        Rotation(Kind.PHASE, qubit, float(lower)),
-        Rotation(Kind.PHASE, qubit + 1, float(upper)),
+        Rotation.at(Kind.PHASE, qubit, float(before)),
+        Rotation.at(
+            Kind.HOP, qubit, 2 * float(np.arctan2(abs(moves), abs(stays))) if is_hop else 0.0
+        ),
+        Rotation.at(Kind.PHASE, qubit, float(lower)),
+        Rotation.at(Kind.PHASE, qubit + 1, float(upper)),
     ]
-    return [gate for gate in gates if gate.offset]
+    return [gate for gate in gates if gate.angle.offset]

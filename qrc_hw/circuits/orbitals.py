@@ -7,6 +7,7 @@ Orbital i starts on qubit i and is spread over the next N − k qubits, one hop 
 orbital goes first, and each of the others follows one layer behind.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qrc_hw.chebyshev import Expansion, by_amplitude, plan_expansion
-from qrc_hw.circuits.program import Kind, Rotation
+from qrc_hw.circuits.operations import Angle, Kind, Rotation
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
@@ -34,6 +35,7 @@ class _Hops(NamedTuple):
 
 @lru_cache(maxsize=16)
 def one_body_energies(reservoir: Reservoir) -> np.ndarray:
+    """The energy of each orbital without input, ascending."""
     return np.linalg.eigvalsh(reservoir.one_body())
 
 
@@ -178,21 +180,23 @@ def _sum(
 
 
 def givens_gates(n_qubits: int, n_particles: int) -> tuple[Rotation, ...]:
-    """The gates, layer by layer, with the slots that `givens_angles` fills."""
+    """The gates that prepare a Slater state, with the slots that `givens_angles` fills."""
     reach = n_qubits - n_particles
     moves = [(orbital, step) for orbital in range(n_particles) for step in range(reach)]
     gates = []
     for orbital, step in sorted(moves, key=lambda move: (move[1] - move[0], move[0])):
         qubit, slot = orbital + step, 2 * (orbital * reach + step)
-        gates.append(Rotation(Kind.HOP, qubit, gain=1.0, slot=slot))
-        gates.append(Rotation(Kind.PHASE, qubit + 1, gain=1.0, slot=slot + 1))
+        gates.append(Rotation.at(Kind.HOP, qubit, gain=1.0, slot=slot))
+        gates.append(Rotation.at(Kind.PHASE, qubit + 1, gain=1.0, slot=slot + 1))
     return tuple(gates)
 
 
 def preparation_gates(orbitals: np.ndarray) -> tuple[Rotation, ...]:
-    """The same gates, with the constant angles that prepare these orbitals, (N, k)."""
+    """The `givens_gates`, with the constant angles that prepare these orbitals, (N, k)."""
     (angles,) = givens_angles(orbitals[None].astype(complex)).tolist()
-    return tuple(Rotation(g.kind, g.qubit, angles[g.slot]) for g in givens_gates(*orbitals.shape))
+    return tuple(
+        replace(g, angle=Angle(angles[g.angle.slot])) for g in givens_gates(*orbitals.shape)
+    )
 
 
 @kernel

@@ -15,7 +15,7 @@ from qiskit.circuit.library import CXGate, SwapGate
 from qiskit.quantum_info import SparsePauliOp
 from scipy.linalg import expm
 
-from qrc_hw.circuits.program import Gate, Kind, Rotation, Unitary
+from qrc_hw.circuits.operations import Kind, Operation, Rotation, Unitary
 from qrc_hw.circuits.routing import Move, expense, in_pairs, routes
 from qrc_hw.model.bases import TO_Z
 from qrc_hw.model.operators import pauli_operators
@@ -31,7 +31,7 @@ Piece = Unitary | Rotation
 
 def pauli_step(
     reservoir: Reservoir, n_channels: int, time: float, is_symmetric: bool, fused: bool
-) -> list[Gate]:
+) -> list[Operation]:
     """Single sites, the input, long strings and then pairs; if `is_symmetric`, and back again."""
     static, *drives = pauli_operators(reservoir, n_channels)
     local: dict[tuple[int, ...], PauliTerms] = defaultdict(dict)
@@ -40,7 +40,7 @@ def pauli_step(
 
     outer_time = time / 2 if is_symmetric else time
     factors: list[list[Piece]] = [
-        [Unitary.of(sites[0], _evolution(local[sites], outer_time))]
+        [Unitary.at(sites[0], _evolution(local[sites], outer_time))]
         for sites in sorted(local)
         if len(sites) == 1
     ]
@@ -68,13 +68,13 @@ def _in_order(labels: Iterable[str]) -> list[str]:
 def _string(label: str, angle: float, channel: int | None) -> list[Piece]:
     """exp(−i·angle·P), with the angle times this channel's value if there is one."""
     qubits = qubits_of(label)
-    ladder = [Unitary.of(qubit, TO_Z[label[-1 - qubit]]) for qubit in qubits]
+    ladder = [Unitary.at(qubit, TO_Z[label[-1 - qubit]]) for qubit in qubits]
     for qubit in range(qubits[0], qubits[-1]):
-        ladder.append(Unitary.of(qubit, _CX if qubit + 1 in qubits else _PASS_ON))
-    turn: Piece = Unitary.of(qubits[-1], np.diag([1, np.exp(2j * angle)]))
+        ladder.append(Unitary.at(qubit, _CX if qubit + 1 in qubits else _PASS_ON))
+    turn: Piece = Unitary.at(qubits[-1], np.diag([1, np.exp(2j * angle)]))
     if channel is not None:
-        turn = Rotation(Kind.PHASE, qubits[-1], gain=-2 * angle, slot=channel)
-    undone = [Unitary.of(gate.qubit, gate.matrix.conj().T) for gate in reversed(ladder)]
+        turn = Rotation.at(Kind.PHASE, qubits[-1], gain=-2 * angle, slot=channel)
+    undone = [Unitary.at(gate.qubits[0], gate.matrix.conj().T) for gate in reversed(ladder)]
     return [*ladder, turn, *undone]
 
 
@@ -92,7 +92,7 @@ def _pair_gates(
             if sites is not None:
                 matrix = _evolution(pairs[min(sites), max(sites)], each_time)
                 matrix = matrix if sites[0] < sites[1] else _SWAP @ matrix @ _SWAP
-            pieces.append(Unitary.of(qubit, matrix))
+            pieces.append(Unitary.at(qubit, matrix))
         return _merged(pieces, n_sites)
 
     candidates = []
@@ -101,7 +101,7 @@ def _pair_gates(
             candidates.append(gates([*moves, *way_back], time))
         if is_symmetric:
             candidates.append(gates([*moves, *reversed(moves)], time / 2))
-    return min(candidates, key=lambda own: expense((g.qubit, g.two_qubit_gates) for g in own))
+    return min(candidates, key=lambda own: expense((g.qubits[0], g.two_qubit_gates) for g in own))
 
 
 def _commute(pairs: dict[tuple[int, int], PauliTerms]) -> bool:
@@ -119,7 +119,7 @@ def _merged(pieces: list[Piece], n_sites: int) -> list[Piece]:
     """Constant gates multiplied together wherever they stay on one pair of qubits."""
     while True:  # gates that cancel can bring others together
         shorter: list[Piece] = []
-        for qubit, run in in_pairs(((piece.qubits, piece) for piece in pieces), n_sites):
+        for (qubit, _), run in in_pairs(((piece.qubits, piece) for piece in pieces), n_sites):
             for is_constant, same in groupby(run, lambda piece: isinstance(piece, Unitary)):
                 gates: list = list(same)
                 shorter += _product(qubit, gates) if is_constant else gates
@@ -134,11 +134,11 @@ def _product(lower: int, gates: list[Unitary]) -> list[Unitary]:
         factors = {lower: [_on_pair(gate, lower) for gate in gates]}
     else:
         factors = {
-            q: [gate.matrix for gate in gates if gate.qubit == q] for q in (lower, lower + 1)
+            q: [gate.matrix for gate in gates if gate.qubits[0] == q] for q in (lower, lower + 1)
         }
     products = {q: reduce(np.matmul, reversed(own)) for q, own in factors.items() if own}
     return [
-        Unitary.of(qubit, matrix)
+        Unitary.at(qubit, matrix)
         for qubit, matrix in products.items()
         if np.abs(matrix - matrix[0, 0] * np.eye(len(matrix))).max() > 1e-14
     ]
@@ -148,5 +148,7 @@ def _on_pair(gate: Unitary, lower: int) -> np.ndarray:
     if len(gate.qubits) == 2:
         return gate.matrix
     return (
-        np.kron(np.eye(2), gate.matrix) if gate.qubit == lower else np.kron(gate.matrix, np.eye(2))
+        np.kron(np.eye(2), gate.matrix)
+        if gate.qubits[0] == lower
+        else np.kron(gate.matrix, np.eye(2))
     )

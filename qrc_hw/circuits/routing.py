@@ -13,7 +13,7 @@ _MOST_SPARSE = 8  # pairs for each site; with more, nothing beats the network
 
 
 class Move(NamedTuple):
-    """On this qubit and the next: the two sites that meet there, in that order; None for a swap."""
+    """A meeting of two `sites`, in that order, on this qubit and the next; or else a swap there."""
 
     qubit: int
     sites: Pair | None
@@ -37,7 +37,7 @@ def routes(n_sites: int, pairs: Collection[Pair]) -> list[Route]:
 
 
 def expense(gates: Iterable[tuple[int, int]]) -> int:
-    """Gates times layers, from each gate's lower qubit and size. Qubits err in both."""
+    """Gates times layers, since qubits err in both. A gate is its lower qubit and its CZ count."""
     ends: dict[int, int] = {}
     total = 0
     for qubit, size in gates:
@@ -83,7 +83,7 @@ class _Line:
         return up + down
 
     def route(self) -> Route:
-        """Without the swaps that no meeting comes after."""
+        """The route of the moves so far, without the swaps that no meeting comes after."""
         moves, is_needed = [], [False] * len(self.sites)
         for move in reversed(self.moves):
             if move.sites or any(is_needed[move.qubit : move.qubit + 2]):
@@ -122,7 +122,7 @@ def _by_network(n_sites: int, pairs: Collection[Pair]) -> Route:
 
 
 def _way_back(n_sites: int, moves: Sequence[Move]) -> list[Move]:
-    """An odd–even sort."""
+    """The swaps of an odd–even sort, which put every site back after these moves."""
     line = _Line(n_sites, ())
     for move in moves:
         if move.sites is None:
@@ -137,27 +137,31 @@ def _way_back(n_sites: int, moves: Sequence[Move]) -> list[Move]:
     return line.moves[n_before:]
 
 
-Step = TypeVar("Step")
+Item = TypeVar("Item")
 
 
 def in_pairs(
-    steps: Iterable[tuple[Sequence[int], Step]], n_qubits: int
-) -> list[tuple[int, list[Step]]]:
-    """From each step's qubits and the step, to each run's lower qubit and its steps.
+    items: Iterable[tuple[Sequence[int], Item]], n_qubits: int
+) -> list[tuple[Pair, list[Item]]]:
+    """Gather operations, each given with its one or two qubits, into runs that stay on one pair.
 
-    The runs, one after the other, do what the steps do in their own order.
+    Each run comes with its pair, the lower qubit first. The runs, one after the other, do what the
+    operations do in their own order.
     """
-    runs: list[tuple[int, list[Step]]] = []
-    # What each qubit's next step would join: its last run, or those that wait for its first.
-    latest: list[list[Step]] = [[] for _ in range(n_qubits)]
+    runs: list[tuple[Pair, list[Item]]] = []
+    # What each qubit's next operation would join: its last run, or those that wait for its first.
+    latest: list[list[Item]] = [[] for _ in range(n_qubits)]
     has_run = [False] * n_qubits
-    for qubits, step in steps:
-        lower = min(qubits)
-        if len(qubits) == 2 and latest[lower] is not latest[lower + 1]:
-            run = [each for q in (lower, lower + 1) if not has_run[q] for each in latest[q]]
-            latest[lower] = latest[lower + 1] = run
-            has_run[lower] = has_run[lower + 1] = True
-            runs.append((lower, run))
-        latest[lower].append(step)
-    alone = [qubit for qubit in range(n_qubits) if latest[qubit] and not has_run[qubit]]
-    return runs + [(min(qubit, n_qubits - 2), latest[qubit]) for qubit in alone]
+    for qubits, item in items:
+        lower, upper = min(qubits), max(qubits)
+        if latest[lower] is not latest[upper]:
+            run = [each for q in (lower, upper) if not has_run[q] for each in latest[q]]
+            latest[lower] = latest[upper] = run
+            has_run[lower] = has_run[upper] = True
+            runs.append(((lower, upper), run))
+        latest[lower].append(item)
+    for qubit in range(n_qubits):
+        if latest[qubit] and not has_run[qubit]:
+            lower = min(qubit, n_qubits - 2)
+            runs.append(((lower, lower + 1), latest[qubit]))
+    return runs

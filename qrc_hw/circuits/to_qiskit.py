@@ -1,4 +1,4 @@
-"""Gate programs as Qiskit circuits."""
+"""Programs as Qiskit circuits."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -7,35 +7,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import ParameterExpression, ParameterVector
-from qiskit.circuit.library import XXPlusYYGate
+from qiskit.circuit import Instruction, ParameterExpression, ParameterVector
+from qiskit.circuit.library import CXGate
+from qiskit.quantum_info import Kraus
 
-from qrc_hw.circuits.program import (
-    Circuits,
+from qrc_hw.circuits.operations import (
+    Angle,
     Gate,
-    GateProgram,
-    IdealGate,
-    Kind,
+    Read,
     Relaxation,
-    Rotation,
-    Unitary,
+    Reset,
 )
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.memory import require_memory
 
 _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becomes
 READOUT_CHECK_ANGLES = np.array([[0, np.pi], [np.pi, 0]])  # they prepare 1010… and 0101…
 
-Writer = Callable[[GateProgram], QuantumCircuit]  # gives a program's block in some form of gates
+Writer = Callable[[Program], QuantumCircuit]  # gives a program's block in some form of gates
 
 
-def require_circuit_memory(program: GateProgram, n_blocks: int) -> None:
+def require_circuit_memory(program: Program, n_blocks: int) -> None:
     """Raise InputError if a Qiskit circuit of so many blocks would not fit."""
     n_gates, advice = n_blocks * len(program.block), "Use a larger dt or a shorter input."
     require_memory("a Qiskit circuit", lambda n: n * _BYTES_PER_GATE, n_gates, "gates", advice)
 
 
 class CircuitParts(NamedTuple):
-    """A program in some form of gates. `start` also prepares its bits."""
+    """A program's three parts in some form of gates. `start` prepares its bits, and opens it."""
 
     start: QuantumCircuit
     block: QuantumCircuit
@@ -44,110 +43,183 @@ class CircuitParts(NamedTuple):
 
 @cache
 def slot_vector(n_slots: int) -> ParameterVector:
-    """The parameters of every block, so that its pieces can be joined. It binds in their order."""
+    """The parameters that stand for a block's slots. All its pieces share them."""
     return ParameterVector("theta", n_slots)
 
 
-def block_circuit(program: GateProgram) -> QuantumCircuit:
-    """One block, in Qiskit's standard gates."""
-    circuit = QuantumCircuit(program.n_qubits)
-    append_gates(circuit, program.block, slot_vector(program.n_slots))
+def block_circuit(program: Program) -> QuantumCircuit:
+    """A block of gates and channels, in Qiskit's standard gates and Aer's error instructions."""
+    circuit, slots = QuantumCircuit(program.n_qubits), slot_vector(program.n_slots)
+    for operation in program.block:
+        assert isinstance(operation, Gate | Relaxation), "`circuit_parts` writes reads and resets"
+        operation.append_to(circuit, slots)
     return circuit
 
 
-def circuit_parts(program: GateProgram, write: Writer) -> CircuitParts:
-    """The program, with the gates of each part as `write` gives them."""
-    opening, block, closing = (
-        write(part) if part.block else QuantumCircuit(program.n_qubits) for part in program.parts
-    )
+def circuit_parts(program: Program, write: Writer = block_circuit) -> CircuitParts:
+    """The program, with what lies between its reads and resets as `write` gives it."""
+    opening, block, closing = (_written(part, write) for part in program.parts)
     start = QuantumCircuit(program.n_qubits)
     for qubit in program.occupied:
         start.x(qubit)
     return CircuitParts(start.compose(opening), block, closing)
 
 
-def angle_of(gate: Rotation, parameters: Any) -> Any:
-    return gate.offset + (gate.gain * parameters[gate.slot] if gate.slot >= 0 else 0.0)
-
-
-def linear_angle(angle: ParameterExpression) -> tuple[int, float, float]:
-    """The slot, offset and gain of an angle in a Qiskit circuit."""
-    (slot,) = angle.parameters
-    at_0, at_1 = (float(angle.bind({slot: value})) for value in (0, 1))
-    return slot.index, at_0, at_1 - at_0
-
-
-def append_gates(circuit: QuantumCircuit, gates: Sequence[Gate], parameters: Any) -> None:
-    for gate in gates:
-        pair = [gate.qubit, gate.qubit + 1]
-        if isinstance(gate, Relaxation):
-            from qiskit_aer.noise import thermal_relaxation_error
-
-            error = thermal_relaxation_error(
-                gate.t1, min(gate.t2, 2 * gate.t1), gate.duration, gate.excited_population
-            )
-            circuit.append(error, [gate.qubit])
-        elif isinstance(gate, Unitary):
-            circuit.unitary(gate.matrix, gate.qubits)
+def stretches(part: Program) -> Iterator[Program | Read | Reset]:
+    """A block's reads and resets and, as a program each, the stretches between them."""
+    for are_apart, run in groupby(part.block, lambda each: isinstance(each, Read | Reset)):
+        if are_apart:
+            yield from (each for each in run if isinstance(each, Read | Reset))
         else:
-            assert isinstance(gate, Rotation), "device noise is the emulator's alone"
-            angle = angle_of(gate, parameters)
-            if gate.kind == Kind.PHASE:
-                circuit.rz(-angle, gate.qubit)
-            elif gate.kind == Kind.HOP:
-                circuit.append(XXPlusYYGate(angle), pair)
-                if gate.pair:
-                    circuit.cp(-gate.pair, *pair)
-            else:
-                circuit.cp(-angle, *pair)
+            yield part.part(run)
+
+
+def _written(part: Program, write: Writer) -> QuantumCircuit:
+    n_bits = len(part.read_qubits) if part.reads_each_block else 0
+    circuit, first_bit = QuantumCircuit(part.n_qubits, n_bits), 0
+    for each in stretches(part):
+        if isinstance(each, Read):
+            append_reading(circuit, each.qubits, first_bit)
+            first_bit += len(each.qubits)
+        elif isinstance(each, Reset):
+            circuit.reset(each.qubits)
+            for qubit in each.ones:
+                circuit.x(qubit)
+            circuit.barrier()
+        else:
+            circuit.compose(write(each), inplace=True)
+    return circuit
 
 
 def bound(part: QuantumCircuit, row: Any) -> QuantumCircuit:
-    """A part of a program, with this row of parameters."""
+    """A part of a program, with this row of slots."""
     return part.assign_parameters([row[slot.index] for slot in part.parameters])
 
 
-def bound_blocks(block: QuantumCircuit, parameters: np.ndarray) -> Iterator[QuantumCircuit]:
-    """The block with each row of parameters. A held input is bound only once."""
-    for index, row in enumerate(parameters):
-        if index == 0 or not np.array_equal(row, parameters[index - 1]):
+def bound_blocks(block: QuantumCircuit, slots: np.ndarray) -> Iterator[QuantumCircuit]:
+    """The block with each row of slots. A held input is bound only once."""
+    for index, row in enumerate(slots):
+        if index == 0 or not np.array_equal(row, slots[index - 1]):
             with_row = bound(block, row)
         yield with_row
 
 
 def full_circuit(circuits: Circuits, write: Writer = block_circuit) -> QuantumCircuit:
     """The first of these circuits, up to its last stop."""
-    require_circuit_memory(circuits.program, circuits.parameters.shape[1])
+    require_circuit_memory(circuits.program, circuits.slots.shape[1])
     circuit, block, closing = circuit_parts(circuits.program, write)
-    append_blocks(circuit, list(bound_blocks(block, circuits.parameters[0])), circuits.program)
-    circuit.compose(bound(closing, circuits.parameters[0, -1]), inplace=True)
+    append_blocks(circuit, list(bound_blocks(block, circuits.slots[0])))
+    circuit.compose(bound(closing, circuits.slots[0, -1]), inplace=True)
     return circuit
 
 
-def repeated_circuit(program: GateProgram, write: Writer, n_blocks: int) -> QuantumCircuit:
-    """The circuit of so many blocks, each with angles of its own that are still to be bound."""
+def repeated_circuit(program: Program, write: Writer, n_blocks: int) -> QuantumCircuit:
+    """The circuit of so many blocks, each with slots of its own that are still to be bound."""
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
     angles, n_slots = ParameterVector("angle", n_blocks * program.n_slots), program.n_slots
     rows = [angles[first : first + n_slots] for first in range(0, len(angles), n_slots)]
     circuit, block, closing = circuit_parts(program, write)
-    append_blocks(circuit, [bound(block, row) for row in rows], program)
+    append_blocks(circuit, [bound(block, row) for row in rows])
     circuit.compose(bound(closing, rows[-1]), inplace=True)
     return circuit
 
 
-def append_blocks(
-    circuit: QuantumCircuit, blocks: Sequence[QuantumCircuit], program: GateProgram
-) -> None:
-    """With resets, each is read into the register "meas": bit i of step t goes to t·n_read + i."""
-    n_read = len(program.resets)
-    if n_read:
-        circuit.add_register(ClassicalRegister(n_read * len(blocks), "meas"))
-    for step, block in enumerate(blocks):
-        if n_read and step:
-            append_reset(circuit, program)
-        circuit.compose(block, inplace=True, copy=False)
-        if n_read:
-            append_reading(circuit, program.resets, step * n_read)
+def append_blocks(circuit: QuantumCircuit, blocks: Sequence[QuantumCircuit]) -> None:
+    """Add these blocks. If they read, bit i of block t goes to bit t·n_bits + i of "meas"."""
+    n_bits = blocks[0].num_clbits
+    if n_bits:
+        circuit.add_register(ClassicalRegister(n_bits * len(blocks), "meas"))
+        blocks = [*blocks[:-1], _split_after_reading(blocks[-1])[0]]
+    for index, block in enumerate(blocks):
+        bits = range(index * n_bits, (index + 1) * n_bits)
+        circuit.compose(block, clbits=bits, inplace=True, copy=False)
+
+
+def _split_after_reading(block: QuantumCircuit) -> tuple[QuantumCircuit, QuantumCircuit]:
+    """A block up to its last measurement, and what comes after that."""
+    end = max(index for index, each in enumerate(block.data) if each.name == "measure") + 1
+    before, after = block.copy_empty_like(), block.copy_empty_like()
+    for index, instruction in enumerate(block.data):
+        (before if index < end else after).append(instruction, copy=False)
+    return before, after
+
+
+class DeferredBlock(NamedTuple):
+    """A block without measurements, for a simulator that follows all of its outcomes at once.
+
+    After `before`, the qubits `read` hold the block's reading. `after` prepares the next block.
+    """
+
+    before: QuantumCircuit
+    read: tuple[int, ...]
+    after: QuantumCircuit
+
+
+def deferred(block: QuantumCircuit, program: Program) -> DeferredBlock:
+    """The program's written block, with its measurements put off to its end.
+
+    Renewed qubits keep their bits until then. Any other bit is copied to an ancilla, which
+    disturbs its qubit just as a measurement does. The ancillas follow the program's qubits, and are
+    handled by matrices, to which no noise model attaches an error.
+    """
+    n_qubits = program.n_qubits
+    before, after = (QuantumCircuit(n_qubits + program.n_ancillas) for _ in range(2))
+    ancillas = tuple(range(n_qubits, before.num_qubits))
+    halves = (block,) if ancillas else _split_after_reading(block)
+    for half, target in zip(halves, (before, after), strict=False):
+        for instruction in half.data:
+            qubits = [half.find_bit(qubit).index for qubit in instruction.qubits]
+            if instruction.name != "measure":
+                target.append(instruction.operation, qubits, copy=False)
+            elif ancillas:
+                ancilla = ancillas[half.find_bit(instruction.clbits[0]).index]
+                target.unitary(CXGate().to_matrix(), [*qubits, ancilla])
+    for ancilla in ancillas:
+        after.append(Kraus([np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])]), [ancilla])
+    return DeferredBlock(before, ancillas or program.renewed, after)
+
+
+def elementary(
+    circuit: QuantumCircuit, places: Sequence[int] | None = None
+) -> Iterator[tuple[Instruction, tuple[int, ...], Angle | None]]:
+    """Each instruction with its qubits, split up so that none depends on more than one slot.
+
+    Such a gate comes with its `Angle`, which takes the place of its own; a constant one with None.
+
+    Args:
+        places: the number that each of the circuit's qubits goes by, if it is not its index.
+    """
+    places = places or range(circuit.num_qubits)
+    for instruction in circuit.data:
+        if instruction.name in ("barrier", "delay"):
+            continue
+        qubits = tuple(places[circuit.find_bit(qubit).index] for qubit in instruction.qubits)
+        operation = instruction.operation
+        if not instruction.is_parameterized():
+            yield operation, qubits, None
+        elif len(operation.params) == 1:  # two such rotations in a row add their angles
+            yield from ((operation, qubits, angle) for angle in _summands(operation.params[0]))
+        else:
+            yield from elementary(_in_single_angles(operation), qubits)
+
+
+def _in_single_angles(gate: Instruction) -> QuantumCircuit:
+    if gate.name != "u":
+        return gate.definition
+    circuit, (theta, phi, lam) = QuantumCircuit(1), gate.params
+    circuit.rz(lam, 0)
+    circuit.ry(theta, 0)
+    circuit.rz(phi, 0)
+    return circuit
+
+
+def _summands(angle: ParameterExpression) -> Iterator[Angle]:
+    """An angle for each slot of an expression that is linear in them. The first has the offset."""
+    zeros = dict.fromkeys(sorted(angle.parameters, key=lambda slot: slot.index), 0)
+    offset = float(angle.bind(zeros))
+    for index, slot in enumerate(zeros):
+        gain = float(angle.bind(zeros | {slot: 1})) - offset
+        yield Angle(0.0 if index else offset, gain, slot.index)
 
 
 def append_reading(circuit: QuantumCircuit, qubits: Sequence[int], first_bit: int) -> None:
@@ -156,30 +228,22 @@ def append_reading(circuit: QuantumCircuit, qubits: Sequence[int], first_bit: in
     circuit.measure(qubits, range(first_bit, first_bit + len(qubits)))
 
 
-def append_reset(circuit: QuantumCircuit, program: GateProgram) -> None:
-    """Put the qubits that were read back to their initial bits, while the others wait."""
-    circuit.reset(program.resets)
-    for qubit in sorted({*program.resets} & {*program.occupied}):
-        circuit.x(qubit)
-    circuit.barrier()
-
-
 def measured(circuit: QuantumCircuit) -> QuantumCircuit:
-    """With every qubit measured at the end, unless it is read as it goes."""
+    """The circuit with every qubit measured at the end, unless it is read as it goes."""
     return circuit if circuit.num_clbits else circuit.measure_all(inplace=False)
 
 
-def with_channels(program: GateProgram, write_rotations: Writer) -> QuantumCircuit:
-    """One block, with its rotations in this form and its channels between them."""
+def with_channels(program: Program, write_gates: Writer) -> QuantumCircuit:
+    """One block, with its gates as `write_gates` gives them, and its channels between those."""
     block = QuantumCircuit(program.n_qubits)
-    for are_rotations, gates in groupby(program.block, lambda gate: isinstance(gate, IdealGate)):
-        write = write_rotations if are_rotations else block_circuit
+    for are_gates, gates in groupby(program.block, lambda gate: isinstance(gate, Gate)):
+        write = write_gates if are_gates else block_circuit
         block.compose(write(program.part(gates)), inplace=True)
     return block
 
 
 def readout_check_circuit(n_qubits: int) -> QuantumCircuit:
-    """With READOUT_CHECK_ANGLES, it prepares two half-filled patterns, as our states are."""
+    """The circuit that READOUT_CHECK_ANGLES turn into two patterns, half filled as our states."""
     circuit, angles = QuantumCircuit(n_qubits), ParameterVector("angle", 2)
     for qubit in range(n_qubits):  # an angle of 0 flips the qubit, and π leaves it
         circuit.sx(qubit)

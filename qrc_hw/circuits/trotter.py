@@ -20,9 +20,10 @@ from qrc_hw.circuits.chain_steps import (
 )
 from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
 from qrc_hw.circuits.hopping_steps import hopping_step
+from qrc_hw.circuits.operations import Kind, Operation, Relaxation, Rotation
 from qrc_hw.circuits.orbitals import preparation_gates
 from qrc_hw.circuits.pauli_steps import pauli_step
-from qrc_hw.circuits.program import Circuits, Gate, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import Program
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
@@ -112,25 +113,26 @@ class Trotter(Compiler):
         runs = groupby(stages, key=lambda stage: stage[0])
         return [(layer, sum(share for _, share in run)) for layer, run in runs]
 
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
+    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
         self.check(reservoir)
         return _program(self, reservoir, n_channels)
 
-    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        steps = self._blocks_per_reading(reservoir)
-        n_steps, stops = self.n_blocks(reservoir, feed.read_at[-1]), (feed.read_at + 1) * steps
-        angles = feed.signals[:, np.arange(n_steps) // (steps * reservoir.n_nodes)]
+    def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
+        blocks = np.arange(self.n_blocks(reservoir, feed.read_at[-1]))
+        held = feed.signals[:, blocks // (self._blocks_per_reading(reservoir) * reservoir.n_nodes)]
         if _fuses_half_steps(self, reservoir):
-            angles = fused_angles(reservoir, angles, self.step(reservoir))
-        program = self.program(reservoir, feed.n_channels).measured_in(feed.basis)
-        return Circuits(program, np.ascontiguousarray(angles), stops)
+            return fused_angles(reservoir, held, self.step(reservoir))
+        return held
+
+    def stops(self, reservoir: Reservoir, feed: Feed) -> np.ndarray:
+        return (feed.read_at + 1) * self._blocks_per_reading(reservoir)
 
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
         _check_depth((int(reading) + 1) * self.steps_per_reading(reservoir), self.step(reservoir))
         return (int(reading) + 1) * self._blocks_per_reading(reservoir)
 
     def _blocks_per_reading(self, reservoir: Reservoir) -> int:
-        """With resets, a block holds all the steps from one reading to the next."""
+        """A block is one Trotter step or, with resets, all those between two readings."""
         return 1 if reservoir.reset_sites else self.steps_per_reading(reservoir)
 
 
@@ -140,52 +142,51 @@ class KickedTrotter(Trotter):
     def n_realisations(self, reservoir: Reservoir) -> int:
         return 32
 
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> GateProgram:
+    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
         dephased = super().program(reservoir, n_channels)
         slots = count(dephased.n_slots)
         block = tuple(
-            Rotation(Kind.PHASE, gate.qubit, gain=1.0, slot=next(slots))
+            Rotation.at(Kind.PHASE, gate.qubit, gain=1.0, slot=next(slots))
             if isinstance(gate, Relaxation)
             else gate
             for gate in dephased.block
         )
         return replace(dephased, block=block, n_slots=next(slots))
 
-    def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """For a feed with one reading, or with resets."""
-        inputs = super().compile(reservoir, feed, seeds)
-        n_steps, n = inputs.stops[-1], self.n_realisations(reservoir)
+    def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
+        """The input's slots, and then the phases. The feed's readings must share one circuit."""
+        inputs, n = super().slots(reservoir, feed, seeds), self.n_realisations(reservoir)
         block = super().program(reservoir, feed.n_channels).block
-        rates = reservoir.site_rates.dephasing
+        n_steps, rates = inputs.shape[1], reservoir.site_rates.dephasing
         in_a_step = [g.duration * rates[g.qubit] for g in block if isinstance(g, Relaxation)]
         variances = np.broadcast_to(in_a_step, (n_steps, len(in_a_step)))
         # Every reading has phases of its own, so that errors are independent between them.
         kicks = [dephasing_kicks(variances, n, [*seed, n_steps]) for seed in seeds]
-        parameters = np.dstack([np.repeat(inputs.parameters, n, axis=0), np.concatenate(kicks)])
-        return replace(inputs, parameters=parameters)
+        return np.dstack([np.repeat(inputs, n, axis=0), np.concatenate(kicks)])
 
 
 @lru_cache(maxsize=32)
-def _program(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> GateProgram:
+def _program(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> Program:
     dt, fuses = trotter.step(reservoir), _fuses_half_steps(trotter, reservoir)
     if fuses:
         steps = fused_program(reservoir, n_channels, dt)
     else:
         block = _block(trotter, reservoir, n_channels)
-        steps = GateProgram(reservoir.n_sites, (), block, n_channels)
+        steps = Program(reservoir.n_sites, (), block, n_channels)
+    gauge = gauge_phases(reservoir) if reservoir.is_chain else np.zeros(reservoir.n_sites)
+    read = reservoir.read_qubits
+    regauging = tuple(Rotation.at(Kind.PHASE, q, -float(gauge[q])) for q in read if gauge[q])
+    steps = replace(steps, occupied=reservoir.occupied)
     if reservoir.reset_sites:
         repeats = check_integer(
             "the Trotter steps between resets", trotter.steps_per_reading(reservoir), 1, 10_000
         )
-        steps = replace(steps, block=steps.block * repeats, resets=reservoir.read_qubits)
-    gauge = gauge_phases(reservoir) if reservoir.is_chain else np.zeros(reservoir.n_sites)
-    steps = steps.ending_with(
-        Rotation(Kind.PHASE, q, -float(gauge[q])) for q in reservoir.read_qubits if gauge[q]
-    )
+        return replace(steps, block=steps.block * repeats + regauging + steps.renewal(read))
+    steps = replace(steps, closing=steps.closing + regauging)
     if Trait.GROUND_STATE not in reservoir.traits:
-        return replace(steps, occupied=reservoir.occupied)
+        return steps
     orbitals = np.exp(-1j * gauge)[:, None] * reservoir.initial_orbitals()
-    opening: list[Gate] = list(preparation_gates(orbitals))
+    opening: list[Operation] = list(preparation_gates(orbitals))
     if fuses:  # its first block has half a step too much of this
         opening += pair_layer(reservoir, "odd", -dt / 2)
     return replace(steps, occupied=tuple(range(reservoir.n_particles)), opening=tuple(opening))
@@ -195,7 +196,7 @@ def _fuses_half_steps(trotter: Trotter, reservoir: Reservoir) -> bool:
     return trotter.fused and trotter.order == 2 and reservoir.is_chain and not reservoir.reset_sites
 
 
-def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Gate, ...]:
+def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Operation, ...]:
     dt, gates = trotter.step(reservoir), []
     if reservoir.is_chain:
         gates = _chain_step(trotter, reservoir, n_channels)
@@ -209,7 +210,7 @@ def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Gat
     return (*half, *gates, *half)
 
 
-def _chain_step(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> list[Gate]:
+def _chain_step(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> list[Operation]:
     dt, gates = trotter.step(reservoir), []
     for layer, share in trotter.stages():
         if layer != "sites":

@@ -18,7 +18,7 @@ from qiskit.quantum_info import DensityMatrix
 from qiskit.transpiler import InstructionProperties, PassManager, Target, TranspilerError
 from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
 
-from qrc_hw.circuits.program import GateProgram
+from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.to_qiskit import with_channels
 from qrc_hw.devices.calibration import ENTANGLERS
 from qrc_hw.devices.device import Device
@@ -33,7 +33,7 @@ _NS = 1e-9
 
 @lru_cache(maxsize=64)
 def gate_noise(chain: Device) -> "NoiseModel":
-    """Relaxation for each gate's duration, and depolarisation for the rest of its error."""
+    """The chain's noise model: each gate relaxes, and depolarises for the rest of its error."""
     from qiskit_aer.noise import NoiseModel
     from qiskit_aer.noise.device import basic_device_gate_errors
 
@@ -44,7 +44,7 @@ def gate_noise(chain: Device) -> "NoiseModel":
 
 
 @lru_cache(maxsize=64)
-def idling_block(program: GateProgram, chain: Device) -> QuantumCircuit:
+def idling_block(program: Program, chain: Device) -> QuantumCircuit:
     """The native block, with relaxation wherever a qubit waits, and the model's own channels."""
     from qiskit_aer.noise import RelaxationNoisePass
 
@@ -53,7 +53,7 @@ def idling_block(program: GateProgram, chain: Device) -> QuantumCircuit:
     scheduler = PassManager([ALAPScheduleAnalysis(target=target), PadDelay(target=target)])
     relax = RelaxationNoisePass(list(t1s), list(t2s), dt=_NS, op_types=Delay)
 
-    def idling(rotations: GateProgram) -> QuantumCircuit:
+    def idling(rotations: Program) -> QuantumCircuit:
         padded = scheduler.run(native_block(rotations, chain))
         return relax(QuantumCircuit(program.n_qubits).compose(padded))
 
@@ -163,7 +163,7 @@ def _gates_on(n_qubits: int, names: set[str]) -> list[str]:
 
 
 def _entanglers(names: set[str]) -> list[str]:
-    """Devices' own gates come first."""
+    """The entangling gates among these: a device's own, or else any."""
     gates = [name for name in _gates_on(2, names) if name != "swap"]
     return [name for name in ENTANGLERS if name in gates] or gates
 

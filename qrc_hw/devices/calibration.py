@@ -30,8 +30,9 @@ Chance = Annotated[NonNegative, Field(le=1)]
 
 
 class Qubit(Settings):
-    """Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1).
+    """One qubit of a device: its lifetimes, and the errors and durations of its operations.
 
+    Errors are average gate infidelities; `read_up` is P(1|0), and `read_down` P(0|1).
     `stray_phase` is for rehearsals: radians that the qubit turns by in every layer of rotations.
     The `mid_read` values are those of a measurement of its own for the middle of a circuit. They
     are None where there is none, as is `reset_ns` where it is not known. `read_reset_ns` is the
@@ -59,7 +60,7 @@ class Qubit(Settings):
             raise InputError(f"a qubit with errors this large cannot be usable: {self}")
 
     def in_mid_circuit(self) -> Self:
-        """With its mid-circuit measurement as its readout. That errs in the same proportions."""
+        """The qubit with its mid-circuit measurement, which errs in proportion, as readout."""
         if self.mid_read_error is None:
             return self
         usual, total = self.read_up + self.read_down, min(1.0, 2 * self.mid_read_error)
@@ -80,7 +81,7 @@ class Qubit(Settings):
 
     @property
     def read_and_reset_ns(self) -> float:
-        """Jointly where it can be. A reset of unknown duration is a measurement and a flip."""
+        """The time to read and reset it. A reset of unknown length is a measurement and a flip."""
         return self.read_reset_ns or self.read_ns + (self.reset_ns or self.read_ns + self.sx_ns)
 
 
@@ -141,12 +142,12 @@ def calibration_of(
 
 
 def tidy(converted: float) -> float:
-    """Without the stray last digits that a change of unit leaves."""
+    """The number without the stray last digits that a change of unit leaves."""
     return float(f"{converted:.12g}")
 
 
 def usable_qubits(raw: Sequence[RawQubit]) -> tuple[tuple[Qubit, ...], list[str]]:
-    """A qubit with a blank value is left out, unless no qubit has that value."""
+    """The qubits, and notes on them. One with a blank is left out, unless all have that blank."""
     known = [name for name in _LABELS if any(qubit.get(name) is not None for qubit in raw)]
     found: dict[str, list[int]] = defaultdict(list)
     qubits = []

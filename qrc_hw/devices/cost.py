@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import Self
 
-from qrc_hw.circuits.program import GateProgram
+from qrc_hw.circuits.program import Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import block_ns, reading_ns
 from qrc_hw.errors import InputError, check_finite
@@ -21,7 +21,7 @@ JOB_SECONDS = 60.0  # a job that fails returns nothing, so none should hold more
 
 # Ours, since IBM refuses large results (error 5302) at a size that it does not publish.
 MOST_RESULT_BYTES = 10_000_000  # of raw bits, in one job
-MOST_STREAMED_GATES = 20_000  # two-qubit gates in a circuit with resets, over all its tiles
+MOST_GATES_WITH_RESETS = 20_000  # two-qubit gates in a circuit with resets, over all its tiles
 
 MAX_EXECUTIONS = 10_000_000
 MAX_INSTRUCTIONS = 26_800_000  # control instructions for one qubit
@@ -36,18 +36,27 @@ class Rounds:
 
     Attributes:
         n_sets: the sets of angles in a round. Twirling makes `n_twirls` of each.
-        shots_per_set: the same throughout a job.
+        shots_per_set: it is equal throughout a job.
+        shot_bytes: the size of one shot's bits on one tile.
     """
 
-    program: GateProgram
+    program: Program
     n_blocks: int
     n_rounds: int
     n_sets: int
     shots_per_set: int
+    shot_bytes: int
     n_twirls: int = 1
 
+    def round_bytes(self, n_tiles: int) -> int:
+        """The size of one round's raw bits."""
+        return self.n_sets * self.shots_per_set * n_tiles * self.shot_bytes
+
     def round_seconds(self, chains: Sequence[Device]) -> float:
-        """Each set of angles is loaded; each shot has a wait, a reset, the gates and a readout."""
+        """The QPU time of one round.
+
+        Each set of angles is loaded, and each shot has a wait, a reset, the gates and a readout.
+        """
         program = self.program
         gates_ns = max(program.total(partial(block_ns, chain=c), self.n_blocks) for c in chains)
         readings_ns = self.n_blocks * max(reading_ns(program, chain) for chain in chains)
@@ -58,25 +67,18 @@ class Rounds:
         )
         return self.n_sets * (self.n_twirls * SECONDS_PER_SET + self.shots_per_set * shot_us / 1e6)
 
-    def result_bytes(self, n_tiles: int) -> int:
-        """The size of one round's raw bits."""
-        n_bits = self.program.n_qubits
-        if self.program.resets:  # they are read after every block, and once in a readout check
-            n_bits = max(1, self.n_blocks) * len(self.program.resets)
-        return self.n_sets * self.shots_per_set * n_tiles * -(-n_bits // 8)
-
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:
         """At most what share of a job's limits the circuit takes, and a round adds."""
         gates = self.program.two_qubit_gates(self.n_blocks)
         angles = self.n_blocks * self.program.n_slots
         instructions = 100 + 100 * gates / self.program.n_qubits
-        if self.program.resets:
+        if self.program.reads_each_block:
             instructions += 30 * self.n_blocks
         bytes_per_tile = self.n_sets * 12 * angles + 32  # the angles, and the reading's name
         per_round = max(
             self.n_sets * self.n_twirls * instructions / MAX_INSTRUCTIONS,
             bytes_per_tile * len(chains) / MAX_PAYLOAD_BYTES,
-            self.result_bytes(len(chains)) / MOST_RESULT_BYTES,
+            self.round_bytes(len(chains)) / MOST_RESULT_BYTES,
         )
         return 200 * gates * len(chains) / MAX_PAYLOAD_BYTES, per_round
 
@@ -95,7 +97,7 @@ def split_into_jobs(
 ) -> list[JobShare]:
     """Jobs of at most a QPU minute, or else of one round. Each also runs the readout check."""
     overhead = SECONDS_PER_JOB + readout_check.round_seconds(chains)
-    check_bytes = readout_check.result_bytes(len(chains))
+    check_bytes = readout_check.round_bytes(len(chains))
     parts: list[list[tuple[int, range]]] = []
     seconds: list[float] = []
     free = 0.0  # the share of its limits that the last job has left
@@ -114,8 +116,7 @@ def split_into_jobs(
             free -= fixed + count * per_round
             done += count
     sizes = [
-        check_bytes
-        + sum(len(taken) * work[index].result_bytes(len(chains)) for index, taken in own)
+        check_bytes + sum(len(taken) * work[index].round_bytes(len(chains)) for index, taken in own)
         for own in parts
     ]
     return [JobShare(*job) for job in zip(parts, seconds, sizes, strict=True)]
@@ -128,7 +129,7 @@ LEAST_MARGIN_SECONDS, MARGIN_SHARE = 10.0, 0.2
 
 @dataclass(frozen=True)
 class Pricing:
-    """The formula of `devices.cost`, corrected by what IBM has said, and with a margin.
+    """The formula for a job's time, corrected by what IBM has said, and with a margin.
 
     Attributes:
         margin_seconds: for each job; by default a fifth of its estimate, and at least 10.
@@ -144,11 +145,11 @@ class Pricing:
     least_ratio: float = 0.0
 
     def after_bills(self, bills: Sequence[tuple[float, float]]) -> Self:
-        """Corrected by finished jobs, each given as the formula's seconds and the billed ones."""
+        """The pricing after finished jobs, each given as its formula's and its billed seconds."""
         return self._fitted(bills, "earlier bills") if bills else self
 
     def after_dry_run(self, formula_seconds: float, quoted_seconds: float) -> Self:
-        """Corrected by IBM's own figure for one of the jobs that are to be sent."""
+        """The pricing after IBM's own figure for one of the jobs that are to be sent."""
         return self._fitted([(formula_seconds, quoted_seconds)], "dry run")
 
     def estimate(self, formula_seconds: float) -> float:
@@ -167,7 +168,10 @@ class Pricing:
         return min(MAX_JOB_SECONDS, math.ceil(round(seconds, 6)))
 
     def _fitted(self, bills: Sequence[tuple[float, float]], basis: str) -> Self:
-        """Up to a sub-job's charge counts as fixed, so that a tiny job cannot scale a long one."""
+        """The pricing that matches these bills.
+
+        Up to a sub-job's charge counts as fixed, so that a tiny job cannot scale a long one.
+        """
         formula, billed = (fmean(column) for column in zip(*bills, strict=True))
         extra = min(SUB_JOB_SECONDS, max(-SUB_JOB_SECONDS, billed - formula))
         return replace(self, factor=(billed - extra) / formula, extra_seconds=extra, basis=basis)
@@ -177,7 +181,7 @@ BY_FORMULA = Pricing()
 
 
 def checked_margin(name: str, margin_seconds: float | None) -> float | None:
-    """Raises InputError for a margin that would put jobs at risk."""
+    """The margin itself. Raises InputError for one that would put jobs at risk."""
     if margin_seconds is not None and check_finite(name, margin_seconds) < LEAST_MARGIN_SECONDS:
         raise InputError(
             f"{name} must be at least {LEAST_MARGIN_SECONDS:g}, got {margin_seconds:g}: a job that "

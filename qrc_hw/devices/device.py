@@ -120,14 +120,14 @@ class Device(Settings):
 
     @cached_property
     def in_mid_circuit(self) -> Self:
-        """With each qubit's mid-circuit measurement, where it has one, in place of its readout."""
+        """The device with each qubit's mid-circuit measurement, if any, in place of its readout."""
         published = self.published and self.as_published().in_mid_circuit
         qubits = tuple(qubit.in_mid_circuit() for qubit in self.qubits)
         return replace(self, qubits=qubits, published=published)
 
     @cached_property
     def with_fractional_gates(self) -> Self:
-        """With the error of RZZ for each working coupler, where that is known.
+        """The device with the error of RZZ for each working coupler, where that is known.
 
         Raises:
             InputError: if the device has no such gate.
@@ -250,7 +250,7 @@ def with_worse_readout(device: Device, factors: Sequence[float]) -> Device:
 
 
 def _grown(error: float, factor: float) -> float:
-    """Errors stop growing short of 0.5, so that whatever worked still does."""
+    """The error times the factor, but short of 0.5, so that whatever worked still does."""
     return min(factor * error, _WORST_ERROR) if error < _WORST_ERROR else error
 
 

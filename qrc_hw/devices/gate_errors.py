@@ -17,7 +17,8 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import PTM, Clifford, PauliList
 
-from qrc_hw.circuits.program import GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.operations import Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.to_qiskit import bound
 from qrc_hw.devices.calibration import Coupler, Entangler, Qubit
 from qrc_hw.devices.device import Device
@@ -26,9 +27,10 @@ from qrc_hw.devices.native import native_block
 
 @lru_cache(maxsize=1024)
 def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
-    """Relaxation for the gate's duration, and depolarisation for the rest of its error.
+    """The error of the native gate on these qubits, as on Aer.
 
-    The first of the qubits has the faster index.
+    It is relaxation for the gate's duration, and depolarisation for the rest of its error. The
+    first of the qubits has the faster index.
     """
     own, size = [chain.qubits[qubit] for qubit in qubits], 2 ** len(qubits)
     error, ns = own[0].sx_error, own[0].sx_ns
@@ -44,7 +46,7 @@ def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
 
 
 def relaxed(waits: Iterable[tuple[Qubit, float]]) -> np.ndarray:
-    """T1 and T2 on each of some qubits, for so many nanoseconds."""
+    """The transfer matrix of T1 and T2 on some qubits, each for so many nanoseconds."""
     each = [Relaxation(0, ns / 1000, qubit.t1_us, qubit.t2_us).transfer() for qubit, ns in waits]
     return reduce(np.kron, reversed(each))
 
@@ -58,7 +60,8 @@ def traced_noise(pair: Device, hop: Rotation) -> tuple[np.ndarray, np.ndarray]:
     """Transfer matrices for before the hop, and for after the interaction, on these two qubits."""
     (link,) = pair.couplers
     so_far, noise = np.eye(16), [np.eye(16), np.eye(16)]
-    steps = _native_steps(replace(hop, qubit=0, slot=min(hop.slot, 0)), pair.gate, link.first)
+    angle = hop.angle._replace(slot=min(hop.angle.slot, 0))
+    steps = _native_steps(replace(hop, qubits=(0, 1), angle=angle), pair.gate, link.first)
     for index, (acts_on, turn, n_waits) in enumerate(steps):
         so_far = turn @ so_far
         if not acts_on and not any(n_waits):
@@ -84,9 +87,9 @@ def _waited(pair: Device, n_pulses: tuple[int, ...]) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def _native_steps(hop: Rotation, gate: Entangler, first: int) -> list[_NativeStep]:
-    """With any slot at 0. It is bound last, since a constant angle can take fewer pulses."""
+    """A hop's native gates at the slot 0. That is bound last: constants can take fewer pulses."""
     ideal = Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate)
-    circuit = bound(native_block(GateProgram(2, (), (hop,), 1), ideal), [0.0])
+    circuit = bound(native_block(Program(2, (), (hop,), 1), ideal), [0.0])
     steps: list[_NativeStep] = []
     pulses = [0, 0]
     for step in reversed(circuit.data):  # backwards, since every pulse comes as late as it can
@@ -131,7 +134,7 @@ def pauli_noise(pair: Device, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _transfer(kept: np.ndarray, drift: np.ndarray) -> np.ndarray:
-    """From the share of each Pauli operator that survives, and what T1 adds to each ⟨Z⟩."""
+    """A transfer matrix, from the share of each Pauli that survives and what T1 adds to ⟨Z⟩."""
     transfer = np.diag(kept)
     transfer[3::4, 0::4] += drift[0] * np.diag(kept[0::4])
     transfer[12:, :4] += drift[1] * np.diag(kept[:4])
@@ -143,7 +146,7 @@ def _error_sites(
     kind: Kind, gate: Entangler, first: int
 ) -> list[tuple[int, list[int], np.ndarray, np.ndarray]]:
     """For each noisy gate: its half, its qubits, and the 16 Paulis' letters and signs by then."""
-    alone = GateProgram(2, (), (Rotation(kind, 0, gain=1.0, slot=0),), 1)
+    alone = Program(2, (), (Rotation.at(kind, 0, gain=1.0, slot=0),), 1)
     circuit = native_block(alone, Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate))
     paulis = PauliList(["".join(letters) for letters in product("IXYZ", repeat=2)])
     halves, sites = [0, 0], []

@@ -1,4 +1,4 @@
-"""Gate programs in a device's own gates."""
+"""Programs in a device's own gates."""
 
 from functools import lru_cache
 from math import pi, remainder
@@ -9,72 +9,79 @@ from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.synthesis import TwoQubitWeylDecomposition
 from qiskit.transpiler import CouplingMap, PassManager, passes
 
-from qrc_hw.circuits.program import GateProgram, Kind, Rotation, Unitary
-from qrc_hw.circuits.to_qiskit import angle_of, append_gates, slot_vector
+from qrc_hw.circuits.operations import (
+    Gate,
+    Kind,
+    Rotation,
+    Unitary,
+    append_exchange,
+    without_varying_phase,
+)
+from qrc_hw.circuits.program import Program
+from qrc_hw.circuits.to_qiskit import slot_vector
 from qrc_hw.devices.device import Device
+from qrc_hw.errors import InputError
 from qrc_hw.model.bases import TO_Z
 
 
 class Basis(NamedTuple):
-    """The names of some gates, and the directions in which the two-qubit ones may act."""
+    """The names of some gates, and the directions in which the two-qubit ones may act.
+
+    Without any `edges`, they may act on all pairs.
+    """
 
     gates: tuple[str, ...]
     edges: tuple[tuple[int, int], ...]
 
 
-def line_basis(entangler: str, n_qubits: int) -> Basis:
-    """IBM's single-qubit gates, and this entangler in both directions along a line."""
-    edges = [pair for q in range(n_qubits - 1) for pair in ((q, q + 1), (q + 1, q))]
-    return Basis((entangler, "rz", "sx", "x"), tuple(edges))
-
-
-def native_block(program: GateProgram, chain: Device, fractional: bool = False) -> QuantumCircuit:
-    """The block's rotations on qubits 0 … N − 1 of a chain, with no SWAP. Do not modify it."""
-    gates, edges = line_basis(chain.gate, program.n_qubits)
-    if chain.gate != "cz":  # CZ has no direction, so there one template serves every tile
-        edges = tuple((coupler.first, coupler.second) for coupler in chain.couplers)
-    if fractional:
-        gates = (*gates, "rzz")
-    return block_in(program, Basis(gates, edges), fractional)
+def native_block(program: Program, chain: Device, fractional: bool = False) -> QuantumCircuit:
+    """The block's gates on qubits 0 … N − 1 of a chain, with no SWAP. Do not modify it."""
+    edges = [(coupler.first, coupler.second) for coupler in chain.couplers]
+    if chain.gate == "cz":  # it has no direction, so one template serves every tile
+        edges = sorted([*edges, *((b, a) for a, b in edges)])
+    gates = (chain.gate, "rz", "sx", "x", *["rzz"] * fractional)
+    return block_in(program, Basis(gates, tuple(edges)), fractional)
 
 
 @lru_cache(maxsize=64)
-def block_in(program: GateProgram, basis: Basis, fractional: bool = False) -> QuantumCircuit:
-    """The block's rotations in these gates. Do not modify it."""
-    return translated(rotations_circuit(program, fractional), basis)
+def block_in(program: Program, basis: Basis, fractional: bool = False) -> QuantumCircuit:
+    """The block's gates, written in this basis. Do not modify it.
+
+    Raises:
+        InputError: for a gate on two qubits that the basis does not couple.
+    """
+    coupled = {frozenset(edge) for edge in basis.edges}
+    for gate in program.entangling_gates:
+        if coupled and frozenset(gate.qubits) not in coupled:
+            a, b = sorted(qubit + 1 for qubit in gate.qubits)
+            raise InputError(f"a gate joins the sites {a} and {b}, whose qubits are not coupled")
+    return translated(gates_circuit(program, fractional), basis)
 
 
-def rotations_circuit(program: GateProgram, fractional: bool = False) -> QuantumCircuit:
-    """The block's rotations, from CZ gates or, if `fractional`, from RZZ gates."""
+def gates_circuit(program: Program, fractional: bool = False) -> QuantumCircuit:
+    """The block's gates alone, entangled by CZ or, if `fractional`, by RZZ where they can be."""
     circuit, slots = QuantumCircuit(program.n_qubits), slot_vector(program.n_slots)
     for gate in program.block:
-        if isinstance(gate, Unitary):
+        if not isinstance(gate, Gate):
+            continue
+        if isinstance(gate, Rotation) and gate.two_qubit_gates:
+            _rotation(circuit, gate, gate.angle.value(slots), fractional)
+        elif isinstance(gate, Unitary) and len(gate.qubits) == 2:
             _unitary(circuit, gate, fractional)
-        if not isinstance(gate, Rotation):
-            continue
-        if gate.kind == Kind.PHASE:
-            append_gates(circuit, [gate], slots)
-            continue
-        angle, pair = angle_of(gate, slots), (gate.qubit, gate.qubit + 1)
-        if gate.kind == Kind.PAIR:
-            _pair(circuit, angle, *pair)
-        elif fractional:
-            _fractional_hop(circuit, angle, *pair)
-            if gate.pair:
-                _fractional_pair(circuit, gate.pair, *pair)
-        elif gate.pair:
-            _hop_and_pair(circuit, angle, gate.pair, *pair)
+        elif isinstance(gate, Rotation | Unitary):
+            gate.append_to(circuit, slots)
         else:
-            _hop(circuit, angle, *pair)
+            gate.append_from_cz(circuit, slots)
         # Without this the scheduler delays the last pulses, and qubits wait in a rotated basis,
         # where dephasing flips them.
-        circuit.barrier(pair)
+        if gate.two_qubit_gates:
+            circuit.barrier(gate.qubits)
     return circuit
 
 
-def fractional_gates(program: GateProgram) -> int:
-    """The two-qubit gates of one block, on a device that runs RZZ."""
-    return rotations_circuit(program, fractional=True).num_nonlocal_gates()
+def fractional_gates(program: Program) -> int:
+    """How many two-qubit gates one block takes on a device that runs RZZ."""
+    return gates_circuit(program, fractional=True).num_nonlocal_gates()
 
 
 def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
@@ -89,24 +96,33 @@ def translated(circuit: QuantumCircuit, basis: Basis) -> QuantumCircuit:
         passes.BasisTranslator(SessionEquivalenceLibrary, gates),
     ]
     simplify = [passes.Optimize1qGatesDecomposition(gates), passes.InverseCancellation()]
-    direct = passes.GateDirection(CouplingMap(basis.edges))
-    native = PassManager([passes.InverseCancellation(), *translate, direct, *translate]).run(
-        circuit
-    )
+    direct = [passes.GateDirection(CouplingMap(basis.edges)), *translate] if basis.edges else []
+    native = PassManager([passes.InverseCancellation(), *translate, *direct]).run(circuit)
     while (shorter := PassManager(simplify).run(native)).size() < native.size():
         native = shorter
-    return shorter
+    return without_varying_phase(shorter)
+
+
+def _rotation(circuit: QuantumCircuit, gate: Rotation, angle: float, fractional: bool) -> None:
+    a, b = gate.qubits
+    if gate.kind == Kind.PAIR:
+        _pair(circuit, angle, a, b)
+    elif fractional:
+        _fractional_hop(circuit, angle, a, b)
+        if gate.pair:
+            _fractional_pair(circuit, gate.pair, a, b)
+    elif gate.pair:
+        append_exchange(circuit, angle / 2, angle / 2, gate.pair / 2, a, b)
+        circuit.rz(-gate.pair / 2, [a, b])
+    else:
+        _hop(circuit, angle, a, b)
 
 
 def _unitary(circuit: QuantumCircuit, gate: Unitary, fractional: bool) -> None:
-    if len(gate.qubits) == 1:
-        circuit.unitary(gate.matrix, gate.qubits)
-    elif fractional:
+    if fractional:
         _fractional_unitary(circuit, gate)
     else:
         circuit.compose(gate.from_cz, gate.qubits, inplace=True)
-    if gate.two_qubit_gates:
-        circuit.barrier(gate.qubits)
 
 
 def _hop(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
@@ -135,25 +151,6 @@ def _pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
     circuit.rz(-angle / 2, [a, b])
 
 
-def _hop_and_pair(circuit: QuantumCircuit, angle: float, pair: float, a: int, b: int) -> None:
-    """Three CZ. A CX turns XX, ZZ and YY into X_a, Z_b and −X_a·Z_b, and a CZ the last into −X_a.
-
-    That CX and the first CZ together are a controlled Y, which is one CZ between √X gates.
-    """
-    circuit.sx(b)
-    circuit.cz(a, b)
-    circuit.sxdg(b)
-    circuit.s(a)
-    circuit.rx(-angle / 2, a)
-    circuit.cz(a, b)
-    circuit.rx(angle / 2, a)
-    circuit.rz(pair / 2, b)
-    circuit.h(b)
-    circuit.cz(a, b)
-    circuit.h(b)
-    circuit.rz(-pair / 2, [a, b])
-
-
 def _fractional_pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
     """exp(−i·angle·n_a·n_b), from one RZZ."""
     angle = remainder(angle, 2 * pi)
@@ -162,7 +159,7 @@ def _fractional_pair(circuit: QuantumCircuit, angle: float, a: int, b: int) -> N
 
 
 def _signed_rzz(circuit: QuantumCircuit, angle: float, a: int, b: int) -> None:
-    """A device takes only positive angles, and X on one qubit changes the sign of ZZ."""
+    """RZZ by any angle. A device takes only positive ones, and X on a qubit changes the sign."""
     if angle < 0:
         circuit.x(a)
     circuit.rzz(min(abs(angle), pi / 2), a, b)  # rounding can leave it just above

@@ -1,22 +1,24 @@
-"""A chain's errors and durations, and gate programs with its noise added."""
+"""A chain's errors and durations, and programs with its noise added."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import groupby
 
 import numpy as np
 
-from qrc_hw.circuits.program import (
+from qrc_hw.circuits.operations import (
     Gate,
     GateNoise,
-    GateProgram,
-    IdealGate,
     Kind,
+    Operation,
+    Read,
     Relaxation,
+    Reset,
     Rotation,
-    Unitary,
 )
+from qrc_hw.circuits.program import Program
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.gate_errors import gate_error, pauli_noise, traced_noise
@@ -36,74 +38,108 @@ def hop_error(device: Device, a: int, b: int) -> float:
     return -math.expm1(-2 * entangler - _PULSES * pulses)
 
 
-def rotation_ns(chain: Device, gate: IdealGate) -> float:
-    """The duration of a rotation of two qubits: two √X for each of its entangling gates.
+def gate_ns(chain: Device, gate: Gate) -> float:
+    """The duration of a gate on two qubits: two √X for each of its entangling gates.
 
-    A general gate can have two more, after the last of those.
+    Any gate but a rotation can have two more, after the last of those.
     """
-    a, b = gate.qubit, gate.qubit + 1
+    a, b = gate.qubits
     pulse_ns = max(chain.qubits[a].sx_ns, chain.qubits[b].sx_ns)
-    ending = 2 * pulse_ns if isinstance(gate, Unitary) else 0.0
+    ending = 0.0 if isinstance(gate, Rotation) else 2 * pulse_ns
     return gate.two_qubit_gates * (chain.links[a, b].ns + 2 * pulse_ns) + ending
 
 
-def block_ns(program: GateProgram, chain: Device) -> float:
+def block_ns(program: Program, chain: Device) -> float:
     """The duration of one block."""
     ends = [0.0] * program.n_qubits
-    for gate in program.two_qubit_rotations:
-        a, b = gate.qubit, gate.qubit + 1
-        ends[a] = ends[b] = max(ends[a], ends[b]) + rotation_ns(chain, gate)
+    for gate in program.entangling_gates:
+        a, b = gate.qubits
+        ends[a] = ends[b] = max(ends[a], ends[b]) + gate_ns(chain, gate)
     return max(ends)
 
 
 @lru_cache(maxsize=128)
-def with_device_noise(program: GateProgram, chain: Device) -> GateProgram:
+def with_device_noise(program: Program, chain: Device) -> Program:
     """The program with the errors of its rotations, and the decay of waiting qubits."""
     return program.with_parts(partial(_noisy_gates, chain=chain))
 
 
-@lru_cache(maxsize=128)
-def with_stray_phases(program: GateProgram, chain: Device) -> GateProgram:
+def with_stray_phases(program: Program, chain: Device) -> Program:
     """The program with each qubit's stray phase after every layer of rotations."""
     if not any(qubit.stray_phase for qubit in chain.qubits):
         return program
-    stray = [Rotation(Kind.PHASE, q, qubit.stray_phase) for q, qubit in enumerate(chain.qubits)]
+    stray = [Rotation.at(Kind.PHASE, q, qubit.stray_phase) for q, qubit in enumerate(chain.qubits)]
 
-    def turned(part: GateProgram) -> tuple[Gate, ...]:
-        gates: list[Gate] = []
+    def turned(part: Program) -> tuple[Operation, ...]:
+        gates: list[Operation] = []
         busy: set[int] = set()
         for gate in part.block:
-            if isinstance(gate, IdealGate) and gate.two_qubit_gates:
-                if not busy.isdisjoint({gate.qubit, gate.qubit + 1}):
+            if busy and isinstance(gate, Read | Reset):
+                gates += stray
+                busy.clear()
+            elif isinstance(gate, Gate) and gate.two_qubit_gates:
+                if not busy.isdisjoint(gate.qubits):
                     gates += stray
                     busy.clear()
-                busy |= {gate.qubit, gate.qubit + 1}
+                busy |= set(gate.qubits)
             gates.append(gate)
         return (*gates, *stray) if busy else tuple(gates)
 
     return program.with_parts(turned)
 
 
-def reading_ns(program: GateProgram, chain: Device) -> float:
-    """The time between two blocks, in which some qubits are read and reset."""
-    return max((chain.qubits[qubit].restart_ns for qubit in program.resets), default=0.0)
+@lru_cache(maxsize=128)
+def as_run_on(program: Program, chain: Device) -> Program:
+    """The program with the errors that no solver adds by itself: stray phases, reads and resets."""
+    return with_reading_noise(with_stray_phases(program, chain), chain)
 
 
-def with_reading_noise(program: GateProgram, chain: Device) -> GateProgram:
-    """A program with resets, with their errors and with the decay of the memory meanwhile.
+def reading_ns(program: Program, chain: Device) -> float:
+    """The time that one block spends in reading and resetting."""
+    runs = groupby(program.block, _is_pause)
+    return sum(_pause_ns(list(run), chain) for is_pause, run in runs if is_pause)
+
+
+def with_reading_noise(program: Program, chain: Device) -> Program:
+    """The program with its resets' errors, and the decay of qubits that wait for reads and resets.
 
     No calibration gives a reset's error. It takes a measurement, so it gets the readout's mean.
     """
-    wait_us, failed, decays = reading_ns(program, chain) / 1000, [], []
-    for index, qubit in enumerate(chain.qubits):
-        if index not in program.resets and qubit.t2_us < math.inf:
-            decays.append(Relaxation(index, wait_us, qubit.t1_us, qubit.t2_us))
-        elif index in program.resets and (redrawn := qubit.read_up + qubit.read_down):
-            failed.append(Relaxation(index, -math.log1p(-min(redrawn, 0.999)), 1.0, 1.0, 0.5))
-    return replace(program, block=(*failed, *program.block, *decays))
+    block: list[Operation] = []
+    failed: list[Operation] = []
+    for is_pause, group in groupby(program.block, _is_pause):
+        run = list(group)
+        block += failed
+        failed = []
+        if is_pause:
+            wait_us, busy = _pause_ns(run, chain) / 1000, {q for each in run for q in each.qubits}
+            reset = {q for each in run if isinstance(each, Reset) for q in each.qubits}
+            for index, qubit in enumerate(chain.qubits):
+                if index not in busy and qubit.t2_us < math.inf:
+                    block.append(Relaxation(index, wait_us, qubit.t1_us, qubit.t2_us))
+                elif index in reset and (redrawn := min(qubit.read_up + qubit.read_down, 0.999)):
+                    failed.append(Relaxation(index, -math.log1p(-redrawn), 1.0, 1.0, 0.5))
+        block += run
+    # The errors of a reset that ends the block come at the start of the next.
+    return replace(program, block=(*failed, *block))
 
 
-def start_chances(program: GateProgram, chain: Device | None) -> np.ndarray:
+def _is_pause(operation: Operation) -> bool:
+    return isinstance(operation, Read | Reset)
+
+
+def _pause_ns(run: list[Operation], chain: Device) -> float:
+    """The duration of some reads and resets in a row, which the qubits do side by side."""
+    read, reset = (
+        {qubit for each in run if isinstance(each, kind) for qubit in each.qubits}
+        for kind in (Read, Reset)
+    )
+    times = [chain.qubits[q].read_ns for q in read - reset]
+    times += [chain.qubits[q].restart_ns - chain.qubits[q].read_ns for q in reset - read]
+    return max(times + [chain.qubits[q].restart_ns for q in read & reset])
+
+
+def start_chances(program: Program, chain: Device | None) -> np.ndarray:
     """The chance that each qubit starts in 1, which takes an X pulse with its error."""
     chances = np.zeros(program.n_qubits)
     for qubit in program.occupied:
@@ -112,42 +148,40 @@ def start_chances(program: GateProgram, chain: Device | None) -> np.ndarray:
     return chances
 
 
-def with_refill_errors(program: GateProgram, chain: Device | None) -> GateProgram:
-    """The program with the errors of the X pulses that put reset qubits back to 1.
+def with_refill_errors(program: Program, chain: Device | None) -> Program:
+    """The program with the errors of the X pulses that put renewed qubits back to 1.
 
     It is for solvers that set those bits directly. Aer runs the pulses themselves.
     """
-    return replace(program, block=(*failed_flips(program, chain, program.resets), *program.block))
+    return replace(program, block=(*failed_flips(program, chain, program.renewed), *program.block))
 
 
-def failed_flips(
-    program: GateProgram, chain: Device | None, qubits: Iterable[int]
-) -> list[Relaxation]:
+def failed_flips(program: Program, chain: Device | None, qubits: Iterable[int]) -> list[Relaxation]:
     """The errors of the X pulses that set these qubits' initial bits, each as a decay from 1."""
     chances = start_chances(program, chain)
     return [Relaxation(q, -math.log(chances[q]), 1.0, 1.0) for q in qubits if 0 < chances[q] < 1]
 
 
-def contrast_loss(program: GateProgram, chain: Device) -> float:
+def contrast_loss(program: Program, chain: Device) -> float:
     """The rate, per block, at which device noise pulls a typical ⟨n_j⟩ towards 1/2."""
     loss = 0.0
-    for gate in _with_waits(program.part(program.two_qubit_rotations), chain):
+    for gate in _with_waits(program.part(program.entangling_gates), chain):
         if isinstance(gate, Relaxation):
             loss += gate.duration / gate.t2
-        elif isinstance(gate, IdealGate):
+        elif isinstance(gate, Gate):
             kind = gate.kind if isinstance(gate, Rotation) else Kind.HOP
-            loss += _flip_rate(chain, kind, gate.qubit) * gate.two_qubit_gates / 2
+            loss += _flip_rate(chain, kind, gate.qubits) * gate.two_qubit_gates / 2
     return loss / program.n_qubits
 
 
-def _flip_rate(chain: Device, kind: Kind, qubit: int) -> float:
+def _flip_rate(chain: Device, kind: Kind, qubits: tuple[int, ...]) -> float:
     """The decay of IZ and ZI in a rotation of two CZ."""
-    halves = pauli_noise(chain.chain((qubit, qubit + 1)), kind)
+    halves = pauli_noise(chain.chain(qubits), kind)
     return -sum(math.log(transfer[3, 3] * transfer[12, 12]) for transfer in halves)
 
 
-def _noisy_gates(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
-    gates: list[Gate] = []
+def _noisy_gates(program: Program, chain: Device) -> tuple[Operation, ...]:
+    gates: list[Operation] = []
     for gate in _with_waits(program, chain):
         if isinstance(gate, Rotation) and gate.two_qubit_gates:
             before, after = _errors_around(gate, chain)
@@ -158,23 +192,26 @@ def _noisy_gates(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
 
 
 def _errors_around(gate: Rotation, chain: Device) -> tuple[GateNoise, GateNoise]:
-    """A Trotter step's hop has about the angle of its offset, and a compressed circuit's any."""
-    pair = chain.chain((gate.qubit, gate.qubit + 1))
-    if gate.kind == Kind.HOP and gate.offset:
+    """The errors before and after a rotation.
+
+    A Trotter step's hop has about the angle of its offset, and a compressed circuit's has any.
+    """
+    pair = chain.chain(gate.qubits)
+    if gate.kind == Kind.HOP and gate.angle.offset:
         before, after = traced_noise(pair, gate)
     else:
         before, after = pauli_noise(pair, gate.kind)
-    return GateNoise(gate.qubit, before), GateNoise(gate.qubit, after)
+    return GateNoise(gate.qubits[0], before), GateNoise(gate.qubits[0], after)
 
 
 def _decay(qubit: Qubit, ns: float) -> float:
     return (1 / qubit.t1_us + 2 / qubit.t2_us) * ns / 4000
 
 
-def _with_waits(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
+def _with_waits(program: Program, chain: Device) -> tuple[Operation, ...]:
     """One block with the decay of waiting qubits. Every gate is as late as possible, as at IBM."""
     remaining = [0.0] * program.n_qubits
-    backwards: list[Gate] = []
+    backwards: list[Operation] = []
 
     def wait(qubit: int, until: float) -> None:
         times = chain.qubits[qubit]
@@ -183,8 +220,8 @@ def _with_waits(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
             backwards.append(Relaxation(qubit, idle_us, times.t1_us, times.t2_us))
 
     for gate in reversed(program.block):
-        if isinstance(gate, IdealGate) and gate.two_qubit_gates:
-            a, b = gate.qubit, gate.qubit + 1
+        if isinstance(gate, Gate) and gate.two_qubit_gates:
+            a, b = gate.qubits
             end = max(remaining[a], remaining[b])
             wait(a, end)
             wait(b, end)
@@ -192,7 +229,7 @@ def _with_waits(program: GateProgram, chain: Device) -> tuple[Gate, ...]:
             # An interaction has all its pulses on the second qubit.
             if isinstance(gate, Rotation) and gate.kind == Kind.PAIR:
                 wait(a, remaining[a] + _PULSES * chain.qubits[b].sx_ns)
-            remaining[a] = remaining[b] = end + rotation_ns(chain, gate)
+            remaining[a] = remaining[b] = end + gate_ns(chain, gate)
         backwards.append(gate)
     for qubit in range(program.n_qubits):
         wait(qubit, max(remaining))

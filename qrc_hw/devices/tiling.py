@@ -78,7 +78,7 @@ def _pack(device: Device, n_sites: int, most: int) -> tuple[Tile, ...]:
 
 
 def _one_by_one(device: Device, best: Tile, limit: float, most: int) -> tuple[Tile, ...]:
-    """Each further tile is the best chain on the qubits that are left, within the limit."""
+    """The best tile, and then always the best chain on the qubits left, within the limit."""
     tiles = [best]
     while len(tiles) < most:
         found = _chains(device, len(best), {qubit for tile in tiles for qubit in tile})
@@ -111,7 +111,7 @@ def _chains(device: Device, n_sites: int, taken: Container[int] = ()) -> list[tu
 
 
 def _stretches(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
-    """The same, where the beam has walked into dead ends."""
+    """The chains along the longest one, best first, for where `_chains` finds only dead ends."""
     longest = longest_chain(device, n_sites)
     if len(longest) < n_sites:
         raise InputError(

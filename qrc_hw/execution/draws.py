@@ -2,41 +2,49 @@
 
 import hashlib
 import secrets
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
 
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.settings.base import to_table
 
 
 def root_seed(seed: int | None) -> int:
+    """An engine's seed, or a fresh one if it has none."""
     return secrets.randbits(63) if seed is None else seed
 
 
 def signal_seeds(
     root: int, reservoir: Reservoir, feed: Feed, position: int, stride: int = 1
 ) -> np.ndarray:
-    """A seed for each signal, (n_signals, 4), from its content and its place in its draw.
+    """A seed for each signal, (n_signals, 4), from the model, the variant and the signal.
 
-    Its place keeps copies of a signal independent. Its content keeps two runs with one seed, such
-    as a training and a test set, independent. Neither depends on threads or chunks.
-    With resets only the input up to the first reading counts, so no shot depends on a later one.
+    A signal's place in its draw keeps its copies independent. Its content keeps two runs with one
+    seed, such as a training and a test set, independent. Neither depends on threads or chunks.
+    Where each step is read, only the input up to the first reading counts, so that no shot depends
+    on a later one. Another version of this package may give other seeds.
     """
-    model = (reservoir.kappa, reservoir.hold, reservoir.initial_state, *reservoir.potential)
-    described = f" {model} {reservoir.rates.t2}".encode()
     read_at, signals = feed.read_at, feed.signals
-    if reservoir.reset_sites:
+    if reservoir.reads_each_step:
         read_at, signals = read_at[:1], signals[:, : read_at[0] + 1]
     digests = []
     for seed, first, rows in feed.runs_of_draws(root, position, stride):
-        shared = hashlib.blake2b(str(seed).encode() + described, digest_size=16)
-        shared.update(read_at.tobytes() + feed.basis.encode())
+        named = f"{seed} {_model_digest(reservoir)} {feed.variant} ".encode()
+        shared = hashlib.blake2b(named + read_at.tobytes(), digest_size=16)
         for place, signal in zip(count(first, stride), signals[rows]):
             digest = shared.copy()
             digest.update(place.to_bytes(8, "little") + signal.tobytes())
             digests.append(digest.digest())
     return np.frombuffer(b"".join(digests), "<u4").reshape(-1, 4)
+
+
+@lru_cache(maxsize=16)
+def _model_digest(reservoir: Reservoir) -> str:
+    """A hash of every setting that a file would store."""
+    return hashlib.blake2b(repr(to_table(reservoir)).encode()).hexdigest()
 
 
 def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.ndarray:

@@ -12,7 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.execution.mitigation import MOST_JOINT_GAIN, check_mitigation
+from qrc_hw.execution.mitigation import (
+    Mitigator,
+    mitigator_named,
+)
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.readout_errors import Correction, ReadoutErrors
 from qrc_hw.execution.scores import estimate_by_scores, estimate_moments, in_parts
@@ -22,15 +25,20 @@ from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 
+# Selecting after correcting involves every bit of a shot. Past this gain, that adds more noise
+# than it removes bias, and readout correction is used alone.
+_MOST_JOINT_GAIN = 4.0
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
 # Where a smaller share survives, most survivors have errors that happen to cancel. Selecting them
 # would more than double the error bars, and remove little bias.
 _LEAST_USEFUL_SHARE = 0.2
+_UNSEEN_SHOTS = 3.0
+_COMMON = 20.0  # shots of the rarer outcome, from which on the scatter alone is trusted
 
 
 @dataclass(frozen=True)
-class Estimator:
-    """What is done to a reservoir's outcomes before they are averaged.
+class Averaging:
+    """How the outcomes of one variant of a reservoir's circuits become its observables' means.
 
     Attributes:
         includes_loss: whether the outcomes already show the fermionic loss and gain that can wait
@@ -48,7 +56,11 @@ class Estimator:
     basis: str
 
     def __post_init__(self) -> None:
-        check_mitigation(self.mitigation, self.keeps_number)
+        mitigator_named(self.mitigation, self.keeps_number)
+
+    @property
+    def mitigator(self) -> Mitigator:
+        return mitigator_named(self.mitigation)
 
     @property
     def keeps_number(self) -> bool:
@@ -56,7 +68,9 @@ class Estimator:
         reservoir = self.reservoir
         if self.basis != Z_BASIS or (self.includes_loss and reservoir.site_rates.loss.any()):
             return False
-        return reservoir.loss_commutes and reservoir.conserves_number and not reservoir.reset_sites
+        return (
+            reservoir.loss_commutes and reservoir.conserves_number and not reservoir.reads_each_step
+        )
 
     @property
     def loss_waits(self) -> bool:
@@ -65,13 +79,13 @@ class Estimator:
 
     def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
         """These errors, if the mitigation corrects the readout."""
-        return errors if self.mitigation in ("auto", "readout") else None
+        return errors if self.mitigator.corrects_readout else None
 
     def selects(self, errors: ReadoutErrors | None) -> bool:
         """Whether it post-selects on a tile with these errors, given that enough shots survive."""
-        if (readout := self.undone(errors)) and readout.noise_gain > MOST_JOINT_GAIN:
+        if (readout := self.undone(errors)) and readout.noise_gain > _MOST_JOINT_GAIN:
             return False
-        return self.mitigation in ("auto", "postselect") and self.keeps_number
+        return self.mitigator.selects != "never" and self.keeps_number
 
     def estimate(
         self,
@@ -104,7 +118,7 @@ class Estimator:
         observables: Observables,
         errors: ReadoutErrors | None,
     ) -> np.ndarray:
-        """The same without selection, from moments (len(readings), n_estimates, n_moments)."""
+        """Like `estimate`, but unselected, from moments (len(readings), n_estimates, n_moments)."""
         assert observables.pairs is not None
         moments, each = Moments(observables.n_sites, observables.pairs), measured.swapaxes(0, 1)
         if readout := self.undone(errors):
@@ -123,7 +137,7 @@ class Estimator:
         if not self.selects(errors):
             return np.zeros(len(outcomes), bool)
         share = outcomes.share_with(self.reservoir.n_particles)
-        if self.mitigation == "auto":
+        if self.mitigator.selects == "where useful":
             return share >= _LEAST_USEFUL_SHARE
         n_shots = (outcomes.row_total or 0) * outcomes.n_realisations
         if n_shots and (share * n_shots).round().min() < _FEWEST_KEPT:
@@ -138,7 +152,7 @@ class Estimator:
 def check_selection(mitigation: str, reservoir: Reservoir, bases: Iterable[str]) -> None:
     """Raise InputError if a device's shots in one of these bases cannot be mitigated so."""
     for basis in bases:
-        check_mitigation(mitigation, Estimator(reservoir, "none", False, basis).keeps_number)
+        Averaging(reservoir, mitigation, False, basis)
 
 
 def measured_parts(reservoir: Reservoir, observables: Observables) -> dict[str, Observables]:
@@ -186,10 +200,6 @@ def estimate_outcomes(
     return found
 
 
-_UNSEEN_SHOTS = 3.0
-_COMMON = 20.0  # shots of the rarer outcome, from which on the scatter alone is trusted
-
-
 def with_error_bars(
     values: np.ndarray, variance: np.ndarray, n_shots: np.ndarray | float, spans: np.ndarray | float
 ) -> np.ndarray:
@@ -208,5 +218,5 @@ def with_error_bars(
 
 
 def with_plain_error_bars(values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
-    """The same three arrays, for values that are not counted from shots."""
+    """The values, their error bars and their variances, where they are not counted from shots."""
     return np.array([values, stderr, stderr**2])

@@ -14,18 +14,18 @@ KEY_BYTES = 16
 
 
 def circuit_readings(feed: Feed, reservoir: Reservoir) -> Feed:
-    """With only the readings that end a circuit on a device. With resets, one holds them all."""
-    return feed.only(feed.read_at[-1]) if reservoir.reset_sites else feed
+    """The feed with only the readings that end a circuit. If each step is read, one holds all."""
+    return feed.only(feed.read_at[-1]) if reservoir.reads_each_step else feed
 
 
-def shot_bytes(reservoir: Reservoir, reading: int) -> int:
-    """The size of one shot of the circuit that ends with this reading."""
-    n_readings = reading + 1 if reservoir.reset_sites else 1
+def shot_bytes(reservoir: Reservoir, reading: int = 0) -> int:
+    """The size of one shot of the circuit that ends with this reading; by default, of a reading."""
+    n_readings = reading + 1 if reservoir.reads_each_step else 1
     return -(-n_readings * reservoir.n_read // 8)
 
 
 def step_readings(packed: np.ndarray, read_at: np.ndarray, n_read: int) -> np.ndarray:
-    """From whole shots (…, n_bytes) with resets, to these readings (n_readings, …, n_bytes)."""
+    """Cut these readings (n_readings, …, n_bytes) out of shots (…, n_bytes) that hold them all."""
     readings = []
     for first in (read_at * n_read).tolist():
         span = packed[..., first // 8 : -(-(first + n_read) // 8)]
@@ -35,7 +35,7 @@ def step_readings(packed: np.ndarray, read_at: np.ndarray, n_read: int) -> np.nd
 
 
 def reading_keys(feed: Feed, reservoir: Reservoir) -> Iterator[bytes]:
-    """A name for each circuit of each signal, from its basis and the input up to its end alone.
+    """A name for each circuit of each signal, from its variant and the input up to its end alone.
 
     Run folders store these names, so the recipe is part of their format.
     """
@@ -45,7 +45,7 @@ def reading_keys(feed: Feed, reservoir: Reservoir) -> Iterator[bytes]:
         for reading in feed.read_at.tolist():
             digest.update(signal[fed : reading // n_nodes + 1].tobytes())
             fed, named = reading // n_nodes + 1, digest.copy()
-            named.update(reading.to_bytes(8, "little") + feed.basis.encode())
+            named.update(reading.to_bytes(8, "little") + feed.variant.encode())
             yield named.digest()
 
 
@@ -59,15 +59,21 @@ class Pub:
         parameters: (n_rounds, n_realisations, n_tiles, n_blocks, n_slots); None for a job that
             was restored from IBM.
         basis: the one that every tile is measured in.
+        change: the name of what a mitigation does to the circuit, if it does anything.
     """
 
     keys: np.ndarray
     readings: np.ndarray
     parameters: np.ndarray | None
     basis: str
+    change: str = ""
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = vars(self) | {"basis": np.frombuffer((self.basis or "Z").encode(), np.uint8)}
+        """The arrays that a run folder stores for it."""
+        arrays = vars(self) | {
+            "basis": np.frombuffer((self.basis or "Z").encode(), np.uint8),
+            "change": np.frombuffer(self.change.encode(), np.uint8) if self.change else None,
+        }
         return {name: array for name, array in arrays.items() if array is not None}
 
 

@@ -28,7 +28,7 @@ class Outcomes:
 
     @classmethod
     def of_shots(cls, packed: np.ndarray, n_qubits: int) -> Self:
-        """From (n_readings, n_realisations, shots, n_bytes), with qubit 0 as the lowest bit."""
+        """Count shots (n_readings, n_realisations, shots, n_bytes), with qubit 0 lowest."""
         _, n_realisations, shots, n_bytes = packed.shape
         flat = np.ascontiguousarray(packed).reshape(-1, n_bytes)
         if n_bytes == 1:
@@ -46,7 +46,7 @@ class Outcomes:
 
     @classmethod
     def of_weights(cls, weights: np.ndarray, row_total: int | None) -> Self:
-        """From the weight of every outcome, (…, n_realisations, 2^n_qubits)."""
+        """The outcomes that have these weights, (…, n_realisations, 2^n_qubits)."""
         *_, n_realisations, n_outcomes = weights.shape
         rows = csr_array(weights.reshape(-1, n_outcomes))
         return cls(all_outcomes(n_outcomes.bit_length() - 1), rows, row_total, n_realisations)
@@ -56,7 +56,7 @@ class Outcomes:
         return int(self.weights.shape[0]) // self.n_realisations
 
     def only(self, is_wanted: np.ndarray) -> Self:
-        """Those of some of the readings."""
+        """The outcomes of some of the readings."""
         if is_wanted.all():
             return self
         rows = self.weights[np.repeat(is_wanted, self.n_realisations)]

@@ -1,5 +1,6 @@
 """The plan of a run. A rehearsal and a device follow the same one."""
 
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, NamedTuple, Self
@@ -9,13 +10,18 @@ from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.trotter import KickedTrotter, Trotter
-from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_STREAMED_GATES
+from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_GATES_WITH_RESETS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.errors import check_integer
 from qrc_hw.execution.draws import deal, seated, signal_seeds
+from qrc_hw.execution.estimation import measured_parts
+from qrc_hw.execution.mitigation import Mitigator, change_named, mitigator_named
+from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import Whole
@@ -37,13 +43,53 @@ def require_drawable(shots: int | None) -> None:
 
 
 def needs_trotter(reservoir: Reservoir) -> bool:
-    """Whether it is of a kind that never has compressed circuits."""
-    return bool(reservoir.paulis or reservoir.reset_sites)
+    """Whether the reservoir is of a kind that never has compressed circuits."""
+    return bool(reservoir.paulis or reservoir.reads_each_step)
 
 
 def device_circuits(reservoir: Reservoir) -> Compiler:
-    """The default where gates are noisy."""
+    """The compiler that an engine with noisy gates takes by default."""
     return Trotter() if needs_trotter(reservoir) else Compressed()
+
+
+@dataclass(frozen=True, eq=False)
+class Variants:
+    """The variants of a model's circuits that some observables take, and how their shots combine.
+
+    Each basis is run with each of the mitigation's changes. The mitigation combines the estimates
+    of one basis, and the bases add up.
+
+    Attributes:
+        parts: the part of the observables that each basis gives.
+    """
+
+    parts: Mapping[str, Observables]
+    mitigator: Mitigator
+
+    @classmethod
+    def of(cls, reservoir: Reservoir, observables: Observables, mitigation: str) -> Self:
+        """The variants for these observables. Raises InputError for an unknown mitigation."""
+        return cls(measured_parts(reservoir, observables), mitigator_named(mitigation))
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        """The basis of each variant, and the name of its change."""
+        return ((basis, each.name) for basis in self.parts for each in self.mitigator.changes)
+
+    def __len__(self) -> int:
+        return len(self.parts) * len(self.mitigator.changes)
+
+    def feeds(self, feeds: Iterable[Feed]) -> Iterator[Feed]:
+        """Each feed, once for each variant."""
+        return (replace(feed, basis=b, change=c) for feed in feeds for b, c in self)
+
+    def combined(self, estimates: Sequence[np.ndarray]) -> np.ndarray:
+        """One feed's values, error bars and variances, from those of each variant in turn."""
+        n = len(self.mitigator.changes)
+        by_basis = [estimates[first : first + n] for first in range(0, len(self), n)]
+        total, *others = map(self.mitigator.combined, by_basis)
+        for values, stderr, variance in others:
+            total = np.array([total[0] + values, np.hypot(total[1], stderr), total[2] + variance])
+        return total
 
 
 class Placement(NamedTuple):
@@ -57,7 +103,8 @@ class Placement(NamedTuple):
 class Plan:
     """How a model is measured: with which circuits, how often, on which qubits, in which order.
 
-    A run is a stream of feeds. A feed's `position` counts the passes before it, in its basis.
+    A run is a stream of feeds, each for one of the plan's `variants`. A feed's `position` counts
+    the passes before it, in its variant.
 
     Attributes:
         shots: for each reading; None for no sampling.
@@ -65,7 +112,8 @@ class Plan:
         tiles: the chains of the device that run side by side.
         twirled: whether the device twirls, which changes the cost.
         fractional: whether it runs RZZ gates, which have counts and errors of their own.
-        tiles_are_listed: whether the user named or counted them, so that none may be left out.
+        tiles_are_fixed: whether the user named or counted them, so that none may be left out.
+        mitigation: what is done about the noise, which may take further variants.
     """
 
     reservoir: Reservoir
@@ -76,23 +124,42 @@ class Plan:
     tiles: tuple[Tile, ...] = ()
     twirled: bool = False
     fractional: bool = False
-    tiles_are_listed: bool = False
+    tiles_are_fixed: bool = False
+    mitigation: str = "none"
 
     def __post_init__(self) -> None:
         require_drawable(self.shots)
         self.circuits.check(self.reservoir)
 
+    def variants(self, observables: Observables) -> Variants:
+        """The variants of the circuits that are run for these observables."""
+        return Variants.of(self.reservoir, observables, self.mitigation)
+
+    def program(self, n_channels: int, basis: str = Z_BASIS, change: str = "") -> Program:
+        """The program of one variant."""
+        program = self.circuits.program(self.reservoir, n_channels).measured_in(basis)
+        return change_named(change).program(program)
+
+    def compile(self, feed: Feed, seeds: np.ndarray) -> Circuits:
+        """A feed's circuits in its variant. `seeds` has a row for each signal."""
+        plain, change = (
+            self.circuits.compile(self.reservoir, feed, seeds),
+            change_named(feed.change),
+        )
+        slots = np.ascontiguousarray(change.slots(plain.program, plain.slots, seeds))
+        return Circuits(change.program(plain.program), slots, plain.stops)
+
     def on(self, device: Device, tiles: TileChoice) -> Self:
         """This plan on a device's best chains, or on those listed."""
         chosen = choose_tiles(self._as_run(device), self.reservoir.n_sites, tiles)
-        return replace(self, device=device, tiles=chosen, tiles_are_listed=tiles is not None)
+        return replace(self, device=device, tiles=chosen, tiles_are_fixed=tiles is not None)
 
     def sized_for(self, n_blocks: int, n_channels: int) -> Self:
-        """With resets, on as many of its best tiles as keep so deep a circuit to a modest size."""
-        if self.tiles_are_listed or not self.reservoir.reset_sites:
+        """This plan on no more tiles than keep a circuit that reads each step to a modest size."""
+        if self.tiles_are_fixed or not self.reservoir.reads_each_step:
             return self
-        gates = self.circuits.program(self.reservoir, n_channels).two_qubit_gates(n_blocks)
-        return replace(self, tiles=self.tiles[: max(1, MOST_STREAMED_GATES // max(1, gates))])
+        gates = self.program(n_channels).two_qubit_gates(n_blocks)
+        return replace(self, tiles=self.tiles[: max(1, MOST_GATES_WITH_RESETS // max(1, gates))])
 
     def with_random_phases(self) -> Self:
         """This plan with Trotter circuits' dephasing as a device carries it.
@@ -141,7 +208,7 @@ class Plan:
             return []
         device = self._as_run(self.device)
         chains = [device.chain(tile) for tile in self.tiles]
-        if not (chains and self.reservoir.reset_sites):
+        if not (chains and self.reservoir.reads_each_step):
             return chains
         read = self.reservoir.read_qubits
         slowest = max(chain.qubits[index].read_and_reset_ns for chain in chains for index in read)
@@ -156,7 +223,7 @@ class Plan:
 
         With resets all of them do, or their differences would show as steps in a long series.
         """
-        return len(self.tiles) if self.reservoir.reset_sites and self.tiles else 1
+        return len(self.tiles) if self.reservoir.reads_each_step and self.tiles else 1
 
     @property
     def n_realisations(self) -> int:
@@ -209,4 +276,4 @@ class Plan:
 
     def _as_run(self, device: Device) -> Device:
         device = device.with_fractional_gates if self.fractional else device
-        return device.in_mid_circuit if self.reservoir.reset_sites else device
+        return device.in_mid_circuit if self.reservoir.reads_each_step else device

@@ -24,7 +24,7 @@ class Correction(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ReadoutErrors:
-    """For each qubit of a chain, `up` is P(1|0) and `down` is P(0|1).
+    """The readout errors of a chain: for each qubit, `up` is P(1|0) and `down` is P(0|1).
 
     Attributes:
         n_trials: how many shots each was measured with; None for values that are taken as exact.
@@ -52,14 +52,14 @@ class ReadoutErrors:
 
     @classmethod
     def published(cls, chain: Device, qubits: Sequence[int] | None = None) -> Self:
-        """As the chain's calibration gives them, for all its qubits or for these."""
+        """The errors in the chain's calibration, for all its qubits or for these."""
         read = chain.qubits if qubits is None else [chain.qubits[qubit] for qubit in qubits]
         up, down = np.array([(qubit.read_up, qubit.read_down) for qubit in read]).T
         return cls(up, down)
 
     @classmethod
     def measured(cls, bits: np.ndarray) -> Self:
-        """From bits (2, shots, n_qubits), read after preparing 1010… and then 0101…"""
+        """The errors that bits (2, shots, n_qubits) show, after preparing 1010… and then 0101…"""
         first, second = bits.mean(axis=1)
         first_was_one = np.arange(bits.shape[2]) % 2 == 0
         up = np.where(first_was_one, second, first)

@@ -10,12 +10,13 @@ from qiskit.primitives import BitArray
 from scipy.sparse import csr_array, hstack
 
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.execution.estimation import Estimator, estimate_outcomes, with_error_bars
+from qrc_hw.execution.estimation import Averaging, estimate_outcomes, with_error_bars
+from qrc_hw.execution.mitigation import Change
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.trace import Trace
 from qrc_hw.model.bases import Z_BASIS, checked_basis, describe_bases
-from qrc_hw.model.feed import as_real_array
+from qrc_hw.model.feed import Feed, as_real_array
 from qrc_hw.model.observable_choice import (
     DEFAULT_OBSERVABLES,
     ObservableChoice,
@@ -23,9 +24,10 @@ from qrc_hw.model.observable_choice import (
     observables_of,
 )
 from qrc_hw.model.observables import Observables
-from qrc_hw.model.reservoir import Reservoir
 
 _BITS_AT_ONCE = 2**21
+
+Readouts = Sequence[ReadoutErrors | None]  # of each tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +42,15 @@ class Samples:
         readout_of: (n_signals, n_readings), which of `readouts` each reading was measured with.
         n_realisations: under dephasing, a reading's shots come from this many random circuits,
             one after the other.
-        estimator: the reservoir, the basis, and the mitigation that the engine was given.
+        averaging: the reservoir, the basis, and the mitigation that the engine was given.
     """
 
     bits: BitArray
     read_at: np.ndarray
-    readouts: Sequence[ReadoutErrors | None]
+    readouts: Readouts
     readout_of: np.ndarray
     n_realisations: int
-    estimator: Estimator
+    averaging: Averaging
 
     def estimate(
         self, observables: ObservableChoice = DEFAULT_OBSERVABLES, mitigation: str | None = None
@@ -63,13 +65,17 @@ class Samples:
             InputError: for an unknown choice, observables that need another basis, or
                 post-selection that would change the model.
         """
-        estimator = replace(self.estimator, mitigation=mitigation or self.estimator.mitigation)
-        wanted = self._readable(observables)
-        times = estimator.reservoir.reading_times(self.read_at)
-        return Trace.of(self._estimated(wanted, estimator), times, wanted.names)
+        averaging = replace(self.averaging, mitigation=mitigation or self.averaging.mitigation)
+        if averaging.mitigator.changes != (Change(),):
+            raise InputError(
+                f'the mitigation "{averaging.mitigation}" combines the shots of several circuits, '
+                "and these come from one; use the engine's `run`, or another `mitigation`"
+            )
+        wanted, times = self._readable(observables), averaging.reservoir.reading_times(self.read_at)
+        return Trace.of(self.averaged(wanted, averaging), times, wanted.names)
 
     def reordered(self, order: np.ndarray) -> Self:
-        """With these of its readings, in this order."""
+        """The samples of these of its readings, in this order."""
         return replace(
             self,
             bits=BitArray(self.bits.array[:, order], self.bits.num_bits),
@@ -78,11 +84,11 @@ class Samples:
         )
 
     def _readable(self, choice: ObservableChoice) -> Observables:
-        wanted = observables_of(self.estimator.reservoir, choice)
-        _require_readable(wanted, self.estimator.basis, self.estimator.loss_waits)
+        wanted = observables_of(self.averaging.reservoir, choice)
+        _require_readable(wanted, self.averaging.basis, self.averaging.loss_waits)
         return wanted
 
-    def _estimated(self, observables: Observables, estimator: Estimator) -> np.ndarray:
+    def averaged(self, observables: Observables, averaging: Averaging) -> np.ndarray:
         """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
         packed = packed_shots(self.bits, self.n_realisations)
         readings = np.tile(self.read_at, self.bits.shape[0])
@@ -91,7 +97,7 @@ class Samples:
             errors = self.readouts[index]
             for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
                 outcomes = Outcomes.of_shots(packed[rows], self.bits.num_bits)
-                found[:, rows] = estimator.estimate(outcomes, readings[rows], observables, errors)
+                found[:, rows] = averaging.estimate(outcomes, readings[rows], observables, errors)
         return found.reshape(3, *self.bits.shape, -1)
 
 
@@ -149,16 +155,6 @@ def estimate(
     return Estimates(values, stderr, wanted.names)
 
 
-def reading_bytes(reservoir: Reservoir) -> int:
-    """The size of one shot's bits in one reading."""
-    return -(-reservoir.n_read // 8)
-
-
-def bit_array(packed: np.ndarray, shape: tuple[int, ...], n_sites: int) -> BitArray:
-    """From shots that have site 1 in byte 0. Qiskit has it in the last byte."""
-    return BitArray(packed.reshape(*shape, -1, packed.shape[-1])[..., ::-1], n_sites)
-
-
 def _require_readable(observables: Observables, basis: str, loss_waits: bool) -> None:
     if not observables.can_be_read_in(basis, loss_waits):
         raise InputError(
@@ -168,7 +164,7 @@ def _require_readable(observables: Observables, basis: str, loss_waits: bool) ->
 
 
 def packed_shots(bits: BitArray, n_realisations: int) -> np.ndarray:
-    """(n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
+    """The shots as (n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
     return bits.array[..., ::-1].reshape(bits.size, n_realisations, -1, bits.array.shape[-1])
 
 
@@ -176,9 +172,6 @@ def _pieces(rows: np.ndarray, bits: BitArray) -> Iterator[np.ndarray]:
     at_once = max(1, _BITS_AT_ONCE // (bits.num_shots * bits.num_bits))
     for start in range(0, len(rows), at_once):
         yield rows[start : start + at_once]
-
-
-Readouts = Sequence[ReadoutErrors | None]  # of each tile
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,28 +206,46 @@ class Records(Samples):
         shares = as_real_array(shares, "weights")
         if shares.shape != (n_readings,) or not np.isfinite(shares).all():
             raise InputError(f"weights must be {n_readings} finite numbers, one for each reading")
-        found = [_weighted_sum(*each, shares, wanted) for each in self._signals(self.estimator)]
+        found = [_weighted_sum(*each, shares, wanted) for each in self._signals(self.averaging)]
         values, stderr, _ = np.stack(found, axis=1)
         return Estimates(values, stderr, wanted.names)
 
-    def _estimated(self, observables: Observables, estimator: Estimator) -> np.ndarray:
-        found = [estimate_records(*each, observables) for each in self._signals(estimator)]
+    def averaged(self, observables: Observables, averaging: Averaging) -> np.ndarray:
+        found = [estimate_records(*each, observables) for each in self._signals(averaging)]
         return np.stack(found, axis=1)
 
-    def _signals(self, estimator: Estimator) -> Iterator[tuple[np.ndarray, Readouts]]:
+    def _signals(self, averaging: Averaging) -> Iterator[tuple[np.ndarray, Readouts]]:
         """Each signal's shots, and the readout errors that are to be undone on its tiles."""
         for signal, (first, count) in enumerate(
             zip(self.readout_of[:, 0], self.n_tiles, strict=True)
         ):
             packed = packed_shots(self.bits[signal], self.n_realisations)
-            yield packed, [estimator.undone(each) for each in self.readouts[first : first + count]]
+            yield packed, [averaging.undone(each) for each in self.readouts[first : first + count]]
 
 
-def records_if_reset(samples: Samples, n_tiles: ArrayLike) -> Samples:
-    """As `Records` if the reservoir has resets. `n_tiles` is one count, or one for each signal."""
-    if not samples.estimator.reservoir.reset_sites:
+def samples_of(
+    packed: np.ndarray,
+    feed: Feed,
+    readouts: Readouts,
+    readout_of: ArrayLike,
+    averaging: Averaging,
+    n_tiles: ArrayLike = 1,
+) -> Samples:
+    """What an engine measured for a feed. They are `Records` if each shot holds every reading.
+
+    Args:
+        packed: shots (n_signals, n_readings, n_realisations, shots, n_bytes), site 1 in byte 0.
+        readout_of: which of `readouts` each reading had. It is broadcast to the first two axes.
+        n_tiles: for records, how many tiles ran each signal, or one count for all.
+    """
+    shape, reservoir = packed.shape[:2], averaging.reservoir
+    # Qiskit has site 1 in the last byte.
+    bits = BitArray(packed.reshape(*shape, -1, packed.shape[-1])[..., ::-1], reservoir.n_read)
+    readout_of = np.broadcast_to(readout_of, shape)
+    samples = Samples(bits, feed.read_at, readouts, readout_of, packed.shape[2], averaging)
+    if not reservoir.reads_each_step:
         return samples
-    return Records(**vars(samples), n_tiles=np.broadcast_to(n_tiles, len(samples.readout_of)))
+    return Records(**vars(samples), n_tiles=np.broadcast_to(n_tiles, len(feed)))
 
 
 def interleaved(by_tile: np.ndarray, shots: int) -> np.ndarray:
@@ -257,7 +268,7 @@ def estimate_records(
 def estimate_on_tiles(
     parts: Sequence[Outcomes], readouts: Readouts, observables: Observables
 ) -> np.ndarray:
-    """The same, from each tile's outcomes of the same readings."""
+    """Values, error bars and variances, from each tile's outcomes of the same readings."""
     weights = csr_array(hstack([part.weights for part in parts]))
     total = sum(part.row_total or 0 for part in parts) or None
     bits = np.vstack([part.bits for part in parts])
@@ -289,7 +300,7 @@ class _TiledReadout:
 def _weighted_sum(
     packed: np.ndarray, readouts: Readouts, weights: np.ndarray, observables: Observables
 ) -> np.ndarray:
-    """The sum is taken within each shot first, which leaves independent values."""
+    """A sum over readings. It is taken within each shot first, which leaves independent values."""
 
     def of_shots(tile: int, errors: ReadoutErrors | None) -> np.ndarray:
         total = 0.0

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.circuits.program import GateProgram
+from qrc_hw.circuits.program import Program
 from qrc_hw.devices import cost as limits
 from qrc_hw.devices.calibration import RESET
 from qrc_hw.devices.cost import BY_FORMULA, JobShare, Pricing, Rounds, split_into_jobs
 from qrc_hw.devices.native import fractional_gates
 from qrc_hw.devices.noise import LOST_CONTRAST, contrast_loss
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.execution.jobs import KEY_BYTES, Job, Pub, circuit_readings, reading_keys
+from qrc_hw.execution.jobs import KEY_BYTES, Job, Pub, circuit_readings, reading_keys, shot_bytes
 from qrc_hw.execution.plan import Plan
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
@@ -30,8 +30,8 @@ _ENTRY = np.dtype(
         ("feed", np.int64),
         ("signal", np.int64),
         ("reading", np.int64),
-        ("depth", np.int64),  # in blocks of the gate program
-        ("basis", np.int64),  # its index among the schedule's
+        ("depth", np.int64),  # in blocks of the program
+        ("variant", np.int64),  # its index among the schedule's
         ("tile", np.int64),
         ("moment", float),
     ]
@@ -50,22 +50,22 @@ class Schedule:
 
     Attributes:
         plan: as the device runs it, without the tiles that get no reading.
-        n_readings: how many are to be run. A reading counts once for each basis.
+        n_readings: how many are to be run. A reading counts once for each variant.
         shares: for each job, the rounds that it holds and its estimated time.
     """
 
     def __init__(self, plan: Plan, streams: Streams, known: Container[bytes] = ()) -> None:
         self._positions: list[int] = []  # of each feed in its stream
-        self._bases: dict[str, int] = {}
+        self._variants: dict[tuple[str, str], int] = {}  # by their basis and change
         self._n_channels = 1
         entries, is_new = self._list_entries(plan, streams, known)
         entries = entries[is_new]
-        circuits = entries["depth"] * len(self._bases) + entries["basis"]
+        circuits = entries["depth"] * len(self._variants) + entries["variant"]
         order = np.lexsort([entries["moment"], circuits])
         entries, (_, starts) = entries[order], np.unique(circuits[order], return_index=True)
         groups = np.split(entries, starts)[1:]
         self.plan, self.n_readings = plan.with_random_phases(), len(entries)
-        if plan.reservoir.reset_sites:
+        if plan.reservoir.reads_each_step:
             self.plan = self.plan.sized_for(entries["depth"].max(initial=0), self._n_channels)
             n_tiles = len(self.plan.tiles)
             self._rounds = [np.repeat(group[:, None], n_tiles, axis=1) for group in groups]
@@ -77,7 +77,8 @@ class Schedule:
             self.plan = replace(self.plan, tiles=tiles)
             self._rounds = [_in_rounds(group, len(tiles)) for group in groups]
         counts = [(_depth_of(rounds), len(rounds)) for rounds in self._rounds]
-        self.shares = job_shares(self.plan, counts, self._n_channels) if plan.shots else []
+        changes = [self._variant_of(rounds)[1] for rounds in self._rounds]
+        self.shares = job_shares(self.plan, counts, self._n_channels, changes) if plan.shots else []
 
     @property
     def deepest(self) -> int:
@@ -88,18 +89,18 @@ class Schedule:
         """Raise InputError, before it is built, for a circuit that the device cannot take."""
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
-        if plan.reservoir.reset_sites and RESET in plan.device.lacks:
+        if plan.reservoir.reads_each_step and RESET in plan.device.lacks:
             raise InputError(
                 f"{plan.device.name} cannot reset a qubit in mid-circuit, as reset_sites do; "
                 "choose a device that can, such as one of IBM's Heron processors"
             )
-        program = plan.circuits.program(plan.reservoir, self._n_channels)
-        gates = program.two_qubit_gates(deepest) * len(plan.tiles)
-        if plan.reservoir.reset_sites and gates > limits.MOST_STREAMED_GATES:
+        programs = [plan.program(self._n_channels, *variant) for variant in self._variants]
+        gates = max(program.two_qubit_gates(deepest) for program in programs) * len(plan.tiles)
+        if plan.reservoir.reads_each_step and gates > limits.MOST_GATES_WITH_RESETS:
             raise InputError(
                 f"a circuit with resets would have {gates:,} two-qubit gates on {len(plan.tiles)} "
-                f"tile(s), over the limit of {limits.MOST_STREAMED_GATES:,}; feed shorter signals "
-                "(in a forecast, task.stretch), or use fewer Trotter steps or tiles"
+                f"tile(s), over the limit of {limits.MOST_GATES_WITH_RESETS:,}; feed shorter "
+                "signals (in a forecast, task.stretch), or use fewer Trotter steps or tiles"
             )
         if gates > limits.MAX_TWO_QUBIT_GATES:
             raise InputError(
@@ -134,7 +135,8 @@ class Schedule:
         """The circuits, tiles and QPU time, under the keys that the commands' JSON has."""
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
-        cost = circuit_cost(plan, self.n_readings, len(self._bases), deepest, self._n_channels) | {
+        n_bases = len({basis for basis, _ in self._variants})
+        cost = circuit_cost(plan, self.n_readings, n_bases, deepest, self._n_channels) | {
             "device": plan.device.name,
             "noise": plan.device.noise,
             "not_rehearsed": list(NOT_REHEARSED),
@@ -180,14 +182,20 @@ class Schedule:
                     seen.add(key)
                 parts.append(_entries_of(plan, ends, position, keys))
                 parts[-1]["feed"] = len(self._positions)
-                parts[-1]["basis"] = self._bases.setdefault(feed.basis, len(self._bases))
+                variant = feed.basis, feed.change
+                parts[-1]["variant"] = self._variants.setdefault(variant, len(self._variants))
                 self._positions.append(position)
                 self._n_channels = feed.n_channels
         return np.concatenate(parts), np.array(is_new)
 
+    def _variant_of(self, rounds: np.ndarray) -> tuple[str, str]:
+        """The basis and the change that all these rounds have. An idle tile's entry has none."""
+        return list(self._variants)[rounds["variant"].max()]
+
     def _pub(self, rounds: np.ndarray, feeds: list[Feed], seeds: list[np.ndarray]) -> Pub:
         plan, n_blocks = self.plan, _depth_of(rounds)
-        n_slots = plan.circuits.program(plan.reservoir, self._n_channels).n_slots
+        variant = self._variant_of(rounds)
+        n_slots = plan.program(self._n_channels, *variant).n_slots
         angles = (plan.n_realisations, n_blocks, n_slots)
         per_block = 24 * rounds.size * plan.n_realisations * n_slots
         require_memory("one job", lambda n: n * per_block, n_blocks, "Trotter steps")
@@ -197,11 +205,10 @@ class Schedule:
             here = (rounds["feed"] == feed) & (rounds["reading"] == reading)
             signals = rounds["signal"][here]
             fed = feeds[feed][signals].only(reading)
-            compiled = plan.circuits.compile(plan.reservoir, fed, seeds[feed][signals])
-            parameters[here] = compiled.parameters.reshape(-1, *angles)
+            compiled = plan.compile(fed, seeds[feed][signals])
+            parameters[here] = compiled.slots.reshape(-1, *angles)
         keys, readings = rounds["key"].copy(), rounds["reading"].copy()
-        basis = feeds[filled["feed"][0]].basis
-        return Pub(keys, readings, np.ascontiguousarray(parameters.swapaxes(1, 2)), basis)
+        return Pub(keys, readings, np.ascontiguousarray(parameters.swapaxes(1, 2)), *variant)
 
 
 def check_reading_count(count: int) -> None:
@@ -213,7 +220,7 @@ def circuit_cost(
     plan: Plan, n_readings: int, n_bases: int, deepest: int, n_channels: int
 ) -> dict[str, Any]:
     """The part of a cost that needs no device. `deepest` is a depth in blocks."""
-    program = plan.circuits.program(plan.reservoir, n_channels)
+    program = plan.program(n_channels)
     return {
         "compiler": repr(plan.circuits),
         "circuits": n_readings,
@@ -229,34 +236,43 @@ def contrast(plan: Plan, n_blocks: int, n_channels: int) -> float:
 
     Resets renew it, so there one block counts.
     """
-    n_blocks = 1 if plan.reservoir.reset_sites else n_blocks
-    program = plan.circuits.program(plan.reservoir, n_channels)
+    n_blocks = 1 if plan.reservoir.reads_each_step else n_blocks
+    program = plan.program(n_channels)
     losses = [program.total(partial(contrast_loss, chain=c), n_blocks) for c in plan.chains]
     # Those losses are for CZ gates, and a device may need fewer fractional ones.
     n_sent, n_with_cz = _two_qubit_gates(plan, program, n_blocks), program.two_qubit_gates(n_blocks)
     return float(np.exp(-n_sent / (n_with_cz or 1) * np.median(losses or 0.0)))
 
 
-def job_shares(plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int) -> list[JobShare]:
-    """How rounds are shared among jobs. `counts` pairs each depth with its number of rounds."""
-    program = plan.circuits.program(plan.reservoir, n_channels)
-    work = [_rounds(plan, program, n_blocks, n_rounds) for n_blocks, n_rounds in counts]
-    readout_check = replace(_rounds(plan, program.part(()), 0, 1), n_sets=2 * plan.n_check_sets)
-    return split_into_jobs(work, readout_check, plan.chains)
+def job_shares(
+    plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int, changes: Sequence[str] = ()
+) -> list[JobShare]:
+    """How rounds are shared among jobs.
+
+    Args:
+        counts: pairs of a depth and its number of rounds.
+        changes: for each of those, the name of a mitigation's change; by default none.
+    """
+    programs = [plan.program(n_channels, change=name) for name in changes or [""] * len(counts)]
+    work = [_rounds(plan, each, *count) for each, count in zip(programs, counts, strict=True)]
+    no_gates = _rounds(plan, plan.program(n_channels).part(()), 0, 1)
+    return split_into_jobs(work, replace(no_gates, n_sets=2 * plan.n_check_sets), plan.chains)
 
 
 def round_bytes(plan: Plan, n_blocks: int, n_channels: int) -> int:
     """The raw bits of one round, which is never split between jobs."""
-    program = plan.circuits.program(plan.reservoir, n_channels)
-    return _rounds(plan, program, n_blocks, 1).result_bytes(len(plan.tiles))
+    program = plan.program(n_channels)
+    return _rounds(plan, program, n_blocks, 1).round_bytes(len(plan.tiles))
 
 
-def _rounds(plan: Plan, program: GateProgram, n_blocks: int, n_rounds: int) -> Rounds:
+def _rounds(plan: Plan, program: Program, n_blocks: int, n_rounds: int) -> Rounds:
     n_sets = plan.n_realisations * plan.n_repeats
-    return Rounds(program, n_blocks, n_rounds, n_sets, plan.billed_shots_per_set, plan.n_twirls)
+    size = shot_bytes(plan.reservoir, max(0, n_blocks - 1))  # each block may hold a reading
+    shots = plan.billed_shots_per_set
+    return Rounds(program, n_blocks, n_rounds, n_sets, shots, size, plan.n_twirls)
 
 
-def _two_qubit_gates(plan: Plan, program: GateProgram, n_blocks: int) -> int:
+def _two_qubit_gates(plan: Plan, program: Program, n_blocks: int) -> int:
     if plan.fractional:
         return program.total(fractional_gates, n_blocks)
     return program.two_qubit_gates(n_blocks)
@@ -282,7 +298,7 @@ def _level(tiles: np.ndarray, n_tiles: int) -> None:
 
 
 def _in_rounds(entries: np.ndarray, n_tiles: int) -> np.ndarray:
-    """(n_rounds, n_tiles), from entries in the order of their moments. An idle tile reads −1."""
+    """Deal entries, in the order of their moments, into (n_rounds, n_tiles). Idle tiles read −1."""
     rounds = np.zeros((np.bincount(entries["tile"]).max(), n_tiles), _ENTRY)
     rounds["reading"] = -1
     for tile in range(n_tiles):

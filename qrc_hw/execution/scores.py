@@ -158,7 +158,9 @@ def _estimate(
     sites: np.ndarray,
     scores: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`scores[site, version]` are those of a 0 and of a 1; the versions after the first are the
+    """The kernel of `estimate_moments`.
+
+    `scores[site, version]` are the scores of a 0 and of a 1. The versions after the first are the
     readout's variations.
     """
     n_readings, n = (len(row_ends) - 1) // n_realisations, bits.shape[1]
@@ -215,7 +217,7 @@ def _count_together(
 
 @inlined
 def _joint_counts(together: np.ndarray, j: int, k: int) -> tuple[float, float, float, float]:
-    """Of 00, 01, 10 and 11 on these two sites."""
+    """The counts of 00, 01, 10 and 11 on these two sites."""
     both, first, second = together[j, k], together[j, j], together[k, k]
     return together[-1, -1] - first - second + both, second - both, first - both, both
 

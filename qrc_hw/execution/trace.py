@@ -35,7 +35,7 @@ class Trace:
 
     @classmethod
     def of(cls, estimates: np.ndarray, times: np.ndarray, names: tuple[str, ...]) -> Self:
-        """From the values, error bars and variances, stacked along a first axis."""
+        """The trace of values, error bars and variances that are stacked along a first axis."""
         values, stderr, variance = estimates
         return cls(values, stderr, times, names, variance)
 

@@ -26,7 +26,7 @@ _PER_SHOT_AND_GATE, _PER_AMPLITUDE = 1.5e-7, 4e-10  # where each shot needs a st
 
 
 def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float:
-    """For one signal like this feed's, on a solver of the continuous model."""
+    """The time for one signal like this feed's, on a solver of the continuous model."""
     n_sites, n_steps = reservoir.n_sites, int(feed.read_at[-1]) // reservoir.n_nodes + 1
     couplings = list(reservoir.bonds.values())
     if reservoir.paulis:
@@ -45,7 +45,7 @@ def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float
 def circuit_seconds(
     solver: Solver, reservoir: Reservoir, circuits: Compiler, feed: Feed, shots: int | None
 ) -> float:
-    """For one signal like this feed's, on a solver of circuits."""
+    """The time for one signal like this feed's, on a solver of circuits."""
     program = circuits.program(reservoir, feed.n_channels)
     n_blocks = circuits.n_blocks(reservoir, feed.read_at[-1])
     n_gates = program.two_qubit_gates(n_blocks) + reservoir.n_sites * n_blocks / 2
@@ -59,7 +59,7 @@ def circuit_seconds(
         listing = len(feed.read_at) * 2**reservoir.n_read * _PER_OUTCOME
         evolving = circuits.n_passes(feed) * n_gates * per_gate
         seconds = circuits.n_realisations(reservoir) * (evolving + listing)
-    if reservoir.reset_sites and shots:
+    if program.reads_each_block and shots:
         by_vector = n_gates * (_PER_SHOT_AND_GATE + 2**reservoir.n_sites * _PER_AMPLITUDE)
         n_remembered = reservoir.n_sites - reservoir.n_read
         by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)

@@ -46,7 +46,7 @@ class Elements(NamedTuple):
 
 
 def memory_elements(chances: np.ndarray, resets: Sequence[int], conserves_number: bool) -> Elements:
-    """With a conserved number, there is no coherence between different numbers.
+    """The elements of the memory. With a conserved number, none joins different numbers.
 
     Args:
         chances: that each qubit starts in 1. It is above zero for those whose initial bit is 1.
@@ -69,11 +69,11 @@ def masks_of(qubits: Sequence[int]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class MemoryMap:
-    """What one input value does.
+    """What one block, or one input value, does to the memory.
 
     Attributes:
         start: the memory's initial state.
-        apply: from states (n, len(start)) and their inputs (n, n_channels), to results (n, width).
+        apply: from states (n, len(start)) and their slots (n, n_slots), to results (n, width).
             It is linear in the states.
         frequency: how fast at most a result oscillates as the input grows.
     """
@@ -113,7 +113,7 @@ def interpolated(table: np.ndarray, positions: np.ndarray) -> Iterator[np.ndarra
 
 
 def mean_readings(step: MemoryMap, signals: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """For a step whose result is the next state and then some readings: those, after each stop.
+    """The readings after each stop, of a map whose result is the next state and then those.
 
     Args:
         signals: (n_signals, n_steps, n_channels).
@@ -159,7 +159,7 @@ _LANES = lanes_of(8)
 
 @dataclass(frozen=True, eq=False)
 class ReadingMap:
-    """A step whose result is a state for each outcome. `trace` gives a state's trace."""
+    """A memory map whose result is a state for each outcome. `trace` gives a state's trace."""
 
     step: MemoryMap
     trace: np.ndarray
@@ -169,7 +169,7 @@ class ReadingMap:
         return self.step.width // len(self.trace)
 
     def probabilities(self, signals: np.ndarray, stops: np.ndarray) -> np.ndarray:
-        """Of each outcome after each stop, (n_signals, n_stops, n_outcomes)."""
+        """The probability of each outcome after each stop, (n_signals, n_stops, n_outcomes)."""
         return mean_readings(self._averaged, signals, stops)
 
     def records(
@@ -209,7 +209,7 @@ class ReadingMap:
 
 
 def _padded(array: np.ndarray) -> np.ndarray:
-    """With zeros, so that each row is whole vectors."""
+    """The array with zeros added, so that each row is whole vectors."""
     padded = np.zeros((*array.shape[:-1], -(-array.shape[-1] // len(_LANES)) * len(_LANES)))
     padded[..., : array.shape[-1]] = array
     return padded

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
+from functools import partial
 from math import comb, inf
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.errors import InputError
 from qrc_hw.memory import fits_in_memory, require_memory
@@ -15,7 +17,7 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
 from qrc_hw.solvers.continuous import evolutions
 from qrc_hw.solvers.continuous.state_vector import vector_bytes
-from qrc_hw.solvers.gates import amplitudes, blocks, general, passes, readings
+from qrc_hw.solvers.gates import amplitudes, blocks, general, lone_qubits, passes, readings
 from qrc_hw.solvers.gates.direct import DirectSolver
 from qrc_hw.solvers.gaussian import slater
 from qrc_hw.solvers.gaussian.covariance import Covariance
@@ -28,15 +30,17 @@ class Solver:
     Attributes:
         engine: the name of the engine that uses it.
         state: what it holds in memory, in words.
-        handles: the traits that a model may have. For an engine that runs circuits, these are the
-            traits that are left once the model has been compiled.
+        handles: the traits that a model may have. For an engine that runs circuits, they are
+            those of the program, and those that a compiler leaves of a model's.
         size: its bytes, from the number of sites and of particles.
-        run: what its engine calls. The exact engine calls it with a reservoir and observables to
-            get an `Evolution`, and the emulator with circuits and their device, if any, to get
-            outcome probabilities. With resets, it passes a program and the device, and gets a
-            `Measurement`.
-        direct: what the emulator uses in place of `run`, if this solver lists no outcomes.
-        is_worthwhile: for such a solver, whether it should be taken before the rows below it, from
+        run: what its engine calls. For the continuous model, `run(reservoir, observables)` gives
+            an `Evolution`. For circuits, `run(circuits, chain)` gives the probability of each
+            outcome at each stop, (n_circuits, n_stops, 2^n_bits), with the gate and idle noise of
+            the chain, if there is one, but not its readout errors.
+        record: for a program that reads in each block, `record(circuit, chain, shots, rng)` gives
+            each shot's outcome at each stop of one circuit, (n_stops, shots).
+        direct: what takes the place of `run`, if this solver lists no outcomes.
+        is_worthwhile: whether a direct solver should be taken before the rows below it, from
             the number of sites and of shots. Mean values count as infinitely many shots.
         pace: the seconds that one gate, or one term of the Hamiltonian, takes on one core, from the
             same two numbers as `size`.
@@ -47,6 +51,7 @@ class Solver:
     handles: Set[Trait]
     size: Callable[[int, int], int]
     run: Callable | None = None
+    record: Callable | None = None
     direct: DirectSolver | None = None
     is_worthwhile: Callable[[int, float], bool] = lambda n_sites, n_shots: True
     pace: Callable[[int, int], float] = field(kw_only=True)
@@ -72,6 +77,8 @@ _ANY_MODEL = _ANY_JUMPS | {Trait.NUMBER_CHANGE, Trait.SCRAMBLE}
 _HOP_GATES = _OUTCOMES | {Trait.INTERACTION}
 _NOISE = {Trait.DEPHASING, Trait.QUBIT_JUMPS, Trait.GATE_NOISE}
 _RESETS = {Trait.RESETS, Trait.INNER_RESETS}
+_ANY_GATES = _ANY_CLOSED | {Trait.GENERAL_GATES}
+_ANY_PROGRAM = _ANY_GATES | _NOISE | {Trait.MID_STEP, Trait.RESETS}
 _VECTOR = "a state vector"
 _FIXED_VECTOR = "a state vector at a fixed number of particles"
 _ONE_BLOCK = "the density matrix at a fixed number of particles"
@@ -106,7 +113,7 @@ SOLVERS = (
     ),
     Solver(
         "exact",
-        'the two-body density matrix, which observables="occupations" does without,',
+        'the two-body density matrix, which `observables="occupations"` does without,',
         _FREE | {Trait.DEPHASING, Trait.UNEVEN_LOSS, Trait.TWO_SITES},
         lambda n, k: 40 * comb(n, 2) ** 2,
         evolutions.ReducedMatrices,
@@ -246,7 +253,7 @@ SOLVERS = (
     Solver(
         "emulator",
         _VECTOR,
-        _ANY_CLOSED,
+        _ANY_GATES,
         lambda n, k: passes.state_bytes(2 * 2**n),
         general.vector_probabilities,
         pace=lambda n, k: 8e-10 * 2**n,
@@ -254,7 +261,7 @@ SOLVERS = (
     Solver(
         "emulator",
         _WHOLE_MATRIX,
-        _ANY_CLOSED | _NOISE,
+        _ANY_PROGRAM - {Trait.RESETS},
         lambda n, k: passes.state_bytes(4**n),
         general.matrix_probabilities,
         pace=lambda n, k: 7e-10 * 4**n,
@@ -264,22 +271,42 @@ SOLVERS = (
         _ALL_BLOCKS,
         _HOP_GATES | _NOISE | {Trait.RESETS},
         lambda n, k: 2 * blocks.state_bytes(comb(2 * n, n)),
-        readings.block_measurement,
+        partial(readings.probabilities, readings.on_number_blocks),
+        partial(readings.records, readings.on_number_blocks),
         pace=lambda n, k: 8e-10 * comb(2 * n, n),
     ),
     Solver(
         "emulator",
         _WHOLE_MATRIX,
-        _ANY_CLOSED | _NOISE | {Trait.RESETS},
+        _ANY_PROGRAM,
         lambda n, k: 2 * passes.state_bytes(4**n),
-        readings.pauli_measurement,
+        partial(readings.probabilities, readings.on_pauli_strings),
+        partial(readings.records, readings.on_pauli_strings),
         pace=lambda n, k: 1.4e-9 * 4**n,
     ),
-    Solver("aer", _VECTOR, _ANY_CLOSED, lambda n, k: 32 * 2**n, pace=lambda n, k: 2.5e-9 * 2**n),
+    Solver(
+        "uncoupled",
+        "each qubit's own state",
+        _ANY_PROGRAM - {Trait.MID_STEP, Trait.RESETS, Trait.MANY_SITES},
+        lambda n, k: 32 * n,
+        direct=lone_qubits.LoneQubits(),
+        is_worthwhile=lambda n_sites, n_shots: n_shots == inf or n_shots < 2**n_sites,
+        pace=lambda n, k: 0.0,
+    ),
+    Solver(
+        "uncoupled",
+        "each qubit's own state",
+        _ANY_PROGRAM - {Trait.MID_STEP},
+        lambda n, k: 32 * n,
+        lone_qubits.lone_probabilities,
+        lone_qubits.lone_records,
+        pace=lambda n, k: 0.0,
+    ),
+    Solver("aer", _VECTOR, _ANY_GATES, lambda n, k: 32 * 2**n, pace=lambda n, k: 2.5e-9 * 2**n),
     Solver(
         "aer",
         _WHOLE_MATRIX,
-        _ANY_CLOSED | _NOISE | {Trait.RESETS},
+        _ANY_PROGRAM,
         lambda n, k: 32 * 4**n,
         pace=lambda n, k: 1e-8 * 4**n,
     ),
@@ -301,20 +328,18 @@ SOLVERS = (
     Solver(
         "device",
         "its qubits",
-        _ANY_CLOSED | {Trait.DEPHASING, Trait.RESETS},
+        _ANY_GATES | {Trait.DEPHASING, Trait.MID_STEP, Trait.RESETS},
         lambda n, k: 0,
         pace=lambda n, k: 0.0,
     ),
 )
 
+# The engines that a refusal can name.
 _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {
-    "ExactEngine (--engine exact)": ("exact", None),
-    "EmulatorEngine(Compressed()) (--engine emulator --circuits compressed)": (
-        "emulator",
-        Compressed(),
-    ),
-    "EmulatorEngine(Trotter()) (--engine emulator --circuits trotter)": ("emulator", Trotter()),
-    "DynamicsEngine (--engine dynamics)": ("dynamics", None),
+    "`ExactEngine()`": ("exact", None),
+    "`EmulatorEngine(Compressed())`": ("emulator", Compressed()),
+    "`EmulatorEngine(Trotter())`": ("emulator", Trotter()),
+    "`DynamicsEngine()`": ("dynamics", None),
 }
 
 
@@ -328,6 +353,8 @@ def choose_solver(
 ) -> Solver:
     """This engine's fastest solver for a model, run through these circuits if there are any.
 
+    It goes by the model's traits, so it can refuse a model before any gate has been built.
+
     Args:
         n_shots: how many are drawn from one circuit.
 
@@ -339,34 +366,53 @@ def choose_solver(
     if wanted is not None:
         traits |= wanted.traits
     try:
-        return _fitting_solver(engine, reservoir, _left(traits, circuits, has_gate_noise), n_shots)
+        left = _left(traits, circuits, has_gate_noise)
+        return _fitting_solver(engine, left, reservoir.n_sites, reservoir.n_particles, n_shots)
     except InputError as error:
         advice = _who_can(reservoir, traits, has_gate_noise)
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
 
 
-def first_solver(engine: str, traits: Set[Trait]) -> Solver:
-    """This engine's first that handles these traits and is not direct, whatever its memory."""
-    own = [solver for solver in SOLVERS if solver.engine == engine and not solver.direct]
-    for solver in own:
-        if traits <= solver.handles:
-            return solver
-    who = "a device" if engine == "device" else f"the {engine} engine"
-    raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
+def solver_of_program(
+    engine: str, program: Program, wanted: Set[Trait], n_shots: float = inf
+) -> Solver:
+    """This engine's fastest solver for a program.
+
+    Args:
+        wanted: the traits that are needed beside the program's own: those of the observables, and
+            gate noise.
+        n_shots: how many are drawn from one circuit.
+
+    Raises:
+        InputError: if it has none, or its state would not fit.
+    """
+    size = program.n_qubits + program.n_ancillas, len(program.occupied)
+    return _fitting_solver(engine, program.traits | wanted, *size, n_shots)
 
 
 def _fitting_solver(
-    engine: str, reservoir: Reservoir, traits: Set[Trait], n_shots: float = inf
+    engine: str, traits: Set[Trait], n_sites: int, n_particles: int, n_shots: float = inf
 ) -> Solver:
-    """A slower solver can take less memory, as when there are few particles on many sites."""
-    fastest, n = first_solver(engine, traits), reservoir.n_sites
-    for solver in SOLVERS:
-        is_able = solver.engine == engine and traits <= solver.handles
-        is_wanted = is_able and solver.is_worthwhile(n, n_shots)
-        if is_wanted and fits_in_memory(solver.size(n, reservoir.n_particles)):
+    """The engine's first row that handles these traits, is worthwhile, and fits in memory.
+
+    A slower solver can take less memory, as when there are few particles on many sites.
+    """
+    own = [solver for solver in SOLVERS if solver.engine == engine]
+    able = [solver for solver in own if traits <= solver.handles]
+    if not able:
+        who = "a device" if engine == "device" else f"the {engine} engine"
+        raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
+    for solver in able:
+        is_worthwhile = solver.is_worthwhile(n_sites, n_shots)
+        if is_worthwhile and fits_in_memory(solver.size(n_sites, n_particles)):
             return solver
-    what = f"in the {engine} engine, {fastest.state}"
-    require_memory(what, _size_at(fastest, reservoir), reservoir.n_sites, "sites")
+    fastest = next(solver for solver in able if not solver.direct)
+    require_memory(
+        f"in the {engine} engine, {fastest.state}",
+        lambda n: fastest.size(n, n_particles * n // n_sites),  # at the same filling
+        n_sites,
+        "sites",
+    )
     return fastest
 
 
@@ -380,15 +426,12 @@ def _left(traits: Set[Trait], circuits: Compiler | None, has_gate_noise: bool) -
     return traits
 
 
-def _size_at(solver: Solver, reservoir: Reservoir) -> Callable[[int], int]:
-    """The solver's bytes for any number of sites, at this reservoir's filling."""
-    return lambda n: solver.size(n, reservoir.n_particles * n // reservoir.n_sites)
-
-
 def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> str:
     def can(engine: str, circuits: Compiler | None, noisy: bool) -> bool:
         try:
-            _fitting_solver(engine, reservoir, _left(traits, circuits, noisy))
+            _fitting_solver(
+                engine, _left(traits, circuits, noisy), reservoir.n_sites, reservoir.n_particles
+            )
         except InputError:
             return False
         return True
@@ -398,7 +441,7 @@ def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> 
         if can(engine, circuits, has_gate_noise):
             able.append(description)
         elif can(engine, circuits, False):
-            able.append(f"{description} with ideal gates (--device none)")
+            able.append(f"{description} with ideal gates (`device=None`)")
     if not able:
         return "No simulator can run this model at this size."
     return f"This model can be run by {', or by '.join(able)}."

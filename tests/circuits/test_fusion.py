@@ -79,7 +79,7 @@ def test_a_fused_circuit_is_the_product_of_its_exponentials(chain, interaction, 
 def test_an_angle_depends_on_two_input_values_at_most():
     signals = oracle.signals(2, 6)
     signals[1, 3:] = signals[0, 3:]
-    first, second = (qrc.Trotter(2, None).compile_one(COARSE, s).parameters[0] for s in signals)
+    first, second = (qrc.Trotter(2, None).compile_one(COARSE, s).slots[0] for s in signals)
     assert np.array_equal(first[4:], second[4:]) and not np.array_equal(first[3], second[3])
 
 

@@ -1,21 +1,26 @@
 """The circuits on Qiskit Aer, with T1 and T2 set from the rates."""
 
+import math
+from collections.abc import Set
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
+from qiskit.transpiler.passes import BasisTranslator
 
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.operations import without_varying_phase
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.to_qiskit import (
     CircuitParts,
     append_blocks,
-    append_reset,
     block_circuit,
     bound,
     bound_blocks,
     circuit_parts,
+    deferred,
     require_circuit_memory,
     with_channels,
 )
@@ -32,19 +37,26 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import block_in, translated
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.engines.simulator import Simulator
-from qrc_hw.execution.estimation import Estimator
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.samples import Readouts
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.flips import flip_bits
 from qrc_hw.model.observables import Observables
+from qrc_hw.model.traits import Trait
 from qrc_hw.parallel import thread_count
 from qrc_hw.settings.types import NOT_STORED
+from qrc_hw.solvers.table import Solver
 
 if TYPE_CHECKING:
     from qiskit_aer import AerJob, AerSimulator
     from qiskit_aer.noise import NoiseModel
+
+
+# What Aer runs by both of the methods that are used here.
+_AER_INSTRUCTIONS = frozenset(
+    {"rx", "ry", "rz", "u", "sx", "x", "cx", "cz", "cp", "rxx", "ryy", "unitary", "quantum_channel"}
+)
 
 
 class AerEngine(Simulator):
@@ -80,22 +92,42 @@ class AerEngine(Simulator):
         if self.noise_model is not None and self.device is not None:
             raise InputError("a device has noise of its own; give either device or noise_model")
 
-    def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
-        probabilities = aer_probabilities(circuits, *self._written(circuits.program, chain))
-        if self.noise_model is None:
-            return probabilities
-        n_qubits = circuits.program.n_qubits
-        read = list(circuits.program.resets or range(n_qubits))
-        up, down = readout_flips(self.noise_model, n_qubits)
-        return flip_bits(probabilities, list(up[read]), list(down[read]))
+    @property
+    def applied_mitigation(self) -> str:
+        if self.noise_model is not None and self.mitigation == "auto":
+            return "none"
+        return super().applied_mitigation
 
-    def record(
+    def _solver(self, program: Program, wanted: Set[Trait], n_shots: float = math.inf) -> Solver:
+        """The table's row, which only gives the size and the pace, with Aer to run it."""
+        row = super()._solver(program, wanted, n_shots)
+        return replace(row, run=self._probabilities, record=self._records)
+
+    def _probabilities(self, circuits: Circuits, chain: Device | None) -> np.ndarray:
+        program, model = circuits.program, self.noise_model
+        parts, noise = self._written(program, chain)
+        if model is None:
+            return _aer_probabilities(circuits, parts, noise)
+        found = _aer_probabilities(circuits, _with_measuring_errors(parts, program, model), noise)
+        read, (up, down) = list(program.read_qubits), readout_flips(model, program.n_qubits)
+        return flip_bits(found, list(up[read]), list(down[read]))
+
+    def _records(
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
-        return aer_records(circuit, *self._written(circuit.program, chain), shots, rng)
+        parts, noise = self._written(circuit.program, chain)
+        whole, n_bits = parts.start.copy(), parts.block.num_clbits
+        append_blocks(whole, list(bound_blocks(parts.block, circuit.slots[0])))
+        simulator = _simulator(method="statevector", noise_model=noise)
+        # Aer gives shot s the seed plus s, so seeds must lie far apart.
+        seed = int(rng.integers(2**62))
+        job = simulator.run(whole, shots=shots, memory=True, seed_simulator=seed)
+        memory = [int(shot, 16) for shot in _data(job)[0]["memory"]]
+        shifts = ((circuit.stops - 1) * n_bits).tolist()
+        return np.array([[(shot >> shift) % 2**n_bits for shot in memory] for shift in shifts])
 
     def _written(
-        self, program: GateProgram, chain: Device | None
+        self, program: Program, chain: Device | None
     ) -> tuple[CircuitParts, "NoiseModel | None"]:
         """The program in the gates that carry its noise, and that noise."""
         if self.noise_model is not None:
@@ -120,51 +152,62 @@ class AerEngine(Simulator):
         up, down = measurement_flips(self.noise_model, plan.reservoir.n_sites)
         return [ReadoutErrors(up[read], down[read])]
 
-    def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
-        estimator = super()._estimator(plan, feed)
-        if self.noise_model is not None and self.mitigation == "auto":
-            return replace(estimator, mitigation="none")
-        return estimator
-
-    def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
-        size = super()._bytes_per_signal(plan, feed, observables)
+    def _bytes_per_signal(
+        self, plan: Plan, feed: Feed, solver: Solver, observables: Observables | None
+    ) -> int:
+        size = super()._bytes_per_signal(plan, feed, solver, observables)
         n_blocks = plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1])
-        require_circuit_memory(plan.circuits.program(plan.reservoir, feed.n_channels), n_blocks)
+        require_circuit_memory(plan.program(feed.n_channels, feed.basis, feed.change), n_blocks)
         return size
 
 
-def _under_noise_model(program: GateProgram, model: "NoiseModel") -> CircuitParts:
-    """Saved probabilities skip `measure`, so the errors on that instruction go into the closing."""
-    n_qubits = program.n_qubits
-    basis = noisy_basis(model, n_qubits)
+def _under_noise_model(program: Program, model: "NoiseModel") -> CircuitParts:
+    """The program in the gates that carry the model's errors."""
+    basis = noisy_basis(model, program.n_qubits)
     in_basis = partial(block_in, basis=basis)
     start, block, closing = circuit_parts(program, lambda part: with_channels(part, in_basis))
     start = translated(start, basis)
     used = {*start.count_ops(), *in_basis(program).count_ops()}
-    require_effect(model, used | {"reset"} if program.resets else used)
-    for qubit, error in errors_before_measuring(model, n_qubits).items():
-        if qubit in (program.resets or range(n_qubits)):
-            closing.append(error, [qubit])
+    require_effect(model, used | ({"reset"} & block.count_ops().keys()))
     return CircuitParts(start, block, closing)
 
 
-def _ideal_block(program: GateProgram) -> QuantumCircuit:
-    """Aer lacks XX+YY, but has its two commuting halves."""
+def _with_measuring_errors(
+    parts: CircuitParts, program: Program, model: "NoiseModel"
+) -> CircuitParts:
+    """The parts with the model's errors on `measure` written out. Saved probabilities skip it."""
+    errors = errors_before_measuring(model, program.n_qubits)
+    block, closing = parts.block.copy_empty_like(), parts.closing.copy()
+    for instruction in parts.block.data:
+        qubit = parts.block.find_bit(instruction.qubits[0]).index
+        if instruction.name == "measure" and qubit in errors:
+            block.append(errors[qubit], [qubit])
+        block.append(instruction, copy=False)
+    for qubit in () if program.reads_each_block else errors:
+        closing.append(errors[qubit], [qubit])
+    return CircuitParts(parts.start, block, closing)
+
+
+def _ideal_block(program: Program) -> QuantumCircuit:
+    """One block in gates that Aer has. It lacks XX+YY, but has a hop's two commuting halves."""
     block = block_circuit(program)
     rewritten = block.copy_empty_like()
     for instruction in block.data:
-        if instruction.name == "xx_plus_yy":
+        if instruction.name == "xx_plus_yy" and instruction.params[1] == 0:
             rewritten.rxx(instruction.params[0] / 2, *instruction.qubits)
             rewritten.ryy(instruction.params[0] / 2, *instruction.qubits)
         else:
             rewritten.append(instruction)
-    return rewritten
+    if _AER_INSTRUCTIONS.issuperset(rewritten.count_ops()):
+        return rewritten
+    translate = BasisTranslator(SessionEquivalenceLibrary, list(_AER_INSTRUCTIONS))
+    return without_varying_phase(translate(rewritten))
 
 
-def aer_probabilities(
+def _aer_probabilities(
     circuits: Circuits, parts: CircuitParts, noise: "NoiseModel | None"
 ) -> np.ndarray:
-    """(n_circuits, n_stops, 2^n_qubits), for these circuits in this form of gates."""
+    """The probabilities (n_circuits, n_stops, 2^n_bits) of circuits in this form of gates."""
     # With noise, any method but the density matrix would save the probabilities of one trajectory.
     is_pure = circuits.program.is_unitary and noise is None
     simulator = _simulator(
@@ -172,29 +215,12 @@ def aer_probabilities(
         noise_model=noise,
         max_parallel_experiments=thread_count(),
     )
-    if circuits.program.resets:
-        return _between_resets(simulator, circuits, parts)
-    if noise is not None and parts.closing.size():
+    if circuits.program.reads_each_block:
+        return _block_by_block(simulator, circuits, parts)
+    closing = circuits.program.part(circuits.program.closing)
+    if parts.closing.size() and not (noise is None and closing.is_unitary):
         return _stop_by_stop(simulator, circuits, parts)
     return _in_one_pass(simulator, circuits, parts)
-
-
-def aer_records(
-    circuit: Circuits,
-    parts: CircuitParts,
-    noise: "NoiseModel | None",
-    shots: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Each shot's outcome at each stop of one circuit with resets, (n_stops, shots)."""
-    whole, n_read = parts.start.copy(), len(circuit.program.resets)
-    append_blocks(whole, list(bound_blocks(parts.block, circuit.parameters[0])), circuit.program)
-    simulator = _simulator(method="statevector", noise_model=noise)
-    # Aer gives shot s the seed plus s, so seeds must lie far apart.
-    job = simulator.run(whole, shots=shots, memory=True, seed_simulator=int(rng.integers(2**62)))
-    memory = [int(shot, 16) for shot in _data(job)[0]["memory"]]
-    shifts = ((circuit.stops - 1) * n_read).tolist()
-    return np.array([[(shot >> shift) % 2**n_read for shot in memory] for shift in shifts])
 
 
 def _simulator(**options: Any) -> "AerSimulator":
@@ -203,29 +229,29 @@ def _simulator(**options: Any) -> "AerSimulator":
     return AerSimulator(max_parallel_threads=thread_count(), **options)
 
 
-def _between_resets(
+def _block_by_block(
     simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts
 ) -> np.ndarray:
-    """On a density matrix, a reset alone gives the average over the outcomes."""
-    passes = [parts.start.copy() for _ in circuits.parameters]
-    for circuit, parameters in zip(passes, circuits.parameters, strict=True):
-        for done, block in enumerate(bound_blocks(parts.block, parameters), 1):
+    """Save the reading of every block. On a density matrix, a reset averages over the outcomes."""
+    before, read, after = deferred(parts.block, circuits.program)
+    passes = [before.copy_empty_like().compose(parts.start) for _ in circuits.slots]
+    for circuit, slots in zip(passes, circuits.slots, strict=True):
+        for done, block in enumerate(bound_blocks(before, slots), 1):
             circuit.compose(block, inplace=True, copy=False)
-            circuit.compose(parts.closing, inplace=True)
-            circuit.save_probabilities(circuits.program.resets, label=str(done))
-            append_reset(circuit, circuits.program)
+            circuit.save_probabilities(read, label=str(done))
+            circuit.compose(after, inplace=True)
     return np.array([[data[str(n)] for n in circuits.stops] for data in _run(simulator, passes)])
 
 
 def _in_one_pass(simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts) -> np.ndarray:
-    """After each stop, the closing gates are undone."""
+    """Run each circuit once, and undo its closing gates after each stop."""
     stops, passes = set(circuits.stops.tolist()), []
-    for parameters in circuits.parameters:
+    for slots in circuits.slots:
         circuit = parts.start.copy()
-        for done, block in enumerate(bound_blocks(parts.block, parameters), 1):
+        for done, block in enumerate(bound_blocks(parts.block, slots), 1):
             circuit.compose(block, inplace=True, copy=False)
             if done in stops:
-                closing = bound(parts.closing, parameters[done - 1])
+                closing = bound(parts.closing, slots[done - 1])
                 circuit.compose(closing, inplace=True)
                 circuit.save_probabilities(label=str(done))
                 circuit.compose(closing.inverse(), inplace=True)
@@ -234,14 +260,14 @@ def _in_one_pass(simulator: "AerSimulator", circuits: Circuits, parts: CircuitPa
 
 
 def _stop_by_stop(simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts) -> np.ndarray:
-    """Noisy closing gates cannot be undone, so each run goes on from the state before them."""
-    passes, found, done = [parts.start.copy() for _ in circuits.parameters], [], 0
+    """Run from each stop to the next, from the state before a closing that cannot be undone."""
+    passes, found, done = [parts.start.copy() for _ in circuits.slots], [], 0
     for stop in circuits.stops:
-        for circuit, parameters in zip(passes, circuits.parameters, strict=True):
-            for block in bound_blocks(parts.block, parameters[done:stop]):
+        for circuit, slots in zip(passes, circuits.slots, strict=True):
+            for block in bound_blocks(parts.block, slots[done:stop]):
                 circuit.compose(block, inplace=True, copy=False)
             circuit.save_density_matrix()
-            circuit.compose(bound(parts.closing, parameters[stop - 1]), inplace=True)
+            circuit.compose(bound(parts.closing, slots[stop - 1]), inplace=True)
             circuit.save_probabilities()
         saved, done = _run(simulator, passes), stop
         found.append([data["probabilities"] for data in saved])

@@ -14,17 +14,25 @@ from pydantic_core import ArgsKwargs
 from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.errors import InputError
-from qrc_hw.execution.estimation import measured_parts
-from qrc_hw.execution.samples import Samples, reading_bytes
+from qrc_hw.execution.estimation import check_selection
+from qrc_hw.execution.jobs import shot_bytes
+from qrc_hw.execution.plan import Variants
+from qrc_hw.execution.samples import Samples
 from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import checked_basis
-from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals
 from qrc_hw.model.observable_choice import DEFAULT_OBSERVABLES, ObservableChoice, observables_of
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, default_of
 from qrc_hw.settings.types import NOT_STORED
+
+# The settings that an engine can take over. None of them lets it spend more than it was allowed.
+_INHERITED = frozenset(
+    {"circuits", "shots", "seed", "device", "mitigation", "tiles", "line", "python"}
+    | {"twirling", "dynamical_decoupling", "fractional_gates"}
+)
 
 
 class Engine(ABC):
@@ -107,9 +115,13 @@ class Engine(ABC):
 
 
 class SamplingEngine(Engine):
-    """An engine whose estimates come from shots. A subclass implements `measure`."""
+    """An engine whose estimates come from shots. A subclass implements `measure`.
+
+    It is handed each feed once for every variant of the circuits, and only returns their bits.
+    """
 
     shots: int | None
+    mitigation: str = "none"
 
     def sample(
         self,
@@ -132,43 +144,61 @@ class SamplingEngine(Engine):
         _require_reservoir(reservoir)
         if self.shots is None:
             raise InputError("this engine has shots=None, so it draws no bits; give it shots")
-        per_reading = (16 + 4 * reading_bytes(reservoir)) * self.shots
+        per_reading = (16 + 4 * shot_bytes(reservoir)) * self.shots
         feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
         (samples,) = self.measure(
             reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_read))]
         )
         return samples if order is None else samples.reordered(order)
 
+    @property
+    def applied_mitigation(self) -> str:
+        """Its `mitigation`, or "none" where it knows of no noise to mitigate."""
+        return self.mitigation
+
+    def variants(self, reservoir: Reservoir, observables: Observables) -> Variants:
+        """The variants of the circuits that it runs for these observables.
+
+        Raises:
+            InputError: if its mitigation would change the model in one of their bases.
+        """
+        variants = Variants.of(reservoir, observables, self.applied_mitigation)
+        check_selection(self.mitigation, reservoir, variants.parts)
+        return variants
+
     def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
-        for basis, part in measured_parts(reservoir, observables).items():
-            self._check_in_basis(reservoir, replace(feed, basis=basis), part)
+        variants = self.variants(reservoir, observables)
+        for own in variants.feeds([feed]):
+            self._check_variant(reservoir, own, variants.parts[own.basis])
 
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        """Yield a trace for each feed, as the sum of the parts that each basis gives."""
-        parts = measured_parts(reservoir, observables)
-        traces = self._estimates(reservoir, in_bases(feeds, parts), parts)
-        for total in traces:
-            for other in islice(traces, len(parts) - 1):
-                values, stderr = total.values + other.values, np.hypot(total.stderr, other.stderr)
-                variance = total.variance + other.variance
-                total = Trace(values, stderr, total.times, observables.names, variance)
-            yield total
+        """Yield a trace for each feed, from the shots of all its variants."""
+        variants = self.variants(reservoir, observables)
+        found = self._estimates(reservoir, variants.feeds(feeds), variants.parts)
+        for read_at, first in found:
+            estimates = [first, *(each for _, each in islice(found, len(variants) - 1))]
+            times = reservoir.reading_times(read_at)
+            yield Trace.of(variants.combined(estimates), times, observables.names)
 
     @abstractmethod
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        """Yield the shots of each feed, in its basis."""
+        """Yield the shots of each feed, in its variant."""
 
-    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
-        """`check`, for the part of the observables that this feed's basis gives."""
+    def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        """Do what `check` does, for one variant and the part of the observables that it gives."""
 
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
-    ) -> Iterator[Trace]:
-        """For each feed, the part of the observables that its basis gives."""
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each feed's `read_at`, and the values, error bars and variances of its basis's part.
+
+        A simulator gives the same from its outcomes' counts, without writing out every shot.
+        """
         for samples in self.measure(reservoir, feeds):
-            yield samples.estimate(parts[samples.estimator.basis])
+            averaging = samples.averaging
+            yield samples.read_at, samples.averaged(parts[averaging.basis], averaging)
 
 
 def require_engine(engine: object) -> None:
@@ -197,13 +227,6 @@ def _feed_of(
     readings = checked_readings(reservoir, inputs.shape[1], read_at)
     distinct, order = np.unique(readings, return_inverse=True)
     return Feed(inputs, distinct), None if np.array_equal(distinct, readings) else order
-
-
-# The settings that an engine can take over. None of them lets it spend more than it was allowed.
-_INHERITED = frozenset(
-    {"circuits", "shots", "seed", "device", "mitigation", "tiles", "line", "python"}
-    | {"twirling", "dynamical_decoupling", "fractional_gates"}
-)
 
 
 class KnowsUnset(Settings):
@@ -235,7 +258,7 @@ class KnowsUnset(Settings):
         return ArgsKwargs(call.args, (call.kwargs or {}) | {"unset": frozenset(unset)})
 
     def handed_on(self) -> dict[str, Any]:
-        """Those of its settings that another engine can take over."""
+        """The settings that another engine can take over from it."""
         return {
             each.name: getattr(self, each.name) for each in fields(self) if each.name in _INHERITED
         }
@@ -248,7 +271,7 @@ class KnowsUnset(Settings):
         return replace(self, unset=self.unset - taken.keys(), **taken)
 
     def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:
-        """Those of the offered settings that go with the ones that were given."""
+        """The offered settings that go with the ones that were given."""
         return offered
 
 

@@ -1,7 +1,7 @@
 """The circuits on any Qiskit sampler, such as another vendor's."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any, Self
 
@@ -25,13 +25,13 @@ from qrc_hw.devices.aer_noise import noisy_basis
 from qrc_hw.devices.calibration import ENTANGLERS
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.native import line_basis, rotations_circuit, translated
+from qrc_hw.devices.native import Basis, gates_circuit, translated
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.draws import root_seed
 from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
-from qrc_hw.execution.estimation import Estimator, check_selection
-from qrc_hw.execution.jobs import circuit_readings, step_readings
+from qrc_hw.execution.estimation import Averaging
+from qrc_hw.execution.jobs import circuit_readings, shot_bytes, step_readings
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
 from qrc_hw.execution.plan import (
     SIMULATED_SHOTS,
@@ -40,8 +40,10 @@ from qrc_hw.execution.plan import (
     device_circuits,
 )
 from qrc_hw.execution.readout_errors import ReadoutErrors
-from qrc_hw.execution.samples import Samples, bit_array, reading_bytes, records_if_reset
-from qrc_hw.execution.trace import Trace
+from qrc_hw.execution.samples import (
+    Samples,
+    samples_of,
+)
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
@@ -114,46 +116,38 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
         """
         circuits = self.circuits_for(reservoir)
         choose_solver("device", reservoir, None, circuits)
-        if reservoir.reset_sites and type(self.sampler) is StatevectorSampler:
+        if reservoir.reads_each_step and type(self.sampler) is StatevectorSampler:
             raise InputError(
                 "StatevectorSampler cannot measure in mid-circuit, as reset_sites do; use Aer's "
                 "SamplerV2, or BackendSamplerV2"
             )
-        return Plan(reservoir, circuits, self.shots, root_seed(self.seed)).with_random_phases()
+        seed, mitigation = root_seed(self.seed), self.applied_mitigation
+        plan = Plan(reservoir, circuits, self.shots, seed, mitigation=mitigation)
+        return plan.with_random_phases()
+
+    @property
+    def applied_mitigation(self) -> str:
+        return "none" if self.backend is None and self.mitigation == "auto" else self.mitigation
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        plan, mitigation = self.plan(reservoir), self.mitigation
-        if self.backend is None and mitigation == "auto":
-            mitigation = "none"
-        sampler = _with_independent_shots(self.sampler)
+        plan, sampler = self.plan(reservoir), _with_independent_shots(self.sampler)
         translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
         for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
-            estimator = Estimator(reservoir, mitigation, False, feed.basis)
-            shape = (len(feed), len(feed.read_at))
+            averaging, errors = Averaging(reservoir, plan.mitigation, False, feed.basis), None
             packed = _run_feed(sampler, translate, plan, feed, position)
-            errors = None
-            if mitigation in ("auto", "readout"):
+            if averaging.mitigator.corrects_readout:
                 errors = _measure_readout(sampler, translate, plan)
-            bits, tiles = bit_array(packed, shape, reservoir.n_read), np.zeros(shape, np.int64)
-            samples = Samples(bits, feed.read_at, [errors], tiles, plan.n_realisations, estimator)
-            yield records_if_reset(samples, 1)
+            yield samples_of(packed, feed, [errors], 0, averaging)
 
-    def _estimates(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
-    ) -> Iterator[Trace]:
-        check_selection(self.mitigation, reservoir, parts)  # before any basis is paid for
-        return super()._estimates(reservoir, feeds, parts)
-
-    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+    def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         _check_size(self.plan(reservoir), feed)
-        check_selection(self.mitigation, reservoir, [feed.basis])
 
 
 def _check_size(plan: Plan, feed: Feed) -> None:
-    program = plan.circuits.program(plan.reservoir, feed.n_channels)
+    program = plan.program(feed.n_channels, feed.basis, feed.change)
     require_circuit_memory(program, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]))
-    per_shot = 2 * len(feed) * len(feed.read_at) * reading_bytes(plan.reservoir)
+    per_shot = 2 * len(feed) * len(feed.read_at) * shot_bytes(plan.reservoir)
     require_memory("the bits of a batch", lambda n: n * per_shot, plan.shots or 0, "shots")
 
 
@@ -163,14 +157,14 @@ def _run_feed(
     """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
     reservoir, shots = plan.reservoir, plan.shots_per_circuit
     assert shots is not None
-    program = plan.circuits.program(reservoir, feed.n_channels).measured_in(feed.basis)
+    program = plan.program(feed.n_channels, feed.basis, feed.change)
     seeds = plan.seeds(feed, position)
-    each = (plan.n_realisations, shots, reading_bytes(reservoir))
+    each = (plan.n_realisations, shots, shot_bytes(reservoir))
     packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
 
     @cache
     def circuit(n_blocks: int) -> QuantumCircuit:
-        return translate(repeated_circuit(program, rotations_circuit, n_blocks))
+        return translate(repeated_circuit(program, gates_circuit, n_blocks))
 
     # Devices drift, so the signals run in a random order.
     order = plan.place(feed, position).moments.reshape(len(feed), -1)[:, 0].argsort()
@@ -184,10 +178,10 @@ def _run_feed(
             rows, pubs = order[start : start + at_once], []
             for reading, n_blocks in zip(ends, depths, strict=True):
                 fed = feed[rows].only(reading)
-                angles = plan.circuits.compile(reservoir, fed, seeds[rows]).parameters
+                angles = plan.compile(fed, seeds[rows]).slots
                 pubs.append((circuit(n_blocks), angles.reshape(len(angles), -1)))
             readings = _run_job(sampler, pubs, shots)
-            if reservoir.reset_sites:
+            if reservoir.reads_each_step:
                 readings = list(step_readings(readings[0], feed.read_at, reservoir.n_read))
             for index, bits in enumerate(readings):
                 packed[rows, index] = bits.reshape(len(rows), *each)
@@ -226,7 +220,7 @@ def _run_job(
 
 
 def _backend_of(sampler: Any) -> BackendV2 | None:
-    """Qiskit's samplers have it as a property, IBM's as a method, and Aer's as a private field."""
+    """A sampler's backend: a property of Qiskit's, a method of IBM's, a private field of Aer's."""
     backend = getattr(sampler, "backend", None) or getattr(sampler, "_backend", None)
     if callable(backend):
         backend = backend()
@@ -234,9 +228,10 @@ def _backend_of(sampler: Any) -> BackendV2 | None:
 
 
 def _with_independent_shots(sampler: BaseSamplerV2) -> BaseSamplerV2:
-    """With a whole number as its seed, Qiskit's sampler draws alike for every circuit.
+    """The sampler, or a copy of it whose circuits do not share their random numbers.
 
-    The errors of all readings would then be correlated, and error bars under dephasing too small.
+    With a whole number as its seed, Qiskit's sampler draws alike for every circuit. The errors of
+    all readings would then be correlated, and error bars under dephasing too small.
     """
     if type(sampler) is StatevectorSampler and isinstance(sampler.seed, int | np.integer):
         return StatevectorSampler(seed=np.random.default_rng(sampler.seed))
@@ -248,7 +243,7 @@ def _translator(backend: BackendV2 | None, n_sites: int) -> Translate:
     noise_model = getattr(getattr(backend, "options", None), "noise_model", None)
     rewrite: Translate
     if backend is None:
-        rewrite = partial(translated, basis=line_basis("cx", n_sites))
+        rewrite = partial(translated, basis=Basis(("cx", "rz", "sx", "x"), edges=()))
     elif noise_model is not None and backend.coupling_map is None:
         rewrite = partial(translated, basis=noisy_basis(noise_model, n_sites))
     else:

@@ -1,15 +1,15 @@
-"""What Aer and the emulator share: everything but the execution of the circuits."""
+"""What Aer and the emulator share: everything but the solvers."""
 
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import lru_cache, partial
+from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.circuits.program import Circuits
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import TileChoice
@@ -17,34 +17,37 @@ from qrc_hw.errors import InputError
 from qrc_hw.execution.draws import root_seed
 from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.engines.chunks import (
-    SimulatedReadings,
-    direct_bytes,
-    estimate_chunk,
-    record_chunk,
+    Chunk,
+    ReadingsChunk,
+    RecordsChunk,
+    bytes_per_signal,
 )
-from qrc_hw.execution.estimation import Estimator, check_selection, measured_parts
+from qrc_hw.execution.estimation import Averaging, check_selection
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Plan, Shots, device_circuits
 from qrc_hw.execution.readout_errors import ReadoutErrors
-from qrc_hw.execution.samples import Readouts, Samples, bit_array, records_if_reset
-from qrc_hw.execution.scores import require_score_memory
-from qrc_hw.execution.trace import Trace
-from qrc_hw.memory import require_memory
+from qrc_hw.execution.samples import Readouts, Samples, samples_of
 from qrc_hw.model.bases import Z_BASIS
 from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.settings.types import Natural
 from qrc_hw.solvers.durations import circuit_seconds
-from qrc_hw.solvers.gates.direct import DirectSolver
-from qrc_hw.solvers.table import Solver, choose_solver
+from qrc_hw.solvers.table import Solver, choose_solver, solver_of_program
 
 
 class Simulator(KnowsUnset, SamplingEngine):
     """Simulates circuits. A reading's shots come from its outcome probabilities, or one by one.
 
-    `EmulatorEngine` describes the fields.
+    A subclass needs only a `name`, under which the solver table has its rows. `EmulatorEngine`
+    describes the fields.
+
+    Attributes:
+        chunk_bytes: about how much memory the signals take that one thread has at a time.
+        circuits_at_once: how many circuits fill its kernels' lanes.
+        threaded: whether chunks run side by side.
     """
 
     circuits: Compiler | None = None
@@ -54,27 +57,34 @@ class Simulator(KnowsUnset, SamplingEngine):
     mitigation: Mitigation = DEFAULT_MITIGATION
     tiles: TileChoice = None
 
-    chunk_bytes: ClassVar[int]
-    circuits_at_once: ClassVar[int]
+    chunk_bytes: ClassVar[int] = 2**24
+    circuits_at_once: ClassVar[int] = 1
     threaded: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.device is None and self.tiles is not None:
             raise InputError("tiles are chains on a device, but no device is given")
 
-    @abstractmethod
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
-        """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits).
+        """The probability of each outcome at each stop of any circuits.
 
-        With a chain, its gate and idle noise are included, but not its readout error. With
-        resets, the outcomes are those of the qubits that are read.
+        Args:
+            chain: whose gate and idle noise to include, but not its readout errors.
+
+        Returns:
+            (n_circuits, n_stops, 2^n_bits), with a reading's first bit as the lowest.
         """
+        solver = self._listing_solver(circuits.program, chain is not None)
+        assert solver.run is not None
+        return solver.run(circuits, chain)
 
     def record(
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Each shot's outcome at each stop of one circuit with resets, (n_stops, shots)."""
-        raise InputError(f"the {self.name} engine cannot sample a reservoir with resets")
+        """Each shot's outcome at each stop, (n_stops, shots), of one circuit whose block reads."""
+        solver = self._listing_solver(circuit.program, chain is not None)
+        assert solver.record is not None
+        return solver.record(circuit, chain, shots, rng)
 
     def plan(self, reservoir: Reservoir) -> Plan:
         """The circuits, shots and tiles with which this engine would run a reservoir.
@@ -83,48 +93,70 @@ class Simulator(KnowsUnset, SamplingEngine):
             InputError: if the reservoir has no such circuits, or the device no such chain.
         """
         check_selection(self.mitigation, reservoir, [Z_BASIS])
-        plan = Plan(reservoir, self.circuits_for(reservoir), self.shots, root_seed(self.seed))
+        circuits, seed = self.circuits_for(reservoir), root_seed(self.seed)
+        plan = Plan(reservoir, circuits, self.shots, seed, mitigation=self.applied_mitigation)
         return plan.on(self.device, self.tiles) if self.device else plan
+
+    @property
+    def applied_mitigation(self) -> str:
+        return self.mitigation if self._has_gate_noise else "none"
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:
         return self.circuits or (device_circuits(reservoir) if self.device else Trotter())
 
+    def solver_for(self, plan: Plan, feed: Feed, observables: Observables | None) -> Solver:
+        """The solver that runs all of a feed. `observables` is None if only bits are wanted.
+
+        Raises:
+            InputError: if this engine has none. The message names the engines that do.
+        """
+        shots, is_noisy = plan.shots_per_circuit, self._has_gate_noise
+        n_shots = math.inf if shots is None else shots
+        if plan.circuits.one_pass:  # a direct solver has to start again for every reading
+            n_shots *= (feed.read_at + 1).sum() / (feed.read_at[-1] + 1)
+        # Shots give any observable of their basis, so only means depend on what is wanted.
+        wanted = {Trait.GATE_NOISE} if is_noisy else set()
+        if shots is None and observables is not None and observables.pairs is None:
+            wanted.add(Trait.MANY_SITES)
+        self._require_model(plan.reservoir, observables if Trait.MANY_SITES in wanted else feed)
+        return self._solver(plan.program(feed.n_channels, feed.basis, feed.change), wanted, n_shots)
+
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
         plan = Plan(reservoir, self.circuits_for(reservoir), self.shots)  # tiles take long to find
-        total = 0.0
-        for basis, part in measured_parts(reservoir, observables).items():
-            own = replace(feed, basis=basis)
-            solver = self._solver_for(plan, own, part)
-            self._bytes_per_signal(plan, own, part)  # what is refused takes no time
+        variants, total = self.variants(reservoir, observables), 0.0
+        for own in variants.feeds([feed]):
+            part = variants.parts[own.basis]
+            solver = self.solver_for(plan, own, part)
+            self._bytes_per_signal(plan, own, solver, part)  # what is refused takes no time
             total += circuit_seconds(solver, reservoir, plan.circuits, own, self.shots)
         return total
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan, feeds = self._plan_for(reservoir, feeds)
         for feed, position in with_positions(feeds, plan.n_passes):
-            shape = len(feed), len(feed.read_at)
-            pieces = self._in_chunks(self._sample_chunk, plan, feed, position, None)
+            check_selection(self.mitigation, reservoir, [feed.basis])
+            pieces = self._in_chunks(methodcaller("shots"), plan, feed, position, None)
             packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
-            bits, readouts = bit_array(packed, shape, reservoir.n_read), self._readouts(plan)
-            estimator = self._estimator(plan, feed)
-            samples = Samples(bits, feed.read_at, readouts, tiles, plan.n_realisations, estimator)
-            yield records_if_reset(samples, plan.n_sharing)
+            readouts, averaging = self._readouts(plan), self._averaging(plan, feed)
+            yield samples_of(packed, feed, readouts, tiles, averaging, plan.n_sharing)
 
-    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
-        plan = self._checked_plan(reservoir)
-        self._check_basis(plan, feed)
-        self._bytes_per_signal(plan, feed, part)
+    def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+        plan, _ = self._plan_for(reservoir, ())
+        self._bytes_per_signal(plan, feed, self.solver_for(plan, feed, part), part)
 
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
-    ) -> Iterator[Trace]:
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         # Where outcomes are listed, this needs only their counts, however many the shots.
         plan, feeds = self._plan_for(reservoir, feeds)
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
             work = partial(self._estimate_chunk, observables=part)
-            estimates = np.concatenate(self._in_chunks(work, plan, feed, position, part), axis=1)
-            yield Trace.of(estimates, reservoir.reading_times(feed.read_at), part.names)
+            pieces = self._in_chunks(work, plan, feed, position, part)
+            yield feed.read_at, np.concatenate(pieces, axis=1)
+
+    def _estimate_chunk(self, chunk: Chunk, observables: Observables) -> np.ndarray:
+        return chunk.estimates(observables, self._readouts(chunk.plan))
 
     @property
     def _has_gate_noise(self) -> bool:
@@ -134,124 +166,64 @@ class Simulator(KnowsUnset, SamplingEngine):
         has_device = offered.get("device", self.device) is not None
         return {name: value for name, value in offered.items() if name != "tiles" or has_device}
 
-    def _require_solver(self, reservoir: Reservoir, feed: Feed | None) -> None:
-        choose_solver(
-            self.name, reservoir, feed, self.circuits_for(reservoir), self._has_gate_noise
-        )
+    def _require_model(self, reservoir: Reservoir, wanted: Observables | Feed | None) -> None:
+        """Refuse a model that no solver can hold, before its gates are built or tiles are found."""
+        circuits = self.circuits_for(reservoir)
+        choose_solver(self.name, reservoir, wanted, circuits, self._has_gate_noise)
 
-    def _solver_for(self, plan: Plan, feed: Feed, observables: Observables | None) -> Solver:
-        """The row of the table that runs this feed. `observables` is None for bits."""
-        return choose_solver(self.name, plan.reservoir, feed, plan.circuits, self._has_gate_noise)
+    def _solver(self, program: Program, wanted: Set[Trait], n_shots: float = math.inf) -> Solver:
+        """This engine's row of the table, for a program and the further traits that are wanted."""
+        return solver_of_program(self.name, program, wanted, n_shots)
 
-    def direct_solver(
-        self, plan: Plan, feed: Feed, observables: Observables | None
-    ) -> DirectSolver | None:
-        """What runs in place of `execute`, if anything. `observables` is None for bits."""
-        return None
-
-    def _checked_plan(self, reservoir: Reservoir) -> Plan:
-        """A plan can be made for a longer chain than can be simulated."""
-        self._require_solver(reservoir, None)
-        return self.plan(reservoir)
+    def _listing_solver(self, program: Program, is_noisy: bool) -> Solver:
+        """The solver that gives the probability of every outcome."""
+        return self._solver(program, {Trait.MANY_SITES, *[Trait.GATE_NOISE] * is_noisy})
 
     def _plan_for(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> tuple[Plan, Iterable[Feed]]:
-        """With resets, the deepest feed decides on how many tiles a device would run them all."""
-        plan = self._checked_plan(reservoir)
-        if not (reservoir.reset_sites and plan.tiles and (feeds := list(feeds))):
+        """The plan and the feeds. If every tile runs every signal, the deepest feed limits them."""
+        self._require_model(reservoir, None)
+        plan = self.plan(reservoir)
+        if not (reservoir.reads_each_step and plan.tiles and (feeds := list(feeds))):
             return plan, feeds
         deepest = max(plan.circuits.n_blocks(reservoir, feed.read_at[-1]) for feed in feeds)
         return plan.sized_for(deepest, feeds[0].n_channels), feeds
-
-    def _check_basis(self, plan: Plan, feed: Feed) -> None:
-        check_selection(self.mitigation, plan.reservoir, [feed.basis])
-        self._require_solver(plan.reservoir, feed)
 
     def _readouts(self, plan: Plan) -> Readouts:
         """The readout errors of each tile."""
         return _rehearsed_readouts(plan)
 
-    def _estimator(self, plan: Plan, feed: Feed) -> Estimator:
-        if self._has_gate_noise:
-            return Estimator(plan.reservoir, self.mitigation, False, feed.basis)
+    def _averaging(self, plan: Plan, feed: Feed) -> Averaging:
         # Only in the basis Z does loss amount to flips of the measured bits.
-        return Estimator(plan.reservoir, "none", feed.basis == Z_BASIS, feed.basis)
+        includes_loss = not self._has_gate_noise and feed.basis == Z_BASIS
+        return Averaging(plan.reservoir, plan.mitigation, includes_loss, feed.basis)
 
     def _in_chunks(
-        self, work: Callable, plan: Plan, feed: Feed, position: int, observables: Observables | None
+        self,
+        work: Callable[[Chunk], Any],
+        plan: Plan,
+        feed: Feed,
+        position: int,
+        observables: Observables | None,
     ) -> list:
-        """`work(plan, chunk, position)` for each chunk of a feed."""
-        self._check_basis(plan, feed)
+        """The result of `work` for each chunk of a feed. All of them have one solver."""
+        solver, averaging = self.solver_for(plan, feed, observables), self._averaging(plan, feed)
+        size = self._bytes_per_signal(plan, feed, solver, observables)
         passes = plan.circuits.n_passes(feed)
-        size = self._bytes_per_signal(plan, feed, observables)
+        kind = RecordsChunk if plan.reservoir.reads_each_step else ReadingsChunk
         # A chunk may be some times larger than usual, if that fills the kernel's lanes.
-        together = self.circuits_at_once * max(1, len(plan.tiles)) // passes
-        if plan.reservoir.reset_sites:  # then a signal's shots fill them, and it runs on every tile
-            together = 1 if plan.shots else self.circuits_at_once
+        together = kind.signals_to_fill(self.circuits_at_once, plan, feed)
         together = max(1, min(together, 8 * self.chunk_bytes // size))
         jobs = [
-            (plan, feed[rows], position + rows.start * passes)
+            (kind(plan, feed[rows], position + rows.start * passes, solver, averaging),)
             for rows in chunks(len(feed), self.chunk_bytes // size, together)
         ]
         return list(parallel_map(work, jobs, self.name, self.threaded))
 
-    def _angle_bytes(self, plan: Plan, feed: Feed) -> int:
-        reservoir, circuits = plan.reservoir, plan.circuits
-        n_angles = circuits.program(reservoir, feed.n_channels).n_slots * plan.n_realisations
-        n_angles *= circuits.n_blocks(reservoir, feed.read_at[-1]) * circuits.n_passes(feed)
-        advice = "Use a larger dt, shorter signals or fewer readings."
-        require_memory("one signal's circuits", lambda n: 24 * n, n_angles, "angles", advice)
-        return 8 * n_angles
-
-    def _bytes_per_signal(self, plan: Plan, feed: Feed, observables: Observables | None) -> int:
-        """Also refuses what would not fit. `observables` is None if only bits are wanted."""
-        if direct := self.direct_solver(plan, feed, observables):
-            return self._angle_bytes(plan, feed) + direct_bytes(direct, plan, feed, observables)
-
-        def outcome_bytes(n_qubits: int) -> int:
-            return 40 * len(feed.read_at) * plan.n_realisations * plan.n_sharing * 2**n_qubits
-
-        n_sites = plan.reservoir.n_read
-        require_memory(
-            f"listing every outcome of {len(feed.read_at):,} reading(s)",
-            lambda n: outcome_bytes(n) + 64 * n * 2**n,
-            n_sites,
-            "sites",
-            "Free chains reach further on the exact engine, and on the emulator if they have no "
-            "resets or qubit jumps and are measured in Z.",
-        )
-        if observables is not None:
-            require_score_memory(2**n_sites, observables)
-        size = self._angle_bytes(plan, feed) + outcome_bytes(n_sites)
-        if not plan.reservoir.reset_sites:
-            return size
-        per_shot, advice = 12 * int(feed.read_at[-1] + 1), "Cut the signal into shorter ones."
-        require_memory(
-            "one signal's records", lambda n: n * per_shot, plan.kept_shots, "shots", advice
-        )
-        return size + per_shot * plan.kept_shots
-
-    def _estimate_chunk(
-        self, plan: Plan, feed: Feed, position: int, observables: Observables
-    ) -> np.ndarray:
-        """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
-        readouts = self._readouts(plan)
-        if plan.reservoir.reset_sites:
-            undone = list(map(self._estimator(plan, feed).undone, readouts))
-            return estimate_chunk(self, plan, feed, position, observables, undone)
-        return self._readings(plan, feed, position, observables).estimates(observables, readouts)
-
-    def _sample_chunk(self, plan: Plan, feed: Feed, position: int) -> tuple[np.ndarray, np.ndarray]:
-        """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), and their tiles."""
-        if plan.reservoir.reset_sites:
-            return record_chunk(self, plan, feed, position)
-        return self._readings(plan, feed, position, None).shots()
-
-    def _readings(
-        self, plan: Plan, feed: Feed, position: int, observables: Observables | None
-    ) -> SimulatedReadings:
-        estimator = self._estimator(plan, feed)
-        direct = self.direct_solver(plan, feed, observables)
-        return SimulatedReadings(plan, feed, position, estimator, self.execute, direct)
+    def _bytes_per_signal(
+        self, plan: Plan, feed: Feed, solver: Solver, observables: Observables | None
+    ) -> int:
+        """The memory that one signal takes. Raises InputError if that is too much."""
+        return bytes_per_signal(plan, feed, solver, observables)
 
 
 @lru_cache(maxsize=8)

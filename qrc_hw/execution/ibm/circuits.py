@@ -1,23 +1,27 @@
 """A job's circuits on the whole device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import Instruction, Measure, ParameterVector, Reset
+from qiskit.circuit import Instruction, Measure, ParameterVector
 from qiskit.providers import BackendV2
 from qiskit_ibm_runtime.circuit import MeasureReset, MidCircuitMeasure, MidCircuitReset
 from qiskit_ibm_runtime.executor.dynamical_decoupling import generate_dd_pass_manager
 from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 from qiskit_ibm_runtime.options_models.dynamical_decoupling import DynamicalDecouplingOptions
 
-from qrc_hw.circuits.program import GateProgram, Kind, Rotation
+from qrc_hw.circuits.operations import Kind, Read, Reset, Rotation
+from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
     bound,
+    circuit_parts,
     readout_check_circuit,
     repeated_circuit,
+    stretches,
 )
 from qrc_hw.devices.calibration import MEASURE_AND_RESET, MID_CIRCUIT_MEASURE, MID_CIRCUIT_RESET
 from qrc_hw.devices.native import native_block
@@ -25,6 +29,7 @@ from qrc_hw.execution.jobs import Job, Pub
 from qrc_hw.execution.plan import Plan
 
 SamplerPub = tuple[QuantumCircuit, np.ndarray]
+Measurer = Callable[[int], Instruction]  # gives the measurement of one of the device's qubits
 _SMALLEST_HOP = 1e-9  # RZZ does not take an angle of 0
 
 
@@ -42,32 +47,33 @@ def sampler_pubs(
     """
     pubs = []
     for pub in job.pubs:
-        program = plan.circuits.program(plan.reservoir, job.n_channels).measured_in(pub.basis)
+        program = plan.program(job.n_channels, pub.basis, pub.change)
         values = _angles(plan, program, pub)
         # One vector, in the order of the array's axes: separate Parameters bind alphabetically.
         angles = ParameterVector("angle", values[0, 0].size)
         by_tile = np.array(list(angles), object).reshape(values.shape[2:])
-        if program.resets:
-            circuit = _streamed(plan, program, by_tile, backend, decoupled)
+        if program.reads_each_block:
+            circuit = _read_as_it_goes(plan, program, by_tile, backend, decoupled)
         else:
-            circuit = _restarted(plan, program, by_tile)
+            circuit = _read_at_the_end(plan, program, by_tile)
         sets = values.reshape(-1, len(angles))[:, [angle.index for angle in circuit.parameters]]
         pubs.append((circuit, np.repeat(sets, plan.n_repeats, axis=0)))
-    return [*pubs, _readout_check(plan, backend)]
+    return [*pubs, _readout_check(plan, job.n_channels, backend)]
 
 
-def _angles(plan: Plan, program: GateProgram, pub: Pub) -> np.ndarray:
+def _angles(plan: Plan, program: Program, pub: Pub) -> np.ndarray:
     assert pub.parameters is not None
     if not plan.fractional:
         return pub.parameters
     values = pub.parameters.copy()
-    for hop in program.two_qubit_rotations:
-        if isinstance(hop, Rotation) and hop.kind == Kind.HOP and hop.slot >= 0:
-            values[..., hop.slot] = values[..., hop.slot].clip(min=_SMALLEST_HOP - hop.offset)
+    for hop in program.entangling_gates:
+        if isinstance(hop, Rotation) and hop.kind == Kind.HOP and hop.angle.slot >= 0:
+            offset, _, slot = hop.angle
+            values[..., slot] = values[..., slot].clip(min=_SMALLEST_HOP - offset)
     return values
 
 
-def _restarted(plan: Plan, program: GateProgram, angles: np.ndarray) -> QuantumCircuit:
+def _read_at_the_end(plan: Plan, program: Program, angles: np.ndarray) -> QuantumCircuit:
     """Each tile's whole circuit, and then one measurement. `angles` is (tile, block, slot)."""
     whole = _empty(plan, program.n_qubits)
     for tile, chain, own in zip(plan.tiles, plan.chains, angles, strict=True):
@@ -75,23 +81,27 @@ def _restarted(plan: Plan, program: GateProgram, angles: np.ndarray) -> QuantumC
         whole.compose(
             bound(repeated_circuit(program, write, len(own)), own.ravel()), tile, inplace=True
         )
-    _append_reading(whole, plan, None)
+    _append_reading(whole, plan, program.read_qubits, 0, lambda qubit: Measure())
     return whole
 
 
-def _streamed(
-    plan: Plan, program: GateProgram, angles: np.ndarray, backend: BackendV2 | None, decoupled: bool
+def _read_as_it_goes(
+    plan: Plan, program: Program, angles: np.ndarray, backend: BackendV2 | None, decoupled: bool
 ) -> QuantumCircuit:
     """One step of all the tiles, again and again. `angles` is (tile, step, slot)."""
     n_tiles, n_steps, n_slots = angles.shape
-    n_read, slots = len(program.resets), ParameterVector("slot", n_tiles * n_slots)
+    n_read, slots = len(program.read_qubits), ParameterVector("slot", n_tiles * n_slots)
     step = _step(plan, program, slots, backend)
     if decoupled and backend is not None:
         step = _with_decoupling(step, plan, backend)
     whole = _empty(plan, n_steps * n_read)
-    for tile in plan.tiles:
-        for qubit in sorted({*program.occupied} - {*program.resets}):
+    for tile, chain in zip(plan.tiles, plan.chains, strict=True):
+        for qubit in sorted({*program.occupied} - {*program.renewed}):
             whole.x(tile[qubit])
+        if program.opening:
+            write = partial(native_block, chain=chain, fractional=plan.fractional)
+            opening = replace(program, occupied=(), block=())
+            whole.compose(circuit_parts(opening, write).start, tile, inplace=True)
     for index in range(n_steps):
         bits = [bit for own in whole.cregs for bit in own[index * n_read : (index + 1) * n_read]]
         whole.compose(bound(step, angles[:, index].ravel()), clbits=bits, inplace=True, copy=False)
@@ -99,23 +109,25 @@ def _streamed(
 
 
 def _step(
-    plan: Plan, program: GateProgram, slots: ParameterVector, backend: BackendV2 | None
+    plan: Plan, program: Program, slots: ParameterVector, backend: BackendV2 | None
 ) -> QuantumCircuit:
-    """Barriers span all the tiles, so that no gate runs while some qubit is read or reset."""
-    step, n_slots = _empty(plan, len(program.resets)), program.n_slots
-    for index, (tile, chain) in enumerate(zip(plan.tiles, plan.chains, strict=True)):
-        for qubit in sorted({*program.occupied} & {*program.resets}):
+    """One block on all tiles. Barriers span them, so no gate runs during a read or a reset."""
+    step, n_slots, n_bits = _empty(plan, len(program.read_qubits)), program.n_slots, 0
+    measure = partial(_measurement, backend, bool(program.renewed))
+    for tile in plan.tiles:  # renewed qubits get their bits here, and not after their reset
+        for qubit in sorted({*program.occupied} & {*program.renewed}):
             step.x(tile[qubit])
-        block = native_block(program, chain, plan.fractional)
-        step.compose(
-            bound(block, slots[index * n_slots : (index + 1) * n_slots]), tile, inplace=True
-        )
-    _append_reading(step, plan, backend)
-    for qubit in (tile[index] for tile in plan.tiles for index in program.resets):
-        if not _offers(backend, MEASURE_AND_RESET, qubit):
-            has_own = _offers(backend, MID_CIRCUIT_RESET, qubit)
-            step.append(MidCircuitReset(MID_CIRCUIT_RESET) if has_own else Reset(), [qubit])
-    step.barrier(_used_qubits(plan))
+    for each in stretches(program):
+        if isinstance(each, Read):
+            _append_reading(step, plan, each.qubits, n_bits, measure)
+            n_bits += len(each.qubits)
+        elif isinstance(each, Reset):
+            _append_reset(step, plan, each, backend, bool(program.renewed))
+        else:
+            for index, (tile, chain) in enumerate(zip(plan.tiles, plan.chains, strict=True)):
+                gates = native_block(each, chain, plan.fractional)
+                own = slots[index * n_slots : (index + 1) * n_slots]
+                step.compose(bound(gates, own), tile, inplace=True)
     return step
 
 
@@ -130,13 +142,16 @@ def _with_decoupling(step: QuantumCircuit, plan: Plan, backend: BackendV2) -> Qu
     return kept
 
 
-def _readout_check(plan: Plan, backend: BackendV2 | None) -> SamplerPub:
+def _readout_check(plan: Plan, n_channels: int, backend: BackendV2 | None) -> SamplerPub:
+    """Two known patterns, measured by the same instructions as the job's readings."""
     reservoir, angles = plan.reservoir, ParameterVector("angle", 2)  # the same for all tiles
     whole, preparation = _empty(plan, reservoir.n_read), readout_check_circuit(reservoir.n_read)
     for tile in plan.tiles:
         read = [tile[index] for index in reservoir.read_qubits]
         whole.compose(bound(preparation, angles), read, inplace=True)
-    _append_reading(whole, plan, backend if reservoir.reset_sites else None)
+    renews = bool(plan.program(n_channels).renewed)
+    measure = partial(_measurement, backend if reservoir.reads_each_step else None, renews)
+    _append_reading(whole, plan, reservoir.read_qubits, 0, measure)
     sets = READOUT_CHECK_ANGLES[:, [angle.index for angle in whole.parameters]]
     return whole, np.repeat(sets, plan.n_check_sets, axis=0)
 
@@ -148,22 +163,41 @@ def _empty(plan: Plan, n_bits: int) -> QuantumCircuit:
     return QuantumCircuit(QuantumRegister(len(plan.device.qubits), "q"), *registers)
 
 
-def _append_reading(circuit: QuantumCircuit, plan: Plan, backend: BackendV2 | None) -> None:
-    """Measure all the tiles at once; with a backend, as it does so in mid-circuit."""
+def _append_reading(
+    circuit: QuantumCircuit, plan: Plan, read: Sequence[int], first_bit: int, measure: Measurer
+) -> None:
+    """Measure these qubits of all the tiles at once."""
     circuit.barrier(_used_qubits(plan))
     for tile, register in zip(plan.tiles, circuit.cregs, strict=True):
-        for index, bit in zip(plan.reservoir.read_qubits, register, strict=True):
-            circuit.append(_measurement(backend, tile[index]), [tile[index]], [bit])
+        for bit, index in enumerate(read, first_bit):
+            circuit.append(measure(tile[index]), [tile[index]], [register[bit]])
 
 
-def _measurement(backend: BackendV2 | None, qubit: int) -> Instruction:
-    if _offers(backend, MEASURE_AND_RESET, qubit):
+def _append_reset(
+    circuit: QuantumCircuit, plan: Plan, reset: Reset, backend: BackendV2 | None, is_renewal: bool
+) -> None:
+    """Reset some qubits of all the tiles at once. A renewal's measurement may have done so."""
+    for qubit in (tile[index] for tile in plan.tiles for index in reset.qubits):
+        if _offers(backend, MEASURE_AND_RESET, qubit) and is_renewal:
+            continue
+        if _offers(backend, MID_CIRCUIT_RESET, qubit):
+            circuit.append(MidCircuitReset(MID_CIRCUIT_RESET), [qubit])
+        else:
+            circuit.reset(qubit)
+    for qubit in (tile[index] for tile in plan.tiles for index in reset.ones if not is_renewal):
+        circuit.x(qubit)
+    circuit.barrier(_used_qubits(plan))
+
+
+def _measurement(backend: BackendV2 | None, also_resets: bool, qubit: int) -> Instruction:
+    """The backend's measurement for the middle of a circuit; without a backend, the plain one."""
+    if also_resets and _offers(backend, MEASURE_AND_RESET, qubit):
         return MeasureReset(MEASURE_AND_RESET)
     return MidCircuitMeasure() if _offers(backend, MID_CIRCUIT_MEASURE, qubit) else Measure()
 
 
 def _offers(backend: BackendV2 | None, instruction: str, qubit: int) -> bool:
-    """A fake backend runs on Aer, which has none of IBM's own instructions."""
+    """Whether the qubit has one of IBM's own instructions. A fake backend's Aer has none."""
     if backend is None or isinstance(backend, FakeBackendV2):
         return False
     return backend.target.instruction_supported(instruction, (qubit,))

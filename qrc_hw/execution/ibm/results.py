@@ -1,19 +1,20 @@
-"""From what IBM returns to a run folder's raw bits, and from those to samples."""
+"""From what IBM returns to a run folder's raw bits, and the engine that answers from those."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from qrc_hw.errors import QrcError
+from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.engines.base import SamplingEngine
-from qrc_hw.execution.estimation import Estimator
+from qrc_hw.execution.estimation import Averaging
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.records import JobRecord
 from qrc_hw.execution.jobs import Job, JobBits, reading_keys, shot_bytes, step_readings
+from qrc_hw.execution.mitigation import mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.readout_errors import ReadoutErrors
-from qrc_hw.execution.samples import Samples, bit_array, interleaved, records_if_reset
+from qrc_hw.execution.samples import Samples, interleaved, samples_of
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.storage.documents import intact
@@ -54,14 +55,19 @@ def job_bits(received: list[np.ndarray], job: Job, plan: Plan, has_check: bool) 
     return JobBits(readings, check)
 
 
-class CollectedRun(SamplingEngine):
-    """Answers from the bits that these jobs saved. For a reading in several, the first counts."""
+class SavedBitsEngine(SamplingEngine):
+    """A sampling engine that answers from the bits that a run folder's jobs saved.
+
+    Args:
+        records: the jobs. For a reading that several of them hold, the first counts.
+        mitigation: as for `EmulatorEngine`. The jobs must hold the variants that it needs.
+    """
 
     name = "device"
 
     def __init__(self, folder: RunFolder, records: Sequence[JobRecord], mitigation: str) -> None:
         settings = folder.header.settings
-        self.shots, self._plan, self._mitigation = settings.shots, settings.plan(), mitigation
+        self.shots, self._plan, self.mitigation = settings.shots, settings.plan(), mitigation
         self._readouts: list[ReadoutErrors] = []
         # Each circuit's shots on the tiles that ran it, and the index of the first one's readout.
         self._saved: dict[bytes, tuple[np.ndarray, int]] = {}
@@ -69,7 +75,7 @@ class CollectedRun(SamplingEngine):
             job = folder.job(record)
             bits = folder.bits(record, job)
             errors = _readout_errors(folder, record, job, bits)
-            if mitigation in ("auto", "readout"):
+            if mitigator_named(mitigation).corrects_readout:
                 _warn_of_dead_readouts(record, errors, settings.reservoir.read_qubits)
             n_sharing = settings.plan(tiles=job.tiles).n_sharing
             for pub, packed in zip(job.pubs, bits.readings, strict=True):
@@ -81,28 +87,28 @@ class CollectedRun(SamplingEngine):
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         for feed in feeds:
-            saved = [self._saved[key] for key in reading_keys(feed, reservoir)]
+            try:
+                saved = [self._saved[key] for key in reading_keys(feed, reservoir)]
+            except KeyError:
+                raise InputError(
+                    "the run's jobs do not hold all of these readings; they were run for other "
+                    "signals, observables or `mitigation`"
+                ) from None
             shots, readout_of = [each for each, _ in saved], np.array([first for _, first in saved])
-            n_tiles, shape = np.array([len(each) for each in shots]), (len(feed), len(feed.read_at))
-            if reservoir.reset_sites:
+            n_tiles = [len(each) for each in shots]
+            if reservoir.reads_each_step:
                 whole = (interleaved(each, self._plan.kept_shots) for each in shots)
                 shots = [step_readings(each, feed.read_at, reservoir.n_read) for each in whole]
-                readout_of = np.repeat(readout_of, len(feed.read_at))
-            samples = Samples(
-                bit_array(np.array(shots), shape, reservoir.n_read),
-                feed.read_at,
-                self._readouts,
-                readout_of.reshape(shape),
-                self._plan.n_realisations,
-                Estimator(reservoir, self._mitigation, False, feed.basis),
-            )
-            yield records_if_reset(samples, n_tiles)
+            packed = np.reshape(shots, (len(feed), len(feed.read_at), *shots[0].shape[1:]))
+            averaging = Averaging(reservoir, self.mitigation, False, feed.basis)
+            readout_of = readout_of.reshape(len(feed), -1)
+            yield samples_of(packed, feed, self._readouts, readout_of, averaging, n_tiles)
 
 
 def _readout_errors(
     folder: RunFolder, record: JobRecord, job: Job, bits: JobBits
 ) -> list[ReadoutErrors]:
-    """For each tile: as the job measured them, or else as published when it was submitted."""
+    """Each tile's readout errors: as the job measured them, or else as published at the time."""
     settings = folder.header.settings
     if bits.readout_check is None:
         with intact(folder.record_file(record.name)):

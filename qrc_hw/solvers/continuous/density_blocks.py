@@ -19,7 +19,7 @@ _TILE = 72
 
 
 class DensityBlocks:
-    """The blocks of these sectors.
+    """The blocks of a density matrix that lie within these sectors, and their evolution.
 
     Args:
         rates: loss and gain lead from one state to another if all 2^N are there. Otherwise they
@@ -57,7 +57,7 @@ class DensityBlocks:
         return self._operators.drive_width
 
     def prepare(self, n_channels: int) -> None:
-        """Call it before `evolve`, and not from several threads."""
+        """Build the tables for so many channels. Call it before `evolve`, from one thread."""
         if n_channels == self._n_channels:
             return
         self._operators = operators_on(self.sectors, self.reservoir, n_channels)
@@ -99,7 +99,7 @@ class DensityBlocks:
         )
 
     def evolve(self, starts: Starts, feed: Feed, sums: Sums, width: int) -> np.ndarray:
-        """Those sums, (n_signals, n_readings, n_sums), with so many signals advancing at once."""
+        """The `sums`, (n_signals, n_readings, n_sums), with so many signals advancing at once."""
         reservoir, operators = self.reservoir, self._operators
         decay = float(self._decay.max())
         if len(self._tables.jumps.mask):

@@ -49,7 +49,7 @@ class Jumps(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Element (a, b) of a block is stored at row[a] + column[b]."""
+    """The generator, as look-up tables. Element (a, b) of a block is at row[a] + column[b]."""
 
     tiles: np.ndarray  # ranges of a and of b that cover a ≤ b, each small enough for the cache
     row: np.ndarray
@@ -138,7 +138,7 @@ def _new_series(tables: Tables, lanes: Lanes) -> _Series:
 
 @inlined
 def _set_inputs(tables: Tables, series: _Series, values: np.ndarray, lanes: Lanes) -> None:
-    """From a row of channels for each lane that is in use."""
+    """Set the inputs and energies, from a row of channels for each lane that is in use."""
     store(series.inputs, 0, splat(1.0, lanes))
     for lane in range(len(values)):
         for channel in range(values.shape[1]):
@@ -153,7 +153,7 @@ def _set_inputs(tables: Tables, series: _Series, values: np.ndarray, lanes: Lane
 
 @inlined
 def _begin(series: _Series, weight: float) -> None:
-    """The last total is the first term."""
+    """Start a series, whose first term is the total of the last."""
     (even, odd), total = series.terms, series.total
     for at in range(len(total)):
         even[at], odd[at], total[at] = total[at], 0.0, weight * total[at]

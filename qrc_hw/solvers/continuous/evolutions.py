@@ -40,7 +40,7 @@ class Evolution(ABC):
 
     Attributes:
         width: how many signals it advances at once.
-        strings: the observables again, if they need more than the outcomes' probabilities.
+        strings: the observables as Pauli sums, if they need more than the outcomes' probabilities.
     """
 
     width = 1
@@ -70,14 +70,14 @@ class Evolution(ABC):
         return len(self.moments) if self.moments else 2**self.reservoir.n_sites
 
     def from_moments(self, feed: Feed, moments: np.ndarray) -> np.ndarray:
-        """The means, once any loss and gain that waited until readout have acted."""
+        """The means, from the moments before any loss and gain that waited until readout."""
         assert self.moments is not None
         if flips := self.reservoir.readout_flips(feed.read_at):
             moments = self.moments.after_flips(moments, flips)
         return self.observables.from_moments(moments)
 
     def from_probabilities(self, feed: Feed, probabilities: np.ndarray) -> np.ndarray:
-        """The same, from the probability of each outcome."""
+        """The means, from each outcome's probability before any loss and gain that waited."""
         if flips := self.reservoir.readout_flips(feed.read_at):
             probabilities = flips.on_probabilities(probabilities)
         return self.observables.from_probabilities(probabilities)
@@ -205,7 +205,7 @@ class AllBlocks(Evolution):
         return reachable_sectors(self.reservoir)
 
     def rates(self) -> SiteRates:
-        """Those that act as the state evolves."""
+        """The rates that act as the state evolves."""
         return self.reservoir.site_rates
 
     def prepare(self, feed: Feed) -> None:
@@ -284,7 +284,7 @@ def _means_from(evolution: Evolution, bits: np.ndarray, sums: np.ndarray) -> np.
 
 
 def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    """Its minors between the sites of any two of these states, of one or of two particles."""
+    """The matrix's minors between the sites of any two states of one or of two particles."""
     sites = np.nonzero(bits)[1].reshape(len(bits), -1).T
     if len(sites) == 1:
         return matrix[np.ix_(sites[0], sites[0])]
@@ -293,7 +293,10 @@ def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
 
 
 def lanes_for(n_elements: int) -> int:
-    """Wide vectors spread the cost of the index tables best, until they overflow the cache."""
+    """How many signals advance at once in a state of this size.
+
+    Wide vectors spread the cost of the index tables best, until they overflow the cache.
+    """
     if n_elements <= min(30_000, _WIDE_ELEMENTS):
         return 16
     return 8 if n_elements <= _WIDE_ELEMENTS else 1

@@ -44,7 +44,7 @@ _NUMBERS_AT_ONCE = 2**22  # in the states that one matrix product reads
 
 
 class _Stepping(NamedTuple):
-    """For inputs up to some size. The arrays are Chebyshev series in the input.
+    """How to step under inputs up to some size. The arrays are Chebyshev series in the input.
 
     Attributes:
         inflow: (n_terms, n_elements), what a step makes of the maximally mixed state. At late
@@ -89,12 +89,12 @@ class FullMatrix:
 
     @cached_property
     def drive(self) -> np.ndarray:
-        """Worked out late, so that `prepare` is the one to refuse several channels."""
+        """The drive's diagonal. It comes late, so that `prepare` refuses several channels first."""
         (operator,) = drive_operators(self.reservoir, 1)
         return operator.to_matrix(sparse=True).diagonal().real
 
     def prepare(self, feed: Feed) -> None:
-        """Once for all threads, since it takes as long as many steps."""
+        """Work out the rules, once for all threads, since that takes as long as many steps."""
         if feed.n_channels > 1:
             raise InputError("a scrambled reservoir takes signals with one channel only")
         for amplitude, _ in by_amplitude(feed.signals):

@@ -17,12 +17,12 @@ class Layout(NamedTuple):
     offsets: np.ndarray
     diagonal: np.ndarray
     empty: np.ndarray  # for each site, the elements in which it is empty on both sides
-    full: np.ndarray  # the same with that site occupied
+    full: np.ndarray  # those elements with that site occupied
     signs: np.ndarray  # from the Jordan–Wigner strings
 
 
 class Dissipation(NamedTuple):
-    """`leaving` and `entering` are (n_sites, 2): for the empty site, and for the full one."""
+    """What the jumps do in some time. `leaving` and `entering` are (n_sites, 2): empty, full."""
 
     leaving: np.ndarray  # the share of an element that it loses
     entering: np.ndarray  # the share of the other that it gains
@@ -44,7 +44,7 @@ class Rule(NamedTuple):
         return Rule(self.repeats, self.unitary, *parts)
 
     def backwards(self) -> "Rule":
-        """For an observable, which also takes the inverse of the unitary."""
+        """The rule that carries an observable back, given the inverse of the unitary."""
         parts = (part._replace(entering=part.leaving) for part in (self.edge, self.odd, self.even))
         return Rule(self.repeats, self.unitary, *parts).without_source()
 
@@ -129,7 +129,7 @@ def _conjugate(layout: Layout, unitary: np.ndarray, state: np.ndarray, work: np.
 
 @kernel
 def _less_its_transpose(matrix: np.ndarray, out: np.ndarray) -> None:
-    """In squares, since a whole column would overflow its set of the cache."""
+    """Write M − Mᵀ in squares, since a whole column would overflow its set of the cache."""
     n, side = np.uint64(len(matrix)), np.uint64(8)
     for top in range(np.uint64(0), n, side):
         for left in range(np.uint64(0), n, side):

@@ -35,7 +35,7 @@ class Operators(NamedTuple):
 
     Attributes:
         width: a bound on the undriven energy differences within a block.
-        drive_width: the same for what inputs of size 1 add.
+        drive_width: a bound on the differences that inputs of size 1 add.
     """
 
     matrices: list[csr_array]
@@ -67,6 +67,7 @@ def reachable_sectors(reservoir: Reservoir) -> Sectors:
 
 
 def operators_on(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
+    """The reservoir's Hamiltonian and drives, on these sectors."""
     if reservoir.paulis or reservoir.scramble:
         return _qubit_operators(sectors, reservoir, n_channels)
     return _fermion_operators(sectors, reservoir, n_channels)
@@ -121,7 +122,7 @@ def _width(matrix: csr_array) -> float:
 
 
 def _fermion_operators(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
-    """Without Pauli strings, whose matrices have 2^N rows however few the particles are."""
+    """The operators, built without Pauli strings, which have 2^N rows however few particles."""
     n, bits = reservoir.n_sites, sectors.bits
     energies = Moments(n, NEIGHBOURS).evaluate(bits) @ np.concatenate(
         [reservoir.potential, [reservoir.interaction] * (n - 1)]

@@ -57,7 +57,7 @@ class StateVector:
         self._n_channels = 0
 
     def prepare(self, n_channels: int) -> None:
-        """Call it before `evolve`, and not from several threads."""
+        """Build the tables for so many channels. Call it before `evolve`, from one thread."""
         if n_channels == self._n_channels:
             return
         self._n_channels = n_channels

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, Kind, gate_arrays
+from qrc_hw.circuits.operations import Kind
+from qrc_hw.circuits.program import Circuits
 from qrc_hw.simd import kernel
-from qrc_hw.solvers.gaussian.slater import turn_of
+from qrc_hw.solvers.gates.loop import GateArrays, Span, copy_array, gate_arrays, run_blocks, turn_of
 
 
 class _Sector(NamedTuple):
@@ -25,7 +26,7 @@ def amplitude_probabilities(circuits: Circuits, chain: None = None) -> np.ndarra
     program = circuits.program
     sector = _sector(program.n_qubits, len(program.occupied))
     start = (sector.states == sum(1 << qubit for qubit in program.occupied)).astype(complex)
-    return _run(sector, start, gate_arrays(program), circuits.parameters, circuits.stops)
+    return _run(sector, start, gate_arrays(program), circuits.slots, circuits.stops)
 
 
 @lru_cache(maxsize=2)
@@ -41,35 +42,28 @@ def _sector(n_qubits: int, n_particles: int) -> _Sector:
 
 @kernel
 def _run(
-    sector: _Sector, start: np.ndarray, gates: GateArrays, parameters: np.ndarray, stops: np.ndarray
+    sector: _Sector, start: np.ndarray, gates: GateArrays, slots: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
-    out = np.zeros((len(parameters), len(stops), 1 << len(sector.filled)))
-    turns = np.full((len(gates.kind), 3), np.nan)
-    for circuit, rows in enumerate(parameters):
-        state, stop = start.copy(), 0
-        _apply(sector, state, gates, 0, gates.opened, rows[0], turns)
-        for block in range(stops[-1]):
-            _apply(sector, state, gates, gates.opened, gates.closing, rows[block], turns)
-            if block + 1 == stops[stop]:
-                closed = state.copy()
-                _apply(sector, closed, gates, gates.closing, len(turns), rows[block], turns)
-                for at, outcome in enumerate(sector.states):
-                    out[circuit, stop, outcome] = closed[at].real ** 2 + closed[at].imag ** 2
-                stop += 1
+    out = np.zeros((len(slots), len(stops), 1 << len(sector.filled)))
+    context, spare = (sector, gates, np.full((len(gates.kind), 3), np.nan)), start.copy()
+    for circuit in range(len(slots)):
+        state, own, found = start.copy(), slots[circuit], out[circuit]
+        run_blocks(
+            _apply, copy_array, _observe, context, state, spare, gates.parts, own, stops, found
+        )
     return out
 
 
 @kernel
-def _apply(
-    sector: _Sector,
-    state: np.ndarray,
-    gates: GateArrays,
-    first: int,
-    end: int,
-    row: np.ndarray,
-    turns: np.ndarray,
-) -> None:
-    for gate in range(first, end):
+def _observe(context: tuple, state: np.ndarray, out: np.ndarray) -> None:
+    for at, outcome in enumerate(context[0].states):
+        out[outcome] = state[at].real ** 2 + state[at].imag ** 2
+
+
+@kernel
+def _apply(context: tuple, state: np.ndarray, span: Span, row: np.ndarray) -> None:
+    sector, gates, turns = context
+    for gate in range(*span):
         (c, s), q = turn_of(gates, gate, row, turns), gates.qubit[gate]
         if gates.kind[gate] == Kind.PHASE.value:
             _multiply(state, sector.filled, q, complex(c, -s))

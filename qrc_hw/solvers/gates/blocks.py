@@ -1,4 +1,4 @@
-"""Noisy gate programs on a density matrix's blocks of equal particle number.
+"""Noisy programs on a density matrix's blocks of equal particle number.
 
 Every gate and channel commutes with a common Z rotation, so no other elements ever appear. A block
 is kept as the real matrix R = Re ρ + Im ρ, in the gauge c_j → i^j·c_j, where a hop is a real
@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind
+from qrc_hw.circuits.operations import Kind
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_device_noise
 from qrc_hw.simd import (
@@ -26,6 +27,14 @@ from qrc_hw.simd import (
     store,
     vectors,
 )
+from qrc_hw.solvers.gates.loop import (
+    GateArrays,
+    Span,
+    by_lane,
+    copy_array,
+    copy_watched,
+    run_blocks,
+)
 from qrc_hw.solvers.gates.noisy_hops import N_ENTRIES, Channels, joined
 
 WIDTH = 8  # circuits at once
@@ -35,7 +44,7 @@ Ends = tuple[np.ndarray, np.ndarray]  # the states a and b of some elements ρ_a
 
 
 class _Basis(NamedTuple):
-    """States are bit masks, and element (a, b) is stored at row[a] + column[b]."""
+    """The blocks' layout. States are bit masks; element (a, b) is at row[a] + column[b]."""
 
     states: np.ndarray  # block after block
     first: np.ndarray  # where each block starts in `states`, and where the last ends
@@ -52,6 +61,9 @@ class _Pending(NamedTuple):
     pair_phases: np.ndarray  # (n_qubits,)
     coherence: np.ndarray  # (n_qubits,)
     due: np.ndarray  # (n_qubits,): whether a hop on this qubit must wait for them
+
+
+_State = tuple[np.ndarray, _Pending]
 
 
 def state_bytes(n_elements: int) -> int:
@@ -74,23 +86,23 @@ def block_probabilities(circuits: Circuits, chain: Device | None = None) -> np.n
     diagonal, lanes = _places(basis, basis.states, basis.states), lanes_of(_width(basis.size))
     probabilities = np.zeros((len(circuits), len(circuits.stops), 2**program.n_qubits))
     probabilities[..., basis.states] = _run(
-        basis, start, diagonal, False, *joined(program), circuits.parameters, circuits.stops, lanes
+        basis, start, diagonal, False, *joined(program), circuits.slots, circuits.stops, lanes
     )
     return probabilities
 
 
 def one_block(
-    program: GateProgram, chain: Device | None, placed: Ends, watched: Ends
+    program: Program, chain: Device | None, placed: Ends, watched: Ends
 ) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """The function from rows of the placed elements and of parameters, to the watched elements."""
+    """The function from rows of the placed elements and of slots, to the watched elements."""
     gates = joined(program if chain is None else with_device_noise(program, chain))
     basis = _basis(program.n_qubits, range(program.n_qubits + 1))
     places, seen = _places(basis, *placed), _places(basis, *watched)
     once, lanes = np.ones(1, np.int64), lanes_of(_width(basis.size))
 
     def run(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        starts, parameters = Starts(places, values), np.ascontiguousarray(rows[:, None])
-        return _run(basis, starts, seen, True, *gates, parameters, once, lanes)[:, 0]
+        starts, slots = Starts(places, values), np.ascontiguousarray(rows[:, None])
+        return _run(basis, starts, seen, True, *gates, slots, once, lanes)[:, 0]
 
     return run
 
@@ -120,60 +132,63 @@ def _run(
     watches_coherences: bool,
     gates: GateArrays,
     channels: Channels,
-    parameters: np.ndarray,
+    slots: np.ndarray,
     stops: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
-    n, width = basis.n_qubits, len(lanes)
-    out = np.empty((len(parameters), len(stops), len(watched)))
-    rho = vectors(basis.size, lanes)
-    is_copied = len(stops) > 1 and gates.closing < len(gates.kind)
-    spare = vectors(basis.size if is_copied else 0, lanes)
-    for first in range(0, len(parameters), width):
-        rows = parameters[first : first + width]
-        pending = _Pending(np.zeros((n, width)), np.zeros(n), np.ones(n), np.zeros(n, np.bool_))
-        load_starts(rho, starts, first, lanes)
-        _apply(basis, rho, pending, gates, channels, (0, gates.opened), rows[:, 0], lanes)
-        stop = 0
-        for block in range(stops[-1]):
-            part = (gates.opened, gates.closing)
-            _apply(basis, rho, pending, gates, channels, part, rows[:, block], lanes)
-            if block + 1 < stops[stop]:
-                continue
-            closed, waiting = rho, pending
-            if is_copied:  # the run goes on from before the closing gates
-                closed = spare
-                for at in range(basis.size):
-                    store(closed, at, load(rho, at, lanes))
-                phases, pair_phases, coherence, due = pending
-                waiting = _Pending(phases.copy(), pair_phases.copy(), coherence.copy(), due.copy())
-            part = (gates.closing, len(gates.kind))
-            _apply(basis, closed, waiting, gates, channels, part, rows[:, block], lanes)
-            if watches_coherences:
-                _flush(basis, closed, waiting, vectors(2 << n, lanes), lanes)
-            for lane in range(len(rows)):
-                for index, at in enumerate(watched):
-                    out[first + lane, stop, index] = closed[at * width + lane]
-            stop += 1
+    width, parts = len(lanes), gates.parts
+    out = np.empty((len(slots), len(stops), len(watched)))
+    context = basis, gates, channels, watched, watches_coherences, lanes
+    state = spare = vectors(basis.size, lanes), _new_pending(basis, lanes)
+    if len(stops) > 1 and parts.closing[0] < parts.closing[1]:
+        spare = vectors(basis.size, lanes), _new_pending(basis, lanes)
+    for first in range(0, len(slots), width):
+        load_starts(state[0], starts, first, lanes)
+        _clear(state[1])
+        own, found = by_lane(slots, first, lanes), by_lane(out, first, lanes)
+        run_blocks(_apply, _copy, _observe, context, state, spare, parts, own, stops, found)
     return out
 
 
 @kernel
-def _apply(
-    basis: _Basis,
-    rho: np.ndarray,
-    pending: _Pending,
-    gates: GateArrays,
-    channels: Channels,
-    part: tuple[int, int],
-    rows: np.ndarray,
-    lanes: Lanes,
-) -> None:
-    """Apply this range of the gates, with a row of parameters for each lane that is in use."""
+def _new_pending(basis: _Basis, lanes: Lanes) -> _Pending:
+    n = basis.n_qubits
+    return _Pending(np.zeros((n, len(lanes))), np.zeros(n), np.ones(n), np.zeros(n, np.bool_))
+
+
+@kernel
+def _clear(pending: _Pending) -> None:
+    pending.phases[:] = 0.0
+    pending.pair_phases[:] = 0.0
+    pending.coherence[:] = 1.0
+    pending.due[:] = False
+
+
+@kernel
+def _copy(state: _State, spare: _State) -> None:
+    copy_array(state[0], spare[0])
+    copy_array(state[1].phases, spare[1].phases)
+    copy_array(state[1].pair_phases, spare[1].pair_phases)
+    copy_array(state[1].coherence, spare[1].coherence)
+    copy_array(state[1].due, spare[1].due)
+
+
+@kernel
+def _observe(context: tuple, state: _State, out: np.ndarray) -> None:
+    (basis, _, _, watched, watches_coherences, lanes), (rho, pending) = context, state
+    if watches_coherences:
+        _flush(basis, rho, pending, vectors(2 << basis.n_qubits, lanes), lanes)
+    copy_watched(rho, watched, out, lanes)
+
+
+@kernel
+def _apply(context: tuple, state: _State, span: Span, rows: np.ndarray) -> None:
+    """Apply some of the gates, with a row of slots for each lane that is in use."""
+    (basis, gates, channels, _, _, lanes), (rho, pending) = context, state
     width, matrix = len(lanes), vectors(N_ENTRIES, lanes)
     turn, factors = vectors(2, lanes), vectors(2 << basis.n_qubits, lanes)
     angles, scratch = np.zeros(width), np.empty((2, len(basis.states) + 1), np.uint64)
-    for gate in range(*part):
+    for gate in range(*span):
         kind, q, numbers = gates.kind[gate], gates.qubit[gate], gates.numbers[gate]
         angles[:] = numbers[0]
         if gates.slot[gate] >= 0:
@@ -250,10 +265,7 @@ def _flush(
                 x, y = load(rho, ab, lanes), load(rho, ba, lanes)
                 store(rho, ab, c * x - s * y)
                 store(rho, ba, fma(s, x, c * y))
-    pending.phases[:] = 0.0
-    pending.pair_phases[:] = 0.0
-    pending.coherence[:] = 1.0
-    pending.due[:] = False
+    _clear(pending)
 
 
 @kernel

@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.model.observables import Pairs
 
 
 class DirectSolver(ABC):
-    """Its methods take a chain's gate and idle noise, but not its readout error.
+    """A solver that draws shots one by one, and works out moments from its state.
 
-    Their `keys`, (n_circuits, n_stops), start the random generator of each reading.
+    Its methods include a chain's gate and idle noise, but not its readout error. Their
+    `keys`, (n_circuits, n_stops), start the random generator of each reading.
     """
 
     @abstractmethod
@@ -31,8 +32,8 @@ class DirectSolver(ABC):
         """
 
     @abstractmethod
-    def reading_bytes(self, program: GateProgram, n_moments: int) -> int:
+    def reading_bytes(self, program: Program, n_moments: int) -> int:
         """What it holds for one stop of one circuit, beside any shots."""
 
-    def check(self, program: GateProgram, stops: np.ndarray, n_shots: int | None) -> None:  # noqa: B027
+    def check(self, program: Program, stops: np.ndarray, n_shots: int | None) -> None:  # noqa: B027
         """Raise InputError if one circuit would take too much time or memory."""

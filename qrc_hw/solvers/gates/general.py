@@ -1,11 +1,11 @@
-"""Any gates on neighbouring qubits, gathered into one pass for each run on a pair.
+"""The solvers for any program. They gather each run of operations on a pair into one pass.
 
 An ideal circuit acts on the real parts of a state vector, followed by its imaginary parts. A noisy
 one acts on the mean of every Pauli string, with two bits for each qubit's I, X, Y or Z. On a device
 these are the native gates that Aer is given, each with its error.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -15,26 +15,32 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit.quantum_info import PTM
 
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.operations import Angle
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.routing import in_pairs
-from qrc_hw.circuits.to_qiskit import block_circuit, circuit_parts, linear_angle
+from qrc_hw.circuits.to_qiskit import (
+    Writer,
+    block_circuit,
+    circuit_parts,
+    deferred,
+    elementary,
+)
 from qrc_hw.devices.aer_noise import idling_block
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.gate_errors import gate_error
-from qrc_hw.devices.noise import with_refill_errors
+from qrc_hw.devices.noise import start_chances, with_refill_errors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.simd import Starts
-from qrc_hw.solvers.gates.passes import ANGLES, FIT, Passes, run_passes
+from qrc_hw.solvers.gates.loop import Parts
+from qrc_hw.solvers.gates.passes import ANGLES, FIT, Passes, pair_offsets, run_passes
 
 
-class _Step(NamedTuple):
-    """One gate or channel: its matrix, or five of them if it has a slot."""
+class _Factor(NamedTuple):
+    """One gate or channel: its matrix, or five of them if its angle has a slot."""
 
     qubits: tuple[int, ...]
     terms: np.ndarray
-    slot: int = -1
-    offset: float = 0.0
-    gain: float = 0.0
+    angle: Angle = Angle()
 
 
 def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
@@ -42,41 +48,48 @@ def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     size = 2**circuits.program.n_qubits
     start = Starts(np.zeros(1, np.int64), np.ones((1, 1)))
     passes = _passes(circuits.program, None)
-    found = run_passes(passes, start, np.arange(2 * size), circuits.parameters, circuits.stops)
+    found = run_passes(passes, start, np.arange(2 * size), circuits.slots, circuits.stops)
     return found[..., :size] ** 2 + found[..., size:] ** 2
 
 
 def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.ndarray:
-    """The same, under the program's channels and the chain's noise."""
+    """The probability of each outcome at each stop, under channels, resets and a chain's noise."""
     n = circuits.program.n_qubits
     strings_of_z = all_outcomes(n) @ (3 << 2 * np.arange(n))
     start = Starts(strings_of_z, np.ones((1, 2**n)))
     passes = _passes(circuits.program, chain)
-    return outcome_chances(
-        run_passes(passes, start, strings_of_z, circuits.parameters, circuits.stops)
-    )
+    return outcome_chances(run_passes(passes, start, strings_of_z, circuits.slots, circuits.stops))
 
 
-def one_block(
-    program: GateProgram,
-    chain: Device | None,
-    starts: Starts,
-    watched: np.ndarray,
-    rows: np.ndarray,
-) -> np.ndarray:
-    """The watched Pauli strings' means after a block with resets, for each row of parameters."""
-    parameters, once = np.ascontiguousarray(rows[:, None]), np.ones(1, np.int64)
-    return run_passes(step_passes(program, chain), starts, watched, parameters, once)[:, 0]
+class ReadingPasses(NamedTuple):
+    """A program that reads in each block, for a solver that sets and reads the bits itself.
+
+    Attributes:
+        passes: on Pauli strings, and on the program's qubits followed by its ancillas.
+        read: the qubits that hold the reading after a block. The solver puts them back to their
+            initial bits.
+        chances: that each qubit starts in 1. It is above zero for those whose initial bit is 1.
+    """
+
+    passes: Passes
+    read: tuple[int, ...]
+    chances: np.ndarray
 
 
 @lru_cache(maxsize=64)
-def step_passes(program: GateProgram, chain: Device | None) -> Passes:
-    """One block of a program with resets, for a solver that sets the initial bits itself."""
-    return _passes(replace(with_refill_errors(program, chain), occupied=()), chain)
+def reading_passes(program: Program, chain: Device | None) -> ReadingPasses:
+    """The passes of a program that reads in each block, with this chain's noise."""
+    unprepared = replace(with_refill_errors(program, chain), occupied=())
+    opening, block, _ = circuit_parts(unprepared, _writer(chain))
+    before, read, _ = deferred(block, program)
+    passes = _passes_of([opening, before, QuantumCircuit()], before.num_qubits, False, chain)
+    return ReadingPasses(
+        passes, read, np.pad(start_chances(program, chain), (0, program.n_ancillas))
+    )
 
 
 def outcome_chances(means: np.ndarray) -> np.ndarray:
-    """From the means of every string of I and Z, along the last axis."""
+    """Each outcome's probability, from the means of all strings of I and Z along the last axis."""
     found = means.copy()
     for qubit in range(means.shape[-1].bit_length() - 1):
         view = found.reshape(*found.shape[:-1], -1, 2, 2**qubit)
@@ -86,53 +99,46 @@ def outcome_chances(means: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _passes(program: GateProgram, chain: Device | None) -> Passes:
-    """On a state vector if the gates are ideal and nothing is reset, or else on Pauli strings."""
-    n, is_pure = program.n_qubits, program.is_unitary and chain is None
-    parts = circuit_parts(program, partial(idling_block, chain=chain) if chain else block_circuit)
-    runs = [in_pairs(((s.qubits, s) for s in _steps(p, is_pure, chain)), n) for p in parts]
-    products = [_factors(qubit, run, is_pure) for part in runs for qubit, run in part]
-    factors = [factor for product in products for factor in product]
+def _passes(program: Program, chain: Device | None) -> Passes:
+    """The passes on a state vector if there are only ideal gates, or else on Pauli strings."""
+    is_pure = program.is_unitary and chain is None
+    return _passes_of(circuit_parts(program, _writer(chain)), program.n_qubits, is_pure, chain)
 
-    levels = 2 if is_pure else 4
-    stride = levels ** np.array([qubit for part in runs for qubit, _ in part], np.int64)
-    offsets = pair_offsets(stride, n, is_pure)
+
+def _writer(chain: Device | None) -> Writer:
+    return partial(idling_block, chain=chain) if chain else block_circuit
+
+
+def _passes_of(
+    parts: Sequence[QuantumCircuit], n_qubits: int, is_pure: bool, chain: Device | None
+) -> Passes:
+    runs = [in_pairs(((f.qubits, f) for f in _factors(p, is_pure, chain)), n_qubits) for p in parts]
+    products = [_product(pair, run, is_pure) for part in runs for pair, run in part]
+    factors = [factor for product in products for factor in product]
+    qubits = np.array([pair for part in runs for pair, _ in part], np.int64).reshape(-1, 2)
+    levels, size = (2, 8) if is_pure else (4, 16)
     return Passes(
-        offsets,
-        stride,
-        levels**2 * stride,
+        qubits,
+        pair_offsets(qubits, n_qubits, levels),
         np.cumsum([0, *map(len, products)]),
-        np.array([factor.terms for factor in factors]).reshape(-1, 5, *offsets.shape[1:] * 2),
-        np.array([factor.slot for factor in factors], np.int64),
-        np.array([factor.offset for factor in factors]),
-        np.array([factor.gain for factor in factors]),
-        len(runs[0]),
-        len(runs[0]) + len(runs[1]),
-        2 * 2**n if is_pure else 4**n,
+        np.array([factor.terms for factor in factors]).reshape(-1, 5, size, size),
+        np.array([factor.angle.slot for factor in factors], np.int64),
+        np.array([factor.angle.offset for factor in factors]),
+        np.array([factor.angle.gain for factor in factors]),
+        Parts.of_lengths(*map(len, runs)),
+        n_qubits,
+        levels,
     )
 
 
-def pair_offsets(stride: np.ndarray, n_qubits: int, is_pure: bool) -> np.ndarray:
-    """`Passes.offsets`, for pairs whose lower qubits have these strides."""
-    if not is_pure:
-        return np.outer(stride, np.arange(16))
-    real_parts = np.outer(stride, np.arange(4))
-    return np.hstack([real_parts, real_parts + 2**n_qubits])
-
-
-def _steps(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> Iterator[_Step]:
-    for instruction in circuit.data:
-        if instruction.name in ("barrier", "delay"):
-            continue
-        qubits = tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
-        operation = instruction.operation
-        if instruction.is_parameterized():
-            terms = _terms_of(operation.base_class, is_pure)
-            yield _Step(qubits, terms, *linear_angle(operation.params[0]))
+def _factors(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> Iterator[_Factor]:
+    for operation, qubits, angle in elementary(circuit):
+        if angle is None:
+            yield _Factor(qubits, _matrix_of(operation, is_pure)[None])
         else:
-            yield _Step(qubits, _matrix_of(operation, is_pure)[None])
-        if chain and instruction.name in ("sx", "x", chain.gate):
-            yield _Step(qubits, gate_error(chain, qubits)[None])
+            yield _Factor(qubits, _terms_of(operation.base_class, is_pure), angle)
+        if chain and operation.name in ("sx", "x", chain.gate):
+            yield _Factor(qubits, gate_error(chain, qubits)[None])
 
 
 def _matrix_of(operation: Instruction, is_pure: bool) -> np.ndarray:
@@ -144,33 +150,33 @@ def _terms_of(rotation: type, is_pure: bool) -> np.ndarray:
     return np.tensordot(FIT, [_matrix_of(rotation(angle), is_pure) for angle in ANGLES], 1)
 
 
-def _factors(lower: int, run: list[_Step], is_pure: bool) -> list[_Step]:
-    """A factor for each step that has a slot, with the constant ones multiplied into them."""
-    factors: list[_Step] = []
-    for step in run:
-        terms = _on_pair(step, lower)
+def _product(pair: tuple[int, int], run: list[_Factor], is_pure: bool) -> list[_Factor]:
+    """A run's factors that have a slot, with the constant ones multiplied into them."""
+    factors: list[_Factor] = []
+    for each in run:
+        terms = _on_pair(each, pair)
         if is_pure:
             terms = np.block([[terms.real, -terms.imag], [terms.imag, terms.real]])
-        if factors and step.slot < 0:
+        if factors and each.angle.slot < 0:
             factors[-1] = factors[-1]._replace(terms=terms @ factors[-1].terms)
-        elif factors and factors[-1].slot < 0:
-            factors[-1] = step._replace(terms=terms @ factors[-1].terms)
+        elif factors and factors[-1].angle.slot < 0:
+            factors[-1] = each._replace(terms=terms @ factors[-1].terms)
         else:
-            factors.append(step._replace(terms=terms))
+            factors.append(each._replace(terms=terms))
     return [
         factor._replace(terms=np.pad(factor.terms, [(0, 5 - len(factor.terms)), (0, 0), (0, 0)]))
         for factor in factors
     ]
 
 
-def _on_pair(step: _Step, lower: int) -> np.ndarray:
-    """Its matrices on both qubits, with the lower one as the faster index."""
-    terms, size = step.terms, step.terms.shape[1]
-    if step.qubits == (lower,):
+def _on_pair(factor: _Factor, pair: tuple[int, int]) -> np.ndarray:
+    """A factor's matrices on both qubits, with the lower one as the faster index."""
+    terms, size = factor.terms, factor.terms.shape[1]
+    if factor.qubits == pair[:1]:
         return np.kron(np.eye(size), terms)
-    if step.qubits == (lower + 1,):
+    if factor.qubits == pair[1:]:
         return np.kron(terms, np.eye(size))
-    if step.qubits[0] == lower:
+    if factor.qubits == pair:
         return terms
     exchanged = np.arange(size).reshape(round(size**0.5), -1).T.ravel()
     return terms[:, exchanged][:, :, exchanged]

@@ -11,16 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import (
-    Gate,
-    GateArrays,
-    GateNoise,
-    GateProgram,
-    Kind,
-    Relaxation,
-    Rotation,
-    gate_arrays,
-)
+from qrc_hw.circuits.operations import GateNoise, Kind, Operation, Relaxation, Rotation
+from qrc_hw.circuits.program import Program
+from qrc_hw.solvers.gates.loop import GateArrays, gate_arrays
 from qrc_hw.solvers.gates.passes import ANGLES, FIT
 
 _GROUPS = ([0, 5, 10, 15, 6, 9], [1, 2, 7, 11], [3])
@@ -45,11 +38,11 @@ class Channels(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def joined(program: GateProgram) -> tuple[GateArrays, Channels]:
+def joined(program: Program) -> tuple[GateArrays, Channels]:
     """The program without its gate noise, and the channels that take the place of its hops."""
     parts = [list(_joined(part.block)) for part in program.parts]
     opening, block, closing = (tuple(gate for gate, _ in part) for part in parts)
-    plain = GateProgram(program.n_qubits, (), block, program.n_slots, opening, closing)
+    plain = Program(program.n_qubits, (), block, program.n_slots, opening, closing)
     found = [terms for part in parts for _, terms in part]
     channels = Channels(
         np.array([terms is not None for terms in found]),
@@ -58,8 +51,11 @@ def joined(program: GateProgram) -> tuple[GateArrays, Channels]:
     return gate_arrays(plain), channels
 
 
-def _joined(gates: tuple[Gate, ...]) -> Iterator[tuple[Gate, np.ndarray | None]]:
-    """Decay commutes with phases, so it waits for its qubit's next noisy hop, and joins that."""
+def _joined(gates: tuple[Operation, ...]) -> Iterator[tuple[Operation, np.ndarray | None]]:
+    """Each operation, with its five matrices if it is a noisy hop.
+
+    Decay commutes with phases, so it waits for its qubit's next noisy hop, and joins that.
+    """
     if not any(isinstance(gate, GateNoise) for gate in gates):
         yield from ((gate, None) for gate in gates)
         return
@@ -83,14 +79,17 @@ def _joined(gates: tuple[Gate, ...]) -> Iterator[tuple[Gate, np.ndarray | None]]
             if rotation.kind == Kind.HOP:
                 yield rotation, _terms(before, after.transfer, rotation.pair)
             else:
-                yield Rotation(Kind.HOP, q), _terms(before, np.eye(16))
+                yield Rotation.at(Kind.HOP, q), _terms(before, np.eye(16))
                 yield rotation, None
-                yield Rotation(Kind.HOP, q), _terms(np.eye(16), after.transfer)
+                yield Rotation.at(Kind.HOP, q), _terms(np.eye(16), after.transfer)
     yield from ((decay, None) for decay in waiting)
 
 
 def _terms(before: np.ndarray, after: np.ndarray, pair: float = 0.0) -> np.ndarray:
-    """The kernel applies the interaction last, so the errors after it are moved in front of it."""
+    """The five matrices of a hop between these errors.
+
+    The kernel applies the interaction last, so the errors after it are moved in front of it.
+    """
     turn = np.array([1, 1, 1, np.exp(-1j * pair)])
     phases = np.outer(turn, turn.conj()).ravel()
     first, last = _channel(before).real, (phases.conj()[:, None] * _channel(after) * phases).real

@@ -21,6 +21,7 @@ from qrc_hw.simd import (
     store,
     vectors,
 )
+from qrc_hw.solvers.gates.loop import Parts, Span, by_lane, copy_array, copy_watched, run_blocks
 
 _WIDTH = 8  # circuits at once
 _WIDE_ELEMENTS = 2**22  # larger states take one circuit at a time, to spare memory
@@ -38,23 +39,29 @@ FIT = np.linalg.inv(_weights(ANGLES))
 
 
 class Passes(NamedTuple):
-    """The passes of a program. Its block runs from pass `opened` up to pass `closing`.
+    """The passes of a program.
 
-    A group's elements lie at its first plus `offsets`. The first elements come in stretches of
-    `stride`, one stretch in every `period`.
+    An element's index has a digit for each qubit, in the base `levels`. A group's first element has
+    the digit 0 on both qubits of the pass, and its elements lie at that index plus `offsets`.
     """
 
+    qubits: np.ndarray  # (n_passes, 2), the lower one first
     offsets: np.ndarray  # (n_passes, 8 or 16)
-    stride: np.ndarray
-    period: np.ndarray
     first_factor: np.ndarray  # of each pass, and where the last one's end
     terms: np.ndarray  # (n_factors, 5, size, size)
-    slot: np.ndarray  # θ is offset + gain·parameters[slot]; −1 for a constant factor
+    slot: np.ndarray  # θ is offset + gain·slots[slot]; −1 for a constant factor
     offset: np.ndarray
     gain: np.ndarray
-    opened: int
-    closing: int
-    size: int  # of the vector
+    parts: Parts
+    n_qubits: int
+    levels: int  # 2 for a state vector, whose imaginary parts follow the real ones; 4 for Paulis
+
+
+def pair_offsets(qubits: np.ndarray, n_qubits: int, levels: int) -> np.ndarray:
+    """`Passes.offsets`, for these pairs of qubits."""
+    digits = np.arange(levels**2)
+    offsets = levels**qubits @ [digits % levels, digits // levels]
+    return offsets if levels == 4 else np.hstack([offsets, offsets + 2**n_qubits])
 
 
 def state_bytes(n_elements: int) -> int:
@@ -63,15 +70,16 @@ def state_bytes(n_elements: int) -> int:
 
 
 def run_passes(
-    passes: Passes, starts: Starts, watched: np.ndarray, parameters: np.ndarray, stops: np.ndarray
+    passes: Passes, starts: Starts, watched: np.ndarray, slots: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
     """The watched elements at each stop, (n_circuits, n_stops, n_watched)."""
-    return _run(passes, starts, watched, parameters, stops, lanes_of(_width(passes.size)))
+    size = passes.levels**passes.n_qubits * (2 if passes.levels == 2 else 1)
+    return _run(passes, size, starts, watched, slots, stops, lanes_of(_width(size)))
 
 
-def pass_matrices(passes: Passes, parameters: np.ndarray) -> np.ndarray:
-    """The matrix of each pass, for one row of parameters."""
-    values = np.append(parameters, 0.0)[passes.slot]  # a constant factor's slot is −1
+def pass_matrices(passes: Passes, slots: np.ndarray) -> np.ndarray:
+    """The matrix of each pass, for one row of slots."""
+    values = np.append(slots, 0.0)[passes.slot]  # a constant factor's slot is −1
     weights = _weights(passes.offset + passes.gain * values)
     factors = np.einsum("ft,ftij->fij", weights, passes.terms)
     matrices = factors[passes.first_factor[:-1]]
@@ -88,54 +96,46 @@ def _width(n_elements: int) -> int:
 @kernel
 def _run(
     passes: Passes,
+    size: int,
     starts: Starts,
     watched: np.ndarray,
-    parameters: np.ndarray,
+    slots: np.ndarray,
     stops: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
-    width, n_passes = len(lanes), len(passes.stride)
-    out = np.empty((len(parameters), len(stops), len(watched)))
-    state = vectors(passes.size, lanes)
-    is_copied = len(stops) > 1 and passes.closing < n_passes
-    closed = vectors(passes.size, lanes) if is_copied else state
-    for first in range(0, len(parameters), width):
-        rows, stop = parameters[first : first + width], 0
+    out, parts = np.empty((len(slots), len(stops), len(watched))), passes.parts
+    context, state = (passes, watched, lanes), vectors(size, lanes)
+    is_copied = len(stops) > 1 and parts.closing[0] < parts.closing[1]
+    spare = vectors(size, lanes) if is_copied else state
+    for first in range(0, len(slots), len(lanes)):
         load_starts(state, starts, first, lanes)
-        _apply(passes, state, (0, passes.opened), rows[:, 0], lanes)
-        for block in range(stops[-1]):
-            _apply(passes, state, (passes.opened, passes.closing), rows[:, block], lanes)
-            if block + 1 < stops[stop]:
-                continue
-            if is_copied:  # the run goes on from before the closing gates
-                for at in range(passes.size):
-                    store(closed, at, load(state, at, lanes))
-            _apply(passes, closed, (passes.closing, n_passes), rows[:, block], lanes)
-            for lane in range(len(rows)):
-                for index, at in enumerate(watched):
-                    out[first + lane, stop, index] = closed[at * width + lane]
-            stop += 1
+        own, found = by_lane(slots, first, lanes), by_lane(out, first, lanes)
+        run_blocks(_apply, copy_array, _observe, context, state, spare, parts, own, stops, found)
     return out
 
 
 @kernel
-def _apply(
-    passes: Passes, state: np.ndarray, part: tuple[int, int], rows: np.ndarray, lanes: Lanes
-) -> None:
-    """Apply this range of the passes, with a row of parameters for each lane that is in use."""
+def _observe(context: tuple, state: np.ndarray, out: np.ndarray) -> None:
+    _, watched, lanes = context
+    copy_watched(state, watched, out, lanes)
+
+
+@kernel
+def _apply(context: tuple, state: np.ndarray, span: Span, rows: np.ndarray) -> None:
+    """Apply some of the passes, with a row of slots for each lane that is in use."""
+    passes, _, lanes = context
     size = passes.offsets.shape[1]
     matrix, factor = vectors(size * size, lanes), vectors(size * size, lanes)
     group, column = vectors(size, lanes), size * np.arange(size)
-    for each in range(*part):
+    for each in range(*span):
         first, end = passes.first_factor[each], passes.first_factor[each + 1]
         _fill(passes, first, rows, matrix, lanes)
         for later in range(first + 1, end):
             _fill(passes, later, rows, factor, lanes)
-            _mix(factor, matrix, column, size, size * size, size, group, lanes)
-        stride, n_groups = passes.stride[each], len(state) // len(lanes) // size
-        _mix(
-            matrix, state, passes.offsets[each], stride, passes.period[each], n_groups, group, lanes
-        )
+            _mix(factor, matrix, column, (size, size, 1, size), group, lanes)
+        levels, (lower, upper) = passes.levels, passes.qubits[each]
+        digits = levels**lower, levels**upper, levels, levels**passes.n_qubits
+        _mix(matrix, state, passes.offsets[each], digits, group, lanes)
 
 
 @kernel
@@ -163,16 +163,21 @@ def _mix(
     matrix: np.ndarray,
     state: np.ndarray,
     offsets: np.ndarray,
-    stride: int,
-    period: int,
-    n_groups: int,
+    digits: tuple[int, int, int, int],
     group: np.ndarray,
     lanes: Lanes,
 ) -> None:
-    """Eight rows at a time, whose sums do not wait for each other."""
-    size = len(offsets)
-    for stretch in range(n_groups // stride):
-        for first in range(stretch * period, stretch * period + stride):
+    """Multiply each group by the matrix, eight rows at a time, so that no sum waits for another.
+
+    Args:
+        digits: the place values of the lower and the upper qubit, their base, and the end of the
+            groups' first elements.
+    """
+    size, (low, high, levels, end) = len(offsets), digits
+    above = -(high // (levels * low))  # the bits of a stretch's number that lie above the pair
+    for stretch in range(end // (levels * levels * low)):
+        start = (stretch + (stretch & above) * (levels - 1)) * levels * low
+        for first in range(start, start + low):
             for j in range(size):
                 store(group, j, load(state, first + offsets[j], lanes))
             for i in range(0, size, 8):

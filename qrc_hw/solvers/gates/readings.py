@@ -1,54 +1,83 @@
-"""A program with resets as a `ReadingMap`, on the kernel that its gates allow."""
+"""The solvers for a program that reads in each block: its `ReadingMap`, on either kernel."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
-from qrc_hw.circuits.program import GateProgram, Rotation
+from qrc_hw.circuits.operations import Rotation
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import start_chances, with_refill_errors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.resets import memory_qubits
 from qrc_hw.simd import Starts
-from qrc_hw.solvers.gates import blocks, general
+from qrc_hw.solvers.gates.blocks import one_block
+from qrc_hw.solvers.gates.general import outcome_chances, reading_passes
+from qrc_hw.solvers.gates.loop import Parts, Span
+from qrc_hw.solvers.gates.passes import run_passes
+from qrc_hw.solvers.gates.shot_vectors import vector_records
 from qrc_hw.solvers.memory_maps import MemoryMap, ReadingMap, memory_elements
+
+MapMaker = Callable[[Program, Device | None], ReadingMap]
+
+_SMALL_MEMORY = 100  # elements of a density matrix; with more, a state vector is faster for a shot
+
+
+def probabilities(make: MapMaker, circuits: Circuits, chain: Device | None) -> np.ndarray:
+    """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_bits)."""
+    return make(circuits.program, chain).probabilities(circuits.slots, circuits.stops)
+
+
+def records(
+    make: MapMaker, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Each shot's outcome at each stop of one circuit, (n_stops, shots)."""
+    reading = make(circuit.program, chain)
+    # Building a block's matrix takes one run for each element, which few shots do not repay.
+    if len(reading.trace) > min(_SMALL_MEMORY, shots):
+        return vector_records(circuit, chain, shots, rng)
+    return reading.records(circuit.slots[0], circuit.stops, shots, rng)
 
 
 @lru_cache(maxsize=32)
-def block_measurement(program: GateProgram, chain: Device | None) -> ReadingMap:
-    """For gates that make no coherence between particle numbers."""
+def on_number_blocks(program: Program, chain: Device | None) -> ReadingMap:
+    """The map of a program with `renewed` qubits, whose gates are neighbours' rotations."""
     rows, columns, outcomes, refilled, start = memory_elements(
-        start_chances(program, chain), program.resets, conserves_number=True
+        start_chances(program, chain), program.renewed, conserves_number=True
     )
     placed = rows | refilled, columns | refilled
     watched = (outcomes[:, None] | rows).ravel(), (outcomes[:, None] | columns).ravel()
-    apply = blocks.one_block(with_refill_errors(program, chain), chain, placed, watched)
-    return ReadingMap(
-        MemoryMap(start, apply, len(watched[0]), _frequency(program)), 1.0 * (rows == columns)
-    )
+    unread = program.part(with_refill_errors(program, chain).block[:-2])
+    apply = one_block(unread, chain, placed, watched)
+    frequency = sum(abs(gate.angle.gain) for gate in unread.block if isinstance(gate, Rotation))
+    return ReadingMap(MemoryMap(start, apply, len(watched[0]), frequency), 1.0 * (rows == columns))
 
 
 @lru_cache(maxsize=32)
-def pauli_measurement(program: GateProgram, chain: Device | None) -> ReadingMap:
-    """For any gates. The state is the mean of every Pauli string on the memory."""
-    memory, resets = np.array(memory_qubits(program.n_qubits, program.resets), int), program.resets
+def on_pauli_strings(program: Program, chain: Device | None) -> ReadingMap:
+    """The map of any program. Its state is the mean of every Pauli string on the memory."""
+    passes, read, chances = reading_passes(program, chain)
+    memory = np.array(memory_qubits(passes.n_qubits, read), int)
     letters = np.arange(4 ** len(memory))[:, None] // 4 ** np.arange(len(memory)) % 4
-    on_memory = np.array([[1, 0, 0, 1 - 2 * one] for one in start_chances(program, chain)[memory]])
+    on_memory = np.array([[1, 0, 0, 1 - 2 * one] for one in chances[memory]])
     start = on_memory.reshape(-1, 4)[np.arange(len(memory)), letters].prod(axis=1)
-    has_z = all_outcomes(len(resets))
-    signs = (-1.0) ** (has_z @ np.isin(resets, program.occupied).astype(int))
-    places = ((has_z @ (3 * 4 ** np.array(resets)))[:, None] + letters @ 4**memory).ravel()
+    has_z = all_outcomes(len(read))
+    signs = (-1.0) ** (has_z @ np.isin(read, program.occupied).astype(int))
+    places = ((has_z @ (3 * 4 ** np.array(read)))[:, None] + letters @ 4**memory).ravel()
 
-    def apply(states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        values = (signs[:, None] * states[:, None]).reshape(len(states), -1)
-        means = general.one_block(program, chain, Starts(places, values), places, inputs)
-        by_string = means.reshape(len(states), len(signs), -1).swapaxes(1, 2)
-        return general.outcome_chances(by_string).swapaxes(1, 2).reshape(len(states), -1)
+    def means_after(span: Span, states: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """(n_states, each string of I and Z on the read qubits, each string on the memory)."""
+        starts = Starts(places, (signs[:, None] * states[:, None]).reshape(len(states), -1))
+        part, rows = passes._replace(parts=Parts.only(span)), np.ascontiguousarray(slots[:, None])
+        means = run_passes(part, starts, places, rows, np.ones(1, np.int64))
+        return means.reshape(len(states), len(signs), -1)
 
-    return ReadingMap(
-        MemoryMap(start, apply, len(places), _frequency(program)), np.eye(1, len(start))[0]
-    )
+    def apply(states: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        by_string = means_after(passes.parts.block, states, slots).swapaxes(1, 2)
+        return outcome_chances(by_string).swapaxes(1, 2).reshape(len(states), -1)
 
-
-def _frequency(program: GateProgram) -> float:
-    return sum(abs(gate.gain) for gate in program.block if isinstance(gate, Rotation))
+    if program.opening:
+        start = means_after(passes.parts.opening, start[None], np.zeros((1, program.n_slots)))[0, 0]
+    frequency = float(np.abs(passes.gain).sum())
+    return ReadingMap(MemoryMap(start, apply, len(places), frequency), np.eye(1, len(start))[0])

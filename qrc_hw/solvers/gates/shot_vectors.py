@@ -15,7 +15,6 @@ from qiskit.quantum_info import pauli_basis
 
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.noise import start_chances
 from qrc_hw.model.resets import memory_qubits
 from qrc_hw.simd import (
     Lanes,
@@ -29,14 +28,17 @@ from qrc_hw.simd import (
     store,
     vectors,
 )
-from qrc_hw.solvers.gates.general import pair_offsets, step_passes
-from qrc_hw.solvers.gates.passes import Passes, pass_matrices
+from qrc_hw.solvers.gates.general import reading_passes
+from qrc_hw.solvers.gates.loop import Span
+from qrc_hw.solvers.gates.passes import Passes, pair_offsets, pass_matrices
 from qrc_hw.solvers.memory_maps import masks_of
 
 _LANES = lanes_of(4)
 _NUMBERS_AT_ONCE = 2**22
 _ROUNDING = 1e-13  # smaller weights and entries count as zero
 _PAULIS = pauli_basis(2).to_matrix(array=True)
+_PARTICLES = (0, 1, 1, 2, 0, 1, 1, 2)  # on the pair, for each of the eight
+_CHANGES_NUMBER = np.not_equal.outer(_PARTICLES, _PARTICLES)
 
 
 class _Channels(NamedTuple):
@@ -55,40 +57,39 @@ def vector_records(
 
     On a device, these are the native gates and errors that Aer is given.
     """
-    program, n_steps = circuit.program, circuit.stops[-1]
-    passes = step_passes(program, chain)
-    kept, read = masks_of(memory_qubits(program.n_qubits, program.resets)), masks_of(program.resets)
-    bits = sum(1 << qubit for qubit in program.occupied)
-    memory = np.r_[kept, kept + 2**program.n_qubits]  # real parts, and then imaginary ones
+    n_steps, (passes, qubits, chances) = circuit.stops[-1], reading_passes(circuit.program, chain)
+    n_qubits = passes.n_qubits
+    kept, read = masks_of(memory_qubits(n_qubits, qubits)), masks_of(qubits)
+    bits = sum(1 << qubit for qubit in circuit.program.occupied)
+    memory = np.r_[kept, kept + 2**n_qubits]  # real parts, and then imaginary ones
     refilled, by_outcome = memory | bits & read[-1], read[:, None] | memory
 
     draws, outcomes = rng.random((n_steps, shots)), np.empty((n_steps, shots), np.uint16)
-    is_one = rng.random((shots, program.n_qubits)) < start_chances(program, chain)
-    first_states = is_one @ (1 << np.arange(program.n_qubits)) & kept[-1]
-    at_once = max(1, _NUMBERS_AT_ONCE // len(memory))
+    is_one = rng.random((shots, n_qubits)) < chances
+    first_states = is_one @ (1 << np.arange(n_qubits)) & kept[-1]
+    at_once, slots = max(1, _NUMBERS_AT_ONCE // len(memory)), circuit.slots[0, :n_steps]
     for first in range(0, shots, at_once):
         some = slice(first, min(first + at_once, shots))
         states = Starts(refilled, 1.0 * (memory == first_states[some, None]))
-        blocks = _blocks(passes, program.n_qubits, circuit.parameters[0, :n_steps])
-        for step, channels in enumerate(blocks):
-            own_draws = draws[step, some]
-            outcomes[step, some] = _step(channels, states, by_outcome, own_draws, rng, _LANES)
+        if circuit.program.opening:  # it leaves the ancillas alone, so its outcome is certain
+            (opening,) = _channels(passes, passes.parts.opening, slots[:1])
+            _step(opening, states, by_outcome, draws[0, some], rng, _LANES)
+        for step, block in enumerate(_channels(passes, passes.parts.block, slots)):
+            outcomes[step, some] = _step(block, states, by_outcome, draws[step, some], rng, _LANES)
     return outcomes[circuit.stops - 1]
 
 
-def _blocks(passes: Passes, n_qubits: int, parameters: np.ndarray) -> Iterator[_Channels]:
-    """For each row of parameters. Each result is overwritten by the next."""
-    n_passes = len(passes.stride)
-    stride = np.sqrt(passes.stride).astype(np.int64)  # 2^q in a vector, 4^q among Pauli strings
-    offsets = pair_offsets(stride, n_qubits, is_pure=True)
-    operators, certain = np.empty((n_passes, 16, 8, 8)), np.empty(n_passes)
-    before = np.full((n_passes, 16, 16), np.nan)
-    for row in parameters:
-        transfers = pass_matrices(passes, row)
+def _channels(passes: Passes, span: Span, slots: np.ndarray) -> Iterator[_Channels]:
+    """Some of the passes, for each row of slots. Each result is overwritten by the next."""
+    offsets = pair_offsets(passes.qubits[slice(*span)], passes.n_qubits, levels=2)
+    operators, certain = np.empty((len(offsets), 16, 8, 8)), np.empty(len(offsets))
+    before = np.full((len(offsets), 16, 16), np.nan)
+    for row in slots:
+        transfers = pass_matrices(passes, row)[slice(*span)]
         is_new = (transfers != before).any(axis=(1, 2))
         operators[is_new], certain[is_new] = _unravelled(transfers[is_new])
         before = transfers
-        changing = np.abs(operators[..., CHANGES_NUMBER]).max(axis=(1, 2))
+        changing = np.abs(operators[..., _CHANGES_NUMBER]).max(axis=(1, 2))
         yield _Channels(offsets, operators, certain, changing < _ROUNDING)
 
 
@@ -143,7 +144,7 @@ def _apply(
     rng: np.random.Generator,
     lanes: Lanes,
 ) -> None:
-    """One block on each lane's state. It does not keep their norms."""
+    """Apply one block to each lane's state. It does not keep their norms."""
     width = len(lanes)
     for each, certain in enumerate(channels.certain):
         offsets = channels.offsets[each]
@@ -155,17 +156,19 @@ def _apply(
                 pair = _pair_state(state[lane::width], offsets)
                 _draw_operator(channels.operators[each], pair, draw, matrix[lane::width])
         if channels.conserves_number[each]:
-            mix_within_numbers(matrix, state, offsets, lanes)
+            _mix_within_numbers(matrix, state, offsets, lanes)
         else:
-            mix(matrix, state, offsets, lanes)
+            _mix(matrix, state, offsets, lanes)
 
 
 @kernel
 def _pair_state(vector: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The sum of v·vᵀ over the groups v of a pass: its pair's density matrix, in real form."""
-    pair, group, stride = np.zeros((8, 8)), np.empty(8), offsets[1]
-    for stretch in range(0, len(vector) // 2, 4 * stride):
-        for first in range(stretch, stretch + stride):
+    pair, group = np.zeros((8, 8)), np.empty(8)
+    low, high, half = offsets[1], offsets[2], offsets[4]
+    for stretch in range(0, half // 2, 2 * low):
+        start = stretch + (stretch & -high)
+        for first in range(start, start + low):
             for i in range(8):
                 group[i] = vector[first + offsets[i]]
             for i in range(8):
@@ -198,17 +201,14 @@ def _drawn(weights: np.ndarray, draw: float) -> int:
     return len(weights) - 1
 
 
-_PARTICLES = (0, 1, 1, 2, 0, 1, 1, 2)  # on the pair, for each of the eight
-CHANGES_NUMBER = np.not_equal.outer(_PARTICLES, _PARTICLES)
-
-
 @kernel
-def mix(matrix: np.ndarray, state: np.ndarray, offsets: np.ndarray, lanes: Lanes) -> None:
-    """Any matrix. The eight elements are a tuple, which keeps them in registers."""
-    stride, half = offsets[1], offsets[4]
-    for stretch in range(0, half, 4 * stride):
-        for first in range(stretch, stretch + stride):
-            group = _four(state, first, stride, lanes) + _four(state, first + half, stride, lanes)
+def _mix(matrix: np.ndarray, state: np.ndarray, offsets: np.ndarray, lanes: Lanes) -> None:
+    """Apply any matrix to a pair. Its eight elements are a tuple, which stays in registers."""
+    low, high, half = offsets[1], offsets[2], offsets[4]
+    for stretch in range(0, half // 2, 2 * low):
+        start = stretch + (stretch & -high)  # with a 0 slipped in for the upper qubit
+        for first in range(start, start + low):
+            group = _four(state, first, offsets, lanes) + _four(state, first + half, offsets, lanes)
             for i in range(8):
                 total = load(matrix, 8 * i, lanes) * group[0]
                 for j in range(1, 8):
@@ -217,20 +217,21 @@ def mix(matrix: np.ndarray, state: np.ndarray, offsets: np.ndarray, lanes: Lanes
 
 
 @kernel
-def mix_within_numbers(
+def _mix_within_numbers(
     matrix: np.ndarray, state: np.ndarray, offsets: np.ndarray, lanes: Lanes
 ) -> None:
-    """Three times as fast, for a matrix that is zero wherever it `CHANGES_NUMBER`."""
-    stride, half = offsets[1], offsets[4]
-    for stretch in range(0, half, 4 * stride):
-        for first in range(stretch, stretch + stride):
+    """Apply a matrix that is zero wherever it `_CHANGES_NUMBER`, three times as fast as `_mix`."""
+    low, high, half = offsets[1], offsets[2], offsets[4]
+    for stretch in range(0, half // 2, 2 * low):
+        start = stretch + (stretch & -high)  # with a 0 slipped in for the upper qubit
+        for first in range(start, start + low):
             for i in (0, 3):  # |00⟩ and |11⟩ are each only multiplied by a + ib
-                at = first + i * stride
+                at = first + offsets[i]
                 a, b = load(matrix, 8 * i + i, lanes), load(matrix, 8 * (i + 4) + i, lanes)
                 real, imaginary = load(state, at, lanes), load(state, at + half, lanes)
                 store(state, at, a * real - b * imaginary)
                 store(state, at + half, fma(a, imaginary, b * real))
-            lower, upper = first + stride, first + 2 * stride
+            lower, upper = first + low, first + high
             x1, x2 = load(state, lower, lanes), load(state, upper, lanes)
             x5, x6 = load(state, lower + half, lanes), load(state, upper + half, lanes)
             for i, at in ((1, lower), (2, upper), (5, lower + half), (6, upper + half)):
@@ -241,10 +242,10 @@ def mix_within_numbers(
 
 
 @kernel
-def _four(state: np.ndarray, first: int, stride: int, lanes: Lanes) -> tuple:
+def _four(state: np.ndarray, first: int, offsets: np.ndarray, lanes: Lanes) -> tuple:
     return (
         load(state, first, lanes),
-        load(state, first + stride, lanes),
-        load(state, first + 2 * stride, lanes),
-        load(state, first + 3 * stride, lanes),
+        load(state, first + offsets[1], lanes),
+        load(state, first + offsets[2], lanes),
+        load(state, first + offsets[3], lanes),
     )

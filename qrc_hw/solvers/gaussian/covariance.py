@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateProgram
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
@@ -18,7 +18,10 @@ _MOST_GATES = 2 * 10**11  # two-qubit gates over all shots of one circuit, which
 
 
 class Covariance(DirectSolver):
-    """Each stop is a run from the start, so that its errors are its own, as on a device."""
+    """The direct solver for noisy phases and hops.
+
+    Each stop is a run from the start, so that its errors are its own, as on a device.
+    """
 
     def shots(
         self, circuits: Circuits, chain: Device | None, n_shots: int, keys: np.ndarray
@@ -26,7 +29,7 @@ class Covariance(DirectSolver):
         bits = np.empty((*keys.shape, n_shots, circuits.program.n_qubits), np.uint8)
         for stop, n_blocks in enumerate(circuits.stops.tolist()):
             sequence, own = hop_sequence(circuits.program, chain, n_blocks), keys[:, stop].copy()
-            bits[:, stop] = draw_shots(sequence, circuits.parameters, n_shots, own, LANES)
+            bits[:, stop] = draw_shots(sequence, circuits.slots, n_shots, own, LANES)
         return bits
 
     def moments(
@@ -36,13 +39,13 @@ class Covariance(DirectSolver):
         ends, found = np.sort(pair_indices(circuits.program.n_qubits, pairs)), []
         for stop, n_blocks in enumerate(circuits.stops.tolist()):
             sequence = hop_sequence(circuits.program, chain, n_blocks)
-            found.append(_moments(sequence, circuits.parameters, ends, keys[:, stop].copy()))
+            found.append(_moments(sequence, circuits.slots, ends, keys[:, stop].copy()))
         return np.stack(found, axis=1)
 
-    def reading_bytes(self, program: GateProgram, n_moments: int) -> int:
+    def reading_bytes(self, program: Program, n_moments: int) -> int:
         return 48 * n_moments * (_N_ESTIMATES if n_moments > program.n_qubits else 1)
 
-    def check(self, program: GateProgram, stops: np.ndarray, n_shots: int | None) -> None:
+    def check(self, program: Program, stops: np.ndarray, n_shots: int | None) -> None:
         deepest, advice = program.two_qubit_gates(int(stops[-1])), "Use a larger dt, or windows."
         require_memory("one noisy circuit", lambda n: 1000 * n, deepest, "two-qubit gates", advice)
         n_runs = n_shots or _N_ESTIMATES * _N_DRAWS
@@ -56,13 +59,13 @@ class Covariance(DirectSolver):
 
 
 def _moments(
-    sequence: HopSequence, parameters: np.ndarray, ends: np.ndarray, keys: np.ndarray
+    sequence: HopSequence, slots: np.ndarray, ends: np.ndarray, keys: np.ndarray
 ) -> np.ndarray:
-    exact = mean_z(sequence, parameters)[:, None]
+    exact = mean_z(sequence, slots)[:, None]
     if not len(ends):
         return (1 - exact) / 2
     each = split_keys(keys, _N_ESTIMATES)
-    drawn = mean_over_errors(sequence, parameters, ends, _N_DRAWS, each, LANES)
+    drawn = mean_over_errors(sequence, slots, ends, _N_DRAWS, each, LANES)
     z, zz = np.split(drawn, [exact.shape[-1]], axis=-1)
     j, k = ends.T
     # Most of a pair's scatter is that of its two sites, whose true means are known.

@@ -31,7 +31,7 @@ def row_of(majorana: int) -> int:
 
 @inlined
 def z_of(qubit: int) -> int:
-    """Where its ⟨Z⟩ is stored."""
+    """Where this qubit's ⟨Z⟩ is stored."""
     return row_of(2 * qubit + 1) + 2 * qubit
 
 
@@ -93,7 +93,7 @@ def rotate(
 def _rotate_four(
     matrix: np.ndarray, at: tuple[int, ...], turns: tuple[Turn, Turn, Turn, Turn], lanes: Lanes
 ) -> None:
-    """The elements between the pair's four operators and one other."""
+    """Rotate the elements between the pair's four operators and one other."""
     lower, upper, xx, yy = turns
     g0, g1 = _turned(load(matrix, at[0], lanes), load(matrix, at[1], lanes), lower)
     g2, g3 = _turned(load(matrix, at[2], lanes), load(matrix, at[3], lanes), upper)
@@ -113,19 +113,19 @@ def _turned(x: Vector, y: Vector, turn: Turn) -> tuple[Vector, Vector]:
 _ONE_LANE = lanes_of(1)
 
 
-def mean_z(sequence: HopSequence, parameters: np.ndarray) -> np.ndarray:
-    """(n_circuits, n_qubits)."""
-    return _mean_z(sequence, parameters, _ONE_LANE)
+def mean_z(sequence: HopSequence, slots: np.ndarray) -> np.ndarray:
+    """Every ⟨Z_j⟩ at the end of each circuit, exactly, (n_circuits, n_qubits)."""
+    return _mean_z(sequence, slots, _ONE_LANE)
 
 
 @kernel
-def _mean_z(sequence: HopSequence, parameters: np.ndarray, lanes: Lanes) -> np.ndarray:
+def _mean_z(sequence: HopSequence, slots: np.ndarray, lanes: Lanes) -> np.ndarray:
     hops, n_qubits = sequence.hops, len(sequence.start)
-    means = np.empty((len(parameters), n_qubits))
+    means = np.empty((len(slots), n_qubits))
     matrix, turns = new_matrix(sequence, lanes), np.empty((len(hops), 3, 2))
     still = splat(1.0, lanes), splat(0.0, lanes)
-    for circuit in range(len(parameters)):
-        fill_turns(sequence, parameters[circuit], turns)
+    for circuit in range(len(slots)):
+        fill_turns(sequence, slots[circuit], turns)
         restart(matrix, sequence, lanes)
         strike = 0
         for hop in range(len(hops)):
@@ -192,15 +192,15 @@ class _Shots(NamedTuple):
 
 @kernel
 def draw_shots(
-    sequence: HopSequence, parameters: np.ndarray, n_shots: int, keys: np.ndarray, lanes: Lanes
+    sequence: HopSequence, slots: np.ndarray, n_shots: int, keys: np.ndarray, lanes: Lanes
 ) -> np.ndarray:
     """Bits, (n_circuits, n_shots, n_qubits), with a key for each circuit."""
     n_qubits, width = len(sequence.start), len(lanes)
-    bits = np.empty((len(parameters), n_shots, n_qubits), np.uint8)
+    bits = np.empty((len(slots), n_shots, n_qubits), np.uint8)
     shots, turns = _new_shots(sequence, lanes)
     signs, weights = vectors(n_qubits, lanes), vectors(1, lanes)
-    for circuit in range(len(parameters)):
-        fill_turns(sequence, parameters[circuit], turns)
+    for circuit in range(len(slots)):
+        fill_turns(sequence, slots[circuit], turns)
         shots.generator[0] = keys[circuit]
         for first in range(0, n_shots, width):
             _evolve(sequence, turns, shots, lanes)
@@ -214,7 +214,7 @@ def draw_shots(
 @kernel
 def mean_over_errors(
     sequence: HopSequence,
-    parameters: np.ndarray,
+    slots: np.ndarray,
     pairs: np.ndarray,
     n_draws: int,
     keys: np.ndarray,
@@ -228,8 +228,8 @@ def mean_over_errors(
     means = np.empty((*keys.shape, n_qubits + len(pairs)))
     shots, turns = _new_shots(sequence, lanes)
     sums = vectors(means.shape[2], lanes)
-    for circuit in range(len(parameters)):
-        fill_turns(sequence, parameters[circuit], turns)
+    for circuit in range(len(slots)):
+        fill_turns(sequence, slots[circuit], turns)
         for estimate, key in enumerate(keys[circuit]):
             shots.generator[0] = key
             sums[:] = 0.0
@@ -242,7 +242,7 @@ def mean_over_errors(
 
 @kernel
 def _new_shots(sequence: HopSequence, lanes: Lanes) -> tuple[_Shots, np.ndarray]:
-    """Also room for the turns of one circuit."""
+    """Room for a shot in each lane, and for the turns of one circuit."""
     strike, due = np.empty(len(lanes), np.int64), np.empty(len(lanes), np.int64)
     frame = vectors(2 * len(sequence.start), lanes)
     shots = _Shots(new_matrix(sequence, lanes), frame, strike, due, generator_of(np.uint64(0)))
@@ -276,7 +276,7 @@ def _evolve(sequence: HopSequence, turns: np.ndarray, shots: _Shots, lanes: Lane
 
 @inlined
 def _find_error(sequence: HopSequence, shots: _Shots, lane: int, passed: float) -> None:
-    """Errors are rare, so the wait for the next is drawn, from the hazard that has passed."""
+    """Draw the wait for a lane's next error, from the hazard that has passed. Errors are rare."""
     hazard = passed - np.log(1 - next_uniform(shots.generator))
     strike = np.searchsorted(sequence.hazard, hazard, side="right")
     shots.strike[lane] = strike
@@ -309,7 +309,7 @@ def _strike(sequence: HopSequence, shots: _Shots, moment: int, lanes: Lanes) -> 
 
 @inlined
 def _add_pauli(frame: np.ndarray, q: int, letter: int, lane: int, lanes: Lanes) -> None:
-    """The letters are 0 to 3 for I, X, Y and Z."""
+    """Add a Pauli error to one lane's frame. The letters are 0 to 3 for I, X, Y and Z."""
     frame[2 * q * len(lanes) + lane] *= -1 if letter >= 2 else 1
     frame[(2 * q + 1) * len(lanes) + lane] *= -1 if 1 <= letter <= 2 else 1
 

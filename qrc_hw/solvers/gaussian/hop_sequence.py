@@ -21,19 +21,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrc_hw.circuits.program import (
-    Gate,
-    GateArrays,
-    GateNoise,
-    GateProgram,
-    Kind,
-    Relaxation,
-    Rotation,
-    gate_arrays,
-)
+from qrc_hw.circuits.operations import GateNoise, Kind, Operation, Relaxation, Rotation
+from qrc_hw.circuits.program import Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import failed_flips, with_device_noise
 from qrc_hw.simd import kernel
+from qrc_hw.solvers.gates.loop import GateArrays, Span, gate_arrays, run_blocks
 
 N_PAULIS = 16  # on two qubits, in `GateNoise`'s order; the events after them are the two resets
 LONE_Z = (3, 12)  # on the lower qubit, and on the upper one
@@ -45,7 +38,7 @@ _LETTERS = np.array([np.arange(N_PAULIS) % 4, np.arange(N_PAULIS) // 4])  # on e
 
 
 class RandomChannels(NamedTuple):
-    """Each acts on a qubit and the next. At most one of its events happens.
+    """Channels on a qubit and the next, in each of which at most one event happens.
 
     Attributes:
         chances: (n_channels, N_PAULIS + 2), of each event. The first is that of no error.
@@ -114,8 +107,8 @@ class HopSequence(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def hop_sequence(program: GateProgram, chain: Device | None, n_blocks: int) -> HopSequence:
-    """With the program's own channels, and those of this chain."""
+def hop_sequence(program: Program, chain: Device | None, n_blocks: int) -> HopSequence:
+    """The circuit of so many blocks, with the program's own channels and this chain's."""
     rotations, channels, is_hop, lower, precedes_hop, parts = _lowered(program, chain)
     opening, block, closing = np.split(np.arange(len(is_hop)), parts)
     order = np.concatenate([opening, np.tile(block, n_blocks), closing])
@@ -137,7 +130,7 @@ def hop_sequence(program: GateProgram, chain: Device | None, n_blocks: int) -> H
 
 
 class _Lowered(NamedTuple):
-    """The arrays have an entry for each hop and channel, and `parts` says where the block lies."""
+    """A noisy program as arrays over its hops and channels. `parts` says where the block lies."""
 
     rotations: GateArrays
     channels: RandomChannels
@@ -148,30 +141,30 @@ class _Lowered(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def _lowered(program: GateProgram, chain: Device | None) -> _Lowered:
+def _lowered(program: Program, chain: Device | None) -> _Lowered:
     noisy = program if chain is None else with_device_noise(program, chain)
     failed = failed_flips(program, chain, program.occupied)
     noisy = replace(noisy, opening=(*failed, *noisy.opening))
     rotations = noisy.with_parts(lambda part: tuple(filter(_is_rotation, part.block)))
     others = noisy.with_parts(lambda part: tuple(g for g in part.block if not _is_phase(g)))
-    is_hop = np.array([_is_rotation(gate) for gate in others.gates], bool)
-    is_gate_noise = np.array([isinstance(gate, GateNoise) for gate in others.gates], bool)
-    noise = [gate for gate in others.gates if isinstance(gate, GateNoise | Relaxation)]
+    is_hop = np.array([_is_rotation(gate) for gate in others.operations], bool)
+    is_gate_noise = np.array([isinstance(gate, GateNoise) for gate in others.operations], bool)
+    noise = [gate for gate in others.operations if isinstance(gate, GateNoise | Relaxation)]
     return _Lowered(
         gate_arrays(rotations),
         as_events(noise, program.n_qubits),
         is_hop,
-        np.array([gate.qubit for gate in others.gates], np.int64),
+        np.array([gate.qubits[0] for gate in others.operations], np.int64),
         is_gate_noise & np.append(is_hop[1:], False),  # relaxation commutes with the phases
         np.cumsum([len(others.opening), len(others.block)]),
     )
 
 
-def _is_rotation(gate: Gate) -> bool:
+def _is_rotation(gate: Operation) -> bool:
     return isinstance(gate, Rotation)
 
 
-def _is_phase(gate: Gate) -> bool:
+def _is_phase(gate: Operation) -> bool:
     return isinstance(gate, Rotation) and gate.kind == Kind.PHASE
 
 
@@ -191,18 +184,30 @@ def _light_cone(lower: np.ndarray, n_qubits: int) -> tuple[np.ndarray, np.ndarra
 @kernel
 def fill_turns(sequence: HopSequence, rows: np.ndarray, turns: np.ndarray) -> None:
     """For each hop, (3, 2): the cosine and sine of its two phases and of half its own angle."""
-    gates, waiting, hop = sequence.gates, np.zeros(len(sequence.start)), 0
-    for block in range(sequence.n_blocks):
-        first = gates.opened if block else 0
-        end = gates.closing if block + 1 < sequence.n_blocks else len(gates.kind)
-        for gate in range(first, end):
-            q, angle = gates.qubit[gate], gates.numbers[gate, 0]
-            if gates.slot[gate] >= 0:
-                angle += gates.numbers[gate, 1] * rows[block, gates.slot[gate]]
-            if gates.kind[gate] == Kind.PHASE.value:
-                waiting[q] += angle
-                continue
-            for index, turn in enumerate((waiting[q], waiting[q + 1], angle / 2)):
-                turns[hop, index, 0], turns[hop, index, 1] = np.cos(turn), np.sin(turn)
-            waiting[q] = waiting[q + 1] = 0.0
-            hop += 1
+    gates, stops = sequence.gates, np.full(1, sequence.n_blocks)
+    # Its state is each qubit's waiting phase, and the number of hops so far.
+    state, context = (np.zeros(len(sequence.start)), np.zeros(1, np.int64)), (gates, turns)
+    run_blocks(
+        _note_turns, _ignore, _ignore, context, state, state, gates.parts, rows, stops, stops
+    )
+
+
+@kernel
+def _note_turns(context: tuple, state: tuple, span: Span, row: np.ndarray) -> None:
+    (gates, turns), (waiting, n_hops) = context, state
+    for gate in range(*span):
+        q, angle = gates.qubit[gate], gates.numbers[gate, 0]
+        if gates.slot[gate] >= 0:
+            angle += gates.numbers[gate, 1] * row[gates.slot[gate]]
+        if gates.kind[gate] == Kind.PHASE.value:
+            waiting[q] += angle
+            continue
+        for index, turn in enumerate((waiting[q], waiting[q + 1], angle / 2)):
+            turns[n_hops[0], index, 0], turns[n_hops[0], index, 1] = np.cos(turn), np.sin(turn)
+        waiting[q] = waiting[q + 1] = 0.0
+        n_hops[0] += 1
+
+
+@kernel
+def _ignore(*_: object) -> None:
+    """Turns are only written down, so there is no state to copy or observe."""

@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.circuits.program import Circuits, GateArrays, GateProgram, Kind, gate_arrays
+from qrc_hw.circuits.operations import Kind
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.model.observables import Pairs, pair_indices
 from qrc_hw.random_keys import uniforms
 from qrc_hw.simd import kernel
 from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.solvers.gates.loop import GateArrays, Span, copy_array, gate_arrays, run_blocks, turn_of
 
 
 class Orbitals(DirectSolver):
-    """For ideal gates, where all shots of a reading share one state."""
+    """The direct solver for ideal gates, where all shots of a reading share one Slater state."""
 
     def shots(
         self, circuits: Circuits, chain: Device | None, n_shots: int, keys: np.ndarray
@@ -34,7 +36,7 @@ class Orbitals(DirectSolver):
     ) -> np.ndarray:
         return slater_moments([circuit_orbitals(circuits)], pairs)[:, :, None]
 
-    def reading_bytes(self, program: GateProgram, n_moments: int) -> int:
+    def reading_bytes(self, program: Program, n_moments: int) -> int:
         return 16 * program.n_qubits * len(program.occupied) + 32 * n_moments
 
 
@@ -50,53 +52,34 @@ def circuit_orbitals(circuits: Circuits) -> np.ndarray:
     return _rotate(
         np.ascontiguousarray(start, dtype=complex),
         gate_arrays(program),
-        circuits.parameters,
+        circuits.slots,
         circuits.stops,
     )
 
 
 @kernel
 def _rotate(
-    start: np.ndarray, gates: GateArrays, parameters: np.ndarray, stops: np.ndarray
+    start: np.ndarray, gates: GateArrays, slots: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
-    out = np.empty((len(parameters), len(stops), *start.shape), np.complex128)
-    turns = np.full((len(gates.kind), 3), np.nan)
-    for circuit, rows in enumerate(parameters):
-        orbitals, stop = start.copy(), 0
-        _apply(orbitals, gates, 0, gates.opened, rows[0], turns)
-        for block in range(stops[-1]):
-            _apply(orbitals, gates, gates.opened, gates.closing, rows[block], turns)
-            if block + 1 == stops[stop]:
-                out[circuit, stop] = orbitals
-                _apply(out[circuit, stop], gates, gates.closing, len(turns), rows[block], turns)
-                stop += 1
+    out = np.empty((len(slots), len(stops), *start.shape), np.complex128)
+    context, spare = (gates, np.full((len(gates.kind), 3), np.nan)), start.copy()
+    for circuit in range(len(slots)):
+        state, own, found = start.copy(), slots[circuit], out[circuit]
+        run_blocks(
+            _apply, copy_array, _observe, context, state, spare, gates.parts, own, stops, found
+        )
     return out
 
 
 @kernel
-def turn_of(
-    gates: GateArrays, gate: int, row: np.ndarray, turns: np.ndarray
-) -> tuple[float, float]:
-    """The cosine and sine that a gate turns by. `turns` keeps them, with the angle, for reuse."""
-    angle = gates.numbers[gate, 0]
-    if gates.slot[gate] >= 0:
-        angle += gates.numbers[gate, 1] * row[gates.slot[gate]]
-    if angle != turns[gate, 0]:
-        turn = angle / 2 if gates.kind[gate] == Kind.HOP.value else angle
-        turns[gate, 0], turns[gate, 1], turns[gate, 2] = angle, np.cos(turn), np.sin(turn)
-    return turns[gate, 1], turns[gate, 2]
+def _observe(context: tuple, orbitals: np.ndarray, out: np.ndarray) -> None:
+    copy_array(orbitals, out)
 
 
 @kernel
-def _apply(
-    orbitals: np.ndarray,
-    gates: GateArrays,
-    first: int,
-    end: int,
-    row: np.ndarray,
-    turns: np.ndarray,
-) -> None:
-    for gate in range(first, end):
+def _apply(context: tuple, orbitals: np.ndarray, span: Span, row: np.ndarray) -> None:
+    gates, turns = context
+    for gate in range(*span):
         (c, s), q = turn_of(gates, gate, row, turns), gates.qubit[gate]
         hop = gates.kind[gate] == Kind.HOP.value
         for k in range(orbitals.shape[1]):
@@ -193,7 +176,7 @@ def slater_shots(orbitals: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
 
 @kernel
 def _squared_minors(orbitals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Laplace's expansion: each minor comes from those with one row and one column fewer."""
+    """Each |minor|², by Laplace's expansion from those with one row and one column fewer."""
     n_states, n_qubits, n_orbitals = orbitals.shape
     out = np.zeros((n_states, len(weights)))
     minors = np.ones(len(weights), np.complex128)

@@ -12,12 +12,11 @@ from qrc_hw.errors import InputError
 from qrc_hw.execution.draws import draw_counts, in_random_order, root_seed, signal_seeds
 from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.engines.dynamics.process import started_worker
-from qrc_hw.execution.estimation import Estimator, estimate_outcomes, measured_parts
+from qrc_hw.execution.estimation import Averaging, estimate_outcomes, measured_parts
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.plan import Shots, require_drawable
-from qrc_hw.execution.samples import Samples, bit_array
+from qrc_hw.execution.samples import Samples, samples_of
 from qrc_hw.execution.scores import require_score_memory
-from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
 from qrc_hw.model.bases import TO_Z
 from qrc_hw.model.feed import Feed, with_positions
@@ -57,29 +56,26 @@ class DynamicsEngine(KnowsUnset, SamplingEngine):
             return in_random_order(outcomes.to_shots()[None], seed[None])
 
         for feed, rows in self._solved(reservoir, feeds, listed):
-            tiles = np.zeros((len(feed), len(feed.read_at)), np.int64)
-            bits = bit_array(np.concatenate(rows), tiles.shape, reservoir.n_sites)
-            estimator = Estimator(reservoir, "none", True, feed.basis)
-            yield Samples(bits, feed.read_at, [None], tiles, 1, estimator)
+            averaging = Averaging(reservoir, "none", True, feed.basis)
+            yield samples_of(np.concatenate(rows), feed, [None], 0, averaging)
 
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
         n_bases = len(measured_parts(reservoir, observables))
         return n_bases * evolution_seconds(choose_solver(self.name, reservoir), reservoir, feed)
 
-    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+    def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         require_drawable(self.shots)
         _check_size(reservoir, feed)
         require_score_memory(2**reservoir.n_sites, part)
 
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
-    ) -> Iterator[Trace]:
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         def estimated(outcomes: Outcomes, basis: str, seed: np.ndarray) -> np.ndarray:
             return estimate_outcomes(outcomes, parts[basis])
 
         for feed, rows in self._solved(reservoir, feeds, estimated):
-            times = reservoir.reading_times(feed.read_at)
-            yield Trace.of(np.stack(rows, axis=1), times, parts[feed.basis].names)
+            yield feed.read_at, np.stack(rows, axis=1)
 
     def _solved(
         self,

@@ -42,7 +42,7 @@ def started_worker(python: str | Path | None, model: dict[str, Any]) -> Iterator
         if python
         else "the pulse-level worker could not be installed. Its first run needs a package index "
         "(uv reads UV_DEFAULT_INDEX); or name an interpreter that has qiskit-dynamics 0.6, with "
-        "python= or --dynamics-python"
+        "`python`"
     )
     with tempfile.TemporaryFile() as log:
         try:

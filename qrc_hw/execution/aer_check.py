@@ -1,23 +1,24 @@
 """Sends a sample of an emulated run through Aer as well."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.program import Circuits, Gate, GateProgram
+from qrc_hw.circuits.operations import GateNoise, Operation, Relaxation
+from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.errors import QrcError
 from qrc_hw.execution.engines.aer import AerEngine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.plan import Plan
-from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.scaling import scale
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments
-from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments, Observables
+from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.solvers.gaussian.covariance import Covariance
+from qrc_hw.solvers.table import Solver
 
 BOUND = 1e-9  # on the largest difference, with ideal gates
 DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
@@ -29,7 +30,7 @@ _SAMPLES_PER_CUT = 5
 
 @dataclass(frozen=True)
 class AerCheck:
-    """How far apart the two were. `sites` are the first and the last that took part."""
+    """How far apart the emulator and Aer were. `sites` are the first and the last compared."""
 
     n_circuits: int
     largest_difference: float
@@ -38,9 +39,9 @@ class AerCheck:
 
 
 def check_against_aer(
-    feature_map: FeatureMap, signal: np.ndarray, emulator: EmulatorEngine
+    emulator: EmulatorEngine, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
 ) -> AerCheck | None:
-    """Compare their mean values on pieces of one signal, with the solver that the run takes.
+    """Compare the two engines' means on a few signals of each feed, with the solver of the run.
 
     A long chain is checked on the gates within a stretch around its shortest T1, since it is in T1
     that the two differ.
@@ -51,20 +52,19 @@ def check_against_aer(
     Raises:
         QrcError: if they disagree.
     """
-    plan = emulator.plan(feature_map.reservoir)
-    if plan.reservoir.reset_sites and plan.reservoir.n_sites > MOST_SITES:
+    plan = emulator.plan(reservoir)
+    if plan.reservoir.reads_each_step and plan.reservoir.n_sites > MOST_SITES:
         return None
     tile, qubits = _checked_qubits(plan)
-    signal, compared, n_pieces = scale(signal, feature_map.input_range), [], 0
-    for cut in feature_map.cuts_of_each_length:
-        whole = Feed(feature_map.pieces(cut, signal), np.array(cut.read_at))
-        direct = emulator.direct_solver(plan, whole, feature_map.observables)
-        circuits, count = _sample_of(plan, whole)
+    compared, n_pieces = [], 0
+    for feed in feeds:
+        solver = emulator.solver_for(plan, feed, observables)
+        circuits, count = _sample_of(plan, feed)
         if tile is not None:
             circuits = replace(circuits, program=with_stray_phases(circuits.program, tile))
         if len(qubits) < plan.reservoir.n_sites:
             circuits = replace(circuits, program=_cut_out(circuits.program, qubits))
-        compared.append(_compare(emulator, direct, circuits, tile and tile.chain(qubits)))
+        compared.append(_compare(solver, circuits, tile and tile.chain(qubits)))
         n_pieces += count
 
     largest, mean, effect_of_noise = np.transpose(compared)
@@ -78,7 +78,7 @@ def check_against_aer(
     if not found <= bound:
         raise QrcError(
             f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "
-            "emulator's result is withheld; --engine aer runs everything on Aer"
+            "emulator's result is withheld; `AerEngine()` runs everything on Aer"
         )
     return check
 
@@ -93,12 +93,12 @@ def _checked_qubits(plan: Plan) -> tuple[Device | None, range]:
     return tile, range(first, first + _STRETCH)
 
 
-def _cut_out(program: GateProgram, qubits: range) -> GateProgram:
+def _cut_out(program: Program, qubits: range) -> Program:
     """The gates within these qubits, from 1010…: their own bits may all be equal, and stay so."""
 
-    def moved(part: GateProgram) -> tuple[Gate, ...]:
+    def moved(part: Program) -> tuple[Operation, ...]:
         inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
-        return tuple(replace(gate, qubit=gate.qubit - qubits.start) for gate in inside)
+        return tuple(_shifted(gate, -qubits.start) for gate in inside)
 
     n_qubits = len(qubits)
     return replace(
@@ -106,8 +106,14 @@ def _cut_out(program: GateProgram, qubits: range) -> GateProgram:
     )
 
 
+def _shifted(operation: Operation, by: int) -> Operation:
+    if isinstance(operation, Relaxation | GateNoise):
+        return replace(operation, qubit=operation.qubit + by)
+    return replace(operation, qubits=tuple(qubit + by for qubit in operation.qubits))
+
+
 def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
-    """The circuits of a few of its pieces, and how many pieces those are."""
+    """The circuits of a few of the feed's signals, and how many signals those are."""
     compiler, most = plan.circuits, 2
     if isinstance(compiler, Compressed):
         compiler, most = Compressed(realisations=2), _SAMPLES_PER_CUT
@@ -117,21 +123,22 @@ def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
 
 
 def _compare(
-    emulator: EmulatorEngine, direct: DirectSolver | None, circuits: Circuits, chain: Device | None
+    solver: Solver, circuits: Circuits, chain: Device | None
 ) -> tuple[float, float, float]:
     """The largest difference, the mean one in ⟨n_j⟩, and the mean effect of the noise on those."""
-    program, noisy = circuits.program, circuits
-    if program.resets and chain:
+    program, noisy, direct = circuits.program, circuits, solver.direct
+    if chain:
         noisy = replace(circuits, program=with_reading_noise(program, chain))
-    n_read = len(program.resets) or program.n_qubits
+    n_read = len(program.read_qubits)
     # That solver only estimates pairs, and their scatter would hide a disagreement.
     moments = Moments(n_read, NO_PAIRS if isinstance(direct, Covariance) else NEIGHBOURS)
     if direct:
         keys = np.zeros((len(circuits), len(circuits.stops)), np.uint64)
         ours = direct.moments(noisy, chain, moments.pairs, keys)[:, :, 0]
     else:
-        ours = moments.from_probabilities(emulator.execute(noisy, chain))
+        assert solver.run is not None
+        ours = moments.from_probabilities(solver.run(noisy, chain))
     theirs = moments.from_probabilities(AerEngine().execute(noisy, chain))
-    ideal = moments.from_probabilities(emulator.execute(circuits)) if chain else theirs
+    ideal = moments.from_probabilities(EmulatorEngine().execute(circuits)) if chain else theirs
     apart, effect = np.abs(ours - theirs), np.abs(theirs - ideal)
     return apart.max(), apart[..., :n_read].mean(), effect[..., :n_read].mean()

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrc_hw as qrc
-from qrc_hw.circuits.program import Circuits, GateProgram, Kind, Relaxation, Rotation
+from qrc_hw.circuits.operations import Kind, Relaxation, Rotation
+from qrc_hw.circuits.program import Circuits, Program
 from tests import oracle
 
 STRONG = {kind: qrc.Dissipation(0.4, 0.3, 0.5, kind) for kind in ("fermionic", "qubit")}
@@ -25,13 +26,15 @@ def test_emulator_equals_aer(reservoir, order):
 def test_emulator_equals_aer_on_any_program(seed):
     rng = np.random.default_rng(seed)
     makers = [
-        lambda q: Rotation(Kind.HOP, q, rng.normal(), rng.normal(), rng.integers(2)),
-        lambda q: Rotation(Kind.PHASE, q + rng.integers(2), rng.normal(), 1.0, rng.integers(-1, 2)),
-        lambda q: Rotation(Kind.PAIR, q, rng.normal()),
+        lambda q: Rotation.at(Kind.HOP, q, rng.normal(), rng.normal(), rng.integers(2)),
+        lambda q: Rotation.at(
+            Kind.PHASE, q + rng.integers(2), rng.normal(), 1.0, rng.integers(-1, 2)
+        ),
+        lambda q: Rotation.at(Kind.PAIR, q, rng.normal()),
         lambda q: Relaxation(q + rng.integers(2), 0.2, 1.0, rng.uniform(0.3, 2), rng.uniform()),
     ]
     kinds = rng.choice(4, 30, p=[0.35, 0.3, 0.15, 0.2])
-    program = GateProgram(4, (0, 2), tuple(makers[k](int(rng.integers(3))) for k in kinds), 2)
+    program = Program(4, (0, 2), tuple(makers[k](int(rng.integers(3))) for k in kinds), 2)
     circuits = Circuits(program, rng.normal(size=(3, 2, 2)), np.array([1, 2]))
     np.testing.assert_allclose(
         qrc.EmulatorEngine().execute(circuits), qrc.AerEngine().execute(circuits), atol=1e-12
@@ -69,6 +72,16 @@ def test_one_seed_gives_independent_errors_for_different_signals():
     engine = qrc.EmulatorEngine(shots=500, seed=1)
     a, b = (engine.run(reservoir, signals + shift).values - truth for shift in (0, 1e-9))
     assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.08
+
+
+def test_one_seed_gives_independent_errors_for_models_that_differ_in_any_setting():
+    def errors(**settings):
+        run = qrc.Reservoir.aah(4, **settings), oracle.signals(8, 30)
+        sampled = qrc.EmulatorEngine(shots=500, seed=1).run(*run).values
+        return (sampled - qrc.EmulatorEngine(shots=None).run(*run).values).ravel()
+
+    a, b = (errors(dissipation=None, interaction=size) for size in (1e-9, 2e-9))
+    assert abs(np.corrcoef(a, b)[0, 1]) < 0.08
 
 
 def test_singles_and_pairs_come_from_the_same_shots():

@@ -71,7 +71,7 @@ def test_physical_units_carry_their_two_pi():
 def test_shots_with_a_named_interpreter():
     qrc.DynamicsEngine().run(SMALL, [[0.0]])
     find = [uv.find_uv_bin(), "python", "find", "--script", worker.__file__]
-    python = subprocess.check_output(find, text=True).strip()
+    python = subprocess.check_output(find, text=True, timeout=120).strip()
     signals = oracle.signals(4, 20)
     trace = qrc.DynamicsEngine(shots=2000, seed=0, python=python).run(SMALL, signals, range(5, 100))
     error = trace.values - qrc.ExactEngine().run(SMALL, signals, range(5, 100)).values
@@ -101,7 +101,7 @@ def test_an_unfit_interpreter_is_named(python):
 def test_a_worker_that_cannot_be_installed_says_what_to_do(monkeypatch, tmp_path):
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path))
-    with pytest.raises(qrc.QrcError, match=r"could not be installed.*--dynamics-python"):
+    with pytest.raises(qrc.QrcError, match=r"could not be installed.*`python`"):
         qrc.DynamicsEngine().run(SMALL, [[0.0]])
 
 

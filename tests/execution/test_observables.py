@@ -11,7 +11,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
 from tests import oracle
-from tests.engines.test_conformance import CLOSED, DISSIPATIONS, ENGINES
+from tests.execution.test_conformance import CLOSED, DISSIPATIONS, ENGINES
 
 SIGNALS = oracle.signals(1, 3)
 PAULIS = [SparsePauliOp(["IIZZ", "ZIII", "IIII"], [0.5, -2, 1]), SparsePauliOp("ZIIZ")]

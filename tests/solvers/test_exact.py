@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,19 +6,18 @@ from hypothesis import strategies as st
 import qrc_hw as qrc
 from qrc_hw.solvers.continuous import evolutions
 from tests import oracle
+from tests.solvers import references
 
 ENGINE = qrc.ExactEngine()
 KINDS = [None, qrc.Dissipation(), qrc.Dissipation(jumps="qubit")]
 
 
-@pytest.mark.parametrize("name", ["aah5-fermionic", "aah5-qubit", "aah8-fermionic", "aah8-qubit"])
-def test_matches_the_reference_solutions(shared, name):
-    case = json.loads((shared / "reference" / f"{name}.json").read_text())
-    dissipation = qrc.Dissipation(**case["dissipation"])
-    trace = ENGINE.run(
-        qrc.Reservoir.aah(**case["reservoir"], dissipation=dissipation), [case["signal"]]
-    )
-    np.testing.assert_allclose(trace.values[0], np.vstack(case["values"]), rtol=0, atol=1e-9)
+@pytest.mark.parametrize("jumps", references.JUMPS)
+@pytest.mark.parametrize("n_sites", [5, 8])
+def test_matches_the_reference_solutions(n_sites, jumps):
+    trace = ENGINE.run(references.chain(n_sites, jumps), [references.SIGNAL])
+    expected = references.solution(n_sites, jumps)
+    np.testing.assert_allclose(trace.values[0], expected, rtol=0, atol=1e-9)
 
 
 @settings(max_examples=40)

@@ -10,7 +10,7 @@ from qrc_hw.model.observable_choice import as_observables
 from qrc_hw.solvers.table import choose_solver
 
 ENGINES = {
-    "ExactEngine": qrc.ExactEngine(),
+    "ExactEngine()": qrc.ExactEngine(),
     "EmulatorEngine(Compressed())": qrc.EmulatorEngine(qrc.Compressed()),
     "EmulatorEngine(Trotter())": qrc.EmulatorEngine(qrc.Trotter()),
 }
@@ -31,9 +31,9 @@ def test_a_refusal_names_just_the_engines_that_run_the_model(rates, interaction,
             able.add(name)
         except qrc.InputError as error:
             refusals.append(str(error))
-    assert "ExactEngine" in able
+    assert "ExactEngine()" in able
     for message in refusals:
-        assert set(re.findall(r"by (E\S+) \(", message)) == able
+        assert set(re.findall(r"by `(E[^`]+)`", message)) == able
 
 
 def test_the_smallest_state_is_chosen():
@@ -47,5 +47,5 @@ def test_the_smallest_state_is_chosen():
 
 
 def test_a_chain_that_is_too_long_for_one_engine_is_sent_to_another():
-    with pytest.raises(qrc.InputError, match=r"sites would fit\. .* by ExactEngine"):
+    with pytest.raises(qrc.InputError, match=r"sites would fit\. .* by `ExactEngine"):
         qrc.AerEngine().run(qrc.Reservoir.aah(60, dissipation=None), [[0.3]])

@@ -17,8 +17,8 @@ from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.solvers.table import choose_solver
 from tests import oracle
+from tests.execution import plain
 from tests.own import models
-from tests.streaming import plain
 
 EXACT, COARSE = qrc.ExactEngine(), qrc.Trotter(2, None)
 IDEAL = qrc.EmulatorEngine(COARSE, None)
@@ -176,7 +176,7 @@ def test_every_way_of_drawing_gives_the_same_shots(monkeypatch):
     signals = case.signals(1, 30)
     from_table = engine.sample(case.reservoir, signals).bits.array
     assert (engine.sample(case.reservoir, signals[:, :20]).bits.array == from_table[:, :20]).all()
-    monkeypatch.setattr("qrc_hw.execution.engines.emulator._SMALL_MEMORY", 0)
+    monkeypatch.setattr("qrc_hw.solvers.gates.readings._SMALL_MEMORY", 0)
     assert (engine.sample(case.reservoir, signals[:, :20]).bits.array == from_table[:, :20]).all()
     monkeypatch.setattr("qrc_hw.solvers.gates.shot_vectors._NUMBERS_AT_ONCE", 60)
     assert (engine.sample(case.reservoir, signals[:, :20]).bits.array == from_table[:, :20]).all()
@@ -184,7 +184,7 @@ def test_every_way_of_drawing_gives_the_same_shots(monkeypatch):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_state_vectors_draw_the_models_jumps(monkeypatch, kind):
-    monkeypatch.setattr("qrc_hw.execution.engines.emulator._SMALL_MEMORY", 0)
+    monkeypatch.setattr("qrc_hw.solvers.gates.readings._SMALL_MEMORY", 0)
     case = reset(KINDS[kind], [2], dissipation=models.uneven("qubit"))
     signals, engine = case.signals(1, 3), qrc.EmulatorEngine(qrc.Trotter(2, 0.05), 30_001, 0)
     counts = np.bincount(records_of(engine.sample(case.reservoir, signals)), None, 8)
@@ -199,7 +199,7 @@ def test_state_vectors_draw_the_models_jumps(monkeypatch, kind):
 )
 def test_means_and_state_vectors_on_a_poor_device(monkeypatch, kind, tolerance, shots):
     """The T1 is so short that a jump depends on the state, and that setting a bit often fails."""
-    monkeypatch.setattr("qrc_hw.execution.engines.emulator._SMALL_MEMORY", 0)
+    monkeypatch.setattr("qrc_hw.solvers.gates.readings._SMALL_MEMORY", 0)
     qubits = [Qubit(t1_us=t1, t2_us=1.2 * t1, sx_ns=30, read_ns=300) for t1 in (4, 9, 3, 6)]
     device = qrc.Device("line", qubits, [Coupler(q, q + 1, 0.03, 70) for q in range(3)])
     case = reset(KINDS[kind], [1, 3], initial_state="1110")

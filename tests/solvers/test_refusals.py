@@ -54,11 +54,11 @@ def test_each_channel_needs_a_drive():
             qrc.Reservoir.ising(4),
             r"compressed circuits cannot carry .*Pauli.*EmulatorEngine\(Trotter",
         ),
-        (qrc.AerEngine(), paulis(XX), 'jumps="qubit".*can be run by ExactEngine'),
+        (qrc.AerEngine(), paulis(XX), 'jumps="qubit".*can be run by `ExactEngine'),
         (
             qrc.AerEngine(),
             qrc.Reservoir.aah(3, dissipation=qrc.Dissipation(damping=[0, 1, 2])),
-            "differs between the sites.*can be run by ExactEngine",
+            "differs between the sites.*can be run by `ExactEngine",
         ),
         (
             qrc.ExactEngine(),
@@ -69,7 +69,7 @@ def test_each_channel_needs_a_drive():
         (
             qrc.DynamicsEngine(),
             qrc.Reservoir.ising(12, dissipation=qrc.Dissipation(jumps="qubit")),
-            "12 sites .*can be run by ExactEngine",
+            "12 sites .*can be run by `ExactEngine",
         ),
     ],
 )
