@@ -292,7 +292,7 @@ PULSE = _panel(
     "Pulse level (--engine dynamics)",
     Option("sample_rate_mhz", float, "Of the waveform generator.", "line.sample_rate_mhz"),
     Option("bandwidth_mhz", float, "Of the control line.", "line.bandwidth_mhz"),
-    Option("dynamics_python", Path, "An interpreter that has qiskit-dynamics."),
+    Option("dynamics_python", Path, "An interpreter that has qiskit-dynamics.", in_python="python"),
 )
 
 N_WINDOWS = Option("n_windows", int, "Windows of each kind, per signal.", "protocol.n_windows")

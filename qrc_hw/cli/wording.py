@@ -17,6 +17,7 @@ _ARGUMENT = re.compile(r"`(?:[A-Z]\w+[(.])?([a-z_][\w.]*)(?:=([^`]*?))?\)?`")
 # What no single option spells.
 _PHRASES = {
     "`ExactEngine()`": "--engine exact",
+    "`AerEngine()`": "--engine aer",
     "`DynamicsEngine()`": "--engine dynamics",
     "`EmulatorEngine(Compressed())`": "--engine emulator --circuits compressed",
     "`EmulatorEngine(Trotter())`": "--engine emulator --circuits trotter",

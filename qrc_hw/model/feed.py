@@ -24,6 +24,7 @@ class Feed:
         draws: (n_signals, 2). A signal's tile and shots follow from the engine's seed and these two
             numbers: its draw, and its place among the signals of that draw. By default all have the
             draw 0, and their places count through the whole run.
+        change: the name of what a mitigation does to the circuits, if it does anything.
         seats: (n_signals, 2), for windows that are to share their tiles with the like windows of
             other signals: each one's number among its signal's windows, and how many those are.
     """
@@ -33,6 +34,7 @@ class Feed:
     basis: str = Z_BASIS
     draws: np.ndarray | None = None
     seats: np.ndarray | None = None
+    change: str = ""
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -67,6 +69,11 @@ class Feed:
         ]
 
     @property
+    def variant(self) -> str:
+        """The name of the variant of the circuits that it is for: the basis, and any change."""
+        return f"{self.basis}/{self.change}" if self.change else self.basis
+
+    @property
     def traits(self) -> frozenset[Trait]:
         """What a solver must be able to give."""
         return frozenset() if self.basis == Z_BASIS else frozenset({Trait.OTHER_BASIS})
@@ -86,12 +93,12 @@ def with_positions(
 ) -> Iterator[tuple[Feed, int]]:
     """Each feed, with the total length of those before it.
 
-    Each basis counts alone, so that a signal's position does not depend on how feeds are cut.
+    Each variant counts alone, so that a signal's position does not depend on how feeds are cut.
     """
     reached: Counter[str] = Counter()
     for feed in feeds:
-        yield feed, reached[feed.basis]
-        reached[feed.basis] += length(feed)
+        yield feed, reached[feed.variant]
+        reached[feed.variant] += length(feed)
 
 
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:

@@ -223,6 +223,11 @@ class Reservoir(Settings):
         return tuple(site - 1 for site in self.read_sites)
 
     @property
+    def reads_each_step(self) -> bool:
+        """Whether it is read as it goes, so that one shot holds a reading for every input value."""
+        return bool(self.reset_sites)
+
+    @property
     def n_read(self) -> int:
         """How many bits a reading has."""
         return len(self.reset_sites or self.potential)

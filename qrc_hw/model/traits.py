@@ -15,6 +15,8 @@ class Trait(Enum):
     PAULI_TERMS = "a Hamiltonian of Pauli terms"
     STRING_JUMPS = "fermionic damping of fermions that are not free, are reset, or have uneven nbar"
     UNEVEN_LOSS = "fermionic damping that differs between the sites"
+    GENERAL_GATES = "gates other than phases and hops between neighbours"
+    MID_STEP = "a reading or a reset in the middle of a step"
     INNER_RESETS = "reset sites that lie between others"
     RESETS = "reset sites"
     INTERACTION = "an interaction"

@@ -42,7 +42,7 @@ def calibrate(
     trotter, chosen = trotter or Trotter(), choose_tiles(device, n_sites, tiles)
     closed = Reservoir.aah(n_sites, dissipation=None)
     step, compressed = trotter.program(closed), Compressed().program(closed)
-    bonds = [gate.qubit for gate in step.two_qubit_rotations]
+    bonds = [gate.qubits[0] for gate in step.entangling_gates]
     dt, rows = trotter.step(closed), []
     for chain in map(device.chain, chosen):
         ns = block_ns(step, chain)

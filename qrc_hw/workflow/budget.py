@@ -84,7 +84,7 @@ class Budget(ABC):
             device=experiment.loaded_device,
             tiles=self.tiles,
             twirled=experiment.ibm.twirling,
-            tiles_are_listed=isinstance(experiment.tiles, Sequence),
+            tiles_are_fixed=isinstance(experiment.tiles, Sequence),
         )
         rounds = self.rounds(experiment, plan) * len(experiment.bases)
         counts = sorted((plan.circuits.n_blocks(reservoir, last), n) for last, n in rounds)

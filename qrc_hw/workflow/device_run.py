@@ -15,7 +15,7 @@ from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger, usage_of
 from qrc_hw.execution.ibm.records import JobRecord
-from qrc_hw.execution.ibm.results import CollectedRun
+from qrc_hw.execution.ibm.results import SavedBitsEngine
 from qrc_hw.execution.ibm.run import Run
 from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.execution.jobs import circuit_readings
@@ -98,7 +98,9 @@ def collect(experiment: Experiment, wait: bool = False) -> Any:
 def score_run(problem: Problem[Any], folder: RunFolder, records: list[JobRecord]) -> Any:
     """The device's result, beside its rehearsal and the exact engine's where those can be had."""
     experiment = problem.for_device()
-    evaluated = {"device": problem.evaluate(CollectedRun(folder, records, experiment.mitigation))}
+    evaluated = {
+        "device": problem.evaluate(SavedBitsEngine(folder, records, experiment.mitigation))
+    }
     plan = _plan_as_run(folder, records, experiment.seed)
     rehearsal = _rehearsal(problem, plan)
     engines = problem.beside_device(rehearsal)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from qrc_hw.errors import InputError
+from qrc_hw.execution.aer_check import AerCheck, check_against_aer
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine, UncoupledEngine
 from qrc_hw.execution.engines.exact import ExactEngine
@@ -42,7 +43,6 @@ from qrc_hw.learning.splits import (
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.feed import Feed
 from qrc_hw.settings.base import to_table
-from qrc_hw.workflow.aer_check import AerCheck, check_against_aer
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.loaded import SignalSet
 from qrc_hw.workflow.problem import Cost, Problem, qpu_score
@@ -352,7 +352,13 @@ class SupervisedProblem(Problem[Outcome]):
         self.require_response(main)
         cost = self.cost_on(main)  # first, since it may be refused
         if isinstance(main, EmulatorEngine):
-            check = check_against_aer(self.feature_map, self.data.signals[0], main)
+            features = self.feature_map
+            signal = scale(self.data.signals[0], features.input_range)
+            feeds = [
+                Feed(features.pieces(cut, signal), np.array(cut.read_at))
+                for cut in features.cuts_of_each_length
+            ]
+            check = check_against_aer(main, features.reservoir, feeds, features.observables)
         runs = {name: self.evaluate(each) for name, each in engines.items()}
         return replace(self.result(runs, cost), aer_check=check)
 

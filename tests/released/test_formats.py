@@ -70,7 +70,8 @@ def test_a_collected_run_gives_the_same_offline(cli, server, records_lost):
         record.unlink()
     result = cli.json(*COLLECT)
     assert (result["accuracy"], result["circuits"]) == (expected["accuracy"], expected["circuits"])
-    assert result["feature_rms_error"] == pytest.approx(expected["feature_rms_error"], rel=1e-6)
+    found, stored = (each["feature_rms_error"]["device"] for each in (result, expected))
+    assert found == pytest.approx(stored, rel=1e-6)
     assert records_lost or result["job_ids"] == expected["job_ids"]
 
 

@@ -59,7 +59,8 @@ def test_a_run_gives_the_same(cli, server, name):
     result, expected = cli.json(*COLLECT), EXPECTED["run_collected"]
     for key in ("accuracy", "circuits", "job_ids"):
         assert result[key] == expected[key]
-    assert result["feature_rms_error"] == pytest.approx(expected["feature_rms_error"], rel=1e-6)
+    found, stored = (each["feature_rms_error"]["device"] for each in (result, expected))
+    assert found == pytest.approx(stored, rel=1e-6)
 
 
 @pytest.mark.parametrize("command", [COLLECT, ["run", "run/experiment.toml"]])

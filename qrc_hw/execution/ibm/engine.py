@@ -15,7 +15,7 @@ from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger
-from qrc_hw.execution.ibm.results import CollectedRun
+from qrc_hw.execution.ibm.results import SavedBitsEngine
 from qrc_hw.execution.ibm.run import Run
 from qrc_hw.execution.ibm.service import check_backend
 from qrc_hw.execution.ibm.settings import IBMOptions, RunSettings
@@ -100,12 +100,11 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
             run = Run(folder, settings, self.backend)
             if not Ledger(folder).saved_jobs_for(listed):
                 self._submit(run, listed)
-        collected = CollectedRun(folder, run.collect(listed), self.mitigation)
+        collected = SavedBitsEngine(folder, run.collect(listed), self.mitigation)
         yield from collected.measure(reservoir, listed)
 
-    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+    def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         self._settings(reservoir)
-        check_selection(self.mitigation, reservoir, [feed.basis])
 
     def _settings(self, reservoir: Reservoir) -> RunSettings:
         name = self.backend if isinstance(self.backend, str) else self.backend.name

@@ -230,7 +230,8 @@ class RunFolder:
             if (name := f"parameters{index}") in arrays:
                 shape = (len(readings), n_realisations, n_tiles, None, None)
                 parameters = checked_array(arrays, name, "f", shape)
-            pubs.append(Pub(keys, readings, parameters, self._basis(arrays, index)))
+            change = arrays.get(f"change{index}", np.zeros(0)).tobytes().decode()
+            pubs.append(Pub(keys, readings, parameters, self._basis(arrays, index), change))
         return pubs
 
     def _basis(self, arrays: dict[str, np.ndarray], index: int) -> str:

@@ -69,6 +69,6 @@ class RunSettings(IBMOptions):
             chains,
             self.twirling,
             self.fractional_gates,
-            tiles_are_listed=bool(chains),
+            tiles_are_fixed=bool(chains),
         )
         return plan.with_random_phases()
