@@ -201,7 +201,7 @@ def preparation_gates(orbitals: np.ndarray) -> tuple[Rotation, ...]:
 
 @kernel
 def givens_angles(states: np.ndarray) -> np.ndarray:
-    """From orbitals (n_states, N, k) to angles (n_states, 2k(N − k)); hops lie in [0, π]."""
+    """The angles (n_states, 2k(N − k)) that prepare orbitals (n_states, N, k). Hops are ≤ π."""
     n_states, n_qubits, n_particles = states.shape
     reach = n_qubits - n_particles
     angles = np.empty((n_states, 2 * n_particles * reach))

@@ -105,7 +105,7 @@ def _pair_gates(
 
 
 def _commute(pairs: dict[tuple[int, int], PauliTerms]) -> bool:
-    """They surely do if each site has the same letter in all of them, as in an Ising model."""
+    """Whether these terms surely commute: each site has one letter in all, as in an Ising model."""
     seen = {
         (site, letter)
         for sites, terms in pairs.items()

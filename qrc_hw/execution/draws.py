@@ -49,7 +49,7 @@ def _model_digest(reservoir: Reservoir) -> str:
 
 def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.ndarray:
     """Counts shaped like `probabilities`, (n_signals, …, 2^n), from each signal's own seed."""
-    # Rounding noise on an impossible outcome would shift the random stream.
+    # Rounding noise on an impossible outcome would shift all later random numbers.
     possible = np.where(probabilities > 1e-14, probabilities, 0.0)
     possible /= possible.sum(axis=-1, keepdims=True)
     pairs = zip(seeds, possible, strict=True)

@@ -78,7 +78,7 @@ class Averaging:
         return not self.includes_loss and Trait.READOUT_LOSS in self.reservoir.traits
 
     def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
-        """These errors, if the mitigation corrects the readout."""
+        """The readout errors to undo: these if the mitigation corrects any, and else None."""
         return errors if self.mitigator.corrects_readout else None
 
     def selects(self, errors: ReadoutErrors | None) -> bool:

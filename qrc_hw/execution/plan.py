@@ -1,7 +1,7 @@
 """The plan of a run. A rehearsal and a device follow the same one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, NamedTuple, Self
 
@@ -113,7 +113,8 @@ class Plan:
         twirled: whether the device twirls, which changes the cost.
         fractional: whether it runs RZZ gates, which have counts and errors of their own.
         tiles_are_fixed: whether the user named or counted them, so that none may be left out.
-        mitigation: what is done about the noise, which may take further variants.
+        mitigation: what is done about the noise, which may take further variants. It changes
+            none of them, so plans that differ only in it are equal.
     """
 
     reservoir: Reservoir
@@ -125,7 +126,7 @@ class Plan:
     twirled: bool = False
     fractional: bool = False
     tiles_are_fixed: bool = False
-    mitigation: str = "none"
+    mitigation: str = field(default="none", compare=False)
 
     def __post_init__(self) -> None:
         require_drawable(self.shots)

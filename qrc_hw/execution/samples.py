@@ -249,7 +249,7 @@ def samples_of(
 
 
 def interleaved(by_tile: np.ndarray, shots: int) -> np.ndarray:
-    """From (n_tiles, …, shots on each, n_bytes) to so many shots that take the tiles in turn."""
+    """So many shots that take the tiles in turn, out of (n_tiles, …, shots on each, n_bytes)."""
     together = np.moveaxis(by_tile, 0, -2)
     return together.reshape(*by_tile.shape[1:-2], -1, by_tile.shape[-1])[..., :shots, :]
 

@@ -11,6 +11,7 @@ import qrc_hw as qrc
 from qrc_hw.circuits.operations import Angle, Kind, Rotation
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.execution.mitigation import MITIGATORS, Change, Mitigator
+from qrc_hw.model.observable_choice import as_observables
 from tests import oracle
 from tests.devices.lines import line
 
@@ -64,6 +65,13 @@ def test_a_sampler_extrapolates_noise_that_it_is_not_told_of():
     sampler = SamplerV2(seed=0, options=options)
     engine = qrc.SamplerEngine(sampler, None, COARSE, 20_000, 0, "readout")
     assert error(engine) < error(replace(engine, mitigation="none")) / 2
+
+
+def test_the_plan_lists_each_basis_with_each_change():
+    plan = qrc.EmulatorEngine(COARSE, device=line(3), mitigation="readout").plan(CHAIN)
+    variants = plan.variants(as_observables(RUN[3], 3))
+    assert sorted(variants) == [(b, change) for b in ("", "YXZ") for change in ("", "gain 3")]
+    assert [plan.program(1, *each).gates_per_block for each in variants] == [4, 12, 4, 12]
 
 
 def test_variants_have_independent_shots():

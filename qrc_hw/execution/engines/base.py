@@ -121,7 +121,6 @@ class SamplingEngine(Engine):
     """
 
     shots: int | None
-    mitigation: str = "none"
 
     def sample(
         self,
@@ -154,7 +153,11 @@ class SamplingEngine(Engine):
     @property
     def applied_mitigation(self) -> str:
         """Its `mitigation`, or "none" where it knows of no noise to mitigate."""
-        return self.mitigation
+        return self._asked_mitigation
+
+    @property
+    def _asked_mitigation(self) -> str:
+        return getattr(self, "mitigation", "none")  # an engine without noise has no such setting
 
     def variants(self, reservoir: Reservoir, observables: Observables) -> Variants:
         """The variants of the circuits that it runs for these observables.
@@ -163,7 +166,7 @@ class SamplingEngine(Engine):
             InputError: if its mitigation would change the model in one of their bases.
         """
         variants = Variants.of(reservoir, observables, self.applied_mitigation)
-        check_selection(self.mitigation, reservoir, variants.parts)
+        check_selection(self._asked_mitigation, reservoir, variants.parts)
         return variants
 
     def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:

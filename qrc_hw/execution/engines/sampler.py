@@ -102,7 +102,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
 
     @property
     def may_be_billed(self) -> bool:
-        """Any sampler may be, except Qiskit's own simulation."""
+        """Whether it can cost money, as any sampler but Qiskit's own simulation may."""
         return type(self.sampler) is not StatevectorSampler
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:

@@ -26,6 +26,7 @@ Turn = tuple[Vector, Vector]  # a cosine and a sine
 
 @inlined
 def row_of(majorana: int) -> int:
+    """Where the elements between this operator and all lower ones start."""
     return majorana * (majorana - 1) >> 1
 
 
@@ -37,6 +38,7 @@ def z_of(qubit: int) -> int:
 
 @kernel
 def new_matrix(sequence: HopSequence, lanes: Lanes) -> np.ndarray:
+    """Room for a covariance matrix in each lane."""
     return vectors(row_of(2 * len(sequence.start)), lanes)
 
 

@@ -21,6 +21,7 @@ Ask = Callable[[dict[str, Any]], dict[str, np.ndarray]]
 
 
 def worker_command(python: str | Path | None, script: str = worker.__file__) -> list[str]:
+    """The command that runs a script on this interpreter, or else on one that uv sets up."""
     if python is not None:
         return [str(python), script]
     # Where our own Python is too new for the worker, uv finds an older one.

@@ -30,6 +30,7 @@ SOLVER_OPTIONS = {"method": "DOP853", "atol": 1e-10, "rtol": 1e-8}
 
 
 def send(pipe: IO[bytes], arrays: dict[str, Any]) -> None:
+    """Write one message: its length, and then the arrays as an .npz file."""
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
     pipe.write(buffer.tell().to_bytes(8, "little") + buffer.getvalue())
@@ -108,6 +109,7 @@ def _relaxing(level: float, start: float, rate: float, begin: float) -> Callable
 
 
 def main() -> None:
+    """Read a model, and then answer each pulse with its outcome probabilities."""
     # Keep the real standard output for ourselves, and send whatever is printed elsewhere.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
