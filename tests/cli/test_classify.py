@@ -47,8 +47,8 @@ def test_the_paper_preset_prints_baselines_and_cost(cli):
 
 
 def test_a_disagreement_with_aer_is_an_error(cli, monkeypatch):
-    execute = qrc.EmulatorEngine.execute
-    monkeypatch.setattr(qrc.EmulatorEngine, "execute", lambda *a: execute(*a)[..., ::-1])
+    execute = qrc.AerEngine.execute
+    monkeypatch.setattr(qrc.AerEngine, "execute", lambda *a: execute(*a)[..., ::-1])
     arguments = ("classify", "logistic", "--n-per-class", 3, *SMALL)
     assert "over the bound of 0.0" in cli.error(*arguments)
     assert "bound of 1e-09" in cli.error(*arguments, "--device", "none")

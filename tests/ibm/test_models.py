@@ -97,7 +97,7 @@ def collected(cli, n_sites, *options):
 
 
 def test_a_long_chain_from_a_device_is_rehearsed_and_predicts(cli, server):
-    result = collected(cli, 11, "--device", "ibm_kingston", "--tiles", 2)
+    result = collected(cli, 11, "--device", "ibm_kingston", "--tiles", 2, "--shots", 400)
     assert result["accuracy"] >= 0.9 and result["noise"] == "realistic"
     assert json.loads(Path("report/model.json").read_text())["engine"]["name"] == "emulator"
     assert cli.json("predict", "report", "1.tsv")["accuracy"] == result["rehearsal_accuracy"] >= 0.9

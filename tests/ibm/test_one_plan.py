@@ -27,15 +27,20 @@ def test_the_rehearsals_plan_is_the_submitted_one(cli, server, monkeypatch, circ
     )
     experiment.save("rehearsal/experiment.toml")
 
-    rehearsed, execute = Counter(), qrc.EmulatorEngine.execute
+    rehearsed, solver_for = Counter(), qrc.EmulatorEngine.solver_for
 
-    def listed(engine, circuits, chain=None):
-        if chain:
-            rehearsed.update((chain.qubits, angles.tobytes()) for angles in circuits.parameters)
-        return execute(engine, circuits, chain)
+    def listing(*arguments):
+        solver = solver_for(*arguments)
+
+        def run(circuits, chain):
+            if chain:
+                rehearsed.update((chain.qubits, angles.tobytes()) for angles in circuits.slots)
+            return solver.run(circuits, chain)
+
+        return replace(solver, run=run)
 
     with monkeypatch.context() as patch:
-        patch.setattr(qrc.EmulatorEngine, "execute", listed)
+        patch.setattr(qrc.EmulatorEngine, "solver_for", listing)
         patch.setattr("qrc_hw.workflow.supervised.check_against_aer", lambda *_: None)
         cost = qrc.run(experiment).cost
 

@@ -20,7 +20,7 @@ DEVICE = line(8, error=0.02)
 SMALL = {"reservoir.n_sites": 4, "protocol.n_windows": 12, "protocol.n_segments": 1}
 MODELS = {
     "coarse": ("hardware", {"protocol.stride": 1, "protocol.lengths": 5}),
-    "coarse, ideal gates": ("hardware", {"protocol.stride": 1, "device": None}),
+    "coarse, ideal gates": ("hardware", {"protocol.stride": 1, "device": None, "shots": 400}),
     "compressed": ("compressed", {"protocol.lengths": 12}),
     "exact": ("compressed", {"protocol.lengths": 12, "engine": "exact"}),
 }

@@ -103,7 +103,7 @@ def test_impossible_sweeps_are_refused_before_any_work(monkeypatch):
     setup = replace(qrc.PRESETS["hardware"], device=qrc.Device.load("fake_manila"))
     experiment = qrc.Experiment.of(qrc.datasets.logistic(3), setup)
     monkeypatch.delattr(qrc.ExactEngine, "stream")
-    monkeypatch.delattr(qrc.EmulatorEngine, "execute")
+    monkeypatch.setattr(qrc.EmulatorEngine, "stream", None)
     reservoir = setup.reservoir
     for study, message in [
         (lambda: qrc.trotter_study(reservoir, [[0.0]], dts=[]), "sweep of dt"),
