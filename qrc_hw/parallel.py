@@ -49,7 +49,7 @@ def parallel_map(
     """
     n_jobs = _remote_workers() or (max(1, min(thread_count(), len(jobs))) if threaded else 1)
     with (
-        progress.task(description, len(jobs)) as advance,
+        progress.bar(description, len(jobs)) as advance,
         one_blas_thread(),
     ):
         pool = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")

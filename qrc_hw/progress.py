@@ -89,17 +89,17 @@ def shown(say: Callable[[str], None] = lambda line: print(line, file=sys.stderr)
 
 
 @contextmanager
-def task(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar by so many units."""
     display = _display.get()
     if display is None:
         yield lambda done: None
         return
-    bar = display.bars.add_task(description, total=total)
+    added = display.bars.add_task(description, total=total)
     try:
-        yield lambda done: display.bars.advance(bar, done)
+        yield lambda done: display.bars.advance(added, done)
     finally:
-        display.bars.remove_task(bar)
+        display.bars.remove_task(added)
 
 
 @contextmanager

@@ -6,14 +6,14 @@ routers leave them permuted.
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 Pair = tuple[int, int]
 _MOST_SPARSE = 8  # pairs for each site; with more, nothing beats the network
 
 
 class Move(NamedTuple):
-    """On this qubit and the next: the two sites that meet there, in that order; None for a swap."""
+    """A meeting of two `sites`, in that order, on this qubit and the next; or else a swap there."""
 
     qubit: int
     sites: Pair | None
@@ -37,7 +37,7 @@ def routes(n_sites: int, pairs: Collection[Pair]) -> list[Route]:
 
 
 def expense(gates: Iterable[tuple[int, int]]) -> int:
-    """Gates times layers, from each gate's lower qubit and size. Qubits err in both."""
+    """Gates times layers, since qubits err in both. A gate is its lower qubit and its CZ count."""
     ends: dict[int, int] = {}
     total = 0
     for qubit, size in gates:
@@ -83,7 +83,7 @@ class _Line:
         return up + down
 
     def route(self) -> Route:
-        """Without the swaps that no meeting comes after."""
+        """The route of the moves so far, without the swaps that no meeting comes after."""
         moves, is_needed = [], [False] * len(self.sites)
         for move in reversed(self.moves):
             if move.sites or any(is_needed[move.qubit : move.qubit + 2]):
@@ -122,7 +122,7 @@ def _by_network(n_sites: int, pairs: Collection[Pair]) -> Route:
 
 
 def _way_back(n_sites: int, moves: Sequence[Move]) -> list[Move]:
-    """An odd–even sort."""
+    """The swaps of an odd–even sort, which put every site back after these moves."""
     line = _Line(n_sites, ())
     for move in moves:
         if move.sites is None:
@@ -135,3 +135,33 @@ def _way_back(n_sites: int, moves: Sequence[Move]) -> list[Move]:
             if line.sites[qubit] > line.sites[qubit + 1]:
                 line.swap(qubit)
     return line.moves[n_before:]
+
+
+Item = TypeVar("Item")
+
+
+def in_pairs(
+    items: Iterable[tuple[Sequence[int], Item]], n_qubits: int
+) -> list[tuple[Pair, list[Item]]]:
+    """Gather operations, each given with its one or two qubits, into runs that stay on one pair.
+
+    Each run comes with its pair, the lower qubit first. The runs, one after the other, do what the
+    operations do in their own order.
+    """
+    runs: list[tuple[Pair, list[Item]]] = []
+    # What each qubit's next operation would join: its last run, or those that wait for its first.
+    latest: list[list[Item]] = [[] for _ in range(n_qubits)]
+    has_run = [False] * n_qubits
+    for qubits, item in items:
+        lower, upper = min(qubits), max(qubits)
+        if latest[lower] is not latest[upper]:
+            run = [each for q in (lower, upper) if not has_run[q] for each in latest[q]]
+            latest[lower] = latest[upper] = run
+            has_run[lower] = has_run[upper] = True
+            runs.append(((lower, upper), run))
+        latest[lower].append(item)
+    for qubit in range(n_qubits):
+        if latest[qubit] and not has_run[qubit]:
+            lower = min(qubit, n_qubits - 2)
+            runs.append(((lower, lower + 1), latest[qubit]))
+    return runs

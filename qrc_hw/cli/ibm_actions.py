@@ -13,8 +13,8 @@ from qrc_hw.cli.options import Given
 from qrc_hw.cli.output import note, print_json, print_table
 from qrc_hw.cli.request import applied, changes_of, file_or_data, within_typed_budget
 from qrc_hw.cli.session import Session
+from qrc_hw.devices.cost import Pricing, checked_margin
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device
-from qrc_hw.devices.pricing import Pricing, checked_margin
 from qrc_hw.errors import InputError, QrcError, check_choice, check_non_negative
 from qrc_hw.execution.ibm.engine import MODES
 from qrc_hw.execution.ibm.folder import RunFolder
@@ -273,12 +273,12 @@ def _live_backend(experiment: Experiment) -> str | None:
 
 
 def _margin(given: Given) -> float | None:
-    return checked_margin("--margin-seconds", given.get("margin_seconds"))
+    return checked_margin(given.get("margin_seconds"))
 
 
 def _require_signal(submission: Submission, given: Given) -> None:
     if not given.get("allow_too_deep"):
-        submission.schedule.require_signal("--allow-too-deep")
+        submission.schedule.require_signal()
 
 
 def _cost(submission: Submission, task: PreparedTask) -> Cost:

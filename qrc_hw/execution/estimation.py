@@ -1,4 +1,10 @@
-"""From measured outcomes to observables with standard errors. Every engine shares this."""
+"""From measured outcomes to observables with error bars. Every sampling engine shares this.
+
+A rare outcome may be missing from a few dozen shots, and their scatter is then far too small, or 0.
+So the error bar counts a few shots more, which lie at the far end of the observable's range. They
+fade out as the rarer outcome gets common. For one bit, 1.96 error bars then hold the truth at least
+92% of the time, for any probability and any number of shots.
+"""
 
 import warnings
 from collections.abc import Iterable
@@ -6,31 +12,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.execution.error_bars import with_error_bars, with_plain_error_bars
 from qrc_hw.execution.mitigation import (
-    MOST_JOINT_GAIN,
-    Correction,
-    ReadoutErrors,
-    check_mitigation,
+    Mitigator,
+    mitigator_named,
 )
-from qrc_hw.execution.moment_estimates import estimate_moments
 from qrc_hw.execution.outcomes import Outcomes
-from qrc_hw.execution.score_estimates import estimate_by_scores, in_parts
+from qrc_hw.execution.readout_errors import Correction, ReadoutErrors
+from qrc_hw.execution.scores import estimate_by_scores, estimate_moments, in_parts
 from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 
+# Selecting after correcting involves every bit of a shot. Past this gain, that adds more noise
+# than it removes bias, and readout correction is used alone.
+_MOST_JOINT_GAIN = 4.0
 _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error bar mean nothing
 # Where a smaller share survives, most survivors have errors that happen to cancel. Selecting them
 # would more than double the error bars, and remove little bias.
 _LEAST_USEFUL_SHARE = 0.2
+_UNSEEN_SHOTS = 3.0
+_COMMON = 20.0  # shots of the rarer outcome, from which on the scatter alone is trusted
 
 
 @dataclass(frozen=True)
-class Estimator:
-    """What is done to a reservoir's outcomes before they are averaged.
+class Averaging:
+    """How the outcomes of one variant of a reservoir's circuits become its observables' means.
 
     Attributes:
         includes_loss: whether the outcomes already show the fermionic loss and gain that can wait
@@ -48,7 +56,11 @@ class Estimator:
     basis: str
 
     def __post_init__(self) -> None:
-        check_mitigation(self.mitigation, self.keeps_number)
+        mitigator_named(self.mitigation, self.keeps_number)
+
+    @property
+    def mitigator(self) -> Mitigator:
+        return mitigator_named(self.mitigation)
 
     @property
     def keeps_number(self) -> bool:
@@ -56,7 +68,9 @@ class Estimator:
         reservoir = self.reservoir
         if self.basis != Z_BASIS or (self.includes_loss and reservoir.site_rates.loss.any()):
             return False
-        return reservoir.loss_commutes and reservoir.conserves_number and not reservoir.reset_sites
+        return (
+            reservoir.loss_commutes and reservoir.conserves_number and not reservoir.reads_each_step
+        )
 
     @property
     def loss_waits(self) -> bool:
@@ -64,14 +78,14 @@ class Estimator:
         return not self.includes_loss and Trait.READOUT_LOSS in self.reservoir.traits
 
     def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
-        """These errors, if the mitigation corrects the readout."""
-        return errors if self.mitigation in ("auto", "readout") else None
+        """The readout errors to undo: these if the mitigation corrects any, and else None."""
+        return errors if self.mitigator.corrects_readout else None
 
     def selects(self, errors: ReadoutErrors | None) -> bool:
         """Whether it post-selects on a tile with these errors, given that enough shots survive."""
-        if (readout := self.undone(errors)) and readout.noise_gain > MOST_JOINT_GAIN:
+        if (readout := self.undone(errors)) and readout.noise_gain > _MOST_JOINT_GAIN:
             return False
-        return self.mitigation in ("auto", "postselect") and self.keeps_number
+        return self.mitigator.selects != "never" and self.keeps_number
 
     def estimate(
         self,
@@ -104,7 +118,7 @@ class Estimator:
         observables: Observables,
         errors: ReadoutErrors | None,
     ) -> np.ndarray:
-        """The same without selection, from moments (len(readings), n_estimates, n_moments)."""
+        """Like `estimate`, but unselected, from moments (len(readings), n_estimates, n_moments)."""
         assert observables.pairs is not None
         moments, each = Moments(observables.n_sites, observables.pairs), measured.swapaxes(0, 1)
         if readout := self.undone(errors):
@@ -123,7 +137,7 @@ class Estimator:
         if not self.selects(errors):
             return np.zeros(len(outcomes), bool)
         share = outcomes.share_with(self.reservoir.n_particles)
-        if self.mitigation == "auto":
+        if self.mitigator.selects == "where useful":
             return share >= _LEAST_USEFUL_SHARE
         n_shots = (outcomes.row_total or 0) * outcomes.n_realisations
         if n_shots and (share * n_shots).round().min() < _FEWEST_KEPT:
@@ -138,7 +152,7 @@ class Estimator:
 def check_selection(mitigation: str, reservoir: Reservoir, bases: Iterable[str]) -> None:
     """Raise InputError if a device's shots in one of these bases cannot be mitigated so."""
     for basis in bases:
-        check_mitigation(mitigation, Estimator(reservoir, "none", False, basis).keeps_number)
+        Averaging(reservoir, mitigation, False, basis)
 
 
 def measured_parts(reservoir: Reservoir, observables: Observables) -> dict[str, Observables]:
@@ -184,3 +198,25 @@ def estimate_outcomes(
         rest = outcomes.only(too_few)
         found[:, too_few] = estimate_outcomes(rest, observables, readout, None, flips)
     return found
+
+
+def with_error_bars(
+    values: np.ndarray, variance: np.ndarray, n_shots: np.ndarray | float, spans: np.ndarray | float
+) -> np.ndarray:
+    """The values, their error bars and their variances, stacked along a first axis.
+
+    Args:
+        variance: of each value, estimated without bias.
+        n_shots: how many were averaged.
+        spans: how far apart two shots' values of each observable can be.
+    """
+    spans = np.maximum(spans, 1e-150)  # a constant has none
+    per_shot = variance * n_shots / spans**2  # for a bit, p·(1 − p)
+    rarity = (1 - 4 * per_shot).clip(min=0) * (1 - per_shot * n_shots / _COMMON).clip(min=0)
+    stderr = np.sqrt(variance + _UNSEEN_SHOTS * rarity * (spans / n_shots) ** 2)
+    return np.array([values, stderr, variance])
+
+
+def with_plain_error_bars(values: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    """The values, their error bars and their variances, where they are not counted from shots."""
+    return np.array([values, stderr, stderr**2])

@@ -229,7 +229,7 @@ class FeatureMap:
         features = np.empty((len(signals), self.n_features))
         edges = np.cumsum([self._width(cut) for cut in self.cuts])[:-1]
         blocks = dict(zip(self.cuts, np.split(features, edges, axis=1), strict=True))
-        with progress.task("features", len(signals) * len(blocks)) as advance:
+        with progress.bar("features", len(signals) * len(blocks)) as advance:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
                 ends = _ends_of_signals(cut, signals[rows])
                 parts = np.split(trace.values, ends), np.split(trace.variance, ends)

@@ -81,7 +81,7 @@ def best_picks(
     assert isinstance(scales, Scales)
     wanted = _without_diagonal(centred @ centred.T)
     shortlists: dict[Division, list[Candidate]] = {division: [] for division in divisions}
-    with progress.task("picking windows", len(scales.all_picks())) as advance:
+    with progress.bar("picking windows", len(scales.all_picks())) as advance:
         for whole in scales.all_picks():
             own = replace(feature_map, protocol=replace(scales, picks=[whole.name]))
             readings = own.readings(signals, engine)
@@ -100,7 +100,7 @@ def best_picks(
     if len(options) == 1:
         return options[0][1]
     errors = []
-    with progress.task("comparing the best", len(options)) as advance:
+    with progress.bar("comparing the best", len(options)) as advance:
         for division, picks in options:
             picked = replace(scales, n_windows=division.n_windows, picks=[p.name for p in picks])
             tried = replace(feature_map, protocol=picked)

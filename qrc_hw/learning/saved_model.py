@@ -13,11 +13,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from qrc_hw.devices.profile import profile_table, profile_text
+from qrc_hw.devices.device import profile_table, profile_text
 from qrc_hw.errors import InputError
-from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.base import Engine, KnowsUnset, require_engine
+from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.engines.stored import StoredEngine, storable
-from qrc_hw.execution.engines.unset import KnowsUnset
 from qrc_hw.execution.ibm.settings import IBMOptions
 from qrc_hw.learning.estimators import ReservoirClassifier, ReservoirRegressor
 from qrc_hw.learning.features import FeatureMap
@@ -71,7 +71,12 @@ class DeviceRun(IBMOptions):
 
 
 class _ModelFile(Weights):
-    """What model.json holds."""
+    """What model.json holds.
+
+    Attributes:
+        keeps_all_tiles: whether it was trained on every tile of its engine, also where a circuit
+            with resets would be given fewer. On opening, the engine then lists them.
+    """
 
     reservoir: Reservoir
     protocol: Protocol
@@ -83,6 +88,7 @@ class _ModelFile(Weights):
     classes: Listed[str] | Listed[Whole] | Listed[Finite] | Listed[Flag] | None
     engine: StoredEngine
     device_run: DeviceRun | None
+    keeps_all_tiles: Flag = False
 
     def __post_init__(self) -> None:
         self.reservoir.inputs(self.n_channels)
@@ -256,7 +262,9 @@ class Model:
                     )
         return cls(
             feature_map,
-            stored.engine,
+            _on_all_its_tiles(stored.engine, feature_map)
+            if stored.keeps_all_tiles
+            else stored.engine,
             _as_array(stored.classes),
             np.array(stored.weights),
             np.array(stored.offsets),
@@ -279,6 +287,17 @@ class Model:
 
     def _trained(self) -> Trained:
         return Trained(self.feature_map, self.engine, self.decide, self.classes is not None)
+
+
+def _on_all_its_tiles(engine: Engine, feature_map: FeatureMap) -> Engine:
+    """The engine, with its tiles listed if it would otherwise leave some of them out."""
+    reservoir = feature_map.reservoir
+    if not (isinstance(engine, Simulator) and engine.device and reservoir.reset_sites):
+        return engine
+    plan = engine.plan(reservoir)
+    last = max(cut.read_at[-1] for cut in feature_map.protocol.cuts(reservoir.n_nodes))
+    sized = plan.sized_for(plan.circuits.n_blocks(reservoir, last), feature_map.n_channels)
+    return engine if sized.tiles == plan.tiles else replace(engine, tiles=plan.tiles)
 
 
 def model_file(path: Path) -> Path:

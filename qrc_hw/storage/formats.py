@@ -72,15 +72,12 @@ def _model_from_1(model: SettingsTable, path: Path) -> SettingsTable:
 
 def _model_from_2(model: SettingsTable, path: Path) -> SettingsTable:
     del model["draws_anew"]  # it chose between two ways to draw shots
-    protocol, engine = model["protocol"], model["engine"]
+    protocol = model["protocol"]
     if protocol["kind"] == "scales":
         protocol = protocol | {"picks": None}
-    # A circuit with resets ran on every tile, however large it was, as it does if they are counted.
-    if model["reservoir"]["reset_sites"] and engine.get("device") and engine["tiles"] is None:
-        engine = engine | {"tiles": len(engine["device"]["qubits"])}
     return model | {
         "protocol": protocol,
-        "engine": engine,
+        "keeps_all_tiles": True,  # a circuit with resets ran on every tile, however large it was
         "recording": {"channels": None, "time_step": None},
         "mean_signal": None,
         "device_run": None,

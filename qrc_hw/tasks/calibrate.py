@@ -10,9 +10,8 @@ import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.trotter import Trotter
-from qrc_hw.devices.device import Device
+from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.devices.noise import LOST_CONTRAST, block_ns, contrast_loss, hop_error
-from qrc_hw.devices.profile import profile_text
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles, expected_errors
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
@@ -168,7 +167,7 @@ def noise_summary(
     trotter, chosen = trotter or Trotter(), choose_tiles(device, n_sites, tiles)
     closed = Reservoir.aah(n_sites, dissipation=None)
     step, compressed = trotter.program(closed), Compressed().program(closed)
-    bonds = [gate.qubit for gate in step.two_qubit_rotations]
+    bonds = [gate.qubits[0] for gate in step.entangling_gates]
     dt, rows = trotter.step(closed), []
     for chain in map(device.chain, chosen):
         ns = block_ns(step, chain)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.engines.stored import EngineName
-from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.execution.ibm.settings import IBMOptions
+from qrc_hw.execution.plan import Variants
 from qrc_hw.learning.other_engines import SIMULATION, warn_of_unknown_noise
 from qrc_hw.learning.saved_model import Model, model_file
 from qrc_hw.learning.statistics import r_squared, rms
@@ -208,10 +209,10 @@ class PreparedPredict(PreparedTask):
         run = self.model.device_run
         warn_of_unknown_noise(run.backend if run else SIMULATION, backend)
 
-    @property
-    def bases(self) -> list[str]:
-        feature_map = self.model.feature_map
-        return list(measured_parts(feature_map.reservoir, feature_map.observables))
+    @cached_property
+    def variants(self) -> Variants:
+        features = self.model.feature_map
+        return Variants.of(features.reservoir, features.observables, self.for_device().mitigation)
 
     def streams(self) -> Iterator[Iterable[Feed]]:
         yield self.model.feature_map.feeds(self.data.signals)

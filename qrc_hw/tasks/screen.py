@@ -217,7 +217,7 @@ class PreparedScreen(PreparedTask):
     def evaluate(self, engine: Engine) -> list[Screening]:
         rows: list[dict[str, list[np.ndarray]]] = [{} for _ in self.tested]
         total = len(self.tested) * len(self.task.nulls) * (self.count + 1)
-        with progress.task("surrogates", total) as advance:
+        with progress.bar("surrogates", total) as advance:
             for index, null, members in self._batches():
                 rows[index].setdefault(null, []).extend(self._features(engine, members))
                 advance(len(members))

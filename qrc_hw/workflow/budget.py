@@ -3,12 +3,11 @@
 import warnings
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
-from qrc_hw.devices.cost import MOST_RESULT_BYTES
-from qrc_hw.devices.pricing import BY_FORMULA, Pricing
+from qrc_hw.devices.cost import BY_FORMULA, MOST_RESULT_BYTES, Pricing
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.errors import InputError, check_positive
 from qrc_hw.execution.plan import Plan
@@ -52,8 +51,8 @@ class Budget(ABC):
 
     def job_seconds(self, experiment: Experiment) -> list[float]:
         """The formula's time for each job."""
-        plan, counts = self._laid_out(experiment)
-        return [share.qpu_seconds for share in job_shares(plan, counts, self.n_channels)]
+        plan, counts, changes = self._laid_out(experiment)
+        return [share.qpu_seconds for share in job_shares(plan, counts, self.n_channels, changes)]
 
     def needed(self, experiment: Experiment) -> int:
         """The budget that this experiment needs, with each job's margin."""
@@ -69,7 +68,7 @@ class Budget(ABC):
 
         def is_too_many(shots: int) -> bool:
             changed = replace(experiment, shots=shots)
-            plan, counts = self._laid_out(changed)
+            plan, counts, _ = self._laid_out(changed)
             deepest, _ = counts[-1]
             size = round_bytes(plan, deepest, self.n_channels)
             return size > MOST_RESULT_BYTES or self.needed(changed) > self.seconds
@@ -78,19 +77,23 @@ class Budget(ABC):
         fit = bisect_right(choices, False, key=is_too_many)
         return replace(experiment, shots=choices[fit - 1]) if fit else None
 
-    def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[int, int]]]:
-        """The experiment's plan, and each depth of circuit with its number of rounds."""
+    def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[int, int]], list[str]]:
+        """The experiment's plan, and its `counts` and `changes` as `job_shares` takes them."""
         reservoir = experiment.reservoir
         plan = replace(
             Plan(reservoir, experiment.circuits, experiment.shots).with_random_phases(),
             device=experiment.loaded_device,
             tiles=self.tiles,
             twirled=experiment.ibm.twirling,
-            tiles_are_listed=experiment.tiles is not None,
+            tiles_are_fixed=isinstance(experiment.tiles, Sequence),
         )
-        rounds = self.rounds(experiment, plan) * len(experiment.bases)
-        counts = sorted((plan.circuits.n_blocks(reservoir, last), n) for last, n in rounds)
-        return plan.sized_for(counts[-1][0], self.n_channels), counts
+        rounds = sorted(
+            (plan.circuits.n_blocks(reservoir, last), n_rounds, change)
+            for last, n_rounds in self.rounds(experiment, plan)
+            for _, change in self.task.variants
+        )
+        counts, changes = [each[:2] for each in rounds], [each[2] for each in rounds]
+        return plan.sized_for(counts[-1][0], self.n_channels), counts, changes
 
 
 def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:

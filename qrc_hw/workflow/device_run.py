@@ -9,7 +9,7 @@ from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger, usage_of
 from qrc_hw.execution.ibm.records import JobRecord
-from qrc_hw.execution.ibm.results import CollectedRun
+from qrc_hw.execution.ibm.results import SavedBitsEngine
 from qrc_hw.execution.ibm.run import Run
 from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.execution.jobs import circuit_readings
@@ -41,7 +41,7 @@ def run_settings(experiment: Experiment, backend: str) -> RunSettings:
 def device_streams(task: PreparedTask) -> list[list[Feed]]:
     """All that a task feeds, once it is clear that this is worth paying for."""
     experiment, n_readings = task.for_device(), 0
-    check_selection(experiment.mitigation, experiment.reservoir, task.bases)
+    check_selection(experiment.mitigation, experiment.reservoir, task.variants.parts)
     for stream in task.device_feeds():  # first without keeping any: there may be far too many
         for feed in stream:
             n_readings += len(feed) * len(circuit_readings(feed, experiment.reservoir).read_at)
@@ -81,7 +81,7 @@ def collected(task: PreparedTask, wait: bool) -> DeviceReadings:
     return _CollectedJobs(task, folder, records)
 
 
-class _CollectedJobs(CollectedRun, DeviceReadings):
+class _CollectedJobs(SavedBitsEngine, DeviceReadings):
     def __init__(self, task: PreparedTask, folder: RunFolder, records: list[JobRecord]) -> None:
         experiment = task.for_device()
         super().__init__(folder, records, experiment.mitigation)

@@ -164,7 +164,7 @@ def _bar(task: PreparedTask, total: int) -> AbstractContextManager[Callable[[int
     """A bar over a study's evaluations, which are alike. Other tasks show their own bars."""
     if task.experiment.task.takes_engine or not total:
         return nullcontext(lambda done: None)
-    return progress.task(task.experiment.task.file_stem, total)
+    return progress.bar(task.experiment.task.file_stem, total)
 
 
 @contextmanager

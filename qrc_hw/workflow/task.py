@@ -22,9 +22,9 @@ from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.jobs import circuit_readings
-from qrc_hw.execution.plan import Plan
+from qrc_hw.execution.plan import Plan, Variants
 from qrc_hw.execution.schedule import MAX_READINGS, Schedule, circuit_cost
-from qrc_hw.model.feed import Feed, checked_readings, checked_signals, in_bases
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals
 from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, paths_in, to_table
@@ -246,14 +246,14 @@ class PreparedTask(ABC):
 
     # On a device
 
-    @property
-    def bases(self) -> list[str]:
-        """The bases that are measured, each with its own circuits."""
-        return self.experiment.bases
+    @cached_property
+    def variants(self) -> Variants:
+        """The variants that a device runs of each circuit: bases and a mitigation's changes."""
+        return Variants.of(self.reservoir, self.observables, self.experiment.mitigation)
 
     def device_feeds(self) -> Iterator[Iterable[Feed]]:
-        """`streams`, with each feed once in every basis that has to be measured."""
-        return (in_bases(stream, self.bases) for stream in self.streams())
+        """`streams`, with each feed once for every variant."""
+        return map(self.variants.feeds, self.streams())
 
     def settled(self) -> "Experiment":
         """The experiment, with the choices that it makes from its data written out."""
@@ -305,4 +305,4 @@ class PreparedTask(ABC):
         if plan.device and n_readings <= MAX_READINGS:
             return Schedule(plan, self.device_feeds()).cost()
         deepest = plan.circuits.n_blocks(plan.reservoir, last)
-        return circuit_cost(plan, n_readings, len(self.bases), deepest, n_channels)
+        return circuit_cost(plan, n_readings, len(self.variants.parts), deepest, n_channels)

@@ -74,7 +74,7 @@ def test_work_that_is_slower_than_its_estimate_is_timed(monkeypatch, capsys):
     with (
         progress.shown(),
         progress.job(lambda: 1, "Take less."),
-        progress.task("work", 10**5) as step,
+        progress.bar("work", 10**5) as step,
     ):
         for _ in range(1000):
             time.sleep(0.01)

@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.execution.mitigation import ReadoutErrors
+from qrc_hw.execution.readout_errors import ReadoutErrors
 from tests import oracle
 from tests.ibm.server import CRN, TOKEN
 from tests.ibm.small_run import job_records

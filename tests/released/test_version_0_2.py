@@ -38,10 +38,10 @@ def test_a_deep_streaming_model_keeps_all_its_tiles(cli):
     options = ["--preset", "streaming", "--sites", 6, "--n-per-class", 4, "--shots", 40]
     assert cli.json("classify", "logistic", *options, "--out", "out")["tiles"] == 6
     stored = json.loads(Path("out/model.json").read_text())
-    del stored["recording"], stored["device_run"], stored["mean_signal"]
+    del stored["recording"], stored["device_run"], stored["mean_signal"], stored["keeps_all_tiles"]
     Path("old.json").write_text(json.dumps(stored | {"version": 2, "draws_anew": True}))
-    old = qrc.Model.load("old.json")
-    assert len(old.engine.plan(old.feature_map.reservoir).sized_for(250, 1).tiles) == 20
+    qrc.Model.load("old.json").save("again.json")
+    assert len(qrc.Model.load("again.json").engine.tiles) == 20
     assert qrc.Model.load("out").engine.tiles is None
 
 
@@ -59,7 +59,8 @@ def test_a_run_gives_the_same(cli, server, name):
     result, expected = cli.json(*COLLECT), EXPECTED["run_collected"]
     for key in ("accuracy", "circuits", "job_ids"):
         assert result[key] == expected[key]
-    assert result["feature_rms_error"] == pytest.approx(expected["feature_rms_error"], rel=1e-6)
+    found, stored = (each["feature_rms_error"]["device"] for each in (result, expected))
+    assert found == pytest.approx(stored, rel=1e-6)
 
 
 @pytest.mark.parametrize("command", [COLLECT, ["run", "run/experiment.toml"]])

@@ -9,16 +9,15 @@ from typing import Literal, Self, get_args
 from qiskit.providers import BackendV2
 
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.devices.cost import checked_margin
 from qrc_hw.devices.noise import LOST_CONTRAST
-from qrc_hw.devices.pricing import checked_margin
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.execution.draws import root_seed
-from qrc_hw.execution.engines.base import SamplingEngine
-from qrc_hw.execution.engines.unset import KnowsUnset
+from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import Ledger
-from qrc_hw.execution.ibm.results import CollectedRun
+from qrc_hw.execution.ibm.results import SavedBitsEngine
 from qrc_hw.execution.ibm.run import Run
 from qrc_hw.execution.ibm.service import check_backend
 from qrc_hw.execution.ibm.settings import IBMOptions, RunSettings
@@ -85,7 +84,7 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_backend(self.backend)
-        checked_margin("margin_seconds", self.margin_seconds)
+        checked_margin(self.margin_seconds)
         # Fixed now, so that a later change of directory cannot start a second, paid run.
         object.__setattr__(self, "run_dir", Path(self.run_dir).expanduser().absolute())
 
@@ -104,12 +103,11 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
             run = Run(folder, settings, self.backend)
             if not Ledger(folder).saved_jobs_for(listed):
                 self._submit(run, listed)
-        collected = CollectedRun(folder, run.collect(listed), self.mitigation)
+        collected = SavedBitsEngine(folder, run.collect(listed), self.mitigation)
         yield from collected.measure(reservoir, listed)
 
-    def _check_in_basis(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
+    def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         self._settings(reservoir)
-        check_selection(self.mitigation, reservoir, [feed.basis])
 
     def _settings(self, reservoir: Reservoir) -> RunSettings:
         name = self.backend if isinstance(self.backend, str) else self.backend.name
@@ -129,7 +127,7 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
                 _warn_if_too_deep(submission.schedule)
         else:
             if not self.allow_too_deep:
-                submission.schedule.require_signal("allow_too_deep=True")
+                submission.schedule.require_signal()
             submission = submission.quoted(run.service)
             submission.require_budget(self.max_qpu_seconds)
         run.submit(submission, self.mode)

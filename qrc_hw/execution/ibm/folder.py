@@ -18,8 +18,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from qrc_hw.devices.device import Device
-from qrc_hw.devices.profile import profile_text
+from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm.migration import recovered_record
 from qrc_hw.execution.ibm.records import Header, JobRecord
@@ -224,7 +223,8 @@ class RunFolder:
                 parameters = checked_array(arrays, name, "f", shape)
             letters = _checked_bytes(arrays, f"basis{index}", (None,)).tobytes().decode()
             basis = checked_basis(letters, settings.reservoir.n_read)
-            pubs.append(Pub(keys, readings, parameters, basis))
+            change = arrays.get(f"change{index}", np.zeros(0)).tobytes().decode()
+            pubs.append(Pub(keys, readings, parameters, basis, change))
         return pubs
 
     def _job_files(self) -> Iterator[Path]:

@@ -11,8 +11,8 @@ from typing import Any
 from qiskit.providers import BackendV2
 
 from qrc_hw import progress
+from qrc_hw.devices.cost import Pricing
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.pricing import Pricing
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import replies
@@ -131,7 +131,7 @@ class Run:
         sent_at = sorted(
             a.sent_at for record in submission.earlier for a in record.attempts.values()
         )
-        with progress.task("submitting", len(records)) as advance:
+        with progress.bar("submitting", len(records)) as advance:
             for batch in _batches(records):
                 with self.service.mode(mode) as where:
                     for record in batch:

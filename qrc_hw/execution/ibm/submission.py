@@ -25,9 +25,8 @@ from qrc_hw.devices.calibration import (
     MID_CIRCUIT_RESET,
     RESET,
 )
-from qrc_hw.devices.cost import MAX_JOB_SECONDS
+from qrc_hw.devices.cost import MAX_JOB_SECONDS, Pricing
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.pricing import Pricing
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import replies
 from qrc_hw.execution.ibm.circuits import SamplerPub, sampler_pubs
@@ -123,7 +122,7 @@ class Submission:
         self, jobs: Iterable[Job], n_jobs: int, service: Service | None
     ) -> Iterator[list[SamplerPub]]:
         """The circuits of each job in turn. Raises InputError for one that IBM would refuse."""
-        with progress.task("checking", n_jobs) as advance:
+        with progress.bar("checking", n_jobs) as advance:
             for job in jobs:
                 yield checked_pubs(self.settings, self.device, job, service and service.backend)
                 advance(1)
@@ -181,7 +180,7 @@ class Submission:
 
 def _usage_of_dry_run(job: Any) -> tuple[float, float | None] | None:
     """Wait for a dry run's seconds and resource units; None if it failed."""
-    with progress.task("IBM's dry run", DRY_RUN_SECONDS) as advance:
+    with progress.bar("IBM's dry run", DRY_RUN_SECONDS) as advance:
         for _ in range(DRY_RUN_SECONDS):
             if (state := replies.state(job)) == "ERROR":
                 return None

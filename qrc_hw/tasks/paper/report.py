@@ -71,7 +71,7 @@ def reproduced_files(
     rows, files = [], {}
     with progress.job(None, _SHORTER):  # it has given its own estimate
         lab.run(trials)
-        with progress.task("parts", len(chosen)) as advance:
+        with progress.bar("parts", len(chosen)) as advance:
             for name, part in chosen.items():
                 findings, figure = part.report(lab, sizes)
                 files[f"{name}.png"] = picture(figure, "png")

@@ -9,8 +9,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from qrc_hw.devices.device import DEFAULT_DEVICE, Device
-from qrc_hw.devices.pessimism import with_faster_decay, with_worse_gates, with_worse_readout
+from qrc_hw.devices.device import (
+    DEFAULT_DEVICE,
+    Device,
+    with_faster_decay,
+    with_worse_gates,
+    with_worse_readout,
+)
 from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from qrc_hw.execution.aer_check import AerCheck
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.learning.evaluation.intervals import Interval
@@ -14,7 +15,6 @@ from qrc_hw.learning.saved_model import DeviceRun, Model, Weights
 from qrc_hw.learning.statistics import rms
 from qrc_hw.settings.base import to_table
 from qrc_hw.tasks.predict import prediction_table
-from qrc_hw.workflow.aer_check import AerCheck
 from qrc_hw.workflow.data import OF_TEST_SET
 from qrc_hw.workflow.result import Report, Result, cost_lines, qpu_score
 from qrc_hw.workflow.task import DeviceReadings

@@ -12,11 +12,11 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from qrc_hw.errors import InputError
+from qrc_hw.execution.aer_check import check_against_aer
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine, UncoupledEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
-from qrc_hw.execution.engines.uncoupled import UncoupledEngine
 from qrc_hw.learning.evaluation.baselines import baseline_features
 from qrc_hw.learning.evaluation.intervals import effective_count
 from qrc_hw.learning.evaluation.splits import (
@@ -42,7 +42,6 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.settings.types import Count
 from qrc_hw.tasks.supervised.budget import WindowBudget
 from qrc_hw.tasks.supervised.result import CONTROLS, Scored, ScoredRun, SupervisedResult
-from qrc_hw.workflow.aer_check import check_against_aer
 from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result_folder import ResultFolder, result_files
@@ -237,7 +236,11 @@ class PreparedSupervised(PreparedTask):
         runs = {name: run for name, run in evaluated.items() if name not in CONTROLS}
         main, check = next(iter(runs.values())).engine, None
         if isinstance(main, EmulatorEngine):
-            check = check_against_aer(self.feature_map, self.data.signals[0], main)
+            features = self.feature_map
+            signal = scale(self.data.signals[0], features.input_range)
+            cuts = features.cuts_of_each_length
+            feeds = [Feed(features.pieces(cut, signal), np.array(cut.read_at)) for cut in cuts]
+            check = check_against_aer(main, self.reservoir, feeds, features.observables)
         return self.result_type(self, runs, self.baselines(), controls, check)
 
     def _splits(self, data: LoadedDataset, copy_of: np.ndarray, is_fitted: bool) -> list[Split]:

@@ -15,8 +15,7 @@ import pandas as pd
 from qrc_hw import progress
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.execution.engines.emulator import EmulatorEngine
-from qrc_hw.execution.engines.rough import RoughEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine, RoughEngine
 from qrc_hw.tasks.tune.result import Tuning, shown_settings
 from qrc_hw.workflow.budget import Budget
 from qrc_hw.workflow.data import LoadedData
@@ -93,7 +92,7 @@ class Search(ABC):
         self._rows: list[dict[str, Any]] = []
         finalists = self._search(n_trials)
         losses = []
-        with progress.task("rehearsals", len(finalists)) as advance:
+        with progress.bar("rehearsals", len(finalists)) as advance:
             for done, finalist in enumerate(finalists, 1):
                 losses.append(self._scores("rehearsal", finalist)["loss"])
                 progress.announce(f"rehearsal {done} of {len(finalists)} done")
@@ -121,7 +120,7 @@ class Search(ABC):
         for point in self.first_points(n_trials):
             study.enqueue_trial(point)
         ranked: list[tuple[float, Experiment]] = []
-        with progress.task("trials", n_trials) as advance:
+        with progress.bar("trials", n_trials) as advance:
             for done in range(1, n_trials + 1):
                 trial = study.ask()
                 if experiment := self.suggested(trial):

@@ -21,6 +21,7 @@ Ask = Callable[[dict[str, Any]], dict[str, np.ndarray]]
 
 
 def worker_command(python: str | Path | None, script: str = worker.__file__) -> list[str]:
+    """The command that runs a script on this interpreter, or else on one that uv sets up."""
     if python is not None:
         return [str(python), script]
     # Where our own Python is too new for the worker, uv finds an older one.
@@ -42,7 +43,7 @@ def started_worker(python: str | Path | None, model: dict[str, Any]) -> Iterator
         if python
         else "the pulse-level worker could not be installed. Its first run needs a package index "
         "(uv reads UV_DEFAULT_INDEX); or name an interpreter that has qiskit-dynamics 0.6, with "
-        "python= or --dynamics-python"
+        "`python`"
     )
     with tempfile.TemporaryFile() as log:
         try:
@@ -76,7 +77,7 @@ def started_worker(python: str | Path | None, model: dict[str, Any]) -> Iterator
                 return worker.receive(answers)
 
         try:
-            with progress.task("starting qiskit-dynamics", 1), alive(cannot_start):
+            with progress.bar("starting qiskit-dynamics", 1), alive(cannot_start):
                 worker.receive(answers)
                 worker.send(requests, model)
             yield ask

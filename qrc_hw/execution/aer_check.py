@@ -1,0 +1,144 @@
+"""Sends a sample of an emulated run through Aer as well."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.operations import GateNoise, Operation, Relaxation
+from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.devices.device import Device
+from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
+from qrc_hw.errors import QrcError
+from qrc_hw.execution.engines.aer import AerEngine
+from qrc_hw.execution.engines.emulator import EmulatorEngine
+from qrc_hw.execution.plan import Plan
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments, Observables
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.solvers.gaussian.covariance import Covariance
+from qrc_hw.solvers.table import Solver
+
+BOUND = 1e-9  # on the largest difference, with ideal gates
+DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
+DEVICE_SHARE = 0.05  # of the noise's own effect, which is the bound where that is more
+MOST_SITES = 10  # beyond this, Aer would take far longer than the run that it checks
+_STRETCH = 8  # the sites that are cut out of a longer chain
+_SAMPLES_PER_CUT = 5
+
+
+@dataclass(frozen=True)
+class AerCheck:
+    """How far apart the emulator and Aer were. `sites` are the first and the last compared."""
+
+    n_circuits: int
+    largest_difference: float
+    mean_difference: float
+    sites: tuple[int, int]
+
+
+def check_against_aer(
+    emulator: EmulatorEngine, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
+) -> AerCheck | None:
+    """Compare the two engines' means on a few signals of each feed, with the solver of the run.
+
+    A long chain is checked on the gates within a stretch around its shortest T1, since it is in T1
+    that the two differ.
+
+    Returns:
+        None for a long chain with resets.
+
+    Raises:
+        QrcError: if they disagree.
+    """
+    plan = emulator.plan(reservoir)
+    if plan.reservoir.reads_each_step and plan.reservoir.n_sites > MOST_SITES:
+        return None
+    tile, qubits = _checked_qubits(plan)
+    compared, n_pieces = [], 0
+    for feed in feeds:
+        solver = emulator.solver_for(plan, feed, observables)
+        circuits, count = _sample_of(plan, feed)
+        if tile is not None:
+            circuits = replace(circuits, program=with_stray_phases(circuits.program, tile))
+        if len(qubits) < plan.reservoir.n_sites:
+            circuits = replace(circuits, program=_cut_out(circuits.program, qubits))
+        compared.append(_compare(solver, circuits, tile and tile.chain(qubits)))
+        n_pieces += count
+
+    largest, mean, effect_of_noise = np.transpose(compared)
+    check = AerCheck(
+        n_pieces, float(largest.max()), float(mean.mean()), (qubits[0] + 1, qubits.stop)
+    )
+    found, bound = check.largest_difference, BOUND
+    if emulator.device:
+        found = check.mean_difference
+        bound = max(DEVICE_BOUND, DEVICE_SHARE * effect_of_noise.mean())
+    if not found <= bound:
+        raise QrcError(
+            f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "
+            "emulator's result is withheld; `AerEngine()` runs everything on Aer"
+        )
+    return check
+
+
+def _checked_qubits(plan: Plan) -> tuple[Device | None, range]:
+    """The best tile, if there is a device, and the qubits of it that are checked."""
+    tile, n_sites = next(iter(plan.chains), None), plan.reservoir.n_sites
+    if n_sites <= MOST_SITES:
+        return tile, range(n_sites)
+    middle = np.argmin([qubit.t1_us for qubit in tile.qubits]) if tile else n_sites // 2
+    first = int(np.clip(middle - _STRETCH // 2, 0, n_sites - _STRETCH))
+    return tile, range(first, first + _STRETCH)
+
+
+def _cut_out(program: Program, qubits: range) -> Program:
+    """The gates within these qubits, from 1010…: their own bits may all be equal, and stay so."""
+
+    def moved(part: Program) -> tuple[Operation, ...]:
+        inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
+        return tuple(_shifted(gate, -qubits.start) for gate in inside)
+
+    n_qubits = len(qubits)
+    return replace(
+        program.with_parts(moved), n_qubits=n_qubits, occupied=tuple(range(0, n_qubits, 2))
+    )
+
+
+def _shifted(operation: Operation, by: int) -> Operation:
+    if isinstance(operation, Relaxation | GateNoise):
+        return replace(operation, qubit=operation.qubit + by)
+    return replace(operation, qubits=tuple(qubit + by for qubit in operation.qubits))
+
+
+def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
+    """The circuits of a few of the feed's signals, and how many signals those are."""
+    compiler, most = plan.circuits, 2
+    if isinstance(compiler, Compressed):
+        compiler, most = Compressed(realisations=2), _SAMPLES_PER_CUT
+        feed = replace(feed, read_at=feed.read_at[-_SAMPLES_PER_CUT:])
+    feed = feed[:: -(-len(feed) // most)]
+    return compiler.compile(plan.reservoir, feed, plan.seeds(feed, 0)), len(feed)
+
+
+def _compare(
+    solver: Solver, circuits: Circuits, chain: Device | None
+) -> tuple[float, float, float]:
+    """The largest difference, the mean one in ⟨n_j⟩, and the mean effect of the noise on those."""
+    program, noisy, direct = circuits.program, circuits, solver.direct
+    if chain:
+        noisy = replace(circuits, program=with_reading_noise(program, chain))
+    n_read = len(program.read_qubits)
+    # That solver only estimates pairs, and their scatter would hide a disagreement.
+    moments = Moments(n_read, NO_PAIRS if isinstance(direct, Covariance) else NEIGHBOURS)
+    if direct:
+        keys = np.zeros((len(circuits), len(circuits.stops)), np.uint64)
+        ours = direct.moments(noisy, chain, moments.pairs, keys)[:, :, 0]
+    else:
+        assert solver.run is not None
+        ours = moments.from_probabilities(solver.run(noisy, chain))
+    theirs = moments.from_probabilities(AerEngine().execute(noisy, chain))
+    ideal = moments.from_probabilities(EmulatorEngine().execute(circuits)) if chain else theirs
+    apart, effect = np.abs(ours - theirs), np.abs(theirs - ideal)
+    return apart.max(), apart[..., :n_read].mean(), effect[..., :n_read].mean()
