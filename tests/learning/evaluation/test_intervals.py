@@ -75,7 +75,7 @@ def test_error_bars_hold_at_few_shots_and_the_variance_stays_unbiased(mitigation
         qrc.EmulatorEngine(None, shots, 0, line(4), mitigation).run(*run) for shots in (None, 48)
     )
     errors = trace.values - truth.values
-    assert (trace.variance < 1e-12).any() and trace.stderr.min() > 0.01
+    assert (trace.variance < 1e-6).mean() > 0.01 and trace.stderr.min() > 0.01
     assert (np.abs(errors) < 1.96 * trace.stderr).mean(axis=0).min() > 0.92
     assert trace.variance.mean() == pytest.approx((errors**2).mean(), rel=0.04)
 
