@@ -25,8 +25,7 @@ from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Listed
-from qrc_hw.tasks.one_signal import chosen_signal
-from qrc_hw.workflow.data import Data, LoadedDataset
+from qrc_hw.workflow.data import Data, LoadedDataset, chosen_signal
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import Cost, Report, Result, Rows, cost_lines
 from qrc_hw.workflow.runner import result_on

@@ -21,8 +21,7 @@ from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.plan import Plan, needs_trotter
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count
-from qrc_hw.tasks.one_signal import chosen_signal
-from qrc_hw.workflow.data import LoadedDataset
+from qrc_hw.workflow.data import LoadedDataset, chosen_signal
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
 from qrc_hw.workflow.result import Report, Result, Rows

@@ -80,7 +80,7 @@ class Regression(SupervisedResult):
             yield f"Intervals are withheld where {reason}."
 
     def figure(self) -> "Figure":
-        from qrc_hw.studies.figures.regression import draw_regression
+        from qrc_hw.studies.figures.classification import draw_regression
 
         return draw_regression(self)
 

@@ -15,7 +15,14 @@ from qrc_hw.datasets.labels import as_classes
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.evaluation.splits import Split
 from qrc_hw.learning.recordings import Recording
-from qrc_hw.learning.signals import Signals, signal_list
+from qrc_hw.learning.signals import (
+    Signals,
+    longest_run,
+    present_steps,
+    scale,
+    signal_list,
+    whole_window_starts,
+)
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import NOT_STORED, Count, Flag, Listed, OptionalPath
 from qrc_hw.storage.arrays import checked_array
@@ -377,3 +384,21 @@ def _is_built_in(source: str | Path) -> bool:
 
 def _plain_name(name: str) -> str:
     return re.sub("[-_]", "", name)
+
+
+def chosen_signal(data: LoadedDataset, number: int, steps: int | None, usual: int) -> np.ndarray:
+    """The `first_steps` of a signal, counted from 1, after scaling all of it to [−1, 1]."""
+    if number > len(data.signals):
+        raise InputError(f"`signal` is {number}, but there are {len(data.signals)} signals")
+    return first_steps(scale(data.signals[number - 1], None), steps, usual)
+
+
+def first_steps(signal: np.ndarray, steps: int | None, usual: int) -> np.ndarray:
+    """The first stretch without a gap: of so many steps, or else of at most the usual number."""
+    present = present_steps(signal)
+    longest = longest_run(present)
+    if steps is not None and steps > longest:
+        raise InputError(f"`steps` is {steps:,}, but the signal has {longest:,} samples in a row")
+    length = steps or min(usual, longest)
+    start = whole_window_starts(present, length)[0]
+    return signal[start : start + length]

@@ -11,8 +11,7 @@ from qiskit_ibm_runtime.fake_provider import FakeKingston
 import qrc_hw as qrc
 from qrc_hw.devices.backends import snapshot_files
 from qrc_hw.devices.calibration import Coupler, Qubit
-from qrc_hw.devices.device import profile_text
-from qrc_hw.devices.tiling import choose_tiles
+from tests.devices.lines import best_chains
 
 ROOT = Path(__file__).parents[2]
 OLD = """\
@@ -89,7 +88,7 @@ def test_ibms_own_exports(shared):
 @pytest.mark.parametrize("name", ["Boston", "Sherbrooke", "CairoV2", "RochesterV2", "Prague"])
 def test_a_snapshots_files_give_what_its_backend_does(name):
     backend = getattr(fake_provider, f"Fake{name}")()
-    assert profile_text(qrc.Device.load(backend.name)) == profile_text(qrc.Device.load(backend))
+    assert qrc.Device.load(backend.name) == qrc.Device.load(backend)
 
 
 def test_every_snapshot_is_found():
@@ -151,17 +150,17 @@ def test_an_unknown_name_lists_the_known_ones():
 
 def test_tiles_are_disjoint_working_chains():
     device = qrc.Device.load()
-    tiles, target = choose_tiles(device, 8), FakeKingston().target
+    tiles, target = best_chains(device, 8), FakeKingston().target
     assert len(tiles) >= 13 and len({q for tile in tiles for q in tile}) == 8 * len(tiles)
-    for tile in [*tiles, *choose_tiles(device, 100)]:
+    for tile in [*tiles, *best_chains(device, 100)]:
         assert len(set(tile)) == len(tile)
         assert all(target["cz"][tile[i : i + 2]].error < 0.5 for i in range(len(tile) - 1))
-    assert len(choose_tiles(device, 8, 3)) == 3
+    assert len(best_chains(device, 8, 3)) == 3
 
 
 def test_too_long_a_chain_names_the_longest(tmp_path):
     with pytest.raises(qrc.InputError, match=r"chain of 3 sites.* 2 usable qubits.* has 2"):
-        choose_tiles(load(tmp_path, OLD), 3)
+        best_chains(load(tmp_path, OLD), 3)
 
 
 def test_qubits_with_a_prefix(tmp_path):

@@ -10,7 +10,6 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 import qrc_hw as qrc
 from qrc_hw.circuits.to_qiskit import block_circuit, bound
 from qrc_hw.devices.native import native_block
-from qrc_hw.tasks.calibrate import noise_summary
 from qrc_hw.tasks.export import exportable_circuit
 from tests import oracle
 from tests.devices.lines import line
@@ -68,7 +67,8 @@ def test_our_noise_is_that_of_aers_own_device_model():
 
 def test_calibration_converts_a_step_to_rates_and_predicts_the_loss_of_signal():
     device = line(4)
-    found = noise_summary(device, 4)
+    calibrate = qrc.Experiment.preset(task="calibrate")
+    found = qrc.run(calibrate.changed({"device": device, "task.n_sites": 4})).noise
     assert found.step_ns == 2 * (2 * 68 + 4 * 32)
     assert found.damping == pytest.approx(0.528 / 0.05 / 200)
 

@@ -8,10 +8,9 @@ import pytest
 from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
-from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.solvers.table import choose_solver
 from tests import oracle
-from tests.devices.lines import line
+from tests.devices.lines import best_chains, line
 
 COARSE = qrc.Trotter(2, None)
 
@@ -88,7 +87,7 @@ def test_tiles_threads_and_raw_bits_give_one_result(monkeypatch):
 
 def test_long_tiles_are_disjoint_chains():
     device = qrc.Device.load()
-    tiles = choose_tiles(device, 24)
+    tiles = best_chains(device, 24)
     assert len({qubit for tile in tiles for qubit in tile}) == 24 * len(tiles) == 96
     assert all(map(device.has_chain, tiles))
 

@@ -10,7 +10,6 @@ import qrc_hw as qrc
 from qrc_hw.devices.calibration import Qubit
 from qrc_hw.execution import plan
 from qrc_hw.execution.draws import deal
-from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.scores import scores
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.model.observables import all_outcomes, as_observables
@@ -32,7 +31,7 @@ def test_scores_equal_inverting_the_confusion_matrix_and_then_selecting():
         confusion = np.kron([[1 - q.read_up, q.read_down], [q.read_up, 1 - q.read_down]], confusion)
     selected = np.linalg.inv(confusion) * (bits.sum(axis=1) == 2)[:, None]
     observables = as_observables("all", bits.shape[1])
-    totals, weights = scores(bits, observables, ReadoutErrors.published(chain), 2)
+    totals, weights = scores(bits, observables, qrc.ReadoutErrors.published(chain), 2)
     np.testing.assert_allclose(weights, selected.sum(axis=0), atol=1e-12)
     np.testing.assert_allclose(totals, selected.T @ observables.evaluate(bits), atol=1e-12)
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from qiskit.quantum_info import SparsePauliOp
 
+import qrc_hw as qrc
 from qrc_hw.execution import scores
 from qrc_hw.execution.estimation import estimate_outcomes
 from qrc_hw.execution.outcomes import Outcomes
-from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.observables import as_observables
 from qrc_hw.model.operators import occupation
@@ -26,7 +26,7 @@ def random_outcomes(n, n_realisations, rng):
 def test_counting_pairs_gives_what_scoring_each_outcome_does(n, n_realisations, how, has_loss):
     rng = np.random.default_rng(n)
     outcomes = random_outcomes(n, n_realisations, rng)
-    readout = ReadoutErrors(*rng.uniform(0, 0.1, (2, n)), 500) if how == "readout" else None
+    readout = qrc.ReadoutErrors(*rng.uniform(0, 0.1, (2, n)), 500) if how == "readout" else None
     flips = Flips(np.array([0.05]), np.array([0.2])) if has_loss else None
     singles = [occupation(q, n) for q in range(n)]
     products = [SparsePauliOp.dot(singles[q], singles[q + 1]) for q in range(n - 1)]
@@ -45,7 +45,7 @@ def test_counting_pairs_gives_what_scoring_each_outcome_does(n, n_realisations, 
 
 def test_scoring_a_few_readings_at_a_time_changes_nothing(monkeypatch):
     outcomes = random_outcomes(20, 1, np.random.default_rng(0))
-    settings = as_observables("all", 20), ReadoutErrors([0.01] * 20, [0.02] * 20), 10
+    settings = as_observables("all", 20), qrc.ReadoutErrors([0.01] * 20, [0.02] * 20), 10
     at_once = estimate_outcomes(outcomes, *settings)
     monkeypatch.setattr(scores, "_SCORES_AT_ONCE", 3000)
     np.testing.assert_allclose(estimate_outcomes(outcomes, *settings), at_once, rtol=0, atol=1e-12)

@@ -13,7 +13,6 @@ from sklearn.model_selection import cross_val_score
 
 import qrc_hw as qrc
 from qrc_hw.devices import cost
-from qrc_hw.execution.readout_errors import ReadoutErrors
 from tests import oracle
 from tests.ibm.server import CRN, TOKEN
 from tests.ibm.small_run import job_records
@@ -190,9 +189,9 @@ def test_readout_errors_three_times_the_published_ones(server, engine, backend, 
     assert (abs(errors) < 1.96 * trace.stderr).mean() > 0.92
 
     # With the published errors, the same bits would be far outside their error bars.
-    published = map(ReadoutErrors.published, published_chains(engine))
+    published = map(qrc.ReadoutErrors.published, published_chains(engine))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ReadoutErrors, "measured", lambda bits: next(published))
+        patch.setattr(qrc.ReadoutErrors, "measured", lambda bits: next(published))
         biased = engine.run(CLOSED, signals, [9, -1], "occupations")
     assert np.sqrt(((biased.values - trace.values + errors) ** 2 / biased.variance).mean()) > 1.3
 

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import qrc_hw as qrc
-from qrc_hw.studies.figures.series import draw_forecast
 
 RESERVOIR = qrc.Reservoir.aah(3, dissipation=None)
 X, Y = np.random.default_rng(0).normal(size=(8, 40)), [0, 1] * 4
@@ -47,7 +46,7 @@ def test_a_signal_too_short_for_the_models_windows_is_named():
 def test_a_forecasts_figure_draws_no_line_across_a_gap():
     values = np.cos(0.3 * np.arange(160))
     values[130:135] = np.nan
-    figure = draw_forecast(qrc.forecast(values, lengths=[1, 2], reservoir=RESERVOIR))
+    figure = qrc.forecast(values, lengths=[1, 2], reservoir=RESERVOIR).figure()
     for axes in figure.axes:
         strides = np.diff(axes.lines[0].get_xdata())
         assert np.isnan(strides).any() and np.nanmax(strides) == 1

@@ -13,8 +13,8 @@ from qrc_hw.studies import spectra
 from qrc_hw.studies.horizons import HorizonScan, horizon_features, memory_capacity
 from qrc_hw.tasks.paper import findings, lab, report, trials
 from qrc_hw.tasks.paper.dense_shots import DenseShots, final_probabilities
-from qrc_hw.tasks.paper.ingredients import SignalChoice, named_reservoir
 from qrc_hw.tasks.paper.sizes import Size, Sizes
+from qrc_hw.tasks.paper.trials import SignalChoice, named_reservoir
 from tests import oracle
 
 TINY = Sizes(Size(5, 6, 2, 100), Size(4, 6, 2, 50))

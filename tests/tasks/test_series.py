@@ -5,7 +5,6 @@ from scipy.stats import rankdata
 
 import qrc_hw as qrc
 from benchmarks.screen import henon, resonance
-from qrc_hw.datasets.readers.in_memory import as_series
 from qrc_hw.learning import surrogates
 from qrc_hw.learning.surrogates import Distortion, Ring
 from qrc_hw.studies.periodogram import lomb_scargle
@@ -164,7 +163,7 @@ def test_the_screen_is_calm_on_linear_series_and_finds_henon():
 
 def test_lomb_scargle_equals_scipys():
     x = np.where(np.random.default_rng(0).random(300) < 0.3, np.nan, HENON[:300])
-    series = as_series(x)
+    series = qrc.datasets.as_series(x)
     (frequencies, power), at = lomb_scargle(series), np.flatnonzero(series.present)
     known = series.values[at, 0]
     np.testing.assert_allclose(

@@ -1,4 +1,4 @@
-"""The figure of a classification, and the bars that a regression's shares with it."""
+"""The figures of a classification and of a regression."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +9,11 @@ from qrc_hw.studies.figures.canvas import COLOURS, GREY, literal, panels
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.classify import Classification
+    from qrc_hw.tasks.regress import Regression
     from qrc_hw.tasks.supervised.result import SupervisedResult
 
 
-def with_score_bars(
+def _with_score_bars(
     result: "SupervisedResult", n_panels: int, factor: float, style: str
 ) -> tuple[Figure, Any]:
     """A figure and its row of panels. The first has each method's score, times `factor`."""
@@ -42,7 +43,7 @@ def draw_classification(result: "Classification") -> Figure:
     """Accuracies, and each engine's features against those without noise."""
     others = list(result.runs | result.controls)[1:]
     reference = next((name for name in ("noiseless", "exact") if name in others), None)
-    figure, axes = with_score_bars(result, 2 if reference else 1, 100, ".1f")
+    figure, axes = _with_score_bars(result, 2 if reference else 1, 100, ".1f")
     axes[0].set(xlim=(0, 112), xticks=range(0, 101, 20))
     axes[0].set(xlabel="test accuracy (%), with 95% intervals")
     if reference:
@@ -61,3 +62,16 @@ def _draw_feature_errors(panel: Any, result: "Classification", name: str) -> Non
     panel.axhline(0, color="black", linewidth=0.6)
     panel.set(xlabel=f"{name} feature", ylabel=f"feature − {name}")
     panel.legend(markerscale=8, fontsize="small")
+
+
+def draw_regression(result: "Regression") -> Figure:
+    """Each method's error, and the main engine's predictions against the truth."""
+    figure, (bars, panel) = _with_score_bars(result, 2, 1, ".3g")
+    bars.set(xlabel="rms test error, with 95% intervals")
+    truth, predicted = result.task.truth(), np.concatenate(result.main.predictions)
+    every = -(-len(truth) // 5000)
+    panel.plot(truth[::every], predicted[::every], ".", ms=3, alpha=0.5, color=COLOURS[0])
+    ends = [truth.min(), truth.max()]
+    panel.plot(ends, ends, color="black", linewidth=0.6)
+    panel.set(xlabel="true value of a test signal", ylabel=f"predicted, {next(iter(result.runs))}")
+    return figure

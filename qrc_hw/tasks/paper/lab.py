@@ -13,8 +13,7 @@ from qrc_hw.learning.evaluation.splits import random_splits
 from qrc_hw.learning.readouts import ridge_classifier
 from qrc_hw.settings.base import to_table
 from qrc_hw.studies.horizons import HorizonScan
-from qrc_hw.tasks.paper.ingredients import load
-from qrc_hw.tasks.paper.trials import SHOTS, Ensemble, Trial
+from qrc_hw.tasks.paper.trials import SHOTS, Ensemble, Trial, load_signals
 from qrc_hw.workflow.saved_runs import SavedArrays
 
 _READOUTS: dict[str, BaseEstimator] = {
@@ -58,7 +57,7 @@ class Lab:
 
 
 def _arrays_of(trial: Trial) -> dict[str, np.ndarray]:
-    return {"features": trial.features(), "labels": load(trial.signals).required_labels()}
+    return {"features": trial.features(), "labels": load_signals(trial.signals).required_labels()}
 
 
 def curves(

@@ -1,19 +1,22 @@
-"""The units of work: one reservoir on one set of signals, exactly or as a device would run it."""
+"""The units of work: a reservoir of the paper's on one set of signals, exactly or on a device."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from qrc_hw import datasets
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.signals import Signals
+from qrc_hw.learning.signals import Signals, scale
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.hamiltonians import Scramble
 from qrc_hw.model.observables import NEIGHBOURS, Moments
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.parallel import thread_count
@@ -21,10 +24,58 @@ from qrc_hw.settings.base import Settings
 from qrc_hw.studies.horizons import horizon_features
 from qrc_hw.tasks.classify import PRESETS, classification_of
 from qrc_hw.tasks.paper.dense_shots import DenseShots
-from qrc_hw.tasks.paper.ingredients import SignalChoice, load, named_reservoir
 from qrc_hw.tasks.paper.sizes import Size
 from qrc_hw.workflow.budget import DEFAULT_SECONDS, within_budget
 from qrc_hw.workflow.experiment import Experiment
+
+PHASES = {"delocalised": 0.5, "critical": 2.0, "localised": 3.0}  # with their Δ
+DENSE = ("permuted", "GUE")
+
+_GENERATORS: dict[str, Callable[..., datasets.Dataset]] = {
+    "duffing": datasets.duffing,
+    "unit variance": datasets.duffing,
+    "random phase": partial(datasets.duffing, random_phase=True),
+    "short transient": partial(datasets.duffing, transient=100),
+    "one start": partial(datasets.duffing, start_spread=0.0),
+    "logistic": datasets.logistic,
+}
+
+
+def named_reservoir(name: str, n_sites: int = 8, seed: int = 0) -> Reservoir:
+    """One of the paper's reservoirs, or of our controls. `seed` draws those that are random."""
+    if name in PHASES:
+        return Reservoir.aah(n_sites, PHASES[name])
+    critical = Reservoir.aah(n_sites)
+    return {
+        "β mismatched": Reservoir.aah(n_sites, beta=(2**0.5 - 1) / 2),
+        "β = 8/13": Reservoir.aah(n_sites, beta=8 / 13),
+        "disorder": Reservoir.disordered(n_sites, seed=seed),
+        "Fibonacci": Reservoir.fibonacci(n_sites),
+        "Thue–Morse": Reservoir.thue_morse(n_sites),
+        "interacting": replace(critical, interaction=1.0),
+        "random in sectors": replace(critical, scramble=Scramble("sectors", seed)),
+        "permuted": replace(critical, scramble=Scramble("permuted", seed)),
+        "GUE": replace(critical, scramble=Scramble("gue", seed)),
+    }[name]
+
+
+class SignalChoice(Settings):
+    """A set of signals. `kind` is "logistic", "duffing", or a variation on the latter."""
+
+    kind: str
+    n_per_class: int
+    seed: int
+
+
+@lru_cache(maxsize=16)
+def load_signals(which: SignalChoice) -> datasets.Dataset:
+    """The signals, scaled to [−1, 1] as in the paper, or else to unit variance."""
+    data = _GENERATORS[which.kind](which.n_per_class, seed=which.seed)
+    scaled = scale(np.transpose(data.signals), None)
+    if which.kind == "unit variance":
+        scaled = (scaled - scaled.mean(axis=0)) / scaled.std(axis=0)
+    return replace(data, signals=np.ascontiguousarray(scaled.T))
+
 
 WASHOUT = 200
 SHOTS = (4096, 100_000)
@@ -40,7 +91,7 @@ class ExactTrial(Settings):
 
     def features(self) -> np.ndarray:
         """The features at each horizon, and then at the first with each number of `SHOTS`."""
-        signals, seed = load(self.signals).signals, self.signals.seed
+        signals, seed = load_signals(self.signals).signals, self.signals.seed
         return horizon_features(self.reservoir, signals, self.horizons, self.washout, SHOTS, seed)
 
     def rows(self, shots: int | None) -> list[int]:
@@ -92,7 +143,7 @@ class DeviceTrial(Settings):
             PRESETS["compressed"], reservoir=replace(closed, scramble=None), input_scaling=None
         )
         experiment = within_budget(
-            Experiment.of(load(self.signals), setup, seed=seed), DEFAULT_SECONDS
+            Experiment.of(load_signals(self.signals), setup, seed=seed), DEFAULT_SECONDS
         )
         task = classification_of(experiment)
         assert experiment.shots is not None

@@ -27,14 +27,13 @@ from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import Count, Flag, Positive, Tried
 from qrc_hw.studies.trotter import best_on_device, cheapest, fitted_slopes, worst_over_time
 from qrc_hw.tasks.classify import PreparedClassify, classification_of
-from qrc_hw.tasks.one_signal import first_steps
 from qrc_hw.tasks.studies.accuracy import (
     SIGNALS_PER_CLASS,
     baseline_accuracies,
     fewer_windows,
     reference_lines,
 )
-from qrc_hw.workflow.data import LoadedDataset
+from qrc_hw.workflow.data import LoadedDataset, first_steps
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result import TableResult
 from qrc_hw.workflow.runner import evaluate_all

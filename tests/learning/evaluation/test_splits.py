@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 import qrc_hw as qrc
 from qrc_hw.learning.evaluation.splits import kept_back, never_tested, random_splits
-from qrc_hw.tasks.classify import classification_of
 
 
 @given(st.integers(4, 30), st.booleans(), st.booleans(), st.integers(0, 99))
@@ -34,13 +33,14 @@ def test_keeping_some_back_changes_no_share(sizes, seed):
 def test_no_tested_signal_sets_the_input_range():
     signals, labels = np.random.default_rng(0).normal(size=(40, 20)), np.arange(40) % 2
 
-    def problem():
+    def prepared():
         data = qrc.datasets.Dataset(signals, labels)
-        return classification_of(qrc.Experiment.of(data, qrc.PRESETS["multiscale"]))
+        experiment = qrc.Experiment.of(data, qrc.PRESETS["multiscale"])
+        return experiment.task.prepare(experiment, experiment.load_data())
 
-    first = problem()
+    first = prepared()
     signals[np.concatenate([test for _, test in first.data.splits])] *= 100
-    assert np.array_equal(problem().feature_map.input_range, first.feature_map.input_range)
+    assert np.array_equal(prepared().feature_map.input_range, first.feature_map.input_range)
 
 
 def test_a_class_from_one_group_is_named():

@@ -13,12 +13,11 @@ from qrc_hw.studies.horizons import memory_capacity
 from qrc_hw.tasks.paper import figures as draw
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart, verdict
-from qrc_hw.tasks.paper.ingredients import PHASES, load, named_reservoir
 from qrc_hw.tasks.paper.lab import Lab, best, curves
 from qrc_hw.tasks.paper.parts.comparison import baseline_findings
 from qrc_hw.tasks.paper.parts.spectral import MAIN, overlap
 from qrc_hw.tasks.paper.sizes import Sizes
-from qrc_hw.tasks.paper.trials import Ensemble
+from qrc_hw.tasks.paper.trials import PHASES, Ensemble, load_signals, named_reservoir
 
 HEADLINE = {"delocalised": 94.7, "critical": 89.8, "localised": 93.7}
 _DEPHASINGS, _DAMPINGS = (0.025, 0.05, 0.075), (0.01, 0.02, 0.03)
@@ -85,7 +84,7 @@ def _lyapunov(lab: Lab, sizes: Sizes) -> Outcome:
     ensemble, pairs = Ensemble("critical", sizes.free), []
     for trial, scan in zip(ensemble.trials(), lab.scans(ensemble), strict=True):
         true, folds = (
-            np.asarray(load(trial.signals).lyapunov),
+            np.asarray(load_signals(trial.signals).lyapunov),
             KFold(5, shuffle=True, random_state=0),
         )
         pairs.append((true, cross_val_predict(Ridge(1e-4), scan.features[0], true, cv=folds)))

@@ -10,12 +10,11 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
 from qrc_hw.tasks.paper.findings import Outcome, PaperPart
-from qrc_hw.tasks.paper.ingredients import PHASES
 from qrc_hw.tasks.paper.lab import Lab, best
 from qrc_hw.tasks.paper.parts.accuracy import HEADLINE
 from qrc_hw.tasks.paper.parts.comparison import baseline_findings
 from qrc_hw.tasks.paper.sizes import Sizes
-from qrc_hw.tasks.paper.trials import Ensemble
+from qrc_hw.tasks.paper.trials import PHASES, Ensemble
 
 _RANDOM_PHASE = "a random drive phase"
 

@@ -11,11 +11,10 @@ from qrc_hw.tasks.classify import PRESETS, classification_of
 from qrc_hw.tasks.paper import figures as draw
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart
-from qrc_hw.tasks.paper.ingredients import SignalChoice, load
 from qrc_hw.tasks.paper.lab import Lab, best, curves
 from qrc_hw.tasks.paper.parts.lead import size_for
 from qrc_hw.tasks.paper.sizes import Size, Sizes
-from qrc_hw.tasks.paper.trials import Ensemble
+from qrc_hw.tasks.paper.trials import Ensemble, SignalChoice, load_signals
 from qrc_hw.workflow.experiment import Experiment
 
 _UNIT_VARIANCE = {"critical": 91.2, "disorder": 88.3, "GUE": 84.7}
@@ -38,7 +37,7 @@ def baseline_accuracies(kind: str, size: Size) -> dict[str, np.ndarray]:
     setup = replace(PRESETS["paper"], input_scaling=None)
     runs = []
     for seed in range(size.n_seeds):
-        data = load(SignalChoice(kind, size.n_per_class, seed))
+        data = load_signals(SignalChoice(kind, size.n_per_class, seed))
         runs.append(classification_of(Experiment.of(data, setup, seed=seed)).baselines())
     return {name: np.array([run[name].score for run in runs]) for name in runs[0]}
 
@@ -67,7 +66,7 @@ def _table_s2(sizes: Sizes) -> list[Ensemble]:
 
 
 def _amplitude(lab: Lab, sizes: Sizes) -> Outcome:
-    data = load(SignalChoice("duffing", sizes.free.n_per_class, 0))
+    data = load_signals(SignalChoice("duffing", sizes.free.n_per_class, 0))
     spreads = [
         np.asarray(data.signals)[data.required_labels() == label].std(axis=1).mean()
         for label in (0, 1)

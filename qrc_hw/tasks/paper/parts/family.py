@@ -5,10 +5,9 @@ import numpy as np
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
 from qrc_hw.tasks.paper.findings import Outcome, PaperPart
-from qrc_hw.tasks.paper.ingredients import DENSE
 from qrc_hw.tasks.paper.lab import Lab, earliest, fair
 from qrc_hw.tasks.paper.sizes import Sizes
-from qrc_hw.tasks.paper.trials import SHOTS, Ensemble
+from qrc_hw.tasks.paper.trials import DENSE, SHOTS, Ensemble
 
 _READOUTS = {"paper": "unscaled", "cv": "standardised"}
 _FAMILIES = {

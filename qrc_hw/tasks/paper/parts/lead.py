@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from qrc_hw.tasks.paper import findings as found
 from qrc_hw.tasks.paper.figures import draw_seeds
 from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart
-from qrc_hw.tasks.paper.ingredients import DENSE
 from qrc_hw.tasks.paper.lab import Lab, best, earliest, fair
 from qrc_hw.tasks.paper.sizes import Size, Sizes
-from qrc_hw.tasks.paper.trials import SHOTS, Ensemble
+from qrc_hw.tasks.paper.trials import DENSE, SHOTS, Ensemble
 
 
 class Lead(NamedTuple):

@@ -8,9 +8,9 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.studies import spectra
 from qrc_hw.tasks.paper.figures import SpectralCurves, draw_spectra
 from qrc_hw.tasks.paper.findings import Finding, Outcome, PaperPart, number, verdict
-from qrc_hw.tasks.paper.ingredients import PHASES, SignalChoice, load, named_reservoir
 from qrc_hw.tasks.paper.lab import Lab
 from qrc_hw.tasks.paper.sizes import Sizes
+from qrc_hw.tasks.paper.trials import PHASES, SignalChoice, load_signals, named_reservoir
 
 MAIN = (*PHASES, "GUE")
 _DUFFING = SignalChoice("duffing", 100, 0)
@@ -35,7 +35,7 @@ _PROBES = np.linspace(0.5, 14, 20)
 
 @cache
 def contrast() -> tuple[np.ndarray, np.ndarray]:
-    data = load(_DUFFING)
+    data = load_signals(_DUFFING)
     return spectra.spectral_contrast(np.asarray(data.signals), data.required_labels(), 0.25)
 
 
@@ -66,7 +66,7 @@ def _counts(lines: dict[str, spectra.Transitions]) -> list[Finding]:
 def _spectra(lab: Lab, sizes: Sizes) -> Outcome:
     names = [*_ACTIVE, "Fibonacci", "Thue–Morse", "interacting", "random in sectors"]
     lines = {name: spectra.transitions(named_reservoir(name)) for name in names}
-    data, models = load(_DUFFING), {name: named_reservoir(name) for name in MAIN}
+    data, models = load_signals(_DUFFING), {name: named_reservoir(name) for name in MAIN}
     models["GUE"] = named_reservoir("GUE", sizes.mixed.n_sites)  # its response is slow to compute
     responses = f"N=8; GUE's response at N={sizes.mixed.n_sites}"
     signals = np.asarray(data.signals)
