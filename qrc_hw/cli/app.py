@@ -6,8 +6,9 @@ import os
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from importlib import metadata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -58,12 +59,18 @@ def _options(
     """The options that come before a command."""
 
 
+@cache
+def _command() -> Any:
+    """The parser of all commands, which takes a moment to build."""
+    return typer.main.get_command(app)
+
+
 def run(arguments: list[str] | None = None) -> None:
     """Run a command, and raise SystemExit. A user's mistake is a message, not a traceback."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
-            app(arguments, prog_name="qrc-hw")
+            _command()(arguments, prog_name="qrc-hw")
     except (QrcError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)

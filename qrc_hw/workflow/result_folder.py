@@ -303,6 +303,7 @@ def _written(name: str, contents: Any) -> bytes:
 def picture(figure: "Figure", suffix: str) -> bytes:
     """The contents of a figure's file."""
     figure.savefig(written := io.BytesIO(), format=suffix)
+    figure.set_layout_engine("none")  # its next file keeps this layout, which is slow to find
     return written.getvalue()
 
 

@@ -62,6 +62,7 @@ def child():
         process.wait(CHILD_SECONDS)
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_plan_submit_and_collect_on_156_qubits(cli, server, tmp_path, monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", 60)
     experiment = ["duffing", "--n-per-class", 8, "--n-windows", 28, "--preset", "compressed"]

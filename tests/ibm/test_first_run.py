@@ -16,6 +16,7 @@ from tests.ibm.small_run import COLLECT, YES, job_records, says
 
 FEW = ["logistic", "--n-per-class", 3]
 STREAM = ["mackey-glass", "--preset", "streaming", "--length", 160, "--shots", 60, "--sites", 4]
+STREAM += ["--kappa", 2, "--set", "task.holds=[1]", "--remedy", "off"]  # nothing is left to choose
 RUNNABLE = {
     "hardware": [*FEW, "--n-windows", 8],
     "multiscale": [*FEW, "--n-windows", 2],

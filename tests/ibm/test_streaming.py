@@ -33,6 +33,7 @@ def live_device():
 
 def test_a_long_series_has_circuits_and_results_of_the_stated_sizes(cli, server):
     options = ["mackey-glass", "--length", 2000, "--preset", "streaming", "--kappa", 2]
+    options += ["--remedy", "off"]
     fitted = ["--device", "ibm_kingston", "--max-qpu-seconds", 60]
     plan = cli.json("ibm", "plan", *options, "--set", "task.holds=[1]", *fitted, "--out", "plan")
     server.holding = True
