@@ -54,3 +54,11 @@ def test_calibrate_writes_a_profile_and_a_map(cli, tmp_path):
     folder = tmp_path / "calibration"
     assert qrc.Device.load(folder / "fake_manila.json") == qrc.Device.load("fake_manila")
     assert (folder / "fake_manila_map.png").stat().st_size > 10_000
+
+
+def test_the_map_of_a_line_of_qubits_has_room_for_them():
+    line = qrc.Experiment.preset(task="calibrate").changed(
+        {"device": "fake_manila", "task.n_sites": 4}
+    )
+    bottom, top = qrc.run(line).figure().axes[0].get_ylim()
+    assert top - bottom >= 2

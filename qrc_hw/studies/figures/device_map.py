@@ -47,7 +47,8 @@ def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
         f"{literal(device.name)}: {len(tiles)} chain(s) of {len(tiles[0])} qubits, shaded; "
         "red is not usable"
     )
-    axes.set_aspect("equal")
+    (left, bottom), (right, top) = at.min(axis=0) - 1, at.max(axis=0) + 1
+    axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # a line has no height
     axes.axis("off")
     return figure
 
