@@ -1,7 +1,7 @@
 """The one runner: every task is checked, estimated, evaluated and scored here."""
 
 import warnings
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -97,6 +97,7 @@ def result_on(task: PreparedTask, engine: Engine | None = None) -> Any:
 def evaluate_all(task: PreparedTask, engine: Engine | None = None) -> Evaluated:
     """Do all of a task's work that needs an engine. Every engine is checked before any runs."""
     evaluations, left_out = runnable(task, engine)
+    _tell_of(left_out)  # now, before anything is paid for
     is_paid = isinstance(engine, DeviceReadings)
     advice = task.experiment.what_shortens()
     if is_paid:
@@ -111,8 +112,7 @@ def evaluate_all(task: PreparedTask, engine: Engine | None = None) -> Evaluated:
                 with _left_out_if_refused(key, evaluation, left_out):
                     values[key] = evaluation.task.evaluate(evaluation.engine)
                 advance(1)
-    for name, reason in left_out.items():
-        warnings.warn(f"there is no {name} result to compare with: {reason}", stacklevel=1)
+    _tell_of({key: left_out[key] for key in map(str, evaluations) if key in left_out})
     return Evaluated(values, cost, left_out)
 
 
@@ -145,6 +145,11 @@ def seconds_for(task: PreparedTask, evaluations: Evaluations) -> float:
     """Roughly how long these evaluations of a task take."""
     seconds = sum(each.task.seconds(each.engine) for each in evaluations.values())
     return seconds + task.seconds_to_settle()
+
+
+def _tell_of(left_out: Mapping[str, str]) -> None:
+    for name, reason in left_out.items():
+        warnings.warn(f"there is no {name} result to compare with: {reason}", stacklevel=1)
 
 
 def _stands_for_a_device(engine: Engine) -> bool:

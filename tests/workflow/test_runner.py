@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -155,6 +156,9 @@ def test_a_reference_that_cannot_hold_the_model_is_left_out():
         )
     assert compared.table().sampler.sum() == pytest.approx(18) and compared.figure().axes
     assert compared.summary()["sampler"]["rms_error"] is None
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="no exact"):
+        sampler.run = None  # the remark comes before the first circuit
+        qrc.run(experiment, engine)
     with pytest.raises(qrc.InputError, match="36 sites"):
         qrc.run(experiment, qrc.ExactEngine())
 
