@@ -8,7 +8,7 @@ import numpy as np
 from qrc_hw.circuits.operations import Kind
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.simd import kernel
-from qrc_hw.solvers.gates.loop import GateArrays, Span, copy_array, gate_arrays, run_blocks, turn_of
+from qrc_hw.solvers.gates.loop import GateArrays, Span, gate_arrays, run_each_circuit, turn_of
 
 
 class _Sector(NamedTuple):
@@ -45,12 +45,8 @@ def _run(
     sector: _Sector, start: np.ndarray, gates: GateArrays, slots: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
     out = np.zeros((len(slots), len(stops), 1 << len(sector.filled)))
-    context, spare = (sector, gates, np.full((len(gates.kind), 3), np.nan)), start.copy()
-    for circuit in range(len(slots)):
-        state, own, found = start.copy(), slots[circuit], out[circuit]
-        run_blocks(
-            _apply, copy_array, _observe, context, state, spare, gates.parts, own, stops, found
-        )
+    context = sector, gates, np.full((len(gates.kind), 3), np.nan)
+    run_each_circuit(_apply, _observe, context, start, gates.parts, slots, stops, out)
     return out
 
 

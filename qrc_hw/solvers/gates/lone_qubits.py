@@ -15,7 +15,7 @@ from qrc_hw.model.paulis import TO_Z
 from qrc_hw.random_keys import generator_of, next_uniform
 from qrc_hw.simd import kernel
 from qrc_hw.solvers.gates.direct import DirectSolver
-from qrc_hw.solvers.gates.loop import Parts, Span, copy_array, run_blocks
+from qrc_hw.solvers.gates.loop import Parts, Span, run_each_circuit
 
 _AXES = {"rx": "X", "ry": "Y"}  # of the rotations that are not about Z
 
@@ -101,12 +101,8 @@ def _turns_of(part: Program) -> list[tuple]:
 def _occupations(
     start: np.ndarray, turns: _Turns, slots: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
-    out, spare = np.empty((len(slots), len(stops), len(start))), start.copy()
-    for circuit in range(len(slots)):
-        states, own, found = start.copy(), slots[circuit], out[circuit]
-        run_blocks(
-            _apply, copy_array, _observe, turns, states, spare, turns.parts, own, stops, found
-        )
+    out = np.empty((len(slots), len(stops), len(start)))
+    run_each_circuit(_apply, _observe, turns, start, turns.parts, slots, stops, out)
     return out
 
 

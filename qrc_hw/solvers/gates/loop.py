@@ -73,6 +73,27 @@ def run_blocks(
         stop += 1
 
 
+@njit(inline="always")
+def run_each_circuit(
+    apply: Callable[[Any, Any, Span, np.ndarray], None],
+    observe: Callable[[Any, Any, np.ndarray], None],
+    context: Any,
+    start: np.ndarray,
+    parts: Parts,
+    slots: np.ndarray,
+    stops: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`run_blocks` for one circuit after another, each from its own copy of the state `start`.
+
+    The first axis of `slots` and of `out` counts the circuits.
+    """
+    spare = start.copy()
+    for circuit in range(len(slots)):
+        state, own, found = start.copy(), slots[circuit], out[circuit]
+        run_blocks(apply, copy_array, observe, context, state, spare, parts, own, stops, found)
+
+
 @kernel
 def copy_array(state: np.ndarray, spare: np.ndarray) -> None:
     """The `copy` of `run_blocks`, for a state that is one array."""

@@ -16,7 +16,14 @@ from qrc_hw.model.observables import Pairs, pair_indices
 from qrc_hw.random_keys import uniforms
 from qrc_hw.simd import kernel
 from qrc_hw.solvers.gates.direct import DirectSolver
-from qrc_hw.solvers.gates.loop import GateArrays, Span, copy_array, gate_arrays, run_blocks, turn_of
+from qrc_hw.solvers.gates.loop import (
+    GateArrays,
+    Span,
+    copy_array,
+    gate_arrays,
+    run_each_circuit,
+    turn_of,
+)
 
 
 class Orbitals(DirectSolver):
@@ -62,12 +69,8 @@ def _rotate(
     start: np.ndarray, gates: GateArrays, slots: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
     out = np.empty((len(slots), len(stops), *start.shape), np.complex128)
-    context, spare = (gates, np.full((len(gates.kind), 3), np.nan)), start.copy()
-    for circuit in range(len(slots)):
-        state, own, found = start.copy(), slots[circuit], out[circuit]
-        run_blocks(
-            _apply, copy_array, _observe, context, state, spare, gates.parts, own, stops, found
-        )
+    context = gates, np.full((len(gates.kind), 3), np.nan)
+    run_each_circuit(_apply, _observe, context, start, gates.parts, slots, stops, out)
     return out
 
 
