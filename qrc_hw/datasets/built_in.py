@@ -186,10 +186,8 @@ def mackey_glass(length: int = 3000, seed: int = 0) -> Series:
     total = per_unit * (check_integer("length", length, 1, _LONGEST) + 1000)
     x = np.full(delay + total + delay, np.random.default_rng(seed).uniform(0.8, 1.3))
     # The trapezoid rule. For one delay at a time the forcing is known, which leaves a filter.
-    kept, gain = (
-        (1 - 0.05 / per_unit) / (1 + 0.05 / per_unit),
-        0.5 / per_unit / (1 + 0.05 / per_unit),
-    )
+    kept = (1 - 0.05 / per_unit) / (1 + 0.05 / per_unit)
+    gain = 0.5 / per_unit / (1 + 0.05 / per_unit)
     for now in range(delay, delay + total, delay):
         past = x[now - delay : now + 1]
         forcing = 0.2 * past / (1 + past**10)

@@ -113,8 +113,8 @@ class Plan:
         twirled: whether the device twirls, which changes the cost.
         fractional: whether it runs RZZ gates, which have counts and errors of their own.
         tiles_are_fixed: whether the user listed them, so that none may be left out.
-        mitigation: what is done about the noise, which may take further variants. It changes
-            none of them, so plans that differ only in it are equal.
+        mitigation: what is done about the noise, which may take further variants. A feed
+            names its own variant, so plans that differ only in the mitigation are equal.
     """
 
     reservoir: Reservoir
@@ -143,10 +143,8 @@ class Plan:
 
     def compile(self, feed: Feed, seeds: np.ndarray) -> Circuits:
         """A feed's circuits in its variant. `seeds` has a row for each signal."""
-        plain, change = (
-            self.circuits.compile(self.reservoir, feed, seeds),
-            change_named(feed.change),
-        )
+        plain = self.circuits.compile(self.reservoir, feed, seeds)
+        change = change_named(feed.change)
         slots = np.ascontiguousarray(change.slots(plain.program, plain.slots, seeds))
         return Circuits(change.program(plain.program), slots, plain.stops)
 

@@ -98,10 +98,8 @@ def memory_capacity(
     """
     check_integer("washout", washout, check_integer("delays", delays, 0))
     shape = check_integer("n_runs", n_runs, 20), washout + 1
-    noise, last_step = (
-        np.random.default_rng(seed).uniform(-1, 1, shape),
-        range(-reservoir.n_nodes, 0),
-    )
+    noise = np.random.default_rng(seed).uniform(-1, 1, shape)
+    last_step = range(-reservoir.n_nodes, 0)
     states = ExactEngine().run(reservoir, noise, last_step).values.reshape(n_runs, -1)
     past, cut = noise[:, ::-1][:, : delays + 1], int(0.7 * n_runs)
     guessed = ridge_regressor().fit(states[:cut], past[:cut]).predict(states[cut:])

@@ -14,10 +14,8 @@ def lomb_scargle(series: Series) -> tuple[np.ndarray, np.ndarray]:
     On a regular grid the sums are Fourier transforms, so this takes n·log n where SciPy's takes n².
     """
     x, present = series.one_channel(), series.present
-    centred, size = (
-        np.where(present, x - np.nanmean(x), 0.0),
-        fft.next_fast_len(_OVERSAMPLING * len(x)),
-    )
+    centred = np.where(present, x - np.nanmean(x), 0.0)
+    size = fft.next_fast_len(_OVERSAMPLING * len(x))
     bins = np.arange(_OVERSAMPLING, size // 2 - _OVERSAMPLING)
     data, window = fft.fft(centred, size)[bins], fft.fft(present, size)[2 * bins]
     data *= np.exp(-0.5j * np.angle(window))

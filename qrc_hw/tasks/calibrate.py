@@ -98,9 +98,9 @@ class CalibrationResult(Result):
         device, trotter, noise = self.device, self.trotter, self.noise
         paper, dt = Dissipation().on_sites(1), noise.dt
         usable = sum(qubit.usable for qubit in device.qubits)
-        yield (f"{device.name} {device.calibrated}: {usable} of {len(device.qubits)} qubits usable")
+        yield f"{device.name} {device.calibrated}: {usable} of {len(device.qubits)} qubits usable"
         for remark in device.notes:
-            yield (f"  {remark}")
+            yield f"  {remark}"
         chains = zip(noise.tiles, noise.errors_per_shot, strict=True)
         yield Rows(
             ["chain", "errors per compressed shot"],
@@ -124,7 +124,7 @@ class CalibrationResult(Result):
                 f"The signal is lost (a tenth of its contrast is left) after {steps:,} Trotter "
                 f"steps: {steps * noise.gates_per_step:,} two-qubit gates, t = {steps * dt:.3g}."
             )
-        yield (f"A compressed circuit keeps {noise.compressed_contrast:.0%}, for any input length.")
+        yield f"A compressed circuit keeps {noise.compressed_contrast:.0%}, for any input length."
 
 
 class PreparedCalibrate(PreparedTask):

@@ -139,11 +139,11 @@ class Prediction(Result):
             yield f"accuracy {share:.1%}; the commonest label alone gives {commonest:.1%}"
         elif "label" in table:
             spread = table.label.std(ddof=0)
-            yield (f"rms error {scores['rmse']:.3g}; the labels' own mean gives {spread:.3g}")
+            yield f"rms error {scores['rmse']:.3g}; the labels' own mean gives {spread:.3g}"
         if (against := scores.get("against_rehearsal")) and is_classifier:
-            yield (f"The model's rehearsal gives the same answer for {against['accuracy']:.1%}.")
+            yield f"The model's rehearsal gives the same answer for {against['accuracy']:.1%}."
         elif against:
-            yield (f"The answers of the model's rehearsal differ by {against['rmse']:.3g} rms.")
+            yield f"The answers of the model's rehearsal differ by {against['rmse']:.3g} rms."
         yield from cost_lines(self.cost)
 
     def _scores_of(self, answers: np.ndarray, truth: np.ndarray | None) -> dict[str, float | None]:

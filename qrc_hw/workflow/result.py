@@ -191,9 +191,9 @@ def cost_lines(cost: Cost) -> Iterator[str]:
             line += f"; about {cost['qpu_seconds']:,.0f} s of QPU time in {cost['jobs']:,} job(s)"
         if is_corrected := cost.get("estimated_from", "formula") != "formula":
             line += f", as corrected by the {cost['estimated_from']}"
-        yield (line)
+        yield line
         if cost["noise"]:
-            yield (f"Noise: {cost['noise']}. Not rehearsed: {', '.join(cost['not_rehearsed'])}.")
+            yield f"Noise: {cost['noise']}. Not rehearsed: {', '.join(cost['not_rehearsed'])}."
         if "no_rehearsal" in cost:
             yield (
                 "This model cannot be rehearsed, so no simulation says what to expect: "

@@ -102,18 +102,18 @@ def evaluate_all(task: PreparedTask, engine: Engine | None = None) -> Evaluated:
     advice = task.experiment.what_shortens()
     if is_paid:
         advice = "The device's bits are saved, and this time goes into the simulations beside them."
-    values = {}
+    values, refused_later = {}, dict[str, str]()
     with progress.job(lambda: seconds_for(task, evaluations), advice):
         if not is_paid:  # a result that has been paid for is never withheld
             require_response(evaluations)
         cost = _cost(task, evaluations)  # first, since it may be refused
         with _bar(task, len(evaluations)) as advance:
             for key, evaluation in evaluations.items():
-                with _left_out_if_refused(key, evaluation, left_out):
+                with _left_out_if_refused(key, evaluation, refused_later):
                     values[key] = evaluation.task.evaluate(evaluation.engine)
                 advance(1)
-    _tell_of({key: left_out[key] for key in map(str, evaluations) if key in left_out})
-    return Evaluated(values, cost, left_out)
+    _tell_of(refused_later)
+    return Evaluated(values, cost, left_out | refused_later)
 
 
 def runnable(

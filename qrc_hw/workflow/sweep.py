@@ -173,10 +173,8 @@ class Sweep:
         ]
         n_points = len(rows) // self.grid.seeds
         table = pd.DataFrame([row for first in range(n_points) for row in rows[first::n_points]])
-        keys, digests = (
-            list(self.grid.over),
-            self.digests() if self.experiment.data.sources else None,
-        )
+        keys = list(self.grid.over)
+        digests = self.digests() if self.experiment.data.sources else None
         return SweepResult(table, keys, self._n_tests, experiment=self.experiment, digests=digests)
 
     def _seconds(self, points: list[tuple[dict[str, Any], Experiment]]) -> float:

@@ -93,10 +93,8 @@ def rounded_steps(
     else:
         return None
     in_units, cadence = singles / unit, float(singles.mean())
-    n_longer, are_neighbours = (
-        (singles > cadence).sum(),
-        np.allclose(in_units, in_units.round(), 0, 0.02),
-    )
+    n_longer = (singles > cadence).sum()
+    are_neighbours = np.allclose(in_units, in_units.round(), 0, 0.02)
     if not are_neighbours or min(n_longer, len(singles) - n_longer) < 3:
         return None
     errors = pd.Series(np.where(is_single, intervals - cadence, np.nan)).rolling(_STRETCH).sum()

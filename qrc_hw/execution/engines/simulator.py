@@ -177,7 +177,8 @@ class Simulator(KnowsUnset, SamplingEngine):
 
     def _listing_solver(self, program: Program, is_noisy: bool) -> Solver:
         """The solver that gives the probability of every outcome."""
-        return self._solver(program, {Trait.MANY_SITES, *[Trait.GATE_NOISE] * is_noisy})
+        noise = {Trait.GATE_NOISE} if is_noisy else set()
+        return self._solver(program, {Trait.MANY_SITES} | noise)
 
     def _plan_for(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> tuple[Plan, Iterable[Feed]]:
         """The plan and the feeds. If every tile runs every signal, the deepest feed limits them."""

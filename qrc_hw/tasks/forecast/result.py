@@ -150,7 +150,7 @@ class ForecastResult(Result):
             f"{self.n_features:,} features{readings}"
         )
         if self.remedy != OFF:
-            yield (f"remedy for a trend: {self.remedy} ({REMEDIES[self.remedy]})")
+            yield f"remedy for a trend: {self.remedy} ({REMEDIES[self.remedy]})"
         names = {name: f"baseline: {words}" for name, words in BASELINES.items()}
         names["reservoir"] = f"reservoir, {self.engine}"
         if self.uses_raw_samples:
@@ -170,7 +170,7 @@ class ForecastResult(Result):
 
     def _what_the_reservoir_adds(self) -> Report:
         if n_stand_ins := self.is_stand_in.sum():
-            yield (f"A classical forecast stood in at {n_stand_ins:,} of the test steps.")
+            yield f"A classical forecast stood in at {n_stand_ins:,} of the test steps."
         ours, without = self.nmse(), self.nmse(WITHOUT_RESERVOIR)
         if ours < 0.995 * without:
             effect = f"The reservoir takes {1 - ours / without:.1%} off their error"

@@ -165,9 +165,9 @@ class Capacity(Result):
             f"The total cannot exceed the {summary['independent_readings']} independent readings."
         )
         if steps is None:
-            yield (f"The initial state is not forgotten within {len(summary['forgetting'])} steps.")
+            yield f"The initial state is not forgotten within {len(summary['forgetting'])} steps."
         else:
-            yield (f"A hundredth of the initial state's effect is left after {steps} steps.")
+            yield f"A hundredth of the initial state's effect is left after {steps} steps."
 
 
 class PreparedCapacityStudy(PreparedTask):

@@ -108,10 +108,8 @@ class PreparedShotsStudy(PreparedTask):
         """The table of `shots_study`."""
         rows, repeats = [], range(self._task.repeats)
         for name, shots in product(self._classified, self._task.shots):
-            runs, exact = (
-                [evaluated[name, shots, i] for i in repeats],
-                evaluated.get(f"exact {name}"),
-            )
+            runs = [evaluated[name, shots, i] for i in repeats]
+            exact = evaluated.get(f"exact {name}")
             limits = [evaluated[name, None, i].features for i in repeats]
             cost = self._classified[name].cost(replace(self._plans[name], shots=shots))
             rows.append(

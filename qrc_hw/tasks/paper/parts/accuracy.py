@@ -64,10 +64,8 @@ def _size(lab: Lab, sizes: Sizes) -> Outcome:
         for s, ours in zip(_lengths(sizes), accuracies, strict=True)
     ]
     if len(lengths) > 1:
-        growth, r = (
-            accuracies[-1] - accuracies[0],
-            np.corrcoef(overlaps, accuracies.mean(axis=1))[0, 1],
-        )
+        growth = accuracies[-1] - accuracies[0]
+        r = np.corrcoef(overlaps, accuracies.mean(axis=1))[0, 1]
         grows = found.lead(
             "accuracy grows from the shortest chain to the longest", 0.0, growth, sizes.free
         )
@@ -83,10 +81,8 @@ def _size(lab: Lab, sizes: Sizes) -> Outcome:
 def _lyapunov(lab: Lab, sizes: Sizes) -> Outcome:
     ensemble, pairs = Ensemble("critical", sizes.free), []
     for trial, scan in zip(ensemble.trials(), lab.scans(ensemble), strict=True):
-        true, folds = (
-            np.asarray(load_signals(trial.signals).lyapunov),
-            KFold(5, shuffle=True, random_state=0),
-        )
+        true = np.asarray(load_signals(trial.signals).lyapunov)
+        folds = KFold(5, shuffle=True, random_state=0)
         pairs.append((true, cross_val_predict(Ridge(1e-4), scan.features[0], true, cv=folds)))
     explained, error = (
         np.array([score(*pair) for pair in pairs]) for score in (r2_score, root_mean_squared_error)
