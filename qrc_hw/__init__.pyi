@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import tasks as tasks
 from .circuits.compressed import Compressed as Compressed
+from .circuits.fitted import Fitted as Fitted
 from .circuits.trotter import Trotter as Trotter
 from .devices.device import Device as Device
 from .errors import InputError as InputError

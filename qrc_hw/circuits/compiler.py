@@ -1,7 +1,8 @@
 """The compiler: it gives a model's program, and the slots that an input fills."""
 
 from abc import abstractmethod
-from collections.abc import Sequence, Set
+from collections.abc import Set
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,10 +10,9 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from qrc_hw.circuits.operations import Relaxation
-from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.circuits.program import Circuits, Outline, Program
 from qrc_hw.circuits.to_qiskit import full_circuit, measured
 from qrc_hw.errors import InputError
-from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
@@ -29,7 +29,7 @@ class Compiler(Settings):
 
     Attributes:
         kind: its name in files.
-        one_pass: whether a signal's readings are stops along one circuit.
+        one_pass: whether a signal's readings on one track are stops along one circuit.
         refuses: the traits of a model that these circuits cannot carry.
         absorbs: the traits that leave no gate or channel of their own in the circuits.
     """
@@ -60,24 +60,40 @@ class Compiler(Settings):
         self.gate_traits(reservoir.traits)
 
     @abstractmethod
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
-        """The gates, without any loss and gain that can wait until readout."""
+    def program(self, reservoir: Reservoir, n_channels: int = 1, track: int = 0) -> Program:
+        """The gates on one track, without any loss and gain that can wait until readout."""
 
     @abstractmethod
     def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
         """The numbers in each block's slots, (n_circuits, n_blocks, n_slots).
 
         This is the only place where the input enters a circuit. Circuits come in the order signal,
-        pass, realisation. `seeds` has a row for each signal, for any random choices.
+        pass, realisation. `seeds` has a row for each signal, for any random choices. The feed's
+        readings are all on one track.
         """
 
     @abstractmethod
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
         """How often the program's block repeats in the circuit for this reading."""
 
+    def track(self, reservoir: Reservoir, reading: int) -> int:
+        """A number that is the same for all readings whose circuits have the same program."""
+        return 0
+
+    def by_track(self, reservoir: Reservoir, feed: Feed) -> list[Feed]:
+        """The feed, once for each track, with only the readings on that."""
+        tracks = np.array([self.track(reservoir, reading) for reading in feed.read_at.tolist()])
+        return [replace(feed, read_at=feed.read_at[tracks == each]) for each in np.unique(tracks)]
+
+    def outline(self, reservoir: Reservoir, reading: int, n_channels: int = 1) -> Outline:
+        """The program and the depth of this reading's circuit."""
+        program = self.program(reservoir, n_channels, self.track(reservoir, reading))
+        return Outline(program, self.n_blocks(reservoir, reading))
+
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """The circuits for a feed's readings, in its basis."""
-        program = self.program(reservoir, feed.n_channels).measured_in(feed.basis)
+        """The circuits for a feed's readings, which are all on one track, in its basis."""
+        program, _ = self.outline(reservoir, feed.read_at[-1], feed.n_channels)
+        program = program.measured_in(feed.basis)
         slots = np.ascontiguousarray(self.slots(reservoir, feed, seeds))
         return Circuits(program, slots, self.stops(reservoir, feed))
 
@@ -125,14 +141,3 @@ class Compiler(Settings):
         signals = checked_signals(as_real_array(signal, "signal")[None])
         feed = Feed(signals, checked_readings(reservoir, signals.shape[1], [read_at]))
         return self.compile(reservoir, feed, np.array([[seed]]))
-
-
-def dephasing_kicks(
-    variances: np.ndarray, n_realisations: int, seed: Sequence[int] | np.ndarray
-) -> np.ndarray:
-    """Random phases, (n_realisations, *variances.shape). A variance is a rate times a duration."""
-    per_step = 64 * n_realisations * variances.shape[1]
-    advice = "Use weaker dephasing or a shorter input."
-    require_memory("one reading's phases", lambda n: n * per_step, len(variances), "steps", advice)
-    draws = np.random.default_rng(seed).standard_normal((n_realisations, *variances.shape))
-    return draws * np.sqrt(variances)

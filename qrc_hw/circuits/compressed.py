@@ -7,7 +7,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.kicks import dephasing_kicks
 from qrc_hw.circuits.orbitals import evolve_orbitals, givens_angles, givens_gates
 from qrc_hw.circuits.program import Program
 from qrc_hw.model.feed import Feed
@@ -51,7 +52,7 @@ class Compressed(Compiler):
     def __repr__(self) -> str:
         return "Compressed()" if self == Compressed() else f"Compressed({self.realisations})"
 
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
+    def program(self, reservoir: Reservoir, n_channels: int = 1, track: int = 0) -> Program:
         self.check(reservoir)
         return _program(reservoir.n_sites, reservoir.n_particles)
 

@@ -96,18 +96,24 @@ def _clearing(kept: complex, cleared: complex) -> np.ndarray:
     return np.array(rows) / np.hypot(abs(kept), abs(cleared))
 
 
+def mixer_angles(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The angles of unitaries on two modes, (…, 2, 2), as four rotations.
+
+    Those are a phase on the lower mode, a hop of at most π, and a phase on each mode.
+    """
+    moves, stays = matrices[..., 0, 1], matrices[..., 1, 1]
+    is_hop = np.abs(moves) > _NEGLIGIBLE
+    lower, upper = -np.angle(1j * moves) * is_hop, -np.angle(stays)
+    before = -np.angle(np.linalg.det(matrices)) - lower - upper
+    return before, 2 * np.arctan2(np.abs(moves), np.abs(stays)) * is_hop, lower, upper
+
+
 def _gates_of(qubit: int, matrix: np.ndarray) -> list[Rotation]:
-    """A phase, a hop, and a phase on each of the two modes."""
-    moves, stays = matrix[0, 1], matrix[1, 1]
-    is_hop = abs(moves) > _NEGLIGIBLE
-    lower, upper = -np.angle(1j * moves) if is_hop else 0.0, -np.angle(stays)
-    before = -np.angle(np.linalg.det(matrix)) - lower - upper
+    before, hop, lower, upper = map(float, mixer_angles(matrix))
     gates = [
-        Rotation.at(Kind.PHASE, qubit, float(before)),
-        Rotation.at(
-            Kind.HOP, qubit, 2 * float(np.arctan2(abs(moves), abs(stays))) if is_hop else 0.0
-        ),
-        Rotation.at(Kind.PHASE, qubit, float(lower)),
-        Rotation.at(Kind.PHASE, qubit + 1, float(upper)),
+        Rotation.at(Kind.PHASE, qubit, before),
+        Rotation.at(Kind.HOP, qubit, hop),
+        Rotation.at(Kind.PHASE, qubit, lower),
+        Rotation.at(Kind.PHASE, qubit + 1, upper),
     ]
     return [gate for gate in gates if gate.angle.offset]

@@ -10,10 +10,10 @@ general solvers all take it from there.
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -73,6 +73,24 @@ class Gate:
         slots.default_factory = lambda: Parameter(f"slot{len(slots)}")
         self.append_from_cz(circuit, slots)
         return int(circuit.num_nonlocal_gates())
+
+    def inverse(self) -> "Gate":
+        """The gate that undoes it."""
+        return _Inverse(self.qubits, self)
+
+
+@dataclass(frozen=True)
+class _Inverse(Gate):
+    gate: Gate
+
+    def append_to(self, circuit: QuantumCircuit, slots: Slots) -> None:
+        forwards = circuit.copy_empty_like()
+        self.gate.append_to(forwards, slots)
+        circuit.compose(forwards.inverse(), inplace=True)
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return self.gate.two_qubit_gates
 
 
 class Kind(IntEnum):
@@ -135,6 +153,10 @@ class Rotation(Gate):
             return 0
         return 3 if self.pair else 2
 
+    def inverse(self) -> Self:
+        offset, gain, slot = self.angle
+        return replace(self, angle=Angle(-offset, -gain, slot), pair=-self.pair)
+
 
 @dataclass(frozen=True)
 class Unitary(Gate):
@@ -168,6 +190,9 @@ class Unitary(Gate):
     def two_qubit_gates(self) -> int:
         return self.from_cz.count_ops().get("cz", 0) if len(self.qubits) == 2 else 0
 
+    def inverse(self) -> Self:
+        return self.on(self.qubits, self.matrix.conj().T)
+
 
 @dataclass(frozen=True)
 class StandardGate(Gate):
@@ -185,10 +210,16 @@ class StandardGate(Gate):
 class GeneralGate(Gate):
     """A gate that can be any matrix, and another in each block. On two qubits it takes three CZ.
 
-    Its angles fill 3 slots from `first_slot` on, or 15 on two qubits. `slots_for` gives them.
+    Its angles fill 3 slots from `first_slot` on, or N_SLOTS on two qubits. `slots_for` gives them.
     """
 
     first_slot: int
+
+    N_SLOTS: ClassVar[int] = 15
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return 3 if len(self.qubits) == 2 else 0
 
     @staticmethod
     def slots_for(matrix: np.ndarray) -> list[float]:

@@ -1,9 +1,9 @@
 """The program: the one description of a circuit that the emulator, Aer and a device all read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -144,6 +144,37 @@ class Program:
         """The gates of one block that take any CZ."""
         return [each for each in self.block if isinstance(each, Gate) and each.two_qubit_gates]
 
+    def layers(self) -> Iterator[list[Operation]]:
+        """One block, cut so that no piece has two entangling gates on a qubit, or a read after one."""
+        layer: list[Operation] = []
+        busy: set[int] = set()
+        for operation in self.block:
+            entangles = isinstance(operation, Gate) and operation.two_qubit_gates
+            is_blocked = entangles and not busy.isdisjoint(operation.qubits)
+            if is_blocked or (busy and isinstance(operation, Read | Reset)):
+                yield layer
+                layer, busy = [], set()
+            layer.append(operation)
+            busy.update(operation.qubits if entangles else ())
+        yield layer
+
+    def folded(self, gain: int) -> Self:
+        """The program with an odd number of times the noise, and the same ideal outcomes.
+
+        Each layer of entangling gates is undone and done again, so waits are repeated too.
+        """
+
+        def fold(part: Self) -> tuple[Operation, ...]:
+            operations: list[Operation] = []
+            for layer in part.layers():
+                gates = part.part(layer).entangling_gates
+                again = [*(gate.inverse() for gate in gates), *gates] * (gain // 2)
+                end = layer.index(gates[-1]) + 1 if gates else 0
+                operations += [*layer[:end], *again, *layer[end:]]
+            return tuple(operations)
+
+        return self.with_parts(fold) if gain > 1 else self
+
     @property
     def gates_per_block(self) -> int:
         """How many CZ one block takes."""
@@ -152,6 +183,22 @@ class Program:
     def two_qubit_gates(self, n_blocks: int) -> int:
         """How many CZ a whole circuit of so many blocks takes."""
         return self.total(lambda part: part.gates_per_block, n_blocks)
+
+
+class Outline(NamedTuple):
+    """A circuit without its angles: a program, and how often its block repeats."""
+
+    program: Program
+    n_blocks: int
+
+    @property
+    def two_qubit_gates(self) -> int:
+        """How many CZ it takes."""
+        return self.program.two_qubit_gates(self.n_blocks)
+
+    def total(self, measure: Callable[[Program], Number]) -> Number:
+        """The sum of some measure of its program's parts."""
+        return self.program.total(measure, self.n_blocks)
 
 
 @dataclass(frozen=True)

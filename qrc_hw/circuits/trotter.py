@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count, groupby
+from itertools import groupby
 from typing import Annotated, Literal
 
 import numpy as np
@@ -18,9 +18,9 @@ from qrc_hw.circuits.chain_steps import (
     pair_layer,
     site_layer,
 )
-from qrc_hw.circuits.compiler import Compiler, dephasing_kicks
+from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.hopping_steps import hopping_step
-from qrc_hw.circuits.operations import Kind, Operation, Relaxation, Rotation
+from qrc_hw.circuits.operations import Kind, Operation, Rotation
 from qrc_hw.circuits.orbitals import preparation_gates
 from qrc_hw.circuits.pauli_steps import pauli_step
 from qrc_hw.circuits.program import Program
@@ -113,7 +113,7 @@ class Trotter(Compiler):
         runs = groupby(stages, key=lambda stage: stage[0])
         return [(layer, sum(share for _, share in run)) for layer, run in runs]
 
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
+    def program(self, reservoir: Reservoir, n_channels: int = 1, track: int = 0) -> Program:
         self.check(reservoir)
         return _program(self, reservoir, n_channels)
 
@@ -134,35 +134,6 @@ class Trotter(Compiler):
     def _blocks_per_reading(self, reservoir: Reservoir) -> int:
         """A block is one Trotter step or, with resets, all those between two readings."""
         return 1 if reservoir.reset_sites else self.steps_per_reading(reservoir)
-
-
-class KickedTrotter(Trotter):
-    """Dephasing as a device can carry it: a random phase in place of each channel."""
-
-    def n_realisations(self, reservoir: Reservoir) -> int:
-        return 32
-
-    def program(self, reservoir: Reservoir, n_channels: int = 1) -> Program:
-        dephased = super().program(reservoir, n_channels)
-        slots = count(dephased.n_slots)
-        block = tuple(
-            Rotation.at(Kind.PHASE, gate.qubit, gain=1.0, slot=next(slots))
-            if isinstance(gate, Relaxation)
-            else gate
-            for gate in dephased.block
-        )
-        return replace(dephased, block=block, n_slots=next(slots))
-
-    def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
-        """The input's slots, and then the phases. The feed's readings must share one circuit."""
-        inputs, n = super().slots(reservoir, feed, seeds), self.n_realisations(reservoir)
-        block = super().program(reservoir, feed.n_channels).block
-        n_steps, rates = inputs.shape[1], reservoir.site_rates.dephasing
-        in_a_step = [g.duration * rates[g.qubit] for g in block if isinstance(g, Relaxation)]
-        variances = np.broadcast_to(in_a_step, (n_steps, len(in_a_step)))
-        # Every reading has phases of its own, so that errors are independent between them.
-        kicks = [dephasing_kicks(variances, n, [*seed, n_steps]) for seed in seeds]
-        return np.dstack([np.repeat(inputs, n, axis=0), np.concatenate(kicks)])
 
 
 @lru_cache(maxsize=32)

@@ -12,11 +12,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Parameter
 from qiskit.circuit import Gate as QiskitGate
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.circuit.library import XGate, get_standard_gate_name_mapping
 from qiskit.providers import QubitProperties
-from qiskit.quantum_info import DensityMatrix
+from qiskit.quantum_info import Chi, DensityMatrix, pauli_basis
 from qiskit.transpiler import InstructionProperties, PassManager, Target, TranspilerError
-from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay
+from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay, PadDynamicalDecoupling
 
 from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.to_qiskit import with_channels
@@ -40,7 +40,33 @@ def gate_noise(chain: Device) -> "NoiseModel":
     model = NoiseModel(["rz", "sx", "x", chain.gate])
     for name, qubits, error in basic_device_gate_errors(target=_target(chain)):
         model.add_quantum_error(error, name, qubits)
-    return model
+    return twirled_noise(model) if chain.twirled else model
+
+
+def twirled_noise(model: "NoiseModel") -> "NoiseModel":
+    """The model's average over all Pauli twirls, of Clifford gates and of the readout."""
+    from qiskit_aer.noise import NoiseModel, ReadoutError, pauli_error
+
+    def twirled(error: "QuantumError") -> "QuantumError":
+        chances = Chi(error.to_quantumchannel()).data.diagonal().real.clip(min=0)
+        labels = pauli_basis(error.num_qubits).to_labels()
+        return pauli_error(list(zip(labels, chances / chances.sum(), strict=True)))
+
+    def evened(error: ReadoutError) -> ReadoutError:
+        return ReadoutError((error.probabilities + error.probabilities[::-1, ::-1]) / 2)
+
+    average = NoiseModel(model.basis_gates)
+    for name, error in model._default_quantum_errors.items():
+        average.add_all_qubit_quantum_error(twirled(error), name)
+    for name, errors in model._local_quantum_errors.items():
+        for qubits, error in errors.items():
+            average.add_quantum_error(twirled(error), name, qubits, warnings=False)
+    if model._default_readout_error is not None:
+        average.add_all_qubit_readout_error(evened(model._default_readout_error))
+    for qubits, error in model._local_readout_errors.items():
+        average.add_readout_error(evened(error), qubits, warnings=False)
+    average._custom_noise_passes = model._custom_noise_passes
+    return average
 
 
 @lru_cache(maxsize=64)
@@ -50,8 +76,12 @@ def idling_block(program: Program, chain: Device) -> QuantumCircuit:
 
     target = _target(chain)
     t1s, t2s = zip(*((times.t1, times.t2) for times in target.qubit_properties), strict=True)
-    scheduler = PassManager([ALAPScheduleAnalysis(target=target), PadDelay(target=target)])
-    relax = RelaxationNoisePass(list(t1s), list(t2s), dt=_NS, op_types=Delay)
+    pad = PadDelay(target=target)
+    if chain.decoupled:
+        pad = PadDynamicalDecoupling(None, [XGate()] * 2, skip_reset_qubits=False, target=target)
+    scheduler = PassManager([ALAPScheduleAnalysis(target=target), pad])
+    populations = [chain.steady_population] * len(t1s)
+    relax = RelaxationNoisePass(list(t1s), list(t2s), _NS, Delay, populations)
 
     def idling(rotations: Program) -> QuantumCircuit:
         padded = scheduler.run(native_block(rotations, chain))

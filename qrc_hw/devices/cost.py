@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import Self
 
-from qrc_hw.circuits.program import Program
+from qrc_hw.circuits.program import Outline
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import block_ns, reading_ns
 from qrc_hw.errors import InputError, check_finite
@@ -40,8 +40,7 @@ class Rounds:
         shot_bytes: the size of one shot's bits on one tile.
     """
 
-    program: Program
-    n_blocks: int
+    circuit: Outline
     n_rounds: int
     n_sets: int
     shots_per_set: int
@@ -57,9 +56,9 @@ class Rounds:
 
         Each set of angles is loaded, and each shot has a wait, a reset, the gates and a readout.
         """
-        program = self.program
-        gates_ns = max(program.total(partial(block_ns, chain=c), self.n_blocks) for c in chains)
-        readings_ns = self.n_blocks * max(reading_ns(program, chain) for chain in chains)
+        program, n_blocks = self.circuit
+        gates_ns = max(self.circuit.total(partial(block_ns, chain=chain)) for chain in chains)
+        readings_ns = n_blocks * max(reading_ns(program, chain) for chain in chains)
         # A reset is a measurement and a flip, so it takes as long as the first X and the readout.
         ends_ns = 2 * max(q.sx_ns + q.read_ns for chain in chains for q in chain.qubits)
         shot_us = (
@@ -69,11 +68,11 @@ class Rounds:
 
     def shares(self, chains: Sequence[Device]) -> tuple[float, float]:
         """At most what share of a job's limits the circuit takes, and a round adds."""
-        gates = self.program.two_qubit_gates(self.n_blocks)
-        angles = self.n_blocks * self.program.n_slots
-        instructions = 100 + 100 * gates / self.program.n_qubits
-        if self.program.reads_each_block:
-            instructions += 30 * self.n_blocks
+        (program, n_blocks), gates = self.circuit, self.circuit.two_qubit_gates
+        angles = n_blocks * program.n_slots
+        instructions = 100 + 100 * gates / program.n_qubits
+        if program.reads_each_block:
+            instructions += 30 * n_blocks
         bytes_per_tile = self.n_sets * 12 * angles + 32  # the angles, and the reading's name
         per_round = max(
             self.n_sets * self.n_twirls * instructions / MAX_INSTRUCTIONS,

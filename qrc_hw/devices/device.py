@@ -28,7 +28,7 @@ from qrc_hw.errors import InputError, check_integer, check_positive
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.settings.base import Settings, SettingsTable, from_table
-from qrc_hw.settings.types import NonNegative
+from qrc_hw.settings.types import NOT_STORED, NonNegative
 from qrc_hw.storage.documents import digest, intact, read_json, write_atomically
 from qrc_hw.storage.formats import PROFILE
 
@@ -38,7 +38,7 @@ DEFAULT_DEVICE = "fake_kingston"
 Noise = Literal["realistic", "calibrated"]
 REALISTIC_SCALE = 2.0
 _READOUT_MEDIAN, _READOUT_90TH = 1.4, 3.0  # measured readout errors over published ones
-_STRAY_PHASE = 0.05  # the standard deviation over the qubits, in radians; a guess
+_STRAY_PHASE = 0.02  # the standard deviation over the qubits, in radians
 _WORST_ERROR = 0.4  # at 0.5 a gate or a readout carries nothing
 
 
@@ -55,6 +55,7 @@ class Device(Settings):
             mitigation.
         published: what the provider states, if these numbers are a pessimistic guess at the truth.
         lacks: "reset" and "rzz", if the device is known to have no such instruction.
+        twirled, decoupled: how circuits are run on it; see `with_twirls` and `with_decoupling`.
     """
 
     name: str
@@ -69,6 +70,8 @@ class Device(Settings):
     drift: Annotated[NonNegative, Field(le=0.5)] = 0.0
     published: Self | None = field(default=None, repr=False)
     lacks: tuple[OptionalInstruction, ...] = field(default=(), repr=False)
+    twirled: Annotated[bool, NOT_STORED] = field(default=False, repr=False)
+    decoupled: Annotated[bool, NOT_STORED] = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.published is not None and len(self.published.qubits) != len(self.qubits):
@@ -102,7 +105,7 @@ class Device(Settings):
 
         Gate errors, 1/T1 and 1/T2 are multiplied by `scale`. Each qubit's readout errors get a
         factor with a median of 1.4 and a 90th percentile of 3, which a rehearsal's mitigation has
-        to measure for itself. Each qubit also gets a fixed phase of about 0.05 rad in every layer
+        to measure for itself. Each qubit also gets a fixed phase of about 0.02 rad in every layer
         of rotations. Tiles are still chosen from the published numbers.
 
         Args:
@@ -140,6 +143,29 @@ class Device(Settings):
         )
         published = self.published and self.as_published().with_fractional_gates
         return replace(self, couplers=couplers, published=published)
+
+    def with_twirls(self) -> Self:
+        """The device with its errors averaged over all Pauli twirls of its gates and its readout.
+
+        T1 then pulls towards neither state, stray phases dephase, and bits are misread evenly.
+        """
+        means = ((qubit.read_up + qubit.read_down) / 2 for qubit in self.qubits)
+        pairs = zip(self.qubits, means, strict=True)
+        qubits = tuple(replace(qubit, read_up=mean, read_down=mean) for qubit, mean in pairs)
+        return replace(self, qubits=qubits, twirled=True)
+
+    def with_decoupling(self) -> Self:
+        """The device with two X pulses in every wait that has room for them.
+
+        They have their own errors, and undo the qubit's stray phase and T1's pull. T2 stays, since
+        it is calibrated with an echo already.
+        """
+        return replace(self, decoupled=True)
+
+    @property
+    def steady_population(self) -> float:
+        """The chance of |1⟩ that T1 leads to."""
+        return 0.5 if self.twirled else 0.0
 
     @property
     def noise(self) -> Noise:
@@ -277,6 +303,7 @@ def profile_digest(device: Device) -> str:
 
 def _document(device: Device) -> dict[str, Any]:
     document = PROFILE.stamp | asdict(replace(device, published=None))
+    del document["twirled"], document["decoupled"]  # they belong to a run
     document["qubits"] = tuple(
         {"index": index} | {key: None if v == math.inf else v for key, v in qubit.items()}
         for index, qubit in enumerate(document["qubits"])

@@ -9,7 +9,6 @@ A rotation's errors are moved to just before and just after it, in one of two wa
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache, lru_cache, reduce
 from itertools import product
 
@@ -37,7 +36,7 @@ def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
     if len(qubits) == 2:
         link = chain.couplers[min(qubits)]
         error, ns = link.error, link.ns
-    decayed, is_hit = relaxed((qubit, ns) for qubit in own), np.arange(size**2) > 0
+    decayed, is_hit = relaxed(chain, [(q, ns) for q in own]), np.arange(size**2) > 0
     # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
     wanted = size**2 * (1 - error * (size + 1) / size)  # the matrix's trace
     # Depolarisation scales every Pauli but the identity, which adds 1 to the trace.
@@ -45,9 +44,10 @@ def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
     return decayed * np.where(is_hit, max(0.0, kept), 1.0)
 
 
-def relaxed(waits: Iterable[tuple[Qubit, float]]) -> np.ndarray:
-    """The transfer matrix of T1 and T2 on some qubits, each for so many nanoseconds."""
-    each = [Relaxation(0, ns / 1000, qubit.t1_us, qubit.t2_us).transfer() for qubit, ns in waits]
+def relaxed(chain: Device, waits: Iterable[tuple[Qubit, float]]) -> np.ndarray:
+    """The transfer matrix of T1 and T2 on some of its qubits, each for so many nanoseconds."""
+    towards = chain.steady_population
+    each = [Relaxation(0, ns / 1000, q.t1_us, q.t2_us, towards).transfer() for q, ns in waits]
     return reduce(np.kron, reversed(each))
 
 
@@ -57,11 +57,13 @@ _NativeStep = tuple[tuple[int, ...], np.ndarray, list[int]]
 
 @lru_cache(maxsize=1024)
 def traced_noise(pair: Device, hop: Rotation) -> tuple[np.ndarray, np.ndarray]:
-    """Transfer matrices for before the hop, and for after the interaction, on these two qubits."""
+    """Transfer matrices for before the hop, and for after the interaction, on these two qubits.
+
+    The hop is on the qubits 0 and 1, and any slot that it has is the first.
+    """
     (link,) = pair.couplers
     so_far, noise = np.eye(16), [np.eye(16), np.eye(16)]
-    angle = hop.angle._replace(slot=min(hop.angle.slot, 0))
-    steps = _native_steps(replace(hop, qubits=(0, 1), angle=angle), pair.gate, link.first)
+    steps = _native_steps(hop, pair.gate, link.first)
     for index, (acts_on, turn, n_waits) in enumerate(steps):
         so_far = turn @ so_far
         if not acts_on and not any(n_waits):
@@ -82,7 +84,7 @@ def _error_on_pair(pair: Device, acts_on: tuple[int, ...]) -> np.ndarray:
 
 @lru_cache(maxsize=1024)
 def _waited(pair: Device, n_pulses: tuple[int, ...]) -> np.ndarray:
-    return relaxed((q, n * q.sx_ns) for q, n in zip(pair.qubits, n_pulses, strict=True))
+    return relaxed(pair, ((q, n * q.sx_ns) for q, n in zip(pair.qubits, n_pulses, strict=True)))
 
 
 @lru_cache(maxsize=64)
@@ -130,6 +132,7 @@ def pauli_noise(pair: Device, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
         for q, z in enumerate((3, 12)):
             if paulis[z].tolist() == [3 * (q == 0), 3 * (q == 1)] and q in acts_on:
                 drifts[half, q] += signs[z] * ns * rates[q, 3]
+    drifts *= 1 - 2 * pair.steady_population
     return _transfer(np.exp(-decays[0]), drifts[0]), _transfer(np.exp(-decays[1]), drifts[1])
 
 

@@ -68,22 +68,21 @@ def with_stray_phases(program: Program, chain: Device) -> Program:
     """The program with each qubit's stray phase after every layer of rotations."""
     if not any(qubit.stray_phase for qubit in chain.qubits):
         return program
-    stray = [Rotation.at(Kind.PHASE, q, qubit.stray_phase) for q, qubit in enumerate(chain.qubits)]
+
+    def stray(index: int) -> Operation:
+        angle = chain.qubits[index].stray_phase
+        if not chain.twirled:
+            return Rotation.at(Kind.PHASE, index, angle)
+        # Its sign is random, which leaves cos(angle) of the coherence.
+        return Relaxation(index, -math.log(max(math.cos(angle), 1e-9)), math.inf, 1.0)
 
     def turned(part: Program) -> tuple[Operation, ...]:
-        gates: list[Operation] = []
-        busy: set[int] = set()
-        for gate in part.block:
-            if busy and isinstance(gate, Read | Reset):
-                gates += stray
-                busy.clear()
-            elif isinstance(gate, Gate) and gate.two_qubit_gates:
-                if not busy.isdisjoint(gate.qubits):
-                    gates += stray
-                    busy.clear()
-                busy |= set(gate.qubits)
-            gates.append(gate)
-        return (*gates, *stray) if busy else tuple(gates)
+        operations: list[Operation] = []
+        for layer in part.layers():
+            busy = {qubit for gate in part.part(layer).entangling_gates for qubit in gate.qubits}
+            drifting = sorted(busy) if chain.decoupled or not busy else range(part.n_qubits)
+            operations += [*layer, *map(stray, drifting)]
+        return tuple(operations)
 
     return program.with_parts(turned)
 
@@ -112,11 +111,11 @@ def with_reading_noise(program: Program, chain: Device) -> Program:
         block += failed
         failed = []
         if is_pause:
-            wait_us, busy = _pause_ns(run, chain) / 1000, {q for each in run for q in each.qubits}
+            wait_ns, busy = _pause_ns(run, chain), {q for each in run for q in each.qubits}
             reset = {q for each in run if isinstance(each, Reset) for q in each.qubits}
             for index, qubit in enumerate(chain.qubits):
-                if index not in busy and qubit.t2_us < math.inf:
-                    block.append(Relaxation(index, wait_us, qubit.t1_us, qubit.t2_us))
+                if index not in busy:
+                    block += _waiting(chain, index, wait_ns)
                 elif index in reset and (redrawn := min(qubit.read_up + qubit.read_down, 0.999)):
                     failed.append(Relaxation(index, -math.log1p(-redrawn), 1.0, 1.0, 0.5))
         block += run
@@ -176,7 +175,7 @@ def contrast_loss(program: Program, chain: Device) -> float:
 
 def _flip_rate(chain: Device, kind: Kind, qubits: tuple[int, ...]) -> float:
     """The decay of IZ and ZI in a rotation of two CZ."""
-    halves = pauli_noise(chain.chain(qubits), kind)
+    halves = pauli_noise(_pair_of(chain, qubits), kind)
     return -sum(math.log(transfer[3, 3] * transfer[12, 12]) for transfer in halves)
 
 
@@ -196,16 +195,36 @@ def _errors_around(gate: Rotation, chain: Device) -> tuple[GateNoise, GateNoise]
 
     A Trotter step's hop has about the angle of its offset, and a compressed circuit's has any.
     """
-    pair = chain.chain(gate.qubits)
+    pair = _pair_of(chain, gate.qubits)
     if gate.kind == Kind.HOP and gate.angle.offset:
-        before, after = traced_noise(pair, gate)
+        angle = gate.angle._replace(slot=min(gate.angle.slot, 0))
+        before, after = traced_noise(pair, replace(gate, qubits=(0, 1), angle=angle))
     else:
         before, after = pauli_noise(pair, gate.kind)
     return GateNoise(gate.qubits[0], before), GateNoise(gate.qubits[0], after)
 
 
+_pair_of = lru_cache(maxsize=1024)(Device.chain)
+
+
 def _decay(qubit: Qubit, ns: float) -> float:
     return (1 / qubit.t1_us + 2 / qubit.t2_us) * ns / 4000
+
+
+def _waiting(chain: Device, index: int, ns: float) -> list[Relaxation]:
+    """What happens to a qubit that has nothing to do for so long."""
+    qubit, population, pulses = chain.qubits[index], chain.steady_population, []
+    if chain.decoupled and ns > 2 * qubit.sx_ns + 0.5:  # durations are whole nanoseconds
+        kept = gate_error(chain, (index,)).diagonal()
+        decay = [-2 * math.log(share) for share in (kept[3], kept[1])]  # of Z and of X, in two
+        if decay[1]:
+            pulses = [
+                Relaxation(index, 1.0, 1 / decay[0] if decay[0] else math.inf, 1 / decay[1], 0.5)
+            ]
+        ns, population = ns - 2 * qubit.sx_ns, 0.5
+    if qubit.t2_us == math.inf:
+        return pulses
+    return [Relaxation(index, ns / 1000, qubit.t1_us, qubit.t2_us, population), *pulses]
 
 
 def _with_waits(program: Program, chain: Device) -> tuple[Operation, ...]:
@@ -214,10 +233,8 @@ def _with_waits(program: Program, chain: Device) -> tuple[Operation, ...]:
     backwards: list[Operation] = []
 
     def wait(qubit: int, until: float) -> None:
-        times = chain.qubits[qubit]
-        if until > remaining[qubit] and times.t2_us < math.inf:
-            idle_us = (until - remaining[qubit]) / 1000
-            backwards.append(Relaxation(qubit, idle_us, times.t1_us, times.t2_us))
+        if until > remaining[qubit]:
+            backwards.extend(_waiting(chain, qubit, until - remaining[qubit]))
 
     for gate in reversed(program.block):
         if isinstance(gate, Gate) and gate.two_qubit_gates:

@@ -118,7 +118,7 @@ def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
     if isinstance(compiler, Compressed):
         compiler, most = Compressed(realisations=2), _SAMPLES_PER_CUT
         feed = replace(feed, read_at=feed.read_at[-_SAMPLES_PER_CUT:])
-    feed = feed[:: -(-len(feed) // most)]
+    feed = compiler.by_track(plan.reservoir, feed[:: -(-len(feed) // most)])[-1]
     return compiler.compile(plan.reservoir, feed, plan.seeds(feed, 0)), len(feed)
 
 

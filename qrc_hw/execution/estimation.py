@@ -12,13 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrc_hw.execution.mitigation import (
-    Mitigator,
-    mitigator_named,
-)
+from qrc_hw.errors import InputError
+from qrc_hw.execution.mitigation import Mitigator, mitigator_named
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.readout_errors import Correction, ReadoutErrors
-from qrc_hw.execution.scores import estimate_by_scores, estimate_moments, in_parts
+from qrc_hw.execution.scores import estimate_by_scores, estimate_moments, in_parts, scores
 from qrc_hw.model.dissipation import Flips
 from qrc_hw.model.observables import Moments, Observables
 from qrc_hw.model.paulis import Z_BASIS
@@ -32,6 +30,7 @@ _FEWEST_KEPT = 8  # shots; with fewer, a post-selected estimate and its error ba
 # Where a smaller share survives, most survivors have errors that happen to cancel. Selecting them
 # would more than double the error bars, and remove little bias.
 _LEAST_USEFUL_SHARE = 0.2
+_MOST_SELECTED = 16  # sites, for an extrapolation, which has to select at every gain or at none
 _UNSEEN_SHOTS = 3.0
 _COMMON = 20.0  # shots of the rarer outcome, from which on the scatter alone is trusted
 
@@ -47,7 +46,8 @@ class Averaging:
         basis: the one that the outcomes were measured in.
 
     Raises:
-        InputError: for post-selection where the number of particles is not fixed.
+        InputError: for post-selection where the number of particles is not fixed, and for
+            extrapolation with resets.
     """
 
     reservoir: Reservoir
@@ -56,7 +56,13 @@ class Averaging:
     basis: str
 
     def __post_init__(self) -> None:
-        mitigator_named(self.mitigation, self.keeps_number)
+        mitigator = mitigator_named(self.mitigation, self.keeps_number)
+        if mitigator.extrapolates and self.reservoir.reads_each_step:
+            raise InputError(
+                f'the mitigation "{self.mitigation}" does not hold with reset_sites: most of their '
+                "noise comes from reading and resetting, which cannot be folded or twirled; use "
+                '"readout"'
+            )
 
     @property
     def mitigator(self) -> Mitigator:
@@ -85,7 +91,23 @@ class Averaging:
         """Whether it post-selects on a tile with these errors, given that enough shots survive."""
         if (readout := self.undone(errors)) and readout.noise_gain > _MOST_JOINT_GAIN:
             return False
+        if self.mitigator.selects == "where valid" and self.reservoir.n_sites > _MOST_SELECTED:
+            return False
         return self.mitigator.selects != "never" and self.keeps_number
+
+    def resting(self, observables: Observables, readings: np.ndarray) -> np.ndarray:
+        """What random bits would give, (len(readings), n_observables): where noise leads."""
+        halves = np.full(self.reservoir.n_read, 0.5)
+        number = self.reservoir.n_particles if self.selects(None) else None
+
+        def at(reading: np.ndarray) -> np.ndarray:
+            flips = self.reservoir.readout_flips(reading) if self.loss_waits else None
+            blind = ReadoutErrors(halves, halves)  # it makes any bit into an even chance
+            total, weight = scores(np.zeros((1, len(halves))), observables, blind, number, flips)
+            return total[0] / weight
+
+        times = readings if self.loss_waits else readings[:1]
+        return np.array([at(time) for time in times[:, None]])
 
     def estimate(
         self,
@@ -140,7 +162,8 @@ class Averaging:
         if self.mitigator.selects == "where useful":
             return share >= _LEAST_USEFUL_SHARE
         n_shots = (outcomes.row_total or 0) * outcomes.n_realisations
-        if n_shots and (share * n_shots).round().min() < _FEWEST_KEPT:
+        was_asked_for = self.mitigator.selects == "always"
+        if was_asked_for and n_shots and (share * n_shots).round().min() < _FEWEST_KEPT:
             warnings.warn(
                 f"some readings have fewer than {_FEWEST_KEPT} shots with the right number of "
                 "particles, so they are not post-selected",

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -35,17 +36,21 @@ def step_readings(packed: np.ndarray, read_at: np.ndarray, n_read: int) -> np.nd
 
 
 def reading_keys(feed: Feed, reservoir: Reservoir) -> Iterator[bytes]:
-    """A name for each circuit of each signal, from its variant and the input up to its end alone.
+    """A name for each circuit of each signal, from its variant, copy and input up to its end.
 
     Run folders store these names, so the recipe is part of their format.
     """
     feed, n_nodes = circuit_readings(feed, reservoir), reservoir.n_nodes
-    for signal in (feed.signals + 0.0).astype("<f8"):  # adding 0 makes −0 into 0
+    signals = (feed.signals + 0.0).astype("<f8")  # adding 0 makes −0 into 0
+    for signal, copy in zip(
+        signals, repeat(0) if feed.copies is None else feed.copies, strict=False
+    ):
+        variant = f"{feed.variant}#{copy}" if copy else feed.variant
         fed, digest = 0, hashlib.blake2b(bytes([feed.n_channels % 256]), digest_size=KEY_BYTES)
         for reading in feed.read_at.tolist():
             digest.update(signal[fed : reading // n_nodes + 1].tobytes())
             fed, named = reading // n_nodes + 1, digest.copy()
-            named.update(reading.to_bytes(8, "little") + feed.variant.encode())
+            named.update(reading.to_bytes(8, "little") + variant.encode())
             yield named.digest()
 
 

@@ -1,8 +1,8 @@
 """The plan of a run. A rehearsal and a device follow the same one."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -10,17 +10,16 @@ from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.program import Circuits, Program
-from qrc_hw.circuits.trotter import KickedTrotter, Trotter
+from qrc_hw.circuits.kicks import kicked_circuits, kicked_program
+from qrc_hw.circuits.program import Circuits, Outline, Program
+from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_GATES_WITH_RESETS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.errors import check_integer
 from qrc_hw.execution.draws import deal, seated, signal_seeds
-from qrc_hw.execution.estimation import measured_parts
-from qrc_hw.execution.mitigation import Mitigator, change_named, mitigator_named
+from qrc_hw.execution.mitigation import Mitigation, as_measured, change_named, mitigator_named
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import Observables
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
@@ -31,6 +30,8 @@ SIMULATED_SHOTS = 4096  # the default where they are free
 MAX_SHOTS = 10**9  # of one reading, which would take a device three days
 READOUT_CHECK_SHOTS = 2048  # for each state of each qubit: an error of 1% is then known to 0.2%
 _TWIRLS = range(8, 4, -1)  # the numbers of random frames that a set may get, best first
+_SHOTS_PER_TWIRL = 128  # loading its angles then adds 6% to their time
+_REALISATIONS, _FEWEST_REALISATIONS = 32, 8  # of random phases: in all copies, and in each
 
 Shots = Annotated[Whole, Field(ge=2)]
 DeviceShots = Annotated[Shots, Field(le=MAX_EXECUTIONS)]
@@ -52,46 +53,6 @@ def device_circuits(reservoir: Reservoir) -> Compiler:
     return Trotter() if needs_trotter(reservoir) else Compressed()
 
 
-@dataclass(frozen=True, eq=False)
-class Variants:
-    """The variants of a model's circuits that some observables take, and how their shots combine.
-
-    Each basis is run with each of the mitigation's changes. The mitigation combines the estimates
-    of one basis, and the bases add up.
-
-    Attributes:
-        parts: the part of the observables that each basis gives.
-    """
-
-    parts: Mapping[str, Observables]
-    mitigator: Mitigator
-
-    @classmethod
-    def of(cls, reservoir: Reservoir, observables: Observables, mitigation: str) -> Self:
-        """The variants for these observables. Raises InputError for an unknown mitigation."""
-        return cls(measured_parts(reservoir, observables), mitigator_named(mitigation))
-
-    def __iter__(self) -> Iterator[tuple[str, str]]:
-        """The basis of each variant, and the name of its change."""
-        return ((basis, each.name) for basis in self.parts for each in self.mitigator.changes)
-
-    def __len__(self) -> int:
-        return len(self.parts) * len(self.mitigator.changes)
-
-    def feeds(self, feeds: Iterable[Feed]) -> Iterator[Feed]:
-        """Each feed, once for each variant."""
-        return (replace(feed, basis=b, change=c) for feed in feeds for b, c in self)
-
-    def combined(self, estimates: Sequence[np.ndarray]) -> np.ndarray:
-        """One feed's values, error bars and variances, from those of each variant in turn."""
-        n = len(self.mitigator.changes)
-        by_basis = [estimates[first : first + n] for first in range(0, len(self), n)]
-        total, *others = map(self.mitigator.combined, by_basis)
-        for values, stderr, variance in others:
-            total = np.array([total[0] + values, np.hypot(total[1], stderr), total[2] + variance])
-        return total
-
-
 class Placement(NamedTuple):
     """For each pass through a signal's circuit: its tile, and its moment in the run, in [0, 1)."""
 
@@ -103,18 +64,19 @@ class Placement(NamedTuple):
 class Plan:
     """How a model is measured: with which circuits, how often, on which qubits, in which order.
 
-    A run is a stream of feeds, each for one of the plan's `variants`. A feed's `position` counts
+    A run is a stream of feeds, each for one variant of the circuits. A feed's `position` counts
     the passes before it, in its variant.
 
     Attributes:
         shots: for each reading; None for no sampling.
         seed: the root of the shuffle, of the random phases and of simulated shots.
         tiles: the chains of the device that run side by side.
-        twirled: whether the device twirls, which changes the cost.
+        twirled: whether the device twirls. An extrapolation always does.
         fractional: whether it runs RZZ gates, which have counts and errors of their own.
         tiles_are_fixed: whether the user listed them, so that none may be left out.
-        mitigation: what is done about the noise, which may take further variants. A feed
-            names its own variant, so plans that differ only in the mitigation are equal.
+        mitigation: the one whose variants share the shots; "none" if it has no circuits of its own.
+        decoupled: whether waiting qubits get pulses.
+        kicked: whether random phases stand for the circuits' dephasing channels.
     """
 
     reservoir: Reservoir
@@ -126,27 +88,37 @@ class Plan:
     twirled: bool = False
     fractional: bool = False
     tiles_are_fixed: bool = False
-    mitigation: str = field(default="none", compare=False)
+    mitigation: Mitigation = "none"
+    decoupled: bool = False
+    kicked: bool = False
 
     def __post_init__(self) -> None:
         require_drawable(self.shots)
         self.circuits.check(self.reservoir)
+        object.__setattr__(self, "mitigation", as_measured(self.mitigation))
+        object.__setattr__(self, "twirled", self.twirled or self._extrapolates)
 
-    def variants(self, observables: Observables) -> Variants:
-        """The variants of the circuits that are run for these observables."""
-        return Variants.of(self.reservoir, observables, self.mitigation)
+    def program(self, n_channels: int) -> Program:
+        """The program without any change, in the basis Z."""
+        return self._as_variant(self.circuits.program(self.reservoir, n_channels), Z_BASIS, "")
 
-    def program(self, n_channels: int, basis: str = Z_BASIS, change: str = "") -> Program:
-        """The program of one variant."""
-        program = self.circuits.program(self.reservoir, n_channels).measured_in(basis)
-        return change_named(change).program(program)
+    def outline(
+        self, reading: int, n_channels: int, basis: str = Z_BASIS, change: str = ""
+    ) -> Outline:
+        """The program and the depth of one variant of this reading's circuit."""
+        program, n_blocks = self.circuits.outline(self.reservoir, reading, n_channels)
+        return Outline(self._as_variant(program, basis, change), n_blocks)
+
+    def deepest(self, feed: Feed) -> Outline:
+        """The `outline` of a feed's last reading, in its variant."""
+        return self.outline(feed.read_at[-1], feed.n_channels, feed.basis, feed.change)
 
     def compile(self, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """A feed's circuits in its variant. `seeds` has a row for each signal."""
-        plain = self.circuits.compile(self.reservoir, feed, seeds)
-        change = change_named(feed.change)
-        slots = np.ascontiguousarray(change.slots(plain.program, plain.slots, seeds))
-        return Circuits(change.program(plain.program), slots, plain.stops)
+        """The circuits of a feed on one track, in its variant. `seeds` has a row for each signal."""
+        circuits = self.circuits.compile(self.reservoir, feed, seeds)
+        if self.kicked:
+            circuits = kicked_circuits(circuits, self.n_realisations, seeds, feed.read_at[-1])
+        return replace(circuits, program=self.deepest(feed).program)
 
     def on(self, device: Device, tiles: TileChoice) -> Self:
         """This plan on a device's best chains, or on those listed."""
@@ -162,15 +134,12 @@ class Plan:
         return replace(self, tiles=self.tiles[: max(1, MOST_GATES_WITH_RESETS // max(1, gates))])
 
     def with_random_phases(self) -> Self:
-        """This plan with Trotter circuits' dephasing as a device carries it.
+        """This plan with its circuits' dephasing channels as a device carries them.
 
         A simulator takes the exact average over those phases instead, which is far faster.
         """
-        circuits, reservoir = self.circuits, self.reservoir
-        dephases = Trait.DEPHASING in reservoir.traits
-        if isinstance(circuits, Trotter) and dephases and reservoir.loss_commutes:
-            return replace(self, circuits=KickedTrotter(**vars(circuits)))
-        return self
+        dephases = Trait.DEPHASING in self.reservoir.traits - self.circuits.absorbs
+        return replace(self, kicked=dephases and self.reservoir.loss_commutes)
 
     def n_passes(self, feed: Feed) -> int:
         """How far a feed moves the position on."""
@@ -208,6 +177,8 @@ class Plan:
             return []
         device = self._as_run(self.device)
         chains = [device.chain(tile) for tile in self.tiles]
+        chains = [chain.with_twirls() if self.twirled else chain for chain in chains]
+        chains = [chain.with_decoupling() if self.decoupled else chain for chain in chains]
         if not (chains and self.reservoir.reads_each_step):
             return chains
         read = self.reservoir.read_qubits
@@ -227,20 +198,32 @@ class Plan:
 
     @property
     def n_realisations(self) -> int:
-        """How many random circuits share a reading's shots."""
+        """How many random circuits share the shots of a reading, or of one of its copies."""
+        if self.kicked:
+            return max(_FEWEST_REALISATIONS, _REALISATIONS // self.n_copies)
         return self.circuits.n_realisations(self.reservoir)
 
     @property
+    def n_copies(self) -> int:
+        """How many copies each variant of a reading has."""
+        return mitigator_named(self.mitigation).n_copies(self.shots)
+
+    @property
+    def n_parts(self) -> int:
+        """How many changes and copies share a reading's shots in one basis."""
+        return self.n_copies * len(mitigator_named(self.mitigation).changes)
+
+    @property
     def shots_per_circuit(self) -> int | None:
-        """A reading's shots are shared among its realisations and tiles, rounding up."""
+        """A reading's shots are shared among its parts, realisations and tiles, rounding up."""
         if self.shots is None:
             return None
-        return -(-self.shots // (self.n_realisations * self.n_sharing))
+        return -(-self.shots // (self.n_parts * self.n_realisations * self.n_sharing))
 
     @property
     def kept_shots(self) -> int:
         """The shots of each realisation that count, over all the tiles."""
-        return -(-(self.shots or 0) // self.n_realisations)
+        return -(-(self.shots or 0) // (self.n_parts * self.n_realisations))
 
     @property
     def n_repeats(self) -> int:
@@ -259,7 +242,7 @@ class Plan:
     @property
     def n_check_sets(self) -> int:
         """How often a job's readout check prepares each of its two patterns."""
-        wanted = max(READOUT_CHECK_SHOTS, (self.shots or 0) / self.n_sharing / 4)
+        wanted = max(READOUT_CHECK_SHOTS, (self.shots or 0) / (self.n_parts * self.n_sharing) / 4)
         return round(wanted / self.shots_per_set)
 
     @property
@@ -267,6 +250,8 @@ class Plan:
         """Random frames for each set: the number that leaves the fewest shots over."""
         if not self.twirled:
             return 1
+        if self._extrapolates:  # its parts and realisations have frames of their own already
+            return min(max(_TWIRLS), max(1, self.shots_per_set // _SHOTS_PER_TWIRL))
         return min(self.shots_per_set, min(_TWIRLS, key=lambda n: -self.shots_per_set % n))
 
     @property
@@ -274,6 +259,19 @@ class Plan:
         """IBM rounds a set's shots up to share them evenly among twirls. The extra go unused."""
         return self.shots_per_set + -self.shots_per_set % self.n_twirls
 
+    @property
+    def _extrapolates(self) -> bool:
+        return mitigator_named(self.mitigation).extrapolates
+
+    def _as_variant(self, program: Program, basis: str, change: str) -> Program:
+        return _variant(program, basis, change, self.kicked)
+
     def _as_run(self, device: Device) -> Device:
         device = device.with_fractional_gates if self.fractional else device
         return device.in_mid_circuit if self.reservoir.reads_each_step else device
+
+
+@lru_cache(maxsize=256)
+def _variant(program: Program, basis: str, change: str, kicked: bool) -> Program:
+    program = program.measured_in(basis)
+    return change_named(change).program(kicked_program(program) if kicked else program)

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array, hstack
 
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.estimation import Averaging, estimate_outcomes, with_error_bars
-from qrc_hw.execution.mitigation import Change
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.trace import Trace
@@ -66,7 +65,7 @@ class Samples:
                 post-selection that would change the model.
         """
         averaging = replace(self.averaging, mitigation=mitigation or self.averaging.mitigation)
-        if averaging.mitigator.changes != (Change(),):
+        if averaging.mitigator.extrapolates:
             raise InputError(
                 f'the mitigation "{averaging.mitigation}" combines the shots of several circuits, '
                 "and these come from one; use the engine's `run`, or another `mitigation`"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qrc_hw.circuits.program import Program
+from qrc_hw.circuits.program import Outline
 from qrc_hw.devices import cost as limits
 from qrc_hw.devices.calibration import RESET
 from qrc_hw.devices.cost import BY_FORMULA, JobShare, Pricing, Rounds, split_into_jobs
@@ -15,12 +15,13 @@ from qrc_hw.devices.native import fractional_gates
 from qrc_hw.devices.noise import LOST_CONTRAST, contrast_loss
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.jobs import KEY_BYTES, Job, Pub, circuit_readings, reading_keys, shot_bytes
+from qrc_hw.execution.mitigation import mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
 
 MAX_READINGS = 5_000_000  # in one schedule; the paper's whole protocol has 50,000
-NOT_REHEARSED = ("twirling", "dynamical decoupling", "fractional gates", "crosstalk", "leakage")
+NOT_REHEARSED = ("fractional gates", "crosstalk", "leakage")
 
 Streams = Iterable[Iterable[Feed]]  # each is what one call of `Engine.stream` is given
 
@@ -31,6 +32,7 @@ _ENTRY = np.dtype(
         ("signal", np.int64),
         ("reading", np.int64),
         ("depth", np.int64),  # in blocks of the program
+        ("track", np.int64),
         ("variant", np.int64),  # its index among the schedule's
         ("tile", np.int64),
         ("moment", float),
@@ -60,7 +62,8 @@ class Schedule:
         self._n_channels = 1
         entries, is_new = self._list_entries(plan, streams, known)
         entries = entries[is_new]
-        circuits = entries["depth"] * len(self._variants) + entries["variant"]
+        kinds = np.column_stack([entries[name] for name in ("depth", "track", "variant")])
+        _, circuits = np.unique(kinds, axis=0, return_inverse=True)
         order = np.lexsort([entries["moment"], circuits])
         entries, (_, starts) = entries[order], np.unique(circuits[order], return_index=True)
         groups = np.split(entries, starts)[1:]
@@ -76,14 +79,14 @@ class Schedule:
             tiles = tuple(plan.tiles[tile] for tile in used) or plan.tiles
             self.plan = replace(self.plan, tiles=tiles)
             self._rounds = [_in_rounds(group, len(tiles)) for group in groups]
-        counts = [(_depth_of(rounds), len(rounds)) for rounds in self._rounds]
-        changes = [self._variant_of(rounds)[1] for rounds in self._rounds]
-        self.shares = job_shares(self.plan, counts, self._n_channels, changes) if plan.shots else []
+        work = [(self._outline_of(rounds), len(rounds)) for rounds in self._rounds]
+        self.shares = job_shares(self.plan, work) if plan.shots and work else []
 
     @property
-    def deepest(self) -> int:
-        """The most blocks in any circuit."""
-        return max(map(_depth_of, self._rounds), default=0)
+    def deepest(self) -> Outline:
+        """The circuit of the latest reading, without any change."""
+        last = max((rounds["reading"].max() for rounds in self._rounds), default=0)
+        return self.plan.outline(last, self._n_channels)
 
     def check_runnable(self) -> None:
         """Raise InputError, before it is built, for a circuit that the device cannot take."""
@@ -94,8 +97,8 @@ class Schedule:
                 f"{plan.device.name} cannot reset a qubit in mid-circuit, as reset_sites do; "
                 "choose a device that can, such as one of IBM's Heron processors"
             )
-        programs = [plan.program(self._n_channels, *variant) for variant in self._variants]
-        gates = max(program.two_qubit_gates(deepest) for program in programs) * len(plan.tiles)
+        circuits = map(self._outline_of, self._rounds)
+        gates = max((each.two_qubit_gates for each in circuits), default=0) * len(plan.tiles)
         if plan.reservoir.reads_each_step and gates > limits.MOST_GATES_WITH_RESETS:
             raise InputError(
                 f"a circuit with resets would have {gates:,} two-qubit gates on {len(plan.tiles)} "
@@ -107,7 +110,7 @@ class Schedule:
                 f"a circuit would have {gates:,} two-qubit gates, over IBM's limit of "
                 f"{limits.MAX_TWO_QUBIT_GATES:,}; use a larger dt, shorter windows or fewer tiles"
             )
-        size = round_bytes(plan, deepest, self._n_channels)
+        size = round_bytes(plan, deepest)
         if self.shares and size > limits.MOST_RESULT_BYTES:
             raise InputError(
                 f"the shots of one circuit would make a result of {size / 1e6:,.1f} MB, over the "
@@ -123,7 +126,7 @@ class Schedule:
         if not self.shares:
             return
         published = replace(self.plan, device=self.plan.device.as_published())
-        if (left := contrast(published, self.deepest, self._n_channels)) < LOST_CONTRAST:
+        if (left := contrast(published, self.deepest)) < LOST_CONTRAST:
             raise InputError(
                 "these circuits are too deep for any signal to survive: even by the published "
                 f"errors of {self.plan.device.name}, {left:.1%} of the contrast is left after "
@@ -136,13 +139,13 @@ class Schedule:
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
         n_bases = len({basis for basis, _ in self._variants})
-        cost = circuit_cost(plan, self.n_readings, n_bases, deepest, self._n_channels) | {
+        cost = circuit_cost(plan, self.n_readings, n_bases, deepest) | {
             "device": plan.device.name,
             "noise": plan.device.noise,
             "not_rehearsed": list(NOT_REHEARSED),
             "tiles": len(plan.tiles),
             "qubits": len(plan.tiles) * plan.reservoir.n_sites,
-            "contrast": contrast(plan, deepest, self._n_channels),
+            "contrast": contrast(plan, deepest),
         }
         if plan.shots:
             seconds = [pricing.estimate(share.qpu_seconds) for share in self.shares]
@@ -192,10 +195,15 @@ class Schedule:
         """The basis and the change that all these rounds have. An idle tile's entry has none."""
         return list(self._variants)[rounds["variant"].max()]
 
+    def _outline_of(self, rounds: np.ndarray) -> Outline:
+        """The circuit that all these rounds run."""
+        reading = rounds["reading"].max()
+        return self.plan.outline(reading, self._n_channels, *self._variant_of(rounds))
+
     def _pub(self, rounds: np.ndarray, feeds: list[Feed], seeds: list[np.ndarray]) -> Pub:
-        plan, n_blocks = self.plan, _depth_of(rounds)
-        variant = self._variant_of(rounds)
-        n_slots = plan.program(self._n_channels, *variant).n_slots
+        plan, variant = self.plan, self._variant_of(rounds)
+        program, n_blocks = self._outline_of(rounds)
+        n_slots = program.n_slots
         angles = (plan.n_realisations, n_blocks, n_slots)
         per_block = 24 * rounds.size * plan.n_realisations * n_slots
         require_memory("one job", lambda n: n * per_block, n_blocks, "Trotter steps")
@@ -216,66 +224,53 @@ def check_reading_count(count: int) -> None:
     check_integer("the number of circuits for a device", count, 1, MAX_READINGS)
 
 
-def circuit_cost(
-    plan: Plan, n_readings: int, n_bases: int, deepest: int, n_channels: int
-) -> dict[str, Any]:
-    """The part of a cost that needs no device. `deepest` is a depth in blocks."""
-    program = plan.program(n_channels)
+def circuit_cost(plan: Plan, n_readings: int, n_bases: int, deepest: Outline) -> dict[str, Any]:
+    """The part of a cost that needs no device. `deepest` is the deepest circuit, unchanged."""
+    gain = max(change.gain for change in mitigator_named(plan.mitigation).changes)
+    gates = _two_qubit_gates(plan, deepest)
     return {
         "compiler": repr(plan.circuits),
         "circuits": n_readings,
         "bases": n_bases,
-        "shots": plan.kept_shots * plan.n_realisations or None,
-        "two_qubit_gates": _two_qubit_gates(plan, program, deepest),
+        "shots": plan.kept_shots * plan.n_realisations * plan.n_parts or None,
+        "two_qubit_gates": gates,
+        **({"folded_gates": gain * gates, "parts": plan.n_parts} if gain > 1 else {}),
     }
 
 
 @lru_cache(maxsize=16)
-def contrast(plan: Plan, n_blocks: int, n_channels: int) -> float:
-    """The share of its contrast that ⟨n_j⟩ keeps after so many blocks, on the median tile.
+def contrast(plan: Plan, circuit: Outline) -> float:
+    """The share of its contrast that ⟨n_j⟩ keeps in this circuit, on the median tile.
 
     Resets renew it, so there one block counts.
     """
-    n_blocks = 1 if plan.reservoir.reads_each_step else n_blocks
-    program = plan.program(n_channels)
-    losses = [program.total(partial(contrast_loss, chain=c), n_blocks) for c in plan.chains]
+    circuit = circuit._replace(n_blocks=1) if plan.reservoir.reads_each_step else circuit
+    losses = [circuit.total(partial(contrast_loss, chain=chain)) for chain in plan.chains]
     # Those losses are for CZ gates, and a device may need fewer fractional ones.
-    n_sent, n_with_cz = _two_qubit_gates(plan, program, n_blocks), program.two_qubit_gates(n_blocks)
-    return float(np.exp(-n_sent / (n_with_cz or 1) * np.median(losses or 0.0)))
+    share_sent = _two_qubit_gates(plan, circuit) / (circuit.two_qubit_gates or 1)
+    return float(np.exp(-share_sent * np.median(losses or 0.0)))
 
 
-def job_shares(
-    plan: Plan, counts: Sequence[tuple[int, int]], n_channels: int, changes: Sequence[str] = ()
-) -> list[JobShare]:
-    """How rounds are shared among jobs.
-
-    Args:
-        counts: pairs of a depth and its number of rounds.
-        changes: for each of those, the name of a mitigation's change; by default none.
-    """
-    programs = [plan.program(n_channels, change=name) for name in changes or [""] * len(counts)]
-    work = [_rounds(plan, each, *count) for each, count in zip(programs, counts, strict=True)]
-    no_gates = _rounds(plan, plan.program(n_channels).part(()), 0, 1)
-    return split_into_jobs(work, replace(no_gates, n_sets=2 * plan.n_check_sets), plan.chains)
+def job_shares(plan: Plan, work: Sequence[tuple[Outline, int]]) -> list[JobShare]:
+    """How rounds are shared among jobs. `work` has each circuit with its number of rounds."""
+    rounds = [_rounds(plan, *each) for each in work]
+    no_gates = _rounds(plan, Outline(work[0][0].program.part(()), 0), 1)
+    return split_into_jobs(rounds, replace(no_gates, n_sets=2 * plan.n_check_sets), plan.chains)
 
 
-def round_bytes(plan: Plan, n_blocks: int, n_channels: int) -> int:
+def round_bytes(plan: Plan, circuit: Outline) -> int:
     """The raw bits of one round, which is never split between jobs."""
-    program = plan.program(n_channels)
-    return _rounds(plan, program, n_blocks, 1).round_bytes(len(plan.tiles))
+    return _rounds(plan, circuit, 1).round_bytes(len(plan.tiles))
 
 
-def _rounds(plan: Plan, program: Program, n_blocks: int, n_rounds: int) -> Rounds:
+def _rounds(plan: Plan, circuit: Outline, n_rounds: int) -> Rounds:
     n_sets = plan.n_realisations * plan.n_repeats
-    size = shot_bytes(plan.reservoir, max(0, n_blocks - 1))  # each block may hold a reading
-    shots = plan.billed_shots_per_set
-    return Rounds(program, n_blocks, n_rounds, n_sets, shots, size, plan.n_twirls)
+    size = shot_bytes(plan.reservoir, max(0, circuit.n_blocks - 1))  # each block may hold a reading
+    return Rounds(circuit, n_rounds, n_sets, plan.billed_shots_per_set, size, plan.n_twirls)
 
 
-def _two_qubit_gates(plan: Plan, program: Program, n_blocks: int) -> int:
-    if plan.fractional:
-        return program.total(fractional_gates, n_blocks)
-    return program.two_qubit_gates(n_blocks)
+def _two_qubit_gates(plan: Plan, circuit: Outline) -> int:
+    return circuit.total(fractional_gates) if plan.fractional else circuit.two_qubit_gates
 
 
 def _entries_of(plan: Plan, feed: Feed, position: int, keys: list[bytes]) -> np.ndarray:
@@ -283,6 +278,7 @@ def _entries_of(plan: Plan, feed: Feed, position: int, keys: list[bytes]) -> np.
     entries["key"] = np.frombuffer(b"".join(keys), np.uint8).reshape(*entries.shape, KEY_BYTES)
     entries["signal"], entries["reading"] = np.arange(len(feed))[:, None], feed.read_at
     entries["depth"] = [plan.circuits.n_blocks(plan.reservoir, index) for index in feed.read_at]
+    entries["track"] = [plan.circuits.track(plan.reservoir, index) for index in feed.read_at]
     placement = plan.place(feed, position)
     entries["tile"] = placement.tiles.reshape(len(feed), -1)
     entries["moment"] = placement.moments.reshape(len(feed), -1)
@@ -305,7 +301,3 @@ def _in_rounds(entries: np.ndarray, n_tiles: int) -> np.ndarray:
         own = entries[entries["tile"] == tile]
         rounds[: len(own), tile] = own
     return rounds
-
-
-def _depth_of(rounds: np.ndarray) -> int:
-    return int(rounds["depth"].max())

@@ -20,7 +20,15 @@ SIMULATION = "a simulation"
 _SAME_EVOLUTION = 0.01  # fine Trotter steps are about 0.001 from the continuous model, coarse 0.1
 _MOST_TRIED = 200  # signals
 _SLACK = 0.03  # the share of the classes, or of the numbers' spread, that may change
-_NOISE = ("device", "noise_model", "mitigation", "tiles", "line")
+_NOISE = (
+    "device",
+    "noise_model",
+    "mitigation",
+    "tiles",
+    "line",
+    "twirling",
+    "dynamical_decoupling",
+)
 _REMEDY = "Leave the engine out, or train again on the one that is to predict"
 
 
@@ -154,7 +162,7 @@ def _setting(engine: Engine, name: str) -> Any:
     value = getattr(engine, name, None)
     if name == "line" and value is not None:
         return value if value.sample_rate_mhz or value.bandwidth_mhz else None
-    if name == "mitigation":
+    if name in ("mitigation", "twirling", "dynamical_decoupling"):
         return value if _setting(engine, "device") or _setting(engine, "noise_model") else None
     return value
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
@@ -73,9 +73,13 @@ def _readings(
 
 
 def _without_noise(engine: Engine, reservoir: Reservoir) -> Engine:
-    """A noiseless engine that evolves the state as this one does: in Trotter steps, or exactly."""
+    """A noiseless engine that evolves the state as this one does: in steps, or exactly."""
     circuits = engine.circuits_for(reservoir)
-    return EmulatorEngine(circuits, None, 0) if isinstance(circuits, Trotter) else ExactEngine()
+    return (
+        ExactEngine()
+        if isinstance(circuits, Compressed | None)
+        else EmulatorEngine(circuits, None, 0)
+    )
 
 
 def _drive_is_conserved(reservoir: Reservoir, n_channels: int, observables: Observables) -> bool:

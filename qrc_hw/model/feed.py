@@ -29,6 +29,7 @@ class Feed:
         change: the name of what a mitigation does to the circuits, if it does anything.
         seats: (n_signals, 2), for windows that are to share their tiles with the like windows of
             other signals: each one's number among its signal's windows, and how many those are.
+        copies: (n_signals,), where each signal is there several times: each one's number, from 0.
     """
 
     signals: np.ndarray
@@ -37,14 +38,29 @@ class Feed:
     draws: np.ndarray | None = None
     seats: np.ndarray | None = None
     change: str = ""
+    copies: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.signals)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        draws = None if self.draws is None else self.draws[rows]
-        seats = None if self.seats is None else self.seats[rows]
-        return replace(self, signals=self.signals[rows], draws=draws, seats=seats)
+        draws, seats, copies = (
+            None if each is None else each[rows] for each in (self.draws, self.seats, self.copies)
+        )
+        return replace(self, signals=self.signals[rows], draws=draws, seats=seats, copies=copies)
+
+    def copied(self, n_copies: int) -> Self:
+        """This feed with each signal so many times in a row. Each copy has shots of its own."""
+        if n_copies == 1:
+            return self
+        rows, copies = np.divmod(np.arange(len(self) * n_copies), n_copies)
+        feed = replace(self[rows], copies=copies)
+        if feed.draws is not None:
+            feed.draws[:, 1] = feed.draws[:, 1] * n_copies + copies
+        if feed.seats is not None:
+            feed.seats[:] *= n_copies
+            feed.seats[:, 0] += copies
+        return feed
 
     def only(self, reading: int) -> Self:
         """This feed with a single reading."""

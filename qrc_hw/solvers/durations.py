@@ -46,8 +46,7 @@ def circuit_seconds(
     solver: Solver, reservoir: Reservoir, circuits: Compiler, feed: Feed, shots: int | None
 ) -> float:
     """The time for one signal like this feed's, on a solver of circuits."""
-    program = circuits.program(reservoir, feed.n_channels)
-    n_blocks = circuits.n_blocks(reservoir, feed.read_at[-1])
+    program, n_blocks = circuits.outline(reservoir, feed.read_at[-1], feed.n_channels)
     n_gates = program.two_qubit_gates(n_blocks) + reservoir.n_sites * n_blocks / 2
     per_gate = solver.pace(reservoir.n_sites, reservoir.n_particles) + (
         _AER_PER_GATE if solver.engine == "aer" else 0
@@ -57,7 +56,8 @@ def circuit_seconds(
         seconds = circuits.n_passes(feed) * restarts * (shots or 1) * n_gates * per_gate
     else:
         listing = len(feed.read_at) * 2**reservoir.n_read * _PER_OUTCOME
-        evolving = circuits.n_passes(feed) * n_gates * per_gate
+        n_tracks = len(circuits.by_track(reservoir, feed))
+        evolving = n_tracks * circuits.n_passes(feed) * n_gates * per_gate
         seconds = circuits.n_realisations(reservoir) * (evolving + listing)
     if program.reads_each_block and shots:
         by_vector = n_gates * (_PER_SHOT_AND_GATE + 2**reservoir.n_sites * _PER_AMPLITUDE)

@@ -75,8 +75,12 @@ def _model_from_2(model: SettingsTable, path: Path) -> SettingsTable:
     protocol = model["protocol"]
     if protocol["kind"] == "scales":
         protocol = protocol | {"picks": None}
+    engine = model["engine"]
+    if "mitigation" in engine:  # it simulates circuits, and rehearsed neither
+        engine = engine | {"twirling": False, "dynamical_decoupling": False}
     return model | {
         "protocol": protocol,
+        "engine": engine,
         "keeps_all_tiles": True,  # a circuit with resets ran on every tile, however large it was
         "recording": {"channels": None, "time_step": None},
         "mean_signal": None,
@@ -102,7 +106,8 @@ def _run_from_1(run: SettingsTable, path: Path) -> SettingsTable:
 
 def _run_from_2(run: SettingsTable, path: Path) -> SettingsTable:
     unless_from_1 = {"tags_every_job": True, "fuses_steps": True}
-    return unless_from_1 | run | {"calibration_id": None, "knows_calibration_id": False}
+    lacked = {"calibration_id": None, "knows_calibration_id": False}
+    return unless_from_1 | run | lacked | {"settings": run["settings"] | {"mitigation": "none"}}
 
 
 def _job_from_1(job: SettingsTable, path: Path) -> SettingsTable:

@@ -19,7 +19,7 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.engines.stored import EngineName
 from qrc_hw.execution.ibm.settings import IBMOptions
-from qrc_hw.execution.plan import Variants
+from qrc_hw.execution.variants import Variants
 from qrc_hw.learning.other_engines import SIMULATION, warn_of_unknown_noise
 from qrc_hw.learning.saved_model import Model, model_file
 from qrc_hw.learning.statistics import r_squared, rms
@@ -190,6 +190,10 @@ class PreparedPredict(PreparedTask):
         run, options = model.device_run, experiment.ibm
         if run and options == IBMOptions():
             options = IBMOptions(**run.options)
+        elif options == IBMOptions():
+            options = IBMOptions(
+                twirling=own.twirling, dynamical_decoupling=own.dynamical_decoupling
+            )
         model.require_same_options(options)
         device = experiment.device or own.device or DEFAULT_DEVICE
         return replace(
@@ -211,8 +215,8 @@ class PreparedPredict(PreparedTask):
 
     @cached_property
     def variants(self) -> Variants:
-        features = self.model.feature_map
-        return Variants.of(features.reservoir, features.observables, self.for_device().mitigation)
+        features, run = self.model.feature_map, self.for_device()
+        return Variants.of(features.reservoir, features.observables, run.mitigation, run.shots)
 
     def streams(self) -> Iterator[Iterable[Feed]]:
         yield self.model.feature_map.feeds(self.data.signals)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
+from qrc_hw.circuits.program import Outline
 from qrc_hw.devices.cost import BY_FORMULA, MOST_RESULT_BYTES, Pricing
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.errors import InputError, check_positive
@@ -51,8 +52,7 @@ class Budget(ABC):
 
     def job_seconds(self, experiment: Experiment) -> list[float]:
         """The formula's time for each job."""
-        plan, counts, changes = self._laid_out(experiment)
-        return [share.qpu_seconds for share in job_shares(plan, counts, self.n_channels, changes)]
+        return [share.qpu_seconds for share in job_shares(*self._laid_out(experiment))]
 
     def needed(self, experiment: Experiment) -> int:
         """The budget that this experiment needs, with each job's margin."""
@@ -68,32 +68,36 @@ class Budget(ABC):
 
         def is_too_many(shots: int) -> bool:
             changed = replace(experiment, shots=shots)
-            plan, counts, _ = self._laid_out(changed)
-            deepest, _ = counts[-1]
-            size = round_bytes(plan, deepest, self.n_channels)
+            plan, work = self._laid_out(changed)
+            size = round_bytes(plan, work[-1][0])
             return size > MOST_RESULT_BYTES or self.needed(changed) > self.seconds
 
         choices = range(FEWEST_SHOTS, self.most_shots + 1)
         fit = bisect_right(choices, False, key=is_too_many)
         return replace(experiment, shots=choices[fit - 1]) if fit else None
 
-    def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[int, int]], list[str]]:
-        """The experiment's plan, and its `counts` and `changes` as `job_shares` takes them."""
-        reservoir = experiment.reservoir
-        plan = replace(
-            Plan(reservoir, experiment.circuits, experiment.shots).with_random_phases(),
+    def plan_of(self, experiment: Experiment) -> Plan:
+        """The experiment's plan on the budget's tiles."""
+        return Plan(
+            experiment.reservoir,
+            experiment.circuits,
+            experiment.shots,
             device=experiment.loaded_device,
             tiles=self.tiles,
             twirled=experiment.ibm.twirling,
             tiles_are_fixed=isinstance(experiment.tiles, Sequence),
-        )
-        rounds = sorted(
-            (plan.circuits.n_blocks(reservoir, last), n_rounds, change)
-            for last, n_rounds in self.rounds(experiment, plan)
+            mitigation=experiment.mitigation,
+        ).with_random_phases()
+
+    def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[Outline, int]]]:
+        """The experiment's plan, and its work as `job_shares` takes it, the deepest last."""
+        plan = self.plan_of(experiment)
+        work = [
+            (plan.outline(last, self.n_channels, change=change), n_rounds)
+            for last, n_rounds in sorted(self.rounds(experiment, plan))
             for _, change in self.task.variants
-        )
-        counts, changes = [each[:2] for each in rounds], [each[2] for each in rounds]
-        return plan.sized_for(counts[-1][0], self.n_channels), counts, changes
+        ]
+        return plan.sized_for(work[-1][0].n_blocks, self.n_channels), work
 
 
 def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:

@@ -32,9 +32,13 @@ def run_settings(experiment: Experiment, backend: str) -> RunSettings:
     """What a run folder is bound to. Raises InputError if a device cannot run the experiment."""
     if experiment.shots is None:
         raise InputError("a device always samples, so it needs a number of shots")
-    options = experiment.ibm.options
     return RunSettings(
-        backend, experiment.reservoir, experiment.circuits, experiment.shots, **options
+        backend,
+        experiment.reservoir,
+        experiment.circuits,
+        experiment.shots,
+        experiment.mitigation,
+        **experiment.ibm.options,
     )
 
 

@@ -244,8 +244,7 @@ class Experiment(Settings, kw_only=True):
         require_engine(engine)
         if not isinstance(engine, KnowsUnset):
             return engine
-        own = engine.unset - self.ibm.options.keys()
-        engine = engine.completed(self.ibm.options | self._engine_settings(own))
+        engine = engine.completed(self._engine_settings(engine.unset))
         circuits = engine.circuits_for(self.reservoir)
         if engine.may_be_billed and circuits != self.circuits:
             raise InputError(
@@ -375,7 +374,12 @@ class Experiment(Settings, kw_only=True):
                 raise InputError(f"the setting {key} {reason}")
 
     def _engine_settings(self, names: Iterable[str]) -> dict[str, Any]:
-        return {n: self.rehearsed_device if n == "device" else getattr(self, n) for n in names}
+        def setting(name: str) -> Any:
+            if name in self.ibm.options:
+                return self.ibm.options[name]
+            return self.rehearsed_device if name == "device" else getattr(self, name)
+
+        return {name: setting(name) for name in names}
 
     def _updated(self, settings: SettingsTable) -> Self:
         """A copy with this table. A model without compressed circuits does not inherit those."""
@@ -418,5 +422,5 @@ def _part_of(settings: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 def _settings_of(engine: str) -> list[str]:
     """The settings of an experiment that this engine gets: those it has a field for."""
-    ours = {each.name for each in fields(Experiment)}
+    ours = {each.name for each in (*fields(Experiment), *fields(IBMOptions))}
     return [each.name for each in fields(ENGINES[engine]) if each.name in ours]

@@ -22,8 +22,9 @@ from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.jobs import circuit_readings
-from qrc_hw.execution.plan import Plan, Variants
+from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import MAX_READINGS, Schedule, circuit_cost
+from qrc_hw.execution.variants import Variants
 from qrc_hw.model.feed import Feed, checked_readings, checked_signals
 from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.reservoir import Reservoir
@@ -249,7 +250,10 @@ class PreparedTask(ABC):
     @cached_property
     def variants(self) -> Variants:
         """The variants that a device runs of each circuit: bases and a mitigation's changes."""
-        return Variants.of(self.reservoir, self.observables, self.experiment.mitigation)
+        experiment = self.experiment
+        return Variants.of(
+            self.reservoir, self.observables, experiment.mitigation, experiment.shots
+        )
 
     def device_feeds(self) -> Iterator[Iterable[Feed]]:
         """`streams`, with each feed once for every variant."""
@@ -289,11 +293,11 @@ class PreparedTask(ABC):
         return self.cost(self.device_plan(engine)) if isinstance(engine, Simulator) else {}
 
     def device_plan(self, engine: Simulator) -> Plan:
-        """This simulator's plan, with the options of IBM's that it does not rehearse."""
-        plan, options = engine.plan(self.experiment.reservoir), self.experiment.ibm
-        if options.fractional_gates and plan.device:
-            plan = replace(plan, fractional=True).on(plan.device, engine.tiles)
-        return replace(plan, twirled=options.twirling)
+        """This simulator's plan, with any fractional gates, which it does not rehearse."""
+        plan = engine.plan(self.experiment.reservoir)
+        if self.experiment.ibm.fractional_gates and plan.device:
+            return replace(plan, fractional=True).on(plan.device, engine.tiles)
+        return plan
 
     def cost(self, plan: Plan) -> Cost:
         """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
@@ -304,5 +308,5 @@ class PreparedTask(ABC):
                 last, n_channels = max(last, int(np.max(feed.read_at))), feed.n_channels
         if plan.device and n_readings <= MAX_READINGS:
             return Schedule(plan, self.device_feeds()).cost()
-        deepest = plan.circuits.n_blocks(plan.reservoir, last)
-        return circuit_cost(plan, n_readings, len(self.variants.parts), deepest, n_channels)
+        deepest = plan.outline(last, n_channels)
+        return circuit_cost(plan, n_readings, len(self.variants.parts), deepest)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Set
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -32,11 +32,13 @@ from qrc_hw.devices.aer_noise import (
     noisy_basis,
     readout_flips,
     require_effect,
+    twirled_noise,
 )
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import block_in, translated
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.engines.simulator import Simulator
+from qrc_hw.execution.mitigation import Mitigation, mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.samples import Readouts
@@ -66,11 +68,12 @@ class AerEngine(Simulator):
     resets, Aer runs each shot, measurements and all.
 
     Args:
-        circuits, shots, seed, device, mitigation, tiles: as for `EmulatorEngine`.
+        circuits, shots, seed, device, mitigation, tiles, twirling, dynamical_decoupling: as for
+            `EmulatorEngine`.
         noise_model: your own Aer `NoiseModel`, in place of a device. Site j is its qubit j − 1. The
             circuits are written in the gates that carry its errors, with as many entangling
             gates as on a device, and its readout errors apply too. Nothing is mitigated, unless
-            `mitigation` is "readout" or "postselect".
+            `mitigation` is "readout", "postselect" or "zne".
 
     Raises:
         InputError: for a setting that is out of range, or both a device and a noise model.
@@ -91,12 +94,22 @@ class AerEngine(Simulator):
             raise InputError(f"noise_model must be an Aer NoiseModel, got {self.noise_model!r}")
         if self.noise_model is not None and self.device is not None:
             raise InputError("a device has noise of its own; give either device or noise_model")
+        if self.noise_model is not None and self.dynamical_decoupling:
+            raise InputError(
+                "dynamical_decoupling needs a device, since a noise model has no waits"
+            )
 
     @property
-    def applied_mitigation(self) -> str:
+    def applied_mitigation(self) -> Mitigation:
         if self.noise_model is not None and self.mitigation == "auto":
             return "none"
         return super().applied_mitigation
+
+    @cached_property
+    def _model_as_run(self) -> Any:
+        """The noise model, averaged over twirls if there are any."""
+        twirls = self.twirling or mitigator_named(self.mitigation).extrapolates
+        return twirled_noise(self.noise_model) if twirls and self.noise_model else self.noise_model
 
     def _solver(self, program: Program, wanted: Set[Trait], n_shots: float = math.inf) -> Solver:
         """The table's row, which only gives the size and the pace, with Aer to run it."""
@@ -104,7 +117,7 @@ class AerEngine(Simulator):
         return replace(row, run=self._probabilities, record=self._records)
 
     def _probabilities(self, circuits: Circuits, chain: Device | None) -> np.ndarray:
-        program, model = circuits.program, self.noise_model
+        program, model = circuits.program, self._model_as_run
         parts, noise = self._written(program, chain)
         if model is None:
             return _aer_probabilities(circuits, parts, noise)
@@ -131,7 +144,7 @@ class AerEngine(Simulator):
     ) -> tuple[CircuitParts, "NoiseModel | None"]:
         """The program in the gates that carry its noise, and that noise."""
         if self.noise_model is not None:
-            return _under_noise_model(program, self.noise_model), self.noise_model
+            return _under_noise_model(program, self._model_as_run), self._model_as_run
         if chain is None:
             return circuit_parts(program, _ideal_block), None
         return circuit_parts(program, partial(idling_block, chain=chain)), gate_noise(chain)
@@ -142,22 +155,25 @@ class AerEngine(Simulator):
 
     def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:
         if self.noise_model is not None:  # which takes the place of a device
-            offered = {name: value for name, value in offered.items() if name != "device"}
+            offered = {
+                name: value
+                for name, value in offered.items()
+                if name not in ("device", "dynamical_decoupling")
+            }
         return super()._usable(offered)
 
     def _readouts(self, plan: Plan) -> Readouts:
         if self.noise_model is None:
             return super()._readouts(plan)
         read = list(plan.reservoir.read_qubits)
-        up, down = measurement_flips(self.noise_model, plan.reservoir.n_sites)
+        up, down = measurement_flips(self._model_as_run, plan.reservoir.n_sites)
         return [ReadoutErrors(up[read], down[read])]
 
     def _bytes_per_signal(
         self, plan: Plan, feed: Feed, solver: Solver, observables: Observables | None
     ) -> int:
         size = super()._bytes_per_signal(plan, feed, solver, observables)
-        n_blocks = plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1])
-        require_circuit_memory(plan.program(feed.n_channels, feed.basis, feed.change), n_blocks)
+        require_circuit_memory(*plan.deepest(feed))
         return size
 
 

@@ -16,9 +16,10 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.errors import InputError
 from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.jobs import shot_bytes
-from qrc_hw.execution.plan import Variants
+from qrc_hw.execution.mitigation import Mitigation, mitigator_named
 from qrc_hw.execution.samples import Samples
 from qrc_hw.execution.trace import Trace
+from qrc_hw.execution.variants import Variants
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, checked_readings, checked_signals
 from qrc_hw.model.observables import (
@@ -142,11 +143,16 @@ class SamplingEngine(Engine):
                 for the eigenvalue −1.
 
         Raises:
-            InputError: as `run` does, and if the engine has `shots=None`.
+            InputError: as `run` does, and if the engine has `shots=None`, or extrapolates.
         """
         _require_reservoir(reservoir)
         if self.shots is None:
             raise InputError("this engine has shots=None, so it draws no bits; give it shots")
+        if mitigator_named(self.applied_mitigation).extrapolates:
+            raise InputError(
+                f'the mitigation "{self.applied_mitigation}" combines the shots of several '
+                "circuits, so a reading has no one set of bits; use `run`, or another `mitigation`"
+            )
         per_reading = (16 + 4 * shot_bytes(reservoir)) * self.shots
         feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
         (samples,) = self.measure(
@@ -155,13 +161,18 @@ class SamplingEngine(Engine):
         return samples if order is None else samples.reordered(order)
 
     @property
-    def applied_mitigation(self) -> str:
+    def applied_mitigation(self) -> Mitigation:
         """Its `mitigation`, or "none" where it knows of no noise to mitigate."""
         return self._asked_mitigation
 
     @property
-    def _asked_mitigation(self) -> str:
+    def _asked_mitigation(self) -> Mitigation:
         return getattr(self, "mitigation", "none")  # an engine without noise has no such setting
+
+    @property
+    def _measured_for(self) -> str:
+        """The mitigation that its shots were taken for, if they have been taken already."""
+        return "none"
 
     def variants(self, reservoir: Reservoir, observables: Observables) -> Variants:
         """The variants of the circuits that it runs for these observables.
@@ -169,7 +180,8 @@ class SamplingEngine(Engine):
         Raises:
             InputError: if its mitigation would change the model in one of their bases.
         """
-        variants = Variants.of(reservoir, observables, self.applied_mitigation)
+        mitigation = self.applied_mitigation
+        variants = Variants.of(reservoir, observables, mitigation, self.shots, self._measured_for)
         check_selection(self._asked_mitigation, reservoir, variants.parts)
         return variants
 
@@ -187,7 +199,7 @@ class SamplingEngine(Engine):
         for read_at, first in found:
             estimates = [first, *(each for _, each in islice(found, len(variants) - 1))]
             times = reservoir.reading_times(read_at)
-            yield Trace.of(variants.combined(estimates), times, observables.names)
+            yield Trace.of(variants.combined(estimates, read_at), times, observables.names)
 
     @abstractmethod
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:

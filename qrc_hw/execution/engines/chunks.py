@@ -118,15 +118,22 @@ class ReadingsChunk(Chunk):
         return self._probabilities(self._runs(self._seeds()))
 
     def _probabilities(self, runs: Iterable[_TileRun]) -> np.ndarray:
-        assert self.solver.run is not None
         shape = len(self.feed), len(self.feed.read_at), self.plan.n_realisations, -1
         found = np.empty((shape[0] * shape[1], shape[2], 2**self.plan.reservoir.n_read))
         for run in runs:
-            own = run.by_reading(self.solver.run(run.circuits, run.chain))
+            own = run.by_reading(self._run_each_once(run))
             if run.flips is not None:
                 own = flip_bits(own, *run.flips.swapaxes(1, 2)[..., None])
             found[run.rows] = own
         return found.reshape(shape)
+
+    def _run_each_once(self, run: _TileRun) -> np.ndarray:
+        """The solver's probabilities. Copies of a signal on one tile have the same."""
+        assert self.solver.run is not None
+        if self.feed.copies is None:
+            return self.solver.run(run.circuits, run.chain)
+        _, firsts, which = np.unique(run.circuits.slots, True, True, axis=0)
+        return self.solver.run(run.circuits[firsts], run.chain)[which]
 
     def _runs(self, seeds: np.ndarray) -> Iterator[_TileRun]:
         """What each tile does. Bits flip by its readout errors, or by the model's loss and gain."""
@@ -245,9 +252,8 @@ def bytes_per_signal(
     Raises:
         InputError: if that is too much, or a direct solver would take too long.
     """
-    program = plan.program(feed.n_channels, feed.basis, feed.change)
-    n_angles = program.n_slots * plan.n_realisations * plan.circuits.n_passes(feed)
-    n_angles *= plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1])
+    program, n_blocks = plan.deepest(feed)
+    n_angles = n_blocks * program.n_slots * plan.n_realisations * plan.circuits.n_passes(feed)
     advice = "Use a larger dt, shorter signals or fewer readings."
     require_memory("one signal's circuits", lambda n: 24 * n, n_angles, "angles", advice)
     if solver.direct:

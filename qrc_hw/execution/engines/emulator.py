@@ -39,9 +39,11 @@ class EmulatorEngine(Simulator):
         seed: by default None, for fresh randomness on every run.
         device: whose noise to add; by default None, for ideal gates.
         mitigation: on a device, "readout" correction, "postselect" on particle number, "none",
-            or by default "auto", for all that is valid.
+            or by default "auto", for both where they are valid. "zne" also twirls, and
+            extrapolates to zero noise from folded circuits, which share the shots.
         tiles: on a device, at most this many chains, or the chains themselves as lists of qubits.
             By default, as many good ones as fit.
+        twirling, dynamical_decoupling: rehearse these options of IBM's. Twirls are averaged over.
 
     Raises:
         InputError: for a setting that is out of range, or tiles without a device.
@@ -65,7 +67,7 @@ class RoughEngine(EmulatorEngine):
         # A long chain has no list of outcomes, and its rehearsal takes little longer.
         if observables is None or super().solver_for(replace(plan, shots=None), feed, None).direct:
             return super().solver_for(plan, feed, observables)
-        return self._listing_solver(plan.program(feed.n_channels, feed.basis, feed.change), False)
+        return self._listing_solver(plan.deepest(feed).program, False)
 
     def _estimate_chunk(self, chunk: Chunk, observables: Observables) -> np.ndarray:
         plan, feed, position = chunk.plan, chunk.feed, chunk.position
@@ -79,10 +81,8 @@ class RoughEngine(EmulatorEngine):
         probabilities = ideal.probabilities().mean(axis=2)
         table = observables.evaluate(all_outcomes(observables.n_sites).astype(float))
         means, squares = (np.tensordot(probabilities, each, 1) for each in (table, table**2))
-        kept = contrast(
-            plan, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]), feed.n_channels
-        )
-        shots = max(1e-6, plan.shots * kept**_WORTH_OF_A_SHOT)
+        kept = contrast(plan, plan.deepest(feed))
+        shots = max(1e-6, plan.shots / plan.n_parts * kept**_WORTH_OF_A_SHOT)
         stderr = np.sqrt((squares - means**2).clip(min=0) / shots)
         # Philox can jump to any counter, so the errors do not depend on how feeds are cut.
         per_signal = -(-means[0].size // 4)

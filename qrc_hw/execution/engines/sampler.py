@@ -13,6 +13,7 @@ from qiskit.transpiler import TranspilerError
 
 from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.program import Outline
 from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
     append_reading,
@@ -21,6 +22,7 @@ from qrc_hw.circuits.to_qiskit import (
     repeated_circuit,
     require_circuit_memory,
 )
+from qrc_hw.circuits.twirls import Twirls
 from qrc_hw.devices.aer_noise import noisy_basis
 from qrc_hw.devices.calibration import ENTANGLERS
 from qrc_hw.devices.cost import MAX_EXECUTIONS
@@ -52,8 +54,10 @@ from qrc_hw.settings.types import Natural
 from qrc_hw.solvers.table import choose_solver
 
 _ANGLES_PER_JOB = 2**21
+_TO_TWIRL = Basis(("cz", "rz", "sx", "x"), edges=())
 
 Translate = Callable[[QuantumCircuit], QuantumCircuit]
+Pub = tuple[QuantumCircuit, np.ndarray]  # a circuit, and its sets of angles
 
 
 class SamplerEngine(KnowsUnset, SamplingEngine):
@@ -69,9 +73,9 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
             default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
         circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
         shots: for each reading; by default 4,096.
-        seed: for the order of the circuits, and the random phases that stand for dephasing.
+        seed: for the order of the circuits, any twirls, and the random phases that stand for dephasing.
         mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
-            Unless `backend` is given, "auto" mitigates nothing.
+            Unless `backend` is given, "auto" mitigates nothing. "zne" draws real twirls of the gates.
 
     Raises:
         InputError: for a setting that is out of range, and for a sampler on one of IBM's devices,
@@ -126,7 +130,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
         return plan.with_random_phases()
 
     @property
-    def applied_mitigation(self) -> str:
+    def applied_mitigation(self) -> Mitigation:
         return "none" if self.backend is None and self.mitigation == "auto" else self.mitigation
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
@@ -134,7 +138,10 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
         translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
         for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
-            averaging, errors = Averaging(reservoir, plan.mitigation, False, feed.basis), None
+            averaging, errors = (
+                Averaging(reservoir, self.applied_mitigation, False, feed.basis),
+                None,
+            )
             packed = _run_feed(sampler, translate, plan, feed, position)
             if averaging.mitigator.corrects_readout:
                 errors = _measure_readout(sampler, translate, plan)
@@ -145,10 +152,11 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
 
 
 def _check_size(plan: Plan, feed: Feed) -> None:
-    program = plan.program(feed.n_channels, feed.basis, feed.change)
-    require_circuit_memory(program, plan.circuits.n_blocks(plan.reservoir, feed.read_at[-1]))
+    require_circuit_memory(*plan.deepest(feed))
     per_shot = 2 * len(feed) * len(feed.read_at) * shot_bytes(plan.reservoir)
-    require_memory("the bits of a batch", lambda n: n * per_shot, plan.shots or 0, "shots")
+    require_memory(
+        "the bits of a batch", lambda n: n * per_shot // plan.n_parts, plan.shots or 0, "shots"
+    )
 
 
 def _run_feed(
@@ -157,36 +165,51 @@ def _run_feed(
     """Shots (n_signals, n_readings, n_realisations, shots, n_bytes), with site 1 in byte 0."""
     reservoir, shots = plan.reservoir, plan.shots_per_circuit
     assert shots is not None
-    program = plan.program(feed.n_channels, feed.basis, feed.change)
-    seeds = plan.seeds(feed, position)
-    each = (plan.n_realisations, shots, shot_bytes(reservoir))
-    packed = np.empty((len(feed), len(feed.read_at), *each), np.uint8)
+    seeds, n_twirls = plan.seeds(feed, position), plan.n_twirls
+    rng = np.random.default_rng(seeds[0])
+    each = (plan.n_realisations, -1, shot_bytes(reservoir))
+    packed = np.empty((len(feed), len(feed.read_at), each[0], shots, each[2]), np.uint8)
 
     @cache
-    def circuit(n_blocks: int) -> QuantumCircuit:
-        return translate(repeated_circuit(program, gates_circuit, n_blocks))
+    def written(outline: Outline) -> tuple[QuantumCircuit, Twirls | None]:
+        circuit = repeated_circuit(outline.program, gates_circuit, outline.n_blocks)
+        twirls = Twirls(measured(translated(circuit, _TO_TWIRL))) if plan.twirled else None
+        return translate(twirls.template if twirls else circuit), twirls
+
+    def pub(fed: Feed, own_seeds: np.ndarray) -> Pub:
+        circuit, twirls = written(plan.deepest(fed))
+        slots = plan.compile(fed, own_seeds).slots
+        angles = slots.reshape(len(slots), -1)
+        if twirls is None:
+            return _pub(circuit, angles)
+        columns = {angle: index for index, angle in enumerate(twirls.template.parameters)}
+        used = [columns[angle] for angle in circuit.parameters]
+        return circuit, twirls.angles(angles, n_twirls, rng)[:, used]
 
     # Devices drift, so the signals run in a random order.
     order = plan.place(feed, position).moments.reshape(len(feed), -1)[:, 0].argsort()
     ends = circuit_readings(feed, reservoir).read_at
-    depths = [plan.circuits.n_blocks(reservoir, reading) for reading in ends]
-    angles_per_signal = plan.n_realisations * program.n_slots * sum(depths)
-    shots_per_signal = plan.n_realisations * shots * len(depths)
+    outlines = [plan.deepest(feed.only(reading)) for reading in ends]
+    n_angles = sum(written(outline)[0].num_parameters for outline in outlines)
+    angles_per_signal = plan.n_realisations * n_twirls * max(1, n_angles)
+    shots_per_signal = plan.n_realisations * (shots + n_twirls) * len(ends)
     at_once = max(1, min(_ANGLES_PER_JOB // angles_per_signal, MAX_EXECUTIONS // shots_per_signal))
     with progress.bar("sampler", len(feed)) as advance:
         for start in range(0, len(feed), at_once):
-            rows, pubs = order[start : start + at_once], []
-            for reading, n_blocks in zip(ends, depths, strict=True):
-                fed = feed[rows].only(reading)
-                angles = plan.compile(fed, seeds[rows]).slots
-                pubs.append((circuit(n_blocks), angles.reshape(len(angles), -1)))
-            readings = _run_job(sampler, pubs, shots)
+            rows = order[start : start + at_once]
+            pubs = [pub(feed[rows].only(reading), seeds[rows]) for reading in ends]
+            readings = _run_job(sampler, pubs, -(-shots // n_twirls))
             if reservoir.reads_each_step:
                 readings = list(step_readings(readings[0], feed.read_at, reservoir.n_read))
             for index, bits in enumerate(readings):
-                packed[rows, index] = bits.reshape(len(rows), *each)
+                packed[rows, index] = bits.reshape(len(rows), *each)[:, :, :shots]
             advance(len(rows))
     return packed
+
+
+def _pub(circuit: QuantumCircuit, angles: np.ndarray) -> Pub:
+    """The circuit with the angles that it has left. Transpiling drops those that cannot matter."""
+    return circuit, angles[:, [angle.index for angle in circuit.parameters]]
 
 
 def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -> ReadoutErrors:
@@ -196,24 +219,16 @@ def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -
     )
     circuit.compose(readout_check_circuit(reservoir.n_read), reservoir.read_qubits, inplace=True)
     append_reading(circuit, reservoir.read_qubits, 0)
-    pub = (translate(circuit), READOUT_CHECK_ANGLES)
+    pub = _pub(translate(circuit), READOUT_CHECK_ANGLES)
     (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
     bits = np.unpackbits(packed, axis=-1, count=reservoir.n_read, bitorder="little")
     return ReadoutErrors.measured(bits)
 
 
-def _run_job(
-    sampler: BaseSamplerV2, pubs: list[tuple[QuantumCircuit, np.ndarray]], shots: int
-) -> list[np.ndarray]:
+def _run_job(sampler: BaseSamplerV2, pubs: list[Pub], shots: int) -> list[np.ndarray]:
     """Each pub's shots, (n_sets, shots, n_bytes), with site 1 in byte 0."""
-    # The transpiler drops an angle that cannot change the outcome, such as a last phase.
-    needed = [
-        (circuit, angles[:, [angle.index for angle in circuit.parameters]])
-        for circuit, angles in pubs
-    ]
-    found = [
-        result.data.meas.array[..., ::-1] for result in sampler.run(needed, shots=shots).result()
-    ]
+    results = sampler.run(pubs, shots=shots).result()
+    found = [result.data.meas.array[..., ::-1] for result in results]
     if [bits.shape[:-1] for bits in found] != [(len(angles), shots) for _, angles in pubs]:
         raise QrcError(f"the sampler did not return {shots:,} shots for each of its circuits")
     return found

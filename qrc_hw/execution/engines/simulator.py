@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import field, replace
 from functools import lru_cache, partial
+from itertools import product
 from operator import methodcaller
 from typing import Any, ClassVar
 
@@ -23,7 +25,7 @@ from qrc_hw.execution.engines.chunks import (
     bytes_per_signal,
 )
 from qrc_hw.execution.estimation import Averaging, check_selection
-from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
+from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation, change_named
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Plan, Shots, device_circuits
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.samples import Readouts, Samples, samples_of
@@ -33,7 +35,7 @@ from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.parallel import chunks, parallel_map
-from qrc_hw.settings.types import Natural
+from qrc_hw.settings.types import Flag, Natural
 from qrc_hw.solvers.durations import circuit_seconds
 from qrc_hw.solvers.table import Solver, choose_solver, solver_of_program
 
@@ -56,6 +58,8 @@ class Simulator(KnowsUnset, SamplingEngine):
     device: Device | None = None
     mitigation: Mitigation = DEFAULT_MITIGATION
     tiles: TileChoice = None
+    twirling: Flag = field(default=False, kw_only=True)
+    dynamical_decoupling: Flag = field(default=False, kw_only=True)
 
     chunk_bytes: ClassVar[int] = 2**24
     circuits_at_once: ClassVar[int] = 1
@@ -93,12 +97,11 @@ class Simulator(KnowsUnset, SamplingEngine):
             InputError: if the reservoir has no such circuits, or the device no such chain.
         """
         check_selection(self.mitigation, reservoir, [Z_BASIS])
-        circuits, seed = self.circuits_for(reservoir), root_seed(self.seed)
-        plan = Plan(reservoir, circuits, self.shots, seed, mitigation=self.applied_mitigation)
+        plan = replace(self._plan_without_tiles(reservoir), seed=root_seed(self.seed))
         return plan.on(self.device, self.tiles) if self.device else plan
 
     @property
-    def applied_mitigation(self) -> str:
+    def applied_mitigation(self) -> Mitigation:
         return self.mitigation if self._has_gate_noise else "none"
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:
@@ -119,24 +122,25 @@ class Simulator(KnowsUnset, SamplingEngine):
         if shots is None and observables is not None and observables.pairs is None:
             wanted.add(Trait.MANY_SITES)
         self._require_model(plan.reservoir, observables if Trait.MANY_SITES in wanted else feed)
-        return self._solver(plan.program(feed.n_channels, feed.basis, feed.change), wanted, n_shots)
+        return self._solver(plan.deepest(feed).program, wanted, n_shots)
 
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
-        plan = Plan(reservoir, self.circuits_for(reservoir), self.shots)  # tiles take long to find
+        plan = self._plan_without_tiles(reservoir)  # tiles take long to find
         variants, total = self.variants(reservoir, observables), 0.0
         for own in variants.feeds([feed]):
             part = variants.parts[own.basis]
             solver = self.solver_for(plan, own, part)
             self._bytes_per_signal(plan, own, solver, part)  # what is refused takes no time
-            total += circuit_seconds(solver, reservoir, plan.circuits, own, self.shots)
+            shots, gain = plan.kept_shots * plan.n_realisations, change_named(own.change).gain
+            seconds = circuit_seconds(solver, reservoir, plan.circuits, own, shots or None)
+            total += variants.n_copies * gain * seconds
         return total
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan, feeds = self._plan_for(reservoir, feeds)
         for feed, position in with_positions(feeds, plan.n_passes):
             check_selection(self.mitigation, reservoir, [feed.basis])
-            pieces = self._in_chunks(methodcaller("shots"), plan, feed, position, None)
-            packed, tiles = map(np.concatenate, zip(*pieces, strict=True))
+            packed, tiles = self._in_chunks(methodcaller("shots"), plan, feed, position, None)
             readouts, averaging = self._readouts(plan), self._averaging(plan, feed)
             yield samples_of(packed, feed, readouts, tiles, averaging, plan.n_sharing)
 
@@ -152,8 +156,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
             work = partial(self._estimate_chunk, observables=part)
-            pieces = self._in_chunks(work, plan, feed, position, part)
-            yield feed.read_at, np.concatenate(pieces, axis=1)
+            yield feed.read_at, np.array(self._in_chunks(work, plan, feed, position, part))
 
     def _estimate_chunk(self, chunk: Chunk, observables: Observables) -> np.ndarray:
         return chunk.estimates(observables, self._readouts(chunk.plan))
@@ -180,6 +183,16 @@ class Simulator(KnowsUnset, SamplingEngine):
         noise = {Trait.GATE_NOISE} if is_noisy else set()
         return self._solver(program, {Trait.MANY_SITES} | noise)
 
+    def _plan_without_tiles(self, reservoir: Reservoir) -> Plan:
+        return Plan(
+            reservoir,
+            self.circuits_for(reservoir),
+            self.shots,
+            twirled=self.twirling,
+            mitigation=self.applied_mitigation,
+            decoupled=self.dynamical_decoupling,
+        )
+
     def _plan_for(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> tuple[Plan, Iterable[Feed]]:
         """The plan and the feeds. If every tile runs every signal, the deepest feed limits them."""
         self._require_model(reservoir, None)
@@ -196,7 +209,7 @@ class Simulator(KnowsUnset, SamplingEngine):
     def _averaging(self, plan: Plan, feed: Feed) -> Averaging:
         # Only in the basis Z does loss amount to flips of the measured bits.
         includes_loss = not self._has_gate_noise and feed.basis == Z_BASIS
-        return Averaging(plan.reservoir, plan.mitigation, includes_loss, feed.basis)
+        return Averaging(plan.reservoir, self.applied_mitigation, includes_loss, feed.basis)
 
     def _in_chunks(
         self,
@@ -205,8 +218,8 @@ class Simulator(KnowsUnset, SamplingEngine):
         feed: Feed,
         position: int,
         observables: Observables | None,
-    ) -> list:
-        """The result of `work` for each chunk of a feed. All of them have one solver."""
+    ) -> list[np.ndarray]:
+        """The arrays (n_signals, n_readings, …) that `work` gives, over all chunks of a feed."""
         solver, averaging = self.solver_for(plan, feed, observables), self._averaging(plan, feed)
         size = self._bytes_per_signal(plan, feed, solver, observables)
         passes = plan.circuits.n_passes(feed)
@@ -214,11 +227,20 @@ class Simulator(KnowsUnset, SamplingEngine):
         # A chunk may be some times larger than usual, if that fills the kernel's lanes.
         together = kind.signals_to_fill(self.circuits_at_once, plan, feed)
         together = max(1, min(together, 8 * self.chunk_bytes // size))
+        tracks = plan.circuits.by_track(plan.reservoir, feed)
+        pieces = list(product(chunks(len(feed), self.chunk_bytes // size, together), tracks))
         jobs = [
-            (kind(plan, feed[rows], position + rows.start * passes, solver, averaging),)
-            for rows in chunks(len(feed), self.chunk_bytes // size, together)
+            (kind(plan, track[rows], position + rows.start * passes, solver, averaging),)
+            for rows, track in pieces
         ]
-        return list(parallel_map(work, jobs, self.name, self.threaded))
+        whole: list[np.ndarray] = []
+        found = parallel_map(work, jobs, self.name, self.threaded)
+        for arrays, (rows, track) in zip(found, pieces, strict=True):
+            shape = len(feed), len(feed.read_at)
+            whole = whole or [np.empty(shape + each.shape[2:], each.dtype) for each in arrays]
+            for total, part in zip(whole, arrays, strict=True):
+                total[rows, np.searchsorted(feed.read_at, track.read_at)] = part
+        return whole
 
     def _bytes_per_signal(
         self, plan: Plan, feed: Feed, solver: Solver, observables: Observables | None

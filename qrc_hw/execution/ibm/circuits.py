@@ -47,7 +47,7 @@ def sampler_pubs(
     """
     pubs = []
     for pub in job.pubs:
-        program = plan.program(job.n_channels, pub.basis, pub.change)
+        program, _ = plan.outline(pub.readings.max(), job.n_channels, pub.basis, pub.change)
         values = _angles(plan, program, pub)
         # One vector, in the order of the array's axes: separate Parameters bind alphabetically.
         angles = ParameterVector("angle", values[0, 0].size)

@@ -54,7 +54,7 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
         seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
             circuits run on the same tiles as in that engine's rehearsal.
         mode: "job" or "batch".
-        twirling: Pauli twirling of gates and readout.
+        twirling: Pauli twirling of gates and readout, which the mitigation "zne" always has.
         dynamical_decoupling: pulses on waiting qubits.
         fractional_gates: RZZ in place of CZ.
         retry_failed: submit failed and cancelled jobs again, instead of raising an error.
@@ -111,9 +111,8 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
 
     def _settings(self, reservoir: Reservoir) -> RunSettings:
         name = self.backend if isinstance(self.backend, str) else self.backend.name
-        return RunSettings(
-            name, reservoir, self.circuits_for(reservoir), self.shots, **self.options
-        )
+        circuits = self.circuits_for(reservoir)
+        return RunSettings(name, reservoir, circuits, self.shots, self.mitigation, **self.options)
 
     def _submit(self, run: Run, feeds: list[Feed]) -> None:
         retry = ["all"] if self.retry_failed else []

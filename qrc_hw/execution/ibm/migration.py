@@ -28,10 +28,7 @@ def recovered_record(
     """
     settings = header.settings
     n_tiles, n_channels = pubs[0].readings.shape[1], len(settings.reservoir.input_sites or [1])
-    counts = [
-        (settings.circuits.n_blocks(settings.reservoir, pub.readings.max()), len(pub.readings))
-        for pub in pubs
-    ]
+    work = [(settings.plan().outline(p.readings.max(), n_channels), len(p.readings)) for p in pubs]
     for calibration, device in calibrations.items():
         for most in (None, n_tiles):
             tiles = choose_tiles(device, settings.reservoir.n_sites, most)[:n_tiles]
@@ -41,7 +38,7 @@ def recovered_record(
                     if part != "basis":  # which version 1 did not store
                         digest.update(array.tobytes())
             if digest.hexdigest().startswith(name):
-                shares = job_shares(settings.plan(device, tiles), counts, n_channels)
+                shares = job_shares(settings.plan(device, tiles), work)
                 seconds = sum(share.qpu_seconds for share in shares)
                 return JobRecord(
                     name,

@@ -11,7 +11,7 @@ from qrc_hw.execution.estimation import Averaging
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.records import JobRecord
 from qrc_hw.execution.jobs import Job, JobBits, reading_keys, shot_bytes, step_readings
-from qrc_hw.execution.mitigation import mitigator_named
+from qrc_hw.execution.mitigation import Mitigation, mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.samples import Samples, interleaved, samples_of
@@ -65,7 +65,9 @@ class SavedBitsEngine(SamplingEngine):
 
     name = "device"
 
-    def __init__(self, folder: RunFolder, records: Sequence[JobRecord], mitigation: str) -> None:
+    def __init__(
+        self, folder: RunFolder, records: Sequence[JobRecord], mitigation: Mitigation
+    ) -> None:
         settings = folder.header.settings
         self.shots, self._plan, self.mitigation = settings.shots, settings.plan(), mitigation
         self._readouts: list[ReadoutErrors] = []
@@ -84,6 +86,10 @@ class SavedBitsEngine(SamplingEngine):
                     own = shots[tile : tile + n_sharing, round_]
                     self._saved[pub.keys[round_, tile].tobytes()] = own, len(self._readouts) + tile
             self._readouts += errors
+
+    @property
+    def _measured_for(self) -> str:
+        return self._plan.mitigation
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         for feed in feeds:
@@ -113,11 +119,7 @@ def _readout_errors(
     if bits.readout_check is None:
         with intact(folder.record_file(record.name)):
             chains = settings.plan(folder.calibration(record.calibration), job.tiles).chains
-        published = [ReadoutErrors.published(chain) for chain in chains]
-        if settings.twirling:  # a twirled readout errs alike in both directions
-            means = [(errors.up + errors.down) / 2 for errors in published]
-            return [ReadoutErrors(mean, mean) for mean in means]
-        return published
+        return [ReadoutErrors.published(chain) for chain in chains]
     n_read = settings.reservoir.n_read
     checks = np.unpackbits(bits.readout_check, axis=-1, count=n_read, bitorder="little")
     return [ReadoutErrors.measured(check) for check in checks]

@@ -10,7 +10,10 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError
+from qrc_hw.execution.estimation import check_selection
+from qrc_hw.execution.mitigation import Mitigation, as_measured
 from qrc_hw.execution.plan import Plan, Shots
+from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Flag
@@ -18,7 +21,7 @@ from qrc_hw.solvers.table import choose_solver
 
 
 class IBMOptions(Settings, kw_only=True):
-    """What IBM does to the circuits. A rehearsal counts only the cost of twirling."""
+    """What IBM does to the circuits. A rehearsal follows all but the fractional gates."""
 
     twirling: Flag = False
     dynamical_decoupling: Flag = False
@@ -27,8 +30,8 @@ class IBMOptions(Settings, kw_only=True):
     def __post_init__(self) -> None:
         if self.twirling and self.fractional_gates:
             raise InputError(
-                "twirling and fractional gates cannot be combined: Pauli twirling needs Clifford "
-                "two-qubit gates, and RZZ is not one"
+                "twirling and fractional gates cannot be combined: Pauli twirling, which the "
+                'mitigation "zne" includes, needs Clifford two-qubit gates, and RZZ is not one'
             )
 
     @property
@@ -38,17 +41,24 @@ class IBMOptions(Settings, kw_only=True):
 
 
 class RunSettings(IBMOptions):
-    """The backend, reservoir, circuits and shots that one run folder serves."""
+    """The backend, reservoir, circuits and shots that one run folder serves.
+
+    Attributes:
+        mitigation: the one whose circuits are run; "none" if it has none of its own.
+    """
 
     backend: str
     reservoir: Reservoir
     circuits: Compiler
     shots: Annotated[Shots, Field(le=MAX_EXECUTIONS // 2)]
+    mitigation: Mitigation = "none"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         choose_solver("device", self.reservoir, None, self.circuits)
-        self.circuits.check(self.reservoir)
+        check_selection(as_measured(self.mitigation), self.reservoir, [Z_BASIS])
+        object.__setattr__(self, "mitigation", as_measured(self.mitigation))
+        object.__setattr__(self, "twirling", self.plan().twirled)
+        super().__post_init__()
         if self.twirling and self.reservoir.reset_sites:
             raise InputError("IBM's client cannot twirl a circuit with reset_sites")
 
@@ -71,5 +81,7 @@ class RunSettings(IBMOptions):
             self.twirling,
             self.fractional_gates,
             tiles_are_fixed=bool(chains),
+            mitigation=self.mitigation,
+            decoupled=self.dynamical_decoupling,
         )
         return plan.with_random_phases()

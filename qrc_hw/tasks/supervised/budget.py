@@ -63,7 +63,7 @@ class WindowBudget(Budget):
         for lengths in self.stream_lengths:
             for cut in experiment.protocol.cuts(plan.reservoir.n_nodes):
                 n_pieces = sum(n * cut.most_pieces(length) for length, n in lengths.items())
-                counts[cut.read_at[-1]] += -(-n_pieces // at_once)
+                counts[cut.read_at[-1]] += -(-n_pieces * plan.n_copies // at_once)
         return list(counts.items())
 
     def with_most_windows(self, experiment: Experiment, most: int) -> Experiment | None:

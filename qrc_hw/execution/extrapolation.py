@@ -1,0 +1,90 @@
+"""Extrapolation to zero noise, from estimates at several gains of the noise.
+
+Noise pulls each observable towards its *resting* value, which it has on random bits. One decay
+rate is fitted to all the observables of a reading. Each one's distance from rest is then that
+exponential times a straight line of its own, so to first order in the noise the result is exact
+whatever the rate. Post-selection removes most single errors and leaves pairs of them, which bends
+the decay the other way; there the line alone does better.
+
+Nothing enters but the estimates and their errors.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.devices.noise import LOST_CONTRAST
+
+_SIGNIFICANT = 3.0  # standard errors
+# What is left uncertain: shares of the correction, and of the gap between the line and the
+# exponential. They cover the residues of rehearsed chains; docs/fidelity.md has the check.
+_OF_THE_CORRECTION, _OF_THE_GAP = 0.25, 0.4
+
+
+class Extrapolated(NamedTuple):
+    """Estimates at zero noise.
+
+    Attributes:
+        weights: (n_gains, …, 1), with which the distances from rest add up.
+        uncertainty: (…, n_observables), a standard error for the form of the decay.
+        is_lost: (…, 1), whether no signal is left at the highest gain. The values are then those
+            of the lowest, and could be anything.
+    """
+
+    values: np.ndarray
+    weights: np.ndarray
+    uncertainty: np.ndarray
+    is_lost: np.ndarray
+
+
+def extrapolated(
+    gains: Sequence[float],
+    values: np.ndarray,
+    variances: np.ndarray,
+    resting: np.ndarray | float,
+    spans: np.ndarray | float,
+    is_selected: bool,
+) -> Extrapolated:
+    """Extrapolate each reading's observables.
+
+    Args:
+        gains: ascending.
+        values, variances: (n_gains, …, n_observables), with the readings along the middle axes.
+        spans: how far apart two shots' values of each observable can be.
+        is_selected: whether the shots were post-selected on the number of particles.
+    """
+    spans = np.maximum(spans, 1e-150)  # a constant has none
+    distances, by_gain = values - resting, np.reshape(gains, (-1, *[1] * (values.ndim - 1)))
+    rate, is_lost = _decay_rate(by_gain, distances / spans, variances / spans**2)
+    line, curve = _weights(by_gain, np.zeros(rate.shape)), _weights(by_gain, rate)
+    weights = np.where(is_lost, by_gain == gains[0], line if is_selected else curve)
+    found = (weights * distances).sum(axis=0)
+    correction, gap = found - distances[0], ((curve - line) * distances).sum(axis=0)
+    squares = (_OF_THE_CORRECTION * correction) ** 2 + (_OF_THE_GAP * gap) ** 2
+    # A correction that happens to be small is hardly surer than the others of its reading.
+    usual = (squares / spans**2).mean(axis=-1, keepdims=True) * spans**2
+    uncertainty = np.where(is_lost, spans / 12**0.5, np.sqrt((squares + usual) / 2))
+    return Extrapolated(resting + found, weights, uncertainty, is_lost)
+
+
+def _decay_rate(
+    gains: np.ndarray, distances: np.ndarray, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each reading's rate of decay with the gain, and whether its signal is lost, each (…, 1)."""
+    first, last = distances[0], distances[-1]
+    overlaps = (first * distances).sum(axis=-1, keepdims=True)
+    overlaps[0] -= variances[0].sum(axis=-1, keepdims=True)  # noise overlaps with itself
+    scatter = (first**2 * variances[-1] + last**2 * variances[0]).sum(axis=-1, keepdims=True)
+    least = np.maximum(_SIGNIFICANT * np.sqrt(scatter), LOST_CONTRAST * overlaps[0])
+    is_lost = (overlaps[-1] <= least) | (overlaps.min(axis=0) <= 1e-20)
+    centred = gains - gains.mean()
+    slope = (centred * np.log(np.where(is_lost, 1.0, overlaps))).sum(axis=0) / (centred**2).sum()
+    return (-slope).clip(min=0), is_lost
+
+
+def _weights(gains: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """The weights that give a in the least-squares fit of (a + b·gain)·exp(−rate·gain)."""
+    decays = np.exp(-rate * gains)
+    total, first, second = ((decays**2 * gains**power).sum(axis=0) for power in range(3))
+    return decays * (second - first * gains) / (total * second - first**2)
