@@ -34,7 +34,7 @@ from .model.reservoir import Reservoir as Reservoir
 from .parallel import cluster as cluster
 from .tasks.classify import PRESETS as PRESETS
 from .tasks.classify import classify as classify
-from .tasks.compare import compare as compare
+from .tasks.compare.task import compare as compare
 from .tasks.forecast.task import forecast as forecast
 from .tasks.paper.report import reproduce as reproduce
 from .tasks.regress import regress as regress

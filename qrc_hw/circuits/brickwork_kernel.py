@@ -10,7 +10,7 @@ import numpy as np
 
 from qrc_hw.simd import inlined, kernel
 
-# Each step overshoots by this factor, which needs several times fewer sweeps. From 2 on it diverges.
+# Each step overshoots by this factor, which saves most of the sweeps. From 2 on it diverges.
 _OVERSHOOT = 1.6
 _NEGLIGIBLE = 1e-26  # the squared size of the term that ends a series
 _EXACT_ENOUGH = 1e-16  # the same for the exact evolution, which only has to beat the fit

@@ -1,6 +1,5 @@
 """Steps whose gates are fitted to the exact evolution, which the device still carries out."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -34,8 +33,8 @@ class Fitted(Compiler):
 
     For the same error it takes about half the two-qubit gates of `Trotter`. Each block is fitted to
     an operator, and so depends on no state and on no other input. Its last layer is then merged
-    with the first of the next block. A reading inside a block gets a shorter last block, with its
-    share of the layers. Dissipation acts between the layers.
+    with the first of the next block. A reading inside a block gets a shorter last block, with
+    fewer layers if they suffice. Dissipation acts between the layers.
 
     A gate takes two CZ for free fermions, and three with an interaction or if it changes the
     number of particles.
@@ -58,6 +57,10 @@ class Fitted(Compiler):
     one_pass = True
     refuses = frozenset({Trait.SCRAMBLE, Trait.STRING_JUMPS, Trait.UNEVEN_LOSS, Trait.RESETS})
     absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS})
+
+    def __repr__(self) -> str:
+        layers = "" if self.layers == Fitted.layers else f", layers={self.layers}"
+        return f"Fitted(span={self.n_values}{layers})"
 
     def __post_init__(self) -> None:
         if self.layers % 2 == 0:
@@ -106,7 +109,9 @@ class Fitted(Compiler):
         """The layers for the first so many readings of a block."""
         n_values, n_left = divmod(n_readings, reservoir.n_nodes)
         shares = [1.0] * n_values + [n_left / reservoir.n_nodes] * bool(n_left)
-        n_steps = math.ceil(self.layers // 2 * n_readings / (self.n_values * reservoir.n_nodes))
+        # A shorter block gets more than its share, since few layers leave little to fit.
+        most = self.layers // 2
+        n_steps = min(most, most * n_readings // (self.n_values * reservoir.n_nodes) + 1)
         durations = tuple(reservoir.hold * share for share in shares)
         return Brickwork(bond_terms(reservoir, n_channels), durations, 2 * n_steps + 1)
 
@@ -189,7 +194,7 @@ class _Layout:
     def _operations(
         self, brickwork: Brickwork, places: np.ndarray, undriven: np.ndarray, slots: Iterator[int]
     ) -> Iterator[Operation]:
-        """The operations for gates in these places, which take their slots as `_angles` has them."""
+        """The operations for gates in these places, with slots in the order of `_angles`."""
 
         def phases() -> list[Rotation]:
             sites = range(self.reservoir.n_sites if brickwork.model.keeps_number else 0)

@@ -50,7 +50,7 @@ class Program:
         """The opening, one block and the closing."""
         return self.opening + self.block + self.closing
 
-    @property
+    @cached_property
     def parts(self) -> tuple[Self, Self, Self]:
         """The opening, the block and the closing, each as a program with only a block."""
         return self.part(self.opening), self.part(self.block), self.part(self.closing)
@@ -139,13 +139,13 @@ class Program:
         """Whether its operations are all of kinds that keep the number of particles."""
         return self.traits <= {Trait.DEPHASING, Trait.INTERACTION}
 
-    @property
+    @cached_property
     def entangling_gates(self) -> list[Gate]:
-        """The gates of one block that take any CZ."""
+        """The gates of one block that take any CZ. Do not modify the list."""
         return [each for each in self.block if isinstance(each, Gate) and each.two_qubit_gates]
 
     def layers(self) -> Iterator[list[Operation]]:
-        """One block, cut so that no piece has two entangling gates on a qubit, or a read after one."""
+        """One block in pieces. None entangles a qubit twice, or reads after it entangles."""
         layer: list[Operation] = []
         busy: set[int] = set()
         for operation in self.block:

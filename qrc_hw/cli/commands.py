@@ -127,6 +127,7 @@ def screen(given: Given) -> None:
         "An engine to set beside the exact one; may be repeated.",
         "task.engines",
     ),
+    replace(options.BUDGET, help="Choose shots, tiles and any open depth for this budget."),
     _START,
     writing_to("results"),
 )
@@ -134,6 +135,7 @@ def compare(given: Given) -> None:
     """Run one signal through several engines, and plot them against the exact solution.
 
     By default: the paper's chain as Trotter circuits on Aer, with T1 and T2 from γ in every step.
+    With --preset faithful: a rehearsed device, in fitted steps and with mitigation.
     """
     compresses = given.get("circuits") == "compressed"  # which cannot carry qubit jumps
     implied = {"reservoir.dissipation.jumps": "fermionic"} if compresses else None

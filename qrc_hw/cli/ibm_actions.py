@@ -115,9 +115,10 @@ def _planned(
     task = within_typed_budget(asked, given, fixed, pricing=pricing)
     task = within_default_budget(task, fixed, pricing)
     experiment = task.for_device()
-    device, streams = experiment.rehearsed_device, device_run.device_streams(task)
+    device = experiment.rehearsed_device
     assert isinstance(device, Device)
     settings = device_run.run_settings(experiment, device.name)
+    streams = device_run.device_streams(task, settings)
     schedule = Schedule(settings.plan(seed=experiment.seed).on(device, experiment.tiles), streams)
     submission = Submission(settings, device, schedule, streams, pricing)
     task.require_fit_for(device.name)
@@ -138,7 +139,7 @@ def submit(given: Given) -> None:
     note(task.data.source)
     experiment = task.for_device()
     settings = device_run.run_settings(experiment, str(experiment.device))
-    streams = device_run.device_streams(task)
+    streams = device_run.device_streams(task, settings)
     task.require_fit_for(settings.backend)
 
     def save() -> None:
@@ -253,7 +254,7 @@ def _folder_and_task(given: Given) -> tuple[RunFolder, PreparedTask]:
 def _within_a_minute(
     task: PreparedTask, folder: RunFolder, fixed: Collection[str], margin_seconds: float | None
 ) -> Experiment:
-    """The experiment fitted on today's calibration. A folder keeps its first windows."""
+    """The experiment fitted on today's calibration. A folder keeps its first choices."""
     experiment = task.experiment
     if stored_run.holds_experiment(folder):
         fitted, _ = stored_run.load_experiment(folder)
@@ -263,7 +264,7 @@ def _within_a_minute(
             on_it = task.with_experiment(replace(experiment, device=device))
             fitted = within_default_budget(on_it, fixed, Pricing(margin_seconds)).experiment
     shots = experiment.shots if "shots" in fixed else fitted.shots
-    return replace(experiment, protocol=fitted.protocol, shots=shots)
+    return task.with_choices_of(replace(fitted, shots=shots))
 
 
 def _live_backend(experiment: Experiment) -> str | None:

@@ -160,7 +160,9 @@ COMMON = [SET, out_option(), FORCE, JSON]
 
 SEED = Option("seed", int, "Seeds the built-in data, the splits and the shots.", "seed")
 PRESET = Option(
-    "preset", str, "hardware, multiscale, streaming, compressed or paper; options override it."
+    "preset",
+    str,
+    "hardware, faithful, multiscale, streaming, compressed or paper; options override it.",
 )
 BUDGET = Option("max_qpu_seconds", float, "Take as many windows and shots as this budget buys.")
 ENGINE = Option("engine", str, "emulator, aer, dynamics or exact.", "engine")
@@ -168,7 +170,7 @@ SCHEDULER = Option("scheduler", str, "Run on this Dask cluster.", metavar="ADDRE
 FILE_OR_DATA = Option(
     "what",
     str,
-    "An experiment's FILE.toml, signals to classify, or with --preset streaming a series.",
+    "An experiment's FILE.toml, or data: to classify, or as its --preset has it.",
     argument="FILE.toml|DATA",
     is_required=True,
 )
@@ -275,18 +277,22 @@ DEVICE = Option(
     metavar="NAME|FILE",
 )
 NOISE = Option("noise", str, "The rehearsal's: realistic, or calibrated as published.", "noise")
-MITIGATION = Option("mitigation", str, "auto, readout, postselect or none.", "mitigation")
+MITIGATION = Option("mitigation", str, "auto, readout, postselect, zne or none.", "mitigation")
 TILES = Option("tiles", int, "Use at most this many chains of the device.", "tiles")
 CIRCUITS = _panel(
     "Circuits",
-    Option("circuits", str, "compressed or trotter.", "circuits.kind"),
+    Option("circuits", str, "compressed, trotter or fitted.", "circuits.kind"),
     Option("order", int, "Trotter order: 1, 2 or 4.", "circuits.order"),
     Option("dt", float, "Trotter step.", "circuits.dt"),
+    Option("span", int, "Input values in a fitted block.", "circuits.span"),
+    Option("layers", int, "Layers of gates in a fitted block; odd.", "circuits.layers"),
     SHOTS,
     DEVICE,
     NOISE,
     MITIGATION,
     TILES,
+    Option("twirling", bool, "Twirl gates and readout.", "ibm.twirling"),
+    Option("dynamical_decoupling", bool, "Pulse the qubits that wait.", "ibm.dynamical_decoupling"),
 )
 
 PULSE = _panel(

@@ -17,6 +17,7 @@ from qrc_hw.settings.base import Typed, nested
 from qrc_hw.tasks.forecast.task import Forecast
 from qrc_hw.workflow.budget import DEFAULT_SECONDS, priced_within
 from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.presets import PRESET_TASKS
 from qrc_hw.workflow.task import PreparedTask
 
 Changes = dict[str, Any]
@@ -24,6 +25,7 @@ Changes = dict[str, Any]
 # The options that exist for one kind of a part, and so choose that kind.
 _CHOOSE_KIND = {
     ("circuits.kind", "trotter"): ("circuits.order", "circuits.dt"),
+    ("circuits.kind", "fitted"): ("circuits.span", "circuits.layers"),
     ("protocol.kind", "windows"): (
         "protocol.lengths",
         "protocol.n_windows",
@@ -33,7 +35,10 @@ _CHOOSE_KIND = {
     ("protocol.kind", "continuous"): ("protocol.washout", "protocol.horizon"),
 }
 _CONFLICTS = {
-    "circuits.kind": "--order and --dt belong to Trotter circuits, not to compressed ones",
+    "circuits.kind": (
+        "--order and --dt belong to Trotter circuits, and --span and --layers to fitted ones; "
+        "choose one kind of circuits"
+    ),
     "protocol.kind": (
         "--window, --stride, --n-windows and --segments belong to the window protocol, and "
         "--washout and --horizon to the continuous one; choose one protocol"
@@ -104,7 +109,7 @@ def file_or_data(given: Given, preset: str | None = None) -> tuple[Experiment, P
     what = given.get("what")
     if what.lower().endswith(".toml"):
         return from_file(Path(what), given), Path(what)
-    task = "forecast" if given.get("preset") == "streaming" else "classify"
+    task = PRESET_TASKS.get(given.get("preset"), "classify")
     if preset and not given.get("preset"):
         start = Experiment.preset(preset, task)
     else:

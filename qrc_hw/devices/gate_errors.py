@@ -14,7 +14,7 @@ from itertools import product
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import PTM, Clifford, PauliList
+from qiskit.quantum_info import Clifford, Operator, PauliList, pauli_basis
 
 from qrc_hw.circuits.operations import Kind, Relaxation, Rotation
 from qrc_hw.circuits.program import Program
@@ -44,6 +44,18 @@ def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
     return decayed * np.where(is_hit, max(0.0, kept), 1.0)
 
 
+def unitary_transfer(matrix: np.ndarray) -> np.ndarray:
+    """The transfer matrix of an ideal gate. Qiskit's `PTM` takes thirty times as long."""
+    paulis = _pauli_matrices(len(matrix).bit_length() - 1)
+    turned = (matrix @ paulis @ matrix.conj().T).reshape(len(paulis), -1)
+    return (paulis.reshape(len(paulis), -1).conj() @ turned.T).real / len(matrix)
+
+
+@cache
+def _pauli_matrices(n_qubits: int) -> np.ndarray:
+    return pauli_basis(n_qubits).to_matrix(array=True)
+
+
 def relaxed(chain: Device, waits: Iterable[tuple[Qubit, float]]) -> np.ndarray:
     """The transfer matrix of T1 and T2 on some of its qubits, each for so many nanoseconds."""
     towards = chain.steady_population
@@ -55,7 +67,7 @@ def relaxed(chain: Device, waits: Iterable[tuple[Qubit, float]]) -> np.ndarray:
 _NativeStep = tuple[tuple[int, ...], np.ndarray, list[int]]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def traced_noise(pair: Device, hop: Rotation) -> tuple[np.ndarray, np.ndarray]:
     """Transfer matrices for before the hop, and for after the interaction, on these two qubits.
 
@@ -87,7 +99,7 @@ def _waited(pair: Device, n_pulses: tuple[int, ...]) -> np.ndarray:
     return relaxed(pair, ((q, n * q.sx_ns) for q, n in zip(pair.qubits, n_pulses, strict=True)))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _native_steps(hop: Rotation, gate: Entangler, first: int) -> list[_NativeStep]:
     """A hop's native gates at the slot 0. That is bound last: constants can take fewer pulses."""
     ideal = Device("", (Qubit(),) * 2, (Coupler(first, 1 - first),), gate)
@@ -104,7 +116,8 @@ def _native_steps(hop: Rotation, gate: Entangler, first: int) -> list[_NativeSte
         if step.name != "barrier":
             single = QuantumCircuit(2)
             single.append(step.operation, qubits)
-            steps.append((() if step.name == "rz" else qubits, PTM(single).data.real, [0, 0]))
+            turn = unitary_transfer(Operator(single).data)
+            steps.append((() if step.name == "rz" else qubits, turn, [0, 0]))
     steps.append(((), np.eye(16), [max(pulses) - count for count in pulses]))
     return steps[::-1]
 

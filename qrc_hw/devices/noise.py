@@ -193,12 +193,15 @@ def _noisy_gates(program: Program, chain: Device) -> tuple[Operation, ...]:
 def _errors_around(gate: Rotation, chain: Device) -> tuple[GateNoise, GateNoise]:
     """The errors before and after a rotation.
 
-    A Trotter step's hop has about the angle of its offset, and a compressed circuit's has any.
+    A step's hop has about the angle of its offset, and a compressed circuit's has any.
     """
     pair = _pair_of(chain, gate.qubits)
     if gate.kind == Kind.HOP and gate.angle.offset:
         angle = gate.angle._replace(slot=min(gate.angle.slot, 0))
-        before, after = traced_noise(pair, replace(gate, qubits=(0, 1), angle=angle))
+        # Where the angle is not exact, the interaction need not be, and more hops share a result.
+        rough = math.copysign(max(0.1, round(abs(gate.pair), 1)), gate.pair)
+        interaction = rough if gate.pair and angle.slot == 0 else gate.pair
+        before, after = traced_noise(pair, Rotation((0, 1), gate.kind, angle, interaction))
     else:
         before, after = pauli_noise(pair, gate.kind)
     return GateNoise(gate.qubits[0], before), GateNoise(gate.qubits[0], after)

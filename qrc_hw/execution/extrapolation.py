@@ -17,6 +17,7 @@ import numpy as np
 from qrc_hw.devices.noise import LOST_CONTRAST
 
 _SIGNIFICANT = 3.0  # standard errors
+_LEAST_SIGNAL = 0.02  # of an observable's span; a misjudged readout can leave nearly as much
 # What is left uncertain: shares of the correction, and of the gap between the line and the
 # exponential. They cover the residues of rehearsed chains; docs/fidelity.md has the check.
 _OF_THE_CORRECTION, _OF_THE_GAP = 0.25, 0.4
@@ -50,7 +51,7 @@ def extrapolated(
 
     Args:
         gains: ascending.
-        values, variances: (n_gains, …, n_observables), with the readings along the middle axes.
+        values, variances: (n_gains, …, n_readings, n_observables), the deepest reading last.
         spans: how far apart two shots' values of each observable can be.
         is_selected: whether the shots were post-selected on the number of particles.
     """
@@ -77,10 +78,17 @@ def _decay_rate(
     overlaps[0] -= variances[0].sum(axis=-1, keepdims=True)  # noise overlaps with itself
     scatter = (first**2 * variances[-1] + last**2 * variances[0]).sum(axis=-1, keepdims=True)
     least = np.maximum(_SIGNIFICANT * np.sqrt(scatter), LOST_CONTRAST * overlaps[0])
-    is_lost = (overlaps[-1] <= least) | (overlaps.min(axis=0) <= 1e-20)
+    is_lost = (overlaps[-1] <= least) | (overlaps.min(axis=0) <= _LEAST_SIGNAL**2)
     centred = gains - gains.mean()
     slope = (centred * np.log(np.where(is_lost, 1.0, overlaps))).sum(axis=0) / (centred**2).sum()
-    return (-slope).clip(min=0), is_lost
+    rate = (-slope).clip(min=0)
+    # Where a deeper reading has a signal, noise has not taken this one's: it merely passes its
+    # resting value, and gets the rate of that reading.
+    for reading in reversed(range(rate.shape[-2] - 1)):
+        own, deeper = (..., reading, 0), (..., reading + 1, 0)
+        rate[own] = np.where(is_lost[own], rate[deeper], rate[own])
+        is_lost[own] &= is_lost[deeper]
+    return rate, is_lost
 
 
 def _weights(gains: np.ndarray, rate: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ class Plan:
         return self.outline(feed.read_at[-1], feed.n_channels, feed.basis, feed.change)
 
     def compile(self, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """The circuits of a feed on one track, in its variant. `seeds` has a row for each signal."""
+        """The circuits of a feed on one track, in its variant. Each signal has a row of `seeds`."""
         circuits = self.circuits.compile(self.reservoir, feed, seeds)
         if self.kicked:
             circuits = kicked_circuits(circuits, self.n_realisations, seeds, feed.read_at[-1])

@@ -2,7 +2,7 @@
 
 from qrc_hw.tasks.calibrate import Calibrate
 from qrc_hw.tasks.classify import Classify
-from qrc_hw.tasks.compare import Compare
+from qrc_hw.tasks.compare.task import Compare
 from qrc_hw.tasks.export import Export
 from qrc_hw.tasks.forecast.task import Forecast
 from qrc_hw.tasks.paper.task import Reproduce

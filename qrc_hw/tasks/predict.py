@@ -19,11 +19,12 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.engines.stored import EngineName
 from qrc_hw.execution.ibm.settings import IBMOptions
-from qrc_hw.execution.variants import Variants
 from qrc_hw.learning.other_engines import SIMULATION, warn_of_unknown_noise
 from qrc_hw.learning.saved_model import Model, model_file
 from qrc_hw.learning.statistics import r_squared, rms
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import Observables
+from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import FilePath
 from qrc_hw.storage.documents import digest
 from qrc_hw.storage.files import read_text
@@ -213,10 +214,13 @@ class PreparedPredict(PreparedTask):
         run = self.model.device_run
         warn_of_unknown_noise(run.backend if run else SIMULATION, backend)
 
+    @property
+    def reservoir(self) -> Reservoir:
+        return self.model.feature_map.reservoir
+
     @cached_property
-    def variants(self) -> Variants:
-        features, run = self.model.feature_map, self.for_device()
-        return Variants.of(features.reservoir, features.observables, run.mitigation, run.shots)
+    def observables(self) -> Observables:
+        return self.model.feature_map.observables
 
     def streams(self) -> Iterator[Iterable[Feed]]:
         yield self.model.feature_map.feeds(self.data.signals)

@@ -15,7 +15,6 @@ from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import job_shares, round_bytes
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.preparation import prepare
-from qrc_hw.workflow.presets import MULTISCALE_SHOTS
 from qrc_hw.workflow.task import PreparedTask
 
 DEFAULT_SECONDS = 60.0
@@ -28,6 +27,7 @@ class Budget(ABC):
 
     Attributes:
         task: the prepared task that is to fit it.
+        shot_choices: the numbers of shots that it may buy, ascending.
     """
 
     task: Any
@@ -36,7 +36,7 @@ class Budget(ABC):
     tiles: tuple[Tile, ...]
     pricing: Pricing = field(default=BY_FORMULA, kw_only=True)
 
-    most_shots: ClassVar[int]
+    shot_choices: ClassVar[Sequence[int]]
 
     @abstractmethod
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
@@ -72,9 +72,8 @@ class Budget(ABC):
             size = round_bytes(plan, work[-1][0])
             return size > MOST_RESULT_BYTES or self.needed(changed) > self.seconds
 
-        choices = range(FEWEST_SHOTS, self.most_shots + 1)
-        fit = bisect_right(choices, False, key=is_too_many)
-        return replace(experiment, shots=choices[fit - 1]) if fit else None
+        fit = bisect_right(self.shot_choices, False, key=is_too_many)
+        return replace(experiment, shots=self.shot_choices[fit - 1]) if fit else None
 
     def plan_of(self, experiment: Experiment) -> Plan:
         """The experiment's plan on the budget's tiles."""
@@ -95,7 +94,7 @@ class Budget(ABC):
         work = [
             (plan.outline(last, self.n_channels, change=change), n_rounds)
             for last, n_rounds in sorted(self.rounds(experiment, plan))
-            for _, change in self.task.variants
+            for _, change in self.task.variants(plan)
         ]
         return plan.sized_for(work[-1][0].n_blocks, self.n_channels), work
 
@@ -104,13 +103,14 @@ def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
     """The experiment with as many windows and shots as a QPU budget buys.
 
     `Scales` spend a small one on the few kinds of windows that tell most, which a simulation of
-    training signals finds in up to a minute or so. A streaming forecast spends it on shots. The
+    training signals finds in up to a minute or so. A streaming forecast spends it on shots, and a
+    comparison also chooses its tiles and any open depth. The
     budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
     margin. If it has no room for a margin, the estimate alone is fitted to it, with a warning.
 
     Raises:
-        InputError: if the budget is too small, or the experiment has no device, or neither windows
-            nor resets.
+        InputError: if the budget is too small, or the experiment has no device, or is of none of
+            those kinds.
     """
     return priced_within(prepare(experiment), max_qpu_seconds, BY_FORMULA)
 
@@ -125,7 +125,7 @@ def within_default_budget(
     """
     if not task.takes_default_budget:
         return task
-    keeps_shots = "shots" in fixed or task.experiment.shots != MULTISCALE_SHOTS
+    keeps_shots = "shots" in fixed or task.experiment.shots != task.open_shots
     return task.with_experiment(priced_within(task, DEFAULT_SECONDS, pricing, keeps_shots))
 
 

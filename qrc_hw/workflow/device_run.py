@@ -1,9 +1,11 @@
 """An experiment on a device: laid out for IBM, and scored from the bits that come back."""
 
+from copy import copy
 from dataclasses import replace
 
 from qrc_hw import progress
 from qrc_hw.errors import InputError
+from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.ibm.folder import RunFolder
@@ -12,7 +14,6 @@ from qrc_hw.execution.ibm.records import JobRecord
 from qrc_hw.execution.ibm.results import SavedBitsEngine
 from qrc_hw.execution.ibm.run import Run
 from qrc_hw.execution.ibm.settings import RunSettings
-from qrc_hw.execution.jobs import circuit_readings
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import check_reading_count
 from qrc_hw.model.feed import Feed
@@ -42,15 +43,12 @@ def run_settings(experiment: Experiment, backend: str) -> RunSettings:
     )
 
 
-def device_streams(task: PreparedTask) -> list[list[Feed]]:
-    """All that a task feeds, once it is clear that this is worth paying for."""
-    experiment, n_readings = task.for_device(), 0
-    check_selection(experiment.mitigation, experiment.reservoir, task.variants.parts)
-    for stream in task.device_feeds():  # first without keeping any: there may be far too many
-        for feed in stream:
-            n_readings += len(feed) * len(circuit_readings(feed, experiment.reservoir).read_at)
-            check_reading_count(n_readings)
-    return [list(stream) for stream in task.device_feeds()]
+def device_streams(task: PreparedTask, settings: RunSettings) -> list[list[Feed]]:
+    """All that a task feeds in a run with these settings, once that is worth paying for."""
+    plan = settings.plan()
+    check_selection(task.for_device().mitigation, plan.reservoir, task.variants(plan).parts)
+    check_reading_count(task.count_circuits(plan))
+    return [list(stream) for stream in task.device_feeds(plan)]
 
 
 def why_not_rehearsed(task: PreparedTask, plan: Plan) -> str | None:
@@ -79,7 +77,8 @@ def collected(task: PreparedTask, wait: bool) -> DeviceReadings:
         QrcError: if a job has not finished, or needs the user.
     """
     assert task.experiment.run_folder is not None
-    folder, streams = RunFolder(task.experiment.run_folder), device_streams(task)
+    folder = RunFolder(task.experiment.run_folder)
+    streams = device_streams(task, folder.header.settings)
     stored_run.require_same_input(folder, streams)
     records = Run(folder).collect([feed for stream in streams for feed in stream], wait)
     return _CollectedJobs(task, folder, records)
@@ -92,6 +91,11 @@ class _CollectedJobs(SavedBitsEngine, DeviceReadings):
         self._as_run = _plan_as_run(folder, records, experiment.seed)
         self._usage = _usage(folder, records) | {"mitigation": experiment.mitigation}
         self.settings, self.rehearsal = folder.header.settings, _rehearsal(task, self._as_run)
+
+    def unmitigated(self) -> Engine:
+        raw = copy(self)
+        raw.mitigation = "none"
+        return raw
 
     def cost(self, task: PreparedTask, is_rehearsed: bool) -> Cost:
         plan = self._as_run

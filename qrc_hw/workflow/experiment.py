@@ -136,8 +136,8 @@ class Experiment(Settings, kw_only=True):
         """The settings that the command for this task starts from.
 
         Args:
-            name: "hardware", "multiscale", "streaming", "compressed" or "paper"; by default the
-                task's own.
+            name: "hardware", "faithful", "multiscale", "streaming", "compressed" or "paper"; by
+                default the task's own.
             task: a task's kind, such as "forecast".
         """
         check_choice("task.kind", task, Task.kinds())

@@ -3,6 +3,7 @@
 from typing import Any
 
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION
 from qrc_hw.execution.plan import DEVICE_SHOTS
@@ -27,9 +28,19 @@ STREAMING_RESERVOIR = Reservoir.aah(
 )
 STREAMING_CIRCUITS = Trotter(order=1, dt=None, steps=3)
 MULTISCALE_SHOTS = 48
+FAITHFUL_SHOTS = 90_000  # of each reading of one signal; 16 of them fit a minute on 12 tiles
+
+# The task of each preset that is not for classifying, where a command takes any task.
+PRESET_TASKS = {"faithful": "compare", "streaming": "forecast"}
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
+    "faithful": {
+        "reservoir": Reservoir.aah(n_nodes=1, dissipation=None),
+        "circuits": Fitted(span=None, layers=7),
+        "mitigation": "zne",
+        "shots": 384,  # of a window
+    },
     "multiscale": {
         "reservoir": scales_reservoir(),
         "protocol": Scales(),

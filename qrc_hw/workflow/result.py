@@ -180,10 +180,13 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     if not cost:
         return
     shots = f"{cost['shots']:,} shots each" if cost["shots"] else "no sampling"
+    folded = f" ({cost['folded_gates']:,} folded)" if "folded_gates" in cost else ""
+    if folded and cost["shots"]:
+        shots = f"{cost['shots']:,} shots among the {cost['parts']} circuits of a reading"
     bases = f" in {cost['bases']} bases" if cost["bases"] > 1 else ""
     yield (
         f"{cost['circuits']:,} circuits{bases}, {cost['compiler']}: up to "
-        f"{cost['two_qubit_gates']:,} two-qubit gates per chain, {shots}"
+        f"{cost['two_qubit_gates']:,} two-qubit gates per chain{folded}, {shots}"
     )
     if "device" in cost:
         line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"

@@ -139,6 +139,10 @@ class DeviceReadings(Engine):
     rehearsal: Simulator
 
     @abstractmethod
+    def unmitigated(self) -> Engine:
+        """The engine that answers from the same bits without any mitigation."""
+
+    @abstractmethod
     def cost(self, task: "PreparedTask", is_rehearsed: bool) -> Cost:
         """What the device ran for this task, and what that was billed."""
 
@@ -153,9 +157,11 @@ class PreparedTask(ABC):
         loaded: the data as it was loaded; None for a task that takes none.
         data: the same data as the task uses it, such as with its splits.
         n_accuracy_tests: if its main score is an accuracy, how many independent tests that has.
+        open_shots: the shots of its preset that the default budget may change.
     """
 
     n_accuracy_tests: float | None = None
+    open_shots: ClassVar[int | None] = None
 
     def __init__(self, experiment: "Experiment", data: Any) -> None:
         self.experiment, self.loaded, self.data = experiment, data, data
@@ -247,17 +253,20 @@ class PreparedTask(ABC):
 
     # On a device
 
-    @cached_property
-    def variants(self) -> Variants:
+    def variants(self, plan: Plan) -> Variants:
         """The variants that a device runs of each circuit: bases and a mitigation's changes."""
-        experiment = self.experiment
-        return Variants.of(
-            self.reservoir, self.observables, experiment.mitigation, experiment.shots
-        )
+        return Variants.of(self.reservoir, self.observables, plan.mitigation, plan.shots)
 
-    def device_feeds(self) -> Iterator[Iterable[Feed]]:
+    def device_feeds(self, plan: Plan) -> Iterator[Iterable[Feed]]:
         """`streams`, with each feed once for every variant."""
-        return map(self.variants.feeds, self.streams())
+        return map(self.variants(plan).feeds, self.streams())
+
+    def count_circuits(self, plan: Plan) -> int:
+        """How many circuits a device would run for it. None of them is kept."""
+        feeds = chain.from_iterable(self.device_feeds(plan))
+        return sum(
+            len(feed) * len(circuit_readings(feed, plan.reservoir).read_at) for feed in feeds
+        )
 
     def settled(self) -> "Experiment":
         """The experiment, with the choices that it makes from its data written out."""
@@ -284,6 +293,10 @@ class PreparedTask(ABC):
         """Whether it leaves open how much it measures, so that it is fitted to a QPU minute."""
         return False
 
+    def with_choices_of(self, fitted: "Experiment") -> "Experiment":
+        """Its experiment, with what a budget has chosen for this one."""
+        return replace(self.experiment, protocol=fitted.protocol, shots=fitted.shots)
+
     def budget(self, seconds: float) -> "Budget":
         """What fits it to this much QPU time. Raises InputError if nothing can."""
         raise InputError(f"the task {self.experiment.task.kind} cannot be fitted to a QPU budget")
@@ -301,12 +314,8 @@ class PreparedTask(ABC):
 
     def cost(self, plan: Plan) -> Cost:
         """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
-        n_readings, last, n_channels = 0, 0, 1
-        for stream in self.device_feeds():
-            for feed in stream:
-                n_readings += len(feed) * len(circuit_readings(feed, plan.reservoir).read_at)
-                last, n_channels = max(last, int(np.max(feed.read_at))), feed.n_channels
-        if plan.device and n_readings <= MAX_READINGS:
-            return Schedule(plan, self.device_feeds()).cost()
-        deepest = plan.outline(last, n_channels)
-        return circuit_cost(plan, n_readings, len(self.variants.parts), deepest)
+        n_circuits = self.count_circuits(plan)
+        if plan.device and n_circuits <= MAX_READINGS:
+            return Schedule(plan, self.device_feeds(plan)).cost()
+        feed = max(chain.from_iterable(self.streams()), key=lambda feed: feed.read_at[-1])
+        return circuit_cost(plan, n_circuits, len(self.variants(plan).parts), plan.deepest(feed))

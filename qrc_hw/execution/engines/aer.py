@@ -150,7 +150,7 @@ class AerEngine(Simulator):
         return circuit_parts(program, partial(idling_block, chain=chain)), gate_noise(chain)
 
     @property
-    def _has_gate_noise(self) -> bool:
+    def has_gate_noise(self) -> bool:
         return self.device is not None or self.noise_model is not None
 
     def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:

@@ -73,9 +73,9 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
             default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
         circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
         shots: for each reading; by default 4,096.
-        seed: for the order of the circuits, any twirls, and the random phases that stand for dephasing.
+        seed: for the circuits' order, any twirls, and the random phases that stand for dephasing.
         mitigation: as for `EmulatorEngine`; the readout errors are measured with the circuits.
-            Unless `backend` is given, "auto" mitigates nothing. "zne" draws real twirls of the gates.
+            Unless `backend` is given, "auto" mitigates nothing. "zne" draws real random twirls.
 
     Raises:
         InputError: for a setting that is out of range, and for a sampler on one of IBM's devices,

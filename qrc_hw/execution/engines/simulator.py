@@ -102,7 +102,7 @@ class Simulator(KnowsUnset, SamplingEngine):
 
     @property
     def applied_mitigation(self) -> Mitigation:
-        return self.mitigation if self._has_gate_noise else "none"
+        return self.mitigation if self.has_gate_noise else "none"
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:
         return self.circuits or (device_circuits(reservoir) if self.device else Trotter())
@@ -113,7 +113,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         Raises:
             InputError: if this engine has none. The message names the engines that do.
         """
-        shots, is_noisy = plan.shots_per_circuit, self._has_gate_noise
+        shots, is_noisy = plan.shots_per_circuit, self.has_gate_noise
         n_shots = math.inf if shots is None else shots
         if plan.circuits.one_pass:  # a direct solver has to start again for every reading
             n_shots *= (feed.read_at + 1).sum() / (feed.read_at[-1] + 1)
@@ -162,7 +162,8 @@ class Simulator(KnowsUnset, SamplingEngine):
         return chunk.estimates(observables, self._readouts(chunk.plan))
 
     @property
-    def _has_gate_noise(self) -> bool:
+    def has_gate_noise(self) -> bool:
+        """Whether its gates have errors."""
         return self.device is not None
 
     def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:
@@ -172,7 +173,7 @@ class Simulator(KnowsUnset, SamplingEngine):
     def _require_model(self, reservoir: Reservoir, wanted: Observables | Feed | None) -> None:
         """Refuse a model that no solver can hold, before its gates are built or tiles are found."""
         circuits = self.circuits_for(reservoir)
-        choose_solver(self.name, reservoir, wanted, circuits, self._has_gate_noise)
+        choose_solver(self.name, reservoir, wanted, circuits, self.has_gate_noise)
 
     def _solver(self, program: Program, wanted: Set[Trait], n_shots: float = math.inf) -> Solver:
         """This engine's row of the table, for a program and the further traits that are wanted."""
@@ -208,7 +209,7 @@ class Simulator(KnowsUnset, SamplingEngine):
 
     def _averaging(self, plan: Plan, feed: Feed) -> Averaging:
         # Only in the basis Z does loss amount to flips of the measured bits.
-        includes_loss = not self._has_gate_noise and feed.basis == Z_BASIS
+        includes_loss = not self.has_gate_noise and feed.basis == Z_BASIS
         return Averaging(plan.reservoir, self.applied_mitigation, includes_loss, feed.basis)
 
     def _in_chunks(

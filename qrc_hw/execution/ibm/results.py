@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.engines.base import SamplingEngine
 from qrc_hw.execution.estimation import Averaging
@@ -86,6 +87,9 @@ class SavedBitsEngine(SamplingEngine):
                     own = shots[tile : tile + n_sharing, round_]
                     self._saved[pub.keys[round_, tile].tobytes()] = own, len(self._readouts) + tile
             self._readouts += errors
+
+    def circuits_for(self, reservoir: Reservoir) -> Compiler:
+        return self._plan.circuits
 
     @property
     def _measured_for(self) -> str:

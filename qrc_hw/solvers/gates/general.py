@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Gate as QiskitGate
 from qiskit.circuit import Instruction
 from qiskit.quantum_info import PTM
 
@@ -27,7 +28,7 @@ from qrc_hw.circuits.to_qiskit import (
 )
 from qrc_hw.devices.aer_noise import idling_block
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.gate_errors import gate_error
+from qrc_hw.devices.gate_errors import gate_error, unitary_transfer
 from qrc_hw.devices.noise import start_chances, with_refill_errors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.simd import Starts
@@ -142,7 +143,9 @@ def _factors(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> It
 
 
 def _matrix_of(operation: Instruction, is_pure: bool) -> np.ndarray:
-    return operation.to_matrix() if is_pure else PTM(operation).data.real
+    if not isinstance(operation, QiskitGate):
+        return PTM(operation).data.real
+    return operation.to_matrix() if is_pure else unitary_transfer(operation.to_matrix())
 
 
 @lru_cache(maxsize=16)

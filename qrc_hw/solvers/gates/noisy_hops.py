@@ -25,6 +25,16 @@ _PAULIS = np.array(
     [(_GAUGE @ np.kron(a, b) @ _GAUGE.conj()).ravel() for a in _SINGLE for b in _SINGLE]
 )
 _SURPLUS = np.subtract.outer([0, 1, 1, 2], [0, 1, 1, 2]).ravel()
+_ENTRIES = [16 * row + column for group in _GROUPS for row in group for column in group]
+
+
+def _hop_channel(angle: float) -> np.ndarray:
+    c, s = np.cos(angle / 2), np.sin(angle / 2)
+    hop = np.array([[1, 0, 0, 0], [0, c, -s, 0], [0, s, c, 0], [0, 0, 0, 1]])
+    return np.kron(hop, hop)
+
+
+_HOPS = np.array([_hop_channel(angle) for angle in ANGLES])
 
 
 class Channels(NamedTuple):
@@ -70,11 +80,13 @@ def _joined(gates: tuple[Operation, ...]) -> Iterator[tuple[Operation, np.ndarra
             assert isinstance(gate, GateNoise)
             q, before, rotation, after = gate.qubit, gate.transfer, next(remaining), next(remaining)
             assert isinstance(rotation, Rotation) and isinstance(after, GateNoise)
-            for decay in reversed(waiting):
+            lower, upper = np.eye(4), np.eye(4)
+            for decay in waiting:
                 if decay.qubit == q:
-                    before = before @ np.kron(np.eye(4), decay.transfer())
+                    lower = decay.transfer() @ lower
                 elif decay.qubit == q + 1:
-                    before = before @ np.kron(decay.transfer(), np.eye(4))
+                    upper = decay.transfer() @ upper
+            before = before @ np.kron(upper, lower)
             waiting = [decay for decay in waiting if decay.qubit not in (q, q + 1)]
             if rotation.kind == Kind.HOP:
                 yield rotation, _terms(before, after.transfer, rotation.pair)
@@ -93,13 +105,7 @@ def _terms(before: np.ndarray, after: np.ndarray, pair: float = 0.0) -> np.ndarr
     turn = np.array([1, 1, 1, np.exp(-1j * pair)])
     phases = np.outer(turn, turn.conj()).ravel()
     first, last = _channel(before).real, (phases.conj()[:, None] * _channel(after) * phases).real
-    samples = []
-    for angle in ANGLES:
-        c, s = np.cos(angle / 2), np.sin(angle / 2)
-        hop = np.array([[1, 0, 0, 0], [0, c, -s, 0], [0, s, c, 0], [0, 0, 0, 1]])
-        whole = last @ np.kron(hop, hop) @ first
-        samples.append(np.concatenate([whole[group][:, group].ravel() for group in _GROUPS]))
-    return FIT @ samples
+    return FIT @ (last @ _HOPS @ first).reshape(len(ANGLES), -1)[:, _ENTRIES]
 
 
 def _channel(transfer: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from qrc_hw.studies.figures.canvas import COLOURS, panels
 
 if TYPE_CHECKING:
-    from qrc_hw.tasks.compare import Comparison
+    from qrc_hw.tasks.compare.result import Comparison
 
 
 def draw_comparison(result: "Comparison") -> Figure:
@@ -33,7 +33,7 @@ def draw_comparison(result: "Comparison") -> Figure:
         label = "exact" if result.exact else None
         curve.plot(times, exact, color="black", linewidth=0.8, label=label, zorder=3)
         residual.axhline(0, color="black", linewidth=0.6)
-        for colour, (name, trace) in zip(COLOURS, result.traces.items(), strict=False):
+        for colour, (name, trace) in zip(COLOURS, result.curves.items(), strict=False):
             values, band = trace.values[0, :, site], 1.96 * trace.stderr[0, :, site]
             shade = {"color": colour, "alpha": 0.25, "linewidth": 0}
             curve.plot(times, values, color=colour, linewidth=1.2, label=name)
@@ -45,7 +45,7 @@ def draw_comparison(result: "Comparison") -> Figure:
 
     axes[0, 1].axis("off")
     legend = axes[1, 0].get_legend_handles_labels()
-    axes[0, 1].legend(*legend, loc="center", ncols=4, title="bands: 95% sampling intervals")
+    axes[0, 1].legend(*legend, loc="center", ncols=4, title="bands: 95% intervals")
     for panel in axes[-1]:
         panel.set_xlabel("time ($1/J$)")
     return figure

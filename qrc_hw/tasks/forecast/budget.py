@@ -25,7 +25,7 @@ class StretchBudget(Budget):
 
     stretches: tuple[tuple[int, int], ...]
 
-    most_shots = MAX_EXECUTIONS // 2
+    shot_choices = range(FEWEST_SHOTS, MAX_EXECUTIONS // 2 + 1)
 
     @classmethod
     def of(cls, task: "PreparedForecast", seconds: float) -> Self:

@@ -38,7 +38,7 @@ class WindowBudget(Budget):
 
     stream_lengths: tuple[Counter[int], ...]
 
-    most_shots = 10_000
+    shot_choices = range(FEWEST_SHOTS, 10_001)
 
     @classmethod
     def of(cls, task: "PreparedSupervised", seconds: float) -> Self:

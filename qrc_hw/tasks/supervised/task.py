@@ -44,6 +44,7 @@ from qrc_hw.tasks.supervised.budget import WindowBudget
 from qrc_hw.tasks.supervised.result import CONTROLS, Scored, ScoredRun, SupervisedResult
 from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
+from qrc_hw.workflow.presets import MULTISCALE_SHOTS
 from qrc_hw.workflow.result_folder import ResultFolder, result_files
 from qrc_hw.workflow.task import DeviceReadings, PreparedTask, Task
 
@@ -195,6 +196,8 @@ class PreparedSupervised(PreparedTask):
             "noiseless": EmulatorEngine(circuits, None, emulator.seed),
             "uncoupled": UncoupledEngine(circuits, emulator.shots, emulator.seed),
         }
+
+    open_shots = MULTISCALE_SHOTS
 
     @property
     def takes_default_budget(self) -> bool:

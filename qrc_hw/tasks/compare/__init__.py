@@ -1,0 +1,1 @@
+"""The task compare: one signal through several engines, beside the exact solution."""
