@@ -45,6 +45,14 @@ class Program:
         if self.closing and self.reads_each_block:
             raise ValueError("a program whose block reads has no closing")
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Programs are keys of many caches, and may have thousands of gates."""
+        return hash((self.n_qubits, self.occupied, self.n_slots, len(self.block), self.operations))
+
     @property
     def operations(self) -> tuple[Operation, ...]:
         """The opening, one block and the closing."""

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import Self
 
-from qrc_hw.circuits.program import Outline
+from qrc_hw.circuits.program import Outline, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import block_ns, reading_ns
 from qrc_hw.errors import InputError, check_finite
@@ -46,6 +46,7 @@ class Rounds:
     shots_per_set: int
     shot_bytes: int
     n_twirls: int = 1
+    twirled: bool = False
 
     def round_bytes(self, n_tiles: int) -> int:
         """The size of one round's raw bits."""
@@ -79,7 +80,23 @@ class Rounds:
             bytes_per_tile * len(chains) / MAX_PAYLOAD_BYTES,
             self.round_bytes(len(chains)) / MOST_RESULT_BYTES,
         )
-        return 200 * gates * len(chains) / MAX_PAYLOAD_BYTES, per_round
+        size = 200 * gates * len(chains)
+        if self.twirled:
+            size += twirl_bytes(self.circuit.total(_cz_depth), program.n_qubits * len(chains))
+        return size / MAX_PAYLOAD_BYTES, per_round
+
+
+def twirl_bytes(depth: int, n_qubits: int) -> int:
+    """What IBM's client sends to describe the twirls of a circuit, by its layers of CZ.
+
+    It is many times the circuit's own size. The constants are a little above measured sizes.
+    """
+    return (depth + 3) * (6600 + 560 * n_qubits)
+
+
+def _cz_depth(part: Program) -> int:
+    layers = (part.part(layer).entangling_gates for layer in part.layers())
+    return sum(max((gate.two_qubit_gates for gate in gates), default=0) for gates in layers)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ MAX_READINGS = 5_000_000  # in one schedule; the paper's whole protocol has 50,0
 NOT_REHEARSED = ("fractional gates", "crosstalk", "leakage")
 
 Streams = Iterable[Iterable[Feed]]  # each is what one call of `Engine.stream` is given
+Circuit = tuple[Outline, str]  # with the basis that it is measured in
 
 _ENTRY = np.dtype(
     [
@@ -32,7 +33,6 @@ _ENTRY = np.dtype(
         ("signal", np.int64),
         ("reading", np.int64),
         ("depth", np.int64),  # in blocks of the program
-        ("track", np.int64),
         ("variant", np.int64),  # its index among the schedule's
         ("tile", np.int64),
         ("moment", float),
@@ -62,8 +62,7 @@ class Schedule:
         self._n_channels = 1
         entries, is_new = self._list_entries(plan, streams, known)
         entries = entries[is_new]
-        kinds = np.column_stack([entries[name] for name in ("depth", "track", "variant")])
-        _, circuits = np.unique(kinds, axis=0, return_inverse=True)
+        circuits = self._circuit_numbers(plan.with_random_phases(), entries)
         order = np.lexsort([entries["moment"], circuits])
         entries, (_, starts) = entries[order], np.unique(circuits[order], return_index=True)
         groups = np.split(entries, starts)[1:]
@@ -191,8 +190,20 @@ class Schedule:
                 self._n_channels = feed.n_channels
         return np.concatenate(parts), np.array(is_new)
 
+    def _circuit_numbers(self, plan: Plan, entries: np.ndarray) -> np.ndarray:
+        """For each entry, the place of its circuit in the run. Equal circuits are sent once."""
+        variants = list(self._variants)
+        pairs = entries["reading"] * len(variants) + entries["variant"]
+        distinct, which = np.unique(pairs, return_inverse=True)
+        circuits = [
+            (plan.outline(reading, self._n_channels, *variants[index]), variants[index][0])
+            for reading, index in zip(*np.divmod(distinct, len(variants)), strict=True)
+        ]
+        places = {circuit: place for place, circuit in enumerate(in_running_order(circuits))}
+        return np.array([places[circuit] for circuit in circuits], np.int64)[which]
+
     def _variant_of(self, rounds: np.ndarray) -> tuple[str, str]:
-        """The basis and the change that all these rounds have. An idle tile's entry has none."""
+        """A basis and a change that give these rounds' circuit. An idle tile's entry has none."""
         return list(self._variants)[rounds["variant"].max()]
 
     def _outline_of(self, rounds: np.ndarray) -> Outline:
@@ -217,6 +228,11 @@ class Schedule:
             parameters[here] = compiled.slots.reshape(-1, *angles)
         keys, readings = rounds["key"].copy(), rounds["reading"].copy()
         return Pub(keys, readings, np.ascontiguousarray(parameters.swapaxes(1, 2)), *variant)
+
+
+def in_running_order(circuits: Iterable[Circuit]) -> list[Circuit]:
+    """The distinct ones among these circuits, the shallowest first."""
+    return sorted(dict.fromkeys(circuits), key=lambda circuit: circuit[0].n_blocks)
 
 
 def check_reading_count(count: int) -> None:
@@ -266,7 +282,9 @@ def round_bytes(plan: Plan, circuit: Outline) -> int:
 def _rounds(plan: Plan, circuit: Outline, n_rounds: int) -> Rounds:
     n_sets = plan.n_realisations * plan.n_repeats
     size = shot_bytes(plan.reservoir, max(0, circuit.n_blocks - 1))  # each block may hold a reading
-    return Rounds(circuit, n_rounds, n_sets, plan.billed_shots_per_set, size, plan.n_twirls)
+    return Rounds(
+        circuit, n_rounds, n_sets, plan.billed_shots_per_set, size, plan.n_twirls, plan.twirled
+    )
 
 
 def _two_qubit_gates(plan: Plan, circuit: Outline) -> int:
@@ -278,7 +296,6 @@ def _entries_of(plan: Plan, feed: Feed, position: int, keys: list[bytes]) -> np.
     entries["key"] = np.frombuffer(b"".join(keys), np.uint8).reshape(*entries.shape, KEY_BYTES)
     entries["signal"], entries["reading"] = np.arange(len(feed))[:, None], feed.read_at
     entries["depth"] = [plan.circuits.n_blocks(plan.reservoir, index) for index in feed.read_at]
-    entries["track"] = [plan.circuits.track(plan.reservoir, index) for index in feed.read_at]
     placement = plan.place(feed, position)
     entries["tile"] = placement.tiles.reshape(len(feed), -1)
     entries["moment"] = placement.moments.reshape(len(feed), -1)

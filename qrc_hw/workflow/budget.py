@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
@@ -12,7 +13,7 @@ from qrc_hw.devices.cost import BY_FORMULA, MOST_RESULT_BYTES, Pricing
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.errors import InputError, check_positive
 from qrc_hw.execution.plan import Plan
-from qrc_hw.execution.schedule import job_shares, round_bytes
+from qrc_hw.execution.schedule import Circuit, in_running_order, job_shares, round_bytes
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.preparation import prepare
 from qrc_hw.workflow.task import PreparedTask
@@ -91,11 +92,11 @@ class Budget(ABC):
     def _laid_out(self, experiment: Experiment) -> tuple[Plan, list[tuple[Outline, int]]]:
         """The experiment's plan, and its work as `job_shares` takes it, the deepest last."""
         plan = self.plan_of(experiment)
-        work = [
-            (plan.outline(last, self.n_channels, change=change), n_rounds)
-            for last, n_rounds in sorted(self.rounds(experiment, plan))
-            for _, change in self.task.variants(plan)
-        ]
+        counts = Counter[Circuit]()
+        for last, n_rounds in sorted(self.rounds(experiment, plan)):
+            for basis, change in self.task.variants(plan):
+                counts[plan.outline(last, self.n_channels, basis, change), basis] += n_rounds
+        work = [(circuit[0], counts[circuit]) for circuit in in_running_order(counts)]
         return plan.sized_for(work[-1][0].n_blocks, self.n_channels), work
 
 

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 from qiskit import QuantumCircuit, qpy
+from qiskit.circuit import CircuitInstruction
 from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
@@ -236,6 +237,8 @@ def _check_job(
         written = io.BytesIO()
         qpy.dump(circuit, written)
         payload += (len(zlib.compress(written.getvalue())) + values.nbytes) * 4 // 3
+        if plan.twirled:
+            payload += cost.twirl_bytes(circuit.depth(_entangles), len(used))
 
     executions = sum(len(values) for _, values in pubs) * plan.billed_shots_per_set
     for what, size, limit in [
@@ -249,6 +252,10 @@ def _check_job(
                 f"even the smallest job would have {size:,.0f} {what}, over IBM's limit of "
                 f"{limit:,}; use shallower circuits, fewer shots or fewer tiles"
             )
+
+
+def _entangles(step: CircuitInstruction) -> bool:
+    return len(step.qubits) == 2 and step.name != "barrier"
 
 
 def _check_angles(circuit: QuantumCircuit, values: np.ndarray) -> None:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # scatter of _SCATTER·exp(_GROWTH·x).
 _BIAS, _SCATTER, _GROWTH = 0.16, 1.1, 1.6
 _FORMULA_WEIGHT = 1.5  # its error counts more, since no error bar shows it
+_FEW_SHOTS = 2304  # the fewest with which a reading has all its copies
 _SPANS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64)
 _USELESS_ERROR = 0.05  # of a formula; longer spans are not tried
 # The longest time that a layer of free fermions stands for, in units of their hopping. A block then
@@ -108,9 +109,12 @@ class SignalBudget(Budget):
         chains = replace(plan, device=plan.device.as_published()).chains
         deepest = plan.deepest(self.feed)
         loss = np.mean([deepest.total(partial(contrast_loss, chain=chain)) for chain in chains])
-        if not keeps_shots:  # the wait between shots takes nearly all the time
-            shots = self.seconds / (plan.device.rep_delay_us + 50) * 1e6 * len(chains)
-            shots /= len(self.feed.read_at)
+        if not keeps_shots:
+            # Large circuits take several jobs, each with its margin and its readout check.
+            few = replace(experiment, shots=_FEW_SHOTS)
+            left = max(1e-3, self.seconds - budget.needed(few))
+            n_rounds = sum(count for _, count in budget.rounds(few, budget.plan_of(few)))
+            shots = _FEW_SHOTS + left * 1e6 / plan.device.rep_delay_us * plan.n_copies / n_rounds
         scatter = _SCATTER * np.exp(min(_GROWTH * loss, 50)) / shots**0.5
         return float(np.linalg.norm([_FORMULA_WEIGHT * formula_error, _BIAS * loss**1.5, scatter]))
 
