@@ -42,7 +42,7 @@ from .tasks.screen import screen as screen
 from .tasks.studies.capacity import capacity_study as capacity_study
 from .tasks.studies.noise import noise_study as noise_study
 from .tasks.studies.shots import shots_study as shots_study
-from .tasks.studies.trotter import trotter_study as trotter_study
+from .tasks.studies.trotter.task import trotter_study as trotter_study
 from .tasks.tune.tune import tune as tune
 from .workflow.budget import within_budget as within_budget
 from .workflow.data import Data as Data

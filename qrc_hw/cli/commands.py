@@ -222,11 +222,21 @@ _DEVICE = replace(options.DEVICE, help="A snapshot or a calibration file.")
     _STUDY_OPTIONS,
     Option("order", list[int], "A Trotter order; may be repeated.", "task.orders"),
     Option("dt", list[float], "Must divide the hold; may be repeated.", "task.dts"),
+    Option("span", list[int], "Add fitted steps of this span; may be repeated.", "task.spans"),
+    Option("layers", int, "Of the fitted steps.", "task.layers"),
+    Option("size", list[int], "A further number of sites; may be repeated.", "task.sizes"),
+    Option(
+        "observable",
+        list[str],
+        "occupations, all, pairs, outcomes, or a Pauli string such as IZXX; may be repeated.",
+        in_python="observables",
+    ),
     Option("steps", int, "Input steps to follow.", "task.steps"),
     Option(
         "tolerance", float, "Name the cheapest formula with at most this error.", "task.tolerance"
     ),
     replace(options.DEVICE, help="Add its noise, and find the best dt."),
+    options.MITIGATION,
     Option(
         "accuracy",
         bool | None,
@@ -236,8 +246,10 @@ _DEVICE = replace(options.DEVICE, help="A snapshot or a calibration file.")
     options.PRESET,
 )
 def trotter(given: Given) -> None:
-    """Trotter error against dt, order and time, with its cost in gates."""
-    perform("trotter_study", given, _STUDY_OUT)
+    """The error of Trotter and fitted steps, against dt, time, size and gates."""
+    listed = given.get("observable") or []
+    chosen = listed[0] if len(listed) == 1 and listed[0].islower() else listed
+    perform("trotter_study", given, _STUDY_OUT, {"observables": chosen} if chosen else None)
 
 
 @study_app.command()

@@ -113,6 +113,12 @@ class Plan:
         """The `outline` of a feed's last reading, in its variant."""
         return self.outline(feed.read_at[-1], feed.n_channels, feed.basis, feed.change)
 
+    def by_track(self, feed: Feed) -> list[Feed]:
+        """The feed in parts that `compile` takes. No two readings share their random phases."""
+        if self.kicked:
+            return [feed.only(reading) for reading in feed.read_at]
+        return self.circuits.by_track(self.reservoir, feed)
+
     def compile(self, feed: Feed, seeds: np.ndarray) -> Circuits:
         """The circuits of a feed on one track, in its variant. Each signal has a row of `seeds`."""
         circuits = self.circuits.compile(self.reservoir, feed, seeds)
@@ -136,7 +142,7 @@ class Plan:
     def with_random_phases(self) -> Self:
         """This plan with its circuits' dephasing channels as a device carries them.
 
-        A simulator takes the exact average over those phases instead, which is far faster.
+        A simulator can take the exact average over those phases instead, which is far faster.
         """
         dephases = Trait.DEPHASING in self.reservoir.traits - self.circuits.absorbs
         return replace(self, kicked=dephases and self.reservoir.loss_commutes)

@@ -14,6 +14,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 
+LOST_SIGNAL = "no signal is left in the folded circuits"
 _FEWEST_TO_SCATTER = 6  # copies; the scatter of fewer says too little
 
 
@@ -117,8 +118,8 @@ def _mean(estimates: np.ndarray, axis: int) -> np.ndarray:
 
 def _warn_of_lost_signal(times: np.ndarray) -> None:
     warnings.warn(
-        f"at some readings, the first at t = {times[0]:.4g}, no signal is left at three times the "
-        "noise. Those are not extrapolated, and their error bars cover the whole range. Use "
-        "shallower circuits, or more shots or observables",
+        f"{LOST_SIGNAL} from t = {times[0]:.4g} on, so those readings are not extrapolated, and "
+        "their error bars cover the whole range. Use shallower circuits, more shots, or more "
+        "observables",
         stacklevel=1,
     )

@@ -12,7 +12,7 @@ from qrc_hw.tasks.screen import Screen
 from qrc_hw.tasks.studies.capacity import CapacityStudy
 from qrc_hw.tasks.studies.noise import NoiseStudy
 from qrc_hw.tasks.studies.shots import ShotsStudy
-from qrc_hw.tasks.studies.trotter import TrotterStudy
+from qrc_hw.tasks.studies.trotter.task import TrotterStudy
 from qrc_hw.workflow.result import Result, Rows, TableResult
 from qrc_hw.workflow.task import Evaluation, PreparedTask, Task
 

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from qrc_hw.execution.engines.chunks import Chunk, ReadingsChunk
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.estimation import Averaging, with_plain_error_bars
+from qrc_hw.execution.mitigation import mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import contrast
 from qrc_hw.model.feed import Feed
@@ -51,6 +52,12 @@ class EmulatorEngine(Simulator):
 
     name = "emulator"
     circuits_at_once = blocks.WIDTH
+
+    def _plan_without_tiles(self, reservoir: Reservoir) -> Plan:
+        plan = super()._plan_without_tiles(reservoir)
+        # After an extrapolation, the scatter of a device's random phases is a main error.
+        draws_phases = plan.shots and mitigator_named(plan.mitigation).extrapolates
+        return plan.with_random_phases() if draws_phases else plan
 
 
 class RoughEngine(EmulatorEngine):

@@ -133,6 +133,8 @@ class Simulator(KnowsUnset, SamplingEngine):
             self._bytes_per_signal(plan, own, solver, part)  # what is refused takes no time
             shots, gain = plan.kept_shots * plan.n_realisations, change_named(own.change).gain
             seconds = circuit_seconds(solver, reservoir, plan.circuits, own, shots or None)
+            if plan.kicked:
+                seconds *= plan.n_realisations * (1 + len(own.read_at)) / 2
             total += variants.n_copies * gain * seconds
         return total
 
@@ -228,7 +230,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         # A chunk may be some times larger than usual, if that fills the kernel's lanes.
         together = kind.signals_to_fill(self.circuits_at_once, plan, feed)
         together = max(1, min(together, 8 * self.chunk_bytes // size))
-        tracks = plan.circuits.by_track(plan.reservoir, feed)
+        tracks = plan.by_track(feed)
         pieces = list(product(chunks(len(feed), self.chunk_bytes // size, together), tracks))
         jobs = [
             (kind(plan, track[rows], position + rows.start * passes, solver, averaging),)

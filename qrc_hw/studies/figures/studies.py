@@ -9,9 +9,10 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, panels
-from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
+from qrc_hw.studies.trotter import fitted_slopes, label, worst_over_time
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.studies.capacity import Capacity
@@ -19,47 +20,102 @@ if TYPE_CHECKING:
 
 def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure:
     """The figure of `qrc.trotter_study`'s table, with these accuracies as grey lines."""
-    worst, slopes = worst_over_time(table), fitted_slopes(table)
-    extras = [column for column in ("device_error", "accuracy") if column in table]
-    shape = (2, 2) if len(extras) == 1 else (2, 3) if extras else (1, 3)
-    figure, axes = panels(*shape)
-    by_dt, by_time, by_gates, *others = axes.flat
-    middle = np.sort(table.dt.unique())[table.dt.nunique() // 2]
-    for colour, (order, rows) in zip(COLOURS, worst.groupby("order"), strict=False):
-        slope, line = slopes[order], {"color": colour, "markersize": 4}
-        label = f"order {order}" + (f": slope {slope:.2f}" if slope else "")
-        by_dt.loglog(rows.dt, rows.error, "o-", label=label, **line)
-        by_dt.loglog(rows.dt, rows.bound, ":", **line)
-        course = table[(table.order == order) & (table.dt == middle)]
-        by_time.semilogy(course.time, course.error, "-", course.time, course.bound, ":", **line)
-        by_gates.loglog(rows.two_qubit_gates, rows.error, "o-", **line)
-        both = rows.two_qubit_gates + rows.two_qubit_gates.shift(-1)
-        by_gates.loglog(both, rows.richardson_error, "s--", fillstyle="none", **line)
-        for panel, column in zip(others, extras, strict=False):
-            panel.semilogx(
-                rows.dt, rows[column] * (100 if column == "accuracy" else 1), "o-", **line
+    wanted = ["dt", "time", "gates"] + ["device"] * ("device_error" in table)
+    wanted += ["size"] * (table.n_sites.nunique() > 1) + ["accuracy"] * ("accuracy" in table)
+    figure, axes = panels(*{3: (1, 3), 4: (2, 2)}.get(len(wanted), (2, 3)), size=(3.7, 3.1))
+    at, slopes = dict(zip(wanted, axes.flat, strict=False)), fitted_slopes(table)
+    for colour, (order, rows) in zip(
+        COLOURS, worst_over_time(table).groupby("order"), strict=False
+    ):
+        slope = f": slope {slopes[order]:.2f}" if slopes[order] else ""
+        at["dt"].loglog(
+            rows.dt, rows.error, "o-", color=colour, ms=4, label=f"order {order}{slope}"
+        )
+        at["dt"].loglog(rows.dt, rows.bound, ":", color=colour)
+        at["dt"].loglog(rows.dt, rows.estimate, "+", color="black", ms=7, mew=0.7)
+        middle = table[(table.order == order) & (table.dt == rows.dt.iloc[len(rows) // 2])]
+        _draw_formulas(at, rows, middle, colour)
+        for name, n_products, style in (("richardson", 2, "s--"), ("multi_product", 3, "^-.")):
+            gates = rows.two_qubit_gates[::-1].rolling(n_products).sum()[::-1]
+            hollow = {"color": colour, "ms": 4, "linewidth": 0.8, "fillstyle": "none"}
+            at["gates"].loglog(gates, rows[f"{name}_error"], style, **hollow)
+        if "accuracy" in at:
+            at["accuracy"].semilogx(rows.two_qubit_gates, 100 * rows.accuracy, "o-", c=colour, ms=4)
+    if not (rows := worst_over_time(table, Fitted.kind)).empty:
+        at["dt"].plot([], [], "o-", color=COLOURS[3], ms=4, label="fitted")
+        _draw_formulas(at, rows, table[table.span == rows.span.iloc[len(rows) // 2]], COLOURS[3])
+        if "accuracy" in at:
+            at["accuracy"].semilogx(
+                rows.two_qubit_gates, 100 * rows.accuracy, "o-", c=COLOURS[3], ms=4
             )
-
-    if table.bound.notna().any():
-        by_dt.plot([], [], ":", color=GREY, label="commutator bound")
-    by_gates.plot([], [], "s--", fillstyle="none", color=GREY, label="Richardson, both circuits")
-    by_dt.set(xlabel="$dt$", ylabel="largest error")
-    by_time.set(xlabel="time ($1/J$)", ylabel=f"error at $dt$ = {middle:g}")
-    by_gates.set(xlabel="two-qubit gates", ylabel="largest error")
-    for panel, column in zip(others, extras, strict=False):
-        if column == "accuracy":
-            draw_references(panel, references)
-            panel.set(xlabel="$dt$", ylabel="test accuracy (%)")
-        else:
-            if worst.compressed_error.notna().any():  # not every model has such a circuit
-                panel.axhline(worst.compressed_error.max(), color="black", label="compressed")
-            panel.set(xlabel="$dt$", ylabel="largest error on the device", yscale="log")
-    steps = np.sort(worst["dt"].unique())[::2]
-    for panel in [by_dt, *others]:
-        panel.set_xticks(steps, [f"{dt:.3g}" for dt in steps])
-    for panel in others[len(extras) :]:
+    _label_trotter_panels(at, table, references)
+    for panel in axes.flat[len(wanted) :]:
         panel.remove()
-    return finished(figure)
+    finished(figure)
+    # One legend below all panels, where it covers no curve.
+    entries = {}
+    for panel in figure.axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+        if legend := panel.get_legend():
+            legend.remove()
+    options = {"loc": "outside lower center", "ncols": 4, "fontsize": "small", "frameon": False}
+    figure.legend(entries.values(), entries.keys(), **options)
+    return figure
+
+
+def _draw_formulas(
+    at: Mapping[str, Any], worst: pd.DataFrame, one: pd.DataFrame, colour: str
+) -> None:
+    """The `worst` rows of some formulas against their gates, and `one` against time and size."""
+    line, own = {"color": colour, "markersize": 4}, one[one.n_sites == one.n_sites.iloc[0]]
+    at["time"].semilogy(own.time, own.error, "-", own.time, own.bound, ":", **line)
+    at["time"].annotate(
+        label(own.iloc[0]).partition(", ")[2],
+        (own.time.iloc[-1], own.error.iloc[-1]),
+        (3, 0),
+        textcoords="offset points",
+        color=colour,
+        fontsize="x-small",
+    )
+    at["gates"].loglog(worst.two_qubit_gates, worst.error, "o-", **line)
+    if "device" in at:
+        lost = worst[worst.saturated.astype(bool)]
+        at["device"].loglog(worst.two_qubit_gates, worst.device_error, "o-", **line)
+        at["device"].loglog(lost.two_qubit_gates, lost.device_error, "o", mfc="white", **line)
+    if "size" in at:
+        sizes = one.groupby("n_sites").error.max()
+        at["size"].loglog(sizes.index, sizes, "o-", **line)
+
+
+def _label_trotter_panels(
+    at: Mapping[str, Any], table: pd.DataFrame, references: Mapping[str, float]
+) -> None:
+    keys = at["gates"]
+    at["dt"].plot([], [], "+", color="black", mew=0.7, label="estimate")
+    if table.bound.notna().any():
+        at["dt"].plot([], [], ":", color=GREY, label="commutator bound")
+    keys.plot([], [], "s--", fillstyle="none", color=GREY, ms=4, label="Richardson, both circuits")
+    keys.plot(
+        [], [], "^-.", fillstyle="none", color=GREY, ms=4, label="three products, all circuits"
+    )
+    steps = np.sort(table.dt.dropna().unique())[::2]
+    at["dt"].set_xticks(steps, [f"{dt:.3g}" for dt in steps])
+    at["dt"].set(xlabel="$dt$", ylabel="largest error")
+    at["time"].set(xlabel="time ($1/J$)", ylabel="largest error")
+    at["gates"].set(xlabel="two-qubit gates", ylabel="largest error, ideal gates")
+    if "device" in at:
+        at["device"].plot([], [], "o", mfc="white", color=GREY, ms=4, label="saturated")
+        if table.compressed_error.notna().any():  # not every model has such a circuit
+            at["device"].axhline(table.compressed_error.max(), color="black", label="compressed")
+        at["device"].set(xlabel="two-qubit gates", ylabel="largest error on the device")
+    if "size" in at:
+        sizes = np.sort(table.n_sites.unique())
+        at["size"].set_xticks(sizes, map(str, sizes))
+        at["size"].set(xlabel="sites", ylabel="largest error, for the steps of (b)")
+    if "accuracy" in at:
+        draw_references(at["accuracy"], references)
+        at["accuracy"].set(xlabel="two-qubit gates", ylabel="test accuracy (%)")
 
 
 def draw_shots(

@@ -36,7 +36,6 @@ from qrc_hw.workflow.runner import result_on
 from qrc_hw.workflow.task import LEARNING_KEYS, DeviceReadings, Evaluation, PreparedTask, Task
 
 _USUAL_STEPS = 40
-_FAITHFUL_STEPS = 16
 _IDEAL = "ideal "  # it starts the names of those references
 
 
@@ -46,8 +45,7 @@ class Compare(Task):
     Args:
         engines: those to set beside the exact one.
         signal: which signal of the data, counted from 1.
-        steps: how many of its samples to feed; by default 40, or 16 with the mitigation "zne", or
-            all if it has fewer.
+        steps: how many of its samples to feed; by default 40, or all if it has fewer.
     """
 
     engines: Annotated[Listed[EngineName], Field(min_length=1)] = ("aer",)
@@ -64,7 +62,7 @@ class Compare(Task):
         if preset == "paper":  # T1 and T2 in every step
             return {"shots": SIMULATED_SHOTS, "reservoir.dissipation.jumps": "qubit"}
         if preset == "faithful":
-            return {"shots": FAITHFUL_SHOTS, "task.engines": ["emulator"]}
+            return {"shots": FAITHFUL_SHOTS, "task.engines": ["emulator"], "task.steps": 16}
         return {"shots": SIMULATED_SHOTS}
 
     def engine_names(self) -> Sequence[str]:
@@ -74,9 +72,7 @@ class Compare(Task):
         return replace(self, engines=["emulator"])
 
     def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedCompare":
-        extrapolates = mitigator_named(experiment.mitigation).extrapolates
-        usual = _FAITHFUL_STEPS if extrapolates else _USUAL_STEPS
-        signal = chosen_signal(data, self.signal, self.steps, usual)
+        signal = chosen_signal(data, self.signal, self.steps, _USUAL_STEPS)
         return PreparedCompare(experiment, data, signal)
 
 

@@ -1,0 +1,1 @@
+"""The study of Trotter error, measured on the circuits that the engines run."""
