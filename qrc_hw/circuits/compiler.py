@@ -1,9 +1,10 @@
 """The compiler: it gives a model's program, and the slots that an input fills."""
 
 from abc import abstractmethod
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import replace
-from typing import ClassVar
+from importlib import import_module
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +39,12 @@ class Compiler(Settings):
     one_pass: ClassVar[bool]
     refuses: ClassVar[Set[Trait]]
     absorbs: ClassVar[Set[Trait]]
+
+    @classmethod
+    def kinds(cls) -> Mapping[str, type[Self]]:
+        """Every compiler by its kind."""
+        import_module("qrc_hw.circuits.fitted")  # a file may name it, though no default does
+        return super().kinds()
 
     def carries(self, reservoir: Reservoir) -> bool:
         """Whether this reservoir has circuits of this kind."""
@@ -101,6 +108,10 @@ class Compiler(Settings):
         """After how many blocks each of the feed's circuits is read."""
         readings = feed.read_at if self.one_pass else feed.read_at[-1:]
         return np.array([self.n_blocks(reservoir, reading) for reading in readings])
+
+    def seconds(self, reservoir: Reservoir, feed: Feed) -> float:
+        """Roughly how long the slots of one signal like this feed's take on one core."""
+        return 0.0
 
     def n_realisations(self, reservoir: Reservoir) -> int:
         """How many random circuits share a reading's shots."""

@@ -9,7 +9,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from qrc_hw.circuits.brickwork import Brickwork, bond_terms
+from qrc_hw.circuits.bond_terms import bond_terms
+from qrc_hw.circuits.brickwork import Brickwork
 from qrc_hw.circuits.chain_steps import dissipation_layer
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.hopping_steps import mixer_angles
@@ -24,6 +25,7 @@ from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import Count, Whole
 
 _GATES_AT_ONCE = 2**16  # that are held as matrices
+_SECONDS_PER_FIT = {True: 2e-5, False: 1e-4}  # for a layer and a driven site, if free or not
 _NO_INTERACTION = 1e-9  # radians
 _USUAL_HOP = 1.0  # a hop's slot counts from this angle, at which a rehearsal traces its errors
 
@@ -105,6 +107,14 @@ class Fitted(Compiler):
             slots[rows] = layout.slots(feed.signals[rows], starts, self.stops(reservoir, feed))
         return slots
 
+    def seconds(self, reservoir: Reservoir, feed: Feed) -> float:
+        n_driven = len(reservoir.inputs(feed.n_channels)[1])
+        n_fits = sum(
+            self.n_blocks(reservoir, own.read_at[-1]) for own in self.by_track(reservoir, feed)
+        )
+        each = _SECONDS_PER_FIT[reservoir.is_free] * self.layers * n_driven
+        return (n_fits + len(feed.read_at)) * each
+
     def brickwork(self, reservoir: Reservoir, n_channels: int, n_readings: int) -> Brickwork:
         """The layers for the first so many readings of a block."""
         n_values, n_left = divmod(n_readings, reservoir.n_nodes)
@@ -113,7 +123,9 @@ class Fitted(Compiler):
         most = self.layers // 2
         n_steps = min(most, most * n_readings // (self.n_values * reservoir.n_nodes) + 1)
         durations = tuple(reservoir.hold * share for share in shares)
-        return Brickwork(bond_terms(reservoir, n_channels), durations, 2 * n_steps + 1)
+        is_whole = n_readings == self.n_values * reservoir.n_nodes
+        model = bond_terms(reservoir, n_channels)
+        return Brickwork(model, durations, 2 * n_steps + 1, repeats=is_whole)
 
 
 @lru_cache(maxsize=16)

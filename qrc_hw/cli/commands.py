@@ -189,7 +189,9 @@ def calibrate(given: Given) -> None:
     options.ONE_SIGNAL,
     options.READING,
     options.MODEL,
-    Option("circuits", str, "compressed or trotter; by default both.", "task.circuits"),
+    Option(
+        "circuits", str, "compressed, trotter or fitted; by default the first two.", "task.circuits"
+    ),
     options.FORMULA,
     replace(options.DEVICE, help="Use its gates and its best chain."),
     _START,

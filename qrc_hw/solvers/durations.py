@@ -64,4 +64,5 @@ def circuit_seconds(
         n_remembered = reservoir.n_sites - reservoir.n_read
         by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)
         seconds += shots * (10 * by_vector if solver.engine == "aer" else min(by_vector, by_matrix))
+    seconds += circuits.seconds(reservoir, feed)
     return float(seconds + len(feed.read_at) * _PER_READING) / worker_count()

@@ -1,4 +1,4 @@
-"""What circuits with several steps say about the limit of small steps, without an exact solution."""
+"""What circuits with several steps say about the limit dt → 0, without an exact solution."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -12,6 +12,7 @@ from qiskit import QuantumCircuit, qasm3, qpy
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device
@@ -23,7 +24,7 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count
 from qrc_hw.workflow.data import LoadedDataset, chosen_signal
 from qrc_hw.workflow.experiment import Experiment
-from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, STREAMING_CIRCUITS
+from qrc_hw.workflow.presets import FAITHFUL_CIRCUITS, HARDWARE_CIRCUITS, STREAMING_CIRCUITS
 from qrc_hw.workflow.result import Report, Result, Rows
 from qrc_hw.workflow.result_folder import ResultFolder, safe_name
 from qrc_hw.workflow.task import ENGINE_KEYS, LEARNING_KEYS, Evaluation, PreparedTask, Task
@@ -35,15 +36,16 @@ class Export(Task):
     """Write the circuits for one signal as files.
 
     Args:
-        circuits: "compressed" or "trotter"; by default both.
-        trotter: the formula of the latter.
+        circuits: "compressed", "trotter" or "fitted"; by default the first two.
+        trotter, fitted: the settings of those.
         signal, steps: as for `Compare`, with 4 steps by default.
     """
 
-    circuits: Literal["compressed", "trotter"] | None = None
+    circuits: Literal["compressed", "trotter", "fitted"] | None = None
     trotter: Trotter = Trotter()
     signal: Count = 1
     steps: Count | None = None
+    fitted: Fitted = Fitted()
 
     kind = "export"
     ignores = LEARNING_KEYS | ENGINE_KEYS - {"device"} | {"sweep"}
@@ -53,6 +55,8 @@ class Export(Task):
     def defaults(preset: str) -> dict[str, Any]:
         if preset in ("hardware", "multiscale"):
             return {"device": None, "task.trotter": HARDWARE_CIRCUITS}
+        if preset == "faithful":
+            return {"device": None, "task.circuits": "fitted", "task.fitted": FAITHFUL_CIRCUITS}
         if preset == "streaming":
             return {"device": None, "task.trotter": STREAMING_CIRCUITS}
         return {"device": None}
@@ -114,6 +118,8 @@ class PreparedExport(PreparedTask):
         compilers = {"compressed": Compressed(), f"trotter{task.trotter.order}": task.trotter}
         if needs_trotter(reservoir) and task.circuits is None:
             del compilers["compressed"]
+        if task.circuits == Fitted.kind:
+            compilers["fitted"] = task.fitted
         circuits = {
             name + ending: exportable_circuit(reservoir, compiler, signal, device)
             for name, compiler in compilers.items()

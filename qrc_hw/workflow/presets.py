@@ -28,7 +28,8 @@ STREAMING_RESERVOIR = Reservoir.aah(
 )
 STREAMING_CIRCUITS = Trotter(order=1, dt=None, steps=3)
 MULTISCALE_SHOTS = 48
-FAITHFUL_SHOTS = 90_000  # of each reading of one signal; 16 of them fit a minute on 12 tiles
+FAITHFUL_CIRCUITS = Fitted(span=None, layers=7)
+FAITHFUL_SHOTS = 54_000  # of each reading of one signal, until a budget chooses
 
 # The task of each preset that is not for classifying, where a command takes any task.
 PRESET_TASKS = {"faithful": "compare", "streaming": "forecast"}
@@ -37,7 +38,7 @@ PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
     "faithful": {
         "reservoir": Reservoir.aah(n_nodes=1, dissipation=None),
-        "circuits": Fitted(span=None, layers=7),
+        "circuits": FAITHFUL_CIRCUITS,
         "mitigation": "zne",
         "shots": 384,  # of a window
     },

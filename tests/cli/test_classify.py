@@ -66,7 +66,7 @@ def test_the_aer_check_takes_the_solver_of_the_run(cli, monkeypatch, n_sites):
     [
         (["nowhere.ts"], "does not exist"),
         (["logistic", "--random-phase"], "duffing only"),
-        (["duffing", "--preset", "fast"], "'hardware', 'multiscale', 'streaming'"),
+        (["duffing", "--preset", "fast"], "'hardware', 'faithful', 'multiscale'"),
         (["duffing", "--engine", "qpu"], "engine must be one of"),
         (["duffing", "--initial-state", "00000000"], "cannot respond"),
         (["duffing", "--dephasing", "-1"], "must not be negative"),

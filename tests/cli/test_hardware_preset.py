@@ -21,7 +21,7 @@ def test_the_report_sets_controls_and_baselines_beside_the_result(cli):
     result = cli.json(*SMALL)
     low, high = result["accuracy_interval"]
     assert low < result["accuracy"] <= high and result["noise"] == "realistic"
-    assert {"twirling", "dynamical decoupling"} <= set(result["not_rehearsed"])
+    assert result["not_rehearsed"] == ["fractional gates", "crosstalk", "leakage"]
     assert {"window_products", "window_random"} <= set(result["baselines"])
     ideal = cli.json(*SMALL, "--device", "none", "--shots", 0)
     assert result["noiseless_accuracy"] == ideal["accuracy"]

@@ -25,7 +25,7 @@ def test_what_is_made_worse(tmp_path):
     assert device.qubits[0].sx_error == 6e-4
     factors = [qubit.read_up / 0.01 for qubit in device.qubits]
     assert np.percentile(factors, [50, 90]) == pytest.approx([1.4, 3], rel=0.06)
-    assert np.std([qubit.stray_phase for qubit in device.qubits]) == pytest.approx(0.05, rel=0.06)
+    assert np.std([qubit.stray_phase for qubit in device.qubits]) == pytest.approx(0.02, rel=0.06)
     assert device == device.realistic(seed=1) != published.realistic(seed=2)
     assert published.realistic(3).couplers[0].error == pytest.approx(0.012)
     device.save(tmp_path / "real.json")

@@ -21,7 +21,8 @@ RUNNABLE = {
     "hardware": [*FEW, "--n-windows", 8],
     "multiscale": [*FEW, "--n-windows", 2],
     "compressed": [*FEW, "--n-windows", 8],
-    "streaming": ["mackey-glass", "--length", 120, "--shots", 16, "--tiles", 2],
+    "streaming": [STREAM[0], *STREAM[3:], "--tiles", 2],
+    "faithful": ["logistic", "--sites", 3, "--steps", 2, "--shots", 2304, "--tiles", 2],
 }
 CHAIN = qrc.Reservoir.aah(4, dissipation=None)
 

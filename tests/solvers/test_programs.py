@@ -257,7 +257,7 @@ class Written(Compiler):
     def kinds(cls):
         return {}  # no file can name it
 
-    def program(self, reservoir, n_channels=1):
+    def program(self, reservoir, n_channels=1, track=0):
         block = [Reset((0,)), Twist((0, 1), 0), StandardGate((2, 1), "crx", (Angle(0, 2, 1),))]
         if reservoir.reset_sites:
             block.insert(2, Read(reservoir.read_qubits))
@@ -319,7 +319,7 @@ def test_a_devices_circuit_does_what_the_program_does(name):
     program, slots = case.circuits.program, case.slots[:2]
 
     class Given(Written):
-        def program(self, reservoir, n_channels=1):
+        def program(self, reservoir, n_channels=1, track=0):
             return program
 
     reservoir = qrc.Reservoir.aah(N_QUBITS, n_nodes=1, dissipation=None)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, panels
-from qrc_hw.studies.trotter import fitted_slopes, label, worst_over_time
+from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.studies.capacity import Capacity
@@ -33,7 +33,7 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
         )
         at["dt"].loglog(rows.dt, rows.bound, ":", color=colour)
         at["dt"].loglog(rows.dt, rows.estimate, "+", color="black", ms=7, mew=0.7)
-        middle = table[(table.order == order) & (table.dt == rows.dt.iloc[len(rows) // 2])]
+        middle = table[(table.order == order) & (table.dt == _middle(table.dt))]
         _draw_formulas(at, rows, middle, colour)
         for name, n_products, style in (("richardson", 2, "s--"), ("multi_product", 3, "^-.")):
             gates = rows.two_qubit_gates[::-1].rolling(n_products).sum()[::-1]
@@ -43,7 +43,7 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
             at["accuracy"].semilogx(rows.two_qubit_gates, 100 * rows.accuracy, "o-", c=colour, ms=4)
     if not (rows := worst_over_time(table, Fitted.kind)).empty:
         at["dt"].plot([], [], "o-", color=COLOURS[3], ms=4, label="fitted")
-        _draw_formulas(at, rows, table[table.span == rows.span.iloc[len(rows) // 2]], COLOURS[3])
+        _draw_formulas(at, rows, table[table.span == _middle(table.span)], COLOURS[3])
         if "accuracy" in at:
             at["accuracy"].semilogx(
                 rows.two_qubit_gates, 100 * rows.accuracy, "o-", c=COLOURS[3], ms=4
@@ -53,15 +53,20 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
         panel.remove()
     finished(figure)
     # One legend below all panels, where it covers no curve.
-    entries = {}
+    entries: dict[str, Any] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
         if legend := panel.get_legend():
             legend.remove()
-    options = {"loc": "outside lower center", "ncols": 4, "fontsize": "small", "frameon": False}
-    figure.legend(entries.values(), entries.keys(), **options)
+    handles, labels = list(entries.values()), list(entries)
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     return figure
+
+
+def _middle(column: pd.Series) -> float:
+    """The middle one of its distinct values."""
+    return np.sort(column.dropna().unique())[column.nunique() // 2]
 
 
 def _draw_formulas(
@@ -70,14 +75,6 @@ def _draw_formulas(
     """The `worst` rows of some formulas against their gates, and `one` against time and size."""
     line, own = {"color": colour, "markersize": 4}, one[one.n_sites == one.n_sites.iloc[0]]
     at["time"].semilogy(own.time, own.error, "-", own.time, own.bound, ":", **line)
-    at["time"].annotate(
-        label(own.iloc[0]).partition(", ")[2],
-        (own.time.iloc[-1], own.error.iloc[-1]),
-        (3, 0),
-        textcoords="offset points",
-        color=colour,
-        fontsize="x-small",
-    )
     at["gates"].loglog(worst.two_qubit_gates, worst.error, "o-", **line)
     if "device" in at:
         lost = worst[worst.saturated.astype(bool)]
@@ -102,7 +99,9 @@ def _label_trotter_panels(
     steps = np.sort(table.dt.dropna().unique())[::2]
     at["dt"].set_xticks(steps, [f"{dt:.3g}" for dt in steps])
     at["dt"].set(xlabel="$dt$", ylabel="largest error")
-    at["time"].set(xlabel="time ($1/J$)", ylabel="largest error")
+    shown = f"$dt$ = {_middle(table.dt):.3g}"
+    shown += f", span {_middle(table.span):g}" if "span" in table else ""
+    at["time"].set(xlabel=f"time ($1/J$); {shown}", ylabel="largest error")
     at["gates"].set(xlabel="two-qubit gates", ylabel="largest error, ideal gates")
     if "device" in at:
         at["device"].plot([], [], "o", mfc="white", color=GREY, ms=4, label="saturated")
@@ -112,7 +111,7 @@ def _label_trotter_panels(
     if "size" in at:
         sizes = np.sort(table.n_sites.unique())
         at["size"].set_xticks(sizes, map(str, sizes))
-        at["size"].set(xlabel="sites", ylabel="largest error, for the steps of (b)")
+        at["size"].set(xlabel=f"sites; {shown}", ylabel="largest error")
     if "accuracy" in at:
         draw_references(at["accuracy"], references)
         at["accuracy"].set(xlabel="two-qubit gates", ylabel="test accuracy (%)")

@@ -28,6 +28,7 @@ from qrc_hw.model.observables import (
     DEFAULT_OBSERVABLES,
     Moments,
     ObservableChoice,
+    plain_observables,
 )
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
@@ -116,7 +117,8 @@ class PreparedTrotterStudy(PreparedTask):
         classified: PreparedClassify | None,
     ) -> None:
         super().__init__(_read_once_a_step(experiment), data)
-        assert isinstance(task := experiment.task, TrotterStudy)
+        task = experiment.task
+        assert isinstance(task, TrotterStudy)
         self._task, self._device, self._classified = task, device, classified
         self._feed, reservoir = self.feed(signals), self.reservoir
         dts = task.dts or [reservoir.hold / 2**halvings for halvings in range(5)]
@@ -286,7 +288,7 @@ def trotter_study(
         Experiment.preset(task=TrotterStudy.kind),
         task=task,
         reservoir=reservoir,
-        observables=observables,
+        observables=plain_observables(observables),
         mitigation=mitigation,
     )
     classified = classification_of(_read_once_a_step(experiment)) if experiment else None
