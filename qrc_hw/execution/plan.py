@@ -96,7 +96,7 @@ class Plan:
         require_drawable(self.shots)
         self.circuits.check(self.reservoir)
         object.__setattr__(self, "mitigation", as_measured(self.mitigation))
-        object.__setattr__(self, "twirled", self.twirled or self._extrapolates)
+        object.__setattr__(self, "twirled", self.twirled or self.extrapolates)
 
     def program(self, n_channels: int) -> Program:
         """The program without any change, in the basis Z."""
@@ -256,7 +256,7 @@ class Plan:
         """Random frames for each set: the number that leaves the fewest shots over."""
         if not self.twirled:
             return 1
-        if self._extrapolates:  # its parts and realisations have frames of their own already
+        if self.extrapolates:  # its parts and realisations have frames of their own already
             return min(max(_TWIRLS), max(1, self.shots_per_set // _SHOTS_PER_TWIRL))
         return min(self.shots_per_set, min(_TWIRLS, key=lambda n: -self.shots_per_set % n))
 
@@ -266,7 +266,8 @@ class Plan:
         return self.shots_per_set + -self.shots_per_set % self.n_twirls
 
     @property
-    def _extrapolates(self) -> bool:
+    def extrapolates(self) -> bool:
+        """Whether it also runs folded circuits."""
         return mitigator_named(self.mitigation).extrapolates
 
     def _as_variant(self, program: Program, basis: str, change: str) -> Program:

@@ -72,7 +72,7 @@ class Schedule:
             n_tiles = len(self.plan.tiles)
             self._rounds = [np.repeat(group[:, None], n_tiles, axis=1) for group in groups]
         else:
-            for group in groups:
+            for group in () if plan.extrapolates else groups:  # all gains need the same tiles
                 _level(group["tile"], len(plan.tiles))
             used, entries["tile"] = np.unique(entries["tile"], return_inverse=True)
             tiles = tuple(plan.tiles[tile] for tile in used) or plan.tiles

@@ -76,14 +76,18 @@ class Budget(ABC):
         fit = bisect_right(self.shot_choices, False, key=is_too_many)
         return replace(experiment, shots=self.shot_choices[fit - 1]) if fit else None
 
+    def tiles_of(self, experiment: Experiment) -> tuple[Tile, ...]:
+        """The tiles that this experiment would run on."""
+        return self.tiles
+
     def plan_of(self, experiment: Experiment) -> Plan:
-        """The experiment's plan on the budget's tiles."""
+        """The experiment's plan, as a device would run it."""
         return Plan(
             experiment.reservoir,
             experiment.circuits,
             experiment.shots,
             device=experiment.loaded_device,
-            tiles=self.tiles,
+            tiles=self.tiles_of(experiment),
             twirled=experiment.ibm.twirling,
             tiles_are_fixed=isinstance(experiment.tiles, Sequence),
             mitigation=experiment.mitigation,

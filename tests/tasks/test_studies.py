@@ -10,6 +10,7 @@ from qiskit.quantum_info import Statevector
 import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.studies import trotter
+from qrc_hw.studies.step_limits import Ladder
 from qrc_hw.tasks.studies import shots
 from tests import oracle
 
@@ -47,6 +48,52 @@ def test_the_error_is_that_of_the_real_circuit():
     row = qrc.trotter_study(reservoir, [signal], [2], [0.125]).iloc[-1]
     assert row.error == pytest.approx(np.abs(measured - oracle.solve(reservoir, signal)[-1]).max())
     assert row.two_qubit_gates == 4 * 4 + 2
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"interaction": 1.0}, {"reset_sites": [1]}, {"dissipation": qrc.Dissipation(0.5, 0, 0)}],
+    ids=str,
+)
+def test_the_estimate_is_tight_and_extrapolation_never_hurts(changes):
+    reservoir = qrc.Reservoir.aah(4, **{"hold": 0.7, "n_nodes": 1, "dissipation": None} | changes)
+    worst = trotter.worst_over_time(qrc.trotter_study(reservoir, oracle.signals(2, 4)))
+    fine = worst[worst.dt < 0.3]
+    assert fine.estimate.to_numpy() == pytest.approx(fine.error.to_numpy(), rel=0.15)
+    assert not (worst[["richardson_error", "multi_product_error"]].max(axis=1) > worst.error).any()
+    finest = worst.groupby("order").first()
+    assert (finest.multi_product_error < finest.richardson_error).all()
+
+
+def test_the_weights_are_the_textbooks_at_the_power_that_the_steps_show():
+    # A first-order formula whose error starts at the second power.
+    ladder = Ladder(1, {dt: np.array([1 + dt**2 + 0.1 * dt**3]) for dt in (0.4, 0.2, 0.1, 0.05)})
+    assert ladder.multi_product([0.2, 0.1]).weights == pytest.approx([-1 / 3, 4 / 3])
+    symmetric = Ladder(2, {dt: np.array([dt**2 + dt**4]) for dt in (0.4, 0.2, 0.1, 0.05)})
+    weights = symmetric.multi_product([0.4, 0.2, 0.1]).weights
+    assert weights == pytest.approx([1 / 45, -20 / 45, 64 / 45])
+
+
+def test_fitted_steps_sizes_and_any_observable_have_their_rows():
+    chain, signal = qrc.Reservoir.aah(3, n_nodes=1, dissipation=None), [0.4, -0.9, 0.2]
+    table = qrc.trotter_study(chain, [signal], [2], [0.25], spans=[3], observables=["IXY"])
+    exact = oracle.solve(chain, signal, observables=[oracle.pauli_sum([("IXY", 1)])])[:, 0]
+    found = qrc.EmulatorEngine(qrc.Trotter(2, 0.25), None).run(chain, [signal], None, ["IXY"])
+    assert table.error[:3].to_numpy() == pytest.approx(np.abs(found.values[0, :, 0] - exact))
+    assert table.circuits.tolist() == ["trotter"] * 3 + ["fitted"] * 3 and table.bound.isna().all()
+
+    sizes = trotter.by_size(qrc.trotter_study(chain, [signal], [2], [0.25], sizes=[9]))
+    alone = qrc.trotter_study(qrc.Reservoir.aah(9, dissipation=None), [signal], [2], [0.25])
+    assert sizes.n_sites.tolist() == [3, 9] and sizes.error[1] == alone.error.max()
+
+
+def test_no_saturated_formula_is_named_the_best(cli):
+    options = ["study", "trotter", *SMALL, "--device", "fake_manila", "--no-accuracy", "--order", 2]
+    options += ["--dt", 0.025, "--span", 4, "--size", 3, "--steps", 8, "--force"]
+    result = cli.json(*options)
+    assert result["rows"][0]["saturated"] and result["best_on_device"] is None
+    assert result["best_fitted_on_device"] == {"span": 4, "layers": 5}
+    assert "every trotter formula is saturated" in cli.text(*options, "--observable", "occupations")
 
 
 def test_the_trotter_command(cli, tmp_path):

@@ -8,7 +8,6 @@ from scipy.special import ndtri
 from qrc_hw.execution.engines.chunks import Chunk, ReadingsChunk
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.estimation import Averaging, with_plain_error_bars
-from qrc_hw.execution.mitigation import mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import contrast
 from qrc_hw.model.feed import Feed
@@ -19,9 +18,9 @@ from qrc_hw.solvers.gates import blocks
 from qrc_hw.solvers.table import Solver
 
 # A linear readout learns around lost contrast, so noise costs it only shots. A mitigated shot is
-# worth this power of the contrast in ideal ones: 4.7 to 7.4, for 4 to 14 coarse steps on realistic
+# worth this power of the contrast in ideal ones: 3.2 to 5.5, for 4 to 14 coarse steps on realistic
 # Kingston and Torino, with and without an interaction.
-_WORTH_OF_A_SHOT = 6
+_WORTH_OF_A_SHOT = 4.4
 
 
 class EmulatorEngine(Simulator):
@@ -56,8 +55,7 @@ class EmulatorEngine(Simulator):
     def _plan_without_tiles(self, reservoir: Reservoir) -> Plan:
         plan = super()._plan_without_tiles(reservoir)
         # After an extrapolation, the scatter of a device's random phases is a main error.
-        draws_phases = plan.shots and mitigator_named(plan.mitigation).extrapolates
-        return plan.with_random_phases() if draws_phases else plan
+        return plan.with_random_phases() if plan.shots and plan.extrapolates else plan
 
 
 class RoughEngine(EmulatorEngine):

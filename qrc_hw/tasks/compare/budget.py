@@ -12,7 +12,7 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.noise import contrast_loss
-from qrc_hw.devices.tiling import choose_tiles
+from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
@@ -60,10 +60,15 @@ class SignalBudget(Budget):
             raise InputError("a QPU budget needs circuits on a device, as in the preset faithful")
         return cls(task, seconds, feed.n_channels, (), feed)
 
+    def tiles_of(self, experiment: Experiment) -> tuple[Tile, ...]:
+        assert experiment.loaded_device is not None
+        n_sites = experiment.reservoir.n_sites
+        return choose_tiles(experiment.loaded_device, n_sites, experiment.tiles)
+
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
         if plan.reservoir.reads_each_step:
             return [(self.feed.read_at[-1], 1)]
-        return [(reading, -(-plan.n_copies // len(self.tiles))) for reading in self.feed.read_at]
+        return [(reading, -(-plan.n_copies // len(plan.tiles))) for reading in self.feed.read_at]
 
     def fitted(self, keeps_shots: bool = False) -> Experiment:
         """The experiment whose error is expected to be least, by the published calibration."""
@@ -77,34 +82,25 @@ class SignalBudget(Budget):
             choices.sort(key=lambda each: self._expected(each, errors[each.circuits], keeps_shots))
         if keeps_shots:
             return choices[0]
-        budget = self._on_tiles_of(choices[0])
-        if fitting := budget.with_most_shots(choices[0]):
+        if fitting := self.with_most_shots(choices[0]):
             return fitting
-        least = budget.needed(replace(choices[0], shots=FEWEST_SHOTS))
+        least = self.needed(replace(choices[0], shots=FEWEST_SHOTS))
         raise InputError(
             f"{self.seconds:g} s cannot pay for these readings; that needs at least {least:,} s. "
             "Raise `max_qpu_seconds`, or take fewer `steps`"
         )
 
-    def _tile_choices(self, experiment: Experiment) -> list:
+    def _tile_choices(self, experiment: Experiment) -> list[TileChoice]:
         """The numbers of tiles that a reading's copies fill evenly, unless the tiles are given."""
         if experiment.tiles is not None or experiment.reservoir.reads_each_step:
             return [experiment.tiles]
         n_copies = mitigator_named(experiment.mitigation).n_copies(experiment.shots)
-        most = len(self._on_tiles_of(replace(experiment, tiles=n_copies)).tiles)
+        most = len(self.tiles_of(replace(experiment, tiles=n_copies)))
         return [count for count in range(1, most + 1) if n_copies % count == 0]
-
-    def _on_tiles_of(self, experiment: Experiment) -> Self:
-        assert experiment.loaded_device is not None
-        n_sites = experiment.reservoir.n_sites
-        return replace(
-            self, tiles=choose_tiles(experiment.loaded_device, n_sites, experiment.tiles)
-        )
 
     def _expected(self, experiment: Experiment, formula_error: float, keeps_shots: bool) -> float:
         """The rms error that this experiment is likely to have, once its shots fill the budget."""
-        budget, shots = self._on_tiles_of(experiment), float(experiment.shots or 0)
-        plan = budget.plan_of(experiment)
+        plan, shots = self.plan_of(experiment), float(experiment.shots or 0)
         assert plan.device is not None
         chains = replace(plan, device=plan.device.as_published()).chains
         deepest = plan.deepest(self.feed)
@@ -112,9 +108,8 @@ class SignalBudget(Budget):
         if not keeps_shots:
             # Large circuits take several jobs, each with its margin and its readout check.
             few = replace(experiment, shots=_FEW_SHOTS)
-            left = max(1e-3, self.seconds - budget.needed(few))
-            n_rounds = sum(count for _, count in budget.rounds(few, budget.plan_of(few)))
-            shots = _FEW_SHOTS + left * 1e6 / plan.device.rep_delay_us * plan.n_copies / n_rounds
+            spare_shots = (self.seconds - self.needed(few)) * 1e6 / (plan.device.rep_delay_us + 30)
+            shots = max(1.0, _FEW_SHOTS + spare_shots * len(chains) / len(self.feed.read_at))
         scatter = _SCATTER * np.exp(min(_GROWTH * loss, 50)) / shots**0.5
         return float(np.linalg.norm([_FORMULA_WEIGHT * formula_error, _BIAS * loss**1.5, scatter]))
 
