@@ -199,7 +199,7 @@ def kicked_ising(folder: Path) -> None:
         values = measured[:, 1:].reshape(len(angles), 1, -1, 3).transpose(3, 0, 1, 2)
         # The files give no errors, so they are taken from where the exact value is 0.
         variance = np.mean(values[:, np.abs(truth) < 1e-3] ** 2)
-        ours = extrapolated(KIM_GAINS, values, np.full(values.shape, variance), 0.0, 2.0, False)
+        ours = extrapolated(KIM_GAINS, values[None], np.full((1, *values.shape), variance), [0], 2)
         by_angle = values[:, :, 0].transpose(1, 2, 0)
         theirs = [np.mean([as_the_authors_do(each) for each in angle]) for angle in by_angle]
         line = np.polyfit(KIM_GAINS, values.mean(axis=(2, 3)), 1)[1]

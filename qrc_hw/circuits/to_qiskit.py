@@ -191,7 +191,7 @@ def elementary(
     """
     places = places or range(circuit.num_qubits)
     for instruction in circuit.data:
-        if instruction.name in ("barrier", "delay"):
+        if instruction.name == "barrier":
             continue
         qubits = tuple(places[circuit.find_bit(qubit).index] for qubit in instruction.qubits)
         operation = instruction.operation

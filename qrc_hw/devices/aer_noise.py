@@ -70,24 +70,25 @@ def twirled_noise(model: "NoiseModel") -> "NoiseModel":
 
 
 @lru_cache(maxsize=64)
-def idling_block(program: Program, chain: Device) -> QuantumCircuit:
-    """The native block, with relaxation wherever a qubit waits, and the model's own channels."""
-    from qiskit_aer.noise import RelaxationNoisePass
-
+def timed_block(program: Program, chain: Device) -> QuantumCircuit:
+    """The native block, with a delay in nanoseconds wherever a qubit waits, and any channels."""
     target = _target(chain)
-    t1s, t2s = zip(*((times.t1, times.t2) for times in target.qubit_properties), strict=True)
     pad = PadDelay(target=target)
     if chain.decoupled:
         pad = PadDynamicalDecoupling(None, [XGate()] * 2, skip_reset_qubits=False, target=target)
     scheduler = PassManager([ALAPScheduleAnalysis(target=target), pad])
+    return with_channels(program, lambda gates: scheduler.run(native_block(gates, chain)))
+
+
+@lru_cache(maxsize=64)
+def idling_block(program: Program, chain: Device) -> QuantumCircuit:
+    """The timed block, with Aer's relaxation after each delay."""
+    from qiskit_aer.noise import RelaxationNoisePass
+
+    t1s, t2s = zip(*((q.t1_us * 1e-6, q.t2_us * 1e-6) for q in chain.qubits), strict=True)
     populations = [chain.steady_population] * len(t1s)
     relax = RelaxationNoisePass(list(t1s), list(t2s), _NS, Delay, populations)
-
-    def idling(rotations: Program) -> QuantumCircuit:
-        padded = scheduler.run(native_block(rotations, chain))
-        return relax(QuantumCircuit(program.n_qubits).compose(padded))
-
-    return with_channels(program, idling)
+    return relax(timed_block(program, chain))
 
 
 def _target(chain: Device) -> Target:

@@ -8,7 +8,7 @@ fade out as the rarer outcome gets common. For one bit, 1.96 error bars then hol
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -95,6 +95,13 @@ class Averaging:
             return False
         return self.mitigator.selects != "never" and self.keeps_number
 
+    @property
+    def selections(self) -> tuple["Averaging", ...]:
+        """Itself, or if it extrapolates post-selected shots, first the same on all the shots."""
+        if self.mitigator.extrapolates and self.selects(None):
+            return replace(self, mitigation="readout"), self
+        return (self,)
+
     def resting(self, observables: Observables, readings: np.ndarray) -> np.ndarray:
         """What random bits would give, (len(readings), n_observables): where noise leads."""
         halves = np.full(self.reservoir.n_read, 0.5)
@@ -116,12 +123,25 @@ class Averaging:
         observables: Observables,
         errors: ReadoutErrors | None,
     ) -> np.ndarray:
-        """Values, error bars and variances, (3, len(readings), n_observables), for one tile.
+        """One tile's values, error bars and variances, for each of `selections` in turn.
 
         Args:
             readings: the index of each reading, which gives its time.
             errors: the tile's readout errors, if any are known.
+
+        Returns:
+            (3·len(selections), len(readings), n_observables).
         """
+        own = outcomes, readings, observables, errors
+        return np.concatenate([each._estimate(*own) for each in self.selections])
+
+    def _estimate(
+        self,
+        outcomes: Outcomes,
+        readings: np.ndarray,
+        observables: Observables,
+        errors: ReadoutErrors | None,
+    ) -> np.ndarray:
         readout, is_selected = self.undone(errors), self._selected(outcomes, errors)
         times = readings if self.loss_waits else np.zeros_like(readings)
         found = np.empty((3, len(readings), len(observables)))

@@ -88,16 +88,16 @@ class Samples:
         return wanted
 
     def averaged(self, observables: Observables, averaging: Averaging) -> np.ndarray:
-        """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
+        """The rows of `Averaging.estimate`, each (n_signals, n_readings, n_observables)."""
         packed = packed_shots(self.bits, self.n_realisations)
         readings = np.tile(self.read_at, self.bits.shape[0])
-        found = np.empty((3, len(packed), len(observables)))
+        found = np.empty((3 * len(averaging.selections), len(packed), len(observables)))
         for index in np.unique(self.readout_of):
             errors = self.readouts[index]
             for rows in _pieces(np.flatnonzero(self.readout_of == index), self.bits):
                 outcomes = Outcomes.of_shots(packed[rows], self.bits.num_bits)
                 found[:, rows] = averaging.estimate(outcomes, readings[rows], observables, errors)
-        return found.reshape(3, *self.bits.shape, -1)
+        return found.reshape(len(found), *self.bits.shape, -1)
 
 
 class Estimates(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from qrc_hw.execution.estimation import Averaging, measured_parts
-from qrc_hw.execution.extrapolation import extrapolated
+from qrc_hw.execution.extrapolation import extrapolated, variance_of_sum
 from qrc_hw.execution.mitigation import Change, mitigator_named
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
@@ -85,33 +85,33 @@ class Variants:
         if len(estimates) == 1 and self.n_copies == 1:
             return estimates[0]
         gains, part = np.array([each.gain for each in self.changes]), self.parts[basis]
-        stacked = np.reshape(estimates, (len(gains), 3, -1, self.n_copies, len(read_at), len(part)))
-        # Each is (n_gains, n_signals, n_copies, n_readings, n_observables).
-        copies, stderr, variance = np.stack(
-            [_mean(stacked[gains == gain], axis=0) for gain in np.unique(gains)], axis=1
-        )
-        values, stderr, variance = _mean(np.stack([copies, stderr, variance], axis=1), axis=3)
-        found, weights, uncertainty = values[0], np.ones((1, 1, 1, 1)), np.zeros(1)
-        if len(values) > 1:
-            averaging = Averaging(self.reservoir, self.mitigation, False, basis)
-            resting, is_selected = averaging.resting(part, read_at), averaging.selects(None)
+        shape = len(gains), -1, 3, len(estimates[0][0]) // self.n_copies, self.n_copies
+        stacked = np.moveaxis(np.reshape(estimates, (*shape, len(read_at), len(part))), 2, 0)
+        # Each is (n_selections, n_gains, n_signals, n_copies, n_readings, n_observables).
+        by_copy = np.stack([_mean(stacked[:, gains == g], 1) for g in np.unique(gains)], axis=2)
+        values, stderr, variance = _mean(by_copy, axis=4)
+        found, weights, uncertainty = values[0, 0], np.ones((1, 1, 1, 1, 1)), np.zeros(1)
+        if gains.max() > 1:
+            selections = Averaging(self.reservoir, self.mitigation, False, basis).selections
+            resting = [each.resting(part, read_at) for each in selections]
             found, weights, uncertainty, is_lost = extrapolated(
-                np.unique(gains).tolist(), values, stderr**2, resting, part.spans, is_selected
+                np.unique(gains).tolist(), values, stderr**2, resting, part.spans
             )
             if is_lost.any():
                 _warn_of_lost_signal(
                     self.reservoir.reading_times(read_at)[is_lost.any(axis=(0, 2))]
                 )
-        squared = ((weights * stderr) ** 2).sum(axis=0)
+        squared = variance_of_sum(weights, stderr**2)
         if self.n_copies >= _FEWEST_TO_SCATTER:  # it also shows tiles and twirls that differ
-            each = (weights[:, :, None] * copies).sum(axis=0)
+            each = (weights[:, :, :, None] * by_copy[0]).sum(axis=(0, 1))
             squared = np.maximum(squared, each.var(axis=1, ddof=1) / self.n_copies)
-        return np.array([found, np.sqrt(squared + uncertainty**2), (weights**2 * variance).sum(0)])
+        stderr = np.sqrt(squared + uncertainty**2)
+        return np.array([found, stderr, variance_of_sum(weights, variance)])
 
 
 def _mean(estimates: np.ndarray, axis: int) -> np.ndarray:
-    """The mean of independent estimates, whose second axis has values, error bars and variances."""
-    values, stderr, variance = np.moveaxis(estimates, (1, axis), (0, 1))
+    """The mean of independent estimates, whose first axis has values, error bars and variances."""
+    values, stderr, variance = np.moveaxis(estimates, axis, 1)
     n = len(values)
     return np.array([values.mean(0), np.sqrt((stderr**2).sum(0)) / n, variance.sum(0) / n**2])
 

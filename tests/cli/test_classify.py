@@ -22,6 +22,7 @@ def write_tones(path, seed, labels=("slow", "[fast]")):
     return path
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_scores_a_file_on_its_test_set(cli, tmp_path):
     train, test = (write_tones(tmp_path / f"$\\{n}$.tsv", n) for n in (0, 1))
     result = cli.json("classify", train, "--test", test, *SMALL, "--out", "out")
@@ -90,6 +91,7 @@ def test_a_single_class_is_refused(cli, tmp_path):
     assert "one class" in cli.error("classify", write_tones(tmp_path / "a.tsv", 0, ("a", "a")))
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_compare_sets_aer_beside_the_exact_engine(cli, tmp_path):
     result = cli.json("compare", "logistic", "--sites", 4, "--steps", 20)["engines"]["aer"]
     assert result["rms_error"] == pytest.approx(result["rms_stderr"], rel=0.2)

@@ -48,6 +48,7 @@ def test_dissipation_is_not_dropped_silently(cli):
     assert "--jumps none" in cli.error("export", "logistic", "--preset", "paper")
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_calibrate_writes_a_profile_and_a_map(cli, tmp_path):
     text = cli.text("calibrate", "fake_manila", "--sites", 4)
     assert "γ_deph" in text and "signal is lost" in text

@@ -134,6 +134,7 @@ def test_predictions_go_with_their_model_and_stay_beside_any_other(cli):
         )
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_a_failed_write_names_its_file_and_leaves_the_old_result(cli, monkeypatch):
     def full_disk(descriptor):
         if os.fstat(descriptor).st_size > 10_000:

@@ -35,15 +35,15 @@ def test_an_exponential_and_a_line_are_undone_exactly(rate, gains, seed):
     truth, by_gain = np.random.default_rng(seed).random((2, 5)), np.array(gains)[:, None, None]
     curve = 0.3 + (truth - 0.3) * np.exp(-rate * by_gain)
     straight = 0.3 + (truth - 0.3) * (1 - rate / 3 * by_gain)
-    for values, is_selected in ((curve, False), (straight, True)):
-        found = extrapolated(gains, values, np.zeros(values.shape), 0.3, 1.0, is_selected)
+    for values in (curve[None], np.array([curve, straight + 0.1 * rate / 3 * by_gain])):
+        found = extrapolated(gains, values, np.zeros(values.shape), [0.3, 0.4][: len(values)], 1.0)
         np.testing.assert_allclose(found.values, truth, atol=1e-10)
 
 
 def test_noise_is_not_extrapolated_but_a_passing_zero_is():
     first = np.array([[0.4, -0.3], [0.004, -0.003], [0.3, 0.2], [0.05, -0.04], [0.01, 0.01]])
     last = first * np.array([[0.8], [0.8], [0.7], [0.01], [-1]])
-    found = extrapolated((1, 3), np.array([first, last]), np.full((2, 5, 2), 1e-4), 0, 1, False)
+    found = extrapolated((1, 3), np.array([[first, last]]), np.full((1, 2, 5, 2), 1e-4), [0], 1)
     assert found.is_lost[:, 0].tolist() == [False, False, False, True, True]
     np.testing.assert_array_equal(found.values[3:], first[3:])
     assert (found.uncertainty[3:] > 0.25).all() and (found.uncertainty[:3] < 0.03).all()
@@ -55,7 +55,7 @@ def test_the_measured_values_of_kim_et_al_come_close_to_the_exact_ones(shared):
 
     measured, exact = table("experiment_unmit"), table("exact")
     values = measured[:, 1:].reshape(len(measured), 1, 127, 3).transpose(3, 0, 1, 2)
-    found = extrapolated((1, 1.2, 1.6), values, np.full(values.shape, 1e-5), 0.0, 2.0, False)
+    found = extrapolated((1, 1.2, 1.6), values[None], np.full((1, *values.shape), 1e-5), [0], 2)
     truth = np.interp(measured[:, 0], *exact.T)
     assert (
         rms(found.values.mean(axis=(1, 2)) - truth) < rms(values[0].mean(axis=(1, 2)) - truth) / 5
@@ -90,6 +90,13 @@ def test_a_simulator_extrapolates_the_noise_away(kind):
     assert error(engine) < error(replace(engine, mitigation="auto")) / 5
 
 
+def test_a_domain_wall_is_not_overshot():
+    # Post-selection leaves it only pairs of errors, so a line alone is 0.04 off.
+    wall = qrc.Reservoir.aah(6, delta=3, n_nodes=1, dissipation=None, initial_state="domain_wall")
+    engine = qrc.EmulatorEngine(COARSE, None, 0, line(6, 0.004), "zne")
+    assert error(engine, (wall, oracle.signals(1, 12), [-1], "occupations")) < 0.012
+
+
 def test_a_sampler_removes_coherent_errors_that_it_is_not_told_of():
     turn, model = QuantumCircuit(2), NoiseModel()
     turn.rz(0.07, 0)
@@ -106,7 +113,7 @@ def test_a_sampler_removes_coherent_errors_that_it_is_not_told_of():
 def test_the_variance_is_that_of_the_values(shots, dephasing):
     flawless = replace(line(3, 0.0), qubits=[Qubit()] * 3)
     chain = replace(CHAIN, dissipation=qrc.Dissipation(dephasing, 0))
-    run = chain, oracle.signals(150, 2), [-1], "occupations"
+    run = chain, oracle.signals(150 if dephasing else 600, 2), [-1], "occupations"
     trace = qrc.EmulatorEngine(COARSE, shots, 0, flawless, "zne").run(*run)
     errors = trace.values - qrc.EmulatorEngine(COARSE, None).run(*run).values
     assert (errors**2).mean() == pytest.approx(trace.variance.mean(), rel=0.2)

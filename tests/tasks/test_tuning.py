@@ -43,6 +43,7 @@ def seen(cli, monkeypatch):
     return runs
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_it_resumes_fits_the_budget_and_keeps_the_test_file(cli, seen):
     command, seen.stop_at = [*TUNE, "--test", "test.npz", "--interaction", 1, "--trials", 20], 5
     command += ["--device", "fake_torino", "--tiles", 2]  # Manila's noise would bury these signals

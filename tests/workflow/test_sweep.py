@@ -51,6 +51,7 @@ def test_each_row_is_the_run_of_its_settings():
     )
 
 
+@pytest.mark.usefixtures("rendered_figures")
 def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_it(cli, runs):
     runs.stop_at = 3
     assert cli.run(*SWEEP)[0] == 130

@@ -46,7 +46,7 @@ class Chunk(ABC):
 
     @abstractmethod
     def estimates(self, observables: Observables, readouts: Readouts) -> np.ndarray:
-        """Values, error bars and variances, (3, n_signals, n_readings, n_observables)."""
+        """The rows of `Averaging.estimate`, each (n_signals, n_readings, n_observables)."""
 
     @abstractmethod
     def shots(self) -> tuple[np.ndarray, np.ndarray]:
@@ -88,12 +88,13 @@ class ReadingsChunk(Chunk):
 
     def estimates(self, observables: Observables, readouts: Readouts) -> np.ndarray:
         feed, averaging = self.feed, self.averaging
+        n_rows = 3 * len(averaging.selections)
         gives_moments = self.solver.direct and self.plan.shots is None
-        if gives_moments and any(map(averaging.selects, readouts)):
+        if gives_moments and (n_rows > 3 or any(map(averaging.selects, readouts))):
             with_shots = replace(self.plan, shots=_SHOTS_FOR_SELECTED_MEANS)
             return replace(self, plan=with_shots).estimates(observables, readouts)
         readings = np.tile(feed.read_at, len(feed))
-        found = np.empty((3, len(readings), len(observables)))
+        found = np.empty((n_rows, len(readings), len(observables)))
         if gives_moments:
             for run, moments in self._moments(observables):
                 own = readings[run.rows], observables, readouts[run.tile]
@@ -102,7 +103,7 @@ class ReadingsChunk(Chunk):
             for run, outcomes in self._outcomes():
                 own = readings[run.rows], observables, readouts[run.tile]
                 found[:, run.rows] = averaging.estimate(outcomes, *own)
-        return found.reshape(3, len(feed), len(feed.read_at), -1)
+        return found.reshape(n_rows, len(feed), len(feed.read_at), -1)
 
     def shots(self) -> tuple[np.ndarray, np.ndarray]:
         plan, shape = self.plan, (len(self.feed), len(self.feed.read_at))

@@ -26,9 +26,9 @@ from qrc_hw.circuits.to_qiskit import (
     deferred,
     elementary,
 )
-from qrc_hw.devices.aer_noise import idling_block
+from qrc_hw.devices.aer_noise import timed_block
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.gate_errors import gate_error, unitary_transfer
+from qrc_hw.devices.gate_errors import gate_error, relaxed, unitary_transfer
 from qrc_hw.devices.noise import start_chances, with_refill_errors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.simd import Starts
@@ -107,7 +107,7 @@ def _passes(program: Program, chain: Device | None) -> Passes:
 
 
 def _writer(chain: Device | None) -> Writer:
-    return partial(idling_block, chain=chain) if chain else block_circuit
+    return partial(timed_block, chain=chain) if chain else block_circuit
 
 
 def _passes_of(
@@ -134,7 +134,10 @@ def _passes_of(
 
 def _factors(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> Iterator[_Factor]:
     for operation, qubits, angle in elementary(circuit):
-        if angle is None:
+        if chain and operation.name == "delay":
+            wait = chain.qubits[qubits[0]], operation.duration
+            yield _Factor(qubits, relaxed(chain, [wait])[None])
+        elif angle is None:
             yield _Factor(qubits, _matrix_of(operation, is_pure)[None])
         else:
             yield _Factor(qubits, _terms_of(operation.base_class, is_pure), angle)
