@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import random
@@ -21,6 +22,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # Tests start many interpreters, and each would take seconds to compile the dependencies again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(200_000)  # as the command line does; collections took 6% of the time
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")

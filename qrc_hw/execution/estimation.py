@@ -9,6 +9,7 @@ fade out as the rarer outcome gets common. For one bit, 1.96 error bars then hol
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -132,26 +133,18 @@ class Averaging:
         Returns:
             (3·len(selections), len(readings), n_observables).
         """
-        own = outcomes, readings, observables, errors
-        return np.concatenate([each._estimate(*own) for each in self.selections])
-
-    def _estimate(
-        self,
-        outcomes: Outcomes,
-        readings: np.ndarray,
-        observables: Observables,
-        errors: ReadoutErrors | None,
-    ) -> np.ndarray:
-        readout, is_selected = self.undone(errors), self._selected(outcomes, errors)
+        readout, selections = self.undone(errors), self.selections
         times = readings if self.loss_waits else np.zeros_like(readings)
-        found = np.empty((3, len(readings), len(observables)))
-        for time in np.unique(times):
+        found = np.empty((len(selections), 3, len(readings), len(observables)))
+        selected = [each._selected(outcomes, errors) for each in selections]
+        for time, (index, is_selected) in product(np.unique(times), enumerate(selected)):
             flips = self.reservoir.readout_flips(np.array([time])) if self.loss_waits else None
             for number, rows in ((self.reservoir.n_particles, is_selected), (None, ~is_selected)):
                 if (here := rows & (times == time)).any():
                     part = outcomes.only(here)
-                    found[:, here] = estimate_outcomes(part, observables, readout, number, flips)
-        return found
+                    own = estimate_outcomes(part, observables, readout, number, flips)
+                    found[index][:, here] = own
+        return found.reshape(3 * len(selections), len(readings), len(observables))
 
     def from_moments(
         self,
