@@ -133,7 +133,7 @@ class TrotterErrors(Result):
             if best := trotter.best_on_device(self.table, kind):
                 worst = trotter.worst_over_time(self.table, kind)
                 error = worst.device_error[~worst.saturated.astype(bool)].min()
-                yield f"least error on {self.device}: {best}, with {error:.2g}"
+                yield f"best {kind} formula on {self.device}: {best}, with an error of {error:.2g}"
             else:
                 yield (
                     f"every {kind} formula is saturated on {self.device}, so none is best; take "
