@@ -55,7 +55,9 @@ class BondTerms:
         if self.size == 2:
             return np.eye(4)
         entries = _SAME_NUMBER.ravel() if self.keeps_number else np.ones(16)
-        barred = [np.eye(4).ravel()] + [_ZZ] * (self.keeps_number and not with_interaction)
+        barred = [np.eye(4).ravel()]
+        if self.keeps_number and not with_interaction:
+            barred.append(_ZZ)
         return np.diag(entries) - sum(np.outer(each, each) / 4 for each in barred)
 
 

@@ -92,10 +92,8 @@ class Brickwork:
 
     def _require_slow(self, amplitude: float) -> None:
         static, *drives = np.abs(self.model.terms).max(axis=(1, 2, 3))
-        if (
-            not (phase := (static + amplitude * sum(drives)) * max(self.durations))
-            <= _LONGEST_PHASE
-        ):
+        phase = (static + amplitude * sum(drives)) * max(self.durations)
+        if not phase <= _LONGEST_PHASE:  # NaN is refused too
             raise InputError(
                 f"the input or the energies turn the state by {phase:.3g} rad in one hold, which "
                 "is too fast to fit; scale signals to about [−1, 1], or shorten the hold"
@@ -169,7 +167,8 @@ def _undriven_gates(brickwork: Brickwork) -> np.ndarray:
     parts = list(brickwork._parts(np.arange(model.n_bonds), effort, allowed))
     n_rounds = effort.n_rounds if len(parts) > 1 else 1
     # One block first: the errors of several could start out as whole turns.
-    for n_repeats in [1, _REPEATS[model.size]][: 1 + brickwork.repeats]:
+    stages = [1, _REPEATS[model.size]] if brickwork.repeats else [1]
+    for n_repeats in stages:
         for part in parts * n_rounds:
             part.improve(gates, part.window.probes, silence, n_repeats, effort.n_steps // n_rounds)
     return gates[0]
@@ -194,7 +193,8 @@ def _on_one_site(matrices: np.ndarray, end: int, is_gate: bool) -> np.ndarray:
     """
     if matrices.shape[-1] == 2:
         own = matrices[..., -1 - end, -1 - end]
-        found = np.broadcast_to(np.eye(2, dtype=complex) * is_gate, matrices.shape).copy()
+        no_effect = np.eye(2, dtype=complex) if is_gate else np.zeros((2, 2), complex)
+        found = np.broadcast_to(no_effect, matrices.shape).copy()
         found[..., end, end] = np.exp(1j * np.angle(own)) if is_gate else own
         return found
     by_qubit = matrices.reshape(*matrices.shape[:-2], 2, 2, 2, 2)

@@ -118,7 +118,9 @@ class Fitted(Compiler):
     def brickwork(self, reservoir: Reservoir, n_channels: int, n_readings: int) -> Brickwork:
         """The layers for the first so many readings of a block."""
         n_values, n_left = divmod(n_readings, reservoir.n_nodes)
-        shares = [1.0] * n_values + [n_left / reservoir.n_nodes] * bool(n_left)
+        shares = [1.0] * n_values
+        if n_left:
+            shares.append(n_left / reservoir.n_nodes)
         # A shorter block gets more than its share, since few layers leave little to fit.
         most = self.layers // 2
         n_steps = min(most, most * n_readings // (self.n_values * reservoir.n_nodes) + 1)

@@ -103,9 +103,10 @@ def mixer_angles(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     """
     moves, stays = matrices[..., 0, 1], matrices[..., 1, 1]
     is_hop = np.abs(moves) > _NEGLIGIBLE
-    lower, upper = -np.angle(1j * moves) * is_hop, -np.angle(stays)
+    lower, upper = np.where(is_hop, -np.angle(1j * moves), 0.0), -np.angle(stays)
     before = -np.angle(np.linalg.det(matrices)) - lower - upper
-    return before, 2 * np.arctan2(np.abs(moves), np.abs(stays)) * is_hop, lower, upper
+    hop = np.where(is_hop, 2 * np.arctan2(np.abs(moves), np.abs(stays)), 0.0)
+    return before, hop, lower, upper
 
 
 def _gates_of(qubit: int, matrix: np.ndarray) -> list[Rotation]:

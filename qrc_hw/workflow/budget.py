@@ -109,8 +109,9 @@ def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
 
     `Scales` spend a small one on the few kinds of windows that tell most, which a simulation of
     training signals finds in up to a minute or so. A streaming forecast spends it on shots, and a
-    comparison also chooses its tiles and any open depth. The
-    budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
+    comparison also chooses its tiles and any open depth.
+
+    The budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
     margin. If it has no room for a margin, the estimate alone is fitted to it, with a warning.
 
     Raises:

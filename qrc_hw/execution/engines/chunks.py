@@ -90,7 +90,8 @@ class ReadingsChunk(Chunk):
         feed, averaging = self.feed, self.averaging
         n_rows = 3 * len(averaging.selections)
         gives_moments = self.solver.direct and self.plan.shots is None
-        if gives_moments and (n_rows > 3 or any(map(averaging.selects, readouts))):
+        selects = len(averaging.selections) > 1 or any(map(averaging.selects, readouts))
+        if gives_moments and selects:
             with_shots = replace(self.plan, shots=_SHOTS_FOR_SELECTED_MEANS)
             return replace(self, plan=with_shots).estimates(observables, readouts)
         readings = np.tile(feed.read_at, len(feed))
@@ -133,7 +134,9 @@ class ReadingsChunk(Chunk):
         assert self.solver.run is not None
         if self.feed.copies is None:
             return self.solver.run(run.circuits, run.chain)
-        _, firsts, which = np.unique(run.circuits.slots, True, True, axis=0)
+        _, firsts, which = np.unique(
+            run.circuits.slots, return_index=True, return_inverse=True, axis=0
+        )
         return self.solver.run(run.circuits[firsts], run.chain)[which]
 
     def _runs(self, seeds: np.ndarray) -> Iterator[_TileRun]:

@@ -138,10 +138,8 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
         translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
         for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
-            averaging, errors = (
-                Averaging(reservoir, self.applied_mitigation, False, feed.basis),
-                None,
-            )
+            averaging = Averaging(reservoir, self.applied_mitigation, False, feed.basis)
+            errors = None
             packed = _run_feed(sampler, translate, plan, feed, position)
             if averaging.mitigator.corrects_readout:
                 errors = _measure_readout(sampler, translate, plan)
@@ -167,8 +165,8 @@ def _run_feed(
     assert shots is not None
     seeds, n_twirls = plan.seeds(feed, position), plan.n_twirls
     rng = np.random.default_rng(seeds[0])
-    each = (plan.n_realisations, -1, shot_bytes(reservoir))
-    packed = np.empty((len(feed), len(feed.read_at), each[0], shots, each[2]), np.uint8)
+    n_realisations, n_bytes = plan.n_realisations, shot_bytes(reservoir)
+    packed = np.empty((len(feed), len(feed.read_at), n_realisations, shots, n_bytes), np.uint8)
 
     @cache
     def written(outline: Outline) -> tuple[QuantumCircuit, Twirls | None]:
@@ -202,7 +200,8 @@ def _run_feed(
             if reservoir.reads_each_step:
                 readings = list(step_readings(readings[0], feed.read_at, reservoir.n_read))
             for index, bits in enumerate(readings):
-                packed[rows, index] = bits.reshape(len(rows), *each)[:, :, :shots]
+                of_all_twirls = bits.reshape(len(rows), n_realisations, -1, n_bytes)
+                packed[rows, index] = of_all_twirls[:, :, :shots]
             advance(len(rows))
     return packed
 

@@ -20,8 +20,13 @@ if TYPE_CHECKING:
 
 def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure:
     """The figure of `qrc.trotter_study`'s table, with these accuracies as grey lines."""
-    wanted = ["dt", "time", "gates"] + ["device"] * ("device_error" in table)
-    wanted += ["size"] * (table.n_sites.nunique() > 1) + ["accuracy"] * ("accuracy" in table)
+    wanted = ["dt", "time", "gates"]
+    if "device_error" in table:
+        wanted.append("device")
+    if table.n_sites.nunique() > 1:
+        wanted.append("size")
+    if "accuracy" in table:
+        wanted.append("accuracy")
     figure, axes = panels(*{3: (1, 3), 4: (2, 2)}.get(len(wanted), (2, 3)), size=(3.7, 3.1))
     at, slopes = dict(zip(wanted, axes.flat, strict=False)), fitted_slopes(table)
     for colour, (order, rows) in zip(
