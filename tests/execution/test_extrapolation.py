@@ -12,6 +12,7 @@ from qiskit_aer.primitives import SamplerV2
 import qrc_hw as qrc
 from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.devices.calibration import Qubit
+from qrc_hw.execution.engines.emulator import RoughEngine
 from qrc_hw.execution.estimation import Averaging
 from qrc_hw.execution.extrapolation import extrapolated
 from qrc_hw.execution.schedule import Schedule
@@ -88,6 +89,11 @@ def test_folding_triples_the_gates_and_keeps_the_operator(circuits, reservoir):
 def test_a_simulator_extrapolates_the_noise_away(kind):
     engine = kind(COARSE, None, 0, line(3).realistic(), "zne")
     assert error(engine) < error(replace(engine, mitigation="auto")) / 5
+
+
+def test_the_stand_in_of_a_search_extrapolates_to_the_ideal_values():
+    engine = RoughEngine(COARSE, 10**6, 0, line(3), "zne")
+    assert error(engine, (CHAIN, oracle.signals(2, 3), [-1], "occupations")) < 0.005
 
 
 def test_a_domain_wall_is_not_overshot():

@@ -95,7 +95,9 @@ class RoughEngine(EmulatorEngine):
         rng = np.random.Generator(np.random.Philox(seed, counter=position * per_signal))
         uniform = rng.random((len(means), 4 * per_signal))[:, : means[0].size]
         noise = ndtri(uniform.clip(min=1e-12)).reshape(means.shape)
-        return with_plain_error_bars(means + stderr * noise, stderr)
+        found = with_plain_error_bars(means + stderr * noise, stderr)
+        # Ideal shots all pass a post-selection, so every selection has the same estimates.
+        return np.concatenate([found] * len(chunk.averaging.selections))
 
 
 class UncoupledEngine(Simulator):
