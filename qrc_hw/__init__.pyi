@@ -14,6 +14,7 @@ from .execution.engines.exact import ExactEngine as ExactEngine
 from .execution.engines.sampler import SamplerEngine as SamplerEngine
 from .execution.ibm.engine import IBMEngine as IBMEngine
 from .execution.readout_errors import ReadoutErrors as ReadoutErrors
+from .execution.running import Running as Running
 from .execution.samples import Records as Records
 from .execution.samples import Samples as Samples
 from .execution.samples import estimate as estimate
@@ -31,6 +32,7 @@ from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian
 from .model.pulse import ControlLine as ControlLine
 from .model.reservoir import Reservoir as Reservoir
+from .model.sites import Ancillas as Ancillas
 from .parallel import cluster as cluster
 from .tasks.classify import PRESETS as PRESETS
 from .tasks.classify import classify as classify
@@ -39,7 +41,7 @@ from .tasks.forecast.task import forecast as forecast
 from .tasks.paper.report import reproduce as reproduce
 from .tasks.regress import regress as regress
 from .tasks.screen import screen as screen
-from .tasks.studies.capacity import capacity_study as capacity_study
+from .tasks.studies.capacity.task import capacity_study as capacity_study
 from .tasks.studies.noise import noise_study as noise_study
 from .tasks.studies.shots import shots_study as shots_study
 from .tasks.studies.trotter.task import trotter_study as trotter_study

@@ -43,16 +43,22 @@ def parallel_map(
     jobs: Sequence[tuple[Any, ...]],
     description: str,
     threaded: bool = True,
+    in_this_process: bool = False,
 ) -> Iterator[Result]:
-    """Yield `function(*job)` for each job, in order. A function with threads of its own is not
-    `threaded`.
+    """Yield `function(*job)` for each job, in order.
+
+    Args:
+        threaded: False for a function that has threads of its own.
+        in_this_process: True for one that changes its arguments, which a cluster would not do.
     """
-    n_jobs = _remote_workers() or (max(1, min(thread_count(), len(jobs))) if threaded else 1)
+    n_threads = max(1, min(thread_count(), len(jobs))) if threaded else 1
+    n_jobs = n_threads if in_this_process else _remote_workers() or n_threads
+    backend = "threading" if in_this_process else None
     with (
         progress.bar(description, len(jobs)) as advance,
         one_blas_thread(),
     ):
-        pool = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator")
+        pool = Parallel(n_jobs, backend, prefer="threads", return_as="generator")
         for result in pool(delayed(function)(*job) for job in jobs):
             advance(1)
             yield result

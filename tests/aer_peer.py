@@ -8,7 +8,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import ReadoutError
 
 import qrc_hw as qrc
-from qrc_hw.circuits.to_qiskit import bound, bound_blocks, circuit_parts
+from qrc_hw.circuits.to_qiskit import circuit_parts
 from qrc_hw.devices.aer_noise import gate_noise, idling_block
 from qrc_hw.devices.noise import with_stray_phases
 
@@ -20,13 +20,7 @@ def noisy_circuits(engine, reservoir, signals):
     for signal in signals:
         one = plan.circuits.compile_one(reservoir, signal)
         program = with_stray_phases(one.program, chain)
-        start, block, closing = circuit_parts(program, lambda part: idling_block(part, chain))
-        circuit = start.copy()
-        for step in [
-            *bound_blocks(block, one.slots[0]),
-            bound(closing, one.slots[0, -1]),
-        ]:
-            circuit.compose(step, inplace=True)
+        circuit = circuit_parts(program, lambda part: idling_block(part, chain)).whole(one.slots[0])
         circuits.append(circuit.measure_all(inplace=False))
     noise = deepcopy(gate_noise(chain))
     for index, q in enumerate(chain.qubits):

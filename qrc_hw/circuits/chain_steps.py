@@ -10,12 +10,19 @@ usual 2·|h|·dt; and the last phase of every site.
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from qiskit.quantum_info import PauliList, SparsePauliOp
+from scipy.linalg import expm
+from scipy.sparse import csr_array
 
-from qrc_hw.circuits.operations import Angle, Kind, Operation, Relaxation, Rotation
+from qrc_hw.circuits.operations import Angle, Channel, Kind, Operation, Relaxation, Rotation
 from qrc_hw.circuits.program import Program
+from qrc_hw.model.operators import dissipator
 from qrc_hw.model.reservoir import Reservoir
 
 
@@ -65,6 +72,8 @@ def site_layer(reservoir: Reservoir, n_channels: int, time: float) -> list[Opera
     gates = [
         Rotation.at(Kind.PHASE, q, energy * time) for q, energy in enumerate(reservoir.potential)
     ]
+    if not reservoir.is_driven_by_field:
+        return list(gates)
     for channel, qubit in zip(*reservoir.inputs(n_channels), strict=True):
         angle = gates[qubit].angle._replace(gain=reservoir.kappa * time, slot=int(channel))
         gates[qubit] = replace(gates[qubit], angle=angle)
@@ -72,16 +81,34 @@ def site_layer(reservoir: Reservoir, n_channels: int, time: float) -> list[Opera
 
 
 def dissipation_layer(reservoir: Reservoir, time: float) -> list[Operation]:
-    """T1 and T2 on every site, without any loss and gain that can wait until readout."""
+    """T1 and T2 on every site, but for loss and gain that can wait, and then any own jumps."""
     if reservoir.is_closed:
         return []
     rates = replace(reservoir.rates, damping=0.0) if reservoir.loss_commutes else reservoir.rates
     sites = [rates.on_site(qubit) for qubit in range(reservoir.n_sites)]
-    return [
+    relaxations = [
         Relaxation(qubit, time, own.t1, own.t2, own.excited_population)
         for qubit, own in enumerate(sites)
         if own.t2 < math.inf
     ]
+    return [*relaxations, *_own_channels(reservoir.rates.own_jumps, time)]
+
+
+def _own_channels(jumps: Sequence[SparsePauliOp], time: float) -> Iterator[Channel]:
+    """For each site or pair of sites, the exact channel of all the jumps on just those."""
+    generators: dict[tuple[int, ...], Any] = defaultdict(int)
+    for jump in jumps:
+        qubits = np.flatnonzero((jump.paulis.x | jump.paulis.z).any(axis=0))
+        if qubits.size:
+            strings = PauliList.from_symplectic(jump.paulis.z[:, qubits], jump.paulis.x[:, qubits])
+            matrix = SparsePauliOp(strings, jump.coeffs).to_matrix()
+            generators[tuple(qubits.tolist())] += dissipator(csr_array(matrix)).toarray()
+    for support, generator in sorted(generators.items()):
+        size = 2 ** len(support)
+        choi = expm(time * generator).reshape((size,) * 4).swapaxes(1, 2).reshape(size**2, -1)
+        weights, vectors = np.linalg.eigh(choi)
+        operators = (vectors * np.sqrt(weights.clip(min=0))).T[weights > 1e-15]
+        yield Channel(support, tuple(map(tuple, operators.tolist())))
 
 
 def fused_program(reservoir: Reservoir, n_channels: int, dt: float) -> Program:
@@ -102,7 +129,7 @@ def fused_program(reservoir: Reservoir, n_channels: int, dt: float) -> Program:
         *(Rotation.at(Kind.PHASE, q, gain=1.0, slot=phases + q) for q in range(n_sites)),
         *half,
         *hop_layer(reservoir, "even", dt, fused=True),
-        *half,
+        *reversed(half),
     ]
     closing = hop_layer(reservoir, "odd", dt / 2, fused=True)
     closing += site_layer(reservoir, n_channels, dt / 2)

@@ -19,8 +19,12 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
 from qrc_hw.settings.base import Settings
 
-_FERMIONIC_JUMPS = (Trait.STRING_JUMPS, Trait.UNEVEN_LOSS)
 _OTHER_JUMPS = 'for no dissipation or for T1 decay, give `dissipation=None` or `jumps="qubit"`'
+_REMEDIES = {
+    Trait.STRING_JUMPS: _OTHER_JUMPS,
+    Trait.UNEVEN_LOSS: _OTHER_JUMPS,
+    Trait.OWN_CIRCUIT: "it is run as it was written, so leave out `circuits`",
+}
 
 
 class Compiler(Settings):
@@ -31,12 +35,14 @@ class Compiler(Settings):
     Attributes:
         kind: its name in files.
         one_pass: whether a signal's readings on one track are stops along one circuit.
+        continues: whether more input only adds blocks, so that a simulator can keep the state.
         refuses: the traits of a model that these circuits cannot carry.
         absorbs: the traits that leave no gate or channel of their own in the circuits.
     """
 
     kind: ClassVar[str]
     one_pass: ClassVar[bool]
+    continues: ClassVar[bool] = False
     refuses: ClassVar[Set[Trait]]
     absorbs: ClassVar[Set[Trait]]
 
@@ -58,7 +64,7 @@ class Compiler(Settings):
         """
         if refused := traits & self.refuses:
             trait = first_trait(refused)
-            remedy = f"; {_OTHER_JUMPS}" if trait in _FERMIONIC_JUMPS else ""
+            remedy = f"; {_REMEDIES[trait]}" if trait in _REMEDIES else ""
             raise InputError(f"{self.kind} circuits cannot carry {trait.value}{remedy}")
         return traits - self.absorbs
 
@@ -94,6 +100,7 @@ class Compiler(Settings):
 
     def outline(self, reservoir: Reservoir, reading: int, n_channels: int = 1) -> Outline:
         """The program and the depth of this reading's circuit."""
+        n_channels, reservoir = n_channels + len(reservoir.feedback), reservoir.open_loop
         program = self.program(reservoir, n_channels, self.track(reservoir, reading))
         return Outline(program, self.n_blocks(reservoir, reading))
 
@@ -102,7 +109,7 @@ class Compiler(Settings):
         program, _ = self.outline(reservoir, feed.read_at[-1], feed.n_channels)
         program = program.measured_in(feed.basis)
         slots = np.ascontiguousarray(self.slots(reservoir, feed, seeds))
-        return Circuits(program, slots, self.stops(reservoir, feed))
+        return Circuits(program, slots, self.stops(reservoir, feed), feed.past)
 
     def stops(self, reservoir: Reservoir, feed: Feed) -> np.ndarray:
         """After how many blocks each of the feed's circuits is read."""
@@ -149,6 +156,10 @@ class Compiler(Settings):
         self, reservoir: Reservoir, signal: ArrayLike, read_at: int = -1, seed: int = 0
     ) -> Circuits:
         """The program and its slots for one reading of one signal."""
+        if reservoir.feedback:
+            raise InputError(
+                "feedback sets each step's angles from the last, so no one circuit has it"
+            )
         signals = checked_signals(as_real_array(signal, "signal")[None])
         feed = Feed(signals, checked_readings(reservoir, signals.shape[1], [read_at]))
         return self.compile(reservoir, feed, np.array([[seed]]))

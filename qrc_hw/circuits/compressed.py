@@ -14,7 +14,7 @@ from qrc_hw.circuits.program import Program
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.traits import Trait
+from qrc_hw.model.traits import BEYOND_A_DRIVEN_FIELD, Trait
 from qrc_hw.settings.types import Whole
 
 
@@ -36,7 +36,7 @@ class Compressed(Compiler):
 
     kind = "compressed"
     one_pass = False
-    refuses = frozenset(
+    refuses = BEYOND_A_DRIVEN_FIELD.union(
         {
             Trait.SCRAMBLE,
             Trait.PAULI_TERMS,

@@ -21,7 +21,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.paulis import qubits_of
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.traits import Trait
+from qrc_hw.model.traits import BEYOND_A_DRIVEN_FIELD, Trait
 from qrc_hw.settings.types import Count, Whole
 
 _GATES_AT_ONCE = 2**16  # that are held as matrices
@@ -57,7 +57,12 @@ class Fitted(Compiler):
 
     kind = "fitted"
     one_pass = True
-    refuses = frozenset({Trait.SCRAMBLE, Trait.STRING_JUMPS, Trait.UNEVEN_LOSS, Trait.RESETS})
+    refuses = BEYOND_A_DRIVEN_FIELD | {
+        Trait.SCRAMBLE,
+        Trait.STRING_JUMPS,
+        Trait.UNEVEN_LOSS,
+        Trait.RESETS,
+    }
     absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS})
 
     def __repr__(self) -> str:

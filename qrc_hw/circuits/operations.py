@@ -10,6 +10,7 @@ general solvers all take it from there.
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
@@ -17,9 +18,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterExpression
+from qiskit.circuit import Parameter, ParameterExpression, ParameterVector
 from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
 from qiskit.circuit.library import CZGate, XXPlusYYGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import Kraus
 from qiskit.synthesis import (
     OneQubitEulerDecomposer,
     TwoQubitBasisDecomposer,
@@ -61,10 +63,9 @@ class Gate:
 
     def append_from_cz(self, circuit: QuantumCircuit, slots: Slots) -> None:
         """Write the gate as CZ gates and rotations of single qubits."""
-        own, basis = circuit.copy_empty_like(), ["cz", "rx", "ry", "rz", "sx", "x"]
+        own = circuit.copy_empty_like()
         self.append_to(own, slots)
-        translate = [UnitarySynthesis(basis), BasisTranslator(SessionEquivalenceLibrary, basis)]
-        circuit.compose(without_varying_phase(PassManager(translate).run(own)), inplace=True)
+        circuit.compose(_with_cz_alone(own), inplace=True)
 
     @cached_property
     def two_qubit_gates(self) -> int:
@@ -205,6 +206,29 @@ class StandardGate(Gate):
         kind = _standard_gates()[self.name].base_class
         circuit.append(kind(*(angle.value(slots) for angle in self.angles)), self.qubits)
 
+    def append_from_cz(self, circuit: QuantumCircuit, slots: Slots) -> None:
+        if len(self.qubits) == 1:
+            self.append_to(circuit, slots)
+            return
+        template, angles = _from_cz(self.name), [angle.value(slots) for angle in self.angles]
+        written = template.assign_parameters([angles[each.index] for each in template.parameters])
+        circuit.compose(without_varying_phase(written), self.qubits, inplace=True)
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return _from_cz(self.name).num_nonlocal_gates() if len(self.qubits) == 2 else 0
+
+
+@dataclass(frozen=True)
+class Probe(Gate):
+    """Lets a fresh ancilla, its second qubit, show the first one's bit with (1 + strength)/2."""
+
+    strength: float
+
+    def append_to(self, circuit: QuantumCircuit, slots: Slots) -> None:
+        circuit.ry(math.acos(self.strength), self.qubits[1])
+        circuit.cx(*self.qubits)
+
 
 @dataclass(frozen=True)
 class GeneralGate(Gate):
@@ -278,6 +302,24 @@ class Relaxation:
         return transfer
 
 
+@dataclass(frozen=True)
+class Channel:
+    """Any channel on one or two qubits, by the entries of each of its Kraus operators."""
+
+    qubits: tuple[int, ...]
+    operators: tuple[tuple[complex, ...], ...]
+
+    trait = Trait.OWN_JUMPS
+
+    @property
+    def kraus(self) -> Kraus:
+        return Kraus(list(np.reshape(self.operators, (-1, *[2 ** len(self.qubits)] * 2))))
+
+    def append_to(self, circuit: QuantumCircuit, slots: Slots) -> None:
+        """Write the channel as Qiskit's instruction, which Aer can run."""
+        circuit.append(self.kraus, self.qubits)
+
+
 @dataclass(frozen=True, eq=False)
 class GateNoise:
     """Errors on a qubit and the next. Each solver keeps the part of them that its state can hold.
@@ -298,9 +340,14 @@ class GateNoise:
 
 @dataclass(frozen=True)
 class Read:
-    """A measurement of these qubits in the basis Z. Their bits join the block's reading."""
+    """A measurement of these qubits in the basis Z. Their bits join the block's reading.
+
+    Attributes:
+        bits: their places in that, where they replace any earlier ones. By default the next ones.
+    """
 
     qubits: tuple[int, ...]
+    bits: tuple[int, ...] = ()
 
     trait = Trait.RESETS
 
@@ -315,7 +362,7 @@ class Reset:
     trait = Trait.QUBIT_JUMPS  # it is a complete decay
 
 
-Operation = Gate | Relaxation | GateNoise | Read | Reset
+Operation = Gate | Relaxation | Channel | GateNoise | Read | Reset
 
 
 def append_exchange(circuit: QuantumCircuit, xx: Any, yy: Any, zz: Any, a: int, b: int) -> None:
@@ -345,6 +392,27 @@ def without_varying_phase(circuit: QuantumCircuit) -> QuantumCircuit:
     if isinstance(circuit.global_phase, ParameterExpression):
         circuit.global_phase = 0
     return circuit
+
+
+def relocated(operation: Operation, place_of: Callable[[int], int]) -> Operation:
+    """A gate or a channel on other qubits."""
+    if isinstance(operation, Relaxation | GateNoise):
+        return replace(operation, qubit=place_of(operation.qubit))
+    return replace(operation, qubits=tuple(map(place_of, operation.qubits)))
+
+
+def _with_cz_alone(circuit: QuantumCircuit) -> QuantumCircuit:
+    basis = ["cz", "rx", "ry", "rz", "sx", "x"]
+    translate = [UnitarySynthesis(basis), BasisTranslator(SessionEquivalenceLibrary, basis)]
+    return without_varying_phase(PassManager(translate).run(circuit))
+
+
+@lru_cache(maxsize=64)
+def _from_cz(name: str) -> QuantumCircuit:
+    """A standard gate of two qubits in CZ and rotations, with a vector of its angles."""
+    gate, circuit = _standard_gates()[name], QuantumCircuit(2)
+    circuit.append(gate.base_class(*ParameterVector("own", len(gate.params))), [0, 1])
+    return _with_cz_alone(circuit)
 
 
 @lru_cache(maxsize=1)

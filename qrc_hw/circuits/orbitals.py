@@ -52,6 +52,7 @@ def evolve_orbitals(
 ) -> np.ndarray:
     """The orbitals at each reading, (n_signals, n_readings, n_sites, n_orbitals), up to a phase.
 
+    They start as `orbitals`, which all signals share unless it has a first axis for those.
     `kicks`, (n_signals, n_kicks, n_sites), are extra phases at the start of equal stretches of
     time, which end at the last reading and divide the time between readings.
     """
@@ -61,7 +62,8 @@ def evolve_orbitals(
     potential = np.array(reservoir.potential) - (lowest + highest) / 2
     channels, qubits = reservoir.inputs(feed.n_channels)
     start, hops = np.ascontiguousarray(orbitals, dtype=complex), _hops_of(reservoir)
-    evolved = np.empty((len(feed), len(feed.read_at), *start.shape), complex)
+    start = start.reshape(-1, *start.shape[-2:])
+    evolved = np.empty((len(feed), len(feed.read_at), *start.shape[1:]), complex)
     for amplitude, rows in by_amplitude(feed.signals):
         frequency = (highest - lowest) / 2 + abs(reservoir.kappa) * amplitude
         expansion = plan_expansion(
@@ -70,8 +72,9 @@ def evolve_orbitals(
         stops = expansion.stops(feed.read_at, reservoir.n_nodes)
         drive = reservoir.kappa * feed.signals[rows].take(channels, axis=2)
         turns = np.exp(1j * kicks[rows])
+        own = start if len(start) == 1 else start[rows]
         evolved[rows] = _evolve(
-            start, hops, potential, qubits, drive, turns, expansion, stops, _LANES
+            own, hops, potential, qubits, drive, turns, expansion, stops, _LANES
         )
     return evolved
 
@@ -88,7 +91,7 @@ def _evolve(
     stops: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
-    n_sites, n_orbitals = start.shape
+    _, n_sites, n_orbitals = start.shape
     n_rows, n_terms = expansion.coefficients.shape
     width, n_pieces = len(lanes), stops[-1] // n_rows + 1
     pieces_per_turn = n_pieces // max(1, turns.shape[1])
@@ -102,9 +105,11 @@ def _evolve(
     for first in range(0, len(drive), width):
         live = min(width, len(drive) - first)
         for orbital in range(n_orbitals):
-            for site in range(n_sites):
-                store(terms, 2 * site, splat(start[site, orbital].real, lanes))
-                store(terms, 2 * site + 1, splat(start[site, orbital].imag, lanes))
+            for lane in range(width):
+                for site in range(n_sites):
+                    at, own = 2 * site * width + lane, min(first + lane, len(start) - 1)
+                    amplitude = start[own, site, orbital]
+                    terms[at], terms[at + width] = amplitude.real, amplitude.imag
             reading = 0
             for piece in range(n_pieces):
                 if turns.shape[1] and piece % pieces_per_turn == 0:

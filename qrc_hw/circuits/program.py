@@ -1,6 +1,6 @@
 """The program: the one description of a circuit that the emulator, Aer and a device all read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
@@ -8,6 +8,7 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from qrc_hw.circuits.operations import Gate, Operation, Read, Reset, Unitary
+from qrc_hw.model.feed import Past
 from qrc_hw.model.paulis import TO_Z, Z_BASIS
 from qrc_hw.model.traits import Trait
 
@@ -27,9 +28,11 @@ class Program:
     Attributes:
         opening: operations with constant angles, which come once, before the first block.
         closing: operations before the final measurement, with the last block's slots.
+        prelude: operations before the first block, and again after every `period` blocks. They
+            have the slots of the block that follows.
 
     Raises:
-        ValueError: for a read outside the block, or a closing after a block that reads.
+        ValueError: for a read outside the block, or a prelude or a closing with a block that reads.
     """
 
     n_qubits: int
@@ -38,12 +41,14 @@ class Program:
     n_slots: int
     opening: tuple[Operation, ...] = ()
     closing: tuple[Operation, ...] = ()
+    prelude: tuple[Operation, ...] = ()
+    period: int = 1
 
     def __post_init__(self) -> None:
-        if any(isinstance(each, Read) for each in self.opening + self.closing):
+        if any(isinstance(each, Read) for each in self.opening + self.prelude + self.closing):
             raise ValueError("only a program's block can read")
-        if self.closing and self.reads_each_block:
-            raise ValueError("a program whose block reads has no closing")
+        if (self.closing or self.prelude) and self.reads_each_block:
+            raise ValueError("a program whose block reads has no closing, and no prelude")
 
     def __hash__(self) -> int:
         return self._hash
@@ -55,27 +60,27 @@ class Program:
 
     @property
     def operations(self) -> tuple[Operation, ...]:
-        """The opening, one block and the closing."""
-        return self.opening + self.block + self.closing
+        """The opening, the prelude, one block and the closing."""
+        return self.opening + self.prelude + self.block + self.closing
 
     @cached_property
-    def parts(self) -> tuple[Self, Self, Self]:
-        """The opening, the block and the closing, each as a program with only a block."""
-        return self.part(self.opening), self.part(self.block), self.part(self.closing)
+    def parts(self) -> tuple[Self, ...]:
+        """The opening, prelude, block and closing, each as a program with only a block."""
+        return tuple(map(self.part, (self.opening, self.prelude, self.block, self.closing)))
 
     def part(self, operations: Iterable[Operation]) -> Self:
         """A program with only this block, on the same qubits and with the same slots."""
-        return replace(self, opening=(), block=tuple(operations), closing=())
+        return replace(self, opening=(), prelude=(), block=tuple(operations), closing=())
 
     def with_parts(self, change: Callable[[Self], tuple[Operation, ...]]) -> Self:
         """The program with the operations that `change` gives for each of its parts."""
-        opening, block, closing = map(change, self.parts)
-        return replace(self, opening=opening, block=block, closing=closing)
+        opening, prelude, block, closing = map(change, self.parts)
+        return replace(self, opening=opening, prelude=prelude, block=block, closing=closing)
 
     def total(self, measure: Callable[[Self], Number], n_blocks: int) -> Number:
         """The sum of some measure of its parts, over a circuit of so many blocks."""
-        opening, block, closing = map(measure, self.parts)
-        return opening + n_blocks * block + closing
+        opening, prelude, block, closing = map(measure, self.parts)
+        return opening + -(-n_blocks // self.period) * prelude + n_blocks * block + closing
 
     @cached_property
     def reads_each_block(self) -> bool:
@@ -83,22 +88,34 @@ class Program:
         return Read in map(type, self.block)
 
     @cached_property
+    def reads(self) -> list[Read]:
+        """The block's reads, each with its `bits`. Do not modify the list."""
+        reads, n_bits = [], 0
+        for each in self.block:
+            if isinstance(each, Read):
+                next_bits = tuple(range(n_bits, n_bits := n_bits + len(each.qubits)))
+                reads.append(Read(each.qubits, each.bits or next_bits))
+        return reads
+
+    @cached_property
     def read_qubits(self) -> tuple[int, ...]:
         """The qubit that each bit of a reading comes from."""
-        read = [qubit for each in self.block if isinstance(each, Read) for qubit in each.qubits]
-        return tuple(read or range(self.n_qubits))
+        last = {b: q for each in self.reads for b, q in zip(each.bits, each.qubits, strict=True)}
+        return tuple(last[bit] for bit in sorted(last)) or tuple(range(self.n_qubits))
 
     @cached_property
     def renewed(self) -> tuple[int, ...]:
         """The qubits that every block ends by reading and putting back to their initial bits.
 
         The other qubits then hold all the memory, which the fastest solvers make use of. There are
-        none if the program reads or resets anywhere else, or has an opening.
+        none if the program reads or resets anywhere else, or if its opening acts on them.
         """
-        if self.opening or not self.reads_each_block:
+        read = self.read_qubits
+        if len(self.reads) != 1 or any(set(read) & set(each.qubits) for each in self.opening):
             return ()
-        is_renewal = self.block[-2:] == self.renewal(self.read_qubits)
-        return self.read_qubits if is_renewal and Reset not in map(type, self.block[:-2]) else ()
+        *earlier, reading, reset = None, *self.block
+        is_renewal = isinstance(reading, Read) and reset == self.renewal(read)[1]
+        return read if is_renewal and Reset not in map(type, earlier) else ()
 
     def renewal(self, qubits: tuple[int, ...]) -> tuple[Read, Reset]:
         """The operations that read these qubits and put them back to their initial bits."""
@@ -107,7 +124,15 @@ class Program:
     @property
     def n_ancillas(self) -> int:
         """The qubits that a simulator adds, to keep the bits of a reading until the block ends."""
-        return len(self.read_qubits) if self.reads_each_block and not self.renewed else 0
+        steps: list[Step] = []
+        reads = iter(self.reads)
+        for each in self.block:
+            if isinstance(each, Read):
+                steps += [Step((q,), b) for q, b in zip(each.qubits, next(reads).bits, strict=True)]
+            else:
+                apart = isinstance(each, Reset)
+                steps += [Step((q,)) for q in each.qubits] if apart else [Step(each.qubits)]
+        return len(early_reads(steps))
 
     def measured_in(self, basis: str) -> Self:
         """The program with gates that turn this basis, a letter for each bit, into that of Z."""
@@ -193,6 +218,31 @@ class Program:
         return self.total(lambda part: part.gates_per_block, n_blocks)
 
 
+class Step(NamedTuple):
+    """The qubits that an instruction acts on and, for a measurement, the bit that it writes."""
+
+    qubits: tuple[int, ...]
+    bit: int | None = None
+
+
+def final_reads(steps: Sequence[Step]) -> dict[int, int]:
+    """For each bit, in their order, the index of the last measurement that writes it."""
+    last = {step.bit: index for index, step in enumerate(steps) if step.bit is not None}
+    return dict(sorted(last.items()))
+
+
+def early_reads(steps: Sequence[Step]) -> list[int]:
+    """Of the `final_reads`, the indices of those whose qubit goes on to affect another."""
+    finals, affecting, early = set(final_reads(steps).values()), set[int](), []
+    for index in reversed(range(len(steps))):
+        is_affecting = not affecting.isdisjoint(steps[index].qubits)
+        if is_affecting and index in finals:
+            early.append(index)
+        if is_affecting or index in finals:
+            affecting.update(steps[index].qubits)
+    return early[::-1]
+
+
 class Outline(NamedTuple):
     """A circuit without its angles: a program, and how often its block repeats."""
 
@@ -216,14 +266,16 @@ class Circuits:
     Attributes:
         slots: (n_circuits, n_blocks, n_slots).
         stops: after how many blocks each circuit's readings are wanted, ascending.
+        past: for circuits that go on from kept states, and leave theirs after the last stop.
     """
 
     program: Program
     slots: np.ndarray
     stops: np.ndarray
+    past: Past | None = None
 
     def __len__(self) -> int:
         return len(self.slots)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Circuits":
-        return Circuits(self.program, self.slots[rows], self.stops)
+        return Circuits(self.program, self.slots[rows], self.stops, self.past and self.past[rows])

@@ -8,6 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from typing import NamedTuple, TypeVar
 
+from qrc_hw.circuits.operations import Gate, Operation, Read, Reset, StandardGate, relocated
+from qrc_hw.circuits.program import Program
+
 Pair = tuple[int, int]
 _MOST_SPARSE = 8  # pairs for each site; with more, nothing beats the network
 
@@ -135,6 +138,42 @@ def _way_back(n_sites: int, moves: Sequence[Move]) -> list[Move]:
             if line.sites[qubit] > line.sites[qubit + 1]:
                 line.swap(qubit)
     return line.moves[n_before:]
+
+
+def on_a_line(program: Program) -> Program:
+    """The program with swaps, so that every gate joins neighbours. Its gates keep their order.
+
+    A qubit stays where a gate has taken it, until the next read or reset, or the end of the part.
+    """
+
+    def routed(part: Program) -> tuple[Operation, ...]:
+        line, operations = _Line(part.n_qubits, ()), list[Operation]()
+
+        def swap(qubit: int) -> None:
+            line.swap(qubit)
+            operations.append(StandardGate((qubit, qubit + 1), "swap"))
+
+        def put_back() -> None:
+            for move in _way_back(part.n_qubits, line.moves):
+                swap(move.qubit)
+            line.moves.clear()
+
+        for each in part.block:
+            if isinstance(each, Read | Reset):
+                put_back()
+                operations.append(each)
+                continue
+            if isinstance(each, Gate) and len(each.qubits) == 2:
+                stays, goes = each.qubits
+                while abs(gap := line.places[goes] - line.places[stays]) > 1:
+                    swap(line.places[goes] - 1 if gap > 0 else line.places[goes])
+            operations.append(relocated(each, line.places.__getitem__))
+        put_back()
+        return tuple(operations)
+
+    gates = (each for each in program.operations if isinstance(each, Gate))
+    is_on_a_line = all(max(gate.qubits) - min(gate.qubits) <= 1 for gate in gates)
+    return program if is_on_a_line else program.with_parts(routed)
 
 
 Item = TypeVar("Item")

@@ -13,12 +13,13 @@ from qiskit.quantum_info import Kraus
 
 from qrc_hw.circuits.operations import (
     Angle,
+    Channel,
     Gate,
     Read,
     Relaxation,
     Reset,
 )
-from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.circuits.program import Circuits, Program, Step, early_reads, final_reads
 from qrc_hw.memory import require_memory
 
 _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becomes
@@ -33,12 +34,34 @@ def require_circuit_memory(program: Program, n_blocks: int) -> None:
     require_memory("a Qiskit circuit", lambda n: n * _BYTES_PER_GATE, n_gates, "gates", advice)
 
 
+_CHECK_ANGLES = ParameterVector("angle", 2)
+_DEPHASING = Kraus([np.diag([1, 0]), np.diag([0, 1])])
+_TO_ZERO = Kraus([np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])])
+
+
 class CircuitParts(NamedTuple):
-    """A program's three parts in some form of gates. `start` prepares its bits, and opens it."""
+    """A program's parts in some form of gates. `start` prepares its bits, and opens it."""
 
     start: QuantumCircuit
+    prelude: QuantumCircuit
     block: QuantumCircuit
     closing: QuantumCircuit
+    period: int
+
+    def blocks(self, slots: Sequence[Any] | np.ndarray, first: int = 0) -> Iterator[QuantumCircuit]:
+        """The blocks from this one on, with a row of slots each and any prelude before them."""
+        for index, block in enumerate(bound_blocks(self.block, slots), first):
+            if self.prelude.data and index % self.period == 0:
+                yield bound(self.prelude, slots[index - first]).compose(block)
+            else:
+                yield block
+
+    def whole(self, slots: Sequence[Any] | np.ndarray) -> QuantumCircuit:
+        """The circuit with a block for each row of slots."""
+        circuit = self.start.copy()
+        _append_blocks(circuit, list(self.blocks(slots)))
+        circuit.compose(bound(self.closing, slots[-1]), inplace=True)
+        return circuit
 
 
 @cache
@@ -51,36 +74,36 @@ def block_circuit(program: Program) -> QuantumCircuit:
     """A block of gates and channels, in Qiskit's standard gates and Aer's error instructions."""
     circuit, slots = QuantumCircuit(program.n_qubits), slot_vector(program.n_slots)
     for operation in program.block:
-        assert isinstance(operation, Gate | Relaxation), "`circuit_parts` writes reads and resets"
+        assert isinstance(operation, Gate | Relaxation | Channel), "`_written` does the others"
         operation.append_to(circuit, slots)
     return circuit
 
 
 def circuit_parts(program: Program, write: Writer = block_circuit) -> CircuitParts:
     """The program, with what lies between its reads and resets as `write` gives it."""
-    opening, block, closing = (_written(part, write) for part in program.parts)
+    opening, prelude, block, closing = (_written(part, write) for part in program.parts)
     start = QuantumCircuit(program.n_qubits)
     for qubit in program.occupied:
         start.x(qubit)
-    return CircuitParts(start.compose(opening), block, closing)
+    return CircuitParts(start.compose(opening), prelude, block, closing, program.period)
 
 
 def stretches(part: Program) -> Iterator[Program | Read | Reset]:
-    """A block's reads and resets and, as a program each, the stretches between them."""
+    """A block's reads with their bits, its resets, and as a program each the stretches between."""
+    reads = iter(part.reads)
     for are_apart, run in groupby(part.block, lambda each: isinstance(each, Read | Reset)):
         if are_apart:
-            yield from (each for each in run if isinstance(each, Read | Reset))
+            yield from (each if isinstance(each, Reset) else next(reads) for each in run)
         else:
             yield part.part(run)
 
 
 def _written(part: Program, write: Writer) -> QuantumCircuit:
     n_bits = len(part.read_qubits) if part.reads_each_block else 0
-    circuit, first_bit = QuantumCircuit(part.n_qubits, n_bits), 0
+    circuit = QuantumCircuit(part.n_qubits, n_bits)
     for each in stretches(part):
         if isinstance(each, Read):
-            append_reading(circuit, each.qubits, first_bit)
-            first_bit += len(each.qubits)
+            append_reading(circuit, each.qubits, each.bits)
         elif isinstance(each, Reset):
             circuit.reset(each.qubits)
             for qubit in each.ones:
@@ -96,10 +119,12 @@ def bound(part: QuantumCircuit, row: Any) -> QuantumCircuit:
     return part.assign_parameters([row[slot.index] for slot in part.parameters])
 
 
-def bound_blocks(block: QuantumCircuit, slots: np.ndarray) -> Iterator[QuantumCircuit]:
+def bound_blocks(
+    block: QuantumCircuit, slots: Sequence[Any] | np.ndarray
+) -> Iterator[QuantumCircuit]:
     """The block with each row of slots. A held input is bound only once."""
     for index, row in enumerate(slots):
-        if index == 0 or not np.array_equal(row, slots[index - 1]):
+        if index == 0 or (block.num_parameters and not np.array_equal(row, slots[index - 1])):
             with_row = bound(block, row)
         yield with_row
 
@@ -107,10 +132,7 @@ def bound_blocks(block: QuantumCircuit, slots: np.ndarray) -> Iterator[QuantumCi
 def full_circuit(circuits: Circuits, write: Writer = block_circuit) -> QuantumCircuit:
     """The first of these circuits, up to its last stop."""
     require_circuit_memory(circuits.program, circuits.slots.shape[1])
-    circuit, block, closing = circuit_parts(circuits.program, write)
-    append_blocks(circuit, list(bound_blocks(block, circuits.slots[0])))
-    circuit.compose(bound(closing, circuits.slots[0, -1]), inplace=True)
-    return circuit
+    return circuit_parts(circuits.program, write).whole(circuits.slots[0])
 
 
 def repeated_circuit(program: Program, write: Writer, n_blocks: int) -> QuantumCircuit:
@@ -118,65 +140,74 @@ def repeated_circuit(program: Program, write: Writer, n_blocks: int) -> QuantumC
     # One vector, in the order of the array's axes: separate Parameters would bind alphabetically.
     angles, n_slots = ParameterVector("angle", n_blocks * program.n_slots), program.n_slots
     rows = [angles[first : first + n_slots] for first in range(0, len(angles), n_slots)]
-    circuit, block, closing = circuit_parts(program, write)
-    append_blocks(circuit, [bound(block, row) for row in rows])
-    circuit.compose(bound(closing, rows[-1]), inplace=True)
-    return circuit
+    return circuit_parts(program, write).whole(rows)
 
 
-def append_blocks(circuit: QuantumCircuit, blocks: Sequence[QuantumCircuit]) -> None:
+def _append_blocks(circuit: QuantumCircuit, blocks: Sequence[QuantumCircuit]) -> None:
     """Add these blocks. If they read, bit i of block t goes to bit t·n_bits + i of "meas"."""
     n_bits = blocks[0].num_clbits
     if n_bits:
         circuit.add_register(ClassicalRegister(n_bits * len(blocks), "meas"))
-        blocks = [*blocks[:-1], _split_after_reading(blocks[-1])[0]]
+        blocks = [*blocks[:-1], _up_to_last_reading(blocks[-1])]
     for index, block in enumerate(blocks):
         bits = range(index * n_bits, (index + 1) * n_bits)
         circuit.compose(block, clbits=bits, inplace=True, copy=False)
 
 
-def _split_after_reading(block: QuantumCircuit) -> tuple[QuantumCircuit, QuantumCircuit]:
-    """A block up to its last measurement, and what comes after that."""
+def _up_to_last_reading(block: QuantumCircuit) -> QuantumCircuit:
     end = max(index for index, each in enumerate(block.data) if each.name == "measure") + 1
-    before, after = block.copy_empty_like(), block.copy_empty_like()
-    for index, instruction in enumerate(block.data):
-        (before if index < end else after).append(instruction, copy=False)
-    return before, after
+    before = block.copy_empty_like()
+    for instruction in block.data[:end]:
+        before.append(instruction, copy=False)
+    return before
 
 
 class DeferredBlock(NamedTuple):
-    """A block without measurements, for a simulator that follows all of its outcomes at once.
+    """A block without measurements, for a simulator that takes all of its reading at one moment.
 
-    After `before`, the qubits `read` hold the block's reading. `after` prepares the next block.
+    After `before`, the qubits `read` hold that reading. `averaging` sums over its outcomes, and
+    clears any ancillas. `after` is the rest of the block.
     """
 
     before: QuantumCircuit
     read: tuple[int, ...]
+    averaging: QuantumCircuit
     after: QuantumCircuit
 
 
-def deferred(block: QuantumCircuit, program: Program) -> DeferredBlock:
-    """The program's written block, with its measurements put off to its end.
+def deferred(block: QuantumCircuit) -> DeferredBlock:
+    """A written block, with its measurements brought together.
 
-    Renewed qubits keep their bits until then. Any other bit is copied to an ancilla, which
-    disturbs its qubit just as a measurement does. The ancillas follow the program's qubits, and are
-    handled by matrices, to which no noise model attaches an error.
+    A measured qubit keeps its bit until then, and whatever would act on it waits. If that would
+    hold up another measurement, the bit is copied to an ancilla, which disturbs its qubit just as a
+    measurement does. The ancillas follow the block's qubits, and are handled by matrices, to which
+    no noise model attaches an error.
     """
-    n_qubits = program.n_qubits
-    before, after = (QuantumCircuit(n_qubits + program.n_ancillas) for _ in range(2))
-    ancillas = tuple(range(n_qubits, before.num_qubits))
-    halves = (block,) if ancillas else _split_after_reading(block)
-    for half, target in zip(halves, (before, after), strict=False):
-        for instruction in half.data:
-            qubits = [half.find_bit(qubit).index for qubit in instruction.qubits]
-            if instruction.name != "measure":
-                target.append(instruction.operation, qubits, copy=False)
-            elif ancillas:
-                ancilla = ancillas[half.find_bit(instruction.clbits[0]).index]
-                target.unitary(CXGate().to_matrix(), [*qubits, ancilla])
-    for ancilla in ancillas:
-        after.append(Kraus([np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])]), [ancilla])
-    return DeferredBlock(before, ancillas or program.renewed, after)
+    instructions = [each for each in block.data if each.name != "barrier"]
+    steps = [
+        Step(
+            tuple(block.find_bit(qubit).index for qubit in each.qubits),
+            block.find_bit(each.clbits[0]).index if each.clbits else None,
+        )
+        for each in instructions
+    ]
+    ancillas = {index: q for q, index in enumerate(early_reads(steps), block.num_qubits)}
+    holders = {i: ancillas.get(i, steps[i].qubits[0]) for i in final_reads(steps).values()}
+    before, averaging, after = (QuantumCircuit(block.num_qubits + len(ancillas)) for _ in range(3))
+    waiting: set[int] = set()
+    for index, (instruction, (qubits, bit)) in enumerate(zip(instructions, steps, strict=True)):
+        if index in ancillas:
+            before.unitary(CXGate().to_matrix(), [*qubits, ancillas[index]])
+            averaging.append(_TO_ZERO, [ancillas[index]])
+        elif index in holders:
+            waiting.update(qubits)
+            averaging.append(_DEPHASING, qubits)
+        else:  # a measurement whose bit is replaced later only disturbs its qubit
+            operation = instruction.operation if bit is None else _DEPHASING
+            has_to_wait = not waiting.isdisjoint(qubits)
+            waiting.update(qubits if has_to_wait else ())
+            (after if has_to_wait else before).append(operation, qubits, copy=False)
+    return DeferredBlock(before, tuple(holders.values()), averaging, after)
 
 
 def elementary(
@@ -222,10 +253,10 @@ def _summands(angle: ParameterExpression) -> Iterator[Angle]:
         yield Angle(0.0 if index else offset, gain, slot.index)
 
 
-def append_reading(circuit: QuantumCircuit, qubits: Sequence[int], first_bit: int) -> None:
-    """Measure these qubits at once."""
+def append_reading(circuit: QuantumCircuit, qubits: Sequence[int], bits: Sequence[int]) -> None:
+    """Measure these qubits at once, into these bits."""
     circuit.barrier()
-    circuit.measure(qubits, range(first_bit, first_bit + len(qubits)))
+    circuit.measure(qubits, bits)
 
 
 def measured(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -242,11 +273,23 @@ def with_channels(program: Program, write_gates: Writer) -> QuantumCircuit:
     return block
 
 
-def readout_check_circuit(n_qubits: int) -> QuantumCircuit:
-    """The circuit that READOUT_CHECK_ANGLES turn into two patterns, half filled as our states."""
-    circuit, angles = QuantumCircuit(n_qubits), ParameterVector("angle", 2)
-    for qubit in range(n_qubits):  # an angle of 0 flips the qubit, and π leaves it
-        circuit.sx(qubit)
-        circuit.rz(angles[qubit % 2], qubit)
-        circuit.sx(qubit)
-    return circuit
+def readout_check_rounds(read: Sequence[int]) -> Iterator[tuple[QuantumCircuit, Read]]:
+    """The gates that READOUT_CHECK_ANGLES turn into two patterns of bits, and their reading.
+
+    The patterns are half filled, as our states are. A qubit that gives several bits is reset and
+    prepared again for each, in a further round.
+
+    Args:
+        read: the qubit of each bit.
+    """
+    turns = [read[:bit].count(qubit) for bit, qubit in enumerate(read)]
+    for turn in range(max(turns) + 1):
+        bits = tuple(bit for bit, own in enumerate(turns) if own == turn)
+        circuit = QuantumCircuit(max(read) + 1)
+        for bit in bits:  # an angle of 0 flips the qubit, and π leaves it
+            if turn:
+                circuit.reset(read[bit])
+            circuit.sx(read[bit])
+            circuit.rz(_CHECK_ANGLES[bit % 2], read[bit])
+            circuit.sx(read[bit])
+        yield circuit, Read(tuple(read[bit] for bit in bits), bits)

@@ -24,10 +24,12 @@ from qrc_hw.circuits.operations import Kind, Operation, Rotation
 from qrc_hw.circuits.orbitals import preparation_gates
 from qrc_hw.circuits.pauli_steps import pauli_step
 from qrc_hw.circuits.program import Program
+from qrc_hw.circuits.step_parts import preparing, with_ancillas, writing
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.traits import Trait
+from qrc_hw.model.sites import written_angles
+from qrc_hw.model.traits import BEYOND_A_DRIVEN_FIELD, Trait
 from qrc_hw.settings.types import Count, Flag, Positive
 
 MAX_STEPS = 1_000_000  # in one circuit; the paper's longest has 7,500
@@ -52,7 +54,7 @@ class Trotter(Compiler):
         fused: whether to save gates by joining the half-steps of order 2, and each bond's hopping
             and interaction. Otherwise the interaction acts with the site energies. Beyond a chain,
             it lets the couplings act as one exact factor, where that takes fewer gates.
-            With resets, the half-steps stay apart.
+            With resets, ancillas or the encoding "state", the half-steps stay apart.
         steps: how many lie between two readings, if `dt` is None.
 
     Raises:
@@ -66,8 +68,12 @@ class Trotter(Compiler):
 
     kind = "trotter"
     one_pass = True
+    continues = True
     # None of their channels has a Jordan–Wigner string.
-    refuses = frozenset({Trait.SCRAMBLE, Trait.STRING_JUMPS, Trait.UNEVEN_LOSS})
+    refuses = frozenset(
+        {Trait.SCRAMBLE, Trait.STRING_JUMPS, Trait.UNEVEN_LOSS}
+        | {Trait.OWN_CIRCUIT, Trait.MIXED_STATE, Trait.WIDE_JUMPS}
+    )
     absorbs = frozenset({Trait.GROUND_STATE, Trait.READOUT_LOSS, Trait.INNER_RESETS})
 
     def __post_init__(self) -> None:
@@ -120,9 +126,12 @@ class Trotter(Compiler):
     def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
         blocks = np.arange(self.n_blocks(reservoir, feed.read_at[-1]))
         held = feed.signals[:, blocks // (self._blocks_per_reading(reservoir) * reservoir.n_nodes)]
-        if _fuses_half_steps(self, reservoir):
+        if not _fuses_half_steps(self, reservoir):
+            return held if reservoir.is_driven_by_field else written_angles(held)
+        if not (feed.past and feed.past.n_readings):
             return fused_angles(reservoir, held, self.step(reservoir))
-        return held
+        held = np.concatenate([feed.past.last_values[:, None], held], axis=1)
+        return fused_angles(reservoir, held, self.step(reservoir))[:, 1:]
 
     def stops(self, reservoir: Reservoir, feed: Feed) -> np.ndarray:
         return (feed.read_at + 1) * self._blocks_per_reading(reservoir)
@@ -132,8 +141,8 @@ class Trotter(Compiler):
         return (int(reading) + 1) * self._blocks_per_reading(reservoir)
 
     def _blocks_per_reading(self, reservoir: Reservoir) -> int:
-        """A block is one Trotter step or, with resets, all those between two readings."""
-        return 1 if reservoir.reset_sites else self.steps_per_reading(reservoir)
+        """A block is one Trotter step or, if it is read as it goes, all those of a hold."""
+        return 1 if reservoir.reads_each_step else self.steps_per_reading(reservoir)
 
 
 @lru_cache(maxsize=32)
@@ -144,32 +153,41 @@ def _program(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> Program
     else:
         block = _block(trotter, reservoir, n_channels)
         steps = Program(reservoir.n_sites, (), block, n_channels)
-    gauge = gauge_phases(reservoir) if reservoir.is_chain else np.zeros(reservoir.n_sites)
+    gauge = gauge_phases(reservoir) if _steps_as_a_chain(reservoir) else np.zeros(reservoir.n_sites)
     read = reservoir.read_qubits
     regauging = tuple(Rotation.at(Kind.PHASE, q, -float(gauge[q])) for q in read if gauge[q])
-    steps = replace(steps, occupied=reservoir.occupied)
+    steps = replace(steps, occupied=reservoir.occupied, opening=preparing(reservoir))
+    if Trait.GROUND_STATE in reservoir.traits:
+        orbitals = np.exp(-1j * gauge)[:, None] * reservoir.initial_orbitals()
+        filled = tuple(range(reservoir.n_particles))
+        steps = replace(steps, occupied=filled, opening=tuple(preparation_gates(orbitals)))
+    if fuses and steps.opening:  # its first block has half a step too much of this
+        steps = replace(steps, opening=(*steps.opening, *pair_layer(reservoir, "odd", -dt / 2)))
+    written, per_reading = writing(reservoir, n_channels), trotter.steps_per_reading(reservoir)
+    if not reservoir.reads_each_step:
+        period = per_reading * reservoir.n_nodes if written else 1
+        return replace(steps, prelude=written, period=period, closing=steps.closing + regauging)
+    repeats = check_integer("the Trotter steps between resets", per_reading, 1, 10_000)
+    block = written + steps.block * repeats
     if reservoir.reset_sites:
-        repeats = check_integer(
-            "the Trotter steps between resets", trotter.steps_per_reading(reservoir), 1, 10_000
-        )
-        return replace(steps, block=steps.block * repeats + regauging + steps.renewal(read))
-    steps = replace(steps, closing=steps.closing + regauging)
-    if Trait.GROUND_STATE not in reservoir.traits:
-        return steps
-    orbitals = np.exp(-1j * gauge)[:, None] * reservoir.initial_orbitals()
-    opening: list[Operation] = list(preparation_gates(orbitals))
-    if fuses:  # its first block has half a step too much of this
-        opening += pair_layer(reservoir, "odd", -dt / 2)
-    return replace(steps, occupied=tuple(range(reservoir.n_particles)), opening=tuple(opening))
+        return replace(steps, block=block + regauging + steps.renewal(read))
+    return with_ancillas(replace(steps, block=block), reservoir)
+
+
+def _steps_as_a_chain(reservoir: Reservoir) -> bool:
+    """A chain's steps leave out the phases of its hopping, which only a plain model cannot feel."""
+    is_plain = reservoir.traits.isdisjoint(BEYOND_A_DRIVEN_FIELD)
+    return reservoir.is_chain and (is_plain or not gauge_phases(reservoir).any())
 
 
 def _fuses_half_steps(trotter: Trotter, reservoir: Reservoir) -> bool:
-    return trotter.fused and trotter.order == 2 and reservoir.is_chain and not reservoir.reset_sites
+    is_unbroken = _steps_as_a_chain(reservoir) and not reservoir.acts_in_mid_circuit
+    return trotter.fused and trotter.order == 2 and is_unbroken
 
 
 def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Operation, ...]:
     dt, gates = trotter.step(reservoir), []
-    if reservoir.is_chain:
+    if _steps_as_a_chain(reservoir):
         gates = _chain_step(trotter, reservoir, n_channels)
     else:
         step = pauli_step if reservoir.paulis else hopping_step
@@ -178,7 +196,7 @@ def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Ope
     if trotter.order == 1:
         return (*gates, *dissipation_layer(reservoir, dt))
     half = dissipation_layer(reservoir, dt / 2)
-    return (*half, *gates, *half)
+    return (*half, *gates, *reversed(half))
 
 
 def _chain_step(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> list[Operation]:

@@ -79,7 +79,8 @@ def predict(given: Given) -> None:
 
 @takes(
     data_argument(
-        "narma, mackey-glass, equalisation, a file, or one star's FITS files.", list[str]
+        "narma, narma20, parity3, mackey-glass, equalisation, a file, or one star's FITS files.",
+        list[str],
     ),
     options.READING,
     _ENGINE_OPTIONS,
@@ -307,13 +308,17 @@ def noise(given: Given) -> None:
     options.MODEL,
     Option("delays", int, "The furthest step back.", "task.delays"),
     Option("degree", int, "The highest degree of a product of past inputs.", "task.degree"),
-    Option("runs", int, "Independent runs with random input.", "task.runs"),
+    Option("runs", int, "How many steps of random input are read.", "task.runs"),
     Option("shots", list[int], "A number of shots; may be repeated.", "task.shots"),
+    Option("parity", list[int], "Bits whose parity to give; may be repeated.", "task.parity"),
+    Option("narma", list[int], "An order of NARMA; may be repeated.", "task.narma"),
+    options.DEVICE,
+    options.NOISE,
     options.PRESET,
     options.SEED,
     writing_to(_STUDY_OUT),
     options.SCHEDULER,
 )
 def capacity(given: Given) -> None:
-    """Memory by delay, processing capacity by degree, and how fast the start is forgotten."""
+    """Memory, capacity, parity and NARMA, beside the uncoupled control."""
     perform("capacity_study", given, _STUDY_OUT)

@@ -241,13 +241,20 @@ LABELLED = READING + _panel(
 MODEL = _panel(
     "Reservoir",
     Option("reservoir", str, "aah, disordered, fibonacci, thue_morse or ising.", "reservoir.kind"),
+    Option("circuit", Path, "Your own step, in OpenQASM 3.", "reservoir.qasm", metavar="FILE"),
+    Option("encoding", str, "How the input enters: field or state.", "reservoir.encoding"),
+    Option(
+        "ancillas",
+        float,
+        "Read each step through ancillas of this strength, up to 1.",
+        "reservoir.ancillas.strength",
+        metavar="STRENGTH",
+    ),
     Option("sites", int, "Length of the chain.", "reservoir.n_sites"),
     Option("delta", float, "Strength of the AAH potential.", "reservoir.delta"),
     Option("kappa", float, "Strength of the input.", "reservoir.kappa"),
     Option("interaction", float, "V, between neighbours.", "reservoir.interaction"),
-    Option(
-        "initial_state", str, "Such as 10101010, domain_wall or ground.", "reservoir.initial_state"
-    ),
+    Option("initial_state", str, "Such as 10101010, +0+0 or ground.", "reservoir.initial_state"),
     Option(
         "reset_site",
         list[int],

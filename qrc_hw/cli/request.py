@@ -88,7 +88,9 @@ def within_typed_budget(
 
 
 def _streams_through_device(experiment: Experiment) -> bool:
-    is_streaming = isinstance(experiment.task, Forecast) and experiment.reservoir.reset_sites
+    is_streaming = (
+        isinstance(experiment.task, Forecast) and experiment.reservoir.acts_in_mid_circuit
+    )
     is_rehearsed = experiment.uses("device") and experiment.device and not experiment.run_folder
     return bool(is_streaming and is_rehearsed)
 
@@ -154,8 +156,10 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
     for formula in ("circuits", "task.trotter"):
         if f"{formula}.dt" in changes:  # it takes the place of a preset's number of steps
             changes[f"{formula}.steps"] = 1
-    if "reservoir.reset_sites" in changes:  # they are read once for each input value
-        changes["reservoir.n_nodes"] = 1
+    if not changes.keys().isdisjoint(("reservoir.reset_sites", "reservoir.ancillas.strength")):
+        changes["reservoir.n_nodes"] = 1  # they are read once for each input value
+    if "reservoir.qasm" in changes:
+        changes.setdefault("reservoir.kind", "circuit")
     if changes.get("shots") == 0:
         changes["shots"] = None
     if "input_scaling" in changes:
@@ -197,7 +201,10 @@ def _rates(experiment: Experiment, given: Given) -> Changes:
                 "--t1-us, --t2-us and --rates-from set the rates; leave out other rates and "
                 "--jumps none"
             )
-        return asdict(replace(_from_times(experiment, given), jumps=jumps or "qubit"))
+        own = experiment.reservoir.rates.operators
+        return asdict(
+            replace(_from_times(experiment, given), jumps=jumps or "qubit", operators=own)
+        )
     if jumps == "none":
         if rates:
             raise InputError("--jumps none is a closed chain, which takes no rates")

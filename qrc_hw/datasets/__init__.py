@@ -1,6 +1,6 @@
 """Built-in signals, and readers of users' files."""
 
-from qrc_hw.datasets.built_in import duffing, equalisation, logistic, mackey_glass, narma
+from qrc_hw.datasets.built_in import duffing, equalisation, logistic, mackey_glass, narma, parity
 from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.containers import Dataset, Series
 from qrc_hw.datasets.readers.files import read_series, read_signals
@@ -16,6 +16,7 @@ __all__ = [
     "logistic",
     "mackey_glass",
     "narma",
+    "parity",
     "read_series",
     "read_signals",
 ]

@@ -14,6 +14,7 @@ LOGISTIC_RANGES = ((0.01, 0.06), (0.17, 0.28))
 
 _State = tuple[float, float, float, float]
 
+MOST_ORDER = 1000  # of NARMA and parity
 _LONGEST = 10**6  # series
 _ECHOES = (1, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)  # of the channel to equalise
 
@@ -141,24 +142,51 @@ def logistic_orbit(epsilon: float, x: float, theta: float, out: np.ndarray) -> f
     return growth / n_iterates
 
 
-def narma(length: int = 3000, seed: int = 0) -> Series:
-    """NARMA-10: y(t+1) = 0.3·y(t) + 0.05·y(t)·Σ_{i<10} y(t−i) + 1.5·u(t−9)·u(t) + 0.1.
+def narma(length: int = 3000, seed: int = 0, order: int = 10) -> Series:
+    """NARMA of any order from 2 on; `narma_response` has its recurrence.
 
     The task is to predict y from the input u alone, which is uniform in [0, 0.5]. The recurrence
     diverges for some inputs, which are then drawn again.
     """
-    total, rng = check_integer("length", length, 1, _LONGEST) + 200, np.random.default_rng(seed)
+    skipped = max(200, 4 * check_integer("the order of NARMA", order, 2, MOST_ORDER))
+    total, rng = check_integer("length", length, 1, _LONGEST) + skipped, np.random.default_rng(seed)
     for _ in range(100):
-        u, y = rng.uniform(0, 0.5, total), np.zeros(total)
-        for t in range(9, total - 1):
-            y[t + 1] = (
-                0.3 * y[t] + 0.05 * y[t] * y[t - 9 : t + 1].sum() + 1.5 * u[t - 9] * u[t] + 0.1
-            )
-            if y[t + 1] > 2:
-                break
+        u = rng.uniform(0, 0.5, total)
+        if np.isfinite(y := narma_response(u, order)[:-1]).all():
+            name = "narma" if order == 10 else f"narma{order}"
+            source = f"NARMA-{order}, {length:,} samples"
+            return Series(y[skipped:, None], name, source, drive=u[skipped:])
+    raise InputError(f"NARMA-{order} diverges within {length:,} steps; choose a shorter length")
+
+
+def narma_response(u: np.ndarray, order: int) -> np.ndarray:
+    """y(0) … y(T) for the inputs u(0) … u(T − 1) along a first axis. It is NaN once it diverges.
+
+    y(t+1) = 0.3·y(t) + 0.05·y(t)·Σ_{i<n} y(t−i) + 1.5·u(t−n+1)·u(t) + 0.1 for the order n. Above
+    10 that would always diverge, so it is taken through tanh. Order 2 has its own usual form,
+    y(t+1) = 0.4·y(t) + 0.4·y(t)·y(t−1) + 0.6·u(t)³ + 0.1.
+    """
+    y = np.zeros((len(u) + 1, *u.shape[1:]))
+    for t in range(order - 1, len(u)):
+        first = t - order + 1
+        if order == 2:
+            value = 0.4 * y[t] + 0.4 * y[t] * y[first] + 0.6 * u[t] ** 3 + 0.1
         else:
-            return Series(y[200:, None], "narma", f"NARMA-10, {length:,} samples", drive=u[200:])
-    raise InputError(f"NARMA-10 diverges within {length:,} steps; choose a shorter length")
+            value = 0.3 * y[t] + 0.05 * y[t] * y[first : t + 1].sum(0) + 1.5 * u[first] * u[t] + 0.1
+        y[t + 1] = np.tanh(value) if order > 10 else np.where(value > 2, np.nan, value)
+    return y
+
+
+def parity(length: int = 3000, seed: int = 0, order: int = 3) -> Series:
+    """The parity of the latest `order` bits of a random `drive`, which no linear model can give.
+
+    The values lag by one step, so that the next one includes the bit that has just arrived.
+    """
+    length, rng = check_integer("length", length, 1, _LONGEST), np.random.default_rng(seed)
+    bits = rng.integers(2, size=length + check_integer("the order of parity", order, 1, MOST_ORDER))
+    parities = np.convolve(bits, np.ones(order, int), "valid")[:-1] % 2
+    source = f"parity of {order} bits, {length:,} samples"
+    return Series(1.0 * parities[:, None], f"parity{order}", source, drive=1.0 * bits[order:])
 
 
 def equalisation(length: int = 6000, seed: int = 0, snr_db: float = 20.0) -> Series:

@@ -57,9 +57,8 @@ class Rounds:
 
         Each set of angles is loaded, and each shot has a wait, a reset, the gates and a readout.
         """
-        program, n_blocks = self.circuit
         gates_ns = max(self.circuit.total(partial(block_ns, chain=chain)) for chain in chains)
-        readings_ns = n_blocks * max(reading_ns(program, chain) for chain in chains)
+        readings_ns = max(self.circuit.total(partial(reading_ns, chain=chain)) for chain in chains)
         # A reset is a measurement and a flip, so it takes as long as the first X and the readout.
         ends_ns = 2 * max(q.sx_ns + q.read_ns for chain in chains for q in chain.qubits)
         shot_us = (

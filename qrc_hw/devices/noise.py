@@ -104,6 +104,12 @@ def with_reading_noise(program: Program, chain: Device) -> Program:
 
     No calibration gives a reset's error. It takes a measurement, so it gets the readout's mean.
     """
+    return program.with_parts(partial(_with_pauses_noisy, chain=chain, renews=program.renewed))
+
+
+def _with_pauses_noisy(
+    program: Program, chain: Device, renews: tuple[int, ...]
+) -> tuple[Operation, ...]:
     block: list[Operation] = []
     failed: list[Operation] = []
     for is_pause, group in groupby(program.block, _is_pause):
@@ -119,8 +125,8 @@ def with_reading_noise(program: Program, chain: Device) -> Program:
                 elif index in reset and (redrawn := min(qubit.read_up + qubit.read_down, 0.999)):
                     failed.append(Relaxation(index, -math.log1p(-redrawn), 1.0, 1.0, 0.5))
         block += run
-    # The errors of a reset that ends the block come at the start of the next.
-    return replace(program, block=(*failed, *block))
+    # A renewal has to end the block, so its errors come at the start of the next.
+    return (*failed, *block) if renews else (*block, *failed)
 
 
 def _is_pause(operation: Operation) -> bool:

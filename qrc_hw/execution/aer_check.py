@@ -1,22 +1,24 @@
 """Sends a sample of an emulated run through Aer as well."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.operations import GateNoise, Operation, Relaxation
+from qrc_hw.circuits.operations import Operation, relocated
 from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.circuits.routing import on_a_line
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.errors import QrcError
 from qrc_hw.execution.engines.aer import AerEngine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.plan import Plan
-from qrc_hw.model.feed import Feed
+from qrc_hw.model.feed import Feed, opened
 from qrc_hw.model.observables import NEIGHBOURS, NO_PAIRS, Moments, Observables
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import BEYOND_A_DRIVEN_FIELD
 from qrc_hw.solvers.gaussian.covariance import Covariance
 from qrc_hw.solvers.table import Solver
 
@@ -39,7 +41,7 @@ class AerCheck:
 
 
 def check_against_aer(
-    emulator: EmulatorEngine, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
+    emulator: EmulatorEngine, reservoir: Reservoir, feeds: Sequence[Feed], observables: Observables
 ) -> AerCheck | None:
     """Compare the two engines' means on a few signals of each feed, with the solver of the run.
 
@@ -47,13 +49,18 @@ def check_against_aer(
     that the two differ.
 
     Returns:
-        None for a long chain with resets.
+        None for a large model other than a plain chain.
 
     Raises:
         QrcError: if they disagree.
     """
-    plan = emulator.plan(reservoir)
-    if plan.reservoir.reads_each_step and plan.reservoir.n_sites > MOST_SITES:
+    plan = emulator.plan(reservoir.open_loop)
+    feeds = [opened(reservoir, feed)[1] for feed in feeds]
+    is_plain = not reservoir.reads_each_step and reservoir.traits.isdisjoint(BEYOND_A_DRIVEN_FIELD)
+    if (
+        not is_plain
+        and reservoir.n_qubits + plan.program(feeds[0].n_channels).n_ancillas > MOST_SITES
+    ):
         return None
     tile, qubits = _checked_qubits(plan)
     compared, n_pieces = [], 0
@@ -62,7 +69,7 @@ def check_against_aer(
         circuits, count = _sample_of(plan, feed)
         if tile is not None:
             circuits = replace(circuits, program=with_stray_phases(circuits.program, tile))
-        if len(qubits) < plan.reservoir.n_sites:
+        if len(qubits) < reservoir.n_qubits:
             circuits = replace(circuits, program=_cut_out(circuits.program, qubits))
         compared.append(_compare(solver, circuits, tile and tile.chain(qubits)))
         n_pieces += count
@@ -85,7 +92,7 @@ def check_against_aer(
 
 def _checked_qubits(plan: Plan) -> tuple[Device | None, range]:
     """The best tile, if there is a device, and the qubits of it that are checked."""
-    tile, n_sites = next(iter(plan.chains), None), plan.reservoir.n_sites
+    tile, n_sites = next(iter(plan.chains), None), plan.reservoir.n_qubits
     if n_sites <= MOST_SITES:
         return tile, range(n_sites)
     middle = np.argmin([qubit.t1_us for qubit in tile.qubits]) if tile else n_sites // 2
@@ -98,18 +105,12 @@ def _cut_out(program: Program, qubits: range) -> Program:
 
     def moved(part: Program) -> tuple[Operation, ...]:
         inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
-        return tuple(_shifted(gate, -qubits.start) for gate in inside)
+        return tuple(relocated(gate, lambda qubit: qubit - qubits.start) for gate in inside)
 
     n_qubits = len(qubits)
     return replace(
         program.with_parts(moved), n_qubits=n_qubits, occupied=tuple(range(0, n_qubits, 2))
     )
-
-
-def _shifted(operation: Operation, by: int) -> Operation:
-    if isinstance(operation, Relaxation | GateNoise):
-        return replace(operation, qubit=operation.qubit + by)
-    return replace(operation, qubits=tuple(qubit + by for qubit in operation.qubits))
 
 
 def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
@@ -119,7 +120,10 @@ def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
         compiler, most = Compressed(realisations=2), _SAMPLES_PER_CUT
         feed = replace(feed, read_at=feed.read_at[-_SAMPLES_PER_CUT:])
     feed = compiler.by_track(plan.reservoir, feed[:: -(-len(feed) // most)])[-1]
-    return compiler.compile(plan.reservoir, feed, plan.seeds(feed, 0)), len(feed)
+    circuits = compiler.compile(plan.reservoir, feed, plan.seeds(feed, 0))
+    if plan.on_a_line:
+        circuits = replace(circuits, program=on_a_line(circuits.program))
+    return circuits, len(feed)
 
 
 def _compare(

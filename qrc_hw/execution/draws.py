@@ -27,9 +27,9 @@ def signal_seeds(
     Where each step is read, only the input up to the first reading counts, so that no shot depends
     on a later one. Another version of this package may give other seeds.
     """
-    read_at, signals = feed.read_at, feed.signals
+    read_at, signals = feed.readings, feed.signals
     if reservoir.reads_each_step:
-        read_at, signals = read_at[:1], signals[:, : read_at[0] + 1]
+        read_at, signals = read_at[:1], signals[:, : feed.read_at[0] + 1]
     digests = []
     for seed, first, rows in feed.runs_of_draws(root, position, stride):
         named = f"{seed} {_model_digest(reservoir)} {feed.variant} ".encode()
@@ -54,6 +54,12 @@ def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.
     possible /= possible.sum(axis=-1, keepdims=True)
     pairs = zip(seeds, possible, strict=True)
     return np.array([np.random.default_rng(seed).multinomial(shots, p) for seed, p in pairs])
+
+
+def drawn_apart(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    """Outcomes (n_stops, shots) from their probabilities at each stop, without any correlation."""
+    possible = probabilities.clip(min=0)
+    return np.array([rng.choice(len(p), shots, p=p / p.sum()) for p in possible])
 
 
 def in_random_order(packed: np.ndarray, seeds: np.ndarray) -> np.ndarray:

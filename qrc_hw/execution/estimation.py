@@ -58,11 +58,11 @@ class Averaging:
 
     def __post_init__(self) -> None:
         mitigator = mitigator_named(self.mitigation, self.keeps_number)
-        if mitigator.extrapolates and self.reservoir.reads_each_step:
+        if mitigator.extrapolates and self.reservoir.acts_in_mid_circuit:
             raise InputError(
-                f'the mitigation "{self.mitigation}" does not hold with reset_sites: most of their '
-                "noise comes from reading and resetting, which cannot be folded or twirled; use "
-                '"readout"'
+                f'the mitigation "{self.mitigation}" does not hold with reset_sites, or any other '
+                "reading or reset in mid-circuit: much of the noise comes from those, and they "
+                'cannot be folded or twirled; use "readout"'
             )
 
     @property
@@ -85,8 +85,15 @@ class Averaging:
         return not self.includes_loss and Trait.READOUT_LOSS in self.reservoir.traits
 
     def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
-        """The readout errors to undo: these if the mitigation corrects any, and else None."""
-        return errors if self.mitigator.corrects_readout else None
+        """What is to be undone: these errors if the mitigation corrects any, and a weak reading."""
+        errors, ancillas = (
+            errors if self.mitigator.corrects_readout else None,
+            self.reservoir.ancillas,
+        )
+        if not ancillas or ancillas.strength == 1:
+            return errors
+        perfect = np.zeros(self.reservoir.n_read)
+        return replace(errors or ReadoutErrors(perfect, perfect), strength=ancillas.strength)
 
     def selects(self, errors: ReadoutErrors | None) -> bool:
         """Whether it post-selects on a tile with these errors, given that enough shots survive."""

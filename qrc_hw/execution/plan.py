@@ -12,7 +12,9 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.kicks import kicked_circuits, kicked_program
 from qrc_hw.circuits.program import Circuits, Outline, Program
+from qrc_hw.circuits.routing import on_a_line
 from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_GATES_WITH_RESETS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
@@ -22,7 +24,7 @@ from qrc_hw.execution.mitigation import Mitigation, as_measured, change_named, m
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.traits import Trait
+from qrc_hw.model.traits import BEYOND_A_DRIVEN_FIELD, Trait
 from qrc_hw.settings.types import Whole
 
 DEVICE_SHOTS = 256  # the default where shots cost QPU time
@@ -45,11 +47,14 @@ def require_drawable(shots: int | None) -> None:
 
 def needs_trotter(reservoir: Reservoir) -> bool:
     """Whether the reservoir is of a kind that never has compressed circuits."""
-    return bool(reservoir.paulis or reservoir.reads_each_step)
+    is_plain = reservoir.traits.isdisjoint(BEYOND_A_DRIVEN_FIELD)
+    return bool(reservoir.paulis or reservoir.reads_each_step or not is_plain)
 
 
 def device_circuits(reservoir: Reservoir) -> Compiler:
     """The compiler that an engine with noisy gates takes by default."""
+    if reservoir.circuit:
+        return Verbatim()
     return Trotter() if needs_trotter(reservoir) else Compressed()
 
 
@@ -77,6 +82,7 @@ class Plan:
         mitigation: the one whose variants share the shots; "none" if it has no circuits of its own.
         decoupled: whether waiting qubits get pulses.
         kicked: whether random phases stand for the circuits' dephasing channels.
+        on_a_line: whether gates can only join neighbours, so that distant ones need swaps.
     """
 
     reservoir: Reservoir
@@ -91,6 +97,7 @@ class Plan:
     mitigation: Mitigation = "none"
     decoupled: bool = False
     kicked: bool = False
+    on_a_line: bool = True
 
     def __post_init__(self) -> None:
         require_drawable(self.shots)
@@ -100,7 +107,7 @@ class Plan:
 
     def program(self, n_channels: int) -> Program:
         """The program without any change, in the basis Z."""
-        return self._as_variant(self.circuits.program(self.reservoir, n_channels), Z_BASIS, "")
+        return self.outline(0, n_channels).program
 
     def outline(
         self, reading: int, n_channels: int, basis: str = Z_BASIS, change: str = ""
@@ -128,7 +135,7 @@ class Plan:
 
     def on(self, device: Device, tiles: TileChoice) -> Self:
         """This plan on a device's best chains, or on those listed."""
-        chosen = choose_tiles(self._as_run(device), self.reservoir.n_sites, tiles)
+        chosen = choose_tiles(self._as_run(device), self.reservoir.n_qubits, tiles)
         are_listed = isinstance(tiles, Sequence)
         return replace(self, device=device, tiles=chosen, tiles_are_fixed=are_listed)
 
@@ -172,7 +179,7 @@ class Plan:
         """The chances of 0→1 and of 1→0 of each qubit that is read, as the device drifts."""
         assert self.device is not None
         drift = self.device.drift * moments
-        read = [chain.qubits[index] for index in self.reservoir.read_qubits]
+        read = [chain.qubits[index] for index in self.reservoir.measured_qubits]
         up = [(qubit.read_up + drift).clip(max=1) for qubit in read]
         return up, [(qubit.read_down + drift).clip(max=1) for qubit in read]
 
@@ -187,7 +194,7 @@ class Plan:
         chains = [chain.with_decoupling() if self.decoupled else chain for chain in chains]
         if not (chains and self.reservoir.reads_each_step):
             return chains
-        read = self.reservoir.read_qubits
+        read = self.reservoir.measured_qubits
         slowest = max(chain.qubits[index].read_and_reset_ns for chain in chains for index in read)
         return [
             replace(chain, qubits=tuple(replace(q, read_reset_ns=slowest) for q in chain.qubits))
@@ -271,7 +278,7 @@ class Plan:
         return mitigator_named(self.mitigation).extrapolates
 
     def _as_variant(self, program: Program, basis: str, change: str) -> Program:
-        return _variant(program, basis, change, self.kicked)
+        return _variant(program, basis, change, self.kicked, self.on_a_line)
 
     def _as_run(self, device: Device) -> Device:
         device = device.with_fractional_gates if self.fractional else device
@@ -279,6 +286,6 @@ class Plan:
 
 
 @lru_cache(maxsize=256)
-def _variant(program: Program, basis: str, change: str, kicked: bool) -> Program:
-    program = program.measured_in(basis)
+def _variant(program: Program, basis: str, change: str, kicked: bool, routed: bool) -> Program:
+    program = (on_a_line(program) if routed else program).measured_in(basis)
     return change_named(change).program(kicked_program(program) if kicked else program)

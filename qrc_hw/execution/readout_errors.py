@@ -29,6 +29,7 @@ class ReadoutErrors:
     Attributes:
         n_trials: how many shots each was measured with; None for values that are taken as exact.
         assumed: the occupation that a qubit is given if its readout does not work at all.
+        strength: below 1, the qubits are `Ancillas` that show their sites' bits only so well.
 
     Raises:
         InputError: unless `up` and `down` each hold one probability for every qubit.
@@ -38,6 +39,7 @@ class ReadoutErrors:
     down: np.ndarray
     n_trials: int | None = None
     assumed: float = 0.5
+    strength: float = 1.0
 
     def __post_init__(self) -> None:
         up, down = as_real_array(self.up, "up"), as_real_array(self.down, "down")
@@ -90,7 +92,8 @@ class ReadoutErrors:
         """Each bit's quasi-probability of having been 1."""
         works = ~np.isin(np.arange(len(self.up)), self.dead)
         assumed = np.full(bits.shape, self.assumed)
-        return np.divide(bits - self.up, self.contrast, out=assumed, where=works)
+        shown = np.divide(bits - self.up, self.contrast, out=assumed, where=works)
+        return shown if self.strength == 1 else 0.5 + (shown - 0.5) / self.strength
 
     @cached_property
     def bit_scores(self) -> np.ndarray:

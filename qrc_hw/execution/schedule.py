@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qrc_hw.circuits.operations import Reset
 from qrc_hw.circuits.program import Outline
 from qrc_hw.devices import cost as limits
 from qrc_hw.devices.calibration import RESET
@@ -91,9 +92,9 @@ class Schedule:
         """Raise InputError, before it is built, for a circuit that the device cannot take."""
         plan, deepest = self.plan, self.deepest
         assert plan.device is not None
-        if plan.reservoir.reads_each_step and RESET in plan.device.lacks:
+        if Reset in map(type, deepest.program.operations) and RESET in plan.device.lacks:
             raise InputError(
-                f"{plan.device.name} cannot reset a qubit in mid-circuit, as reset_sites do; "
+                f"{plan.device.name} cannot reset a qubit in mid-circuit, as this reservoir does; "
                 "choose a device that can, such as one of IBM's Heron processors"
             )
         circuits = map(self._outline_of, self._rounds)
@@ -143,7 +144,7 @@ class Schedule:
             "noise": plan.device.noise,
             "not_rehearsed": list(NOT_REHEARSED),
             "tiles": len(plan.tiles),
-            "qubits": len(plan.tiles) * plan.reservoir.n_sites,
+            "qubits": len(plan.tiles) * plan.reservoir.n_qubits,
             "contrast": contrast(plan, deepest),
         }
         if plan.shots:
@@ -258,9 +259,10 @@ def circuit_cost(plan: Plan, n_readings: int, n_bases: int, deepest: Outline) ->
 def contrast(plan: Plan, circuit: Outline) -> float:
     """The share of its contrast that ⟨n_j⟩ keeps in this circuit, on the median tile.
 
-    Resets renew it, so there one block counts.
+    Resets and measurements renew it, so with those the blocks of one input value count.
     """
-    circuit = circuit._replace(n_blocks=1) if plan.reservoir.reads_each_step else circuit
+    if plan.reservoir.acts_in_mid_circuit:
+        circuit = circuit._replace(n_blocks=min(circuit.n_blocks, circuit.program.period))
     losses = [circuit.total(partial(contrast_loss, chain=chain)) for chain in plan.chains]
     # Those losses are for CZ gates, and a device may need fewer fractional ones.
     share_sent = _two_qubit_gates(plan, circuit) / (circuit.two_qubit_gates or 1)

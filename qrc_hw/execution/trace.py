@@ -39,6 +39,11 @@ class Trace:
         values, stderr, variance = estimates
         return cls(values, stderr, times, names, variance)
 
+    @property
+    def estimates(self) -> np.ndarray:
+        """The values, error bars and variances, stacked along a first axis."""
+        return np.array([self.values, self.stderr, self.variance])
+
     def to_frame(self) -> "DataFrame":
         """A table with a row for each value: signal (from 0), time, observable, value, stderr."""
         import pandas as pd  # only here, so that the engines start without it

@@ -52,7 +52,8 @@ from qrc_hw.learning.signals import (
 )
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
-from qrc_hw.model.reservoir import Reservoir, ReservoirSetting
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.reservoir_table import ReservoirSetting
 from qrc_hw.settings.base import nested, updated
 
 _PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from those before it

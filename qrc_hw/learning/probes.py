@@ -84,12 +84,14 @@ def _without_noise(engine: Engine, reservoir: Reservoir) -> Engine:
 
 def _drive_is_conserved(reservoir: Reservoir, n_channels: int, observables: Observables) -> bool:
     """For a model too large to try: whether the input only turns phases that nothing feels."""
+    if not reservoir.is_driven_by_field or reservoir.rates.operators:
+        return False
     if not reservoir.kappa:
         return True
     if reservoir.scramble or Trait.OTHER_BASIS in observables.traits:
         return False
     undriven = qubit_hamiltonian(reservoir)
-    for drive in drive_operators(reservoir, n_channels):
+    for drive in drive_operators(reservoir, n_channels + len(reservoir.feedback)):
         commutator = (undriven @ drive - drive @ undriven).simplify(atol=0, rtol=0)
         size = np.abs(undriven.coeffs).max() * np.abs(drive.coeffs).max()
         if drive.paulis.x.any() or np.abs(commutator.coeffs).max() > _ROUNDING * size:

@@ -292,7 +292,7 @@ class Model:
 def _on_all_its_tiles(engine: Engine, feature_map: FeatureMap) -> Engine:
     """The engine, with its tiles listed if it would otherwise leave some of them out."""
     reservoir = feature_map.reservoir
-    if not (isinstance(engine, Simulator) and engine.device and reservoir.reset_sites):
+    if not (isinstance(engine, Simulator) and engine.device and reservoir.reads_each_step):
         return engine
     plan = engine.plan(reservoir)
     last = max(cut.read_at[-1] for cut in feature_map.protocol.cuts(reservoir.n_nodes))

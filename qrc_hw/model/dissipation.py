@@ -6,8 +6,12 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import SkipValidation, model_validator
+from pydantic_core import ArgsKwargs
+from qiskit.quantum_info import SparsePauliOp
 
-from qrc_hw.errors import InputError
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.model.paulis import as_complex, as_entry, complex_terms
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Listed, NonNegative
 
@@ -15,6 +19,7 @@ PerSite = float | Sequence[float]  # one number for all sites, or one for each
 Rate = NonNegative | Listed[NonNegative]
 Jumps = Literal["fermionic", "qubit"]
 _RATES = ("dephasing", "damping", "nbar")
+_MOST_OPERATORS = 1000
 
 
 class Flips(NamedTuple):
@@ -79,18 +84,47 @@ class Dissipation(Settings):
         dephasing, damping: rates, in units of J. The defaults are the paper's.
         nbar: the rate of gain over that of loss.
         jumps: "fermionic" or "qubit".
+        operators: further jump operators, each a `SparsePauliOp` that includes the square root of
+            its rate. With any, `dephasing` and `damping` are 0 unless they are given.
 
     Raises:
-        InputError: for a negative rate, lists of unequal length, or an unknown kind of jump.
+        InputError: for a negative rate, lists of unequal length, an unknown kind of jump, or
+            operators of different sizes.
     """
 
     dephasing: Rate = 0.05
     damping: Rate = 0.02
     nbar: Rate = 0.1
     jumps: Jumps = "fermionic"
+    operators: SkipValidation[Sequence[Any]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_the_rates_given(cls, call: Any) -> Any:
+        if not (isinstance(call, ArgsKwargs) and call.kwargs):
+            return call
+        operators = call.kwargs.get("operators", ())
+        if isinstance(operators, list | tuple) and not operators:
+            return call
+        left_out = ("dephasing", "damping")[len(call.args) :]
+        return ArgsKwargs(call.args, dict.fromkeys(left_out, 0.0) | call.kwargs)
 
     def __post_init__(self) -> None:
         _common_length({name: getattr(self, name) for name in _RATES})
+        given = self.operators if isinstance(self.operators, list | tuple) else [self.operators]
+        check_integer("the number of jump operators", len(given), 0, _MOST_OPERATORS)
+        listed = tuple(_listed(each, f"jump operator {i}") for i, each in enumerate(given, 1))
+        if len(sizes := sorted({len(terms[0][0]) for terms in listed})) > 1:
+            raise InputError(f"the jump operators act on {sizes[0]} and on {sizes[-1]} qubits")
+        object.__setattr__(self, "operators", listed)
+
+    @property
+    def own_jumps(self) -> list[SparsePauliOp]:
+        """The `operators` as Qiskit holds them."""
+        return [
+            SparsePauliOp.from_list([(label, complex(weight)) for label, weight in terms])
+            for terms in self.operators
+        ]
 
     @classmethod
     def from_times(
@@ -150,6 +184,15 @@ class Dissipation(Settings):
         rates = [np.full(self.n_sites or 1, getattr(self, name)).tolist() for name in _RATES]
         values = tuple(map(formula, *rates))
         return values if self.n_sites else values[0]
+
+
+def _listed(operator: object, name: str) -> tuple[tuple[str, float | str], ...]:
+    """An operator's labels with their coefficients, as a file holds them."""
+    if isinstance(operator, list | tuple):
+        pairs = [pair if isinstance(pair, list | tuple) else [pair] for pair in operator]
+        operator = [(*pair[:1], *(as_complex(x, name) for x in pair[1:])) for pair in pairs]
+    terms = complex_terms(operator, name)
+    return tuple((label, as_entry(weight)) for label, weight in sorted(terms.items()))
 
 
 def _lifetime(rate: float) -> float:

@@ -1,7 +1,8 @@
 """A checked batch of input, and the readings wanted from it."""
 
+import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -13,6 +14,53 @@ from qrc_hw.errors import InputError
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
+
+
+@dataclass(frozen=True)
+class Past:
+    """What came before a feed that goes on from kept states, and where it leaves the next ones.
+
+    A solver reads and writes each signal's state under a key of its own. It never changes the
+    states that it has read, so a feed that fails or is run twice does no harm.
+
+    Attributes:
+        n_readings: how many came before. At the start there are none, and no states.
+        last_values: each signal's latest input, (n_signals, n_channels).
+        before, after: a dict for each signal.
+    """
+
+    n_readings: int
+    last_values: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+
+    @classmethod
+    def at_the_start(cls, n_signals: int, n_channels: int) -> Self:
+        """The past of so many signals that have had no input."""
+        return cls(0, np.zeros((n_signals, n_channels)), _dicts(n_signals), _dicts(n_signals))
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        own = self.last_values[rows], self.before[rows], self.after[rows]
+        return type(self)(self.n_readings, *own)
+
+    def states(self, key: Hashable) -> np.ndarray | None:
+        """Each signal's state under this key, along a first axis; None at the start."""
+        return np.array([each[key] for each in self.before]) if self.n_readings else None
+
+    def keep(self, key: Hashable, states: Iterable[np.ndarray]) -> None:
+        """Leave each signal's next state under this key."""
+        for each, state in zip(self.after, states, strict=True):
+            each[key] = state
+
+    def followed_by(self, feed: "Feed") -> Self:
+        """The past once a feed with this one has been run, and read at every node."""
+        n_readings = self.n_readings + len(feed.read_at)
+        last_values = feed.signals[:, -1].copy()
+        return type(self)(n_readings, last_values, self.after, _dicts(len(feed)))
+
+
+def _dicts(count: int) -> np.ndarray:
+    return np.array([{} for _ in range(count)], object)
 
 
 @dataclass(frozen=True)
@@ -30,6 +78,7 @@ class Feed:
         seats: (n_signals, 2), for windows that are to share their tiles with the like windows of
             other signals: each one's number among its signal's windows, and how many those are.
         copies: (n_signals,), where each signal is there several times: each one's number, from 0.
+        past: for signals that go on from kept states. They are then read at every node.
     """
 
     signals: np.ndarray
@@ -39,6 +88,7 @@ class Feed:
     seats: np.ndarray | None = None
     change: str = ""
     copies: np.ndarray | None = None
+    past: Past | None = None
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -47,7 +97,8 @@ class Feed:
         draws, seats, copies = (
             None if each is None else each[rows] for each in (self.draws, self.seats, self.copies)
         )
-        return replace(self, signals=self.signals[rows], draws=draws, seats=seats, copies=copies)
+        signals, past = self.signals[rows], self.past and self.past[rows]
+        return replace(self, signals=signals, draws=draws, seats=seats, copies=copies, past=past)
 
     def copied(self, n_copies: int) -> Self:
         """This feed with each signal so many times in a row. Each copy has shots of its own."""
@@ -94,11 +145,43 @@ class Feed:
     @property
     def traits(self) -> frozenset[Trait]:
         """What a solver must be able to give."""
-        return frozenset() if self.basis == Z_BASIS else frozenset({Trait.OTHER_BASIS})
+        present = {Trait.OTHER_BASIS: self.basis != Z_BASIS, Trait.KEPT_STATE: self.past}
+        return frozenset(trait for trait, is_present in present.items() if is_present)
+
+    @property
+    def readings(self) -> np.ndarray:
+        """The indices of its readings, counted from the start of its past."""
+        return self.read_at + self.past.n_readings if self.past else self.read_at
 
     @property
     def n_channels(self) -> int:
         return int(self.signals.shape[2])
+
+
+def opened(reservoir: Reservoir, feed: Feed) -> tuple[Reservoir, Feed]:
+    """The reservoir without its feedback, and the feed with zeros in those channels."""
+    if not reservoir.feedback:
+        return reservoir, feed
+    reservoir.inputs(feed.n_channels)
+    signals = np.pad(feed.signals, [(0, 0), (0, 0), (0, len(reservoir.feedback))])
+    return reservoir.open_loop, replace(feed, signals=signals)
+
+
+def warn_if_cut(reservoir: Reservoir, signals: np.ndarray) -> None:
+    """Warn if a user's signals leave the range in which this reservoir's input has a meaning."""
+    if reservoir.is_bounded and np.abs(signals).max() > 1 + 1e-9:
+        warnings.warn(
+            "this reservoir's input has a meaning only from −1 to 1, so values beyond count as −1 "
+            "or 1; scale the signals into that range",
+            stacklevel=3,
+        )
+
+
+def with_draws(feeds: Iterable[Feed]) -> Iterator[Feed]:
+    """Each feed with its `draws` written out, so that it can be run in pieces."""
+    for feed, position in with_positions(feeds, len):
+        draws = np.outer(position + np.arange(len(feed)), [0, 1])
+        yield replace(feed, draws=draws) if feed.draws is None else feed
 
 
 def with_positions(

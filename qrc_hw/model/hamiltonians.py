@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations, pairwise
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
@@ -15,9 +16,17 @@ from pydantic import Field, SkipValidation
 from scipy.sparse import issparse
 
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.model.paulis import PauliTerms, checked_terms, commutes_with_number
+from qrc_hw.model.own_circuit.circuit import MAX_QASM_BYTES, OwnCircuit
+from qrc_hw.model.paulis import (
+    ComplexEntry,
+    PauliTerms,
+    as_complex,
+    checked_terms,
+    commutes_with_number,
+)
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Finite, Listed, Natural, Whole
+from qrc_hw.storage.files import read_text
 
 MAX_SITES = 2048
 MAX_BONDS = 100_000
@@ -156,7 +165,7 @@ class Rule(Settings):
     def energies(self) -> Sequence[float]:
         """The energy of each site, site 1 first."""
 
-    def couplings(self) -> Hopping | PauliModel | None:
+    def couplings(self) -> Hopping | PauliModel | OwnCircuit | None:
         """What joins the sites; None for the uniform chain."""
         return None
 
@@ -225,15 +234,19 @@ class ThueMorse(ChainFamily):
 
 
 class Ising(Family):
-    """Random ZZ couplings on a graph, in a uniform transverse field."""
+    """Random ZZ couplings on a graph, in a transverse field: one for all sites, or one each."""
 
     n_sites: Annotated[Whole, Field(ge=2, le=_MOST_ISING_SITES)] = Family.n_sites
     coupling: Finite = 1.0
-    field: Finite = 1.0
+    field: Finite | Listed[Finite] = 1.0
     graph: Graph = "chain"
     seed: Natural = 0
 
     kind = "ising"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.field, tuple) and len(self.field) != self.n_sites:
+            raise InputError(f"field lists {len(self.field)} sites, but there are {self.n_sites}")
 
     def couplings(self) -> PauliModel:
         n = self.n_sites
@@ -246,7 +259,7 @@ class Ising(Family):
             return "".join(letter if qubit in qubits else "I" for qubit in reversed(range(n)))
 
         terms = [(label("Z", bond), j) for bond, j in zip(bonds, strengths.tolist(), strict=True)]
-        terms += [(label("X", [qubit]), self.field) for qubit in range(n)]
+        terms += [(label("X", [q]), h) for q, h in enumerate(np.full(n, self.field).tolist())]
         return PauliModel(terms)
 
 
@@ -266,9 +279,9 @@ class ListedEnergies(Rule):
 
 
 class HoppingMatrix(Rule):
-    """A hopping matrix. TOML has no complex numbers, so those are text, as in "0.5-1j"."""
+    """A hopping matrix, whose complex numbers are text, as in "0.5-1j"."""
 
-    matrix: Listed[Listed[Finite | str]]
+    matrix: Listed[Listed[ComplexEntry]]
 
     kind = "hopping"
 
@@ -280,7 +293,9 @@ class HoppingMatrix(Rule):
 
     @cached_property
     def _array(self) -> np.ndarray:
-        return checked_hermitian([[_number(entry) for entry in row] for row in self.matrix])
+        return checked_hermitian(
+            [[as_complex(entry, "the hopping matrix") for entry in row] for row in self.matrix]
+        )
 
 
 class ListedPaulis(Rule):
@@ -298,13 +313,29 @@ class ListedPaulis(Rule):
         return PauliModel(self.h0, self.drives)
 
 
-def _number(entry: float | str) -> complex:
-    try:
-        return complex("".join(str(entry).split()).lower().replace("i", "j"))
-    except ValueError:
-        raise InputError(
-            f'the hopping matrix holds {entry!r}, which is not a number such as -1 or "0.5-1j"'
-        ) from None
+class ListedCircuit(Rule):
+    """A circuit in place of a Hamiltonian. `qasm` is its OpenQASM 3, or the path of that."""
+
+    qasm: str | Path
+
+    kind = "circuit"
+
+    def energies(self) -> Sequence[float]:
+        return (0.0,) * self.couplings().n_qubits
+
+    def couplings(self) -> OwnCircuit:
+        if not names_a_file(self.qasm):
+            return OwnCircuit(str(self.qasm))
+        text = read_text(Path(self.qasm), MAX_QASM_BYTES)
+        try:
+            return OwnCircuit(text)
+        except InputError as error:
+            raise InputError(f"{self.qasm}: {error}") from error
+
+
+def names_a_file(qasm: object) -> bool:
+    """Whether the setting `qasm` is a path. Every statement of OpenQASM has a semicolon."""
+    return isinstance(qasm, Path) or (isinstance(qasm, str) and {";", "\n"}.isdisjoint(qasm))
 
 
 # Random stand-ins

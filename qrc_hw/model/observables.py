@@ -62,6 +62,11 @@ class Observables(ABC):
     def names(self) -> tuple[str, ...]:
         """The name of each observable, with sites counted from 1."""
 
+    @property
+    @abstractmethod
+    def sums(self) -> Sequence[PauliTerms]:
+        """Each observable as a sum of Pauli strings."""
+
     @abstractmethod
     def evaluate(self, occupations: np.ndarray) -> np.ndarray:
         """The means (…, n_observables) for independent sites with these occupations (…, n_sites).
@@ -143,6 +148,12 @@ class Moments(Observables):
         pairs = zip(sites[self.pairs.first], sites[self.pairs.second], strict=True)
         return (*(f"n{j}" for j in sites), *(f"n{j}n{k}" for j, k in pairs))
 
+    @property
+    def sums(self) -> Sequence[PauliTerms]:
+        sites = [[site] for site in range(self.n_sites)]
+        sites += pair_indices(self.n_sites, self.pairs).tolist()
+        return [_projector(dict.fromkeys(own, 1), self.n_sites) for own in sites]
+
     def evaluate(self, occupations: np.ndarray) -> np.ndarray:
         products = occupations[..., self.pairs.first] * occupations[..., self.pairs.second]
         return np.concatenate([occupations, products], axis=-1)
@@ -183,6 +194,13 @@ class BitStrings(Observables):
     def names(self) -> tuple[str, ...]:
         return tuple("p" + f"{outcome:0{self.n_sites}b}"[::-1] for outcome in range(len(self)))
 
+    @property
+    def sums(self) -> Sequence[PauliTerms]:
+        what = 'the number of sites for the observables "outcomes" with feedback'
+        check_integer(what, self.n_sites, 1, _MOST_LISTED_SITES)
+        outcomes = all_outcomes(self.n_sites).tolist()
+        return [_projector(dict(enumerate(bits)), self.n_sites) for bits in outcomes]
+
     def evaluate(self, occupations: np.ndarray) -> np.ndarray:
         chances = np.ones((*occupations.shape[:-1], 1))
         for site in range(self.n_sites):
@@ -194,6 +212,16 @@ class BitStrings(Observables):
         probabilities = np.zeros((*populations.shape[:-1], len(self)))
         probabilities[..., bits @ (1 << np.arange(self.n_sites))] = populations
         return probabilities
+
+
+def _projector(bits: dict[int, int], n_sites: int) -> PauliTerms:
+    """The terms of the chance that some qubits have these bits."""
+    terms = {"I" * n_sites: 1.0}
+    for qubit, bit in bits.items():
+        place, sign = n_sites - 1 - qubit, -1 if bit else 1
+        with_z = {f"{s[:place]}Z{s[place + 1 :]}": sign * weight for s, weight in terms.items()}
+        terms = {label: weight / 2 for label, weight in (terms | with_z).items()}
+    return terms
 
 
 def count_pairs(n_sites: int, pairs: Pairs) -> int:
@@ -235,7 +263,7 @@ class PauliSums(Observables):
     def __init__(
         self, n_sites: int, sums: Sequence[PauliTerms], sites: Sequence[int] | None = None
     ) -> None:
-        self.n_sites, self.sums, self._sites = n_sites, sums, sites or range(1, n_sites + 1)
+        self.n_sites, self._sums, self._sites = n_sites, sums, sites or range(1, n_sites + 1)
         self.labels = list(dict.fromkeys(label for terms in sums for label in terms))
         for label in self.labels:
             if len(label) != n_sites:
@@ -259,6 +287,10 @@ class PauliSums(Observables):
 
     def __len__(self) -> int:
         return len(self.sums)
+
+    @property
+    def sums(self) -> Sequence[PauliTerms]:
+        return self._sums
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -369,10 +401,24 @@ def observables_of(reservoir: Reservoir, choice: ObservableChoice) -> Observable
     Raises:
         InputError: as `as_observables` does, and for an operator on a site that is not read.
     """
-    sites = reservoir.read_sites if reservoir.reset_sites else None
-    if sites and not isinstance(choice, str | Observables):
+    sites = reservoir.read_sites
+    # Where a circuit measures a site twice, observables go by the numbers of the bits.
+    goes_by_sites = reservoir.reads_each_step and len(set(sites)) == len(sites)
+    if goes_by_sites and not isinstance(choice, str | Observables):
         choice = [_on_read_sites(terms, reservoir) for terms in plain_observables(choice)]  # type: ignore[arg-type]
-    return as_observables(choice, reservoir.n_read, sites)
+    observables = as_observables(choice, reservoir.n_read, sites if goes_by_sites else None)
+    if Trait.OTHER_BASIS in observables.traits:
+        require_choice_of_basis(reservoir)
+    return observables
+
+
+def require_choice_of_basis(reservoir: Reservoir) -> None:
+    """Raise InputError if readings disturb the reservoir, so that their basis is part of it."""
+    if reservoir.reads_each_step and not reservoir.reset_sites:
+        raise InputError(
+            "ancillas and a circuit's own measurements give bits, and disturb the state as they "
+            "do, so no observable can have X or Y; turn the sites before they are read instead"
+        )
 
 
 def as_observables(
@@ -418,7 +464,9 @@ def _on_read_sites(terms: PauliTerms, reservoir: Reservoir) -> PauliTerms:
         return terms
     if unread := {qubit for label in terms for qubit in qubits_of(label)} - set(read):
         raise InputError(
-            f"an observable acts on site {min(unread) + 1}, but only the reset_sites are read"
+            f"an observable acts on site {min(unread) + 1}, but only the "
+            f"{'reset_sites' if reservoir.reset_sites else 'sites'} {list(reservoir.read_sites)} "
+            "are read"
         )
     return {"".join(label[-1 - q] for q in reversed(read)): w for label, w in terms.items()}
 

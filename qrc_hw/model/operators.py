@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
+from scipy.sparse import csr_array, eye_array, kron
 
+from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
+from qrc_hw.model.initial_state import GROUND, is_prepared, state_vectors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.sites import GROUND
 
 
 def occupation(qubit: int, n_qubits: int) -> SparsePauliOp:
@@ -23,7 +25,12 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
 
     Args:
         value: the input that is held, one number for each channel; None for no input.
+
+    Raises:
+        InputError: for a reservoir whose step is a circuit.
     """
+    if reservoir.circuit:
+        raise InputError("a reservoir whose step is a circuit has no Hamiltonian")
     n, inputs = reservoir.n_sites, np.atleast_1d(0.0 if value is None else value).tolist()
     if reservoir.scramble:
         terms = [SparsePauliOp.from_operator(hamiltonian_matrix(reservoir), atol=0, rtol=0)]
@@ -40,8 +47,8 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
 
 
 def drive_operators(reservoir: Reservoir, n_channels: int) -> list[SparsePauliOp]:
-    """What each channel's value multiplies in H."""
-    channels, qubits = reservoir.inputs(n_channels)
+    """What each channel's value multiplies in H. That is 0 if it is written into a state."""
+    channels, qubits = reservoir.open_loop.inputs(n_channels)
     if reservoir.paulis and reservoir.paulis.drives:
         drives = [SparsePauliOp.from_list(terms) for terms in reservoir.paulis.drives]
     else:
@@ -49,7 +56,7 @@ def drive_operators(reservoir: Reservoir, n_channels: int) -> list[SparsePauliOp
             sum(occupation(q, reservoir.n_sites) for q in qubits[channels == channel])
             for channel in range(n_channels)
         ]
-    return [reservoir.kappa * drive for drive in drives]
+    return [(reservoir.kappa if reservoir.is_driven_by_field else 0.0) * each for each in drives]
 
 
 def pauli_operators(reservoir: Reservoir, n_channels: int) -> list[PauliTerms]:
@@ -91,24 +98,37 @@ def jump_operators(reservoir: Reservoir) -> list[SparsePauliOp]:
             (rates.loss[qubit], lower),
             (rates.gain[qubit], lower.adjoint()),
         ]
-    return [float(rate) ** 0.5 * operator for rate, operator in jumps if rate]
+    scaled = [float(rate) ** 0.5 * operator for rate, operator in jumps if rate]
+    return scaled + reservoir.rates.own_jumps
+
+
+def dissipator(jump: csr_array) -> csr_array:
+    """The map ρ → L·ρ·L† − {L†L, ρ}/2 of a jump operator L, on ρ taken row by row."""
+    rates, same = jump.conj().T @ jump, eye_array(jump.shape[0])
+    return csr_array(kron(jump, jump.conj()) - (kron(rates, same) + kron(same, rates.T)) / 2)
 
 
 def initial_amplitudes(reservoir: Reservoir, bits: np.ndarray) -> np.ndarray:
-    """The initial state's amplitude on each of these rows of occupations."""
+    """The initial state's vectors on these rows of occupations, (n_vectors, len(bits)).
+
+    The state is the sum of their projectors, so only a mixed one has several.
+    """
+    if is_prepared(reservoir.initial_state):
+        return state_vectors(reservoir.initial_state)[:, bits @ (1 << np.arange(bits.shape[1]))]
     if reservoir.initial_state != GROUND:
-        start = np.array(list(reservoir.initial_state), np.uint8)
-        return (bits == start).all(axis=1).astype(complex)
+        start = np.isin(np.arange(reservoir.n_sites), reservoir.occupied)
+        return (bits == start).all(axis=1).astype(complex)[None]
     amplitudes = np.zeros(len(bits), complex)
     orbitals = reservoir.initial_orbitals()
     for state in np.flatnonzero(bits.sum(axis=1) == reservoir.n_particles):
         amplitudes[state] = np.linalg.det(orbitals[bits[state] == 1])
-    return amplitudes
+    return amplitudes[None]
 
 
 def state_vector(reservoir: Reservoir) -> np.ndarray:
-    """The initial state's amplitudes, in Qiskit's order."""
-    return initial_amplitudes(reservoir, all_outcomes(reservoir.n_sites))
+    """A pure initial state's amplitudes, in Qiskit's order."""
+    (vector,) = initial_amplitudes(reservoir, all_outcomes(reservoir.n_sites))
+    return vector
 
 
 def _couplings(reservoir: Reservoir) -> SparsePauliOp:

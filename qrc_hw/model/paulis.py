@@ -11,11 +11,13 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from qrc_hw.errors import InputError, check_integer
+from qrc_hw.settings.types import Finite
 
 MAX_TERMS = 100_000
 _ROUNDING = 1e-10  # relative to the largest coefficient
 
 PauliTerms = dict[str, float]
+ComplexEntry = Finite | str  # TOML has no complex numbers, so those are text, as in "0.5-1j"
 
 
 def checked_terms(operator: object, name: str) -> PauliTerms:
@@ -29,6 +31,16 @@ def checked_terms(operator: object, name: str) -> PauliTerms:
     Raises:
         InputError: unless it is Hermitian, with finite numbers as coefficients.
     """
+    terms = complex_terms(operator, name)
+    rounding = _ROUNDING * max(map(abs, terms.values()))
+    for label, weight in terms.items():
+        if abs(weight.imag) > rounding:
+            raise InputError(f"{name} must be Hermitian, but its term {label} has {weight:.3g}")
+    return {label: float(weight.real) for label, weight in terms.items()}
+
+
+def complex_terms(operator: object, name: str) -> dict[str, complex]:
+    """What `checked_terms` gives, for an operator that need not be Hermitian."""
     try:
         if isinstance(operator, str | Pauli):
             operator = SparsePauliOp(operator)
@@ -46,13 +58,23 @@ def checked_terms(operator: object, name: str) -> PauliTerms:
         ) from error
     check_integer(f"the number of terms of {name}", len(operator), 1, MAX_TERMS)
     if not np.isfinite(coefficients).all():
-        raise InputError(f"{name} must be Hermitian, with finite real coefficients")
-    terms = dict(SparsePauliOp(operator.paulis, coefficients).simplify(atol=0, rtol=0).to_list())
-    rounding = _ROUNDING * np.abs(coefficients).max()
-    for label, weight in terms.items():
-        if abs(weight.imag) > rounding:
-            raise InputError(f"{name} must be Hermitian, but its term {label} has {weight:.3g}")
-    return {label: float(weight.real) for label, weight in terms.items()}
+        raise InputError(f"{name} must have finite coefficients")
+    return dict(SparsePauliOp(operator.paulis, coefficients).simplify(atol=0, rtol=0).to_list())
+
+
+def as_entry(number: complex) -> float | str:
+    """A number as a file holds it: as text, unless it is real."""
+    return str(complex(number)).strip("()") if number.imag else float(number.real)
+
+
+def as_complex(entry: complex | str, holder: str) -> complex:
+    """The number that an entry stands for. Raises InputError, naming its holder, if it is none."""
+    try:
+        return complex("".join(str(entry).split()).lower().replace("i", "j"))
+    except ValueError:
+        raise InputError(
+            f'{holder} holds {entry!r}, which is not a number such as -1 or "0.5-1j"'
+        ) from None
 
 
 def qubits_of(label: str, letters: str = "XYZ") -> list[int]:

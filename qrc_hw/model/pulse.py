@@ -29,6 +29,16 @@ class Waveform:
         left = np.exp(-self.rate * (times - self.edges[sample]))[:, None]
         return self.levels[sample] + (self.starts - self.levels)[sample] * left
 
+    def after(self, time: float) -> "Waveform":
+        """The rest of the waveform, from this time on."""
+        first = int(np.searchsorted(self.edges, time * (1 + 1e-12), "right")) - 1
+        starts = np.vstack(
+            [self(np.array([max(time, self.edges[first])])), self.starts[first + 1 :]]
+        )
+        return Waveform(
+            np.r_[time, self.edges[first + 1 :]], self.levels[first:], starts, self.rate
+        )
+
 
 class ControlLine(Settings):
     """A waveform generator and the line from it to the qubit.

@@ -1,16 +1,18 @@
-"""The driven system, and its table of settings. Units are ħ = J = 1; site j is qubit j − 1."""
+"""The driven system. Units are ħ = J = 1; site j is qubit j − 1."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import Field, SkipValidation
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.quantum_info import SparsePauliOp
 
-from qrc_hw.errors import InputError
+from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.dissipation import Dissipation, Flips, SiteRates
 from qrc_hw.model.hamiltonians import (
     MAX_SITES,
@@ -21,38 +23,49 @@ from qrc_hw.model.hamiltonians import (
     Fibonacci,
     Graph,
     Hopping,
-    HoppingMatrix,
     Ising,
-    ListedEnergies,
-    ListedPaulis,
     PauliModel,
-    Rule,
     Scramble,
     ThueMorse,
     checked_hermitian,
 )
-from qrc_hw.model.sites import (
-    ENDS,
+from qrc_hw.model.initial_state import (
     GROUND,
+    InitialState,
+    checked_state,
+    ground_orbitals,
+    is_mixed,
+    is_prepared,
+)
+from qrc_hw.model.own_circuit.circuit import OwnCircuit
+from qrc_hw.model.paulis import checked_terms, qubits_of
+from qrc_hw.model.sites import (
+    Ancillas,
     Inputs,
     InputSites,
     ResetSites,
     check_input_sites,
     checked_resets,
-    checked_state,
     driven_sites,
-    end_sites,
-    ground_orbitals,
-    named_states,
+    listed_inputs,
     sites_of_drives,
     splits_memory,
 )
 from qrc_hw.model.traits import Trait
-from qrc_hw.settings.base import Changes, Settings, SettingsTable, keys_of, to_table, validated
+from qrc_hw.settings.base import Settings, default_of
 from qrc_hw.settings.types import NOT_STORED, Count, Finite, Listed, Positive
 
-_MOST_MATRIX_SITES = 32  # a larger model is written as a list of its bonds, without the zeros
 CLOSED = Dissipation(0.0, 0.0)
+# The settings of a Hamiltonian. A circuit says all that by itself.
+NOT_FOR_CIRCUITS = (
+    "kappa",
+    "n_nodes",
+    "input_sites",
+    "interaction",
+    "scramble",
+    "reset_sites",
+    "encoding",
+)
 
 
 class Reservoir(Settings):
@@ -60,15 +73,18 @@ class Reservoir(Settings):
 
     H(t) = −Σ (c†_j c_{j+1} + h.c.) + Σ potential_j·n_j + kappa·Σ_c s_c(t)·n_{input_sites[c]}.
 
-    For any other Hamiltonian, see `from_hopping`, `from_paulis` and `ising`.
+    For any other Hamiltonian, see `from_hopping`, `from_paulis` and `ising`, and for gates
+    `from_circuit`.
 
     Args:
         potential: the energy of each site, site 1 first.
         kappa: the strength of the input.
         hold: how long each input value is applied.
         n_nodes: evenly spaced readings per input value, the last at the end of the hold.
-        initial_state: occupations, site 1 first; "neel" (1010…); "domain_wall" (1100…); or
-            "ground", the lower half of the orbitals without input or interaction.
+        initial_state: 0, 1, +, -, r or l for each site, site 1 first; "neel" (1010…);
+            "domain_wall" (1100…); "ground", the lower half of the orbitals without input or
+            interaction; a `Statevector`, `DensityMatrix` or `StabilizerState`; or a
+            `QuantumCircuit` that prepares it.
         dissipation: None for a closed system.
         input_sites: for each channel a site, counted from 1, or a list of sites. By default one
             channel drives site 1, and several are spread evenly from the first site to the last.
@@ -79,6 +95,17 @@ class Reservoir(Settings):
             Observables then cover them alone. It needs `n_nodes=1`. "ends" is site 1 and the sites
             from the middle on.
         couplings: what takes the place of the chain's hopping. `from_hopping` and its like set it.
+        encoding: "field" adds the input to H, as above. "state" puts each input site into
+            √(1 − u)|0⟩ + √u|1⟩ before each hold, with u = (1 + s)/2, and kappa plays no part. An
+            input beyond ±1 then counts as ±1.
+        ancillas: read some sites through `Ancillas` after each input value. Observables then cover
+            those sites alone. It needs `n_nodes=1`.
+        feedback: observables whose means at the end of one input value are further channels of the
+            next, after those of the signal. They are 0 for the first.
+        rewind: how many input values the circuit of a reading holds at most, so that it starts
+            that far back; None for all. "auto" takes as many as the reservoir is measured to
+            remember, on a device or its rehearsal, if its qubits are written or reset and not read
+            as it goes. The exact engine always takes all.
         family: the rule that gave the Hamiltonian. `aah` and its like set it, so that an
             experiment can change `delta` or `n_sites`.
 
@@ -91,24 +118,31 @@ class Reservoir(Settings):
     kappa: Finite = 2.0
     hold: Positive = 0.25
     n_nodes: Annotated[Count, Field(le=10_000)] = 5
-    initial_state: str = "neel"
+    initial_state: InitialState = "neel"
     dissipation: Dissipation | None = Dissipation()
     input_sites: InputSites = None
     interaction: Finite = 0.0
     scramble: Scramble | None = None
     reset_sites: ResetSites = None
-    couplings: Hopping | PauliModel | None = None
+    couplings: Hopping | PauliModel | OwnCircuit | None = None
+    encoding: Literal["field", "state"] = "field"
+    ancillas: Ancillas | None = None
+    feedback: SkipValidation[Sequence[Any]] = ()
+    rewind: Count | Literal["auto"] | None = "auto"
     family: Annotated[Family | None, NOT_STORED] = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         self._check_sizes()
-        state = checked_state(self.initial_state, self.site_rates, self.conserves_number)
+        state = checked_state(self.initial_state, self.site_rates, self._keeps_number_as_it_goes)
         resets = checked_resets(self.reset_sites, self.n_sites)
         object.__setattr__(self, "initial_state", state)
         object.__setattr__(self, "reset_sites", resets or None)
-        if self.reset_sites:
-            self._check_reset_settings()
-        if self.paulis:
+        object.__setattr__(self, "feedback", self._checked_feedback())
+        if self.reads_each_step:
+            self._check_reading_settings()
+        if self.circuit:
+            self._check_circuit_settings(self.circuit)
+        elif self.paulis:
             self._check_pauli_settings(self.paulis)
         elif self.couplings and self.initial_state == GROUND:
             self.initial_orbitals()
@@ -164,19 +198,73 @@ class Reservoir(Settings):
         return cls((0.0,) * model.n_qubits, couplings=model, **settings)
 
     @classmethod
+    def from_circuit(
+        cls,
+        step: QuantumCircuit,
+        inputs: Sequence[Parameter] | Parameter | None = None,
+        feedback: Mapping[Parameter, SparsePauliOp | str] | None = None,
+        **settings: Any,
+    ) -> Self:
+        """A reservoir whose step is this circuit, applied once for each input value.
+
+        If the circuit measures, its bits are each step's reading, in the order of its classical
+        bits. If not, observables are read after each step without disturbing it. Site j is qubit
+        j − 1.
+
+        Args:
+            step: any gates, with any expression of the inputs as an angle, and any resets and
+                measurements. It may hold for loops, and gates that depend on a bit that it has just
+                measured.
+            inputs: its parameters, one for each channel. By default all but those of `feedback`,
+                in Qiskit's order. Tasks feed them values in [−1, 1].
+            feedback: further parameters, each with the observable whose mean after the last step it
+                takes. It is 0 in the first step.
+            settings: `initial_state`, by default all zeros; `ancillas`; `rewind`; and a
+                `dissipation` of qubit jumps, which acts after each step for the time `hold`, by
+                default 1.
+
+        Raises:
+            InputError: for a parameter that is not listed or not used, or an instruction that is
+                none of those.
+        """
+        if not isinstance(step, QuantumCircuit):
+            raise InputError(f"step must be a QuantumCircuit, got {step!r}")
+        if not isinstance(feedback, Mapping | None):
+            raise InputError(
+                f"feedback must give an observable for each parameter, got {feedback!r}"
+            )
+        feedback = feedback or {}
+        if inputs is None:
+            inputs = [each for each in step.parameters if each not in feedback]
+        channels = [*(inputs if hasattr(inputs, "__len__") else [inputs]), *feedback]
+        are_parameters = all(isinstance(each, Parameter) for each in channels)
+        if not are_parameters or len(set(channels)) < len(channels):
+            raise InputError(f"inputs and feedback must name each Parameter once, got {channels!r}")
+        check_integer("the number of a circuit's qubits", step.num_qubits, 2, MAX_SITES)
+        usual = {"hold": 1.0, "n_nodes": 1, "dissipation": None}
+        settings = usual | {"initial_state": "0" * step.num_qubits} | settings
+        return cls(
+            (0.0,) * step.num_qubits,
+            couplings=OwnCircuit.of(step, channels),
+            feedback=list(feedback.values()),
+            **settings,
+        )
+
+    @classmethod
     def ising(
         cls,
         n_sites: int = Family.n_sites,
         coupling: float = Ising.coupling,
-        field: float = Ising.field,
+        field: float | Sequence[float] = Ising.field,
         graph: Graph = Ising.graph,
         seed: int = Ising.seed,
         **settings: Any,
     ) -> Self:
-        """The transverse-field Ising model, Σ J_jk·Z_j Z_k + field·Σ X_j, driven as a chain is.
+        """The transverse-field Ising model, Σ J_jk·Z_j Z_k + Σ field_j·X_j, driven as a chain is.
 
         Args:
             coupling: each J_jk is drawn uniformly from [−coupling, coupling], with this `seed`.
+            field: one number for all sites, or one for each.
             graph: which pairs are coupled: "chain", "ring" or "complete".
             settings: the other arguments of `Reservoir`. By default it has no dissipation.
         """
@@ -234,13 +322,21 @@ class Reservoir(Settings):
 
     @property
     def n_sites(self) -> int:
-        """The number of sites, which is also the number of qubits."""
+        """The number of sites."""
         return len(self.potential)
 
     @property
+    def n_qubits(self) -> int:
+        """The qubits that its circuits take: one for each site, and then any ancillas."""
+        return self.n_sites + (self.n_read if self.ancillas else 0)
+
+    @cached_property
     def read_sites(self) -> tuple[int, ...]:
-        """The sites that are measured: the `reset_sites`, or else all."""
-        return tuple(map(int, self.reset_sites or range(1, self.n_sites + 1)))
+        """The site that each bit of a reading tells of. By default those are all, in order."""
+        sites = self.ancillas.sites if self.ancillas else self.reset_sites
+        if self.circuit and self.circuit.measured:
+            sites = [qubit + 1 for qubit in self.circuit.measured.values()]
+        return tuple(map(int, sites or range(1, self.n_sites + 1)))
 
     @property
     def read_qubits(self) -> tuple[int, ...]:
@@ -248,29 +344,69 @@ class Reservoir(Settings):
         return tuple(site - 1 for site in self.read_sites)
 
     @property
+    def measured_qubits(self) -> tuple[int, ...]:
+        """The qubit that gives each bit of a reading: its site's own, or its ancilla."""
+        return tuple(range(self.n_sites, self.n_qubits)) if self.ancillas else self.read_qubits
+
+    @property
     def reads_each_step(self) -> bool:
         """Whether it is read as it goes, so that one shot holds a reading for every input value."""
-        return bool(self.reset_sites)
+        return bool(self.reset_sites or self.ancillas or (self.circuit and self.circuit.measured))
+
+    @property
+    def acts_in_mid_circuit(self) -> bool:
+        """Whether its circuits measure or reset any qubit before their end."""
+        is_unitary = self.circuit.is_unitary if self.circuit else self.encoding == "field"
+        return self.reads_each_step or not is_unitary
 
     @property
     def n_read(self) -> int:
         """How many bits a reading has."""
-        return len(self.reset_sites or self.potential)
+        return len(self.read_sites)
 
     @property
     def paulis(self) -> PauliModel | None:
-        """The Hamiltonian's Pauli terms; None for fermions."""
+        """The Hamiltonian's Pauli terms; None for fermions and circuits."""
         return self.couplings if isinstance(self.couplings, PauliModel) else None
+
+    @property
+    def circuit(self) -> OwnCircuit | None:
+        """The circuit that is its step; None for a Hamiltonian."""
+        return self.couplings if isinstance(self.couplings, OwnCircuit) else None
+
+    @property
+    def is_driven_by_field(self) -> bool:
+        """Whether the input is a term of its Hamiltonian, with the strength `kappa`."""
+        return self.encoding == "field" and not self.circuit
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether its input has a meaning only within ±1, so that any beyond counts as ±1."""
+        return self.circuit.is_bounded if self.circuit else self.encoding == "state"
+
+    @cached_property
+    def open_loop(self) -> Self:
+        """The reservoir without its feedback, whose channels then come with the signal."""
+        return replace(self, feedback=()) if self.feedback else self
 
     @cached_property
     def traits(self) -> frozenset[Trait]:
         """What this model has that closed, free fermions lack. Solvers are chosen by it."""
+        supports = ({q for label, _ in L for q in qubits_of(label)} for L in self.rates.operators)
         present = {
+            Trait.OWN_CIRCUIT: self.circuit,
+            Trait.MID_STEP: self.circuit and not self.circuit.is_unitary,
+            Trait.STATE_ENCODING: self.encoding == "state",
+            Trait.ANCILLAS: self.ancillas,
+            Trait.OWN_JUMPS: self.rates.operators,
+            Trait.WIDE_JUMPS: any(len(support) > 2 for support in supports),
+            Trait.PREPARED_STATE: is_prepared(self.initial_state),
+            Trait.MIXED_STATE: is_mixed(self.initial_state),
             Trait.SCRAMBLE: self.scramble,
             Trait.PAULI_TERMS: self.paulis,
-            Trait.NUMBER_CHANGE: self.paulis and not self.conserves_number,
+            Trait.NUMBER_CHANGE: self.paulis and not self.paulis.conserves_number,
             Trait.RESETS: self.reset_sites,
-            Trait.INNER_RESETS: splits_memory(self.n_sites, self.read_qubits),
+            Trait.INNER_RESETS: self.reset_sites and splits_memory(self.n_sites, self.read_qubits),
             Trait.INTERACTION: self.interaction,
             Trait.GROUND_STATE: self.initial_state == GROUND,
             Trait.DEPHASING: self.site_rates.dephasing.any(),
@@ -280,8 +416,9 @@ class Reservoir(Settings):
 
     @property
     def occupied(self) -> tuple[int, ...]:
-        """The qubits that start in |1⟩, unless the initial state is "ground"."""
-        return tuple(qubit for qubit, bit in enumerate(self.initial_state) if bit == "1")
+        """The qubits whose letter in the initial state is 1. Other states have none."""
+        letters = self.initial_state if isinstance(self.initial_state, str) else ""
+        return tuple(qubit for qubit, letter in enumerate(letters) if letter == "1")
 
     @property
     def n_particles(self) -> int:
@@ -301,7 +438,7 @@ class Reservoir(Settings):
     @property
     def is_closed(self) -> bool:
         """Whether every rate is zero."""
-        return not self.site_rates.decoherence.any()
+        return not (self.site_rates.decoherence.any() or self.rates.operators)
 
     @property
     def loss_commutes(self) -> bool:
@@ -311,16 +448,25 @@ class Reservoir(Settings):
     @property
     def is_free(self) -> bool:
         """Whether H is given as quadratic in the fermions."""
-        return not (self.interaction or self.scramble or self.paulis)
+        return not (self.interaction or self.scramble or self.paulis or self.circuit)
 
     @cached_property
     def is_chain(self) -> bool:
         """Whether the reservoir has fermions that hop only between neighbouring sites."""
-        return not self.paulis and all(k == j + 1 for j, k in self.bonds)
+        return not (self.paulis or self.circuit) and all(k == j + 1 for j, k in self.bonds)
 
     @property
     def conserves_number(self) -> bool:
-        """Whether H conserves the number of particles, under any input."""
+        """Whether H conserves the number of particles under any input, and that is a fixed one.
+
+        A circuit, a written or a prepared state and jump operators of your own are taken not to.
+        """
+        return self._keeps_number_as_it_goes and not is_prepared(self.initial_state)
+
+    @property
+    def _keeps_number_as_it_goes(self) -> bool:
+        if not self.is_driven_by_field or self.rates.operators:
+            return False
         part = self.scramble or self.paulis
         return part is None or part.conserves_number
 
@@ -335,10 +481,10 @@ class Reservoir(Settings):
         """The matrix h of H = Σ h_jk c†_j c_k, without input. It is real wherever it can be.
 
         Raises:
-            InputError: for Pauli terms, which have none.
+            InputError: for Pauli terms and circuits, which have none.
         """
-        if self.paulis:
-            raise InputError("a reservoir of Pauli terms has no one-body matrix")
+        if self.paulis or self.circuit:
+            raise InputError("a reservoir of Pauli terms or of a circuit has no one-body matrix")
         h = np.diag(self.potential).astype(complex)
         for (j, k), amplitude in self.bonds.items():
             h[j, k], h[k, j] = amplitude, amplitude.conjugate()
@@ -351,7 +497,20 @@ class Reservoir(Settings):
         return np.eye(self.n_sites)[:, self.occupied]
 
     def inputs(self, n_channels: int) -> Inputs:
-        """The driven qubits and their channels. Raises InputError if the channels do not fit."""
+        """The driven qubits and their channels: so many of the signal, and those of the feedback.
+
+        Raises:
+            InputError: if the channels do not fit.
+        """
+        if self.feedback:
+            try:
+                return self.open_loop.inputs(n_channels + len(self.feedback))
+            except InputError as error:
+                raise InputError(
+                    f"{error}. Feedback counts as {len(self.feedback)} of them"
+                ) from None
+        if self.circuit:
+            return listed_inputs(self.circuit.driven_qubits(), n_channels, "input(s)")
         if self.paulis and self.paulis.drives:
             return sites_of_drives(self.paulis.operators[1:], n_channels)
         return driven_sites(self.input_sites, self.n_sites, n_channels)
@@ -369,7 +528,8 @@ class Reservoir(Settings):
     def _kind_of_damping(self) -> Trait:
         if self.rates.jumps == "qubit":
             return Trait.QUBIT_JUMPS
-        if not self.is_free or self.reset_sites or np.ptp(self.rates.nbar):
+        is_disturbed = self.acts_in_mid_circuit or not self.conserves_number
+        if not self.is_free or is_disturbed or np.ptp(self.rates.nbar):
             return Trait.STRING_JUMPS
         return Trait.UNEVEN_LOSS if np.ptp(self.site_rates.loss) else Trait.READOUT_LOSS
 
@@ -382,86 +542,58 @@ class Reservoir(Settings):
                 f"the dissipation has rates for {self.rates.n_sites} sites, but there are "
                 f"{self.n_sites}"
             )
+        if self.ancillas and self.ancillas.sites:
+            check_integer("a site with an ancilla", self.ancillas.sites[-1], 1, self.n_sites)
+        if self.rates.operators and (size := len(self.rates.operators[0][0][0])) != self.n_sites:
+            raise InputError(f"the jump operators act on {size} qubits, for {self.n_sites} sites")
 
-    def _check_reset_settings(self) -> None:
-        if self.n_nodes != 1:
+    def _checked_feedback(self) -> tuple[tuple[tuple[str, float], ...], ...]:
+        given = self.feedback if isinstance(self.feedback, list | tuple) else [self.feedback]
+        listed = [checked_terms(each, f"feedback {i}") for i, each in enumerate(given, 1)]
+        for terms in listed:
+            if (size := len(next(iter(terms)))) not in (self.n_sites, self.n_read):
+                raise InputError(f"a feedback acts on {size} qubits, for {self.n_sites} sites")
+        return tuple(tuple(sorted(terms.items())) for terms in listed)
+
+    def _check_reading_settings(self) -> None:
+        if self.ancillas and (self.reset_sites or (self.circuit and self.circuit.measured)):
+            raise InputError("this reservoir is read as it goes already, so it takes no ancillas")
+        if self.n_nodes != 1 and not self.circuit:
             raise InputError(
-                f"reset_sites are read once for each input value, so give n_nodes=1, and "
-                f"not {self.n_nodes}"
+                f"{'ancillas' if self.ancillas else 'reset_sites'} are read once for each input "
+                f"value, so give n_nodes=1, and not {self.n_nodes}"
             )
-        if self.initial_state == GROUND:
+        if isinstance(self.rewind, int):
+            raise InputError("a reservoir that is read as it goes never restarts; leave out rewind")
+        state = self.initial_state
+        if self.reset_sites and state == GROUND:
             raise InputError('reset_sites go back to their initial bits, and "ground" has none')
+        letters = state if isinstance(state, str) else "?" * self.n_sites
+        if self.reset_sites and any(letters[qubit] not in "01" for qubit in self.read_qubits):
+            raise InputError(
+                "reset_sites go back to their initial bits, so initial_state must be letters, with "
+                "0 or 1 on those sites"
+            )
+
+    def _check_circuit_settings(self, circuit: OwnCircuit) -> None:
+        for name in NOT_FOR_CIRCUITS:
+            if getattr(self, name) != (1 if name == "n_nodes" else default_of(Reservoir, name)):
+                raise InputError(f"{name} belongs to a Hamiltonian, and has no effect on a circuit")
+        if circuit.n_inputs <= len(self.feedback):
+            raise InputError("the circuit needs a parameter for the input, beside any for feedback")
+        if self.initial_state == GROUND or any(self.potential):
+            raise InputError('a circuit has no potential, and no state "ground"')
+        if Trait.STRING_JUMPS in self.traits:
+            raise InputError('a circuit has no fermions to damp; give `jumps="qubit"`')
 
     def _check_pauli_settings(self, paulis: PauliModel) -> None:
         if paulis.drives and self.input_sites is not None:
             raise InputError("the drives say where the input acts, so leave out input_sites")
+        if paulis.drives and self.encoding == "state":
+            raise InputError('the encoding "state" writes to input_sites, so leave out the drives')
         if self.initial_state == GROUND:
             raise InputError('Pauli terms have no orbitals to fill for "ground"; give bits')
         if self.scramble:
             raise InputError("only fermions can be scrambled, and not Pauli terms")
         if any(self.potential):
             raise InputError("Pauli terms take no potential; write it as terms of Z in h0")
-
-
-# A reservoir as a flat table of settings, in which a rule stands for the Hamiltonian
-
-# The reservoir's own keys, which stand beside the rule's in one table.
-_OWN_KEYS = [key for key in keys_of(Reservoir) if key not in ("potential", "couplings")]
-
-
-def _flat_table(reservoir: Reservoir) -> SettingsTable:
-    table = to_table(reservoir)
-    own = {key: table[key] for key in _OWN_KEYS} | _by_their_names(reservoir)
-    return to_table(_rule_of(reservoir)) | own | {"dissipation": to_table(reservoir.rates)}
-
-
-def _from_flat_table(table: Any) -> Any:
-    """The reservoir that a flat table makes of the one that it changes."""
-    if not isinstance(table, Changes):
-        return table
-    before = _rule_of(table.base)
-    rule = validated(Rule, Changes({k: v for k, v in table.items() if k not in _OWN_KEYS}, before))
-    changes = _by_their_names(table.base) | {
-        "potential": rule.energies(),
-        "couplings": rule.couplings(),
-    }
-    if isinstance(rule, ListedPaulis) and not isinstance(before, ListedPaulis):
-        changes["input_sites"] = None  # the drives say where the input acts
-    changes |= {key: table[key] for key in _OWN_KEYS if key in table}
-    # A closed reservoir counts as having zero rates, so that those can be raised one by one.
-    base = replace(table.base, dissipation=table.base.rates)
-    reservoir = validated(Reservoir, Changes(changes, base))
-    return replace(
-        reservoir,
-        dissipation=None if reservoir.dissipation == CLOSED else reservoir.dissipation,
-        family=rule if isinstance(rule, Family) else None,
-    )
-
-
-def _by_their_names(reservoir: Reservoir) -> SettingsTable:
-    """The initial state and the reset sites by their names, which fit any number of sites."""
-    names = {bits: name for name, bits in reversed(named_states(reservoir.n_sites).items())}
-    at_the_ends = reservoir.reset_sites == end_sites(reservoir.n_sites)
-    return {
-        "initial_state": names.get(reservoir.initial_state, reservoir.initial_state),
-        "reset_sites": ENDS if at_the_ends else reservoir.reset_sites,
-    }
-
-
-def _rule_of(reservoir: Reservoir) -> Rule:
-    couplings = reservoir.couplings
-    if reservoir.family:
-        return reservoir.family
-    if isinstance(couplings, PauliModel):
-        return ListedPaulis(couplings.h0, couplings.drives)
-    if couplings is None:
-        return ListedEnergies(reservoir.potential)
-    if reservoir.n_sites > _MOST_MATRIX_SITES:
-        return ListedEnergies(reservoir.potential, couplings.bonds)
-    rows = reservoir.one_body().tolist()
-    return HoppingMatrix([[str(h).strip("()") if h.imag else h.real for h in row] for row in rows])
-
-
-ReservoirSetting = Annotated[
-    Reservoir, BeforeValidator(_from_flat_table), PlainSerializer(_flat_table)
-]

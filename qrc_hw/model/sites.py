@@ -1,78 +1,15 @@
-"""The roles of the sites: how they start, which the input drives, and which are read and reset."""
+"""The roles of the sites: which the input drives, and which are read as it goes by."""
 
-from collections.abc import Sequence
-from typing import Final, Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Final, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.model.dissipation import SiteRates
 from qrc_hw.model.paulis import PauliTerms, qubits_of
-from qrc_hw.settings.types import Count, Listed
-
-# The initial state
-
-GROUND = "ground"
-_BLIND_NAMES = ("vacuum", "empty", "full", "mixed", "maximally_mixed", "steady", "steady_state")
-
-
-def named_states(n_sites: int) -> dict[str, str]:
-    """The initial states that have names, as a reservoir holds them."""
-    return {
-        "neel": ("10" * n_sites)[:n_sites],
-        "domain_wall": ("1" * (n_sites // 2)).ljust(n_sites, "0"),
-        GROUND: GROUND,
-    }
-
-
-def checked_state(state: object, rates: SiteRates, conserves_number: bool) -> str:
-    """The initial state as bits, or as "ground".
-
-    Raises:
-        InputError: for any other state, and for one that cannot respond to input.
-    """
-    n_sites = len(rates.loss)
-    named = named_states(n_sites)
-    bits = named.get(state, state) if isinstance(state, str) else ""
-    if conserves_number and bits in _blind_states(rates):
-        raise InputError(
-            f"initial_state {state!r} cannot respond to input: the model conserves particle "
-            "number, so a state that depends on that number alone (empty, full, maximally mixed "
-            f"or steady) ignores every signal. Use one such as {named['neel']!r}"
-        )
-    if bits != GROUND and (len(bits) != n_sites or set(bits) - {"0", "1"}):
-        raise InputError(
-            f"initial_state must be {n_sites} characters of 0 and 1, site 1 first, or one of "
-            f"{', '.join(map(repr, named))}; got {state!r}"
-        )
-    return bits
-
-
-def ground_orbitals(one_body: np.ndarray) -> np.ndarray:
-    """The lower half of the orbitals. Raises InputError if that is not a unique choice."""
-    energies, orbitals = np.linalg.eigh(one_body)
-    half = len(energies) // 2
-    if energies[half] - energies[half - 1] <= 1e-14 * len(energies) * np.abs(energies).max():
-        raise InputError(
-            'the initial state "ground" is ambiguous, since the last filled orbital has the same '
-            "energy as the first empty one; split them with a potential or a flux, or give bits"
-        )
-    return orbitals[:, :half]
-
-
-def _blind_states(rates: SiteRates) -> list[str]:
-    """The initial states that ignore the input, if the particle number is conserved.
-
-    Uneven loss or gain makes the sites differ, and from then on the input can act.
-    """
-    n_sites, blind = len(rates.loss), list(_BLIND_NAMES)
-    is_even = not np.ptp(rates.loss) and not np.ptp(rates.gain)
-    if is_even or not rates.gain.any():
-        blind.append("0" * n_sites)
-    if is_even:
-        blind.append("1" * n_sites)
-    return blind
-
+from qrc_hw.settings.base import Settings
+from qrc_hw.settings.types import Count, Listed, Positive, Tried
 
 # The driven sites
 
@@ -119,13 +56,27 @@ def sites_of_drives(drives: Sequence[PauliTerms], n_channels: int) -> Inputs:
     Raises:
         InputError: unless there is a drive for each channel.
     """
-    if len(drives) != n_channels:
-        raise InputError(
-            f"the signals have {n_channels} channel(s), but the reservoir has {len(drives)} "
-            "drive(s); it needs one for each channel"
-        )
     pairs = {(c, q) for c, drive in enumerate(drives) for label in drive for q in qubits_of(label)}
-    return Inputs(*np.array(sorted(pairs)).T.copy())
+    return listed_inputs(pairs, n_channels, "drive(s)")
+
+
+def listed_inputs(pairs: Iterable[tuple[int, int]], n_channels: int, what: str) -> Inputs:
+    """Pairs of a channel and a qubit. Raises InputError unless they have so many channels."""
+    inputs = Inputs(*np.array(sorted(pairs)).T.copy())
+    if inputs.channels[-1] + 1 != n_channels:
+        raise InputError(
+            f"the signals have {n_channels} channel(s), but the reservoir has "
+            f"{inputs.channels[-1] + 1} {what}; it needs one for each channel"
+        )
+    return inputs
+
+
+def written_angles(values: np.ndarray) -> np.ndarray:
+    """The angles about Y that turn |0⟩ into √(1 − u)|0⟩ + √u|1⟩, with u = (1 + value)/2.
+
+    A value beyond ±1 counts as ±1.
+    """
+    return np.arccos(-values.clip(-1, 1))
 
 
 def check_input_sites(sites: InputSites, n_sites: int) -> None:
@@ -173,3 +124,30 @@ def splits_memory(n_qubits: int, resets: Sequence[int]) -> bool:
     A reset has no Jordan–Wigner string, so there it changes the sign of coherences across it.
     """
     return bool((np.diff(memory_qubits(n_qubits, resets)) > 1).any())
+
+
+# The sites that are read through ancillas
+
+
+class Ancillas(Settings):
+    """A reading of some sites after each input value, each through a further qubit.
+
+    An ancilla is entangled with its site, measured and reset. It shows the site's bit with the
+    chance (1 + strength)/2, and leaves √(1 − strength²) of the site's coherence. Means are
+    corrected for that chance, so the error bar of an occupation grows as 1/strength.
+
+    Args:
+        strength: 1 is a projective measurement, and less is a weak one.
+        sites: counted from 1; by default all.
+
+    Raises:
+        InputError: unless 0 < strength ≤ 1.
+    """
+
+    strength: Annotated[Positive, Field(le=1)] = 1.0
+    sites: Tried[Count] | None = None
+
+    @property
+    def coherence(self) -> float:
+        """The share of a site's coherence that one reading leaves."""
+        return float(np.sqrt(1 - self.strength**2))

@@ -28,13 +28,17 @@ _PER_SHOT_AND_GATE, _PER_AMPLITUDE = 1.5e-7, 4e-10  # where each shot needs a st
 def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float:
     """The time for one signal like this feed's, on a solver of the continuous model."""
     n_sites, n_steps = reservoir.n_sites, int(feed.read_at[-1]) // reservoir.n_nodes + 1
+    pace = solver.pace(n_sites, reservoir.n_particles)
+    if reservoir.circuit or solver.takes_whole_steps:
+        n_parts = len(reservoir.circuit.instructions) if reservoir.circuit else 1
+        return n_steps * n_parts * pace / worker_count()
     couplings = list(reservoir.bonds.values())
     if reservoir.paulis:
         couplings = [float(weight) for _, weight in reservoir.paulis.h0]
     energy = sum(map(abs, [*couplings, *reservoir.potential, reservoir.kappa])) / n_sites
     n_terms = 10 + 2 * reservoir.hold * energy * math.sqrt(n_sites)  # of one step's series
     per_term = 2**n_sites if reservoir.scramble else n_sites + len(couplings)
-    seconds = n_steps * n_terms * per_term * solver.pace(reservoir.n_sites, reservoir.n_particles)
+    seconds = n_steps * n_terms * per_term * pace
     if solver.engine == "dynamics":  # it has one process
         return seconds + n_steps * _DYNAMICS_PER_VALUE
     if solver.size(n_sites, reservoir.n_particles) > _LARGE_STATE_BYTES and not reservoir.scramble:
@@ -48,7 +52,7 @@ def circuit_seconds(
     """The time for one signal like this feed's, on a solver of circuits."""
     program, n_blocks = circuits.outline(reservoir, feed.read_at[-1], feed.n_channels)
     n_gates = program.two_qubit_gates(n_blocks) + reservoir.n_sites * n_blocks / 2
-    per_gate = solver.pace(reservoir.n_sites, reservoir.n_particles) + (
+    per_gate = solver.pace(reservoir.n_qubits, reservoir.n_particles) + (
         _AER_PER_GATE if solver.engine == "aer" else 0
     )
     if solver.direct:  # each shot starts again, for each reading
@@ -60,8 +64,8 @@ def circuit_seconds(
         evolving = n_tracks * circuits.n_passes(feed) * n_gates * per_gate
         seconds = circuits.n_realisations(reservoir) * (evolving + listing)
     if program.reads_each_block and shots:
-        by_vector = n_gates * (_PER_SHOT_AND_GATE + 2**reservoir.n_sites * _PER_AMPLITUDE)
-        n_remembered = reservoir.n_sites - reservoir.n_read
+        by_vector = n_gates * (_PER_SHOT_AND_GATE + 2**reservoir.n_qubits * _PER_AMPLITUDE)
+        n_remembered = reservoir.n_qubits - len(program.renewed)
         by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)
         seconds += shots * (10 * by_vector if solver.engine == "aer" else min(by_vector, by_matrix))
     seconds += circuits.seconds(reservoir, feed)

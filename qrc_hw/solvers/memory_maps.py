@@ -19,6 +19,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.memory import require_memory
+from qrc_hw.model.feed import Past
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.sites import memory_qubits
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
@@ -112,34 +113,36 @@ def interpolated(table: np.ndarray, positions: np.ndarray) -> Iterator[np.ndarra
         yield np.tensordot(chebvander(positions[first : first + at_once], len(table) - 1), table, 1)
 
 
-def mean_readings(step: MemoryMap, signals: np.ndarray, stops: np.ndarray) -> np.ndarray:
+def mean_readings(
+    step: MemoryMap, signals: np.ndarray, stops: np.ndarray, past: Past | None = None
+) -> np.ndarray:
     """The readings after each stop, of a map whose result is the next state and then those.
 
     Args:
         signals: (n_signals, n_steps, n_channels).
         stops: numbers of steps, ascending.
+        past: for signals that go on from kept states.
     """
-    size = len(step.start)
+    size, kept = len(step.start), past.states(step) if past else None
+    states = np.tile(step.start, (len(signals), 1)) if kept is None else kept
     readings = np.empty((len(signals), len(stops), step.width - size))
     for amplitude, rows in by_amplitude(signals):
         own, table = signals[rows, : stops[-1]], step.table_for(signals, amplitude)
         if table is not None:
             for row, signal in zip(rows, own, strict=True):
-                matrices = interpolated(table, signal[:, 0] / amplitude)
-                readings[row] = _from_matrices(step.start, matrices)[stops - 1]
+                groups = interpolated(table, signal[:, 0] / amplitude)
+                found = [_chained(states[row], matrices) for matrices in groups]
+                readings[row] = np.concatenate(found)[stops - 1]
             continue
-        states, stop = np.tile(step.start, (len(rows), 1)), 0
+        stop = 0
         for done in range(1, stops[-1] + 1):
-            results = step.apply(states, own[:, done - 1])
-            states = np.ascontiguousarray(results[:, :size])
+            results = step.apply(states[rows], own[:, done - 1])
+            states[rows] = results[:, :size]
             if done == stops[stop]:
                 readings[rows, stop], stop = results[:, size:], stop + 1
+    if past:
+        past.keep(step, states)
     return readings
-
-
-def _from_matrices(start: np.ndarray, groups: Iterator[np.ndarray]) -> np.ndarray:
-    state = start.copy()
-    return np.concatenate([_chained(state, matrices) for matrices in groups])
 
 
 @kernel

@@ -9,18 +9,21 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.errors import InputError
 from qrc_hw.memory import fits_in_memory, require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
-from qrc_hw.solvers.continuous import evolutions
+from qrc_hw.solvers.continuous import evolutions, interrupted
 from qrc_hw.solvers.continuous.state_vector import vector_bytes
+from qrc_hw.solvers.continuous.written_state import written_evolution
 from qrc_hw.solvers.gates import amplitudes, blocks, general, lone_qubits, passes, readings
 from qrc_hw.solvers.gates.direct import DirectSolver
 from qrc_hw.solvers.gaussian import slater
 from qrc_hw.solvers.gaussian.covariance import Covariance
+from qrc_hw.solvers.ideal_circuit import IdealCircuit
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,14 @@ class Solver:
             outcome at each stop, (n_circuits, n_stops, 2^n_bits), with the gate and idle noise of
             the chain, if there is one, but not its readout errors.
         record: for a program that reads in each block, `record(circuit, chain, shots, rng)` gives
-            each shot's outcome at each stop of one circuit, (n_stops, shots).
+            each shot's outcome at each stop of one circuit, (n_stops, shots). Without it, the
+            stops are drawn apart.
         direct: what takes the place of `run`, if this solver lists no outcomes.
         is_worthwhile: whether a direct solver should be taken before the rows below it, from
             the number of sites and of shots. Mean values count as infinitely many shots.
         pace: the seconds that one gate, or one term of the Hamiltonian, takes on one core, from the
             same two numbers as `size`.
+        takes_whole_steps: whether `pace` is for all the terms of one input value.
     """
 
     engine: str
@@ -55,6 +60,7 @@ class Solver:
     direct: DirectSolver | None = None
     is_worthwhile: Callable[[int, float], bool] = lambda n_sites, n_shots: True
     pace: Callable[[int, int], float] = field(kw_only=True)
+    takes_whole_steps: bool = field(default=False, kw_only=True)
 
 
 # Up to so many sites, the emulator can list every outcome in reasonable time.
@@ -66,19 +72,22 @@ def _beats_all_blocks(n_sites: int, n_shots: float) -> bool:
     return n_sites > _MOST_LISTED_NOISY or n_shots * _ELEMENTS_PER_SHOT < comb(2 * n_sites, n_sites)
 
 
-_FREE = {Trait.GROUND_STATE, Trait.READOUT_LOSS}
+_KEPT = {Trait.KEPT_STATE}
+_FREE = _KEPT | {Trait.GROUND_STATE, Trait.READOUT_LOSS}
 _OUTCOMES = {Trait.TWO_SITES, Trait.MANY_SITES}
 _ANY_OBSERVABLE = _OUTCOMES | {Trait.OTHER_BASIS}
-_CLOSED = _ANY_OBSERVABLE | {Trait.GROUND_STATE, Trait.INTERACTION, Trait.PAULI_TERMS}
-_ANY_CLOSED = _CLOSED | {Trait.NUMBER_CHANGE}
+_CLOSED = _ANY_OBSERVABLE | _KEPT | {Trait.GROUND_STATE, Trait.INTERACTION, Trait.PAULI_TERMS}
+_ANY_CLOSED = _CLOSED | {Trait.NUMBER_CHANGE, Trait.PREPARED_STATE}
 _FIXED_NUMBER = _CLOSED | {Trait.READOUT_LOSS, Trait.DEPHASING}
 _ANY_JUMPS = _FIXED_NUMBER | {Trait.QUBIT_JUMPS, Trait.UNEVEN_LOSS, Trait.STRING_JUMPS}
-_ANY_MODEL = _ANY_JUMPS | {Trait.NUMBER_CHANGE, Trait.SCRAMBLE}
+_OWN_JUMPS = {Trait.OWN_JUMPS, Trait.WIDE_JUMPS}
+_ANY_MODEL = _ANY_JUMPS | _ANY_CLOSED | _OWN_JUMPS | {Trait.SCRAMBLE, Trait.MIXED_STATE}
 _HOP_GATES = _OUTCOMES | {Trait.INTERACTION}
 _NOISE = {Trait.DEPHASING, Trait.QUBIT_JUMPS, Trait.GATE_NOISE}
-_RESETS = {Trait.RESETS, Trait.INNER_RESETS}
-_ANY_GATES = _ANY_CLOSED | {Trait.GENERAL_GATES}
-_ANY_PROGRAM = _ANY_GATES | _NOISE | {Trait.MID_STEP, Trait.RESETS}
+_READ = {Trait.RESETS, Trait.INNER_RESETS, Trait.ANCILLAS}
+_ANY_GATES = _ANY_CLOSED | {Trait.GENERAL_GATES, Trait.OWN_CIRCUIT}
+_PAUSES = {Trait.MID_STEP, Trait.RESETS, Trait.STATE_ENCODING, Trait.ANCILLAS}
+_ANY_PROGRAM = _ANY_GATES | _NOISE | _PAUSES | {Trait.OWN_JUMPS}
 _VECTOR = "a state vector"
 _FIXED_VECTOR = "a state vector at a fixed number of particles"
 _ONE_BLOCK = "the density matrix at a fixed number of particles"
@@ -154,7 +163,7 @@ SOLVERS = (
     Solver(
         "exact",
         _WHOLE_MATRIX,
-        _ANY_JUMPS | {Trait.NUMBER_CHANGE},
+        _ANY_MODEL - {Trait.SCRAMBLE},
         lambda n, k: 64 * 4**n,
         evolutions.AllBlocks,
         pace=lambda n, k: 2e-10 * 4**n,
@@ -162,33 +171,66 @@ SOLVERS = (
     Solver(
         "exact",
         _WHOLE_MATRIX,
-        _ANY_MODEL,
+        _ANY_MODEL - _OWN_JUMPS - _KEPT - {Trait.MIXED_STATE},
         lambda n, k: 1500 * 4**n,
         evolutions.ScrambledMatrix,
         pace=lambda n, k: 3e-11 * 4**n,
     ),
     Solver(
         "exact",
+        _WHOLE_MATRIX,
+        _ANY_MODEL,
+        lambda n, k: 1500 * 4**n,
+        evolutions.AllBlocks,
+        pace=lambda n, k: 2e-10 * 4**n,
+    ),
+    Solver(
+        "exact",
+        _VECTOR,
+        _ANY_GATES,
+        lambda n, k: passes.state_bytes(2 * 2**n) + 64 * 2**n,
+        IdealCircuit,
+        pace=lambda n, k: 4e-10 * 2**n,
+    ),
+    Solver(
+        "exact",
+        _WHOLE_MATRIX,
+        _ANY_PROGRAM,
+        lambda n, k: passes.state_bytes(4**n),
+        IdealCircuit,
+        pace=lambda n, k: 3e-10 * 4**n,
+    ),
+    Solver(
+        "exact",
+        "the evolution as a matrix",
+        _ANY_CLOSED | {Trait.STATE_ENCODING, Trait.SCRAMBLE, Trait.MIXED_STATE},
+        lambda n, k: 200 * 4**n,
+        written_evolution,
+        pace=lambda n, k: 5e-6 + 1.2e-10 * 8**n,
+        takes_whole_steps=True,
+    ),
+    Solver(
+        "exact",
         "the correlation matrix",
-        {Trait.RESETS, Trait.TWO_SITES},
+        _KEPT | {Trait.RESETS, Trait.TWO_SITES},
         lambda n, k: 200 * n * n,
-        evolutions.Correlations,
+        interrupted.Correlations,
         pace=lambda n, k: 1e-9 * n,
     ),
     Solver(
         "exact",
         _ALL_BLOCKS,
-        _ANY_JUMPS | _RESETS,
+        _ANY_JUMPS | _READ,
         lambda n, k: 80 * comb(2 * n, n),
-        evolutions.MemoryMatrix,
+        interrupted.MemoryMatrix,
         pace=lambda n, k: 2e-10 * comb(2 * n, n),
     ),
     Solver(
         "exact",
         _WHOLE_MATRIX,
-        _ANY_MODEL | _RESETS,
+        _ANY_MODEL | _READ | {Trait.STATE_ENCODING},
         lambda n, k: 200 * 4**n,
-        evolutions.MemoryMatrix,
+        interrupted.MemoryMatrix,
         pace=lambda n, k: 5e-10 * 4**n,
     ),
     Solver(
@@ -287,7 +329,7 @@ SOLVERS = (
     Solver(
         "uncoupled",
         "each qubit's own state",
-        _ANY_PROGRAM - {Trait.MID_STEP, Trait.RESETS, Trait.MANY_SITES},
+        _ANY_PROGRAM - _KEPT - {Trait.RESETS, Trait.ANCILLAS, Trait.MANY_SITES},
         lambda n, k: 32 * n,
         direct=lone_qubits.LoneQubits(),
         is_worthwhile=lambda n_sites, n_shots: n_shots == inf or n_shots < 2**n_sites,
@@ -296,13 +338,14 @@ SOLVERS = (
     Solver(
         "uncoupled",
         "each qubit's own state",
-        _ANY_PROGRAM - {Trait.MID_STEP},
+        _ANY_PROGRAM - _KEPT,
         lambda n, k: 32 * n,
         lone_qubits.lone_probabilities,
-        lone_qubits.lone_records,
         pace=lambda n, k: 0.0,
     ),
-    Solver("aer", _VECTOR, _ANY_GATES, lambda n, k: 32 * 2**n, pace=lambda n, k: 2.5e-9 * 2**n),
+    Solver(
+        "aer", _VECTOR, _ANY_GATES - _KEPT, lambda n, k: 32 * 2**n, pace=lambda n, k: 2.5e-9 * 2**n
+    ),
     Solver(
         "aer",
         _WHOLE_MATRIX,
@@ -328,7 +371,7 @@ SOLVERS = (
     Solver(
         "device",
         "its qubits",
-        _ANY_GATES | {Trait.DEPHASING, Trait.MID_STEP, Trait.RESETS},
+        _ANY_GATES - _KEPT | _PAUSES | {Trait.DEPHASING},
         lambda n, k: 0,
         pace=lambda n, k: 0.0,
     ),
@@ -339,6 +382,7 @@ _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {
     "`ExactEngine()`": ("exact", None),
     "`EmulatorEngine(Compressed())`": ("emulator", Compressed()),
     "`EmulatorEngine(Trotter())`": ("emulator", Trotter()),
+    "`EmulatorEngine()`": ("emulator", Verbatim()),
     "`DynamicsEngine()`": ("dynamics", None),
 }
 
@@ -350,6 +394,7 @@ def choose_solver(
     circuits: Compiler | None = None,
     has_gate_noise: bool = False,
     n_shots: float = inf,
+    keeps_state: bool = False,
 ) -> Solver:
     """This engine's fastest solver for a model, run through these circuits if there are any.
 
@@ -357,17 +402,19 @@ def choose_solver(
 
     Args:
         n_shots: how many are drawn from one circuit.
+        keeps_state: whether it will get feeds with a past.
 
     Raises:
         InputError: if it has none, or its state would not fit. The message names the engines that
             can run the model, if there are any.
     """
-    traits = set(reservoir.traits)
+    traits = set(reservoir.traits) | (_KEPT if keeps_state else set())
     if wanted is not None:
         traits |= wanted.traits
     try:
         left = _left(traits, circuits, has_gate_noise)
-        return _fitting_solver(engine, left, reservoir.n_sites, reservoir.n_particles, n_shots)
+        n_qubits = reservoir.n_qubits if circuits else reservoir.n_sites
+        return _fitting_solver(engine, left, n_qubits, reservoir.n_particles, n_shots)
     except InputError as error:
         advice = _who_can(reservoir, traits, has_gate_noise)
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
@@ -398,6 +445,8 @@ def _fitting_solver(
     A slower solver can take less memory, as when there are few particles on many sites.
     """
     own = [solver for solver in SOLVERS if solver.engine == engine]
+    if engine == "exact":
+        own = [each for each in own if (each.run is IdealCircuit) == (Trait.OWN_CIRCUIT in traits)]
     able = [solver for solver in own if traits <= solver.handles]
     if not able:
         who = "a device" if engine == "device" else f"the {engine} engine"
@@ -428,10 +477,11 @@ def _left(traits: Set[Trait], circuits: Compiler | None, has_gate_noise: bool) -
 
 def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> str:
     def can(engine: str, circuits: Compiler | None, noisy: bool) -> bool:
+        if circuits and not circuits.carries(reservoir):
+            return False
+        n_qubits = reservoir.n_qubits if circuits else reservoir.n_sites
         try:
-            _fitting_solver(
-                engine, _left(traits, circuits, noisy), reservoir.n_sites, reservoir.n_particles
-            )
+            _fitting_solver(engine, _left(traits, circuits, noisy), n_qubits, reservoir.n_particles)
         except InputError:
             return False
         return True

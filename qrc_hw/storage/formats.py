@@ -33,7 +33,7 @@ def _profile_from_2(profile: SettingsTable, path: Path) -> SettingsTable:
 PROFILE = Format("qrc-hw device profile", 3, {1: _profile_from_1, 2: _profile_from_2})
 
 
-# The settings that several formats of version 1 hold
+# The settings that several formats hold
 
 
 def _reservoir_from_1(reservoir: SettingsTable) -> SettingsTable:
@@ -52,6 +52,13 @@ def _circuits_from_1(circuits: SettingsTable | None) -> SettingsTable | None:
 def _protocol_from_1(protocol: SettingsTable) -> SettingsTable:
     is_windows = protocol["kind"] == "windows"
     return protocol | {"stride": 1, "dodges_periods": False} if is_windows else protocol
+
+
+def _reservoir_from_2(reservoir: SettingsTable) -> SettingsTable:
+    """A field drove it. With one, "auto" begins every circuit at the start of its signal."""
+    rates = reservoir["dissipation"]
+    added: SettingsTable = {"encoding": "field", "ancillas": None, "feedback": [], "rewind": "auto"}
+    return reservoir | added | {"dissipation": rates and rates | {"operators": []}}
 
 
 # Models
@@ -79,6 +86,7 @@ def _model_from_2(model: SettingsTable, path: Path) -> SettingsTable:
     if "mitigation" in engine:  # it simulates circuits, and rehearsed neither
         engine = engine | {"twirling": False, "dynamical_decoupling": False}
     return model | {
+        "reservoir": _reservoir_from_2(model["reservoir"]),
         "protocol": protocol,
         "engine": engine,
         "keeps_all_tiles": True,  # a circuit with resets ran on every tile, however large it was
@@ -107,7 +115,8 @@ def _run_from_1(run: SettingsTable, path: Path) -> SettingsTable:
 def _run_from_2(run: SettingsTable, path: Path) -> SettingsTable:
     unless_from_1 = {"tags_every_job": True, "fuses_steps": True}
     lacked = {"calibration_id": None, "knows_calibration_id": False}
-    return unless_from_1 | run | lacked | {"settings": run["settings"] | {"mitigation": "none"}}
+    added = {"mitigation": "none", "reservoir": _reservoir_from_2(run["settings"]["reservoir"])}
+    return unless_from_1 | run | lacked | {"settings": run["settings"] | added}
 
 
 def _job_from_1(job: SettingsTable, path: Path) -> SettingsTable:

@@ -9,7 +9,7 @@ from qrc_hw.tasks.paper.task import Reproduce
 from qrc_hw.tasks.predict import Predict
 from qrc_hw.tasks.regress import Regress
 from qrc_hw.tasks.screen import Screen
-from qrc_hw.tasks.studies.capacity import CapacityStudy
+from qrc_hw.tasks.studies.capacity.task import CapacityStudy
 from qrc_hw.tasks.studies.noise import NoiseStudy
 from qrc_hw.tasks.studies.shots import ShotsStudy
 from qrc_hw.tasks.studies.trotter.task import TrotterStudy

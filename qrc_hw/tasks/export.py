@@ -13,8 +13,10 @@ from qiskit import QuantumCircuit, qasm3, qpy
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.fitted import Fitted
+from qrc_hw.circuits.routing import on_a_line
 from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import native_block
 from qrc_hw.errors import InputError
@@ -115,9 +117,12 @@ class PreparedExport(PreparedTask):
         assert isinstance(task, Export)
         signal = chosen_signal(data, task.signal, task.steps, _USUAL_STEPS)
         ending = f"_n{reservoir.n_sites}" + (safe_name(f"_{device.name}") if device else "")
+        compilers: dict[str, Compiler]
         compilers = {"compressed": Compressed(), f"trotter{task.trotter.order}": task.trotter}
         if needs_trotter(reservoir) and task.circuits is None:
             del compilers["compressed"]
+        if reservoir.circuit and task.circuits is None:
+            compilers = {Verbatim.kind: Verbatim()}
         if task.circuits == Fitted.kind:
             compilers["fitted"] = task.fitted
         circuits = {
@@ -155,6 +160,7 @@ def exportable_circuit(
         return circuits.circuit(reservoir, signal)
     plan = Plan(reservoir, circuits, None).on(device, 1)
     compiled = circuits.compile_one(reservoir, signal)
+    compiled = replace(compiled, program=on_a_line(compiled.program))
     on_chain = full_circuit(compiled, partial(native_block, chain=plan.chains[0]))
     (tile,), n_bits = plan.tiles, on_chain.num_clbits
     circuit = QuantumCircuit(len(device.qubits), n_bits or len(tile)).compose(on_chain, tile)

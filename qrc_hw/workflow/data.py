@@ -245,7 +245,7 @@ def _signals_from(arrays: Arrays) -> Signals:
 _SIGNALS: dict[str, Any] = {"duffing": datasets.duffing, "logistic": datasets.logistic}
 _SERIES: dict[str, Any] = {
     "narma": datasets.narma,
-    "narma10": datasets.narma,
+    "parity": datasets.parity,
     "mackeyglass": datasets.mackey_glass,
     "equalisation": datasets.equalisation,
     "equalization": datasets.equalisation,
@@ -259,9 +259,9 @@ class Data(Settings):
     """Built-in signals, or a user's files and how to read them.
 
     Args:
-        source: "duffing" or "logistic" for a set of signals, "narma", "mackey-glass" or
-            "equalisation" for a series, or a file or folder. A screen, or one star's light curve,
-            may list several.
+        source: "duffing" or "logistic" for a set of signals, "narma", "parity", "mackey-glass" or
+            "equalisation" for a series, or a file or folder. The first two of those series take an
+            order, as in "narma20". A screen, or one star's light curve, may list several files.
         test: a file to score on, in place of random splits.
         n_per_class: how many built-in signals to draw.
         random_phase: start each Duffing signal at a random time.
@@ -343,12 +343,13 @@ class Data(Settings):
         self._refuse("a series", "test", "n_per_class", "random_phase")
         if self.source in _SIGNALS:
             raise InputError(
-                "this task needs a series: narma, mackey-glass, equalisation or a file"
+                "this task needs a series: narma, parity, mackey-glass, equalisation or a file"
             )
         if isinstance(self.source, str):
             self.choices.require_only(self.source)
             size = {} if self.length is None else {"length": self.length}
-            return LoadedSeries([_SERIES[_plain_name(self.source)](seed=seed, **size)])
+            name, order = _name_and_order(self.source)
+            return LoadedSeries([_SERIES[name](seed=seed, **size, **order)])
         found = datasets.read_series(*self.sources, choices=self.choices)
         return LoadedSeries([self._shortened(series) for series in found])
 
@@ -379,11 +380,15 @@ def _labelled_by(data: datasets.Dataset, name: str) -> datasets.Dataset:
 
 
 def _is_built_in(source: str | Path) -> bool:
-    return isinstance(source, str) and (source in _SIGNALS or _plain_name(source) in _SERIES)
+    return isinstance(source, str) and (source in _SIGNALS or _name_and_order(source)[0] in _SERIES)
 
 
-def _plain_name(name: str) -> str:
-    return re.sub("[-_]", "", name)
+def _name_and_order(source: str) -> tuple[str, dict[str, int]]:
+    """A built-in series's name without any dashes, and the order that it may end with."""
+    name = re.sub("[-_]", "", source)
+    if found := re.fullmatch(r"(narma|parity)(\d{1,9})", name):
+        return found[1], {"order": int(found[2])}
+    return name, {}
 
 
 def chosen_signal(data: LoadedDataset, number: int, steps: int | None, usual: int) -> np.ndarray:

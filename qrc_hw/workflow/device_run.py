@@ -45,6 +45,7 @@ def run_settings(experiment: Experiment, backend: str) -> RunSettings:
 
 def device_streams(task: PreparedTask, settings: RunSettings) -> list[list[Feed]]:
     """All that a task feeds in a run with these settings, once that is worth paying for."""
+    task.require_open_loop()
     plan = settings.plan()
     check_selection(task.for_device().mitigation, plan.reservoir, task.variants(plan).parts)
     check_reading_count(task.count_circuits(plan))

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, Field
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.datasets.containers import Dataset, Series
 from qrc_hw.devices.device import DEFAULT_DEVICE, Device, Noise, profile_digest
 from qrc_hw.devices.tiling import TileChoice
@@ -32,13 +33,19 @@ from qrc_hw.learning.signals import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.observables import ObservablesSetting, observables_of
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.pulse import ControlLine
-from qrc_hw.model.reservoir import ReservoirSetting
+from qrc_hw.model.reservoir_table import ReservoirSetting
 from qrc_hw.model.traits import Trait
 from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
 from qrc_hw.settings.types import NONE, NOT_STORED, Count, Listed, Natural, OptionalPath
 from qrc_hw.storage.documents import write_atomically
 from qrc_hw.workflow.data import Data, LoadedData, LoadedDataset, LoadedSeries
-from qrc_hw.workflow.experiment_file import read_toml, relative_to, seen_from_here, toml_text
+from qrc_hw.workflow.experiment_file import (
+    read_toml,
+    relative_to,
+    seen_from_here,
+    toml_text,
+    with_circuit_file_in,
+)
 from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
 from qrc_hw.workflow.task import Task
 
@@ -131,6 +138,13 @@ class Experiment(Settings, kw_only=True):
     sweep: SweepGrid | None = None
     python: Annotated[str | Path | None, NOT_STORED] = None
 
+    def __post_init__(self) -> None:
+        # A circuit of the user's own has one compiler, which suits nothing else.
+        if self.reservoir.circuit:
+            object.__setattr__(self, "circuits", Verbatim())
+        elif isinstance(self.circuits, Verbatim):
+            object.__setattr__(self, "circuits", HARDWARE_CIRCUITS)
+
     @classmethod
     def preset(cls, name: str | None = None, task: str = _USUAL_TASK) -> Self:
         """The settings that the command for this task starts from.
@@ -193,7 +207,7 @@ class Experiment(Settings, kw_only=True):
             InputError: naming the file and the setting, and for a mistyped key the nearest one.
         """
         path = Path(path)
-        settings = dict(read_toml(path).settings)
+        settings = with_circuit_file_in(path.parent, read_toml(path).settings)
         try:
             task, preset = settings.get("task"), settings.pop("preset", None)
             kind = task.get("kind", _USUAL_TASK) if isinstance(task, dict) else _USUAL_TASK
@@ -349,11 +363,11 @@ class Experiment(Settings, kw_only=True):
         is_open = not reservoir.traits.isdisjoint({Trait.QUBIT_JUMPS, Trait.DEPHASING})
         applies = {
             '`engine="emulator"`': not {"aer", "dynamics"}.isdisjoint(self.engine_names),
-            "fewer `n_sites`": has_model,
+            "fewer `n_sites`": has_model and not reservoir.circuit,
             "`interaction=0`": has_model and reservoir.interaction,
             "`dissipation=None`": has_model and is_open,
             "`device=None`": has_device,
-            "fewer `shots`": self.uses("shots") and (has_device or reservoir.reset_sites),
+            "fewer `shots`": self.uses("shots") and (has_device or reservoir.reads_each_step),
             "fewer `n_windows`": has_protocol and not is_continuous,
             "a shorter `washout` or `horizon`": has_protocol and is_continuous,
             "a smaller `n_per_class`": has_protocol and self.data.is_built_in,
@@ -372,6 +386,8 @@ class Experiment(Settings, kw_only=True):
             name = key.partition(".")[0]
             if (reason := self._why_unused(name)) and getattr(self, name, True) is not None:
                 raise InputError(f"the setting {key} {reason}")
+            if key == "reservoir.kappa" and not self.reservoir.is_driven_by_field:
+                raise InputError(f'the setting {key} plays no part in the encoding "state"')
 
     def _engine_settings(self, names: Iterable[str]) -> dict[str, Any]:
         def setting(name: str) -> Any:
@@ -384,6 +400,11 @@ class Experiment(Settings, kw_only=True):
     def _updated(self, settings: SettingsTable) -> Self:
         """A copy with this table. A model without compressed circuits does not inherit those."""
         new = updated(self, settings)
+        asked = _part_of(settings, "circuits")
+        if new.reservoir.circuit and asked and dict(asked) != to_table(Verbatim()):
+            raise InputError(
+                "a circuit of your own is run as it was written, so leave out `circuits`"
+            )
         inherits = "circuits" not in settings and isinstance(self.circuits, Compressed)
         if inherits and needs_trotter(new.reservoir) and "circuits" not in new.task.ignores:
             return replace(new, circuits=HARDWARE_CIRCUITS)

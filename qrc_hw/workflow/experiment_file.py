@@ -9,6 +9,7 @@ from typing import NamedTuple
 import tomli_w
 
 from qrc_hw.errors import InputError
+from qrc_hw.model.hamiltonians import names_a_file
 from qrc_hw.settings.base import Settings, SettingsTable, from_table, to_table, with_paths
 from qrc_hw.settings.types import Digest, Listed
 from qrc_hw.storage.documents import digest, intact
@@ -76,7 +77,15 @@ def toml_text(settings: SettingsTable, record: Record | None = None) -> str:
     table = EXPERIMENT.stamp | settings
     if record is not None:
         table["record"] = to_table(record)
-    return _HEADING + tomli_w.dumps(table)
+    return _HEADING + tomli_w.dumps(table, multiline_strings=True)
+
+
+def with_circuit_file_in(folder: Path, settings: SettingsTable) -> SettingsTable:
+    """A copy of a file's settings, in which the path of a circuit starts from this folder."""
+    reservoir = settings.get("reservoir")
+    if not (isinstance(reservoir, dict) and names_a_file(reservoir.get("qasm"))):
+        return dict(settings)
+    return settings | {"reservoir": reservoir | {"qasm": folder / reservoir["qasm"]}}
 
 
 def relative_to(folder: Path, settings: SettingsTable) -> SettingsTable:

@@ -188,6 +188,15 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         f"{cost['circuits']:,} circuits{bases}, {cost['compiler']}: up to "
         f"{cost['two_qubit_gates']:,} two-qubit gates per chain{folded}, {shots}"
     )
+    if "rewind" in cost:
+        error = cost["rewind_error"]
+        left = "is not known" if error is None else f"is {error:.1g} of an observable's range"
+        yield (
+            f"Each reading restarts from {cost['rewind']} input values back. On random input, the "
+            f"error that this leaves {left}."
+        )
+    if "no_device" in cost:
+        yield f"This cannot be submitted: {cost['no_device']}."
     if "device" in cost:
         line = f"{cost['device']}: {cost['tiles']} tile(s) on {cost['qubits']} qubits"
         if "jobs" in cost:

@@ -80,7 +80,7 @@ def run_prepared(
         from qrc_hw.workflow.device_run import collected  # only here: IBM's client loads slowly
 
         return result_on(task, collected(task, wait))
-    if engine is None or _stands_for_a_device(task.completed(engine)):
+    if engine is None or task.completed(engine).stands_for_a_device:
         task = within_default_budget(task, fixed)
     return result_on(task, None if engine is None else task.completed(engine))
 
@@ -150,10 +150,6 @@ def seconds_for(task: PreparedTask, evaluations: Evaluations) -> float:
 def _tell_of(left_out: Mapping[str, str]) -> None:
     for name, reason in left_out.items():
         warnings.warn(f"there is no {name} result to compare with: {reason}", stacklevel=1)
-
-
-def _stands_for_a_device(engine: Engine) -> bool:
-    return engine.runs_elsewhere or getattr(engine, "device", None) is not None
 
 
 def _cost(task: PreparedTask, evaluations: Evaluations) -> Cost:

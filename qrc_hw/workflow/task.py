@@ -23,6 +23,8 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.jobs import circuit_readings
 from qrc_hw.execution.plan import Plan
+from qrc_hw.execution.rewinding import error_of_length, feeds_as_run, rewind_length
+from qrc_hw.execution.running import host_loop_refusal
 from qrc_hw.execution.schedule import MAX_READINGS, Schedule, circuit_cost
 from qrc_hw.execution.variants import Variants
 from qrc_hw.model.feed import Feed, checked_readings, checked_signals
@@ -258,12 +260,13 @@ class PreparedTask(ABC):
         return Variants.of(self.reservoir, self.observables, plan.mitigation, plan.shots)
 
     def device_feeds(self, plan: Plan) -> Iterator[Iterable[Feed]]:
-        """`streams`, with each feed once for every variant."""
-        return map(self.variants(plan).feeds, self.streams())
+        """`streams` as a device runs them: rewound, and each feed once for every variant."""
+        variants = self.variants(plan)
+        return (variants.feeds(feeds_as_run(plan.reservoir, each, True)) for each in self.streams())
 
     def count_circuits(self, plan: Plan) -> int:
         """How many circuits a device would run for it. None of them is kept."""
-        feeds = chain.from_iterable(self.device_feeds(plan))
+        feeds = chain.from_iterable(map(self.variants(plan).feeds, self.streams()))
         return sum(
             len(feed) * len(circuit_readings(feed, plan.reservoir).read_at) for feed in feeds
         )
@@ -315,7 +318,25 @@ class PreparedTask(ABC):
     def cost(self, plan: Plan) -> Cost:
         """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
         n_circuits = self.count_circuits(plan)
-        if plan.device and n_circuits <= MAX_READINGS:
-            return Schedule(plan, self.device_feeds(plan)).cost()
-        feed = max(chain.from_iterable(self.streams()), key=lambda feed: feed.read_at[-1])
-        return circuit_cost(plan, n_circuits, len(self.variants(plan).parts), plan.deepest(feed))
+        reservoir, longest = plan.reservoir, _deepest(chain.from_iterable(self.streams()))
+        if plan.device and n_circuits <= MAX_READINGS and not reservoir.feedback:
+            cost = Schedule(plan, self.device_feeds(plan)).cost()
+        else:
+            deepest = plan.deepest(_deepest(feeds_as_run(reservoir, [longest], bool(plan.device))))
+            cost = circuit_cost(plan, n_circuits, len(self.variants(plan).parts), deepest)
+        if length := rewind_length(reservoir, longest, bool(plan.device)):
+            error = error_of_length(reservoir, longest.n_channels, length)
+            cost |= {"rewind": length, "rewind_error": error}
+        if plan.device and reservoir.feedback:
+            cost["no_device"] = str(host_loop_refusal("feedback", longest.signals.shape[1]))
+        return cost
+
+    def require_open_loop(self) -> None:
+        """Raise InputError, with its cost, if a device would have to wait for feedback."""
+        if self.reservoir.feedback:
+            longest = _deepest(chain.from_iterable(self.streams()))
+            raise host_loop_refusal("feedback", longest.signals.shape[1])
+
+
+def _deepest(feeds: Iterable[Feed]) -> Feed:
+    return max(feeds, key=lambda feed: feed.read_at[-1])

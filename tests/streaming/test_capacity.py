@@ -6,7 +6,7 @@ from qiskit.quantum_info import SparsePauliOp
 from scipy.special import spherical_jn
 
 import qrc_hw as qrc
-from qrc_hw.tasks.studies.capacity import capacities_of
+from qrc_hw.studies.capacity import capacities_of
 from tests.own import models
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
+from qiskit.quantum_info import DensityMatrix
 from qiskit.transpiler.passes import BasisTranslator
 
-from qrc_hw.circuits.operations import without_varying_phase
+from qrc_hw.circuits.operations import Reset, without_varying_phase
 from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.to_qiskit import (
     CircuitParts,
-    append_blocks,
     block_circuit,
     bound,
     bound_blocks,
@@ -57,7 +57,8 @@ if TYPE_CHECKING:
 
 # What Aer runs by both of the methods that are used here.
 _AER_INSTRUCTIONS = frozenset(
-    {"rx", "ry", "rz", "u", "sx", "x", "cx", "cz", "cp", "rxx", "ryy", "unitary", "quantum_channel"}
+    {"rx", "ry", "rz", "u", "sx", "x", "cx", "cz", "cp", "rxx", "ryy", "unitary"}
+    | {"quantum_channel", "kraus"}
 )
 
 
@@ -120,8 +121,9 @@ class AerEngine(Simulator):
         program, model = circuits.program, self._model_as_run
         parts, noise = self._written(program, chain)
         if model is None:
-            return _aer_probabilities(circuits, parts, noise)
-        found = _aer_probabilities(circuits, _with_measuring_errors(parts, program, model), noise)
+            return _aer_probabilities(circuits, parts, noise, chain)
+        parts = _with_measuring_errors(parts, program, model)
+        found = _aer_probabilities(circuits, parts, noise, chain)
         read, (up, down) = list(program.read_qubits), readout_flips(model, program.n_qubits)
         return flip_bits(found, list(up[read]), list(down[read]))
 
@@ -129,8 +131,7 @@ class AerEngine(Simulator):
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
         parts, noise = self._written(circuit.program, chain)
-        whole, n_bits = parts.start.copy(), parts.block.num_clbits
-        append_blocks(whole, list(bound_blocks(parts.block, circuit.slots[0])))
+        whole, n_bits = parts.whole(circuit.slots[0]), parts.block.num_clbits
         simulator = _simulator(method="statevector", noise_model=noise)
         # Aer gives shot s the seed plus s, so seeds must lie far apart.
         seed = int(rng.integers(2**62))
@@ -165,8 +166,8 @@ class AerEngine(Simulator):
     def _readouts(self, plan: Plan) -> Readouts:
         if self.noise_model is None:
             return super()._readouts(plan)
-        read = list(plan.reservoir.read_qubits)
-        up, down = measurement_flips(self._model_as_run, plan.reservoir.n_sites)
+        read = list(plan.reservoir.measured_qubits)
+        up, down = measurement_flips(self._model_as_run, plan.reservoir.n_qubits)
         return [ReadoutErrors(up[read], down[read])]
 
     def _bytes_per_signal(
@@ -181,11 +182,15 @@ def _under_noise_model(program: Program, model: "NoiseModel") -> CircuitParts:
     """The program in the gates that carry the model's errors."""
     basis = noisy_basis(model, program.n_qubits)
     in_basis = partial(block_in, basis=basis)
-    start, block, closing = circuit_parts(program, lambda part: with_channels(part, in_basis))
-    start = translated(start, basis)
-    used = {*start.count_ops(), *in_basis(program).count_ops()}
-    require_effect(model, used | ({"reset"} & block.count_ops().keys()))
-    return CircuitParts(start, block, closing)
+    parts = circuit_parts(program, lambda part: with_channels(part, in_basis))
+    start = translated(parts.start, basis)
+    used = {
+        *start.count_ops(),
+        *in_basis(program.part(program.prelude + program.block)).count_ops(),
+    }
+    has_resets = Reset in map(type, program.operations)
+    require_effect(model, used | {"reset"} if has_resets else used)
+    return parts._replace(start=start)
 
 
 def _with_measuring_errors(
@@ -201,7 +206,7 @@ def _with_measuring_errors(
         block.append(instruction, copy=False)
     for qubit in () if program.reads_each_block else errors:
         closing.append(errors[qubit], [qubit])
-    return CircuitParts(parts.start, block, closing)
+    return parts._replace(block=block, closing=closing)
 
 
 def _ideal_block(program: Program) -> QuantumCircuit:
@@ -221,21 +226,21 @@ def _ideal_block(program: Program) -> QuantumCircuit:
 
 
 def _aer_probabilities(
-    circuits: Circuits, parts: CircuitParts, noise: "NoiseModel | None"
+    circuits: Circuits, parts: CircuitParts, noise: "NoiseModel | None", chain: Device | None
 ) -> np.ndarray:
     """The probabilities (n_circuits, n_stops, 2^n_bits) of circuits in this form of gates."""
     # With noise, any method but the density matrix would save the probabilities of one trajectory.
-    is_pure = circuits.program.is_unitary and noise is None
+    is_pure = circuits.program.is_unitary and noise is None and not circuits.past
     simulator = _simulator(
         method="statevector" if is_pure else "density_matrix",
         noise_model=noise,
         max_parallel_experiments=thread_count(),
     )
     if circuits.program.reads_each_block:
-        return _block_by_block(simulator, circuits, parts)
+        return _block_by_block(simulator, circuits, parts, chain)
     closing = circuits.program.part(circuits.program.closing)
-    if parts.closing.size() and not (noise is None and closing.is_unitary):
-        return _stop_by_stop(simulator, circuits, parts)
+    if circuits.past or (parts.closing.size() and not (noise is None and closing.is_unitary)):
+        return _stop_by_stop(simulator, circuits, parts, chain)
     return _in_one_pass(simulator, circuits, parts)
 
 
@@ -246,17 +251,45 @@ def _simulator(**options: Any) -> "AerSimulator":
 
 
 def _block_by_block(
-    simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts
+    simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts, chain: Device | None
 ) -> np.ndarray:
-    """Save the reading of every block. On a density matrix, a reset averages over the outcomes."""
-    before, read, after = deferred(parts.block, circuits.program)
-    passes = [before.copy_empty_like().compose(parts.start) for _ in circuits.slots]
+    """Save the reading of every block, and go on from the average over its outcomes."""
+    before, read, averaging, after = deferred(parts.block)
+    passes = _beginnings(circuits, before.copy_empty_like().compose(parts.start), chain)
+    rest = averaging.compose(after)
     for circuit, slots in zip(passes, circuits.slots, strict=True):
-        for done, block in enumerate(bound_blocks(before, slots), 1):
-            circuit.compose(block, inplace=True, copy=False)
+        halves = zip(bound_blocks(before, slots), bound_blocks(rest, slots), strict=True)
+        for done, (first, second) in enumerate(halves, 1):
+            circuit.compose(first, inplace=True, copy=False)
             circuit.save_probabilities(read, label=str(done))
-            circuit.compose(after, inplace=True)
-    return np.array([[data[str(n)] for n in circuits.stops] for data in _run(simulator, passes)])
+            circuit.compose(second, inplace=True, copy=False)
+        if circuits.past:
+            circuit.save_density_matrix()
+    saved = _run(simulator, passes)
+    _keep(circuits, saved, chain)
+    return np.array([[data[str(n)] for n in circuits.stops] for data in saved])
+
+
+def _beginnings(
+    circuits: Circuits, start: QuantumCircuit, chain: Device | None
+) -> list[QuantumCircuit]:
+    """For each of the circuits, its start or else the state that was kept of it."""
+    kept = circuits.past.states((circuits.program, chain)) if circuits.past else None
+    if kept is None:
+        return [start.copy() for _ in circuits.slots]
+    return [_from_state(matrix, start) for matrix in kept]
+
+
+def _from_state(matrix: Any, like: QuantumCircuit) -> QuantumCircuit:
+    circuit = like.copy_empty_like()
+    circuit.set_density_matrix(DensityMatrix(matrix))
+    return circuit
+
+
+def _keep(circuits: Circuits, saved: list[dict[str, Any]], chain: Device | None) -> None:
+    if circuits.past:
+        matrices = (np.asarray(data["density_matrix"]) for data in saved)
+        circuits.past.keep((circuits.program, chain), matrices)
 
 
 def _in_one_pass(simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts) -> np.ndarray:
@@ -264,7 +297,7 @@ def _in_one_pass(simulator: "AerSimulator", circuits: Circuits, parts: CircuitPa
     stops, passes = set(circuits.stops.tolist()), []
     for slots in circuits.slots:
         circuit = parts.start.copy()
-        for done, block in enumerate(bound_blocks(parts.block, slots), 1):
+        for done, block in enumerate(parts.blocks(slots), 1):
             circuit.compose(block, inplace=True, copy=False)
             if done in stops:
                 closing = bound(parts.closing, slots[done - 1])
@@ -275,21 +308,22 @@ def _in_one_pass(simulator: "AerSimulator", circuits: Circuits, parts: CircuitPa
     return np.array([[data[str(n)] for n in circuits.stops] for data in _run(simulator, passes)])
 
 
-def _stop_by_stop(simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts) -> np.ndarray:
+def _stop_by_stop(
+    simulator: "AerSimulator", circuits: Circuits, parts: CircuitParts, chain: Device | None
+) -> np.ndarray:
     """Run from each stop to the next, from the state before a closing that cannot be undone."""
-    passes, found, done = [parts.start.copy() for _ in circuits.slots], [], 0
+    passes, found, done = _beginnings(circuits, parts.start, chain), [], 0
     for stop in circuits.stops:
         for circuit, slots in zip(passes, circuits.slots, strict=True):
-            for block in bound_blocks(parts.block, slots[done:stop]):
+            for block in parts.blocks(slots[done:stop], done):
                 circuit.compose(block, inplace=True, copy=False)
             circuit.save_density_matrix()
             circuit.compose(bound(parts.closing, slots[stop - 1]), inplace=True)
             circuit.save_probabilities()
         saved, done = _run(simulator, passes), stop
         found.append([data["probabilities"] for data in saved])
-        passes = [parts.start.copy_empty_like() for _ in saved]
-        for circuit, data in zip(passes, saved, strict=True):
-            circuit.set_density_matrix(data["density_matrix"])
+        passes = [_from_state(data["density_matrix"], parts.start) for data in saved]
+    _keep(circuits, saved, chain)
     return np.swapaxes(found, 0, 1)
 
 

@@ -1,8 +1,9 @@
 """The contract that every engine keeps, and the path from shots to a trace."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, fields, replace
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any, ClassVar, Self
 
@@ -14,21 +15,25 @@ from pydantic_core import ArgsKwargs
 from qrc_hw import progress
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.errors import InputError
+from qrc_hw.execution.draws import root_seed
 from qrc_hw.execution.estimation import check_selection
 from qrc_hw.execution.jobs import shot_bytes
 from qrc_hw.execution.mitigation import Mitigation, mitigator_named
+from qrc_hw.execution.rewinding import feeds_as_run, rewind_length, rewound_traces
+from qrc_hw.execution.running import Running, Stepper, closed_loop, host_loop_refusal, input_so_far
 from qrc_hw.execution.samples import Samples
 from qrc_hw.execution.trace import Trace
 from qrc_hw.execution.variants import Variants
 from qrc_hw.memory import require_memory
-from qrc_hw.model.feed import Feed, checked_readings, checked_signals
+from qrc_hw.model.feed import Feed, checked_readings, checked_signals, opened, warn_if_cut
 from qrc_hw.model.observables import (
     DEFAULT_OBSERVABLES,
     ObservableChoice,
     Observables,
     observables_of,
+    require_choice_of_basis,
 )
-from qrc_hw.model.paulis import checked_basis
+from qrc_hw.model.paulis import Z_BASIS, checked_basis
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, default_of
 from qrc_hw.settings.types import NOT_STORED
@@ -74,7 +79,7 @@ class Engine(ABC):
                 such as "IZZ", in which site j is qubit j − 1. Strings that agree on every qubit
                 that they share are measured together, and each such group takes a circuit of its
                 own, with all the shots.
-                With `reset_sites`, they cover those sites alone.
+                For a reservoir that is read as it goes, they cover only the sites that are read.
 
         Raises:
             InputError: for bad input, or a model that this engine cannot run or that is too large
@@ -83,6 +88,7 @@ class Engine(ABC):
         _require_reservoir(reservoir)
         wanted = observables_of(reservoir, observables)
         feed, order = _feed_of(reservoir, signals, read_at, "the trace", 48 * len(wanted))
+        warn_if_cut(reservoir, feed.signals)
         advice = "Fewer or shorter signals, or fewer sites, shorten it."
         with progress.job(lambda: len(feed) * self.seconds(reservoir, feed, wanted), advice):
             (trace,) = self.stream(reservoir, [feed], wanted)
@@ -92,6 +98,45 @@ class Engine(ABC):
             a[:, order] for a in (trace.values, trace.stderr, trace.variance)
         )
         return Trace(values, stderr, trace.times[order], trace.names, variance)
+
+    def start(
+        self, reservoir: Reservoir, observables: ObservableChoice = DEFAULT_OBSERVABLES
+    ) -> Running:
+        """The reservoir in its initial state, to which `step` feeds input piece by piece.
+
+        The pieces give what one `run` of all of them would, but with other shots. Those are drawn
+        anew for each reading, also where a circuit is read as it goes.
+
+        Args:
+            observables: as for `run`.
+
+        Raises:
+            InputError: for an engine that may be billed, since each piece would be a job.
+        """
+        _require_reservoir(reservoir)
+        if self.may_be_billed:
+            raise host_loop_refusal("feeding input piece by piece")
+        return Running(self.stepper, reservoir, observables_of(reservoir, observables))
+
+    def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
+        """What runs feeds like this one, each of which goes on from its past.
+
+        An engine that cannot keep a state runs all the input so far again.
+        """
+        engine = self.with_fixed_seed()
+
+        def step(feed: Feed) -> Trace:
+            whole = replace(feed, signals=input_so_far(feed), read_at=feed.readings, past=None)
+            (trace,) = engine.stream(reservoir, [whole], observables)
+            return trace
+
+        return step
+
+    def with_fixed_seed(self) -> Self:
+        """The engine, with a seed drawn now if it would draw one for every run."""
+        if isinstance(self, KnowsUnset) and getattr(self, "seed", 0) is None:
+            return replace(self, seed=root_seed(None))
+        return self
 
     def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:  # noqa: B027
         """Raise the InputError that `stream` would for this model or size, without running it.
@@ -111,6 +156,11 @@ class Engine(ABC):
     def may_be_billed(self) -> bool:
         """Whether running it can cost money."""
         return self.runs_elsewhere
+
+    @property
+    def stands_for_a_device(self) -> bool:
+        """Whether it runs on a device or a sampler, or rehearses a device."""
+        return self.runs_elsewhere or getattr(self, "device", None) is not None
 
     @abstractmethod
     def stream(
@@ -143,7 +193,8 @@ class SamplingEngine(Engine):
                 for the eigenvalue −1.
 
         Raises:
-            InputError: as `run` does, and if the engine has `shots=None`, or extrapolates.
+            InputError: as `run` does, if the engine has `shots=None` or extrapolates, and for
+                feedback and for readings that are rewound.
         """
         _require_reservoir(reservoir)
         if self.shots is None:
@@ -155,9 +206,18 @@ class SamplingEngine(Engine):
             )
         per_reading = (16 + 4 * shot_bytes(reservoir)) * self.shots
         feed, order = _feed_of(reservoir, signals, read_at, "the bits", per_reading)
-        (samples,) = self.measure(
-            reservoir, [replace(feed, basis=checked_basis(basis, reservoir.n_read))]
-        )
+        feed = replace(feed, basis=checked_basis(basis, reservoir.n_read))
+        if feed.basis != Z_BASIS:
+            require_choice_of_basis(reservoir)
+        if reservoir.feedback:
+            raise InputError("feedback takes means as it goes, so use `run` or `start`")
+        if length := rewind_length(reservoir, feed, self.stands_for_a_device):
+            raise InputError(
+                f"these readings would restart from {length} values back, each as a signal of its "
+                "own; use `run`, sample such windows, or give the reservoir `rewind=None`"
+            )
+        warn_if_cut(reservoir, feed.signals)
+        (samples,) = self.measure(reservoir, [feed])
         return samples if order is None else samples.reordered(order)
 
     @property
@@ -186,16 +246,45 @@ class SamplingEngine(Engine):
         return variants
 
     def check(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> None:
+        self._require_free_loop(reservoir, [feed])
+        reservoir, pieces = self._one_signal_as_run(reservoir, feed)
         variants = self.variants(reservoir, observables)
-        for own in variants.feeds([feed]):
+        for own in variants.feeds(pieces):
             self._check_variant(reservoir, own, variants.parts[own.basis])
 
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
         """Yield a trace for each feed, from the shots of all its variants."""
+        if reservoir.feedback:
+            self._require_free_loop(reservoir, feeds := list(feeds))
+            return closed_loop(self.stepper, reservoir, feeds, observables)
+        traces = partial(self._traces, self._estimates, reservoir, observables)
+        return rewound_traces(traces, reservoir, feeds, self.stands_for_a_device)
+
+    def _one_signal_as_run(
+        self, reservoir: Reservoir, feed: Feed
+    ) -> tuple[Reservoir, Iterable[Feed]]:
+        """A reservoir without feedback, and feeds of the sizes that are run for one such signal."""
+        if reservoir.feedback:
+            open_loop, widened = opened(reservoir, feed)
+            return open_loop, [widened[:1]]
+        return reservoir, feeds_as_run(reservoir, [feed[:1]], self.stands_for_a_device)
+
+    def _require_free_loop(self, reservoir: Reservoir, feeds: Sequence[Feed]) -> None:
+        if reservoir.feedback and self.may_be_billed and feeds:
+            raise host_loop_refusal("feedback", max(feed.signals.shape[1] for feed in feeds))
+
+    def _traces(
+        self,
+        estimates_of: Callable[..., Iterator[tuple[np.ndarray, np.ndarray]]],
+        reservoir: Reservoir,
+        observables: Observables,
+        feeds: Iterable[Feed],
+    ) -> Iterator[Trace]:
+        """The trace of each feed as it is, from a function like `_estimates`."""
         variants = self.variants(reservoir, observables)
-        found = self._estimates(reservoir, variants.feeds(feeds), variants.parts)
+        found = estimates_of(reservoir, variants.feeds(feeds), variants.parts)
         for read_at, first in found:
             estimates = [first, *(each for _, each in islice(found, len(variants) - 1))]
             times = reservoir.reading_times(read_at)
@@ -211,7 +300,7 @@ class SamplingEngine(Engine):
     def _estimates(
         self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each feed's `read_at`, and the values, error bars and variances of its basis's part.
+        """Each feed's `readings`, and the values, error bars and variances of its basis's part.
 
         A simulator gives the same from its outcomes' counts, without writing out every shot.
         """

@@ -10,7 +10,7 @@ import numpy as np
 from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import as_run_on
-from qrc_hw.execution.draws import draw_counts, in_random_order
+from qrc_hw.execution.draws import draw_counts, drawn_apart, in_random_order
 from qrc_hw.execution.estimation import Averaging
 from qrc_hw.execution.jobs import shot_bytes
 from qrc_hw.execution.outcomes import Outcomes
@@ -94,7 +94,7 @@ class ReadingsChunk(Chunk):
         if gives_moments and selects:
             with_shots = replace(self.plan, shots=_SHOTS_FOR_SELECTED_MEANS)
             return replace(self, plan=with_shots).estimates(observables, readouts)
-        readings = np.tile(feed.read_at, len(feed))
+        readings = np.tile(feed.readings, len(feed))
         found = np.empty((n_rows, len(readings), len(observables)))
         if gives_moments:
             for run, moments in self._moments(observables):
@@ -132,7 +132,7 @@ class ReadingsChunk(Chunk):
     def _run_each_once(self, run: _TileRun) -> np.ndarray:
         """The solver's probabilities. Copies of a signal on one tile have the same."""
         assert self.solver.run is not None
-        if self.feed.copies is None:
+        if self.feed.copies is None or self.feed.past:
             return self.solver.run(run.circuits, run.chain)
         _, firsts, which = np.unique(
             run.circuits.slots, return_index=True, return_inverse=True, axis=0
@@ -145,7 +145,7 @@ class ReadingsChunk(Chunk):
         circuits = plan.compile(feed, seeds)
         rows = np.arange(len(feed) * len(feed.read_at)).reshape(-1, len(circuits.stops))
         if plan.device is None:
-            flips, loss = None, plan.reservoir.readout_flips(feed.read_at)
+            flips, loss = None, plan.reservoir.readout_flips(feed.readings)
             if self.averaging.includes_loss and loss:
                 flips = np.tile(np.array(loss)[..., None], (1, len(feed), plan.reservoir.n_sites))
             yield _TileRun(0, None, circuits, rows.ravel(), flips)
@@ -233,19 +233,28 @@ class RecordsChunk(Chunk):
     def _records(self) -> Iterator[np.ndarray]:
         """For each signal, its shots (n_readings, 1, shots, n_bytes)."""
         plan, tiles, n_shots = self.plan, self._on_tiles(), self.plan.shots_per_circuit
-        assert plan.shots and n_shots and self.solver.record is not None
+        assert plan.shots and n_shots
         n_bytes, moments = shot_bytes(plan.reservoir), plan.place(self.feed, self.position).moments
         for signal, seed in enumerate(self._seeds()):
             by_tile = np.empty((len(tiles), len(self.feed.read_at), n_shots, n_bytes), np.uint8)
             # Threads begin on different tiles, so that they do not all set up the same one.
             for tile in np.roll(np.arange(len(tiles)), self.position * len(tiles) // 3).tolist():
                 (circuits, chain), rng = tiles[tile], np.random.default_rng([*seed, tile])
-                outcomes = self.solver.record(circuits[signal : signal + 1], chain, n_shots, rng)
+                outcomes = self._record(circuits[signal : signal + 1], chain, n_shots, rng)
                 if chain is not None:
                     _misread(outcomes, *plan.misreadings(chain, moments[signal]), rng)
                 for byte in range(n_bytes):
                     by_tile[tile, ..., byte] = outcomes >> 8 * byte
             yield interleaved(by_tile, plan.shots)[:, None]
+
+    def _record(
+        self, circuit: Circuits, chain: Device | None, n_shots: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """One circuit's outcomes, (n_stops, shots). A kept state is the mean over all shots."""
+        if self.solver.record and not circuit.past:
+            return self.solver.record(circuit, chain, n_shots, rng)
+        assert self.solver.run is not None
+        return drawn_apart(self.solver.run(circuit, chain)[0], n_shots, rng)
 
 
 def bytes_per_signal(

@@ -14,6 +14,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables, all_outcomes
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 from qrc_hw.solvers.gates import blocks
 from qrc_hw.solvers.table import Solver
 
@@ -34,7 +35,7 @@ class EmulatorEngine(Simulator):
 
     Args:
         circuits: by default `Compressed()` on a device, and `Trotter()` without one, for Pauli
-            terms or with resets.
+            terms or with resets. A reservoir whose step is a circuit takes none.
         shots: for each reading, by default 4,096; None for the probabilities themselves.
         seed: by default None, for fresh randomness on every run.
         device: whose noise to add; by default None, for ideal gates.
@@ -72,7 +73,8 @@ class RoughEngine(EmulatorEngine):
         # A long chain has no list of outcomes, and its rehearsal takes little longer.
         if observables is None or super().solver_for(replace(plan, shots=None), feed, None).direct:
             return super().solver_for(plan, feed, observables)
-        return self._listing_solver(plan.deepest(feed).program, False)
+        wanted = {Trait.MANY_SITES} | feed.traits & {Trait.KEPT_STATE}
+        return self._solver(replace(plan, on_a_line=False).deepest(feed).program, wanted)
 
     def _estimate_chunk(self, chunk: Chunk, observables: Observables) -> np.ndarray:
         plan, feed, position = chunk.plan, chunk.feed, chunk.position
@@ -81,17 +83,22 @@ class RoughEngine(EmulatorEngine):
             return super()._estimate_chunk(chunk, observables)
         damped = Averaging(plan.reservoir, "none", feed.basis == Z_BASIS, feed.basis)
         ideal = ReadingsChunk(
-            replace(plan, device=None, tiles=()), feed, position, chunk.solver, damped
+            replace(plan, device=None, tiles=(), on_a_line=False),
+            feed,
+            position,
+            chunk.solver,
+            damped,
         )
         probabilities = ideal.probabilities().mean(axis=2)
-        table = observables.evaluate(all_outcomes(observables.n_sites).astype(float))
+        bits, weak = 1.0 * all_outcomes(observables.n_sites), damped.undone(None)
+        table = observables.evaluate(weak.corrected(bits) if weak else bits)
         means, squares = (np.tensordot(probabilities, each, 1) for each in (table, table**2))
         kept = contrast(plan, plan.deepest(feed))
         shots = max(1e-6, plan.shots / plan.n_parts * kept**_WORTH_OF_A_SHOT)
         stderr = np.sqrt((squares - means**2).clip(min=0) / shots)
         # Philox can jump to any counter, so the errors do not depend on how feeds are cut.
         per_signal = -(-means[0].size // 4)
-        seed = [plan.seed, *feed.variant.encode()]
+        seed = [plan.seed, *feed.variant.encode(), *([feed.past.n_readings] if feed.past else [])]
         rng = np.random.Generator(np.random.Philox(seed, counter=position * per_signal))
         uniform = rng.random((len(means), 4 * per_signal))[:, : means[0].size]
         noise = ndtri(uniform.clip(min=1e-12)).reshape(means.shape)
@@ -101,7 +108,7 @@ class RoughEngine(EmulatorEngine):
 
 
 class UncoupledEngine(Simulator):
-    """A control: the same circuits without their two-qubit gates, and without any noise.
+    """A control: the same circuits without their two-qubit gates, and without a device's noise.
 
     A driven qubit still responds to the input, but each qubit evolves alone.
     """

@@ -1,10 +1,12 @@
 """Exact expectation values, from the smallest state that determines them."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.running import Stepper, closed_loop
 from qrc_hw.execution.trace import Trace
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
@@ -22,7 +24,8 @@ class ExactEngine(Settings, Engine):
     It propagates orbitals for a closed chain, the one- and two-body density matrices under
     dephasing and fermionic jumps, and every block of equal particle number under qubit jumps
     or an interaction. A scrambled reservoir takes the whole density matrix and is less exact: to
-    2e-4 at the paper's rates, and to 2e-6 once the initial state has decayed.
+    2e-4 at the paper's rates, and to 2e-6 once the initial state has decayed. A reservoir whose
+    step is a circuit is that circuit, without any noise.
     """
 
     name = "exact"
@@ -37,16 +40,34 @@ class ExactEngine(Settings, Engine):
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        solver = choose_solver(self.name, reservoir, observables)
+        if reservoir.feedback:
+            return closed_loop(self.stepper, reservoir, feeds, observables)
+        return map(partial(_trace, self._evolution(reservoir, observables, False)), feeds)
+
+    def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
+        return partial(_trace, self._evolution(reservoir, observables, True))
+
+    def _evolution(self, reservoir: Reservoir, observables: Observables, keeps: bool) -> Evolution:
+        solver = choose_solver(self.name, reservoir, observables, keeps_state=keeps)
         assert solver.run is not None
-        evolution: Evolution = solver.run(reservoir, observables)
-        for feed in feeds:
-            evolution.prepare(feed)
-            parts = chunks(len(feed), evolution.signals_per_chunk(feed), evolution.width)
-            solved = parallel_map(evolution.solve, [(feed[r],) for r in parts], "exact engine")
-            values = np.empty((len(feed), len(feed.read_at), len(observables)))
-            for rows, part in zip(parts, solved, strict=True):
-                values[rows] = part
-            times = reservoir.reading_times(feed.read_at)
-            stderr, variance = np.zeros((2, *values.shape))
-            yield Trace(values, stderr, times, observables.names, variance)
+        return solver.run(reservoir, observables)
+
+
+def _trace(evolution: Evolution, feed: Feed) -> Trace:
+    reservoir, observables = evolution.reservoir, evolution.observables
+    evolution.prepare(feed)
+    if feed.past and len(feed) <= evolution.width:  # threads would take longer than such a step
+        values = evolution.solve(feed)
+    else:
+        parts = chunks(len(feed), evolution.signals_per_chunk(feed), evolution.width)
+        jobs = [(feed[rows],) for rows in parts]
+        solved = parallel_map(
+            evolution.solve, jobs, "exact engine", in_this_process=bool(feed.past)
+        )
+        values = np.empty((len(feed), len(feed.read_at), len(observables)))
+        for rows, part in zip(parts, solved, strict=True):
+            values[rows] = part
+    stderr, variance = np.zeros((2, *values.shape))
+    return Trace(
+        values, stderr, reservoir.reading_times(feed.readings), observables.names, variance
+    )

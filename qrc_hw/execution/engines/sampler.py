@@ -18,7 +18,7 @@ from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
     append_reading,
     measured,
-    readout_check_circuit,
+    readout_check_rounds,
     repeated_circuit,
     require_circuit_memory,
 )
@@ -120,10 +120,10 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
         """
         circuits = self.circuits_for(reservoir)
         choose_solver("device", reservoir, None, circuits)
-        if reservoir.reads_each_step and type(self.sampler) is StatevectorSampler:
+        if reservoir.acts_in_mid_circuit and type(self.sampler) is StatevectorSampler:
             raise InputError(
-                "StatevectorSampler cannot measure in mid-circuit, as reset_sites do; use Aer's "
-                "SamplerV2, or BackendSamplerV2"
+                "StatevectorSampler cannot measure in mid-circuit, and draws one outcome of a "
+                "reset for all its shots; use Aer's SamplerV2, or BackendSamplerV2"
             )
         seed, mitigation = root_seed(self.seed), self.applied_mitigation
         plan = Plan(reservoir, circuits, self.shots, seed, mitigation=mitigation)
@@ -135,7 +135,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan, sampler = self.plan(reservoir), _with_independent_shots(self.sampler)
-        translate = _translator(self.backend or _backend_of(sampler), reservoir.n_sites)
+        translate = _translator(self.backend or _backend_of(sampler), reservoir.n_qubits)
         for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
             averaging = Averaging(reservoir, self.applied_mitigation, False, feed.basis)
@@ -214,10 +214,11 @@ def _pub(circuit: QuantumCircuit, angles: np.ndarray) -> Pub:
 def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -> ReadoutErrors:
     reservoir = plan.reservoir
     circuit = QuantumCircuit(
-        QuantumRegister(reservoir.n_sites), ClassicalRegister(reservoir.n_read, "meas")
+        QuantumRegister(reservoir.n_qubits), ClassicalRegister(reservoir.n_read, "meas")
     )
-    circuit.compose(readout_check_circuit(reservoir.n_read), reservoir.read_qubits, inplace=True)
-    append_reading(circuit, reservoir.read_qubits, 0)
+    for gates, read in readout_check_rounds(reservoir.measured_qubits):
+        circuit.compose(gates, inplace=True)
+        append_reading(circuit, read.qubits, read.bits)
     pub = _pub(translate(circuit), READOUT_CHECK_ANGLES)
     (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
     bits = np.unpackbits(packed, axis=-1, count=reservoir.n_read, bitorder="little")

@@ -28,6 +28,7 @@ from qrc_hw.execution.estimation import Averaging, check_selection
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation, change_named
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Plan, Shots, device_circuits
 from qrc_hw.execution.readout_errors import ReadoutErrors
+from qrc_hw.execution.running import Stepper
 from qrc_hw.execution.samples import Readouts, Samples, samples_of
 from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
@@ -38,6 +39,9 @@ from qrc_hw.parallel import chunks, parallel_map
 from qrc_hw.settings.types import Flag, Natural
 from qrc_hw.solvers.durations import circuit_seconds
 from qrc_hw.solvers.table import Solver, choose_solver, solver_of_program
+
+_MOST_KEPT_OF_A_CHAIN = 10  # qubits; a longer free chain is quicker run again than kept in full
+_BLOCKS_OF_A_KEPT_RUN = 100  # its end is not known, and its tiles must not change
 
 
 class Simulator(KnowsUnset, SamplingEngine):
@@ -105,7 +109,26 @@ class Simulator(KnowsUnset, SamplingEngine):
         return self.mitigation if self.has_gate_noise else "none"
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:
-        return self.circuits or (device_circuits(reservoir) if self.device else Trotter())
+        takes_steps = not (self.device or reservoir.circuit)
+        return self.circuits or (Trotter() if takes_steps else device_circuits(reservoir))
+
+    def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
+        if not self._keeps_state(reservoir, observables, like):
+            return super().stepper(reservoir, observables, like)
+        engine = self.with_fixed_seed()  # so that each signal stays on its tile
+        return lambda feed: next(engine._traces(engine._estimates, reservoir, observables, [feed]))
+
+    def _keeps_state(self, reservoir: Reservoir, observables: Observables, like: Feed) -> bool:
+        """Whether its circuits have a state to keep, and a solver can hold that."""
+        plan = self._plan_without_tiles(reservoir)
+        if plan.kicked or not plan.circuits.continues:
+            return False
+        is_direct = self.solver_for(plan, replace(like, past=None), observables).direct
+        try:
+            self.solver_for(plan, like, observables)
+        except InputError:
+            return False
+        return not is_direct or reservoir.n_qubits <= _MOST_KEPT_OF_A_CHAIN
 
     def solver_for(self, plan: Plan, feed: Feed, observables: Observables | None) -> Solver:
         """The solver that runs all of a feed. `observables` is None if only bits are wanted.
@@ -119,15 +142,17 @@ class Simulator(KnowsUnset, SamplingEngine):
             n_shots *= (feed.read_at + 1).sum() / (feed.read_at[-1] + 1)
         # Shots give any observable of their basis, so only means depend on what is wanted.
         wanted = {Trait.GATE_NOISE} if is_noisy else set()
+        wanted |= feed.traits & {Trait.KEPT_STATE}
         if shots is None and observables is not None and observables.pairs is None:
             wanted.add(Trait.MANY_SITES)
         self._require_model(plan.reservoir, observables if Trait.MANY_SITES in wanted else feed)
         return self._solver(plan.deepest(feed).program, wanted, n_shots)
 
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
+        reservoir, pieces = self._one_signal_as_run(reservoir, feed)
         plan = self._plan_without_tiles(reservoir)  # tiles take long to find
         variants, total = self.variants(reservoir, observables), 0.0
-        for own in variants.feeds([feed]):
+        for own in variants.feeds(pieces):
             part = variants.parts[own.basis]
             solver = self.solver_for(plan, own, part)
             self._bytes_per_signal(plan, own, solver, part)  # what is refused takes no time
@@ -135,7 +160,7 @@ class Simulator(KnowsUnset, SamplingEngine):
             seconds = circuit_seconds(solver, reservoir, plan.circuits, own, shots or None)
             if plan.kicked:
                 seconds *= plan.n_realisations * (1 + len(own.read_at)) / 2
-            total += variants.n_copies * gain * seconds
+            total += len(own) * gain * seconds
         return total
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
@@ -158,7 +183,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         for feed, position in with_positions(feeds, plan.n_passes):
             part = parts[feed.basis]
             work = partial(self._estimate_chunk, observables=part)
-            yield feed.read_at, np.array(self._in_chunks(work, plan, feed, position, part))
+            yield feed.readings, np.array(self._in_chunks(work, plan, feed, position, part))
 
     def _estimate_chunk(self, chunk: Chunk, observables: Observables) -> np.ndarray:
         return chunk.estimates(observables, self._readouts(chunk.plan))
@@ -194,6 +219,7 @@ class Simulator(KnowsUnset, SamplingEngine):
             twirled=self.twirling,
             mitigation=self.applied_mitigation,
             decoupled=self.dynamical_decoupling,
+            on_a_line=self.has_gate_noise,
         )
 
     def _plan_for(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> tuple[Plan, Iterable[Feed]]:
@@ -203,6 +229,8 @@ class Simulator(KnowsUnset, SamplingEngine):
         if not (reservoir.reads_each_step and plan.tiles and (feeds := list(feeds))):
             return plan, feeds
         deepest = max(plan.circuits.n_blocks(reservoir, feed.read_at[-1]) for feed in feeds)
+        if feeds[0].past:
+            deepest = _BLOCKS_OF_A_KEPT_RUN
         return plan.sized_for(deepest, feeds[0].n_channels), feeds
 
     def _readouts(self, plan: Plan) -> Readouts:
@@ -237,7 +265,7 @@ class Simulator(KnowsUnset, SamplingEngine):
             for rows, track in pieces
         ]
         whole: list[np.ndarray] = []
-        found = parallel_map(work, jobs, self.name, self.threaded)
+        found = parallel_map(work, jobs, self.name, self.threaded, bool(feed.past))
         for arrays, (rows, track) in zip(found, pieces, strict=True):
             shape = len(feed), len(feed.read_at)
             whole = whole or [np.empty(shape + each.shape[2:], each.dtype) for each in arrays]
@@ -254,7 +282,9 @@ class Simulator(KnowsUnset, SamplingEngine):
 
 @lru_cache(maxsize=8)
 def _rehearsed_readouts(plan: Plan) -> Readouts:
-    errors = [ReadoutErrors.published(chain, plan.reservoir.read_qubits) for chain in plan.chains]
+    errors = [
+        ReadoutErrors.published(chain, plan.reservoir.measured_qubits) for chain in plan.chains
+    ]
     if plan.device is None or plan.device.published is None or plan.shots is None:
         return tuple(errors) or (None,)
     # They are not the published ones, so they are known only from a job's readout check.

@@ -19,7 +19,7 @@ from qrc_hw.circuits.to_qiskit import (
     READOUT_CHECK_ANGLES,
     bound,
     circuit_parts,
-    readout_check_circuit,
+    readout_check_rounds,
     repeated_circuit,
     stretches,
 )
@@ -81,7 +81,9 @@ def _read_at_the_end(plan: Plan, program: Program, angles: np.ndarray) -> Quantu
         whole.compose(
             bound(repeated_circuit(program, write, len(own)), own.ravel()), tile, inplace=True
         )
-    _append_reading(whole, plan, program.read_qubits, 0, lambda qubit: Measure())
+    _append_reading(
+        whole, plan, Read(program.read_qubits, program.read_qubits), lambda qubit: Measure()
+    )
     return whole
 
 
@@ -112,15 +114,14 @@ def _step(
     plan: Plan, program: Program, slots: ParameterVector, backend: BackendV2 | None
 ) -> QuantumCircuit:
     """One block on all tiles. Barriers span them, so no gate runs during a read or a reset."""
-    step, n_slots, n_bits = _empty(plan, len(program.read_qubits)), program.n_slots, 0
+    step, n_slots = _empty(plan, len(program.read_qubits)), program.n_slots
     measure = partial(_measurement, backend, bool(program.renewed))
     for tile in plan.tiles:  # renewed qubits get their bits here, and not after their reset
         for qubit in sorted({*program.occupied} & {*program.renewed}):
             step.x(tile[qubit])
     for each in stretches(program):
         if isinstance(each, Read):
-            _append_reading(step, plan, each.qubits, n_bits, measure)
-            n_bits += len(each.qubits)
+            _append_reading(step, plan, each, measure)
         elif isinstance(each, Reset):
             _append_reset(step, plan, each, backend, bool(program.renewed))
         else:
@@ -144,14 +145,13 @@ def _with_decoupling(step: QuantumCircuit, plan: Plan, backend: BackendV2) -> Qu
 
 def _readout_check(plan: Plan, n_channels: int, backend: BackendV2 | None) -> SamplerPub:
     """Two known patterns, measured by the same instructions as the job's readings."""
-    reservoir, angles = plan.reservoir, ParameterVector("angle", 2)  # the same for all tiles
-    whole, preparation = _empty(plan, reservoir.n_read), readout_check_circuit(reservoir.n_read)
-    for tile in plan.tiles:
-        read = [tile[index] for index in reservoir.read_qubits]
-        whole.compose(bound(preparation, angles), read, inplace=True)
-    renews = bool(plan.program(n_channels).renewed)
+    reservoir, renews = plan.reservoir, bool(plan.program(n_channels).renewed)
     measure = partial(_measurement, backend if reservoir.reads_each_step else None, renews)
-    _append_reading(whole, plan, reservoir.read_qubits, 0, measure)
+    whole = _empty(plan, reservoir.n_read)
+    for gates, read in readout_check_rounds(reservoir.measured_qubits):
+        for tile in plan.tiles:  # which all have the same angles
+            whole.compose(gates, tile[: gates.num_qubits], inplace=True)
+        _append_reading(whole, plan, read, measure)
     sets = READOUT_CHECK_ANGLES[:, [angle.index for angle in whole.parameters]]
     return whole, np.repeat(sets, plan.n_check_sets, axis=0)
 
@@ -163,13 +163,11 @@ def _empty(plan: Plan, n_bits: int) -> QuantumCircuit:
     return QuantumCircuit(QuantumRegister(len(plan.device.qubits), "q"), *registers)
 
 
-def _append_reading(
-    circuit: QuantumCircuit, plan: Plan, read: Sequence[int], first_bit: int, measure: Measurer
-) -> None:
-    """Measure these qubits of all the tiles at once."""
+def _append_reading(circuit: QuantumCircuit, plan: Plan, read: Read, measure: Measurer) -> None:
+    """Measure some qubits of all the tiles at once."""
     circuit.barrier(_used_qubits(plan))
     for tile, register in zip(plan.tiles, circuit.cregs, strict=True):
-        for bit, index in enumerate(read, first_bit):
+        for bit, index in zip(read.bits, read.qubits, strict=True):
             circuit.append(measure(tile[index]), [tile[index]], [register[bit]])
 
 

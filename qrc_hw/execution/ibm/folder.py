@@ -157,7 +157,7 @@ class RunFolder:
         with intact(self._layout_file(record.name), _RESTORE) as path:
             arrays, _ = read_job_layout(path)
             pubs = self._pubs(arrays)
-        shape = (pubs[0].readings.shape[1], self.header.settings.reservoir.n_sites)
+        shape = (pubs[0].readings.shape[1], self.header.settings.reservoir.n_qubits)
         if [len(tile) for tile in record.tiles] != [shape[1]] * shape[0]:
             raise InputError(
                 f"{self.record_file(record.name)} is damaged: it must list {shape[0]} tile(s) of "

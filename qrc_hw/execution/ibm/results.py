@@ -79,7 +79,7 @@ class SavedBitsEngine(SamplingEngine):
             bits = folder.bits(record, job)
             errors = _readout_errors(folder, record, job, bits)
             if mitigator_named(mitigation).corrects_readout:
-                _warn_of_dead_readouts(record, errors, settings.reservoir.read_qubits)
+                _warn_of_dead_readouts(record, errors, settings.reservoir.measured_qubits)
             n_sharing = settings.plan(tiles=job.tiles).n_sharing
             for pub, packed in zip(job.pubs, bits.readings, strict=True):
                 shots = packed.reshape(len(job.tiles), len(pub.readings), -1, *packed.shape[-2:])
@@ -87,6 +87,10 @@ class SavedBitsEngine(SamplingEngine):
                     own = shots[tile : tile + n_sharing, round_]
                     self._saved[pub.keys[round_, tile].tobytes()] = own, len(self._readouts) + tile
             self._readouts += errors
+
+    @property
+    def stands_for_a_device(self) -> bool:
+        return True
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:
         return self._plan.circuits

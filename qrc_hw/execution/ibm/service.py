@@ -204,7 +204,7 @@ class Service:
             "max_execution_time": allowance,
             "dynamical_decoupling": {
                 # Circuits with resets have their pulses already.
-                "enable": settings.dynamical_decoupling and not settings.reservoir.reset_sites,
+                "enable": settings.dynamical_decoupling and not settings.reservoir.reads_each_step,
                 "skip_reset_qubits": True,  # or every unused qubit would be pulsed too
             },
             "twirling": {

@@ -59,8 +59,15 @@ class RunSettings(IBMOptions):
         object.__setattr__(self, "mitigation", as_measured(self.mitigation))
         object.__setattr__(self, "twirling", self.plan().twirled)
         super().__post_init__()
-        if self.twirling and self.reservoir.reset_sites:
-            raise InputError("IBM's client cannot twirl a circuit with reset_sites")
+        if self.twirling and self.reservoir.acts_in_mid_circuit:
+            raise InputError(
+                "IBM's client cannot twirl a circuit with reset_sites, or any other reading or "
+                "reset in mid-circuit"
+            )
+        if self.fractional_gates and self.reservoir.circuit:
+            raise InputError(
+                "a circuit of your own is written in CZ, so it has no fractional gates"
+            )
 
     def differences(self, other: Self) -> list[str]:
         """The names of the settings in which the other differs."""

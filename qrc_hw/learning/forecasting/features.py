@@ -37,11 +37,13 @@ class Stretches:
 
     Attributes:
         settling: steps without input that come before the washout.
+        n_nodes: the readings of one step.
     """
 
     length: int
     washout: int
     settling: int = 0
+    n_nodes: int = 1
 
     def spans(self, inputs: np.ndarray) -> list[range]:
         """The steps that each stretch reads. No stretch reaches over a gap, which is NaN."""
@@ -55,17 +57,20 @@ class Stretches:
     def feeds(self, inputs: np.ndarray, n_observables: int) -> Iterator[Feed]:
         """The stretches of these inputs in order of time, in batches of a bounded size."""
         for length, same in groupby(self.spans(inputs), len):
-            spans, size = list(same), max(1, BATCH_NUMBERS // (2 * n_observables * length))
+            readings = (self.settling + self.washout) * self.n_nodes + np.arange(
+                length * self.n_nodes
+            )
+            spans, size = list(same), max(1, BATCH_NUMBERS // (2 * n_observables * len(readings)))
             for first in range(0, len(spans), size):
                 rows = [
                     inputs[s.start - self.washout : s.stop] for s in spans[first : first + size]
                 ]
                 signals = np.pad(rows, [(0, 0), (self.settling, 0)])[..., None]
-                yield Feed(signals, self.settling + self.washout + np.arange(length))
+                yield Feed(signals, readings)
 
     def joined(self, inputs: np.ndarray, values: Iterable[np.ndarray]) -> np.ndarray:
         """The readings of `feeds` as a row for each step, with NaN for a step that has none."""
-        rows = np.concatenate([each.reshape(-1, each.shape[-1]) for each in values])
+        rows = np.concatenate([each.reshape(-1, self.n_nodes * each.shape[-1]) for each in values])
         readings = np.full((len(inputs), rows.shape[1]), np.nan)
         readings[np.concatenate(self.spans(inputs))] = rows
         return readings

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
+from scipy.sparse.linalg import norm
 
 from qrc_hw.chebyshev import by_amplitude, plan_expansion
+from qrc_hw.memory import require_memory
 from qrc_hw.model.dissipation import SiteRates
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.operators import dissipator
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Starts, lanes_of
 from qrc_hw.solvers.continuous import density_kernel
-from qrc_hw.solvers.continuous.density_kernel import Hops, Jumps, Sums, Tables
+from qrc_hw.solvers.continuous.density_kernel import Hops, Jumps, Links, Sums, Tables
 from qrc_hw.solvers.continuous.sectors import Sectors, operators_on
 
 _TOLERANCE = 1e-11  # per step
@@ -62,6 +65,8 @@ class DensityBlocks:
             return
         self._operators = operators_on(self.sectors, self.reservoir, n_channels)
         self._n_channels, matrices = n_channels, self._operators.matrices
+        jumps = [csr_array(jump.to_matrix(sparse=True)) for jump in self.reservoir.rates.own_jumps]
+        self._own_rate = sum(norm(jump, 1) * norm(jump, np.inf) for jump in jumps)
         static = matrices[0].tocoo()
         real, others = static.copy(), static.copy()
         real.data[static.data.imag != 0] = 0
@@ -81,6 +86,7 @@ class DensityBlocks:
             self._hops([real]),
             self._hops([others, *(drive.tocoo() for drive in matrices[1:])]),
             self._jumps(),
+            self._links(jumps),
         )
 
     def sums(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | csr_array) -> Sums:
@@ -98,19 +104,36 @@ class DensityBlocks:
             table.shape[1],
         )
 
-    def evolve(self, starts: Starts, feed: Feed, sums: Sums, width: int) -> np.ndarray:
-        """The `sums`, (n_signals, n_readings, n_sums), with so many signals advancing at once."""
+    def evolve(self, start: Starts, feed: Feed, sums: Sums, width: int) -> np.ndarray:
+        """The `sums`, (n_signals, n_readings, n_sums), with so many signals advancing at once.
+
+        A feed with a past goes on from its own states.
+        """
+        if feed.past is None:
+            return self.advance(start, feed, sums, width, np.empty((0, self.size)))
+        ends, kept = np.empty((len(feed), self.size)), feed.past.states(self)
+        starts = start if kept is None else Starts(np.arange(self.size), kept)
+        values = self.advance(starts, feed, sums, width, ends)
+        feed.past.keep(self, ends)
+        return values
+
+    def advance(
+        self, starts: Starts, feed: Feed, sums: Sums, width: int, ends: np.ndarray
+    ) -> np.ndarray:
+        """The `sums`, from these starts. Any rows of `ends` get the states after the last hold."""
         reservoir, operators = self.reservoir, self._operators
         decay = float(self._decay.max())
         if len(self._tables.jumps.mask):
             decay = float((self.rates.dephasing / 2 + self.rates.loss + self.rates.gain).sum())
         values = np.empty((len(feed), len(feed.read_at), sums.n_sums))
         for amplitude, rows in by_amplitude(feed.signals):
-            frequency = operators.width + amplitude * operators.drive_width
+            # A jump's map has a norm of at most 2·‖L‖², of which half can be a rotation.
+            frequency = operators.width + amplitude * operators.drive_width + self._own_rate
             expansion = plan_expansion(
-                frequency, decay, reservoir.hold, reservoir.n_nodes, _TOLERANCE
+                frequency, decay + 2 * self._own_rate, reservoir.hold, reservoir.n_nodes, _TOLERANCE
             )
             stops = expansion.stops(feed.read_at, reservoir.n_nodes)
+            own_ends = ends if len(ends) in (0, len(rows)) else ends[rows]
             values[rows] = density_kernel.evolve(
                 self._tables,
                 starts if len(starts.values) == 1 else Starts(starts.places, starts.values[rows]),
@@ -118,9 +141,12 @@ class DensityBlocks:
                 expansion,
                 stops,
                 sums,
+                own_ends,
                 lanes_of(width),
                 lanes_of(width, np.float32),
             )
+            if own_ends is not ends:
+                ends[rows] = own_ends
         return values
 
     def _stored(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
@@ -162,3 +188,22 @@ class DensityBlocks:
         if self.reservoir.rates.jumps == "fermionic":
             amplitude *= (-1.0) ** (bits.cumsum(axis=1) - bits)
         return Jumps(mask, amplitude, self.row[source], self.column[source])
+
+    def _links(self, jumps: Sequence[csr_array]) -> Links:
+        """The map of the user's own jumps. With those, one block has all states, in their order."""
+        if not jumps:
+            return Links(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+        size = len(self.row)
+        n_links = sum(each.nnz**2 + 2 * size * (each.conj().T @ each).nnz for each in jumps)
+        require_memory("the jump operators", lambda n: 100 * n, n_links, "matrix elements")
+        generator = sum(map(dissipator, jumps[1:]), dissipator(jumps[0])).tocoo()
+        (a, b), (c, d) = (np.divmod(index, size) for index in generator.coords)
+        # In the real form, an imaginary weight takes the element across the diagonal.
+        targets, sources = (
+            np.tile(self.places(a, b), 2),
+            np.r_[self.places(c, d), self.places(d, c)],
+        )
+        weights = np.r_[generator.data.real, generator.data.imag]
+        links = csr_array((weights, (targets, sources)), (self.size, self.size))
+        links.eliminate_zeros()
+        return Links(links.indptr.astype(np.int64), links.indices.astype(np.int64), links.data)

@@ -48,6 +48,14 @@ class Jumps(NamedTuple):
     column: np.ndarray
 
 
+class Links(NamedTuple):
+    """Any further linear map. Element a gains weight·state[source] over start[a] … start[a + 1]."""
+
+    start: np.ndarray  # empty if there is none
+    source: np.ndarray
+    weight: np.ndarray
+
+
 class Tables(NamedTuple):
     """The generator, as look-up tables. Element (a, b) of a block is at row[a] + column[b]."""
 
@@ -59,6 +67,7 @@ class Tables(NamedTuple):
     plain_hops: Hops  # real and undriven, which takes the least arithmetic
     other_hops: Hops
     jumps: Jumps
+    own_jumps: Links
 
 
 class Sums(NamedTuple):
@@ -88,12 +97,14 @@ def evolve(
     expansion: Expansion,
     stops: np.ndarray,
     sums: Sums,
+    ends: np.ndarray,
     lanes: Lanes,
     rough_lanes: Lanes,
 ) -> np.ndarray:
     """The sums at each stop, (n_signals, n_stops, n_sums).
 
-    `rough_lanes` are as many as `lanes`, in single precision.
+    `rough_lanes` are as many as `lanes`, in single precision. Any rows of `ends` get the final
+    states.
     """
     width, (n_rows, n_terms) = len(lanes), expansion.coefficients.shape
     n_fine = np.flatnonzero(np.abs(expansion.coefficients[-1]) > _ROUGH_WEIGHT)[-1] + 1
@@ -126,6 +137,9 @@ def evolve(
                     for index in range(sums.n_sums):
                         out[first + lane, reading, index] = observed[index * width + lane]
                 reading += 1
+        for lane in range(min(live, len(ends))):
+            for at in range(ends.shape[1]):
+                ends[first + lane, at] = fine.total[at * width + lane]
     return out
 
 
@@ -291,6 +305,12 @@ def _recur(
                 store(out, at_ba, ba)
     if len(tables.other_hops.row):
         _add_other_hops(tables, inputs, state, out, scale, lanes)
+    start, source, weight = tables.own_jumps
+    for at in range(len(start) - 1):
+        total = splat(0.0, lanes)
+        for link in range(index(start[at]), index(start[at + 1])):
+            total = fma(splat(weight[link], lanes), load(state, source[link], lanes), total)
+        store(out, at, fma(factor, total, load(out, at, lanes)))
 
 
 @inlined

@@ -1,10 +1,11 @@
 """The exact solvers, each from a feed to the means of its observables."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from math import comb
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, eye_array
+from scipy.sparse import csr_array, eye_array
 
 from qrc_hw.chebyshev import by_amplitude
 from qrc_hw.circuits.orbitals import evolve_orbitals
@@ -13,9 +14,7 @@ from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import BitStrings, Moments, Observables, PauliSums, all_outcomes
 from qrc_hw.model.operators import initial_amplitudes
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.sites import memory_qubits
 from qrc_hw.model.traits import Trait
-from qrc_hw.simd import Starts
 from qrc_hw.solvers.continuous.density_blocks import DensityBlocks
 from qrc_hw.solvers.continuous.full_matrix import FullMatrix
 from qrc_hw.solvers.continuous.sectors import (
@@ -26,7 +25,6 @@ from qrc_hw.solvers.continuous.sectors import (
 )
 from qrc_hw.solvers.continuous.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
 from qrc_hw.solvers.gaussian.slater import slater_moments, slater_probabilities
-from qrc_hw.solvers.memory_maps import MemoryMap, mean_readings, memory_elements
 
 _WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
 _READINGS_PER_CHUNK = 2**14
@@ -70,13 +68,13 @@ class Evolution(ABC):
     def from_moments(self, feed: Feed, moments: np.ndarray) -> np.ndarray:
         """The means, from the moments before any loss and gain that waited until readout."""
         assert self.moments is not None
-        if flips := self.reservoir.readout_flips(feed.read_at):
+        if flips := self.reservoir.readout_flips(feed.readings):
             moments = self.moments.after_flips(moments, flips)
         return self.observables.from_moments(moments)
 
     def from_probabilities(self, feed: Feed, probabilities: np.ndarray) -> np.ndarray:
         """The means, from each outcome's probability before any loss and gain that waited."""
-        if flips := self.reservoir.readout_flips(feed.read_at):
+        if flips := self.reservoir.readout_flips(feed.readings):
             probabilities = flips.on_probabilities(probabilities)
         return self.observables.from_probabilities(probabilities)
 
@@ -91,6 +89,10 @@ class OrbitalMoments(Evolution):
 
     def solve(self, feed: Feed) -> np.ndarray:
         assert self.moments is not None
+        if feed.past:
+            return self.from_moments(
+                feed, slater_moments([_orbitals(self, feed)], self.moments.pairs)
+            )
         # A few orbitals at a time, so that the working memory is not much more than the result.
         starts = self.reservoir.initial_orbitals()
         at_once = max(1, len(self.moments) // len(starts))
@@ -103,14 +105,23 @@ class OrbitalOutcomes(Evolution):
     """The orbitals of a Slater state, and then the probability of each outcome."""
 
     def solve(self, feed: Feed) -> np.ndarray:
-        orbitals = evolve_orbitals(self.reservoir, feed, self.reservoir.initial_orbitals())
+        orbitals = _orbitals(self, feed)
         means = np.empty((*orbitals.shape[:2], len(self.observables)))
         at_once = max(1, _NUMBERS_PER_CHUNK // 2**self.reservoir.n_sites)
         for start in range(0, len(feed.read_at), at_once):
             some = slice(start, start + at_once)
-            part = Feed(feed.signals, feed.read_at[some])
+            part = replace(feed, read_at=feed.read_at[some])
             means[:, some] = self.from_probabilities(part, slater_probabilities(orbitals[:, some]))
         return means
+
+
+def _orbitals(evolution: Evolution, feed: Feed) -> np.ndarray:
+    """All the orbitals at each reading."""
+    reservoir, kept = evolution.reservoir, feed.past.states(evolution) if feed.past else None
+    found = evolve_orbitals(reservoir, feed, reservoir.initial_orbitals() if kept is None else kept)
+    if feed.past:
+        feed.past.keep(evolution, found[:, -1].copy())
+    return found
 
 
 class ReducedMatrices(Evolution):
@@ -192,7 +203,7 @@ class AllBlocks(Evolution):
         super().__init__(reservoir, observables)
         sectors = self.sectors()
         self.bits, start = sectors.bits, initial_amplitudes(reservoir, sectors.bits)
-        starts = [np.outer(start[block], start[block].conj()) for block in sectors.blocks]
+        starts = [start[:, block].T @ start[:, block].conj() for block in sectors.blocks]
         self.blocks = DensityBlocks(reservoir, sectors, self.rates())
         self.start = self.blocks.start_from(starts)
         self.sums = self.blocks.sums(*_watched(self, self.bits))
@@ -300,95 +311,6 @@ def lanes_for(n_elements: int) -> int:
     return 8 if n_elements <= _WIDE_ELEMENTS else 1
 
 
-_CORRELATIONS_AT_ONCE = 2**20
-
-
-class Correlations(Evolution):
-    """The matrix ⟨c†_k c_j⟩, and then Wick's theorem.
-
-    The state of closed, free fermions stays Gaussian only if the memory is one unbroken stretch.
-    """
-
-    def numbers_per_reading(self) -> int:
-        return self.reservoir.n_sites**2 // 8
-
-    def solve(self, feed: Feed) -> np.ndarray:
-        assert self.moments is not None
-        reservoir, n = self.reservoir, self.reservoir.n_sites
-        read, pairs = np.array(reservoir.read_qubits), self.moments.pairs
-        is_kept = np.isin(np.arange(n), memory_qubits(n, reservoir.read_qubits))
-        bits = np.isin(np.arange(n), reservoir.occupied)
-        kept, refilled = np.outer(is_kept, is_kept), np.diag(1.0 * (bits & ~is_kept))
-        j, k = read[pairs.first], read[pairs.second]
-
-        matrix, moments = np.diag(1.0 * bits), []
-        signals = feed.signals[:, : feed.read_at[-1] + 1]
-        at_once = max(1, _CORRELATIONS_AT_ONCE // (len(feed) * n * n))
-        for first in range(0, signals.shape[1], at_once):
-            values = signals[:, first : first + at_once].swapaxes(0, 1)
-            alone = Feed(values.reshape(-1, 1, feed.n_channels), np.zeros(1, np.int64))
-            for turn in evolve_orbitals(reservoir, alone, np.eye(n)).reshape(-1, len(feed), n, n):
-                matrix = turn @ matrix @ turn.conj().swapaxes(1, 2)
-                singles = matrix.diagonal(0, 1, 2).real
-                products = singles[:, j] * singles[:, k] - np.abs(matrix[:, j, k]) ** 2
-                moments.append(np.hstack([singles[:, read], products]))
-                matrix = matrix * kept + refilled
-        return self.observables.from_moments(np.stack([moments[i] for i in feed.read_at], axis=1))
-
-
-class MemoryMatrix(Evolution):
-    """The memory's density matrix, each of whose steps goes through that of all the sites."""
-
-    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
-        super().__init__(reservoir, observables)
-        sectors, read = reachable_sectors(reservoir), list(reservoir.read_qubits)
-        self.blocks = DensityBlocks(reservoir, sectors, reservoir.site_rates)
-        self.width = lanes_for(self.blocks.size)
-        index = np.argsort(sectors.bits @ (1 << np.arange(reservoir.n_sites)))
-        initial_bits = 1.0 * np.isin(np.arange(reservoir.n_sites), reservoir.occupied)
-        rows, columns, outcomes, refilled, self.start = memory_elements(
-            initial_bits, read, reservoir.conserves_number
-        )
-        self.placed = self.blocks.places(index[rows | refilled], index[columns | refilled])
-
-        # The sums are the memory's next state, which adds up all outcomes, and then the readings.
-        traced = [index[(ends[:, None] | outcomes).ravel()] for ends in (rows, columns)]
-        tracing = _summing(np.repeat(np.arange(len(rows)), len(outcomes)))
-        if self.strings:
-            labels = [_on_all(label, read, reservoir.n_sites) for label in self.strings.labels]
-            *seen, reading = pauli_elements(labels, sectors.bits)
-        else:
-            seen = [np.arange(len(index))] * 2
-            reading = _summing(sectors.bits[:, read] @ (1 << np.arange(len(read))))
-        ends = (np.concatenate(pair) for pair in zip(traced, seen, strict=True))
-        self.sums = self.blocks.sums(*ends, block_diag([tracing, reading], "csr"))  # type: ignore[call-arg]
-        self.step: MemoryMap | None = None
-
-    def prepare(self, feed: Feed) -> None:
-        self.blocks.prepare(feed.n_channels)
-        frequency = self.blocks.drive_width * self.reservoir.hold
-        self.step = self.step or MemoryMap(self.start, self._apply, self.sums.n_sums, frequency)
-
-    def numbers_per_reading(self) -> int:
-        return max(self.sums.n_sums - len(self.start), len(self.observables))
-
-    def solve(self, feed: Feed) -> np.ndarray:
-        assert self.step is not None
-        sums = mean_readings(self.step, feed.signals, feed.read_at + 1)
-        if self.strings:
-            return self.strings.summed(np.moveaxis(sums, -1, 0))
-        return self.observables.from_probabilities(sums)
-
-    def _apply(self, states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        alone = Feed(np.ascontiguousarray(inputs[:, None]), np.zeros(1, np.int64))
-        return self.blocks.evolve(Starts(self.placed, states), alone, self.sums, self.width)[:, 0]
-
-
-def _summing(targets: np.ndarray) -> csr_array:
+def summing(targets: np.ndarray) -> csr_array:
     """The weights that add each element to its target."""
     return csr_array((np.ones(len(targets)), (np.arange(len(targets)), targets)))
-
-
-def _on_all(label: str, qubits: list[int], n_qubits: int) -> str:
-    letters = dict(zip(qubits, reversed(label), strict=True))
-    return "".join(letters.get(qubit, "I") for qubit in reversed(range(n_qubits)))

@@ -68,7 +68,7 @@ def reachable_sectors(reservoir: Reservoir) -> Sectors:
 
 def operators_on(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
     """The reservoir's Hamiltonian and drives, on these sectors."""
-    if reservoir.paulis or reservoir.scramble:
+    if reservoir.paulis or reservoir.scramble or not reservoir.conserves_number:
         return _qubit_operators(sectors, reservoir, n_channels)
     return _fermion_operators(sectors, reservoir, n_channels)
 

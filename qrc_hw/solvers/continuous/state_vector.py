@@ -53,7 +53,7 @@ class StateVector:
         self.position = np.full(2**reservoir.n_sites, -1, np.int32)
         self.position[self.states] = np.arange(len(self.states))
         self.bits = bits_of(self.states, reservoir.n_sites)
-        self.start = initial_amplitudes(reservoir, self.bits)
+        (self.start,) = initial_amplitudes(reservoir, self.bits)
         self._n_channels = 0
 
     def prepare(self, n_channels: int) -> None:
@@ -91,7 +91,8 @@ class StateVector:
         frequency = self._reach[0] + amplitude * self._reach[1:].sum()
         expansion = plan_expansion(frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE, 1)
         stops = expansion.stops(feed.read_at, reservoir.n_nodes)
-        state, done = np.tile(self.start, (len(feed), 1)), 0
+        kept = feed.past.states(self) if feed.past else None
+        state, done = np.tile(self.start, (len(feed), 1)) if kept is None else kept, 0
         at_once = max(1, AMPLITUDES_AT_ONCE // state.size)
         for first in range(0, len(stops), at_once):
             some = stops[first : first + at_once]
@@ -108,6 +109,8 @@ class StateVector:
             )
             state, done = found[:, -1].copy(), some[-1] + 1
             yield found
+        if feed.past:
+            feed.past.keep(self, state)
 
     def pauli_means(self, labels: Sequence[str], amplitudes: np.ndarray) -> np.ndarray:
         """(n_labels, …), from amplitudes (…, n_states)."""

@@ -20,6 +20,7 @@ from qrc_hw.circuits.operations import Angle
 from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.routing import in_pairs
 from qrc_hw.circuits.to_qiskit import (
+    CircuitParts,
     Writer,
     block_circuit,
     circuit_parts,
@@ -48,18 +49,34 @@ def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_qubits)."""
     size = 2**circuits.program.n_qubits
     start = Starts(np.zeros(1, np.int64), np.ones((1, 1)))
-    passes = _passes(circuits.program, None)
-    found = run_passes(passes, start, np.arange(2 * size), circuits.slots, circuits.stops)
+    found = _run(_vector_passes(circuits.program), start, np.arange(2 * size), circuits, chain)
     return found[..., :size] ** 2 + found[..., size:] ** 2
 
 
 def matrix_probabilities(circuits: Circuits, chain: Device | None = None) -> np.ndarray:
-    """The probability of each outcome at each stop, under channels, resets and a chain's noise."""
-    n = circuits.program.n_qubits
-    strings_of_z = all_outcomes(n) @ (3 << 2 * np.arange(n))
-    start = Starts(strings_of_z, np.ones((1, 2**n)))
-    passes = _passes(circuits.program, chain)
-    return outcome_chances(run_passes(passes, start, strings_of_z, circuits.slots, circuits.stops))
+    """The probability of each outcome at each stop, under channels, reads and a chain's noise."""
+    passes, read = _matrix_passes(circuits.program, chain)
+    start = Starts(strings_of_z(range(passes.n_qubits)), np.ones((1, 2**passes.n_qubits)))
+    return outcome_chances(_run(passes, start, strings_of_z(read), circuits, chain))
+
+
+def strings_of_z(qubits: Sequence[int]) -> np.ndarray:
+    """Where the strings of I and Z on these qubits lie, in the order of their outcomes."""
+    return all_outcomes(len(qubits)) @ (3 << 2 * np.array(qubits))
+
+
+def _run(
+    passes: Passes, start: Starts, watched: np.ndarray, circuits: Circuits, chain: Device | None
+) -> np.ndarray:
+    if (past := circuits.past) is None:
+        return run_passes(passes, start, watched, circuits.slots, circuits.stops)
+    key, ends = (circuits.program, chain), np.empty((len(circuits), passes.n_elements))
+    if (states := past.states(key)) is not None:
+        start = Starts(np.arange(passes.n_elements), states)
+        passes = passes._replace(parts=passes.parts._replace(opening=(0, 0)))
+    found = run_passes(passes, start, watched, circuits.slots, circuits.stops, ends)
+    past.keep(key, ends)
+    return found
 
 
 class ReadingPasses(NamedTuple):
@@ -67,8 +84,8 @@ class ReadingPasses(NamedTuple):
 
     Attributes:
         passes: on Pauli strings, and on the program's qubits followed by its ancillas.
-        read: the qubits that hold the reading after a block. The solver puts them back to their
-            initial bits.
+        read: the qubits that hold the reading after a block. The solver clears the ancillas, and
+            puts renewed qubits back to their initial bits. The others keep theirs.
         chances: that each qubit starts in 1. It is above zero for those whose initial bit is 1.
     """
 
@@ -80,13 +97,12 @@ class ReadingPasses(NamedTuple):
 @lru_cache(maxsize=64)
 def reading_passes(program: Program, chain: Device | None) -> ReadingPasses:
     """The passes of a program that reads in each block, with this chain's noise."""
-    unprepared = replace(with_refill_errors(program, chain), occupied=())
-    opening, block, _ = circuit_parts(unprepared, _writer(chain))
-    before, read, _ = deferred(block, program)
-    passes = _passes_of([opening, before, QuantumCircuit()], before.num_qubits, False, chain)
-    return ReadingPasses(
-        passes, read, np.pad(start_chances(program, chain), (0, program.n_ancillas))
-    )
+    parts = circuit_parts(replace(with_refill_errors(program, chain), occupied=()), _writer(chain))
+    before, read, _, after = deferred(parts.block)
+    after = QuantumCircuit() if program.renewed else after
+    passes = _passes_of(parts._replace(block=before), after, False, chain)
+    n_ancillas = passes.n_qubits - program.n_qubits
+    return ReadingPasses(passes, read, np.pad(start_chances(program, chain), (0, n_ancillas)))
 
 
 def outcome_chances(means: np.ndarray) -> np.ndarray:
@@ -100,10 +116,18 @@ def outcome_chances(means: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _passes(program: Program, chain: Device | None) -> Passes:
-    """The passes on a state vector if there are only ideal gates, or else on Pauli strings."""
-    is_pure = program.is_unitary and chain is None
-    return _passes_of(circuit_parts(program, _writer(chain)), program.n_qubits, is_pure, chain)
+def _vector_passes(program: Program) -> Passes:
+    return _passes_of(circuit_parts(program), QuantumCircuit(), True, None)
+
+
+@lru_cache(maxsize=64)
+def _matrix_passes(program: Program, chain: Device | None) -> tuple[Passes, Sequence[int]]:
+    """The passes on Pauli strings, and the qubits that hold a reading."""
+    parts = circuit_parts(program, _writer(chain))
+    if not program.reads_each_block:
+        return _passes_of(parts, QuantumCircuit(), False, chain), program.read_qubits
+    before, read, averaging, after = deferred(parts.block)
+    return _passes_of(parts._replace(block=before), averaging.compose(after), False, chain), read
 
 
 def _writer(chain: Device | None) -> Writer:
@@ -111,9 +135,13 @@ def _writer(chain: Device | None) -> Writer:
 
 
 def _passes_of(
-    parts: Sequence[QuantumCircuit], n_qubits: int, is_pure: bool, chain: Device | None
+    parts: CircuitParts, after: QuantumCircuit, is_pure: bool, chain: Device | None
 ) -> Passes:
-    runs = [in_pairs(((f.qubits, f) for f in _factors(p, is_pure, chain)), n_qubits) for p in parts]
+    n_qubits = parts.block.num_qubits
+    runs = [
+        in_pairs(((f.qubits, f) for f in _factors(part, is_pure, chain)), n_qubits)
+        for part in (parts.start, parts.prelude, parts.block, parts.closing, after)
+    ]
     products = [_product(pair, run, is_pure) for part in runs for pair, run in part]
     factors = [factor for product in products for factor in product]
     qubits = np.array([pair for part in runs for pair, _ in part], np.int64).reshape(-1, 2)
@@ -122,11 +150,11 @@ def _passes_of(
         qubits,
         pair_offsets(qubits, n_qubits, levels),
         np.cumsum([0, *map(len, products)]),
-        np.array([factor.terms for factor in factors]).reshape(-1, 5, size, size),
+        np.array([factor.terms.swapaxes(1, 2) for factor in factors]).reshape(-1, 5, size, size),
         np.array([factor.angle.slot for factor in factors], np.int64),
         np.array([factor.angle.offset for factor in factors]),
         np.array([factor.angle.gain for factor in factors]),
-        Parts.of_lengths(*map(len, runs)),
+        Parts.of_lengths(map(len, runs), parts.period),
         n_qubits,
         levels,
     )

@@ -1,7 +1,8 @@
 """The loop over a program's opening, blocks and closing, and what its kernels share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,21 +16,29 @@ Span = tuple[int, int]  # some of a kernel's operations: the first, and the one 
 
 
 class Parts(NamedTuple):
-    """Where the opening, the block and the closing lie among a kernel's operations."""
+    """Where a program's parts lie among a kernel's operations.
+
+    Attributes:
+        after: the rest of a block that reads, which comes after its reading.
+    """
 
     opening: Span
+    prelude: Span
     block: Span
     closing: Span
+    after: Span
+    period: int
 
     @classmethod
-    def of_lengths(cls, opening: int, block: int, closing: int) -> "Parts":
-        opened, closed = opening, opening + block
-        return cls((0, opened), (opened, closed), (closed, closed + closing))
+    def of_lengths(cls, lengths: Iterable[int], period: int = 1) -> "Parts":
+        """The parts that follow one another with these lengths. `after` may be left out."""
+        opening, prelude, block, closing, after, *_ = pairwise(accumulate([0, *lengths, 0]))
+        return cls(opening, prelude, block, closing, after, period)
 
     @classmethod
     def only(cls, span: Span) -> "Parts":
         """The parts that repeat this span as their block, from a state that is given."""
-        return cls((0, 0), span, (0, 0))
+        return cls((0, 0), (span[0], span[0]), span, (0, 0), (0, 0), 1)
 
 
 @njit(inline="always")
@@ -61,16 +70,19 @@ def run_blocks(
     apply(context, state, parts.opening, slots[0])
     stop = 0
     for block in range(stops[-1]):
-        apply(context, state, parts.block, slots[block])
-        if block + 1 < stops[stop]:
-            continue
-        if parts.closing[0] == parts.closing[1]:
-            observe(context, state, out[stop])
-        else:
-            copy(state, spare)
-            apply(context, spare, parts.closing, slots[block])
-            observe(context, spare, out[stop])
-        stop += 1
+        # The prelude lies just before the block.
+        first = parts.prelude[0] if block % parts.period == 0 else parts.block[0]
+        apply(context, state, (first, parts.block[1]), slots[block])
+        if block + 1 == stops[stop]:
+            if parts.closing[0] == parts.closing[1]:
+                observe(context, state, out[stop])
+            else:
+                copy(state, spare)
+                apply(context, spare, parts.closing, slots[block])
+                observe(context, spare, out[stop])
+            stop += 1
+        if parts.after[0] < parts.after[1]:
+            apply(context, state, parts.after, slots[block])
 
 
 @njit(inline="always")
@@ -132,7 +144,7 @@ def gate_arrays(program: Program) -> GateArrays:
         np.array([each.qubits[0] for each in program.operations], np.int64),
         np.array(slots, np.int64),
         np.array(numbers).reshape(-1, 3),
-        Parts.of_lengths(len(program.opening), len(program.block), len(program.closing)),
+        Parts.of_lengths(len(part.block) for part in program.parts),
     )
 
 

@@ -51,7 +51,7 @@ class Channels(NamedTuple):
 def joined(program: Program) -> tuple[GateArrays, Channels]:
     """The program without its gate noise, and the channels that take the place of its hops."""
     parts = [list(_joined(part.block)) for part in program.parts]
-    opening, block, closing = (tuple(gate for gate, _ in part) for part in parts)
+    opening, _, block, closing = (tuple(gate for gate, _ in part) for part in parts)
     plain = Program(program.n_qubits, (), block, program.n_slots, opening, closing)
     found = [terms for part in parts for _, terms in part]
     channels = Channels(

@@ -1,4 +1,7 @@
-"""Small real matrices applied to a long real vector, with one circuit in each lane.
+"""Small real matrices applied to a long real vector.
+
+Many circuits have a lane each. For few, or a large state, the lanes hold the rows of a matrix. Both
+kernels do the same sums in the same order, so they agree to the bit.
 
 A pass mixes each group of elements that differ only on one pair of qubits. Its matrix is a product
 of factors, and each of those is a sum of five matrices, times 1, cos θ/2, sin θ/2, cos θ and sin θ.
@@ -8,11 +11,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qrc_hw.simd import (
     Lanes,
     Starts,
     fma,
+    inlined,
     kernel,
     lanes_of,
     load,
@@ -24,7 +29,8 @@ from qrc_hw.simd import (
 from qrc_hw.solvers.gates.loop import Parts, Span, by_lane, copy_array, copy_watched, run_blocks
 
 _WIDTH = 8  # circuits at once
-_WIDE_ELEMENTS = 2**22  # larger states take one circuit at a time, to spare memory
+_FEWEST_IN_LANES = 5
+_WIDE_ELEMENTS = 2**14  # larger states take one circuit at a time, which stays in the cache
 
 
 def _weights(angles: np.ndarray) -> np.ndarray:
@@ -48,13 +54,17 @@ class Passes(NamedTuple):
     qubits: np.ndarray  # (n_passes, 2), the lower one first
     offsets: np.ndarray  # (n_passes, 8 or 16)
     first_factor: np.ndarray  # of each pass, and where the last one's end
-    terms: np.ndarray  # (n_factors, 5, size, size)
+    terms: np.ndarray  # (n_factors, 5, size, size), each transposed
     slot: np.ndarray  # θ is offset + gain·slots[slot]; −1 for a constant factor
     offset: np.ndarray
     gain: np.ndarray
     parts: Parts
     n_qubits: int
     levels: int  # 2 for a state vector, whose imaginary parts follow the real ones; 4 for Paulis
+
+    @property
+    def n_elements(self) -> int:
+        return int(self.levels**self.n_qubits * (2 if self.levels == 2 else 1))
 
 
 def pair_offsets(qubits: np.ndarray, n_qubits: int, levels: int) -> np.ndarray:
@@ -70,18 +80,29 @@ def state_bytes(n_elements: int) -> int:
 
 
 def run_passes(
-    passes: Passes, starts: Starts, watched: np.ndarray, slots: np.ndarray, stops: np.ndarray
+    passes: Passes,
+    starts: Starts,
+    watched: np.ndarray,
+    slots: np.ndarray,
+    stops: np.ndarray,
+    ends: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The watched elements at each stop, (n_circuits, n_stops, n_watched)."""
-    size = passes.levels**passes.n_qubits * (2 if passes.levels == 2 else 1)
-    return _run(passes, size, starts, watched, slots, stops, lanes_of(_width(size)))
+    """The watched elements at each stop, (n_circuits, n_stops, n_watched).
+
+    Args:
+        ends: (n_circuits, n_elements), to be filled with the states after the last block.
+    """
+    ends = np.empty((0, passes.n_elements)) if ends is None else ends
+    if len(slots) >= _FEWEST_IN_LANES and _width(passes.n_elements) > 1:
+        return _run(passes, starts, watched, slots, stops, ends, lanes_of(_WIDTH))
+    return _run_alone(passes, starts, watched, slots, stops, ends, lanes_of(passes.terms.shape[-1]))
 
 
 def pass_matrices(passes: Passes, slots: np.ndarray) -> np.ndarray:
     """The matrix of each pass, for one row of slots."""
     values = np.append(slots, 0.0)[passes.slot]  # a constant factor's slot is −1
     weights = _weights(passes.offset + passes.gain * values)
-    factors = np.einsum("ft,ftij->fij", weights, passes.terms)
+    factors = np.einsum("ft,ftji->fij", weights, passes.terms)
     matrices = factors[passes.first_factor[:-1]]
     for each, (first, end) in enumerate(pairwise(passes.first_factor)):
         for factor in factors[first + 1 : end]:
@@ -96,22 +117,29 @@ def _width(n_elements: int) -> int:
 @kernel
 def _run(
     passes: Passes,
-    size: int,
     starts: Starts,
     watched: np.ndarray,
     slots: np.ndarray,
     stops: np.ndarray,
+    ends: np.ndarray,
     lanes: Lanes,
 ) -> np.ndarray:
     out, parts = np.empty((len(slots), len(stops), len(watched))), passes.parts
-    context, state = (passes, watched, lanes), vectors(size, lanes)
-    is_copied = len(stops) > 1 and parts.closing[0] < parts.closing[1]
-    spare = vectors(size, lanes) if is_copied else state
+    context, state = (passes, watched, lanes), vectors(ends.shape[1], lanes)
+    spare = vectors(ends.shape[1], lanes) if _needs_spare(parts, stops, ends) else state
     for first in range(0, len(slots), len(lanes)):
         load_starts(state, starts, first, lanes)
         own, found = by_lane(slots, first, lanes), by_lane(out, first, lanes)
         run_blocks(_apply, copy_array, _observe, context, state, spare, parts, own, stops, found)
+        for lane in range(min(len(lanes), len(ends) - first)):
+            for at in range(ends.shape[1]):
+                ends[first + lane, at] = state[at * len(lanes) + lane]
     return out
+
+
+@kernel
+def _needs_spare(parts: Parts, stops: np.ndarray, ends: np.ndarray) -> bool:
+    return (len(stops) > 1 or len(ends) > 0) and parts.closing[0] < parts.closing[1]
 
 
 @kernel
@@ -126,20 +154,38 @@ def _apply(context: tuple, state: np.ndarray, span: Span, rows: np.ndarray) -> N
     passes, _, lanes = context
     size = passes.offsets.shape[1]
     matrix, factor = vectors(size * size, lanes), vectors(size * size, lanes)
-    group, column = vectors(size, lanes), size * np.arange(size)
+    group, column = vectors(size, lanes), np.arange(size)
     for each in range(*span):
         first, end = passes.first_factor[each], passes.first_factor[each + 1]
         _fill(passes, first, rows, matrix, lanes)
         for later in range(first + 1, end):
             _fill(passes, later, rows, factor, lanes)
-            _mix(factor, matrix, column, (size, size, 1, size), group, lanes)
-        levels, (lower, upper) = passes.levels, passes.qubits[each]
-        digits = levels**lower, levels**upper, levels, levels**passes.n_qubits
-        _mix(matrix, state, passes.offsets[each], digits, group, lanes)
+            _mix(factor, matrix, column, _columns(passes), group, lanes)
+        _mix(matrix, state, passes.offsets[each], _groups(passes, each), group, lanes)
+
+
+@kernel
+def _groups(passes: Passes, each: int) -> tuple[int, int, int, int]:
+    """Where the first elements of a pass's groups lie.
+
+    They come in stretches. The four numbers are their count, their length, the bits of a stretch's
+    number that lie above the pair, and the base of the digits.
+    """
+    levels, (lower, upper) = passes.levels, passes.qubits[each]
+    low, high = levels**lower, levels**upper
+    return levels ** (passes.n_qubits - 2) // low, low, -(high // (levels * low)), levels
+
+
+@kernel
+def _columns(passes: Passes) -> tuple[int, int, int, int]:
+    """`_groups` for the columns of a transposed matrix, each of which is a stretch of its own."""
+    size = passes.offsets.shape[1]
+    return size, 1, 0, size
 
 
 @kernel
 def _fill(passes: Passes, factor: int, rows: np.ndarray, matrix: np.ndarray, lanes: Lanes) -> None:
+    """Write a factor's transposed matrix for each lane."""
     terms = passes.terms[factor].reshape(5, -1)
     if passes.slot[factor] < 0:
         for entry in range(terms.shape[1]):
@@ -163,19 +209,13 @@ def _mix(
     matrix: np.ndarray,
     state: np.ndarray,
     offsets: np.ndarray,
-    digits: tuple[int, int, int, int],
+    groups: tuple[int, int, int, int],
     group: np.ndarray,
     lanes: Lanes,
 ) -> None:
-    """Multiply each group by the matrix, eight rows at a time, so that no sum waits for another.
-
-    Args:
-        digits: the place values of the lower and the upper qubit, their base, and the end of the
-            groups' first elements.
-    """
-    size, (low, high, levels, end) = len(offsets), digits
-    above = -(high // (levels * low))  # the bits of a stretch's number that lie above the pair
-    for stretch in range(end // (levels * levels * low)):
+    """Multiply each group by the matrix, eight rows at a time, so that no sum waits for another."""
+    size, (n_stretches, low, above, levels) = len(offsets), groups
+    for stretch in range(n_stretches):
         start = (stretch + (stretch & above) * (levels - 1)) * levels * low
         for first in range(start, start + low):
             for j in range(size):
@@ -183,14 +223,110 @@ def _mix(
             for i in range(0, size, 8):
                 a = b = c = d = e = f = g = h = splat(0.0, lanes)
                 for j in range(size):
-                    x, at = load(group, j, lanes), i * size + j
+                    x, at = load(group, j, lanes), j * size + i
                     a = fma(load(matrix, at, lanes), x, a)
-                    b = fma(load(matrix, at + size, lanes), x, b)
-                    c = fma(load(matrix, at + 2 * size, lanes), x, c)
-                    d = fma(load(matrix, at + 3 * size, lanes), x, d)
-                    e = fma(load(matrix, at + 4 * size, lanes), x, e)
-                    f = fma(load(matrix, at + 5 * size, lanes), x, f)
-                    g = fma(load(matrix, at + 6 * size, lanes), x, g)
-                    h = fma(load(matrix, at + 7 * size, lanes), x, h)
+                    b = fma(load(matrix, at + 1, lanes), x, b)
+                    c = fma(load(matrix, at + 2, lanes), x, c)
+                    d = fma(load(matrix, at + 3, lanes), x, d)
+                    e = fma(load(matrix, at + 4, lanes), x, e)
+                    f = fma(load(matrix, at + 5, lanes), x, f)
+                    g = fma(load(matrix, at + 6, lanes), x, g)
+                    h = fma(load(matrix, at + 7, lanes), x, h)
                 for row, total in enumerate((a, b, c, d, e, f, g, h)):
                     store(state, first + offsets[i + row], total)
+
+
+@kernel
+def _run_alone(
+    passes: Passes,
+    starts: Starts,
+    watched: np.ndarray,
+    slots: np.ndarray,
+    stops: np.ndarray,
+    ends: np.ndarray,
+    rows: Lanes,
+) -> np.ndarray:
+    """`_run` for one circuit after another. `rows` has a lane for each row of a matrix."""
+    out, parts = np.empty((len(slots), len(stops), len(watched))), passes.parts
+    state = np.zeros(ends.shape[1])
+    spare = np.zeros(ends.shape[1]) if _needs_spare(parts, stops, ends) else state
+    context = passes, watched, rows, vectors(len(rows), rows), vectors(len(rows), rows)
+    for circuit in range(len(slots)):
+        load_starts(state, starts, circuit, (0.0,))
+        own, found = slots[circuit], out[circuit]
+        run_blocks(
+            _apply_alone, copy_array, _watch, context, state, spare, parts, own, stops, found
+        )
+        if len(ends):
+            copy_array(state, ends[circuit])
+    return out
+
+
+@kernel
+def _watch(context: tuple, state: np.ndarray, out: np.ndarray) -> None:
+    for index, at in enumerate(context[1]):
+        out[index] = state[at]
+
+
+@kernel
+def _apply_alone(context: tuple, state: np.ndarray, span: Span, slots: np.ndarray) -> None:
+    passes, _, rows, matrix, factor = context
+    column, summed = np.arange(len(rows)), vectors(2, rows)
+    for each in range(*span):
+        first, end = passes.first_factor[each], passes.first_factor[each + 1]
+        _fill_alone(passes, first, slots, matrix, rows)
+        for later in range(first + 1, end):
+            _fill_alone(passes, later, slots, factor, rows)
+            _mix_alone(factor, matrix, column, _columns(passes), summed, rows)
+        _mix_alone(matrix, state, passes.offsets[each], _groups(passes, each), summed, rows)
+
+
+@kernel
+def _fill_alone(
+    passes: Passes, factor: int, slots: np.ndarray, matrix: np.ndarray, rows: Lanes
+) -> None:
+    terms, size = passes.terms[factor].reshape(-1), len(rows)
+    if passes.slot[factor] < 0:
+        copy_array(terms[: size * size], matrix)
+        return
+    half = (passes.offset[factor] + passes.gain[factor] * slots[passes.slot[factor]]) / 2
+    c, s = np.cos(half), np.sin(half)
+    weights = (c, s, c * c - s * s, c * s + c * s)
+    for column in range(size):
+        total = load(terms, column, rows)
+        for term in range(4):
+            weight = splat(weights[term], rows)
+            total = fma(load(terms, (term + 1) * size + column, rows), weight, total)
+        store(matrix, column, total)
+
+
+@inlined
+def _mix_alone(
+    matrix: np.ndarray,
+    state: np.ndarray,
+    offsets: np.ndarray,
+    groups: tuple[int, int, int, int],
+    summed: np.ndarray,
+    rows: Lanes,
+) -> None:
+    """Multiply each group by the matrix, two at a time, which share the loads of its columns."""
+    index = np.uint64  # which spares Numba's test for negative indices
+    n_stretches, low, above, levels = groups
+    n_groups, shift = n_stretches * low, trailing_zeros(low)
+
+    def first_of(group: int) -> int:
+        stretch = group >> shift
+        return (stretch + (stretch & above) * (levels - 1)) * levels * low + (group & (low - 1))
+
+    for group in range(0, n_groups, 2):
+        one, other = first_of(group), first_of(min(group + 1, n_groups - 1))
+        a = b = splat(0.0, rows)
+        for j in range(len(rows)):
+            column = load(matrix, j, rows)
+            a = fma(column, splat(state[index(one + offsets[j])], rows), a)
+            b = fma(column, splat(state[index(other + offsets[j])], rows), b)
+        store(summed, 0, a)
+        store(summed, 1, b)
+        for i in range(len(rows)):
+            at = offsets[i]
+            state[index(one + at)], state[index(other + at)] = summed[i], summed[len(rows) + i]

@@ -13,7 +13,12 @@ from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.sites import memory_qubits
 from qrc_hw.simd import Starts
 from qrc_hw.solvers.gates.blocks import one_block
-from qrc_hw.solvers.gates.general import outcome_chances, reading_passes
+from qrc_hw.solvers.gates.general import (
+    matrix_probabilities,
+    outcome_chances,
+    reading_passes,
+    strings_of_z,
+)
 from qrc_hw.solvers.gates.loop import Parts, Span
 from qrc_hw.solvers.gates.passes import run_passes
 from qrc_hw.solvers.gates.shot_vectors import vector_records
@@ -26,6 +31,8 @@ _SMALL_MEMORY = 100  # elements of a density matrix; with more, a state vector i
 
 def probabilities(make: MapMaker, circuits: Circuits, chain: Device | None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_bits)."""
+    if circuits.past or not circuits.program.renewed:
+        return matrix_probabilities(circuits, chain)
     return make(circuits.program, chain).probabilities(circuits.slots, circuits.stops)
 
 
@@ -33,6 +40,8 @@ def records(
     make: MapMaker, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Each shot's outcome at each stop of one circuit, (n_stops, shots)."""
+    if not circuit.program.renewed:
+        return vector_records(circuit, chain, shots, rng)
     reading = make(circuit.program, chain)
     # Building a block's matrix takes one run for each element, which few shots do not repay.
     if len(reading.trace) > min(_SMALL_MEMORY, shots):
@@ -56,7 +65,7 @@ def on_number_blocks(program: Program, chain: Device | None) -> ReadingMap:
 
 @lru_cache(maxsize=32)
 def on_pauli_strings(program: Program, chain: Device | None) -> ReadingMap:
-    """The map of any program. Its state is the mean of every Pauli string on the memory."""
+    """The map of any program with `renewed` qubits, on the means of the memory's Pauli strings."""
     passes, read, chances = reading_passes(program, chain)
     memory = np.array(memory_qubits(passes.n_qubits, read), int)
     letters = np.arange(4 ** len(memory))[:, None] // 4 ** np.arange(len(memory)) % 4
@@ -64,7 +73,7 @@ def on_pauli_strings(program: Program, chain: Device | None) -> ReadingMap:
     start = on_memory.reshape(-1, 4)[np.arange(len(memory)), letters].prod(axis=1)
     has_z = all_outcomes(len(read))
     signs = (-1.0) ** (has_z @ np.isin(read, program.occupied).astype(int))
-    places = ((has_z @ (3 * 4 ** np.array(read)))[:, None] + letters @ 4**memory).ravel()
+    places = (strings_of_z(read)[:, None] + letters @ 4**memory).ravel()
 
     def means_after(span: Span, states: np.ndarray, slots: np.ndarray) -> np.ndarray:
         """(n_states, each string of I and Z on the read qubits, each string on the memory)."""

@@ -8,6 +8,7 @@ places the eight of them that a gate mixes, and its real 8Ã—8 matrix is [[Re, âˆ
 """
 
 from collections.abc import Iterator
+from itertools import chain as chained
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,13 @@ class _Channels(NamedTuple):
     conserves_number: np.ndarray  # whether every operator does, which makes most entries zero
 
 
+class _Collapse(NamedTuple):
+    """For each outcome of a reading: where its amplitudes lie, and their places in a start."""
+
+    sources: np.ndarray
+    landing: np.ndarray
+
+
 def vector_records(
     circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -57,26 +65,42 @@ def vector_records(
 
     On a device, these are the native gates and errors that Aer is given.
     """
-    n_steps, (passes, qubits, chances) = circuit.stops[-1], reading_passes(circuit.program, chain)
-    n_qubits = passes.n_qubits
-    kept, read = masks_of(memory_qubits(n_qubits, qubits)), masks_of(qubits)
-    bits = sum(1 << qubit for qubit in circuit.program.occupied)
-    memory = np.r_[kept, kept + 2**n_qubits]  # real parts, and then imaginary ones
-    refilled, by_outcome = memory | bits & read[-1], read[:, None] | memory
+    program, n_steps = circuit.program, circuit.stops[-1]
+    passes, qubits, chances = reading_passes(program, chain)
+    n_qubits, slots = passes.n_qubits, circuit.slots[0, :n_steps]
+    unread, read = masks_of(memory_qubits(n_qubits, qubits)), masks_of(qubits)
+    by_outcome = read[:, None] | np.r_[unread, unread + 2**n_qubits]  # real, and then imaginary
+
+    # Where the amplitudes of each outcome go on from, and which places any of them fills.
+    cleared = (*program.renewed, *range(program.n_qubits, n_qubits))
+    refilled = sum(1 << qubit for qubit in program.renewed if qubit in program.occupied)
+    goes_on = ~sum(1 << qubit for qubit in cleared)
+    places, landing = np.unique(by_outcome & goes_on | refilled, return_inverse=True)
+    collapse = _Collapse(by_outcome, landing.reshape(by_outcome.shape))
 
     draws, outcomes = rng.random((n_steps, shots)), np.empty((n_steps, shots), np.uint16)
     is_one = rng.random((shots, n_qubits)) < chances
-    first_states = is_one @ (1 << np.arange(n_qubits)) & kept[-1]
-    at_once, slots = max(1, _NUMBERS_AT_ONCE // len(memory)), circuit.slots[0, :n_steps]
+    first_states = is_one @ (1 << np.arange(n_qubits)) & goes_on | refilled
+    at_once = max(1, _NUMBERS_AT_ONCE // len(places))
     for first in range(0, shots, at_once):
         some = slice(first, min(first + at_once, shots))
-        states = Starts(refilled, 1.0 * (memory == first_states[some, None]))
-        if circuit.program.opening:  # it leaves the ancillas alone, so its outcome is certain
-            (opening,) = _channels(passes, passes.parts.opening, slots[:1])
-            _step(opening, states, by_outcome, draws[0, some], rng, _LANES)
-        for step, block in enumerate(_channels(passes, passes.parts.block, slots)):
-            outcomes[step, some] = _step(block, states, by_outcome, draws[step, some], rng, _LANES)
+        states = Starts(places, 1.0 * (places == first_states[some, None]))
+        for step, channels in enumerate(_between_readings(passes, slots)):
+            outcomes[step, some] = _step(channels, states, collapse, draws[step, some], rng, _LANES)
     return outcomes[circuit.stops - 1]
+
+
+def _between_readings(passes: Passes, slots: np.ndarray) -> Iterator[_Channels]:
+    """For each block, its passes up to its reading, after those that the last one left."""
+    parts = passes.parts
+    earlier = chained(
+        _channels(passes, parts.opening, slots[:1]), _channels(passes, parts.after, slots)
+    )
+    for block, before in zip(_channels(passes, parts.block, slots), earlier, strict=False):
+        if len(before.offsets):
+            yield _Channels(*map(np.concatenate, zip(before, block, strict=True)))
+        else:
+            yield block
 
 
 def _channels(passes: Passes, span: Span, slots: np.ndarray) -> Iterator[_Channels]:
@@ -85,6 +109,9 @@ def _channels(passes: Passes, span: Span, slots: np.ndarray) -> Iterator[_Channe
     operators, certain = np.empty((len(offsets), 16, 8, 8)), np.empty(len(offsets))
     before = np.full((len(offsets), 16, 16), np.nan)
     for row in slots:
+        if not len(offsets):
+            yield _Channels(offsets, operators, certain, certain > 0)
+            continue
         transfers = pass_matrices(passes, row)[slice(*span)]
         is_new = (transfers != before).any(axis=(1, 2))
         operators[is_new], certain[is_new] = _unravelled(transfers[is_new])
@@ -109,13 +136,14 @@ def _unravelled(transfers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _step(
     channels: _Channels,
     states: Starts,
-    by_outcome: np.ndarray,
+    collapse: _Collapse,
     draws: np.ndarray,
     rng: np.random.Generator,
     lanes: Lanes,
 ) -> np.ndarray:
     """The outcomes of one block for every shot. It moves the memory states on, in place."""
     width, outcomes = len(lanes), np.empty(len(draws), np.uint16)
+    by_outcome, landing = collapse
     state, chances = vectors(by_outcome.size, lanes), vectors(len(by_outcome), lanes)
     matrix = vectors(64, lanes)
     for first in range(0, len(draws), width):
@@ -130,9 +158,10 @@ def _step(
         for lane in range(min(width, len(draws) - first)):
             outcome = outcomes[first + lane] = _drawn(chances[lane::width], draws[first + lane])
             scale = 1 / np.sqrt(chances[outcome * width + lane])
-            for index in range(by_outcome.shape[1]):
+            states.values[first + lane] = 0.0
+            for index, place in enumerate(landing[outcome]):
                 amplitude_at = by_outcome[outcome, index] * width + lane
-                states.values[first + lane, index] = scale * state[amplitude_at]
+                states.values[first + lane, place] = scale * state[amplitude_at]
     return outcomes
 
 

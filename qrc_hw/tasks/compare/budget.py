@@ -62,8 +62,8 @@ class SignalBudget(Budget):
 
     def tiles_of(self, experiment: Experiment) -> tuple[Tile, ...]:
         assert experiment.loaded_device is not None
-        n_sites = experiment.reservoir.n_sites
-        return choose_tiles(experiment.loaded_device, n_sites, experiment.tiles)
+        n_qubits = experiment.reservoir.n_qubits
+        return choose_tiles(experiment.loaded_device, n_qubits, experiment.tiles)
 
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
         if plan.reservoir.reads_each_step:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Self
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.simulator import Simulator
+from qrc_hw.execution.jobs import circuit_readings
 from qrc_hw.execution.plan import Plan
+from qrc_hw.execution.rewinding import feeds_as_run
 from qrc_hw.workflow.budget import FEWEST_SHOTS, Budget
 from qrc_hw.workflow.experiment import Experiment
 
@@ -20,7 +22,7 @@ class StretchBudget(Budget):
     """The QPU budget of a forecast with resets, which is spent on shots.
 
     Attributes:
-        stretches: the last reading of each kind of stretch, and how many there are.
+        stretches: the last reading of each kind of circuit, and how many there are.
     """
 
     stretches: tuple[tuple[int, int], ...]
@@ -31,21 +33,22 @@ class StretchBudget(Budget):
     def of(cls, task: "PreparedForecast", seconds: float) -> Self:
         """This forecast's budget. Raises InputError unless it streams through a device."""
         experiment, lasts = task.experiment, Counter[int]()
-        engine = experiment.engine()
-        if not (
-            experiment.reservoir.reset_sites and isinstance(engine, Simulator) and engine.device
-        ):
+        engine, reservoir = experiment.engine(), experiment.reservoir
+        if not (reservoir.acts_in_mid_circuit and isinstance(engine, Simulator) and engine.device):
             raise InputError(
                 "a forecast can be fitted to a QPU budget only if it has reset_sites and a device, "
-                "as in the preset streaming"
+                "as in the preset streaming. Any other reset or reading in mid-circuit will do too"
             )
-        for feed in task.sized_feeds():
-            lasts[int(feed.read_at[-1])] += len(feed)
+        for feed in feeds_as_run(reservoir, task.sized_feeds(), on_a_device=True):
+            lasts.update(
+                dict.fromkeys(circuit_readings(feed, reservoir).read_at.tolist(), len(feed))
+            )
         tiles = task.device_plan(engine).tiles
         return cls(task, seconds, 1, tiles, tuple(lasts.items()))
 
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
-        return list(self.stretches)
+        at_once = len(plan.tiles) // plan.n_sharing
+        return [(last, -(-count // at_once)) for last, count in self.stretches]
 
     def fitted(self, keeps_shots: bool = False) -> Experiment:
         experiment = self.task.experiment

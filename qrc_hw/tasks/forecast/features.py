@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, KFold, TimeSeriesSplit
 
+from qrc_hw.datasets.readers.grid import MAX_SAMPLES
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
@@ -52,8 +53,12 @@ class Features(ABC):
         self.observables = observables_of(self.reservoir, experiment.observables)
         for name in unused:
             if getattr(task, name) not in (None, _USUAL[name]):
-                has = "with" if self.reservoir.reset_sites else "without"
-                raise InputError(f"task.{name} has no effect {has} reset_sites")
+                raise InputError(f"task.{name} has no effect {_told_apart(self.reservoir)}")
+
+    @property
+    def per_step(self) -> int:
+        """How many numbers the readings at all nodes of one step have."""
+        return len(self.observables) * self.reservoir.n_nodes
 
     @abstractmethod
     def feeds(self, inputs: np.ndarray, steps: np.ndarray) -> Iterator[Feed]:
@@ -90,16 +95,24 @@ class Restarted(Features):
 
 
 class Streamed(Features):
-    """Features from a reservoir with resets: the step's reading, then the earlier ones."""
+    """Features from a reservoir whose qubits are read or reset, and so forget.
+
+    They are the step's readings at every node, and then the earlier ones.
+    """
 
     def __init__(
         self, experiment: Experiment, task: "Forecast", readings: Sequence[int], washout: int
     ) -> None:
         task = replace(task, readings=readings, washout=washout)
-        super().__init__(experiment, task, ("lengths",))
-        self.stretches, self.n_readings = Stretches(task.stretch, washout), readings[-1]
-        self.reach = washout + self.n_readings
-        self.sizes = [len(self.observables) * count for count in readings]
+        is_read_as_it_goes = experiment.reservoir.reads_each_step
+        super().__init__(
+            experiment, task, ("lengths",) if is_read_as_it_goes else ("lengths", "stretch")
+        )
+        # If each reading has a circuit of its own, the engine says how far back that starts.
+        length = task.stretch if is_read_as_it_goes else MAX_SAMPLES
+        self.stretches = Stretches(length, washout, n_nodes=self.reservoir.n_nodes)
+        self.n_readings, self.reach = readings[-1], washout + readings[-1]
+        self.sizes = [self.per_step * count for count in readings]
         self.folds = KFold(5)  # a short first fold would favour too weak an input
 
     def feeds(self, inputs: np.ndarray, steps: np.ndarray) -> Iterator[Feed]:
@@ -110,7 +123,7 @@ class Streamed(Features):
     ) -> np.ndarray:
         inputs, stretches = inputs[: steps[-1] + 1], self.stretches
         if isinstance(engine, ExactEngine):  # without noise, any trace of a restart would show
-            stretches = Stretches(len(inputs), stretches.washout, _SETTLING_STEPS)
+            stretches = replace(stretches, length=len(inputs), settling=_SETTLING_STEPS)
         feeds = stretches.feeds(inputs, len(self.observables))
         traces = engine.stream(reservoir, feeds, self.observables)
         readings = stretches.joined(inputs, (trace.values for trace in traces))
@@ -119,15 +132,28 @@ class Streamed(Features):
 
 def features_by_reach(experiment: Experiment, task: "Forecast") -> Iterator[Features]:
     """The features that the reservoir calls for, and then shorter ones, if the task allows."""
-    if not experiment.reservoir.reset_sites:
+    reservoir = experiment.reservoir
+    if not reservoir.acts_in_mid_circuit:
         for lengths in [task.lengths] if task.lengths else _ever_fewer(_LENGTHS):
             yield Restarted(experiment, task, lengths)
         return
-    all_readings = [task.readings] if task.readings else _ever_fewer(_READINGS)
+    usual = [
+        count for count in _READINGS if count == 1 or count * reservoir.n_nodes <= _READINGS[-1]
+    ]
+    all_readings = [task.readings] if task.readings else _ever_fewer(usual)
     washouts = _WASHOUTS if task.washout is None else [task.washout]
     for level in range(len(_READINGS)):
         readings = all_readings[min(level, len(all_readings) - 1)]
         yield Streamed(experiment, task, readings, washouts[min(level, len(washouts) - 1)])
+
+
+def _told_apart(reservoir: Reservoir) -> str:
+    """What decides a reservoir's features, for a message."""
+    if reservoir.reset_sites or not reservoir.acts_in_mid_circuit:
+        return f"{'with' if reservoir.reset_sites else 'without'} reset_sites"
+    if reservoir.reads_each_step:
+        return "on a reservoir that is read as it goes"
+    return "on a reservoir whose qubits are written or reset; its readings go by `rewind`"
 
 
 def _ever_fewer(sizes: Sequence[int]) -> list[Sequence[int]]:

@@ -55,10 +55,12 @@ class Forecast(Task):
         ahead: how many steps ahead to predict.
         train_fraction: the share to train on; the rest is scored.
         lengths: of the windows; by default eight, from 1 to 16.
-        gains: factors on the input, of which the best on the training part is used.
+        gains: factors on the input, of which the best on the training part is used. Those above 1
+            are left out if the input has a range, as with the encoding "state".
         holds: factors on the hold at a fixed kappa·hold; again the best.
         readings: with resets, how many of the latest readings the readout sees; again the best.
-            By default 1 to 12.
+            By default 1 to 12, counting each node. Any reset or reading in mid-circuit counts, as
+            with the encoding "state".
         stretch, washout: with resets, the steps that one circuit reads, and those before them,
             which are 10 by default. Scattered gaps shorten the default lengths, readings and
             washout.
@@ -124,7 +126,7 @@ class PreparedForecast(PreparedTask):
             )
         (series,) = self.data.series
         assert isinstance(experiment.task, Forecast)
-        candidates = list(features_by_reach(experiment, experiment.task))
+        candidates = list(features_by_reach(experiment, _suited(experiment.task, self.reservoir)))
         self.features, self.steps = _longest_that_fit(series, candidates)
         self.task, steps = self.features.task, self.steps
         if np.ptp(steps.targets[steps.train]) == 0 or np.ptp(steps.targets[steps.test]) == 0:
@@ -204,7 +206,7 @@ class PreparedForecast(PreparedTask):
         predictions["linear"] = baselines["linear"].forecasts()[steps.test]
         predictions["echo_state"], _ = guarded(baselines["echo_state"])
         predictions["persistence"] = steps.values[steps.now[steps.test]]
-        n_readings = n_features // len(self.features.observables)
+        is_streamed = isinstance(self.features, Streamed)
         return ForecastResult(
             series=self.data.series[0],
             ahead=steps.ahead,
@@ -217,7 +219,7 @@ class PreparedForecast(PreparedTask):
             predictions=predictions,
             is_stand_in=is_stand_in,
             n_features=n_features,
-            n_readings=n_readings if isinstance(self.features, Streamed) else None,
+            n_readings=n_features // self.features.per_step if is_streamed else None,
             engine=main,
             read=self.data.read[0],
         )
@@ -263,7 +265,8 @@ class PreparedForecast(PreparedTask):
     def _drives(self, remedy: Remedy) -> list[Drive]:
         given, reservoirs = self.experiment.reservoir, []
         for factor in self.task.holds:
-            reservoirs.append(replace(given, hold=given.hold * factor, kappa=given.kappa / factor))
+            kappa = given.kappa / factor if given.is_driven_by_field else given.kappa
+            reservoirs.append(replace(given, hold=given.hold * factor, kappa=kappa))
         return [Drive(remedy, *pair) for pair in product(self.task.gains, reservoirs)]
 
     def seconds_to_settle(self) -> float:
@@ -282,6 +285,15 @@ class PreparedForecast(PreparedTask):
             return EmulatorEngine(experiment.circuits, None)
         shots = experiment.shots * (_WORTH_OF_A_SHOT if experiment.device else 1)
         return RoughEngine(experiment.circuits, max(2, round(shots)), experiment.seed)
+
+
+def _suited(task: Forecast, reservoir: Reservoir) -> Forecast:
+    """The task without gains that would leave an encoding's range, and holds that do nothing."""
+    if reservoir.is_bounded:
+        if task.gains[0] > 1:
+            raise InputError("task.gains above 1 would leave the range of this reservoir's input")
+        task = replace(task, gains=[gain for gain in task.gains if gain <= 1])
+    return replace(task, holds=[1.0]) if reservoir.circuit and reservoir.is_closed else task
 
 
 def _error(readout: StepReadout, folds: BaseCrossValidator) -> float:

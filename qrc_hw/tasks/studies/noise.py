@@ -84,7 +84,7 @@ class PreparedNoiseStudy(PreparedTask):
     def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
         experiment, device = self.experiment, self.experiment.rehearsed_device
         assert device is not None
-        tiles = choose_tiles(device, self.reservoir.n_sites, experiment.tiles)
+        tiles = choose_tiles(device, self.reservoir.n_qubits, experiment.tiles)
         # Coarse circuits are far from the exact chain, and that distance would hide the noise.
         runs: dict[Hashable, Experiment] = {
             "noiseless": replace(experiment, device=None, tiles=None, shots=None)

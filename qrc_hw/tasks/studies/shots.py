@@ -16,7 +16,8 @@ from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.plan import Plan, Shots
 from qrc_hw.learning.statistics import log_slope, rms
-from qrc_hw.model.reservoir import Reservoir, ReservoirSetting
+from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.reservoir_table import ReservoirSetting
 from qrc_hw.settings.types import Count, NonNegative, Tried
 from qrc_hw.tasks.classify import PreparedClassify, classification_of
 from qrc_hw.tasks.studies.accuracy import (

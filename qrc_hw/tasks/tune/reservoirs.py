@@ -27,7 +27,16 @@ class ReservoirSpace:
         self.start = start
         self._fixed = set(fixed)
         family = start.reservoir.family
-        self._of_family = {name: ends for name, ends in _FAMILY.items() if hasattr(family, name)}
+        self._of_family = {
+            name: ends
+            for name, ends in _FAMILY.items()
+            if isinstance(getattr(family, name, None), float)
+        }
+        if start.reservoir.circuit:
+            self._fixed |= {"reservoir", "circuits"}
+            return
+        if not start.reservoir.is_driven_by_field:
+            self._fixed |= {"reservoir.kappa", "reservoir.input_sites"}
         if isinstance(start.circuits, Trotter) and start.circuits.dt is not None:
             self._fixed.add("reservoir.hold")  # which dt has to divide
         interacting = replace(start.reservoir, interaction=1.0)
@@ -36,7 +45,11 @@ class ReservoirSpace:
             self._fixed.add("reservoir.interaction")
         if start.reservoir.n_sites > _MOST_INTERACTING_SITES:
             self._fixed.add("reservoir.interaction")
-        if n_channels > 1 or (start.reservoir.paulis and start.reservoir.paulis.drives):
+        if (
+            n_channels > 1
+            or start.reservoir.feedback
+            or (start.reservoir.paulis and start.reservoir.paulis.drives)
+        ):
             self._fixed.add("reservoir.input_sites")
 
     def is_free(self, key: str) -> bool:

@@ -55,11 +55,14 @@ class StreamingSearch(Search):
             raise InputError(
                 f"{max_qpu_seconds:g} s cannot pay for these shots; they need {needed} s"
             )
-        kept = filterfalse(self._reservoirs.is_free, ["reservoir.kappa", "reservoir.hold"])
+        has_kappa = start.reservoir.is_driven_by_field  # without one, the gain stays a factor
+        varied = ["reservoir.kappa", "reservoir.hold"] if has_kappa else ["reservoir.hold"]
+        kept = filterfalse(self._reservoirs.is_free, varied)
         settled = PreparedForecast(start.changed(Forecast.without_choices(kept)), data).settled()
         assert isinstance(settled.task, Forecast)
         kappa = settled.reservoir.kappa * settled.task.gains[0]
-        self.untuned = settled.changed({"task.gains": [1.0], "reservoir.kappa": kappa})
+        as_kappa = {"task.gains": [1.0], "reservoir.kappa": kappa}
+        self.untuned = settled.changed(as_kappa) if has_kappa else settled
         self.task = PreparedForecast(self.untuned, data)  # whose remedy all trials keep
 
     def first_points(self, n_trials: int) -> list[dict[str, Any]]:
@@ -79,7 +82,7 @@ class StreamingSearch(Search):
     def validate(self, experiment: Experiment, engine: Engine) -> Scores:
         task = self.task
         assert task.task.remedy
-        drive = Drive(task.task.remedy, 1.0, experiment.reservoir)
+        drive = Drive(task.task.remedy, task.task.gains[0], experiment.reservoir)
         readout = task.readout(engine, drive, task.steps.train).validated
         return {"nmse": readout.nmse, "loss": readout.nmse, "n_features": readout.n_features}
 

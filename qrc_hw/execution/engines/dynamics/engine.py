@@ -1,7 +1,9 @@
 """The Lindblad equation on the qubits' operators, driven by a control pulse."""
 
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,15 +17,23 @@ from qrc_hw.execution.engines.dynamics.process import started_worker
 from qrc_hw.execution.estimation import Averaging, estimate_outcomes, measured_parts
 from qrc_hw.execution.outcomes import Outcomes
 from qrc_hw.execution.plan import Shots, require_drawable
+from qrc_hw.execution.running import Stepper, input_so_far
 from qrc_hw.execution.samples import Samples, samples_of
 from qrc_hw.execution.scores import require_score_memory
+from qrc_hw.execution.trace import Trace
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
-from qrc_hw.model.observables import Observables
-from qrc_hw.model.operators import drive_operators, jump_operators, qubit_hamiltonian, state_vector
+from qrc_hw.model.observables import Observables, all_outcomes
+from qrc_hw.model.operators import (
+    drive_operators,
+    initial_amplitudes,
+    jump_operators,
+    qubit_hamiltonian,
+)
 from qrc_hw.model.paulis import TO_Z
 from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.traits import Trait
 from qrc_hw.settings.types import NOT_STORED, Natural
 from qrc_hw.solvers.durations import evolution_seconds
 from qrc_hw.solvers.table import choose_solver
@@ -68,45 +78,82 @@ class DynamicsEngine(KnowsUnset, SamplingEngine):
         _check_size(reservoir, feed)
         require_score_memory(2**reservoir.n_sites, part)
 
+    def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
+        _check_size(reservoir, like)
+        stack, model = ExitStack(), model_arrays(reservoir, like.n_channels)
+        ask = stack.enter_context(started_worker(self.python, model))
+        estimates = partial(self._estimates, ask=ask)
+
+        def step(feed: Feed) -> Trace:
+            return next(self._traces(estimates, reservoir, observables, [feed]))
+
+        weakref.finalize(step, stack.close)  # the worker lives for as long as it may get input
+        return step
+
     def _estimates(
-        self, reservoir: Reservoir, feeds: Iterable[Feed], parts: Mapping[str, Observables]
+        self,
+        reservoir: Reservoir,
+        feeds: Iterable[Feed],
+        parts: Mapping[str, Observables],
+        ask: Callable | None = None,
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         def estimated(outcomes: Outcomes, basis: str, seed: np.ndarray) -> np.ndarray:
             return estimate_outcomes(outcomes, parts[basis])
 
-        for feed, rows in self._solved(reservoir, feeds, estimated):
-            yield feed.read_at, np.stack(rows, axis=1)
+        for feed, rows in self._solved(reservoir, feeds, estimated, ask):
+            yield feed.readings, np.stack(rows, axis=1)
 
     def _solved(
         self,
         reservoir: Reservoir,
         feeds: Iterable[Feed],
         finish: Callable[[Outcomes, str, np.ndarray], np.ndarray],
+        ask: Callable | None = None,
     ) -> Iterator[tuple[Feed, list[np.ndarray]]]:
-        """Each feed, with `finish(outcomes, basis, seed)` for each of its signals."""
+        """Each feed, with `finish(outcomes, basis, seed)` for each of its signals.
+
+        Args:
+            ask: a worker that has the model already.
+        """
         require_drawable(self.shots)
-        root, ask = root_seed(self.seed), None
+        root = root_seed(self.seed)
         with ExitStack() as stack:
             for feed, position in with_positions(feeds, len):
                 _check_size(reservoir, feed)
                 if ask is None:
                     model = model_arrays(reservoir, feed.n_channels)
                     ask = stack.enter_context(started_worker(self.python, model))
-                seeds, rows = signal_seeds(root, reservoir, feed, position), []
+                seeds, rows, ends = signal_seeds(root, reservoir, feed, position), [], []
                 readings = {
-                    "times": reservoir.reading_times(feed.read_at),
+                    "times": reservoir.reading_times(feed.readings),
                     "turns": np.array([TO_Z[letter] for letter in feed.basis]),
                 }
                 with progress.bar(self.name, len(feed)) as advance:
-                    for signal, seed in zip(feed.signals, seeds, strict=True):
-                        waveform = self.line.waveform(signal, reservoir.hold)
-                        weights = ask(vars(waveform) | readings)["probabilities"]
+                    for pulse, seed in zip(self._pulses(reservoir, feed), seeds, strict=True):
+                        answer = ask(pulse | readings)
+                        weights = answer["probabilities"]
+                        ends += [answer["state"]] if feed.past else []
                         if self.shots is not None:
                             (weights,) = draw_counts(weights[None], self.shots, seed[None])
                         outcomes = Outcomes.of_weights(weights[:, None], self.shots)
                         rows.append(finish(outcomes, feed.basis, seed))
                         advance(1)
+                if feed.past:
+                    feed.past.keep(self.name, ends)
                 yield feed, rows
+
+    def _pulses(self, reservoir: Reservoir, feed: Feed) -> Iterator[dict[str, Any]]:
+        """Each signal's waveform and, if it goes on from a kept state, that state."""
+        signals = input_so_far(feed) if feed.past else feed.signals
+        kept = feed.past.states(self.name) if feed.past else None
+        begin = (signals.shape[1] - feed.signals.shape[1]) * reservoir.hold
+        for row, signal in enumerate(signals):
+            waveform = self.line.waveform(signal, reservoir.hold)
+            yield (
+                vars(waveform)
+                if kept is None
+                else vars(waveform.after(begin)) | {"state": kept[row]}
+            )
 
 
 def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
@@ -119,12 +166,15 @@ def model_arrays(reservoir: Reservoir, n_channels: int) -> dict[str, Any]:
         matrix = operator.to_matrix(sparse=True).tocoo()
         matrix.eliminate_zeros()
         arrays |= {f"values{index}": matrix.data, f"indices{index}": np.array(matrix.coords)}
-    return arrays | {"state": state_vector(reservoir), "hold": reservoir.hold}
+    return arrays | {
+        "vectors": initial_amplitudes(reservoir, all_outcomes(n)),
+        "hold": reservoir.hold,
+    }
 
 
 def _check_size(reservoir: Reservoir, feed: Feed) -> None:
     choose_solver(DynamicsEngine.name, reservoir)
-    base = 2 if reservoir.is_closed else 4
+    base = 2 if reservoir.is_closed and Trait.MIXED_STATE not in reservoir.traits else 4
     require_memory(
         "keeping the pulse-level states of one input value",
         lambda n: 32 * reservoir.n_nodes * base**n + 32 * len(feed.read_at) * 2**n,

@@ -13,7 +13,7 @@
 
 Messages are .npz archives, each after its length. The first holds the operators, and each later
 one a waveform, which is answered with the outcome probabilities at its reading times, in its
-basis.
+basis, and with the state at the last. A waveform may bring a state to start from.
 """
 
 import io
@@ -55,8 +55,10 @@ def build_solver(model: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
         for i in range(int(model["n_operators"]))
     )
     # The library drops entries below 1e-10, whatever their unit, so time is counted in holds.
-    hold, state = float(model["hold"]), model["state"].astype(complex)
+    hold, vectors = float(model["hold"]), model["vectors"].astype(complex)
     jumps = [hold**0.5 * jump for jump in others[n_drives:]]
+    if len(vectors) > 1 and not jumps:  # a mixed state needs the master equation too
+        jumps = [0 * static]
     solver = Solver(
         static_hamiltonian=hold * static,
         hamiltonian_operators=[hold * drive for drive in others[:n_drives]],
@@ -65,12 +67,12 @@ def build_solver(model: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
         vectorized=bool(jumps) or None,
         validate=False,
     )
-    return solver, np.outer(state, state.conj()).ravel("F") if jumps else state
+    return solver, (vectors.T @ vectors.conj()).ravel("F") if jumps else vectors[0]
 
 
 def solve(
     solver: Any, state: np.ndarray, model: dict[str, np.ndarray], pulse: dict[str, np.ndarray]
-) -> np.ndarray:
+) -> dict[str, np.ndarray]:
     """One solve for each level of the pulse, so that no step can straddle or skip one."""
     from qiskit_dynamics import Signal
 
@@ -93,7 +95,7 @@ def solve(
             raise RuntimeError(result.message)
         state = result.y[-1]
         rows += [_probabilities(y, size, pulse["turns"]) for y in result.y[: len(due)]]
-    return np.array(rows)
+    return {"probabilities": np.array(rows), "state": state}
 
 
 def _probabilities(state: np.ndarray, size: int, turns: np.ndarray) -> np.ndarray:
@@ -120,7 +122,7 @@ def main() -> None:
     solver, state = build_solver(model)
     while True:
         pulse = receive(sys.stdin.buffer)
-        send(answers, {"probabilities": solve(solver, state, model, pulse)})
+        send(answers, solve(solver, pulse.get("state", state), model, pulse))
 
 
 if __name__ == "__main__":

@@ -121,6 +121,10 @@ class PreparedTrotterStudy(PreparedTask):
         assert isinstance(task, TrotterStudy)
         self._task, self._device, self._classified = task, device, classified
         self._feed, reservoir = self.feed(signals), self.reservoir
+        if reservoir.circuit:
+            raise InputError(
+                "a circuit of your own is run as it was written, so it has no Trotter error"
+            )
         dts = task.dts or [reservoir.hold / 2**halvings for halvings in range(5)]
         self._dts = sorted(dts, reverse=True)
         is_open = (task.spans, task.dts, task.orders) == (None, None, TrotterStudy.orders)

@@ -1,0 +1,1 @@
+"""A circuit that the user wrote: its angles, its instructions, and its OpenQASM."""

@@ -1,0 +1,1 @@
+"""The study of capacity: what a reservoir remembers and computes of a random input."""
