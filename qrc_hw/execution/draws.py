@@ -58,8 +58,11 @@ def draw_counts(probabilities: np.ndarray, shots: int, seeds: np.ndarray) -> np.
 
 def drawn_apart(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
     """Outcomes (n_stops, shots) from their probabilities at each stop, without any correlation."""
-    possible = probabilities.clip(min=0)
-    return np.array([rng.choice(len(p), shots, p=p / p.sum()) for p in possible])
+    below = probabilities.clip(min=0).cumsum(axis=1)
+    levels = rng.random((len(below), shots)) * below[:, -1:]
+    return np.array(
+        [np.searchsorted(own[:-1], x, "right") for own, x in zip(below, levels, strict=True)]
+    )
 
 
 def in_random_order(packed: np.ndarray, seeds: np.ndarray) -> np.ndarray:

@@ -271,9 +271,10 @@ def estimate_on_tiles(
     weights = csr_array(hstack([part.weights for part in parts]))
     total = sum(part.row_total or 0 for part in parts) or None
     bits = np.vstack([part.bits for part in parts])
-    ends = np.cumsum([len(part.bits) for part in parts])[:-1]
+    tile_of_row = np.repeat(np.arange(len(parts)), [len(part.bits) for part in parts])
     known = [errors for errors in readouts if errors is not None]
-    readout = _TiledReadout(known, ends) if known else None
+    scores = np.array([errors.bit_scores[0] for errors in known])
+    readout = _TiledReadout(known, tile_of_row, scores) if known else None
     return estimate_outcomes(
         Outcomes(bits, weights, total, parts[0].n_realisations), observables, readout
     )
@@ -281,19 +282,27 @@ def estimate_on_tiles(
 
 @dataclass(frozen=True)
 class _TiledReadout:
-    """The readout errors of rows of bits that come tile after tile, and change at `ends`."""
+    """The readout errors of rows of bits, each of which comes from one of several tiles.
+
+    Attributes:
+        scores: (n_tiles, 2, n_bits), what a 0 and a 1 are corrected to.
+    """
 
     errors: Sequence[ReadoutErrors]
-    ends: np.ndarray
+    tile_of_row: np.ndarray
+    scores: np.ndarray
 
     def corrected(self, bits: np.ndarray) -> np.ndarray:
-        pairs = zip(self.errors, np.split(bits, self.ends), strict=True)
-        return np.vstack([errors.corrected(own) for errors, own in pairs])
+        zero, one = self.scores[self.tile_of_row].swapaxes(0, 1)
+        return zero + bits * (one - zero)
 
     def variations(self, groups: Sequence[np.ndarray]) -> Iterator[Self]:
+        both = np.outer([0.0, 1.0], np.ones(self.scores.shape[-1]))
         for tile, errors in enumerate(self.errors):
             for varied in errors.variations(groups):
-                yield replace(self, errors=[*self.errors[:tile], varied, *self.errors[tile + 1 :]])
+                scores = self.scores.copy()
+                scores[tile] = varied.corrected(both)
+                yield replace(self, scores=scores)
 
 
 def _weighted_sum(

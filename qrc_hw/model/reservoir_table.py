@@ -51,12 +51,15 @@ def _from_flat_table(table: Any) -> Any:
         changes["input_sites"] = None  # a preset's would overwrite half of the memory
     # A closed reservoir counts as having zero rates, so that those can be raised one by one.
     base = replace(table.base, dissipation=table.base.rates)
+    starts_empty = base.initial_state == "0" * base.n_sites  # as a circuit does by default
     if isinstance(circuit := changes["couplings"], OwnCircuit):
         changes |= {key: default_of(Reservoir, key) for key in NOT_FOR_CIRCUITS} | {"n_nodes": 1}
         if not base.circuit:  # it takes nothing over from a Hamiltonian
             base = Reservoir(changes["potential"], hold=1.0, dissipation=CLOSED)
-        if not table.base.circuit or table.base.initial_state == "0" * table.base.n_sites:
+        if not table.base.circuit or starts_empty:
             changes["initial_state"] = "0" * circuit.n_qubits
+    elif base.circuit and starts_empty:
+        changes["initial_state"] = default_of(Reservoir, "initial_state")
     changes |= {key: table[key] for key in _OWN_KEYS if key in table}
     reservoir = validated(Reservoir, Changes(changes, base))
     return replace(

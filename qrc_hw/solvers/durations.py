@@ -63,7 +63,7 @@ def circuit_seconds(
         n_tracks = len(circuits.by_track(reservoir, feed))
         evolving = n_tracks * circuits.n_passes(feed) * n_gates * per_gate
         seconds = circuits.n_realisations(reservoir) * (evolving + listing)
-    if program.reads_each_block and shots:
+    if program.reads_each_block and shots and len(feed.read_at) > 1:
         by_vector = n_gates * (_PER_SHOT_AND_GATE + 2**reservoir.n_qubits * _PER_AMPLITUDE)
         n_remembered = reservoir.n_qubits - len(program.renewed)
         by_matrix = n_blocks * _PER_SHOT_AND_RESET * 4.0 ** (n_remembered - 2)

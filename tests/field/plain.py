@@ -60,9 +60,7 @@ def branches_after(circuit, branches):
                 found = [
                     (
                         bits,
-                        rho
-                        if body is None
-                        else rho.evolve(body, qubits),
+                        rho if body is None else rho.evolve(body, qubits),
                     )
                 ]
             else:

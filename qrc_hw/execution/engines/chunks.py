@@ -200,14 +200,16 @@ class RecordsChunk(Chunk):
 
     @staticmethod
     def signals_to_fill(n_lanes: int, plan: Plan, feed: Feed) -> int:
-        return 1 if plan.shots else n_lanes  # one signal's shots fill them
+        has_records = plan.shots and len(feed.read_at) > 1
+        return 1 if has_records else n_lanes  # one signal's shots fill them
 
     def estimates(self, observables: Observables, readouts: Readouts) -> np.ndarray:
         undone = list(map(self.averaging.undone, readouts))
         if self.plan.shots is None:
             found = estimate_on_tiles(list(self._probabilities()), undone, observables)
-            return found.reshape(3, len(self.feed), len(self.feed.read_at), -1)
-        return np.stack([estimate_records(s, undone, observables) for s in self._records()], axis=1)
+        else:  # all signals' readings at once, since each is estimated by itself
+            found = estimate_records(np.concatenate(list(self._records())), undone, observables)
+        return found.reshape(3, len(self.feed), len(self.feed.read_at), -1)
 
     def shots(self) -> tuple[np.ndarray, np.ndarray]:
         packed = np.array(list(self._records()))
@@ -233,28 +235,32 @@ class RecordsChunk(Chunk):
     def _records(self) -> Iterator[np.ndarray]:
         """For each signal, its shots (n_readings, 1, shots, n_bytes)."""
         plan, tiles, n_shots = self.plan, self._on_tiles(), self.plan.shots_per_circuit
-        assert plan.shots and n_shots
+        run, record = self.solver.run, self.solver.record
+        assert plan.shots and n_shots and run
+        chances = [run(*tile) for tile in tiles] if self._draws_apart() else None
         n_bytes, moments = shot_bytes(plan.reservoir), plan.place(self.feed, self.position).moments
         for signal, seed in enumerate(self._seeds()):
             by_tile = np.empty((len(tiles), len(self.feed.read_at), n_shots, n_bytes), np.uint8)
             # Threads begin on different tiles, so that they do not all set up the same one.
             for tile in np.roll(np.arange(len(tiles)), self.position * len(tiles) // 3).tolist():
                 (circuits, chain), rng = tiles[tile], np.random.default_rng([*seed, tile])
-                outcomes = self._record(circuits[signal : signal + 1], chain, n_shots, rng)
+                if chances:
+                    outcomes = drawn_apart(chances[tile][signal], n_shots, rng)
+                else:
+                    assert record is not None
+                    outcomes = record(circuits[signal : signal + 1], chain, n_shots, rng)
                 if chain is not None:
                     _misread(outcomes, *plan.misreadings(chain, moments[signal]), rng)
                 for byte in range(n_bytes):
                     by_tile[tile, ..., byte] = outcomes >> 8 * byte
             yield interleaved(by_tile, plan.shots)[:, None]
 
-    def _record(
-        self, circuit: Circuits, chain: Device | None, n_shots: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """One circuit's outcomes, (n_stops, shots). A kept state is the mean over all shots."""
-        if self.solver.record and not circuit.past:
-            return self.solver.record(circuit, chain, n_shots, rng)
-        assert self.solver.run is not None
-        return drawn_apart(self.solver.run(circuit, chain)[0], n_shots, rng)
+    def _draws_apart(self) -> bool:
+        """Whether each stop's shots are drawn by themselves, from its probabilities.
+
+        A single reading has no correlations to keep, and a kept state is the mean over all shots.
+        """
+        return not self.solver.record or bool(self.feed.past) or len(self.feed.read_at) == 1
 
 
 def bytes_per_signal(

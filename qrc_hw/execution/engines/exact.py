@@ -11,7 +11,7 @@ from qrc_hw.execution.trace import Trace
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.parallel import chunks, parallel_map
+from qrc_hw.parallel import chunks, parallel_map, thread_count
 from qrc_hw.settings.base import Settings
 from qrc_hw.solvers.continuous.evolutions import Evolution
 from qrc_hw.solvers.durations import evolution_seconds
@@ -59,7 +59,10 @@ def _trace(evolution: Evolution, feed: Feed) -> Trace:
     if feed.past and len(feed) <= evolution.width:  # threads would take longer than such a step
         values = evolution.solve(feed)
     else:
-        parts = chunks(len(feed), evolution.signals_per_chunk(feed), evolution.width)
+        most, together = evolution.signals_per_chunk(feed), evolution.width
+        if feed.past:  # a step is short, so each thread gets one part if that fits
+            together = max(together, min(most, -(-len(feed) // thread_count())))
+        parts = chunks(len(feed), most, together)
         jobs = [(feed[rows],) for rows in parts]
         solved = parallel_map(
             evolution.solve, jobs, "exact engine", in_this_process=bool(feed.past)

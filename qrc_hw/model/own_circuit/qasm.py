@@ -95,7 +95,9 @@ class _Reader(ConvertVisitor):
     def visit_IODeclaration(self, node: ast.IODeclaration, context: Any) -> Any:
         name = node.identifier.name
         if context.symbol_table.get(name, node) is not None:
-            raise_from_node(node, f"{name} is the name of a gate, or is taken; call the input otherwise")
+            raise_from_node(
+                node, f"{name} is the name of a gate, or is taken; call the input otherwise"
+            )
         context = super().visit_IODeclaration(node, context)
         self.inputs.append(context.symbol_table.get(name, node).data)
         return context

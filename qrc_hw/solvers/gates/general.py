@@ -34,7 +34,14 @@ from qrc_hw.devices.noise import start_chances, with_refill_errors
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.simd import Starts
 from qrc_hw.solvers.gates.loop import Parts
-from qrc_hw.solvers.gates.passes import ANGLES, FIT, Passes, pair_offsets, run_passes
+from qrc_hw.solvers.gates.passes import (
+    ANGLES,
+    FIT,
+    Passes,
+    pair_offsets,
+    rounded_if_large,
+    run_passes,
+)
 
 
 class _Factor(NamedTuple):
@@ -124,10 +131,12 @@ def _vector_passes(program: Program) -> Passes:
 def _matrix_passes(program: Program, chain: Device | None) -> tuple[Passes, Sequence[int]]:
     """The passes on Pauli strings, and the qubits that hold a reading."""
     parts = circuit_parts(program, _writer(chain))
-    if not program.reads_each_block:
-        return _passes_of(parts, QuantumCircuit(), False, chain), program.read_qubits
-    before, read, averaging, after = deferred(parts.block)
-    return _passes_of(parts._replace(block=before), averaging.compose(after), False, chain), read
+    read, rest = program.read_qubits, QuantumCircuit()
+    if program.reads_each_block:
+        before, read, averaging, after = deferred(parts.block)
+        parts, rest = parts._replace(block=before), averaging.compose(after)
+    passes = _passes_of(parts, rest, False, chain)
+    return rounded_if_large(passes) if chain else passes, read
 
 
 def _writer(chain: Device | None) -> Writer:

@@ -1,7 +1,7 @@
 """Small real matrices applied to a long real vector.
 
-Many circuits have a lane each. For few, or a large state, the lanes hold the rows of a matrix. Both
-kernels do the same sums in the same order, so they agree to the bit.
+Many circuits have a lane each. For few, or a large state, the lanes hold neighbouring groups or the
+rows of a matrix. All kernels do the same sums in the same order, so they agree to the bit.
 
 A pass mixes each group of elements that differ only on one pair of qubits. Its matrix is a product
 of factors, and each of those is a sum of five matrices, times 1, cos θ/2, sin θ/2, cos θ and sin θ.
@@ -30,6 +30,7 @@ from qrc_hw.solvers.gates.loop import Parts, Span, by_lane, copy_array, copy_wat
 
 _WIDTH = 8  # circuits at once
 _FEWEST_IN_LANES = 5
+_LINE_BYTES = 64  # of the cache
 _WIDE_ELEMENTS = 2**14  # larger states take one circuit at a time, which stays in the cache
 
 
@@ -95,7 +96,20 @@ def run_passes(
     ends = np.empty((0, passes.n_elements)) if ends is None else ends
     if len(slots) >= _FEWEST_IN_LANES and _width(passes.n_elements) > 1:
         return _run(passes, starts, watched, slots, stops, ends, lanes_of(_WIDTH))
-    return _run_alone(passes, starts, watched, slots, stops, ends, lanes_of(passes.terms.shape[-1]))
+    precision = passes.terms.dtype.type
+    rows = lanes_of(passes.terms.shape[-1], precision)
+    line = lanes_of(_LINE_BYTES // passes.terms.itemsize, precision)
+    return _run_alone(passes, starts, watched, slots, stops, ends, rows, line)
+
+
+def rounded_if_large(passes: Passes) -> Passes:
+    """The passes in single precision, if their state is large. That is twice as fast.
+
+    It is for noisy gates, which also damp the rounding errors, to about 1e-6.
+    """
+    if _width(passes.n_elements) > 1:
+        return passes
+    return passes._replace(terms=passes.terms.astype(np.float32))
 
 
 def pass_matrices(passes: Passes, slots: np.ndarray) -> np.ndarray:
@@ -245,14 +259,19 @@ def _run_alone(
     stops: np.ndarray,
     ends: np.ndarray,
     rows: Lanes,
+    line: Lanes,
 ) -> np.ndarray:
-    """`_run` for one circuit after another. `rows` has a lane for each row of a matrix."""
+    """`_run` for one circuit after another.
+
+    Args:
+        rows, line: a lane for each row of a matrix, and for each element in a line of the cache.
+    """
     out, parts = np.empty((len(slots), len(stops), len(watched))), passes.parts
-    state = np.zeros(ends.shape[1])
-    spare = np.zeros(ends.shape[1]) if _needs_spare(parts, stops, ends) else state
-    context = passes, watched, rows, vectors(len(rows), rows), vectors(len(rows), rows)
+    state = vectors(ends.shape[1], line[:1])
+    spare = vectors(ends.shape[1], line[:1]) if _needs_spare(parts, stops, ends) else state
+    context = passes, watched, rows, line
     for circuit in range(len(slots)):
-        load_starts(state, starts, circuit, (0.0,))
+        load_starts(state, starts, circuit, line[:1])
         own, found = slots[circuit], out[circuit]
         run_blocks(
             _apply_alone, copy_array, _watch, context, state, spare, parts, own, stops, found
@@ -270,15 +289,20 @@ def _watch(context: tuple, state: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def _apply_alone(context: tuple, state: np.ndarray, span: Span, slots: np.ndarray) -> None:
-    passes, _, rows, matrix, factor = context
-    column, summed = np.arange(len(rows)), vectors(2, rows)
+    passes, _, rows, line = context
+    matrix, factor, summed = vectors(len(rows), rows), vectors(len(rows), rows), vectors(2, rows)
+    column, lines = np.arange(len(rows)), vectors(len(rows), line)
     for each in range(*span):
         first, end = passes.first_factor[each], passes.first_factor[each + 1]
         _fill_alone(passes, first, slots, matrix, rows)
         for later in range(first + 1, end):
             _fill_alone(passes, later, slots, factor, rows)
             _mix_alone(factor, matrix, column, _columns(passes), summed, rows)
-        _mix_alone(matrix, state, passes.offsets[each], _groups(passes, each), summed, rows)
+        groups = _groups(passes, each)
+        if groups[1] < len(line):
+            _mix_alone(matrix, state, passes.offsets[each], groups, summed, rows)
+        else:
+            _mix_lines(matrix, state, passes.offsets[each], groups, lines, rows, line)
 
 
 @kernel
@@ -325,8 +349,42 @@ def _mix_alone(
             column = load(matrix, j, rows)
             a = fma(column, splat(state[index(one + offsets[j])], rows), a)
             b = fma(column, splat(state[index(other + offsets[j])], rows), b)
+        if offsets[len(rows) - 1] == len(rows) - 1:  # a group's elements lie side by side
+            store(state, one // len(rows), a)
+            store(state, other // len(rows), b)
+            continue
         store(summed, 0, a)
         store(summed, 1, b)
         for i in range(len(rows)):
             at = offsets[i]
             state[index(one + at)], state[index(other + at)] = summed[i], summed[len(rows) + i]
+
+
+@inlined
+def _mix_lines(
+    matrix: np.ndarray,
+    state: np.ndarray,
+    offsets: np.ndarray,
+    groups: tuple[int, int, int, int],
+    lines: np.ndarray,
+    rows: Lanes,
+    line: Lanes,
+) -> None:
+    """Multiply the groups by the matrix, a line of them at a time, and four rows at a time."""
+    index, size, width = np.uint64, len(rows), len(line)
+    n_stretches, low, above, levels = groups
+    for stretch in range(n_stretches):
+        start = (stretch + (stretch & above) * (levels - 1)) * levels * low
+        for first in range(start, start + low, width):
+            for j in range(size):
+                store(lines, j, load(state, index(first + offsets[j]) // index(width), line))
+            for i in range(0, size, 4):
+                a = b = c = d = splat(0.0, line)
+                for j in range(size):
+                    x, at = load(lines, j, line), index(j * size + i)
+                    a = fma(splat(matrix[at], line), x, a)
+                    b = fma(splat(matrix[at + index(1)], line), x, b)
+                    c = fma(splat(matrix[at + index(2)], line), x, c)
+                    d = fma(splat(matrix[at + index(3)], line), x, d)
+                for row, total in enumerate((a, b, c, d)):
+                    store(state, index(first + offsets[i + row]) // index(width), total)

@@ -26,12 +26,15 @@ from qrc_hw.solvers.memory_maps import MemoryMap, ReadingMap, memory_elements
 
 MapMaker = Callable[[Program, Device | None], ReadingMap]
 
+_TABLED = 256  # elements; the map of a larger memory is too large for a table
 _SMALL_MEMORY = 100  # elements of a density matrix; with more, a state vector is faster for a shot
 
 
 def probabilities(make: MapMaker, circuits: Circuits, chain: Device | None) -> np.ndarray:
     """The probability of each outcome at each stop, (n_circuits, n_stops, 2^n_bits)."""
-    if circuits.past or not circuits.program.renewed:
+    program = circuits.program
+    is_large = make is on_pauli_strings and 4 ** (program.n_qubits - len(program.renewed)) > _TABLED
+    if circuits.past or is_large or not program.renewed:
         return matrix_probabilities(circuits, chain)
     return make(circuits.program, chain).probabilities(circuits.slots, circuits.stops)
 

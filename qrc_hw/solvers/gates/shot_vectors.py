@@ -34,7 +34,8 @@ from qrc_hw.solvers.gates.loop import Span
 from qrc_hw.solvers.gates.passes import Passes, pair_offsets, pass_matrices
 from qrc_hw.solvers.memory_maps import masks_of
 
-_LANES = lanes_of(4)
+_LANES = lanes_of(8, np.float32)  # no number of shots could show the rounding
+_ROW = lanes_of(8)
 _NUMBERS_AT_ONCE = 2**22
 _ROUNDING = 1e-13  # smaller weights and entries count as zero
 _PAULIS = pauli_basis(2).to_matrix(array=True)
@@ -47,6 +48,7 @@ class _Channels(NamedTuple):
 
     offsets: np.ndarray  # of a group's elements, as in `Passes`
     operators: np.ndarray  # (n_passes, 16, 8, 8): Kraus operators, the likeliest first
+    effects: np.ndarray  # Kᵀ·K of each, which gives its chance
     certain: np.ndarray  # the least chance of the first, in any state
     conserves_number: np.ndarray  # whether every operator does, which makes most entries zero
 
@@ -110,14 +112,15 @@ def _channels(passes: Passes, span: Span, slots: np.ndarray) -> Iterator[_Channe
     before = np.full((len(offsets), 16, 16), np.nan)
     for row in slots:
         if not len(offsets):
-            yield _Channels(offsets, operators, certain, certain > 0)
+            yield _Channels(offsets, operators, operators, certain, certain > 0)
             continue
         transfers = pass_matrices(passes, row)[slice(*span)]
         is_new = (transfers != before).any(axis=(1, 2))
         operators[is_new], certain[is_new] = _unravelled(transfers[is_new])
         before = transfers
         changing = np.abs(operators[..., _CHANGES_NUMBER]).max(axis=(1, 2))
-        yield _Channels(offsets, operators, certain, changing < _ROUNDING)
+        effects = operators.swapaxes(2, 3) @ operators
+        yield _Channels(offsets, operators, effects, certain, changing < _ROUNDING)
 
 
 def _unravelled(transfers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -183,7 +186,13 @@ def _apply(
             draw = rng.random() if certain < 1 else 0.0
             if draw >= certain:
                 pair = _pair_state(state[lane::width], offsets)
-                _draw_operator(channels.operators[each], pair, draw, matrix[lane::width])
+                _draw_operator(
+                    channels.operators[each],
+                    channels.effects[each],
+                    pair,
+                    draw,
+                    matrix[lane::width],
+                )
         if channels.conserves_number[each]:
             _mix_within_numbers(matrix, state, offsets, lanes)
         else:
@@ -193,7 +202,7 @@ def _apply(
 @kernel
 def _pair_state(vector: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The sum of v·vᵀ over the groups v of a pass: its pair's density matrix, in real form."""
-    pair, group = np.zeros((8, 8)), np.empty(8)
+    pair, group, row = np.zeros(64), np.empty(8), _ROW
     low, high, half = offsets[1], offsets[2], offsets[4]
     for stretch in range(0, half // 2, 2 * low):
         start = stretch + (stretch & -high)
@@ -201,20 +210,21 @@ def _pair_state(vector: np.ndarray, offsets: np.ndarray) -> np.ndarray:
             for i in range(8):
                 group[i] = vector[first + offsets[i]]
             for i in range(8):
-                for j in range(8):
-                    pair[i, j] += group[i] * group[j]
+                store(pair, i, fma(splat(group[i], row), load(group, 0, row), load(pair, i, row)))
     return pair
 
 
 @kernel
-def _draw_operator(operators: np.ndarray, pair: np.ndarray, draw: float, out: np.ndarray) -> None:
+def _draw_operator(
+    operators: np.ndarray, effects: np.ndarray, pair: np.ndarray, draw: float, out: np.ndarray
+) -> None:
     """Put one of the operators into `out`, drawn by its chance in this state of the pair.
 
     It is scaled to restore the norm, which could otherwise underflow in a long block.
     """
     chances = np.zeros(len(operators))
     for index in range(len(operators)):
-        chances[index] = (operators[index] @ pair * operators[index]).sum()
+        chances[index] = np.vdot(effects[index].ravel(), pair)
     drawn = _drawn(chances, draw)
     out[:] = operators[drawn].ravel() / np.sqrt(chances[drawn])
 

@@ -35,10 +35,12 @@ def _errors(result: "Tuning") -> Figure:
             nmse, color=GREY, linestyle=style, linewidth=0.9, label=result.baseline_names[name]
         )
     by_cost.set(yscale="log", ylabel="NMSE")
+    has_phase = result.experiment.reservoir.is_driven_by_field
     for stage, (label, colour, size) in _STAGES.items():
         rows = result.table[result.table.stage == stage]
-        by_phase.plot(rows.kappa * rows.hold, rows.nmse, ".", color=colour, ms=size, label=label)
-    by_phase.set(xlabel="phase for an input of 1 (rad)")
+        drive = rows.kappa * rows.hold if has_phase else rows.hold
+        by_phase.plot(drive, rows.nmse, ".", color=colour, ms=size, label=label)
+    by_phase.set(xlabel="phase for an input of 1 (rad)" if has_phase else "hold")
     figure.suptitle(f"validated on {result.n_signals:,} training steps", fontsize="medium")
     return figure
 

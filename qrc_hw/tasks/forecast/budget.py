@@ -44,6 +44,8 @@ class StretchBudget(Budget):
                 dict.fromkeys(circuit_readings(feed, reservoir).read_at.tolist(), len(feed))
             )
         tiles = task.device_plan(engine).tiles
+        if not reservoir.reads_each_step:  # a tile that would get no reading is left out
+            tiles = tiles[: max(lasts.values())]
         return cls(task, seconds, 1, tiles, tuple(lasts.items()))
 
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
