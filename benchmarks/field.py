@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -103,6 +104,45 @@ def circuit_against_aer(kind: str, n_signals: int, shots: int | None) -> list[st
     return _row(name, *seconds, np.abs(means[0] - means[1]).max())
 
 
+def three_ways_to_read() -> list[list[str]]:
+    """NARMA-2 on three spins with a written state, within a minute of a rehearsed Kingston."""
+    spins = qrc.Reservoir.ising(3, 2.0, encoding="state", hold=1.2, n_nodes=1, seed=1)
+    changes = {"data.source": "narma2", "data.length": 300, "task.holds": [1], "task.gains": [1]}
+    start = qrc.Experiment.preset("streaming", "forecast").changed(changes)
+    ways = {"restarting": {"rewind": None}, "rewinding": {}}
+    ways |= {f"online, g = {g}": {"ancillas": qrc.Ancillas(g)} for g in (0.3, 0.7, 1.0)}
+    rows = []
+    for way, settings in ways.items():
+        try:
+            experiment = qrc.within_budget(
+                start.changed({"reservoir": replace(spins, **settings)}), 60
+            )
+        except qrc.InputError as refusal:
+            rows.append([way, str(refusal).partition(". ")[0], "", "", ""])
+            continue
+        result = qrc.run(experiment)
+        errors = [f"{result.nmse(name):.2g}" for name in ("reservoir", "linear", "echo_state")]
+        rows.append([f"{way} {result.cost.get('rewind', '')}", f"{experiment.shots:,}", *errors])
+    return rows
+
+
+def coupled_and_not() -> list[list[str]]:
+    """Total capacities: exact, uncoupled, and on Kingston with 10,000 shots."""
+    spins = qrc.Reservoir.ising(4, 2.0, encoding="state", hold=2.0, n_nodes=2, seed=1)
+    reservoirs = {"streaming": qrc.PRESETS["streaming"].reservoir, "four written spins": spins}
+    rows = []
+    for name, reservoir in reservoirs.items():
+        scores = qrc.capacity_study(reservoir, "pairs", device="fake_kingston").scores()
+        keys = (
+            "exact_capacity",
+            "uncoupled_capacity",
+            "capacity_10000_shots",
+            "resolvable_10000_shots",
+        )
+        rows.append([name, *(f"{scores[key]:.1f}" for key in keys)])
+    return rows
+
+
 def _row(name: str, ours: float, peer: float, error: float) -> list[str]:
     return [name, f"{ours * 1e3:.3g}", f"{peer * 1e3:.3g}", f"{peer / ours:,.0f}", f"{error:.0e}"]
 
@@ -113,6 +153,8 @@ if __name__ == "__main__":
     rows += [circuit_against_aer("resetting", 16, 4096)]
     rows += [circuit_against_aer("measuring", 16, shots) for shots in (None, 4096)]
     print_table(["ms for an input value", "ours", "peer", "ratio", "difference"], rows)
+    print_table(["read by", "shots", "NMSE", "linear", "echo state"], three_ways_to_read())
+    print_table(["capacity", "exact", "uncoupled", "device", "resolvable"], coupled_and_not())
     memory = np.mean([spin_memory(seed) for seed in range(1000)], axis=0)
     found = {"published": PUBLISHED_MEMORY, "ours": memory}
     print_table(

@@ -75,6 +75,13 @@ def test_notebooks_run_and_draw(path, tmp_path):
     assert any("image/png" in output.get("data", {}) for output in outputs)
 
 
+def test_the_gallerys_reservoirs_are_short_and_are_those_that_its_notebook_checks():
+    built = [code.strip() for name, code in EXAMPLES.items() if name.startswith("gallery.md")]
+    cells = [cell.source for cell in nbformat.read(ROOT / "notebooks/7_gallery.ipynb", 4).cells]
+    assert len(built) == 5 and all(len(code.splitlines()) <= 10 for code in built)
+    assert all("check(" in cells[cells.index(code) + 1] for code in built)
+
+
 def test_every_public_name_has_a_docstring():
     public = [getattr(module, name) for module in (qrc, qrc.datasets) for name in module.__all__]
     public += [getattr(qrc.tasks, name) for name in qrc.tasks.__all__]

@@ -55,6 +55,17 @@ def test_a_real_line_matches_scipys_filter_and_qutip():
     assert np.abs(found - oracle.solve(SMALL, signal)).max() > 0.005
 
 
+def test_a_mixed_state_under_own_jumps_is_kept_between_pieces_of_input():
+    jumps = qrc.Dissipation(operators=[[("IXY", 0.4), ("IZI", 0.2j)]])
+    reservoir = qrc.Reservoir.aah(3, dissipation=jumps, initial_state=np.diag(np.arange(8) / 28))
+    signal, line = np.sin(np.arange(6)), qrc.ControlLine(5.0, 90.0, 30.0)
+    whole = qrc.DynamicsEngine(line).run(reservoir, [signal]).values
+    running = qrc.DynamicsEngine(line).start(reservoir)
+    pieces = [running.step(piece).values for piece in np.split(signal, [1, 4])]
+    np.testing.assert_allclose(np.hstack(pieces), whole, atol=1e-7)
+    assert 1e-4 < np.abs(qrc.ExactEngine().run(reservoir, [signal]).values - whole).max() < 0.03
+
+
 def test_a_faster_line_tends_to_the_ideal():
     slow, fast = (
         difference(qrc.DynamicsEngine(qrc.ControlLine(5, 3 * f, f)), SMALL, oracle.signals(1, 6))

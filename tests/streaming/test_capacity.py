@@ -2,11 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.linalg
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.quantum_info import SparsePauliOp
 from scipy.special import spherical_jn
 
 import qrc_hw as qrc
-from qrc_hw.studies.capacity import capacities_of
+from qrc_hw.studies.capacity import capacities_of, resolvable_capacities
 from tests.own import models
 
 
@@ -58,3 +61,49 @@ def test_the_command_finds_how_fast_the_start_is_forgotten(cli):
     assert 1 < streaming["steps_to_forget"] < 60 and closed["steps_to_forget"] is None
     assert Path("results/capacity.png").is_file()
     assert cli.json("run", "results/experiment.toml") == closed
+
+
+def test_the_resolvable_capacity_of_one_turning_qubit_in_another_basis():
+    """It shows X = sin s, so a shot's variance over the signal's is ⟨cos²s⟩/⟨sin²s⟩."""
+    s, step = Parameter("s"), QuantumCircuit(2)
+    step.reset(0)
+    step.ry(s, 0)
+    result = qrc.capacity_study(qrc.Reservoir.from_circuit(step), ["IX"], 1, 1, 20_000, [1, 10])
+    signal = (1 - np.sin(2) / 2) / 2
+    for shots in (1, 10):
+        share = 1 / (1 + (1 - signal) / signal / shots)
+        assert result.main.resolvable[shots] == pytest.approx(1 + share, abs=0.01)
+        assert result.by_delay().loc[shots, 0] == pytest.approx(share, abs=0.02)
+
+
+def test_the_resolvable_capacity_solves_hus_eigenproblem():
+    chances = np.random.default_rng(0).dirichlet([1, 2, 0.5, 3], 400)
+    gram = chances.T @ chances / len(chances)
+    noise = np.diag(chances.mean(axis=0)) - gram
+    ratios = scipy.linalg.eigvalsh(noise, gram)
+    expected = [(1 / (1 + ratios / shots)).sum() for shots in (3, 50)]
+    np.testing.assert_allclose(resolvable_capacities(chances, noise, [3, 50]), expected)
+
+
+def test_parity_and_memory_need_the_coupling_and_fade_under_noise():
+    """A shift register of two bits, whose ZZ is their product."""
+    s, step = Parameter("s"), QuantumCircuit(2)
+    step.swap(0, 1)
+    step.reset(0)
+    step.ry(s.arccos(), 0)
+    register = qrc.Reservoir.from_circuit(step)
+    result = qrc.capacity_study(register, "pairs", 3, 2, 3000, [4], device="fake_kingston")
+    exact, alone = (result.beside[name].rows()[-1] for name in ("exact", "uncoupled"))
+    np.testing.assert_allclose(exact["by_delay"], [1, 1, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(list(exact["parity"].values()), [1, 0, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(alone["by_delay"], [1, 0, 0, 0], atol=1e-6)
+    assert not any(alone["parity"].values()) and exact["narma"]["2"] < alone["narma"]["2"]
+    assert 0.9 < result.main.parity[4][2] < 0.999 and result.engine == "fake_kingston"
+
+
+def test_it_can_be_swept():
+    spins = qrc.Reservoir.ising(3, encoding="state", n_nodes=2)
+    small = {"reservoir": spins, "task.runs": 500, "task.degree": 1, "task.shots": []}
+    study = qrc.Experiment.preset(task="capacity_study").changed(small)
+    table = qrc.sweep(study, {"reservoir.coupling": [0.0, 2.0]}, seeds=1).table
+    assert table.linear_memory[0] == pytest.approx(1, abs=0.01) and table.linear_memory[1] > 2
