@@ -76,10 +76,13 @@ def test_notebooks_run_and_draw(path, tmp_path):
 
 
 def test_the_gallerys_reservoirs_are_short_and_are_those_that_its_notebook_checks():
-    built = [code.strip() for name, code in EXAMPLES.items() if name.startswith("gallery.md")]
+    built = [code for name, code in EXAMPLES.items() if name.startswith("gallery.md")]
+    assert len(built) == 5 and all(len(re.findall(".+", code)) <= 10 for code in built)
     cells = [cell.source for cell in nbformat.read(ROOT / "notebooks/7_gallery.ipynb", 4).cells]
-    assert len(built) == 5 and all(len(code.splitlines()) <= 10 for code in built)
-    assert all("check(" in cells[cells.index(code) + 1] for code in built)
+    for code in built:
+        without_imports = code.partition("import qrc_hw as qrc\n")[2].strip()
+        (place,) = [index for index, cell in enumerate(cells) if without_imports in cell]
+        assert "check(" in cells[place + 1]
 
 
 def test_every_public_name_has_a_docstring():

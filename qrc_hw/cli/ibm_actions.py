@@ -284,6 +284,7 @@ def _require_signal(submission: Submission, given: Given) -> None:
 
 def _cost(submission: Submission, task: PreparedTask) -> Cost:
     cost = submission.schedule.cost(submission.pricing) | {"noise": task.for_device().noise}
+    cost |= task.rewinding(on_a_device=True)
     if reason := device_run.why_not_rehearsed(task, submission.schedule.plan):
         cost |= {"noise": None, "no_rehearsal": reason}
     return cost

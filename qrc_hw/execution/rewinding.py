@@ -90,13 +90,19 @@ def _errors_by_length(reservoir: Reservoir, n_channels: int, horizon: int) -> np
     return np.sqrt((by_step**2).mean(axis=(0, 2))).max(axis=1)
 
 
+def may_rewind(reservoir: Reservoir) -> bool:
+    """Whether any of its readings could be rewound."""
+    if reservoir.rewind == "auto":
+        return reservoir.acts_in_mid_circuit and can_be_measured(reservoir)
+    return reservoir.rewind is not None
+
+
 def rewind_length(reservoir: Reservoir, feed: Feed, on_a_device: bool) -> int | None:
     """How many input values this feed's circuits hold at most; None if they hold all."""
     n_steps = int(feed.read_at[-1]) // reservoir.n_nodes + 1
     if isinstance(reservoir.rewind, int):
         return reservoir.rewind if reservoir.rewind < n_steps else None
-    is_open = reservoir.rewind and on_a_device and n_steps > _SHORTEST
-    if not (is_open and reservoir.acts_in_mid_circuit and can_be_measured(reservoir)):
+    if not (may_rewind(reservoir) and on_a_device and n_steps > _SHORTEST):
         return None
     memory = measured_memory(reservoir, feed.n_channels, n_steps)
     return memory.length if memory else None
@@ -155,10 +161,7 @@ class Rewound:
 
 def rewound(reservoir: Reservoir, feeds: Iterable[Feed], on_a_device: bool) -> Iterator[Rewound]:
     """Each feed of a stream, as the reservoir's `rewind` has it."""
-    may_rewind = isinstance(reservoir.rewind, int) or (
-        reservoir.acts_in_mid_circuit and not reservoir.reads_each_step
-    )
-    for feed in with_draws(feeds) if may_rewind else feeds:
+    for feed in with_draws(feeds) if may_rewind(reservoir) else feeds:
         yield Rewound(feed, rewind_length(reservoir, feed, on_a_device), reservoir.n_nodes)
 
 

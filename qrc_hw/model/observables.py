@@ -463,10 +463,9 @@ def _on_read_sites(terms: PauliTerms, reservoir: Reservoir) -> PauliTerms:
     if len(next(iter(terms))) != reservoir.n_sites:
         return terms
     if unread := {qubit for label in terms for qubit in qubits_of(label)} - set(read):
+        which = "reset_sites" if reservoir.reset_sites else f"sites {list(reservoir.read_sites)}"
         raise InputError(
-            f"an observable acts on site {min(unread) + 1}, but only the "
-            f"{'reset_sites' if reservoir.reset_sites else 'sites'} {list(reservoir.read_sites)} "
-            "are read"
+            f"an observable acts on site {min(unread) + 1}, but only the {which} are read"
         )
     return {"".join(label[-1 - q] for q in reversed(read)): w for label, w in terms.items()}
 

@@ -140,6 +140,8 @@ class Reservoir(Settings):
         object.__setattr__(self, "feedback", self._checked_feedback())
         if self.reads_each_step:
             self._check_reading_settings()
+        if self.feedback and isinstance(self.rewind, int):
+            raise InputError("feedback goes on from the start of a signal; leave out rewind")
         if self.circuit:
             self._check_circuit_settings(self.circuit)
         elif self.paulis:
@@ -387,7 +389,7 @@ class Reservoir(Settings):
     @cached_property
     def open_loop(self) -> Self:
         """The reservoir without its feedback, whose channels then come with the signal."""
-        return replace(self, feedback=()) if self.feedback else self
+        return replace(self, feedback=(), rewind=None) if self.feedback else self
 
     @cached_property
     def traits(self) -> frozenset[Trait]:

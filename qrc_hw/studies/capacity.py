@@ -94,6 +94,12 @@ def held_out_errors(readings: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return (misses**2).mean(axis=0) / targets[first:].var(axis=0)
 
 
+def steps_to_forget(distances: np.ndarray) -> int | None:
+    """After how many steps a distance stays below a hundredth of its peak; None if never."""
+    last = np.flatnonzero(np.r_[True, distances > max(distances.max() / 100, _ROUNDING)])[-1]
+    return None if last == len(distances) else int(last)
+
+
 def _independent(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An orthonormal basis of the centred readings' columns, and the weights that give it."""
     basis, sizes, mixes = np.linalg.svd(readings - readings.mean(axis=0), full_matrices=False)

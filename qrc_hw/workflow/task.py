@@ -23,7 +23,7 @@ from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.jobs import circuit_readings
 from qrc_hw.execution.plan import Plan
-from qrc_hw.execution.rewinding import error_of_length, feeds_as_run, rewind_length
+from qrc_hw.execution.rewinding import error_of_length, feeds_as_run, may_rewind, rewind_length
 from qrc_hw.execution.running import host_loop_refusal
 from qrc_hw.execution.schedule import MAX_READINGS, Schedule, circuit_cost
 from qrc_hw.execution.variants import Variants
@@ -318,18 +318,25 @@ class PreparedTask(ABC):
     def cost(self, plan: Plan) -> Cost:
         """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
         n_circuits = self.count_circuits(plan)
-        reservoir, longest = plan.reservoir, _deepest(chain.from_iterable(self.streams()))
+        reservoir = plan.reservoir
         if plan.device and n_circuits <= MAX_READINGS and not reservoir.feedback:
-            cost = Schedule(plan, self.device_feeds(plan)).cost()
-        else:
-            deepest = plan.deepest(_deepest(feeds_as_run(reservoir, [longest], bool(plan.device))))
-            cost = circuit_cost(plan, n_circuits, len(self.variants(plan).parts), deepest)
-        if length := rewind_length(reservoir, longest, bool(plan.device)):
-            error = error_of_length(reservoir, longest.n_channels, length)
-            cost |= {"rewind": length, "rewind_error": error}
+            return Schedule(plan, self.device_feeds(plan)).cost() | self.rewinding(True)
+        longest = _deepest(chain.from_iterable(self.streams()))
+        deepest = plan.deepest(_deepest(feeds_as_run(reservoir, [longest], bool(plan.device))))
+        cost = circuit_cost(plan, n_circuits, len(self.variants(plan).parts), deepest)
         if plan.device and reservoir.feedback:
             cost["no_device"] = str(host_loop_refusal("feedback", longest.signals.shape[1]))
-        return cost
+        return cost | self.rewinding(bool(plan.device))
+
+    def rewinding(self, on_a_device: bool) -> Cost:
+        """From how far back its readings restart, and the error of that; empty if they do not."""
+        if not may_rewind(self.reservoir):
+            return {}
+        longest = _deepest(chain.from_iterable(self.streams()))
+        if (length := rewind_length(self.reservoir, longest, on_a_device)) is None:
+            return {}
+        error = error_of_length(self.reservoir, longest.n_channels, length)
+        return {"rewind": length, "rewind_error": error}
 
     def require_open_loop(self) -> None:
         """Raise InputError, with its cost, if a device would have to wait for feedback."""

@@ -49,7 +49,7 @@ def said_by(cli, command):
         (f"study noise {LARGE}", "--scale"),
         (f"study shots {LARGE} --preset hardware", "fewer --repeats"),
         (f"study trotter {LARGE} --jumps qubit", "larger --dt"),
-        (f"study capacity {LARGE}", "fewer sites"),
+        (f"study capacity {LARGE}", "fewer --runs"),
     ],
 )
 def test_a_long_job_gives_its_estimate_first(cli, command, remedy):

@@ -63,7 +63,10 @@ def test_a_mixed_state_under_own_jumps_is_kept_between_pieces_of_input():
     running = qrc.DynamicsEngine(line).start(reservoir)
     pieces = [running.step(piece).values for piece in np.split(signal, [1, 4])]
     np.testing.assert_allclose(np.hstack(pieces), whole, atol=1e-7)
-    assert 1e-4 < np.abs(qrc.ExactEngine().run(reservoir, [signal]).values - whole).max() < 0.03
+    ideal, exact = (
+        e.run(reservoir, [signal]).values for e in (qrc.DynamicsEngine(), qrc.ExactEngine())
+    )
+    np.testing.assert_allclose(ideal, exact, atol=1e-7)
 
 
 def test_a_faster_line_tends_to_the_ideal():

@@ -26,7 +26,10 @@ SMALL = {"data.n_per_class": 6, "protocol.n_windows": 4, "task.n_splits": 2, "ti
 def test_a_rehearsed_classification_keeps_its_model_and_repeats(name, cli):
     qrc.Experiment().changed({"reservoir": RESERVOIRS[name], **SMALL}).save("e.toml")
     result = cli.json("run", "e.toml", "--out", "out")
-    assert {"noiseless", "uncoupled"} <= result["controls"].keys() and "left_out" not in result
+    assert {
+        "noiseless_accuracy",
+        "uncoupled_accuracy",
+    } <= result.keys() and "left_out" not in result
     assert ("qpu_seconds" in result) != (name == "feedback")
     model = qrc.Model.load("out/model.json")
     assert model.feature_map.reservoir == RESERVOIRS[name]
@@ -73,9 +76,8 @@ def test_feedback_is_refused_on_a_device_with_its_cost(cli, server):
 def test_a_forecast_reads_every_node_and_stays_in_the_encodings_range():
     spins = qrc.Reservoir.ising(4, graph="complete", encoding="state", hold=4.0, n_nodes=5)
     result = qrc.forecast(qrc.datasets.narma(900, order=2), reservoir=spins)
-    summary = result.summary()
     assert result.gain <= 1 and result.n_features % (5 * 7) == 0
-    assert summary["nmse"]["reservoir"] < summary["nmse"]["linear"] / 2
+    assert result.nmse() < result.nmse("linear") / 2
     trend = np.linspace(0, 9, 300) + np.sin(np.arange(300))
     assert np.isfinite(
         qrc.forecast(trend, reservoir=spins, remedy="off").predictions["reservoir"]

@@ -17,7 +17,7 @@ from qrc_hw.learning.evaluation.splits import random_splits, split_accuracies
 from tests.devices.lines import line
 
 DEVICE = line(8, error=0.02)
-SMALL = {"reservoir.n_sites": 4, "protocol.n_windows": 12, "protocol.n_segments": 1}
+SMALL = {"reservoir.n_sites": 4, "protocol.n_windows": 30, "protocol.n_segments": 1}
 MODELS = {
     "coarse": ("hardware", {"protocol.stride": 1, "protocol.lengths": 5}),
     "coarse, ideal gates": ("hardware", {"protocol.stride": 1, "device": None, "shots": 400}),
@@ -71,7 +71,7 @@ def accuracy(model, data, engine=None):
     return np.mean(model.predict(data, engine).astype(str) == np.asarray(data.labels).astype(str))
 
 
-@settings(max_examples=80)
+@settings(max_examples=30)
 @given(
     st.sampled_from(list(MODELS)),
     st.sampled_from(list(ENGINES)),

@@ -102,7 +102,7 @@ def test_parity_and_memory_need_the_coupling_and_fade_under_noise():
 
 
 def test_it_can_be_swept():
-    spins = qrc.Reservoir.ising(3, encoding="state", n_nodes=2)
+    spins = qrc.Reservoir.ising(3, encoding="state", hold=2.0, n_nodes=2)
     small = {"reservoir": spins, "task.runs": 500, "task.degree": 1, "task.shots": []}
     study = qrc.Experiment.preset(task="capacity_study").changed(small)
     table = qrc.sweep(study, {"reservoir.coupling": [0.0, 2.0]}, seeds=1).table

@@ -21,6 +21,7 @@ def draw_capacity(result: "Capacity") -> Figure:
     main, beside = result.main.rows(), result.beside.items()
     rows = main + [each.rows()[-1] for _, each in beside]
     names = [f"{row['shots']:,}\nshots" if row["shots"] else literal(result.engine) for row in main]
+    names[-1] = names[-1].replace("_", "\n")
     names += list(result.beside)
     shades = colormaps["viridis"](np.linspace(0.85, 0, len(main)))
     styles: list[dict[str, Any]] = [{"color": shade, "marker": "."} for shade in shades]
@@ -29,7 +30,7 @@ def draw_capacity(result: "Capacity") -> Figure:
         memory.plot(row["by_delay"], label=name.replace("\n", " "), **style)
         for panel, key in ((parity, "parity"), (narma, "narma")):
             panel.plot(list(map(int, row[key])), list(row[key].values()), **style)
-    if linear := result.linear_narma:
+    if linear := result.main.linear_narma:
         narma.plot(
             list(linear), list(linear.values()), "s-", color=GREY, ms=3, label="linear model"
         )

@@ -1,6 +1,6 @@
 """What an engine reads in the study of capacity, with and without shots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -21,7 +21,7 @@ _MOST_LISTED_SITES = 10
 
 
 def can_draw_shots(observables: Observables) -> bool:
-    """Whether `Readings.sampled` takes these observables."""
+    """Whether `Readings` can draw shots of these observables."""
     return observables.n_sites <= _MOST_LISTED_SITES or isinstance(observables, Moments)
 
 
@@ -72,7 +72,12 @@ class Readings:
             by_basis.append((chances, part.evaluate(weak.corrected(bits) if weak else bits)))
         return cls(np.sum([chances @ values for chances, values in by_basis], axis=0), by_basis)
 
-    def sampled(self, shots: int, rng: np.random.Generator) -> np.ndarray:
+    def by_shots(self, shots: Sequence[int], rng: np.random.Generator) -> dict[float, np.ndarray]:
+        """A row for each step: without shots, which counts as infinitely many, and with these."""
+        found = {np.inf: self.means} | {count: self._sampled(count, rng) for count in shots}
+        return {count: means.reshape(len(means), -1) for count, means in found.items()}
+
+    def _sampled(self, shots: int, rng: np.random.Generator) -> np.ndarray:
         """The means from so many shots in each basis. Unless listed, no two share their shots."""
         if not self.by_basis:
             return rng.binomial(shots, self.means.clip(0, 1)) / shots

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from qrc_hw.studies.capacity import steps_to_forget
 from qrc_hw.workflow.result import Report, Result, Rows
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Measured:
         resolvable: the resolvable expressive capacity, in which the constant counts as one.
         parity: the capacity for the parity of the latest bits, by their number.
         narma: the NMSE on held-out steps, by the order.
+        linear_narma: the NMSE of a linear model of the raw input, by the order of NARMA.
+        forgetting: after each step, the rms distance between the readings from two initial states.
     """
 
     table: pd.DataFrame
@@ -36,6 +39,8 @@ class Measured:
     resolvable: Mapping[float, float]
     parity: Mapping[float, ByOrder]
     narma: Mapping[float, ByOrder]
+    linear_narma: ByOrder
+    forgetting: np.ndarray
 
     def by_degree(self) -> pd.DataFrame:
         """Summed capacities, with a row for each number of shots and a column for each degree."""
@@ -75,15 +80,16 @@ class Capacity(Result):
         engine: "exact", or the name of the device that was rehearsed.
         main: what its readings give.
         beside: the same for "uncoupled" and, with a device, for "exact".
-        linear_narma: the NMSE of a linear model of the raw input, by the order of NARMA.
-        forgetting: after each step, the rms distance between the readings from two initial states.
     """
 
     engine: str
     main: Measured
     beside: Mapping[str, Measured]
-    linear_narma: ByOrder
-    forgetting: np.ndarray
+
+    @property
+    def forgetting(self) -> np.ndarray:
+        """The `forgetting` of `main`."""
+        return self.main.forgetting
 
     @property
     def table(self) -> pd.DataFrame:
@@ -106,8 +112,7 @@ class Capacity(Result):
     @property
     def steps_to_forget(self) -> int | None:
         """After how many steps the distance stays below a hundredth of its peak; None if never."""
-        last = np.flatnonzero(np.r_[True, self.forgetting > self.forgetting.max() / 100])[-1]
-        return None if last == len(self.forgetting) else int(last)
+        return steps_to_forget(self.forgetting)
 
     def summary(self) -> dict[str, Any]:
         rows = self.main.rows()
@@ -120,7 +125,7 @@ class Capacity(Result):
             "forgetting": self.forgetting.tolist(),
             "rows": rows,
             "beside": {name: each.rows() for name, each in self.beside.items()},
-            "linear_narma": _by_text(self.linear_narma),
+            "linear_narma": _by_text(self.main.linear_narma),
         }
 
     def scores(self) -> dict[str, float]:
@@ -132,7 +137,7 @@ class Capacity(Result):
             | {f"resolvable_{row['shots']}_shots": row["resolvable"] for row in sampled}
             | {f"parity_{order}": value for order, value in unsampled["parity"].items()}
             | {f"narma_{order}": value for order, value in unsampled["narma"].items()}
-            | {f"baseline_narma_{order}": value for order, value in self.linear_narma.items()}
+            | {f"baseline_narma_{order}": value for order, value in self.main.linear_narma.items()}
             | {f"{name}_capacity": rows[-1]["total"] for name, rows in summary["beside"].items()}
         )
 
@@ -159,7 +164,7 @@ class Capacity(Result):
             ],
         )
         yield f"The total cannot exceed the {self.independent_readings} independent readings."
-        if rows[0]["parity"] or self.linear_narma:
+        if rows[0]["parity"] or self.main.linear_narma:
             yield from self._tasks_report(labels, rows)
         if self.steps_to_forget is None:
             yield f"The initial state is not forgotten within {len(self.forgetting)} steps."
@@ -171,11 +176,11 @@ class Capacity(Result):
 
     def _tasks_report(self, labels: list[list[str]], rows: list[dict[str, Any]]) -> Report:
         parities = list(rows[0]["parity"])
-        linear = {"parity": dict.fromkeys(parities, 0.0), "narma": self.linear_narma}
+        linear = {"parity": dict.fromkeys(parities, 0.0), "narma": self.main.linear_narma}
         yield Rows(
             ["engine", "shots"]
             + [f"parity {order}" for order in parities]
-            + [f"NARMA {order}" for order in self.linear_narma],
+            + [f"NARMA {order}" for order in self.main.linear_narma],
             [
                 label
                 + [f"{capacity:.2f}" for capacity in row["parity"].values()]

@@ -1,17 +1,18 @@
 """The settings of the study of capacity, its random input, and the engines that it runs."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import AfterValidator, Field
 
 from qrc_hw.circuits.compiler import Compiler
-from qrc_hw.datasets.built_in import MOST_ORDER, narma_response
+from qrc_hw.circuits.trotter import Trotter
+from qrc_hw.datasets.built_in import MOST_ORDER
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import MOST_VALUES, InputError
 from qrc_hw.execution.engines.base import Engine
@@ -22,23 +23,19 @@ from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.initial_state import GROUND
 from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
+from qrc_hw.model.paulis import qubits_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Listed, Natural, Whole
-from qrc_hw.studies.capacity import (
-    capacities_of,
-    functions_of_the_past,
-    held_out_errors,
-    legendre_product,
-    resolvable_capacities,
-)
+from qrc_hw.studies.capacity import functions_of_the_past, resolvable_capacities, steps_to_forget
 from qrc_hw.tasks.studies.capacity.readings import Readings, can_draw_shots
 from qrc_hw.tasks.studies.capacity.result import EXACT, UNCOUPLED, Capacity, Measured
+from qrc_hw.tasks.studies.capacity.trials import Trials
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.runner import run
 from qrc_hw.workflow.task import ENGINE_KEYS, LEARNING_KEYS, Evaluation, PreparedTask, Task
 
 _WASHOUT, _FORGETTING_RUNS, _FORGETTING_STEPS = 20, 32, 100
-_LONG_RUN = 100  # steps that are read in a row, after as long a washout, where qubits are written
+_FINE_STEPS = Trotter(dt=None, steps=10)
 
 _Ascending = AfterValidator(lambda values: tuple(sorted(set(values))))
 _Orders = Annotated[
@@ -70,7 +67,7 @@ class CapacityStudy(Task):
         ENGINE_KEYS - {"circuits", "device", "noise"} | LEARNING_KEYS - {"observables"} | {"data"}
     )
     preset = "streaming"
-    shortened_by = ("fewer `runs`", "`task.parity=[]`")
+    shortened_by = ("fewer `runs`",)
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
@@ -83,8 +80,8 @@ class CapacityStudy(Task):
 class PreparedCapacityStudy(PreparedTask):
     """The study of capacity, which draws its own input.
 
-    Most reservoirs are read once in each of many runs, which suits a memory that does not fade
-    too. Those that write or reset qubits do forget, so they are read at many steps in a row.
+    Each step that is read ends a run of its own, which suits a memory that does not fade too. If
+    the reservoir writes or resets qubits, and is seen to forget, many are read in a row instead.
     """
 
     def __init__(self, experiment: Experiment, data: None) -> None:
@@ -100,13 +97,9 @@ class PreparedCapacityStudy(PreparedTask):
             raise InputError(f"{width:,} readings need at least {10 * width:,} `runs`")
         self._functions = functions_of_the_past(task.delays, task.degree)
         self._reach = max(task.delays + 1, *task.parity, *task.narma, 1)
-        is_long = reservoir.acts_in_mid_circuit and not reservoir.reset_sites
-        self._in_a_row, washout = (_LONG_RUN, _LONG_RUN) if is_long else (1, _WASHOUT)
-        n_steps = washout + self._reach + self._in_a_row - 1
-        per_run = 48 * (len(self._functions) + width + n_steps)
+        per_run = 48 * (len(self._functions) + width + self._reach + _WASHOUT)
         require_memory("the study", lambda n: n * per_run, task.runs, "runs")
-        shape = -(-task.runs // self._in_a_row), n_steps
-        self._inputs = np.random.default_rng(experiment.seed).uniform(-1, 1, shape)
+        self._may_be_long = reservoir.acts_in_mid_circuit and not reservoir.reset_sites
 
     @cached_property
     def reservoir(self) -> Reservoir:
@@ -114,9 +107,7 @@ class PreparedCapacityStudy(PreparedTask):
         return replace(self.experiment.reservoir, rewind=None)
 
     def streams(self) -> Iterator[Iterable[Feed]]:
-        yield [self._feed(self._inputs)]
-        if self._task.parity:
-            yield [self._feed(np.sign(self._inputs))]
+        return ([feed] for feed in self._trials(self._may_be_long).feeds(self.reservoir.n_nodes))
 
     def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
         circuits, device = self.experiment.circuits, self.experiment.rehearsed_device
@@ -125,74 +116,56 @@ class PreparedCapacityStudy(PreparedTask):
             rehearsal = EmulatorEngine(circuits, None, self.experiment.seed, device, "none", 1)
             found[device.name] = Evaluation(self, rehearsal)
         found[EXACT] = Evaluation(self, ExactEngine(), is_reference=bool(device))
-        found[UNCOUPLED] = Evaluation(self, UncoupledEngine(circuits, None, 0), is_reference=True)
-        return found
+        return found | {UNCOUPLED: self._control()}
 
     def evaluate(self, engine: Engine) -> Measured:
         task, rng = self._task, np.random.default_rng([self.experiment.seed, 1])
-        (uniform,), *binary = self.streams()
-        readings = Readings.of(engine, self.reservoir, uniform, self.observables, bool(task.shots))
-        by_shots = {np.inf: readings.means} | {n: readings.sampled(n, rng) for n in task.shots}
-        frames, ranks = [], []
-        for shots, means in by_shots.items():
-            capacities, threshold, rank = capacities_of(_rows(means), self._targets)
-            columns = {
-                "shots": float(shots),
-                "degree": list(map(len, self._functions)),
-                "delays": [" ".join(map(str, function)) for function in self._functions],
-            }
-            frames.append(pd.DataFrame(columns | {"capacity": capacities, "threshold": threshold}))
-            ranks.append(rank)
-        resolvable = {np.inf: ranks[0] + 1.0}
+        forgetting = self._forgetting(engine)
+        trials = self._trials(self._may_be_long and steps_to_forget(forgetting) is not None)
+        uniform, *binary = (
+            Readings.of(engine, self.reservoir, feed, self.observables, bool(task.shots))
+            for feed in trials.feeds(self.reservoir.n_nodes)
+        )
+        rows = uniform.by_shots(task.shots, rng)
+        found = {shots: trials.capacities(own) for shots, own in rows.items()}
+        table = pd.concat({float(n): own for n, (own, _) in found.items()}, names=["shots"])
+        _, rank = found[np.inf]
+        resolvable = {np.inf: rank + 1.0}
         if task.shots:
-            found = resolvable_capacities(
-                _rows(readings.means), readings.shot_covariance(), task.shots
-            )
-            resolvable |= zip(task.shots, found, strict=True)
-        narma = {shots: self._narma_errors(_rows(means)) for shots, means in by_shots.items()}
-        parity = {}
-        for (feed,) in binary:
-            readings = Readings.of(engine, self.reservoir, feed, self.observables, bool(task.shots))
-            by_shots = {np.inf: readings.means} | {n: readings.sampled(n, rng) for n in task.shots}
-            parity = {shots: self._parities(_rows(means)) for shots, means in by_shots.items()}
-        return Measured(pd.concat(frames, ignore_index=True), ranks[0], resolvable, parity, narma)
+            each = resolvable_capacities(rows[np.inf], uniform.shot_covariance(), task.shots)
+            resolvable |= zip(task.shots, each, strict=True)
+        of_signs = binary[0].by_shots(task.shots, rng) if binary else {}
+        return Measured(
+            table.reset_index("shots").reset_index(drop=True),
+            rank,
+            resolvable,
+            {shots: trials.parities(own) for shots, own in of_signs.items()},
+            {shots: trials.narma_errors(own) for shots, own in rows.items()},
+            trials.narma_errors(trials.past),
+            forgetting,
+        )
 
     def result(self, evaluated: Mapping[str, Measured]) -> Capacity:
         name, *others = evaluated
-        engine = ExactEngine() if EXACT in evaluated else self.evaluations(None)[name].engine
-        linear = self._narma_errors(self._past(self._inputs))
-        beside = {other: evaluated[other] for other in others}
-        return Capacity(name, evaluated[name], beside, linear, self._forgetting(engine))
+        return Capacity(name, evaluated[name], {other: evaluated[other] for other in others})
 
-    def _feed(self, inputs: np.ndarray) -> Feed:
-        return self.feed(inputs, range(-self._in_a_row * self.reservoir.n_nodes, 0))
+    def _trials(self, is_long: bool) -> Trials:
+        task = self._task
+        in_a_row, washout = (_FORGETTING_STEPS, _FORGETTING_STEPS) if is_long else (1, _WASHOUT)
+        shape = -(-task.runs // in_a_row), washout + self._reach + in_a_row - 1
+        inputs = np.random.default_rng(self.experiment.seed).uniform(-1, 1, shape)
+        return Trials(inputs, in_a_row, self._reach, self._functions, task.parity, task.narma)
 
-    def _past(self, inputs: np.ndarray) -> np.ndarray:
-        """For each step that is read, its input and the earlier ones, the latest first."""
-        windows = sliding_window_view(inputs, self._reach, axis=1)[:, -self._in_a_row :, ::-1]
-        return windows.reshape(-1, self._reach)
-
-    @cached_property
-    def _targets(self) -> np.ndarray:
-        past = self._past(self._inputs)
-        return np.column_stack([legendre_product(past, function) for function in self._functions])
-
-    def _parities(self, readings: np.ndarray) -> dict[int, float]:
-        products = self._past(np.sign(self._inputs)).cumprod(axis=1)
-        capacities, _, _ = capacities_of(readings, products[:, np.subtract(self._task.parity, 1)])
-        return dict(zip(self._task.parity, capacities.tolist(), strict=True))
-
-    def _narma_errors(self, readings: np.ndarray) -> dict[int, float]:
-        if not self._task.narma:
-            return {}
-        errors = held_out_errors(readings, self._narma_targets).tolist()
-        return dict(zip(self._task.narma, errors, strict=True))
-
-    @cached_property
-    def _narma_targets(self) -> np.ndarray:
-        drive = (self._inputs.T + 1) / 4
-        responses = (narma_response(drive, order)[-self._in_a_row :] for order in self._task.narma)
-        return np.column_stack([response.T.ravel() for response in responses])
+    def _control(self) -> Evaluation:
+        """Pauli terms without those that join sites, or else circuits without two-qubit gates."""
+        task, circuits = self, self.experiment.circuits
+        if paulis := self.reservoir.paulis:
+            h0 = [(label, w if len(qubits_of(str(label))) < 2 else 0.0) for label, w in paulis.h0]
+            with suppress(InputError):  # as for a state that can no longer respond
+                alone = replace(self.reservoir, couplings=replace(paulis, h0=h0), interaction=0.0)
+                task = PreparedCapacityStudy(replace(self.experiment, reservoir=alone), None)
+                circuits = _FINE_STEPS
+        return Evaluation(task, UncoupledEngine(circuits, None, 0), is_reference=True)
 
     def _forgetting(self, engine: Engine) -> np.ndarray:
         """After each step, the rms distance between the readings from two initial states."""
@@ -204,10 +177,6 @@ class PreparedCapacityStudy(PreparedTask):
             for start in (reservoir, replace(reservoir, initial_state=_other_start(reservoir)))
         )
         return np.sqrt(((first - second) ** 2).mean(axis=(0, 2)))
-
-
-def _rows(readings: np.ndarray) -> np.ndarray:
-    return readings.reshape(len(readings), -1)
 
 
 def _other_start(reservoir: Reservoir) -> str:
@@ -239,14 +208,14 @@ def capacity_study(
 ) -> Capacity:
     """Feed uniform input in [−1, 1], and see what a linear readout of every node recovers.
 
-    Beside the result stands the uncoupled control: the same circuits without two-qubit gates.
+    Beside the result stands the uncoupled control, in which each qubit evolves alone.
 
     Args:
         delays, degree, runs, shots, parity, narma: as for `qrc.tasks.CapacityStudy`.
         device: rehearse on its best chain, with realistic noise, and set the exact engine beside
             that. By default the result is the exact engine's.
-        circuits: of the rehearsal and the control. By default three first-order steps for each
-            node, or a circuit's own gates.
+        circuits: of the rehearsal, and of the control for fermions. By default three first-order
+            steps for each node.
 
     Raises:
         InputError: for a reservoir of several channels, too few runs for its readings, or shots
