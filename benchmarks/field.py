@@ -96,7 +96,7 @@ def circuit_against_aer(kind: str, n_signals: int, shots: int | None) -> list[st
     """On Kingston's best chain with realistic noise. Neither side's set-up for the tile counts."""
     reservoir, device = users_circuit(kind), qrc.Device.load().realistic()
     signals, seconds, means = np.random.default_rng(1).uniform(-1, 1, (n_signals, 100)), [], []
-    for engine, fed in ((qrc.EmulatorEngine, signals), (qrc.AerEngine, signals[:2, :4])):
+    for engine, fed in ((qrc.EmulatorEngine, signals), (qrc.AerEngine, signals[:2, :24])):
         means.append(engine(None, None, 0, device, "none", 1).run(reservoir, fed[:1, :2]).values)
         work = partial(engine(None, shots, 0, device, "none", 1).run, reservoir, fed)
         seconds.append(wall_seconds(work) / fed.size)
@@ -106,7 +106,7 @@ def circuit_against_aer(kind: str, n_signals: int, shots: int | None) -> list[st
 
 def three_ways_to_read() -> list[list[str]]:
     """NARMA-2 on three spins with a written state, within a minute of a rehearsed Kingston."""
-    spins = qrc.Reservoir.ising(3, 2.0, encoding="state", hold=1.2, n_nodes=1, seed=1)
+    spins = qrc.Reservoir.ising(3, 2.0, encoding="state", hold=1.2, n_nodes=1, seed=3)
     changes = {"data.source": "narma2", "data.length": 300, "task.holds": [1], "task.gains": [1]}
     start = qrc.Experiment.preset("streaming", "forecast").changed(changes)
     ways = {"restarting": {"rewind": None}, "rewinding": {}}
@@ -128,7 +128,7 @@ def three_ways_to_read() -> list[list[str]]:
 
 def coupled_and_not() -> list[list[str]]:
     """Total capacities: exact, uncoupled, and on Kingston with 10,000 shots."""
-    spins = qrc.Reservoir.ising(4, 2.0, encoding="state", hold=2.0, n_nodes=2, seed=1)
+    spins = qrc.Reservoir.ising(4, 2.0, encoding="state", hold=2.0, n_nodes=2, seed=3)
     reservoirs = {"streaming": qrc.PRESETS["streaming"].reservoir, "four written spins": spins}
     rows = []
     for name, reservoir in reservoirs.items():

@@ -108,14 +108,14 @@ class Program:
         """The qubits that every block ends by reading and putting back to their initial bits.
 
         The other qubits then hold all the memory, which the fastest solvers make use of. There are
-        none if the program reads or resets anywhere else, or if its opening acts on them.
+        none if the program reads anywhere else, or resets or opens on those qubits too.
         """
-        read = self.read_qubits
-        if len(self.reads) != 1 or any(set(read) & set(each.qubits) for each in self.opening):
+        read, ending = self.read_qubits, self.block[-2:]
+        if len(self.reads) != 1 or not isinstance(ending[0], Read):
             return ()
-        *earlier, reading, reset = None, *self.block
-        is_renewal = isinstance(reading, Read) and reset == self.renewal(read)[1]
-        return read if is_renewal and Reset not in map(type, earlier) else ()
+        others = (*self.opening, *(each for each in self.block[:-2] if isinstance(each, Reset)))
+        are_left_alone = all(set(read).isdisjoint(each.qubits) for each in others)
+        return read if ending[1:] == self.renewal(read)[1:] and are_left_alone else ()
 
     def renewal(self, qubits: tuple[int, ...]) -> tuple[Read, Reset]:
         """The operations that read these qubits and put them back to their initial bits."""
@@ -158,7 +158,8 @@ class Program:
     def traits(self) -> frozenset[Trait]:
         """What it has beyond phases and hops between neighbours. Solvers are chosen by these."""
         traits = {each.trait for each in self.operations}
-        if any(isinstance(each, Read | Reset) for each in self.operations) and not self.renewed:
+        n_pauses = sum(isinstance(each, Read | Reset) for each in self.operations)
+        if n_pauses > (2 if self.renewed else 0):
             traits.add(Trait.MID_STEP)
         return frozenset(trait for trait in traits if trait)
 

@@ -11,6 +11,7 @@ from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.learning.statistics import rms
+from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import Observables
 from qrc_hw.model.operators import drive_operators, qubit_hamiltonian
@@ -19,6 +20,7 @@ from qrc_hw.model.traits import Trait
 
 _N_SIGNALS = 3
 _ROUNDING = 1e-9
+_SOME_DECAY = Dissipation(0.0, 0.05, 0.0, "qubit")
 _MOST_SECONDS = 10.0  # for one signal
 
 
@@ -50,6 +52,9 @@ def _responds(engine: Engine, reservoir: Reservoir, feed: Feed, observables: Obs
     with suppress(InputError):
         if _differ(engine, replace(reservoir, dissipation=None), start, observables):
             return True
+    has_noise = engine.stands_for_a_device or getattr(engine, "has_gate_noise", False)
+    if reservoir.circuit and reservoir.is_closed and has_noise:  # which may be what makes it work
+        reservoir = replace(reservoir, dissipation=_SOME_DECAY)
     try:
         return _differ(engine, reservoir, feed, observables)
     except InputError:

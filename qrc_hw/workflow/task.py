@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
@@ -281,7 +282,9 @@ class PreparedTask(ABC):
 
     def require_fit_for(self, backend: str) -> None:
         """Raise InputError, or warn, if this backend's readings would be of no use."""
-        self.require_response(EmulatorEngine(self.experiment.circuits))
+        experiment = self.experiment
+        device = Device.load() if experiment.reservoir.circuit else None  # only its noise counts
+        self.require_response(EmulatorEngine(experiment.circuits, device=device))
 
     def stored_in(self, folder: Path) -> "Experiment":
         """The experiment for a run folder to keep, after copying there any file that it needs."""

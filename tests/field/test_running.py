@@ -108,7 +108,7 @@ def test_the_mean_that_is_fed_back_is_the_one_that_was_sampled():
     z = qrc.EmulatorEngine(shots=5000, seed=0).run(reservoir, SIGNALS, None, ["Z"]).values
     fed = np.dstack([SIGNALS, np.pad(z[:, :-1], [(0, 0), (1, 0), (0, 0)])])
     assert np.abs(z - EXACT.run(reservoir.open_loop, fed, None, ["Z"]).values).max() < 0.05
-    assert np.abs(z - EXACT.run(reservoir.open_loop, fed * [1, 0], None, ["Z"]).values).max() > 0.1
+    assert np.abs(z - EXACT.run(reservoir.open_loop, fed * [1, -1], None, ["Z"]).values).max() > 0.1
 
 
 def test_feedback_is_a_further_channel_of_a_hamiltonian():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit
 
 import qrc_hw as qrc
 from tests.field.plain import layered_step
@@ -111,3 +112,14 @@ def test_narma_of_any_order_and_parity_follow_their_rules():
     assert y[t + 1] == pytest.approx(np.tanh(expected))
     (series,) = qrc.Data("parity4", length=50).load_series(0).series
     assert all(series.values[t + 1] == series.drive[t - 3 : t + 1].sum() % 2 for t in range(3, 49))
+
+
+def test_a_circuit_that_responds_only_through_noise_is_refused_only_without_it():
+    step = QuantumCircuit(2)
+    step.rx(S + 1, [0, 1])
+    step.rzz(S + 1, 0, 1)
+    natural = qrc.Reservoir.from_circuit(step, initial_state="++")
+    experiment = qrc.Experiment().changed({"reservoir": natural, "observables": "occupations", **SMALL})
+    assert qrc.run(experiment).summary()["qpu_seconds"] > 0
+    with pytest.raises(qrc.InputError, match="cannot change these observables"):
+        qrc.run(experiment.changed({"device": None, "tiles": None}))

@@ -123,7 +123,7 @@ def _step(
         if isinstance(each, Read):
             _append_reading(step, plan, each, measure)
         elif isinstance(each, Reset):
-            _append_reset(step, plan, each, backend, bool(program.renewed))
+            _append_reset(step, plan, each, backend, each.qubits == program.renewed)
         else:
             for index, (tile, chain) in enumerate(zip(plan.tiles, plan.chains, strict=True)):
                 gates = native_block(each, chain, plan.fractional)

@@ -112,7 +112,7 @@ class _Flattener:
             )
         controls, holders = [self._holders[bit] for bit in asked], dict(self._holders)
         state = sum(value << place for place, value in enumerate(asked.values()))
-        then, otherwise, *_ = *branching.operation.blocks, None
+        then, otherwise = [*branching.operation.blocks, None][:2]
         if state == 1 and otherwise is None and len(controls) == 1:
             body = list(_Flattener().of(then, qubits, bits))
             if body == [Instruction("x", tuple(controls))]:
