@@ -119,7 +119,9 @@ def test_a_circuit_that_responds_only_through_noise_is_refused_only_without_it()
     step.rx(S + 1, [0, 1])
     step.rzz(S + 1, 0, 1)
     natural = qrc.Reservoir.from_circuit(step, initial_state="++")
-    experiment = qrc.Experiment().changed({"reservoir": natural, "observables": "occupations", **SMALL})
+    experiment = qrc.Experiment().changed(
+        {"reservoir": natural, "observables": "occupations", **SMALL}
+    )
     assert qrc.run(experiment).summary()["qpu_seconds"] > 0
     with pytest.raises(qrc.InputError, match="cannot change these observables"):
         qrc.run(experiment.changed({"device": None, "tiles": None}))
