@@ -112,16 +112,16 @@ class _Flattener:
             )
         controls, holders = [self._holders[bit] for bit in asked], dict(self._holders)
         state = sum(value << place for place, value in enumerate(asked.values()))
-        then, otherwise = [*branching.operation.blocks, None][:2]
-        if state == 1 and otherwise is None and len(controls) == 1:
-            body = list(_Flattener().of(then, qubits, bits))
-            if body == [Instruction("x", tuple(controls))]:
+        then, *otherwise = branching.operation.blocks
+        if state == 1 and not otherwise and len(controls) == 1:
+            flattened = list(_Flattener().of(then, qubits, bits))
+            if flattened == [Instruction("x", tuple(controls))]:
                 self._holders = {b: q for b, q in holders.items() if q != controls[0]}
                 yield Instruction(RESET, tuple(controls))
                 return
         controlled = QuantumCircuit(len(controls) + len(qubits))
         wires, targets = [*controls, *qubits], set()
-        for body in (then, otherwise) if otherwise else (then,):
+        for body in (then, *otherwise):
             for gate in body.data:
                 own = [len(controls) + body.find_bit(qubit).index for qubit in gate.qubits]
                 targets |= {wires[wire] for wire in own}
@@ -131,7 +131,7 @@ class _Flattener:
                     )
                 # The other branch is done always, and undone where the condition holds.
                 operation = gate.operation if body is then else gate.operation.inverse()
-                if body is otherwise:
+                if body is not then:
                     controlled.append(gate.operation, own)
                 under_control = operation.control(len(controls), ctrl_state=state, annotated=False)
                 controlled.append(under_control, [*range(len(controls)), *own])
