@@ -37,6 +37,8 @@ from .parallel import cluster as cluster
 from .tasks.classify import PRESETS as PRESETS
 from .tasks.classify import classify as classify
 from .tasks.compare.task import compare as compare
+from .tasks.forecast.estimator import ReservoirForecaster as ReservoirForecaster
+from .tasks.forecast.model import ForecastModel as ForecastModel
 from .tasks.forecast.task import forecast as forecast
 from .tasks.paper.report import reproduce as reproduce
 from .tasks.regress import regress as regress

@@ -7,6 +7,7 @@ Orbital i starts on qubit i and is spread over the next N − k qubits, one hop 
 orbital goes first, and each of the others follows one layer behind.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -58,25 +59,36 @@ def evolve_orbitals(
     """
     kicks = np.empty((len(feed), 0, reservoir.n_sites)) if kicks is None else kicks
     per_node = kicks.shape[1] // int(feed.read_at[-1] + 1)
-    lowest, highest = one_body_energies(reservoir)[[0, -1]]
-    potential = np.array(reservoir.potential) - (lowest + highest) / 2
-    channels, qubits = reservoir.inputs(feed.n_channels)
-    start, hops = np.ascontiguousarray(orbitals, dtype=complex), _hops_of(reservoir)
-    start = start.reshape(-1, *start.shape[-2:])
+    start = np.ascontiguousarray(orbitals, dtype=complex).reshape(-1, *orbitals.shape[-2:])
     evolved = np.empty((len(feed), len(feed.read_at), *start.shape[1:]), complex)
     for amplitude, rows in by_amplitude(feed.signals):
-        frequency = (highest - lowest) / 2 + abs(reservoir.kappa) * amplitude
-        expansion = plan_expansion(
-            frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE, per_node
-        )
-        stops = expansion.stops(feed.read_at, reservoir.n_nodes)
-        drive = reservoir.kappa * feed.signals[rows].take(channels, axis=2)
-        turns = np.exp(1j * kicks[rows])
+        evolve = orbital_evolver(reservoir, feed, amplitude, per_node)
         own = start if len(start) == 1 else start[rows]
-        evolved[rows] = _evolve(
-            own, hops, potential, qubits, drive, turns, expansion, stops, _LANES
-        )
+        evolved[rows] = evolve(own, feed.signals[rows], np.exp(1j * kicks[rows]))
     return evolved
+
+
+def orbital_evolver(
+    reservoir: Reservoir, like: Feed, amplitude: float, kicks_per_node: int = 0
+) -> Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]:
+    """What evolves orbitals under signals like this feed's, of at most this amplitude.
+
+    It takes complex orbitals (1 or n_signals, n_sites, n_orbitals), the signals, and exp(i·kicks).
+    """
+    lowest, highest = one_body_energies(reservoir)[[0, -1]]
+    potential, hops = np.array(reservoir.potential) - (lowest + highest) / 2, _hops_of(reservoir)
+    (channels, qubits), kappa = reservoir.inputs(like.n_channels), reservoir.kappa
+    frequency = (highest - lowest) / 2 + abs(kappa) * amplitude
+    expansion = plan_expansion(
+        frequency, 0.0, reservoir.hold, reservoir.n_nodes, _TOLERANCE, kicks_per_node
+    )
+    stops = expansion.stops(like.read_at, reservoir.n_nodes)
+
+    def evolve(start: np.ndarray, signals: np.ndarray, turns: np.ndarray) -> np.ndarray:
+        drive = kappa * signals.take(channels, axis=2)
+        return _evolve(start, hops, potential, qubits, drive, turns, expansion, stops, _LANES)
+
+    return evolve
 
 
 @kernel

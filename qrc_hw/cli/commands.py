@@ -8,6 +8,7 @@ import typer
 
 from qrc_hw.cli import options
 from qrc_hw.cli.options import Given, Option, data_argument, out_option, takes
+from qrc_hw.errors import InputError
 
 _ENGINE_OPTIONS = [*options.MODEL, *options.CIRCUITS, *options.PULSE]
 _START = [options.PRESET, options.SEED]
@@ -58,14 +59,15 @@ def regress(given: Given) -> None:
     Option(
         "model",
         Path,
-        "A model.json, or the folder that classify or regress wrote.",
+        "A model.json, or the folder that classify, regress or forecast wrote.",
         "task.model",
         argument="MODEL",
         is_required=True,
     ),
-    data_argument("A file or folder of signals.", Path),
+    data_argument("A file or folder of signals, or a series to continue.", Path),
     options.READING,
     options.GROUP_COLUMN,
+    options.HORIZON,
     Option(
         "engine", str, "exact, in place of the engine that the model was trained on.", "task.engine"
     ),
@@ -74,18 +76,28 @@ def regress(given: Given) -> None:
 )
 def predict(given: Given) -> None:
     """Apply a saved model. If the file has labels, score them too."""
-    perform("predict", given)
+    from qrc_hw.learning.saved_model import is_forecaster, model_file
+    from qrc_hw.storage.documents import intact, read_json
+
+    with intact(model_file(given.get("model"))) as file:
+        kind = "continuation" if is_forecaster(read_json(file)) else "predict"
+    unused = "engine" if kind == "continuation" else "horizon"
+    if unused in given.values:
+        raise InputError(f"--{unused} does not apply to this kind of model; leave it out")
+    perform(kind, given)
 
 
 @takes(
     data_argument(
-        "narma, narma20, parity3, mackey-glass, equalisation, a file, or one star's FITS files.",
+        "narma, narma20, parity3, mackey-glass, equalisation, lorenz, rossler, henon, a file, or "
+        "one star's FITS files.",
         list[str],
     ),
     options.READING,
     _ENGINE_OPTIONS,
+    replace(options.HORIZON, panel="Forecast"),
     options.FORECAST,
-    Option("max_qpu_seconds", float, "With resets, take as many shots as fit; by default 60."),
+    Option("max_qpu_seconds", float, "On a device, take as many shots as fit; by default 60."),
     Option("window", list[int], "A window length; may be repeated.", "task.lengths"),
     _START,
     options.ENGINE,
@@ -93,7 +105,7 @@ def predict(given: Given) -> None:
     options.SCHEDULER,
 )
 def forecast(given: Given) -> None:
-    """Predict a series, beside persistence, a linear model and an echo state network."""
+    """Forecast a series, and score that beside persistence and classical models."""
     perform("forecast", given)
 
 

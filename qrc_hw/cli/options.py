@@ -162,7 +162,8 @@ SEED = Option("seed", int, "Seeds the built-in data, the splits and the shots.",
 PRESET = Option(
     "preset",
     str,
-    "hardware, faithful, multiscale, streaming, compressed or paper; options override it.",
+    "hardware, faithful, multiscale, streaming, free_running, compressed or paper; options "
+    "override it.",
 )
 BUDGET = Option("max_qpu_seconds", float, "Take as many windows and shots as this budget buys.")
 ENGINE = Option("engine", str, "emulator, aer, dynamics or exact.", "engine")
@@ -318,14 +319,27 @@ LEARNING = _panel(
     N_WINDOWS,
     Option("segments", int, "Stretches of a signal to pool apart.", "protocol.n_segments"),
     Option("washout", int, "Steps before the first reading.", "protocol.washout"),
-    Option("horizon", int, "Steps read after the washout.", "protocol.horizon"),
+    Option(
+        "horizon", int, "Steps read after the washout; or those of a forecast.", "protocol.horizon"
+    ),
     Option("scaling", str, "auto, per_signal, per_channel, or a range LOW:HIGH.", "input_scaling"),
     READOUT,
 )
 
+HORIZON = Option("horizon", int, "How many values to give past the end.", "task.horizon")
 FORECAST = _panel(
     "Forecast",
-    Option("ahead", int, "How many steps ahead to predict.", "task.ahead"),
+    Option("ahead", int, "How many steps ahead to score.", "task.ahead"),
+    Option("strategy", str, "closed_loop, or direct as on a device.", "task.strategy"),
+    Option(
+        "known",
+        list[str],
+        "A column whose future is known; may be repeated.",
+        "task.known",
+        metavar="COLUMN",
+    ),
+    Option("coverage", float, "Of the prediction intervals; by default 0.9.", "task.coverage"),
+    Option("lyapunov", float, "The series' largest exponent, if you know it.", "task.lyapunov"),
     Option("length", int, "Use only the first so many samples.", "data.length"),
     Option(
         "train_fraction", float, "The share to train on; the rest is scored.", "task.train_fraction"

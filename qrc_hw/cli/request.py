@@ -14,6 +14,9 @@ from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.protocols.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.settings.base import Typed, nested
+from qrc_hw.tasks.forecast.continuation import Continuation
+from qrc_hw.tasks.forecast.horizon import PreparedHorizon
+from qrc_hw.tasks.forecast.prepared import PreparedForecast
 from qrc_hw.tasks.forecast.task import Forecast
 from qrc_hw.workflow.budget import DEFAULT_SECONDS, priced_within
 from qrc_hw.workflow.experiment import Experiment
@@ -34,6 +37,8 @@ _CHOOSE_KIND = {
     ),
     ("protocol.kind", "continuous"): ("protocol.washout", "protocol.horizon"),
 }
+# The commands that take any task have these options for signals. A forecast has them too.
+_OF_A_FORECAST = {"protocol.horizon": "task.horizon", "protocol.lengths": "task.lengths"}
 _CONFLICTS = {
     "circuits.kind": (
         "--order and --dt belong to Trotter circuits, and --span and --layers to fitted ones; "
@@ -57,7 +62,15 @@ def _start(kind: str, given: Given, source: object) -> Experiment:
     if given.get("preset"):
         return Experiment.preset(given.get("preset"), kind)
     pairs = (key_and_value(text, "--set") for text in given.get("set") or [])
-    return Experiment.start_for(kind, nested({"data.source": source} | given.changes | dict(pairs)))
+    return Experiment.start_for(
+        kind, nested({"data.source": source} | _as_for(kind, given.changes) | dict(pairs))
+    )
+
+
+def _as_for(kind: str, changes: Changes) -> Changes:
+    """These changes, with the keys that this kind of task has for them."""
+    keys = _OF_A_FORECAST if kind in (Forecast.kind, Continuation.kind) else {}
+    return {keys.get(key, key): value for key, value in changes.items()}
 
 
 def within_typed_budget(
@@ -71,11 +84,11 @@ def within_typed_budget(
 
     Args:
         fixed: the dotted keys of the settings that were typed.
-        is_new: whether it comes from a preset. A streaming forecast then gets a minute by default.
+        is_new: whether it comes from a preset. A streaming or direct forecast then gets a minute.
     """
     seconds = given.get("max_qpu_seconds")
     if seconds is None:
-        if not (is_new and _streams_through_device(task.experiment)) or "shots" in fixed:
+        if not (is_new and _forecasts_on_a_device(task)) or "shots" in fixed:
             return task
         seconds = DEFAULT_SECONDS
     for key, name, option in (
@@ -87,12 +100,12 @@ def within_typed_budget(
     return task.with_experiment(priced_within(task, seconds, pricing))
 
 
-def _streams_through_device(experiment: Experiment) -> bool:
-    is_streaming = (
-        isinstance(experiment.task, Forecast) and experiment.reservoir.acts_in_mid_circuit
-    )
+def _forecasts_on_a_device(task: PreparedTask) -> bool:
+    experiment = task.experiment
+    is_streaming = isinstance(task, PreparedForecast) and task.reservoir.acts_in_mid_circuit
+    is_direct = isinstance(task, PreparedHorizon) and task.is_direct
     is_rehearsed = experiment.uses("device") and experiment.device and not experiment.run_folder
-    return bool(is_streaming and is_rehearsed)
+    return bool((is_streaming or is_direct) and is_rehearsed)
 
 
 def from_file(path: Path, given: Given) -> Experiment:
@@ -146,7 +159,7 @@ def applied(experiment: Experiment, given: Given, any_engine: bool = False) -> E
 
 def changes_of(experiment: Experiment, given: Given) -> Changes:
     """The settings that the options and --set change, by their dotted keys."""
-    changes = dict(given.changes)
+    changes = _as_for(experiment.task.kind, given.changes)
     choosing = set(changes)
     if isinstance(experiment.protocol, Scales):
         choosing -= {"protocol.lengths", "protocol.n_windows"}  # which it has too

@@ -1,5 +1,6 @@
 """Built-in signals, and readers of users' files."""
 
+from qrc_hw.datasets.attractors import henon, lorenz, rossler
 from qrc_hw.datasets.built_in import duffing, equalisation, logistic, mackey_glass, narma, parity
 from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.containers import Dataset, Series
@@ -13,10 +14,13 @@ __all__ = [
     "as_series",
     "duffing",
     "equalisation",
+    "henon",
     "logistic",
+    "lorenz",
     "mackey_glass",
     "narma",
     "parity",
     "read_series",
     "read_signals",
+    "rossler",
 ]

@@ -15,7 +15,7 @@ LOGISTIC_RANGES = ((0.01, 0.06), (0.17, 0.28))
 _State = tuple[float, float, float, float]
 
 MOST_ORDER = 1000  # of NARMA and parity
-_LONGEST = 10**6  # series
+LONGEST = 10**6  # series
 _ECHOES = (1, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01)  # of the channel to equalise
 
 
@@ -149,7 +149,7 @@ def narma(length: int = 3000, seed: int = 0, order: int = 10) -> Series:
     diverges for some inputs, which are then drawn again.
     """
     skipped = max(200, 4 * check_integer("the order of NARMA", order, 2, MOST_ORDER))
-    total, rng = check_integer("length", length, 1, _LONGEST) + skipped, np.random.default_rng(seed)
+    total, rng = check_integer("length", length, 1, LONGEST) + skipped, np.random.default_rng(seed)
     for _ in range(100):
         u = rng.uniform(0, 0.5, total)
         if np.isfinite(y := narma_response(u, order)[:-1]).all():
@@ -182,7 +182,7 @@ def parity(length: int = 3000, seed: int = 0, order: int = 3) -> Series:
 
     The values lag by one step, so that the next one includes the bit that has just arrived.
     """
-    length, rng = check_integer("length", length, 1, _LONGEST), np.random.default_rng(seed)
+    length, rng = check_integer("length", length, 1, LONGEST), np.random.default_rng(seed)
     bits = rng.integers(2, size=length + check_integer("the order of parity", order, 1, MOST_ORDER))
     parities = np.convolve(bits, np.ones(order, int), "valid")[:-1] % 2
     source = f"parity of {order} bits, {length:,} samples"
@@ -196,7 +196,7 @@ def equalisation(length: int = 6000, seed: int = 0, snr_db: float = 20.0) -> Ser
     learning on temporal data". What it delivers is the `drive`. The values lag by one step, so that
     to predict the next one is to name the symbol that has just arrived.
     """
-    length, rng = check_integer("length", length, 1, _LONGEST), np.random.default_rng(seed)
+    length, rng = check_integer("length", length, 1, LONGEST), np.random.default_rng(seed)
     symbols = rng.choice([-3.0, -1.0, 1.0, 3.0], length)
     echoed = sum(weight * np.roll(symbols, delay) for delay, weight in enumerate(_ECHOES))
     noise = 10 ** (-check_finite("snr_db", snr_db) / 20) * rng.standard_normal(length)
@@ -211,7 +211,7 @@ def mackey_glass(length: int = 3000, seed: int = 0) -> Series:
     It solves ẋ = 0.2·x(t−17) / (1 + x(t−17)^10) − 0.1·x.
     """
     per_unit, delay = 20, 17 * 20
-    total = per_unit * (check_integer("length", length, 1, _LONGEST) + 1000)
+    total = per_unit * (check_integer("length", length, 1, LONGEST) + 1000)
     x = np.full(delay + total + delay, np.random.default_rng(seed).uniform(0.8, 1.3))
     # The trapezoid rule. For one delay at a time the forcing is known, which leaves a filter.
     kept = (1 - 0.05 / per_unit) / (1 + 0.05 / per_unit)

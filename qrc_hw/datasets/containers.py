@@ -1,13 +1,16 @@
 """What the generators and the readers return: a `Dataset` of signals, or one `Series`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from qrc_hw.datasets.calendar import Calendar
 from qrc_hw.errors import InputError
 from qrc_hw.learning.signals import present_steps
+from qrc_hw.storage.tables.cells import find_heading
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +70,16 @@ class Series:
         values: (n_steps, n_channels). A gap is a row of NaN; nothing is ever filled in.
         name, source: what it is called, and what was read or generated, in words.
         cadence: the time between samples, in the file's own unit; in days for dates.
-        drive: for an input–output task, the input that `values` is to be predicted from.
+        drive: for an input–output task, the input that `values` is to be predicted from,
+            (n_steps,) or (n_steps, n_inputs).
         time_step: the cadence in words; None if there were no times.
         left_out: the parts of the file that were not used, in words.
         channels: the heading of each channel; None if they have none.
         notes: what was decided in reading it, in words.
+        calendar: the time of each step; None if there were no times.
+        lyapunov: the largest Lyapunov exponent, per unit of the `cadence`, if it is known.
+        target: the number of the channel to forecast, from 0; None for all of them.
+        tail: the rows after the last whole one. They may hold inputs that are known for the future.
     """
 
     values: np.ndarray
@@ -83,6 +91,48 @@ class Series:
     left_out: Sequence[str] = ()
     channels: Sequence[str] | None = None
     notes: Sequence[str] = ()
+    calendar: Calendar | None = None
+    lyapunov: float | None = None
+    target: int | None = None
+    tail: np.ndarray | None = None
+
+    @property
+    def inputs(self) -> np.ndarray:
+        """What a forecast sees, (n_steps, n_inputs): its drive, or else its values."""
+        return self.values if self.drive is None else np.reshape(self.drive, (len(self.drive), -1))
+
+    @property
+    def channel_names(self) -> list[str]:
+        """Each channel's heading, or else its number, counted from 1."""
+        return list(self.channels or map(str, range(1, self.values.shape[1] + 1)))
+
+    def find_channel(self, wanted: str | int) -> int:
+        """The index of the channel with this heading, or with this number, counted from 1.
+
+        Raises:
+            InputError: unless there is exactly one.
+        """
+        names = self.channel_names
+        if (found := find_heading(names, str(wanted))) is None:
+            listed = ", ".join(map(repr, names))
+            raise InputError(f"{self.name} has no single channel {wanted!r}; it has {listed}")
+        return found
+
+    def with_channels(self, indices: list[int]) -> "Series":
+        """The series of these channels alone, in this order."""
+        return replace(
+            self,
+            values=self.values[:, indices],
+            channels=self.channels and [self.channels[index] for index in indices],
+            target=indices.index(self.target) if self.target in indices else None,
+            tail=None if self.tail is None else self.tail[:, indices],
+        )
+
+    def times(self, steps: np.ndarray) -> pd.Index:
+        """The times of these steps, which may lie past the end; without any, the steps."""
+        if self.calendar is None:
+            return pd.Index(steps, name="step")
+        return self.calendar.times(steps).rename("time")
 
     @property
     def present(self) -> np.ndarray:

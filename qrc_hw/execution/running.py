@@ -30,6 +30,10 @@ StepperFor = Callable[[Reservoir, Observables, Feed], Stepper]
 _STATE_BYTES_AT_ONCE = 2**27
 _LARGEST_SIZED = 12  # qubits; more are free fermions, or run one signal at a time anyway
 _INPUT = "input"  # the key under which a past holds all the input so far
+_USE_A_SIMULATOR = (
+    "Use a simulator, which can have a `device`'s noise. A circuit's gates may depend on a bit "
+    "that it has just measured, which a device does by itself"
+)
 
 
 class Running:
@@ -136,7 +140,9 @@ def input_so_far(feed: Feed) -> np.ndarray:
     return signals
 
 
-def host_loop_refusal(what: str, n_steps: int | None = None) -> InputError:
+def host_loop_refusal(
+    what: str, n_steps: int | None = None, advice: str = _USE_A_SIMULATOR
+) -> InputError:
     """The error for work that would wait for this computer between a device's steps."""
     total = (
         f", so {n_steps * SECONDS_PER_JOB:,.0f} s for these {n_steps:,} steps" if n_steps else ""
@@ -144,7 +150,5 @@ def host_loop_refusal(what: str, n_steps: int | None = None) -> InputError:
     return InputError(
         f"{what} needs this computer between any two steps, so a device would take a job for each "
         f"step, and would run all the earlier steps again in it. Before any shot, a job costs "
-        f"{SECONDS_PER_JOB:g} s of QPU time and a wait in the queue{total}. Use a simulator, which "
-        "can have a `device`'s noise. A circuit's gates may depend on a bit that it has just "
-        "measured, which a device does by itself"
+        f"{SECONDS_PER_JOB:g} s of QPU time and a wait in the queue{total}. {advice}"
     )

@@ -5,7 +5,7 @@ signals of any lengths. NaN or a masked value is a gap.
 """
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,9 +25,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from qrc_hw.errors import InputError, check_choice
+from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, require_engine
-from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.learning.estimator_parts import HasReservoir, with_fields
 from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
 from qrc_hw.learning.protocols.cuts import Protocol
@@ -53,15 +53,12 @@ from qrc_hw.learning.signals import (
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.model.observables import DEFAULT_OBSERVABLES, ObservableChoice
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.model.reservoir_table import ReservoirSetting
-from qrc_hw.settings.base import nested, updated
-
-_PARTS = ("engine", "protocol", "reservoir")  # the default of each follows from those before it
 
 
-class _ReservoirEstimator(BaseEstimator):
+class _ReservoirEstimator(HasReservoir):
     """What all three estimators share: their parts, and the features of signals."""
 
+    _parts = ("engine", "protocol", "reservoir")
     _needs_sizes = False  # whether the answer may lie in how large a signal is
 
     def __init__(
@@ -80,28 +77,15 @@ class _ReservoirEstimator(BaseEstimator):
         self.observables = observables
         self.channel_axis = channel_axis
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters, and those of the parts, such as `protocol__n_windows` or `engine__shots`.
-
-        A reservoir has those of an experiment file, such as `reservoir__delta`,
-        `reservoir__n_sites` and `reservoir__dissipation__dephasing`. If no protocol is given,
-        `protocol__lengths`, `__stride` and `__n_segments` are those of `Windows`.
-        """
-        changes: dict[str, dict[str, Any]] = {part: {} for part in _PARTS}
-        for key in list(params):
-            part, _, name = key.partition("__")
-            if name and part in _PARTS:
-                changes[part][name.replace("__", ".")] = params.pop(key)
-        super().set_params(**params)
-        if changes["engine"]:
-            self.engine = _with_fields("engine", self._engine(), changes["engine"])
+    def _change_parts(self, changes: dict[str, dict[str, Any]]) -> None:
+        super()._change_parts(
+            changes | {"reservoir": {}}
+        )  # whose default follows from the protocol
         if self.protocol is None and not TIME_SCALE_SETTINGS.isdisjoint(changes["protocol"]):
             self.protocol = Windows()
         if changes["protocol"]:
-            self.protocol = _with_fields("protocol", self._protocol(), changes["protocol"])
-        if changes["reservoir"]:
-            self.reservoir = _changed_reservoir(self._reservoir(), changes["reservoir"])
-        return self
+            self.protocol = with_fields("protocol", self._protocol(), changes["protocol"])
+        super()._change_parts(changes | {"engine": {}})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -111,9 +95,6 @@ class _ReservoirEstimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "feature_map_")
-
-    def _engine(self) -> Engine:
-        return ExactEngine() if self.engine is None else self.engine
 
     def _protocol(self) -> Protocol:
         if self.protocol is not None:
@@ -315,21 +296,6 @@ def _is_table(signals: Signals) -> bool:
 def _as_table(X: Any, signals: Signals) -> Any:
     """The signals as scikit-learn's checks take them. A data frame stays one, for its headings."""
     return X if hasattr(X, "columns") else [signal[:, 0] for signal in signals]
-
-
-def _with_fields(name: str, part: Any, changes: dict[str, Any]) -> Any:
-    known = [field.name for field in fields(part)] if is_dataclass(part) else []
-    for key in changes:
-        check_choice(f"a parameter of {name}", key, known)
-    return replace(part, **changes)
-
-
-def _changed_reservoir(reservoir: Reservoir, changes: dict[str, Any]) -> Reservoir:
-    """The reservoir with these changes: to its own fields, or to the rule that built it."""
-    own = {field.name for field in fields(Reservoir)}
-    of_the_rule = nested({key: value for key, value in changes.items() if key not in own})
-    reservoir = updated(reservoir, of_the_rule, ReservoirSetting)
-    return replace(reservoir, **{k: v for k, v in changes.items() if k in own})
 
 
 def _require_same_circuits_in_every_fold(

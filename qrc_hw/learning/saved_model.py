@@ -29,14 +29,14 @@ from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.signals import Signals
 from qrc_hw.model.observables import ObservablesSetting, plain_observables
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.settings.base import Settings, from_table, to_table
+from qrc_hw.settings.base import Settings, SettingsTable, from_table, to_table
 from qrc_hw.settings.types import Count, Finite, Flag, Listed, Whole
 from qrc_hw.storage.documents import (
     intact,
     read_json,
     write_atomically,
 )
-from qrc_hw.storage.formats import MODEL
+from qrc_hw.storage.formats import FORECASTER, MODEL
 
 _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
@@ -230,9 +230,7 @@ class Model:
                 self.device_run,
             )
         )
-        if device := getattr(self.engine, "device", None):  # a profile has a version of its own
-            contents["engine"]["device"] = json.loads(profile_text(device))
-        return MODEL.text(contents)
+        return MODEL.text(with_profile_written(contents, self.engine))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -242,9 +240,12 @@ class Model:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
         """
         with intact(model_file(Path(path))) as file:
-            contents = MODEL.current(read_json(file), file)
-            if (profile := contents["engine"].get("device")) is not None:
-                contents["engine"]["device"] = profile_table(profile, file)
+            if is_forecaster(document := read_json(file)):
+                raise InputError(
+                    "it holds a forecaster, which `qrc.ForecastModel` loads, and the task "
+                    '"continuation" applies on its own simulator'
+                )
+            contents = with_profile_read(MODEL.current(document, file), file)
             stored = from_table(_ModelFile, contents)
             feature_map = FeatureMap(
                 stored.reservoir,
@@ -298,6 +299,25 @@ def _on_all_its_tiles(engine: Engine, feature_map: FeatureMap) -> Engine:
     last = max(cut.read_at[-1] for cut in feature_map.protocol.cuts(reservoir.n_nodes))
     sized = plan.sized_for(plan.circuits.n_blocks(reservoir, last), feature_map.n_channels)
     return engine if sized.tiles == plan.tiles else replace(engine, tiles=plan.tiles)
+
+
+def with_profile_written(contents: SettingsTable, engine: Engine) -> SettingsTable:
+    """A model's contents, with its engine's device as a profile, which has a version of its own."""
+    if device := getattr(engine, "device", None):
+        contents["engine"]["device"] = json.loads(profile_text(device))
+    return contents
+
+
+def with_profile_read(contents: SettingsTable, file: Path) -> SettingsTable:
+    """The inverse of `with_profile_written`, for use inside `intact`."""
+    if (profile := contents["engine"].get("device")) is not None:
+        contents["engine"]["device"] = profile_table(profile, file)
+    return contents
+
+
+def is_forecaster(document: Any) -> bool:
+    """Whether a model's JSON is that of a forecaster."""
+    return isinstance(document, dict) and document.get("format") == FORECASTER.name
 
 
 def model_file(path: Path) -> Path:

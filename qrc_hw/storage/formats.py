@@ -214,7 +214,7 @@ def _experiment_from_3(experiment: SettingsTable, path: Path) -> SettingsTable:
     if settings["task"]["kind"] == "forecast" and digest(settings) == experiment["settings_digest"]:
         settings = settings | {"task": settings["task"] | {"remedy": "off"}}
         experiment = experiment | {"settings": settings, "settings_digest": digest(settings)}
-    return experiment | {"signals": None}
+    return experiment | {"signals": None, "series": None}
 
 
 STORED_EXPERIMENT = Format("qrc-hw experiment", 4, {1: _experiment_from_1, 3: _experiment_from_3})
@@ -231,4 +231,5 @@ def read_experiment_arrays(path: Path) -> dict[str, np.ndarray]:
 # Formats that have had one version
 
 EXPERIMENT = Format("qrc-hw experiment file", 1)
+FORECASTER = Format("qrc-hw forecaster", 1)
 SCORES = Format("qrc-hw scores", 1)

@@ -4,6 +4,7 @@ from qrc_hw.tasks.calibrate import Calibrate
 from qrc_hw.tasks.classify import Classify
 from qrc_hw.tasks.compare.task import Compare
 from qrc_hw.tasks.export import Export
+from qrc_hw.tasks.forecast.continuation import Continuation
 from qrc_hw.tasks.forecast.task import Forecast
 from qrc_hw.tasks.paper.task import Reproduce
 from qrc_hw.tasks.predict import Predict
@@ -21,6 +22,7 @@ __all__ = [
     "CapacityStudy",
     "Classify",
     "Compare",
+    "Continuation",
     "Evaluation",
     "Export",
     "Forecast",

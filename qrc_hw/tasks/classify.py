@@ -13,6 +13,7 @@ from qrc_hw.learning.evaluation.intervals import Interval, share_interval
 from qrc_hw.learning.evaluation.splits import accuracies_of
 from qrc_hw.learning.readouts import require_classes, ridge_classifier
 from qrc_hw.tasks.compare.task import Compare
+from qrc_hw.tasks.forecast.task import FREE_RUNNING, Forecast
 from qrc_hw.tasks.supervised.result import Scored, SupervisedResult
 from qrc_hw.tasks.supervised.task import PreparedSupervised, Supervised
 from qrc_hw.workflow.data import LoadedDataset
@@ -128,3 +129,4 @@ def classify(experiment: Experiment, engine: Engine | None = None) -> Classifica
 
 PRESETS = {name: Experiment.preset(name) for name in PRESET_CHANGES}
 PRESETS["faithful"] = Experiment.preset("faithful", Compare.kind)
+PRESETS[FREE_RUNNING] = Experiment.preset(FREE_RUNNING, Forecast.kind)

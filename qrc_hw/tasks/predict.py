@@ -43,7 +43,19 @@ from qrc_hw.workflow.task import (
 _MODEL_IN_A_RUN_FOLDER = "experiment_model.json"
 
 
-class Predict(Task):
+class UsesModel(Task):
+    """A task that applies a saved model."""
+
+    model: FilePath = Path("model.json")
+
+    def input_files(self) -> list[Path]:
+        return [model_file(Path(self.model))]  # of a model's folder, only that file is read
+
+    def input_digests(self) -> dict[str, str]:
+        return {"model": digest(read_text(model_file(Path(self.model))))}
+
+
+class Predict(UsesModel):
     """Apply a saved model, which brings its own settings.
 
     Args:
@@ -52,7 +64,6 @@ class Predict(Task):
             that leaves the answers as they are.
     """
 
-    model: FilePath = Path("model.json")
     engine: EngineName | None = None
 
     kind = "predict"
@@ -69,12 +80,6 @@ class Predict(Task):
 
     def files(self) -> list[str]:
         return ["predictions.csv"]
-
-    def input_files(self) -> list[Path]:
-        return [model_file(Path(self.model))]  # of a model's folder, only that file is read
-
-    def input_digests(self) -> dict[str, str]:
-        return {"model": digest(read_text(model_file(Path(self.model))))}
 
     def prepare(self, experiment: Experiment, data: LoadedDataset) -> "PreparedPredict":
         return PreparedPredict(experiment, data)

@@ -9,9 +9,11 @@ from typing import Annotated, Any, Self, TypeVar
 import numpy as np
 
 from qrc_hw import datasets
+from qrc_hw.datasets.calendar import Calendar
 from qrc_hw.datasets.choices import is_none
 from qrc_hw.datasets.containers import Dataset, Series
 from qrc_hw.datasets.labels import as_classes
+from qrc_hw.datasets.readers.series_columns import Channels
 from qrc_hw.errors import InputError, check_choice
 from qrc_hw.learning.evaluation.splits import Split
 from qrc_hw.learning.recordings import Recording
@@ -24,7 +26,7 @@ from qrc_hw.learning.signals import (
     whole_window_starts,
 )
 from qrc_hw.settings.base import Settings
-from qrc_hw.settings.types import NOT_STORED, Count, Flag, Listed, OptionalPath
+from qrc_hw.settings.types import NOT_STORED, Count, Flag, Listed, OptionalPath, Positive
 from qrc_hw.storage.arrays import checked_array
 from qrc_hw.storage.documents import digest
 
@@ -39,6 +41,14 @@ class SignalFacts(Settings):
     names: Listed[str]
     has_labels: Flag
     recording: Recording
+
+
+class SeriesFacts(Settings):
+    """What a series has beside its arrays."""
+
+    recording: Recording
+    calendar: Calendar | None
+    lyapunov: Positive | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,23 +180,51 @@ class LoadedSeries:
         cadences = checked_array(arrays, "cadences", "f", (len(values),)).tolist()
         drives: list[np.ndarray | None] = [None] * len(values)
         if checked_array(arrays, "is_driven", "b", ()):
-            drives = [checked_array(arrays, "drive", "f", (len(values[0]),))]
+            shape = (len(values[0]), *arrays["drive"].shape[1:2])
+            drives = [checked_array(arrays, "drive", "f", shape)]
         parts = zip(values, names, source.split("\n"), cadences, drives, strict=True)
-        return cls([Series(*part) for part in parts])
+        series = [Series(*part) for part in parts]
+        if "target" in arrays:
+            target = int(checked_array(arrays, "target", "iu", ()))
+            series = [replace(series[0], target=range(values[0].shape[1])[target])]
+        if "tail" in arrays:
+            tail = checked_array(arrays, "tail", "f", (None, values[0].shape[1]))
+            tail[checked_array(arrays, "tail_gaps", "b", tail.shape)] = np.nan
+            series = [replace(series[0], tail=tail)]
+        return cls(series)
+
+    def facts(self) -> SeriesFacts | None:
+        """What `arrays` leaves out of a single series; None for several."""
+        series, *others = self.series
+        recording = Recording(series.channels, series.time_step)
+        return None if others else SeriesFacts(recording, series.calendar, series.lyapunov)
+
+    def with_facts(self, facts: SeriesFacts) -> Self:
+        """A copy whose one series has these, for use inside `intact`."""
+        (series,), recording = self.series, facts.recording
+        if len(recording.channels or ()) not in (0, series.values.shape[1]):
+            raise ValueError("its names do not fit its channels")
+        known = {"calendar": facts.calendar, "lyapunov": facts.lyapunov, **vars(recording)}
+        return type(self)([replace(series, **known)])
 
     def arrays(self) -> Arrays:
-        """The series as the arrays of a run folder. Only a single series can have a drive."""
-        drive = self.series[0].drive if len(self.series) == 1 else None
+        """The series as the arrays of a run folder. Only a single one keeps a drive or a target."""
+        first, *others = self.series
+        drive, target = (None, None) if others else (first.drive, first.target)
         arrays = _arrays_of([series.values for series in self.series]) | {
             "names": np.array([series.name for series in self.series]),
             "cadences": np.array([series.cadence for series in self.series], float),
             "is_driven": np.array(drive is not None),
         }
-        return arrays if drive is None else arrays | {"drive": drive}
+        optional = {"drive": drive, "target": target}
+        if not others and first.tail is not None:
+            optional |= {"tail": np.nan_to_num(first.tail), "tail_gaps": np.isnan(first.tail)}
+        return arrays | {name: np.array(a) for name, a in optional.items() if a is not None}
 
     def digest(self) -> str:
         """A SHA-256 of the samples, however a file spells them."""
-        return digest(*(part for series in self.series for part in (series.values, series.drive)))
+        tails = [series.tail for series in self.series if series.tail is not None]
+        return digest(*(part for each in self.series for part in (each.values, each.drive)), *tails)
 
 
 LoadedData = LoadedDataset | LoadedSeries
@@ -247,6 +285,13 @@ _SERIES: dict[str, Any] = {
     "narma": datasets.narma,
     "parity": datasets.parity,
     "mackeyglass": datasets.mackey_glass,
+    "lorenz": datasets.lorenz,
+    "lorenz63": datasets.lorenz,
+    "rossler": datasets.rossler,
+    "rössler": datasets.rossler,
+    "roessler": datasets.rossler,
+    "henon": datasets.henon,
+    "hénon": datasets.henon,
     "equalisation": datasets.equalisation,
     "equalization": datasets.equalisation,
 }
@@ -259,9 +304,10 @@ class Data(Settings):
     """Built-in signals, or a user's files and how to read them.
 
     Args:
-        source: "duffing" or "logistic" for a set of signals, "narma", "parity", "mackey-glass" or
-            "equalisation" for a series, or a file or folder. The first two of those series take an
-            order, as in "narma20". A screen, or one star's light curve, may list several files.
+        source: "duffing" or "logistic" for a set of signals, "narma", "parity", "mackey-glass",
+            "equalisation", "lorenz", "rossler" or "henon" for a series, or a file or folder. The
+            first two of those series take an order, as in "narma20". A screen, or one star's light
+            curve, may list several files.
         test: a file to score on, in place of random splits.
         n_per_class: how many built-in signals to draw.
         random_phase: start each Duffing signal at a random time.
@@ -336,21 +382,21 @@ class Data(Settings):
         test = None if self.test is None else datasets.read_signals(self.test, self.choices)
         return LoadedDataset.of(data, test)
 
-    def load_series(self, seed: int) -> LoadedSeries:
-        """Generate or read one or more series."""
+    def load_series(self, seed: int, channels: Channels = None) -> LoadedSeries:
+        """Generate or read one or more series. `channels` is as for `read_series`."""
         if not self.sources:
             return self._from_memory(LoadedSeries)
         self._refuse("a series", "test", "n_per_class", "random_phase")
         if self.source in _SIGNALS:
             raise InputError(
-                "this task needs a series: narma, parity, mackey-glass, equalisation or a file"
+                "this task needs a series: narma, parity, mackey-glass, equalisation, lorenz, "
+                "rossler, henon or a file"
             )
         if isinstance(self.source, str):
-            self.choices.require_only(self.source)
             size = {} if self.length is None else {"length": self.length}
             name, order = _name_and_order(self.source)
-            return LoadedSeries([_SERIES[name](seed=seed, **size, **order)])
-        found = datasets.read_series(*self.sources, choices=self.choices)
+            return LoadedSeries([self._as_chosen(_SERIES[name](seed=seed, **size, **order))])
+        found = datasets.read_series(*self.sources, choices=self.choices, channels=channels)
         return LoadedSeries([self._shortened(series) for series in found])
 
     def _from_memory(self, wanted: type[Loaded]) -> Loaded:
@@ -361,11 +407,25 @@ class Data(Settings):
         self.choices.require_only("data in memory")
         return self.in_memory
 
+    def _as_chosen(self, series: datasets.Series) -> datasets.Series:
+        """A built-in series, with the chosen channels and target if it has several."""
+        choices, has_several = self.choices, series.values.shape[1] > 1
+        choices.require_only(self.source, *(["columns", "label_column"] if has_several else []))
+        named = [*choices.columns]
+        if (target := choices.label_column) and not is_none(target):
+            series = replace(series, target=series.find_channel(target))
+            named += [target] if named else []
+        kept = dict.fromkeys(map(series.find_channel, named))
+        return series.with_channels(list(kept)) if kept else series
+
     def _shortened(self, series: datasets.Series) -> datasets.Series:
         if self.length is None:
             return series
         source = f"{series.source}; first {self.length:,} used"
-        return replace(series, values=series.values[: self.length], source=source)
+        values, tail = np.split(series.values, [self.length])
+        if len(tail) and values.shape[1] > 1:  # some of its channels may be known
+            series = replace(series, tail=tail)
+        return replace(series, values=values, source=source)
 
     def _refuse(self, what: str, *names: str) -> None:
         for name in names:

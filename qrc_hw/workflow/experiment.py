@@ -150,8 +150,8 @@ class Experiment(Settings, kw_only=True):
         """The settings that the command for this task starts from.
 
         Args:
-            name: "hardware", "faithful", "multiscale", "streaming", "compressed" or "paper"; by
-                default the task's own.
+            name: "hardware", "faithful", "multiscale", "streaming", "free_running",
+                "compressed" or "paper"; by default the task's own.
             task: a task's kind, such as "forecast".
         """
         check_choice("task.kind", task, Task.kinds())
@@ -168,6 +168,7 @@ class Experiment(Settings, kw_only=True):
         unless the settings say something of that.
         """
         start = cls.preset(None, task)
+        start = cls.preset(start.task.preset_for(_part_of(settings, "task")), task)
         data, protocol = (_part_of(settings, name) for name in ("data", "protocol"))
         source = data.get("source", start.data.source)
         is_file = isinstance(source, str | Path) and not Data(source).is_built_in
@@ -308,7 +309,7 @@ class Experiment(Settings, kw_only=True):
         if not self.uses("data"):
             return None
         if task.reads_series:
-            return self.data.load_series(self.seed)
+            return self.data.load_series(self.seed, task.channels_to_read())
         if self.data.test is not None and "protocol" in task.ignores:
             raise InputError(f"`data.test` does not apply to the task {task.kind}")
         return self.data.load_signals(self.seed, task.signals_per_class, task.predicts_numbers)

@@ -44,9 +44,11 @@ def with_enough_sites(
     reservoir = experiment.reservoir
     is_usual = reservoir.family is not None and reservoir.n_sites == USUAL_SITES
     is_open = is_usual and reservoir.input_sites in (None, SPREAD) and experiment.uses("reservoir")
-    if not (is_open and isinstance(data, LoadedDataset)):
+    if not is_open or data is None:
         return experiment
-    n_channels = data.signals[0].shape[1]
+    n_channels = (
+        data.signals[0] if isinstance(data, LoadedDataset) else data.series[0].inputs
+    ).shape[1]
     if "reservoir.n_sites" in fixed:
         reservoir.inputs(n_channels)
     if n_channels <= USUAL_SITES:

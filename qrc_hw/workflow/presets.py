@@ -32,7 +32,7 @@ FAITHFUL_CIRCUITS = Fitted(span=None, layers=7)
 FAITHFUL_SHOTS = 54_000  # of each reading of one signal, until a budget chooses
 
 # The task of each preset that is not for classifying, where a command takes any task.
-PRESET_TASKS = {"faithful": "compare", "streaming": "forecast"}
+PRESET_TASKS = {"faithful": "compare", "streaming": "forecast", "free_running": "forecast"}
 
 PRESET_CHANGES: dict[str, dict[str, Any]] = {
     "hardware": {},
@@ -54,6 +54,16 @@ PRESET_CHANGES: dict[str, dict[str, Any]] = {
         "circuits": STREAMING_CIRCUITS,
         "mitigation": "none",  # a readout that is trained on the same tiles learns their errors
         "shots": 20_000,
+    },
+    "free_running": {
+        # A weak drive keeps the readings smooth in the input, as the rule of a flow or a map is.
+        "reservoir": Reservoir.aah(
+            delta=0.5, kappa=0.25, hold=2.0, n_nodes=4, dissipation=None, input_sites="spread"
+        ),
+        "protocol": Windows(),
+        "mitigation": DEFAULT_MITIGATION,
+        "circuits": Compressed(),
+        "shots": DEVICE_SHOTS,
     },
     "compressed": {
         "reservoir": DEFAULT_RESERVOIR,

@@ -25,7 +25,7 @@ from qrc_hw.storage.documents import (
     write_atomically,
 )
 from qrc_hw.storage.formats import STORED_EXPERIMENT, read_experiment_arrays
-from qrc_hw.workflow.data import LoadedData, LoadedDataset, LoadedSeries, SignalFacts
+from qrc_hw.workflow.data import LoadedData, LoadedDataset, LoadedSeries, SeriesFacts, SignalFacts
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.result_folder import EXPERIMENT_FILE, recorded_text
 from qrc_hw.workflow.task import PreparedTask
@@ -36,13 +36,14 @@ Streams = Sequence[Sequence[Feed]]
 
 
 class _StoredExperiment(Settings):
-    """What experiment.json holds. `signals` is None for series, and where it was not kept."""
+    """What experiment.json holds. `signals` and `series` are None for other data, or not kept."""
 
     settings: SettingsTable
     settings_digest: Digest
     source: str
     input_digest: Digest | None
     signals: SignalFacts | None
+    series: SeriesFacts | None
 
 
 def holds_experiment(folder: RunFolder) -> bool:
@@ -59,9 +60,9 @@ def save_experiment(folder: RunFolder, task: PreparedTask, streams: Streams) -> 
     write_arrays(folder.path / "experiment.npz", data.arrays())
     text = recorded_text(settings | {"run_folder": "."}, {"data": data.digest()}, [])
     write_atomically(folder.path / EXPERIMENT_FILE, text.encode())
-    facts = data.facts() if isinstance(data, LoadedDataset) else None
+    facts = (data.facts(), None) if isinstance(data, LoadedDataset) else (None, data.facts())
     stored = _StoredExperiment(
-        settings, digest(settings), data.source, _input_digest(streams), facts
+        settings, digest(settings), data.source, _input_digest(streams), *facts
     )
     STORED_EXPERIMENT.write(folder.path / "experiment.json", stored)
 
@@ -89,6 +90,7 @@ def load_experiment(folder: RunFolder) -> tuple[Experiment, LoadedData]:
         data: LoadedData
         if experiment.task.reads_series:
             data = LoadedSeries.from_arrays(arrays, stored.source)
+            data = data.with_facts(stored.series) if stored.series else data
         else:
             is_split, facts = experiment.task.is_supervised, stored.signals
             has_labels = is_split or bool(facts and facts.has_labels)

@@ -83,6 +83,15 @@ class Task(Settings):
         """What this task changes in a preset, by dotted keys."""
         return {}
 
+    @classmethod
+    def preset_for(cls, settings: Mapping[str, Any]) -> str:
+        """The preset to start from if none is named, given those of its own settings that are."""
+        return cls.preset
+
+    def channels_to_read(self) -> Sequence[str] | None:
+        """For a task on series, the `channels` of `read_series`. By default it takes one."""
+        return None
+
     @abstractmethod
     def prepare(self, experiment: "Experiment", data: Any) -> "PreparedTask":
         """The task with this experiment and its data. Raises InputError if they do not fit."""

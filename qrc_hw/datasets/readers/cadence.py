@@ -144,11 +144,12 @@ def time_step(cadence: float, in_days: bool) -> str:
     return f"{cadence * 86400:.6g} s"
 
 
-def working_days(dates: pd.DatetimeIndex) -> tuple[np.ndarray, str] | None:
+def working_days(dates: pd.DatetimeIndex) -> tuple[np.ndarray, str, str] | None:
     """Number daily dates that never fall on a weekend by their working days.
 
     Returns:
-        The numbers, and a note that says what was done; None for any other dates.
+        The numbers, the days that are worked, and a note that says what was done; None for any
+        other dates.
     """
     if np.ptp(dates[:99].hour) > 1:  # in UTC, summer time moves the hour by one
         return None
@@ -162,7 +163,7 @@ def working_days(dates: pd.DatetimeIndex) -> tuple[np.ndarray, str] | None:
     n_closed = (distinct[-1] - distinct[0]).astype(int) - numbers.max()
     if n_closed < _FEWEST_CLOSED_DAYS or np.median(np.diff(np.unique(numbers))) > 1:
         return None
-    return numbers.astype(float), f"working days are equal steps, without {_WEEKENDS[week]}"
+    return numbers.astype(float), week, f"working days are equal steps, without {_WEEKENDS[week]}"
 
 
 def across_clock_changes(

@@ -10,7 +10,7 @@ import pandas as pd
 from qrc_hw.datasets.choices import Choices, is_none
 from qrc_hw.datasets.readers.samples import IF_MISSING, checked_samples
 from qrc_hw.errors import InputError
-from qrc_hw.storage.tables.cells import kind_of, plain_name, role_of, value_of
+from qrc_hw.storage.tables.cells import find_heading, kind_of, plain_name, role_of, value_of
 from qrc_hw.storage.tables.table import Table
 
 _NUMBERED = re.compile(r"([^\W\d].*?|)[\s_.#-]*?(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)(\D*)")
@@ -68,14 +68,9 @@ class Columns:
 
     def find(self, wanted: str) -> int:
         """The column that has this heading or number. Raises InputError unless there is one."""
-        names = [plain_name(name) for name in self.table.names]
-        if self.table.names.count(wanted) == 1:  # t and T may both be there
-            return self.table.names.index(wanted)
-        if names.count(plain_name(wanted)) == 1:
-            return names.index(plain_name(wanted))
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-            return int(wanted) - 1
-        everything = self.table.describe(*range(len(names)))
+        if (found := find_heading(self.table.names, wanted)) is not None:
+            return found
+        everything = self.table.describe(*range(len(self.table.names)))
         raise InputError(f"{self.table.name} has no single column {wanted!r}; it has {everything}")
 
     def take(self, columns: list[int]) -> list[int]:

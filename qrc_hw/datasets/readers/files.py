@@ -16,6 +16,7 @@ from qrc_hw.datasets.readers.archives import read_arff, read_arff_table, read_ts
 from qrc_hw.datasets.readers.arrays import ARRAY_SUFFIXES, array_signals, array_table
 from qrc_hw.datasets.readers.light_curves import FITS_SUFFIXES, read_light_curves
 from qrc_hw.datasets.readers.samples import unpadded
+from qrc_hw.datasets.readers.series_columns import Channels
 from qrc_hw.datasets.readers.series_tables import table_series
 from qrc_hw.datasets.readers.signal_tables import table_signals
 from qrc_hw.datasets.readers.wav import WAV_SUFFIXES, read_wav
@@ -29,6 +30,7 @@ from qrc_hw.storage.tables.table import MAX_CELLS
 MAX_FILES = 100_000
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lc")
 _RAW_SUFFIXES = (".lvm", *WAV_SUFFIXES, *PARQUET_SUFFIXES)
+_WITHOUT_TABLES = (".tsf", *WAV_SUFFIXES, *FITS_SUFFIXES)
 _SUFFIXES = (*_TEXT_SUFFIXES, *ARRAY_SUFFIXES, *EXCEL_SUFFIXES, *FITS_SUFFIXES, *_RAW_SUFFIXES)
 
 
@@ -48,16 +50,26 @@ def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
     return replace(data, source=summary_line(f"{path.name or path}: {data.source}", data.summary()))
 
 
-def read_series(*paths: str | Path, choices: Choices | None = None) -> list[Series]:
+def read_series(
+    *paths: str | Path, choices: Choices | None = None, channels: Channels = None
+) -> list[Series]:
     """Read a series from each file. The FITS files of one star are stitched into one.
 
     Of a file that holds several series, `choices.series` takes one, or all. Each one's `source`
     says what was read, and its `summary()` gives that as numbers.
 
+    Args:
+        channels: if `choices` names no columns, the headings to read from a table that has them.
+            With `()`, or if it lacks one, every column of samples is a channel. A
+            `choices.label_column` is then the series' `target`, and is otherwise read alone.
+
     Raises:
         InputError: naming the choice that settles it, if a file is ambiguous.
     """
-    return _series_in([Path(path) for path in paths], _with_target(choices or Choices()))
+    files, choices = [Path(path) for path in paths], choices or Choices()
+    if channels is None or any(suffix_of(file) in _WITHOUT_TABLES for file in files):
+        return _series_in(files, _with_target(choices))
+    return _series_in(files, choices, channels)
 
 
 def _signals_in(path: Path, choices: Choices) -> Dataset:
@@ -177,7 +189,7 @@ def _in_one_order(
     return values, wanted
 
 
-def _series_in(files: list[Path], choices: Choices) -> list[Series]:
+def _series_in(files: list[Path], choices: Choices, channels: Channels = None) -> list[Series]:
     """The series in these files. Unlike `read_series`, this leaves a column of labels out."""
     if choices.group_column is not None and not is_none(choices.group_column):
         raise InputError("`Choices.group_column` applies to a table or arrays of labelled signals")
@@ -186,7 +198,10 @@ def _series_in(files: list[Path], choices: Choices) -> list[Series]:
         choices.require_only("FITS files", "columns", *OF_SAMPLES)
         choices.refuse_words("a FITS file")
     others = [
-        series for file in files if file not in fits for series in _series_in_file(file, choices)
+        series
+        for file in files
+        if file not in fits
+        for series in _series_in_file(file, choices, channels)
     ]
     return [*others, *read_light_curves(fits, choices)]
 
@@ -203,7 +218,7 @@ def _with_target(choices: Choices) -> Choices:
     return replace(choices, columns=[target], label_column=None)
 
 
-def _series_in_file(path: Path, choices: Choices) -> list[Series]:
+def _series_in_file(path: Path, choices: Choices, channels: Channels) -> list[Series]:
     """Read the series in one file, with the reader that suits its suffix."""
     suffix = suffix_of(path)
     if suffix == ".ts":
@@ -217,4 +232,4 @@ def _series_in_file(path: Path, choices: Choices) -> list[Series]:
     else:
         choices.refuse(path, "header", "sheet")
         table = read_arff_table(path, choices) if suffix == ".arff" else array_table(path, choices)
-    return table_series(table, choices)
+    return table_series(table, choices, channels)

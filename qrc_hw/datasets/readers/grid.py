@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from qrc_hw.datasets.calendar import Calendar
 from qrc_hw.datasets.choices import Choices
 from qrc_hw.datasets.containers import Series, summary_line
 from qrc_hw.datasets.readers.cadence import (
@@ -42,6 +43,8 @@ class Times:
         place: says where this row stands in its file, and how its time is written there.
         dates: the times themselves, if they name days of the calendar.
         is_local: whether they are written without a time zone, so that the clock may change.
+        monthly: if the values count months, any one of the dates, for its day of the month.
+        week: if the values count working days, which days those are, from Monday on.
     """
 
     values: np.ndarray
@@ -50,6 +53,8 @@ class Times:
     place: Callable[[int], str] = _numbered
     dates: pd.DatetimeIndex | None = None
     is_local: bool = False
+    monthly: pd.Timestamp | None = None
+    week: str | None = None
 
     @classmethod
     def of_dates(cls, dates: pd.DatetimeIndex) -> Self:
@@ -57,8 +62,24 @@ class Times:
         dates = dates.tz_localize(None)
         known, days = dates.dropna(), ((dates - dates.min()) / _DAY).to_numpy()
         if np.nanmax(days) > 27 and _are_months(known[:99]) and _are_months(known):
-            return cls((12 * dates.year + dates.month).to_numpy(float) * DAYS_PER_MONTH, True)
+            months = (12 * dates.year + dates.month - 1).to_numpy(float)
+            return cls(months * DAYS_PER_MONTH, True, monthly=known[known.day.argmax()])
         return cls(days, True, dates=dates)
+
+    def calendar(self, last_step: int, cadence: float) -> Calendar:
+        """The calendar of these rising times, whose last one is that of this step."""
+        if self.monthly is not None:
+            year, month = divmod(round(self.values[-1] / DAYS_PER_MONTH), 12)
+            day = 31 if self.monthly.is_month_end else self.monthly.day  # the offset cuts it short
+            date = self.monthly + pd.DateOffset(year=year, month=month + 1, day=day)
+            return Calendar(last_step, date.isoformat(), cadence / DAYS_PER_MONTH, "month")
+        if self.dates is None:
+            return Calendar(last_step, float(self.values[-1]), cadence)
+        is_zoned = not (self.is_local or self.dates.is_normalized)  # midnights stand for days
+        time = self.dates[-1].tz_localize("UTC" if is_zoned else None).isoformat()
+        if self.week:
+            return Calendar(last_step, time, cadence, "working day", self.week)
+        return Calendar(last_step, time, cadence, "day")
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """The times of some of the rows."""
@@ -72,13 +93,19 @@ class Times:
 
 
 class OnGrid(NamedTuple):
-    """Signals with a row for each step. `left_out` and `notes` say how they were made."""
+    """Signals with a row for each step.
+
+    Attributes:
+        left_out, notes: how they were made.
+        times: those of the rows that were there, in their new order.
+    """
 
     signals: list[np.ndarray]
     cadence: float
     time_step: str
     left_out: list[str]
     notes: list[str]
+    times: Times
 
 
 class _Rows(NamedTuple):
@@ -117,21 +144,27 @@ def regular_series(
     """
     choices = choices or Choices()
     cadence, words = step or (1.0, None)
+    calendar, tail = None, values[:0]
     if times is None:
         choices.refuse(f"{name}, which is read without times", "repeated_times", "spacing")
     else:
         grid = on_grid(name, values, times, choices)
         (values,), cadence, words = grid.signals, grid.cadence, grid.time_step
         left_out, notes = [*left_out, *grid.left_out], [*notes, *grid.notes]
+        if choices.spacing != "rows":  # such rows say nothing of when the next ones come
+            calendar = grid.times.calendar(len(values) - 1, cadence)
     present = present_steps(values)
     if not present.any():
         raise InputError(f"{name} has no samples")
     if not present.all():
         kept = slice(present.argmax(), len(present) - present[::-1].argmax())
-        values = np.where(present[kept, None], values[kept], np.nan)
+        values, tail = np.where(present[kept, None], values[kept], np.nan), values[kept.stop :]
+        calendar = calendar and replace(calendar, step=calendar.step - int(kept.start))
         if n_ends := len(present) - len(values):
             left_out = [*left_out, f"{n_ends:,} missing sample(s) at the ends"]
-    series = Series(values, name, "", cadence, None, words, left_out, notes=notes)
+    series = Series(values, name, "", cadence, None, words, left_out, None, notes, calendar)
+    if not np.isnan(tail).all():
+        series = replace(series, tail=tail)
     return replace(series, source=summary_line(f"{name}: {read}", series.summary()))
 
 
@@ -172,7 +205,7 @@ def on_grid(
         values, starts = np.full((places[-1] + 1, values.shape[1]), np.nan), places[starts]
         values[places] = rows.values
     step = time_step(cadence, times.are_dates)
-    return OnGrid(np.split(values, starts), cadence, step, left_out, notes)
+    return OnGrid(np.split(values, starts), cadence, step, left_out, notes, rows.times)
 
 
 def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
@@ -211,14 +244,15 @@ def _by_calendar(rows: _Rows, choices: Choices, notes: list[str]) -> _Rows:
     """The rows with times in which neither a weekend nor a clock change leaves a mark."""
     if (dates := rows.times.dates) is None:
         return rows
+    week = None
     if not choices.spacing and (counted := working_days(dates)):
-        days, note = counted
+        days, week, note = counted
     elif rows.times.is_local and (changed := across_clock_changes(dates, rows.signals)):
         days, note = Times.of_dates(changed[0]).values, changed[1]
     else:
         return rows
     notes.append(note)
-    return rows._replace(times=replace(rows.times, values=days))
+    return rows._replace(times=replace(rows.times, values=days, week=week))
 
 
 def _steps(

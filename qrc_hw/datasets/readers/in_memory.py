@@ -1,6 +1,8 @@
 """A series that is given as an array or a pandas object."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +19,17 @@ from qrc_hw.errors import InputError
 from qrc_hw.model.feed import as_real_array
 from qrc_hw.storage.tables.table import index_columns, typed_table
 
-_Read = tuple[str, np.ndarray, Times | None, list[str]]
 _OF_FRAMES = ("time_column", "date_order", "id_column", "series")
+
+
+class _Read(NamedTuple):
+    """Data in memory: what it is in words, and its samples (n_steps, n_channels)."""
+
+    description: str
+    samples: np.ndarray
+    times: Times | None
+    notes: list[str]
+    channels: Sequence[str] | None = None
 
 
 def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> Series:
@@ -39,8 +50,9 @@ def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> S
         (choices or Choices()).require_only("a Series that has been read")
         return values
     try:
-        read, samples, times, notes = _samples_and_times(values, choices or Choices())
-        return regular_series("series", read, samples, times, choices, notes=notes)
+        read, samples, times, notes, channels = _samples_and_times(values, choices or Choices())
+        series = regular_series("series", read, samples, times, choices, notes=notes)
+        return replace(series, channels=channels)
     except InputError as error:
         if choices is not None or "`Choices" not in str(error):
             raise
@@ -50,13 +62,15 @@ def as_series(values: "Series | ArrayLike", choices: Choices | None = None) -> S
 
 
 def _samples_and_times(values: Any, choices: Choices) -> _Read:
-    """Data in memory as: a description, its samples (n_steps, n_channels), any times, and notes."""
+    """Read an array, or a pandas object."""
     choices.require_only("data in memory", "columns", *_OF_FRAMES, *OF_SAMPLES)
     if isinstance(values, pd.Series | pd.DataFrame) and values.size:
         return _of_frame(pd.DataFrame(values), choices)
     array = as_real_array(values, "a series")
     if array.ndim not in (1, 2) or not array.size:
-        raise InputError(f"a series must have the shape (n_steps,), got {array.shape}")
+        raise InputError(
+            f"a series must have the shape (n_steps,) or (n_steps, n_channels), got {array.shape}"
+        )
     array = array.reshape(len(array), -1)
     choices.refuse("an array", *_OF_FRAMES)
     choices.refuse_words("an array")
@@ -66,7 +80,7 @@ def _samples_and_times(values: Any, choices: Choices) -> _Read:
     array, notes = checked_samples(
         array, choices, lambda row, _: f"sample {row + 1:,} of the array"
     )
-    return "an array", array, None, notes
+    return _Read("an array", array, None, notes)
 
 
 def _of_frame(frame: pd.DataFrame, choices: Choices) -> _Read:
@@ -93,10 +107,12 @@ def _of_frame(frame: pd.DataFrame, choices: Choices) -> _Read:
     if not chosen:
         raise InputError("the pandas data has only times or names, and no column of samples")
     samples, notes = columns.samples(chosen, rows)
+    # pandas numbers the columns that have no names, and those would be taken for headings.
+    channels = None if frame.columns.equals(pd.RangeIndex(width)) else table.headings_of(chosen)
     if times is None:
-        return "pandas data", samples, None, notes + backwards(table, unused)
+        return _Read("pandas data", samples, None, notes + backwards(table, unused), channels)
     against = "its index" if times.columns[0] >= width else table.describe(*times.columns)
-    return f"pandas data, against {against}", samples, times.take(rows), notes
+    return _Read(f"pandas data, against {against}", samples, times.take(rows), notes, channels)
 
 
 def _time_columns(columns: Columns, width: int) -> list[int]:

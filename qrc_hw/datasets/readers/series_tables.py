@@ -15,20 +15,27 @@ from qrc_hw.datasets.readers.cadence import DAYS_PER_MONTH
 from qrc_hw.datasets.readers.columns import Columns, is_monotonic, is_whole, run_starts
 from qrc_hw.datasets.readers.grid import Times, on_grid, regular_series
 from qrc_hw.datasets.readers.light_curves import flagged_rows, written_flags
+from qrc_hw.datasets.readers.series_columns import (
+    Channels,
+    has_headings,
+    named_target,
+    series_columns,
+    with_its_inputs,
+)
 from qrc_hw.datasets.readers.times import backwards, read_times, unused_times
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import is_number, month_of, plain_name, value_of
 from qrc_hw.storage.tables.table import Table
 
-_BRIGHTNESS = ("flux", "pdcsap flux", "sap flux", "mag", "magnitude")
-_MOST_CLASSES = 10
-
 _MOST_CANDIDATES = 6
 
 
-def table_series(table: Table, choices: Choices) -> list[Series]:
-    """The series in a table. Raises InputError if several columns could hold them."""
+def table_series(table: Table, choices: Choices, channels: Channels = None) -> list[Series]:
+    """The series in a table. Raises InputError if it is not clear which columns hold them."""
+    if channels and not choices.columns and has_headings(table, channels):
+        choices = replace(choices, columns=channels)
     name, columns = Path(table.name).name, Columns(table, choices)
+    target = None if channels is None else named_target(columns)
     if columns.is_tektronix and len(table.values) < (stated := table.values[0, 1:2].sum()):
         raise InputError(f"{table.name} is cut short: {len(table.values):,} of {stated:,.0f} rows")
     time = columns.take_named_time()
@@ -51,7 +58,8 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
     if is_none(choices.time_column):
         unused = unused_times(table, columns.named_times(), choices.date_order)
     identifiers = take_series_identifiers(columns, headed, times or unused)
-    rows_of, months = series_rows(columns, identifiers), _month_columns(columns, times)
+    rows_of = series_rows(columns, identifiers)
+    months = _month_columns(columns, times) if target is None else []
     if times and not (columns.chosen or months) and len(columns.of_kind("number")) > 1:
         rows = next(iter(rows_of.values()))  # if they are irregular, no choice of column helps
         on_grid(name, table.values[rows, :1], times.take(rows), choices)
@@ -59,7 +67,12 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
     counts = [
         c for c in [*indices, *headed] if times and c > times.columns[0] and c not in identifiers
     ]
-    chosen = months or columns.chosen or [_signal_column(columns, counts, _are_years(times))]
+    if months:
+        chosen = months
+    elif target is not None:
+        chosen = with_its_inputs(columns, target)
+    else:
+        chosen = columns.chosen or series_columns(columns, counts, _are_years(times), channels)
     read = "a month in each of twelve columns" if months else table.describe(*chosen)
     if times:
         read += f", against {table.describe(*times.columns)}"
@@ -84,7 +97,10 @@ def table_series(table: Table, choices: Choices) -> list[Series]:
             left_out=left_out,
             notes=[*notes, *reversal],
         )
-        return replace(found, channels=None if months else table.headings_of(chosen))
+        if months:
+            return found
+        found = replace(found, channels=table.headings_of(chosen))
+        return found if target is None else replace(found, target=chosen.index(target))
 
     return [series(own_name, rows) for own_name, rows in rows_of.items()]
 
@@ -138,42 +154,6 @@ def _has_years(cells: np.ndarray) -> bool:
     return len(set(some)) == len(some) and all(re.search(r"(19|20)\d\d", cell) for cell in some)
 
 
-def _signal_column(columns: Columns, counts: list[int], has_years: bool) -> int:
-    """The one column that can hold the series.
-
-    `counts` are the columns that looked like row numbers, which are taken if no other is left.
-    """
-    table, numbers = columns.table, columns.of_kind("number")
-    found = (
-        [c for c in numbers if not columns.roles[c] or _is_quantity(columns, c)]
-        or columns.headed("label")
-        or counts
-    )
-    for brightness in _BRIGHTNESS:
-        if named := [column for column in found if plain_name(table.names[column]) == brightness]:
-            found = named
-    if not found:
-        raise InputError(
-            f"{table.name} has only times, indices or text; name the signal with `Choices.columns`"
-        )
-    if len(found) > 1:
-        months = ', or give `Choices(layout="months")` if a row is a year and its twelve months'
-        raise InputError(
-            f"{table.name}: the signal could be {table.describe(*found)}; choose with "
-            "`Choices.columns`" + (months if has_years and len(found) >= 12 else "")
-        )
-    return found[0]
-
-
-def _is_quantity(columns: Columns, column: int) -> bool:
-    """Whether a column that is headed like labels may be the series, and not a few classes."""
-    if columns.roles[column] != "label":
-        return False
-    is_target = "target" in plain_name(columns.table.names[column])
-    is_few = columns.codes(column).max() < _MOST_CLASSES
-    return is_target or not (is_few and is_whole(columns.table.values[:, column]))
-
-
 def _month_columns(columns: Columns, times: Times | None) -> list[int]:
     """The twelve columns of a table with a year in each row, in order of time; else none."""
     table, choices = columns.table, columns.choices
@@ -210,7 +190,9 @@ def _are_years(times: Times | None) -> bool:
 def _monthly(years: Times) -> Times:
     """The times of the twelve months of each of these years."""
     months = (12 * years.values[:, None] + np.arange(12)).ravel()
-    return Times(months * DAYS_PER_MONTH, True, years.columns, lambda row: years.place(row // 12))
+    times = Times(months * DAYS_PER_MONTH, True, years.columns, lambda row: years.place(row // 12))
+    are_years = np.nanmin(years.values) >= 1  # and not numbers of years
+    return replace(times, monthly=pd.Timestamp("2000-01-01")) if are_years else times
 
 
 def chosen_series(source: str, names: Sequence[str], choices: Choices, hint: str = "") -> list[int]:

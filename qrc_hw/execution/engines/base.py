@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, fields, replace
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -131,6 +131,24 @@ class Engine(ABC):
             return trace
 
         return step
+
+    def repeated(
+        self, reservoir: Reservoir, observables: Observables, like: Feed
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """What gives the values for signals like this feed's, call after call, with new shots.
+
+        The signals are as many as the feed's, and no larger.
+        """
+        engine = self.with_fixed_seed()
+        draws = count((int(like.read_at[-1]) + 1) << 32)  # so that no two windows share shots
+
+        def values(signals: np.ndarray) -> np.ndarray:
+            own = np.column_stack([np.full(len(signals), next(draws)), np.arange(len(signals))])
+            feed = Feed(signals, like.read_at, draws=own)
+            (trace,) = engine.stream(reservoir, [feed], observables)
+            return trace.values
+
+        return values
 
     def with_fixed_seed(self) -> Self:
         """The engine, with a seed drawn now if it would draw one for every run."""

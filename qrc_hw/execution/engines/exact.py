@@ -1,6 +1,6 @@
 """Exact expectation values, from the smallest state that determines them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,8 @@ from qrc_hw.settings.base import Settings
 from qrc_hw.solvers.continuous.evolutions import Evolution
 from qrc_hw.solvers.durations import evolution_seconds
 from qrc_hw.solvers.table import choose_solver
+
+_FEW_SIGNALS = 256  # in a loop, threads would take longer than solving so many
 
 
 class ExactEngine(Settings, Engine):
@@ -46,6 +48,16 @@ class ExactEngine(Settings, Engine):
 
     def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
         return partial(_trace, self._evolution(reservoir, observables, True))
+
+    def repeated(
+        self, reservoir: Reservoir, observables: Observables, like: Feed
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        if reservoir.feedback:
+            return super().repeated(reservoir, observables, like)
+        evolution = self._evolution(reservoir, observables, False)
+        if len(like) <= min(_FEW_SIGNALS, evolution.signals_per_chunk(like)):
+            return evolution.repeated(like)
+        return lambda signals: _trace(evolution, Feed(signals, like.read_at)).values
 
     def _evolution(self, reservoir: Reservoir, observables: Observables, keeps: bool) -> Evolution:
         solver = choose_solver(self.name, reservoir, observables, keeps_state=keeps)

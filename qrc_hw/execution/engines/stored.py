@@ -14,6 +14,11 @@ StoredEngine = ExactEngine | EmulatorEngine | AerEngine | DynamicsEngine
 ENGINES: dict[str, Any] = {engine.name: engine for engine in get_args(StoredEngine)}
 
 
+def is_storable(engine: Engine) -> bool:
+    """Whether a saved model can hold this engine."""
+    return isinstance(engine, StoredEngine) and getattr(engine, "noise_model", None) is None
+
+
 def storable(engine: Engine) -> StoredEngine:
     """The engine itself. Raises InputError if a saved model cannot hold it."""
     if not isinstance(engine, StoredEngine):
@@ -21,6 +26,6 @@ def storable(engine: Engine) -> StoredEngine:
             f"a model cannot hold the {engine.name} engine, since no file may spend QPU time. "
             "Pickle the estimator, or train by `qrc-hw ibm submit`, whose report holds a model"
         )
-    if getattr(engine, "noise_model", None) is not None:
+    if not is_storable(engine):
         raise InputError("a model cannot hold a noise model; pickle the estimator instead")
     return engine

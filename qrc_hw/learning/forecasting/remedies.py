@@ -7,7 +7,7 @@ a change that is far larger than usual, as at a jump or an outlier.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -15,8 +15,12 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator
 
+from qrc_hw.learning.forecasting.classical import NoFeatures
+from qrc_hw.learning.forecasting.features import Features
+from qrc_hw.learning.forecasting.predictor import OwnPast, Predictor, Roles
+from qrc_hw.learning.forecasting.ridge import Linear
+from qrc_hw.learning.forecasting.scaling import Scaling, changes_of
 from qrc_hw.learning.forecasting.steps import StepReadout, Steps
-from qrc_hw.learning.signals import scale
 
 Remedy = Literal["off", "levels", "linear", "changes"]
 OFF, LEVELS, LINEAR, CHANGES = get_args(Remedy)
@@ -29,7 +33,6 @@ REMEDIES = {
 
 _SHOCK = 2.0  # times the largest usual change
 _FEWEST_UNUSUAL, _UNUSUAL_SHARE = 4, 0.005  # of the training part's changes; an outlier makes two
-_FARTHEST_FED = 3.0  # further out the reservoir is of no use, and only takes long to simulate
 _USUAL_STEPS, _USUAL_SHARE = 21, 0.9  # all but the two largest, so that steady growth is usual
 _HALF_LIFE = 10  # in rows, of the errors by which forecasts are compared
 _LEAD = 1.2  # by which factor a stand-in has to have done better
@@ -40,7 +43,8 @@ class Remedies:
     """What each remedy feeds to a reservoir, and which classical forecasts go with it.
 
     Attributes:
-        inputs: what a forecast sees: the series itself or, for one with a drive, that drive.
+        inputs: what a forecast sees: the series itself or, for one with a drive, that drive. Only
+            a drive can have several channels, and it takes the remedy "off".
         folds: on which the classical models choose their penalties.
     """
 
@@ -49,12 +53,37 @@ class Remedies:
     folds: BaseCrossValidator
 
     def fed(self, remedy: str) -> np.ndarray:
-        """The reservoir's input, which spans [−1, 1] over the training part."""
-        if remedy == OFF:
-            return self._scaled(self.inputs, self.inputs)
-        inputs = self._changes if remedy == CHANGES else self.inputs
-        scaled = self._scaled(inputs, np.where(self._is_shock, np.nan, inputs))
-        return scaled.clip(-_FARTHEST_FED, _FARTHEST_FED)
+        """The reservoir's input (n_steps, n_channels), which spans [−1, 1] in the training part."""
+        return self.scaling(remedy).scaled(self._channels)
+
+    def scaling(self, remedy: str, gain: float = 1.0) -> Scaling:
+        """How the inputs are scaled under this remedy. Shocks do not widen their range."""
+        training = self._channels[: self.steps.n_training]
+        is_usual = None if remedy == OFF else ~self._is_shock[: len(training)]
+        return Scaling.of(training, remedy == CHANGES, gain, is_usual, is_cut=remedy != OFF)
+
+    def predictor(
+        self, remedy: str, gain: float, readout: StepReadout, features: Features
+    ) -> Predictor:
+        """What forecasts as this readout does, once it has learned from the test part too."""
+        rows = np.arange(len(self.steps.now))
+        if remedy != OFF:
+            rows = np.union1d(self._calm_rows, rows[~(self._is_shaken | self._is_surprised)])
+        scaling, leads = self.scaling(remedy, gain), np.array([self.steps.ahead])
+
+        def made_of(own: OwnPast, features: Features, ridge: Linear) -> Predictor:
+            return Predictor(features, scaling, Roles(1), leads, own, 0, ridge)
+
+        weights, offsets = self._linear_in_changes.fit(rows)
+        own = in_changes = OwnPast.of_changes(weights[1:, None], offsets[None])
+        if remedy == LINEAR:
+            weights, offsets = self._linear.fit(rows)
+            own = OwnPast(weights[:, None], offsets[None])
+        elif remedy != CHANGES:
+            own = OwnPast.nothing(1, 1)
+        ours = made_of(own, features, readout.fit(rows))
+        stand_in = made_of(in_changes, NoFeatures(), Linear(np.zeros((0, 1)), np.zeros(1)))
+        return ours if remedy == OFF else replace(ours, stand_in=stand_in)
 
     def readout(self, remedy: str, features: np.ndarray, sizes: Sequence[int] = ()) -> StepReadout:
         """The readout for the reservoir's features under this remedy; see `StepReadout`."""
@@ -80,7 +109,7 @@ class Remedies:
         if remedy == OFF:
             return forecasts, np.zeros(len(forecasts), bool)
         steps, stand_ins = self.steps, self._stand_ins
-        is_outside = np.abs(self.fed(remedy)) > 1 + 1e-9
+        is_outside = np.abs(self.fed(remedy)[:, 0]) > 1 + 1e-9
         has_moved = (is_outside & ~self._is_shock)[steps.now]
         # A shock's own errors say nothing of what follows it, unless the level has moved for good.
         counts = ~self._is_surprised & (has_moved | ~self._is_shaken)
@@ -92,11 +121,9 @@ class Remedies:
         best = stand_ins[np.arange(len(stand_ins)), errors[:, 1:].argmin(axis=1)]
         return np.where(is_replaced, best - self._doubt, forecasts), is_replaced
 
-    @cached_property
-    def _changes(self) -> np.ndarray:
-        """The change into each sample from the one before; 0 if that one is missing."""
-        changes = np.nan_to_num(np.diff(self.inputs, prepend=np.nan))
-        return np.where(np.isnan(self.inputs), np.nan, changes)
+    @property
+    def _channels(self) -> np.ndarray:
+        return self.inputs.reshape(len(self.inputs), -1)
 
     @cached_property
     def _leaps(self) -> np.ndarray:
@@ -145,7 +172,9 @@ class Remedies:
     @cached_property
     def _linear_in_changes(self) -> StepReadout:
         """The linear model of the raw changes, which adds to the latest sample."""
-        windows = self.steps.windows(np.where(self._is_shock, 0.0, self._changes))
+        windows = self.steps.windows(
+            np.where(self._is_shock, 0.0, changes_of(self._channels)[:, 0])
+        )
         windows[:, 0] = 0  # it would reach back a sample further than the others do
         return StepReadout(
             self.steps, windows, self._calm_rows, self.folds, base=lambda _: self._latest
@@ -160,10 +189,6 @@ class Remedies:
         """A column each for the linear model, that of the changes, and persistence."""
         linear = [self._linear.forecasts(), self._linear_in_changes.forecasts()]
         return np.column_stack([*linear, self._latest])
-
-    def _scaled(self, inputs: np.ndarray, ranged: np.ndarray) -> np.ndarray:
-        training = ranged[: self.steps.n_training]
-        return scale(inputs, np.array([np.nanmin(training), np.nanmax(training)]))
 
     def _recent_errors(self, forecasts: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """At each row, a running mean of each column's squared errors that are known by then."""

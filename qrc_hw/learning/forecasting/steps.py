@@ -6,21 +6,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+from qrc_hw.learning.forecasting.features import windows_up_to
+from qrc_hw.learning.forecasting.ridge import Linear, RidgePath
 from qrc_hw.learning.signals import whole_window_starts
-from qrc_hw.parallel import one_blas_thread
 
 _PENALTIES = np.logspace(-7, 8, 16)  # the largest turns useless features off
 
 # Takes the rows to fit to, and returns a forecast for every row.
-Forecaster = Callable[[np.ndarray], np.ndarray]
+Base = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +68,8 @@ class Steps:
         return TimeSeriesSplit(3, gap=self.ahead - 1)
 
     def windows(self, series: np.ndarray) -> np.ndarray:
-        """For each row, the `reach` values of this series up to its step."""
-        return sliding_window_view(series, self.reach)[self.now - self.reach + 1]
+        """For each row, the `reach` values of each channel of this series up to its step."""
+        return windows_up_to(series, self.now, self.reach).reshape(len(self.now), -1)
 
 
 class Validated(NamedTuple):
@@ -102,7 +97,7 @@ class StepReadout:
     train: np.ndarray
     folds: BaseCrossValidator
     sizes: Sequence[int] = ()
-    base: Forecaster | None = None
+    base: Base | None = None
 
     @cached_property
     def validated(self) -> Validated:
@@ -111,11 +106,11 @@ class StepReadout:
         errors = np.zeros((len(sizes), len(_PENALTIES)))
         for fold in self.folds.split(self.train):
             fitted, tested = (self.train[part] for part in fold)
-            left = np.tile((steps.targets - self._based(fitted))[:, None], len(_PENALTIES))
+            left = (steps.targets - self._based(fitted))[:, None]
             for error, size in zip(errors, sizes, strict=True):
-                ridge = _fitted_ridge(self.features[fitted, :size], left[fitted], _PENALTIES)
-                misses = ridge.predict(self.features[tested, :size]) - left[tested]
-                error += np.square(misses).mean(axis=0) / self.folds.get_n_splits()
+                path = RidgePath(self.features[fitted, :size], left[fitted])
+                found = path.errors(self.features[tested, :size], left[tested], _PENALTIES)
+                error += found[:, 0] / self.folds.get_n_splits()
         size, penalty = np.unravel_index(errors.argmin(), errors.shape)
         nmse = errors.min() / steps.targets[self.train].var()
         return Validated(float(nmse), sizes[int(size)], float(_PENALTIES[penalty]))
@@ -123,16 +118,18 @@ class StepReadout:
     def forecasts(self, fitted: np.ndarray | None = None) -> np.ndarray:
         """The forecast of every row, from a fit to the rows `fitted`, or by default to `train`."""
         fitted = self.train if fitted is None else fitted
-        chosen, based = self.features[:, : self.validated.n_features], self._based(fitted)
-        left = (self.steps.targets - based)[fitted]
-        return based + _fitted_ridge(chosen[fitted], left, self.validated.penalty).predict(chosen)
+        based, chosen = self._based(fitted), self.features[:, : self.validated.n_features]
+        return based + self._fit(fitted, based)(chosen)[:, 0]
+
+    def fit(self, fitted: np.ndarray) -> Linear:
+        """The ridge on the chosen features, from these rows. It adds to the `base`."""
+        return self._fit(fitted, self._based(fitted))
+
+    def _fit(self, fitted: np.ndarray, based: np.ndarray) -> Linear:
+        _, n_features, penalty = self.validated
+        left = (self.steps.targets - based)[fitted, None]
+        return RidgePath(self.features[fitted, :n_features], left).fit(penalty)
 
     def _based(self, fitted: np.ndarray) -> np.ndarray:
         """The forecast of `base` from a fit to these rows; 0 if there is no base."""
         return self.base(fitted) if self.base else np.zeros(len(self.steps.now))
-
-
-def _fitted_ridge(features: np.ndarray, targets: np.ndarray, penalty: ArrayLike) -> BaseEstimator:
-    """A ridge that is fitted to standardised features, with one penalty or one for each target."""
-    with one_blas_thread():
-        return make_pipeline(StandardScaler(), Ridge(penalty)).fit(features, targets)

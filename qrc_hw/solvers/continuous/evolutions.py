@@ -1,6 +1,7 @@
 """The exact solvers, each from a feed to the means of its observables."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from math import comb
 
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from qrc_hw.chebyshev import by_amplitude
-from qrc_hw.circuits.orbitals import evolve_orbitals
+from qrc_hw.circuits.orbitals import evolve_orbitals, orbital_evolver
 from qrc_hw.model.dissipation import Flips, SiteRates
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import BitStrings, Moments, Observables, PauliSums, all_outcomes
@@ -24,7 +25,12 @@ from qrc_hw.solvers.continuous.sectors import (
     with_numbers,
 )
 from qrc_hw.solvers.continuous.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
-from qrc_hw.solvers.gaussian.slater import slater_moments, slater_probabilities
+from qrc_hw.solvers.gaussian.slater import (
+    moment_sites,
+    moments_at,
+    slater_moments,
+    slater_probabilities,
+)
 
 _WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
 _READINGS_PER_CHUNK = 2**14
@@ -55,6 +61,11 @@ class Evolution(ABC):
 
     def prepare(self, feed: Feed) -> None:  # noqa: B027
         """Do the work that all chunks of this feed share."""
+
+    def repeated(self, like: Feed) -> Callable[[np.ndarray], np.ndarray]:
+        """What solves signals like this feed's, which are as many and no larger, time and again."""
+        self.prepare(like)
+        return lambda signals: self.solve(Feed(signals, like.read_at))
 
     def signals_per_chunk(self, feed: Feed) -> int:
         """How many signals one call of `solve` should get at most."""
@@ -99,6 +110,16 @@ class OrbitalMoments(Evolution):
         groups = np.split(starts, range(at_once, starts.shape[1], at_once), axis=1)
         orbitals = (evolve_orbitals(self.reservoir, feed, group) for group in groups)
         return self.from_moments(feed, slater_moments(orbitals, self.moments.pairs))
+
+    def repeated(self, like: Feed) -> Callable[[np.ndarray], np.ndarray]:
+        assert self.moments is not None
+        reservoir, sites = self.reservoir, moment_sites(self.reservoir.n_sites, self.moments.pairs)
+        evolve = orbital_evolver(reservoir, like, float(np.abs(like.signals).max()))
+        start = np.ascontiguousarray(reservoir.initial_orbitals()[None], complex)
+        turns = np.empty((len(like), 0, reservoir.n_sites), complex)
+        return lambda signals: self.from_moments(
+            like, moments_at([evolve(start, signals, turns)], sites)
+        )
 
 
 class OrbitalOutcomes(Evolution):

@@ -3,6 +3,7 @@
 Orbitals have the shape (…, n_qubits, n_orbitals).
 """
 
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -106,10 +107,20 @@ def slater_moments(groups: Iterable[np.ndarray], pairs: Pairs) -> np.ndarray:
 
     The orbitals may come in several groups, to spare memory.
     """
+    first = next(groups := iter(groups))
+    return moments_at(itertools.chain([first], groups), moment_sites(first.shape[-2], pairs))
+
+
+def moment_sites(n_qubits: int, pairs: Pairs) -> np.ndarray:
+    """A row (j, k) for each moment: (j, j) for the occupations, and then the pairs."""
+    return np.vstack([np.outer(range(n_qubits), [1, 1]), pair_indices(n_qubits, pairs)])
+
+
+def moments_at(groups: Iterable[np.ndarray], ends: np.ndarray) -> np.ndarray:
+    """`slater_moments`, given their `moment_sites`."""
     density: Any = 0.0
     for orbitals in groups:
         *batch, n_qubits, n_orbitals = orbitals.shape
-        ends = np.vstack([np.outer(range(n_qubits), [1, 1]), pair_indices(n_qubits, pairs)])
         states = np.ascontiguousarray(orbitals).reshape(math.prod(batch), n_qubits, n_orbitals)
         density += _density_elements(states, ends)
     return _by_wick(density, ends).reshape(*batch, -1)

@@ -99,3 +99,13 @@ def numbers_in(
 def _value(cell: str, decimal: str) -> float:
     is_readable = is_number(cell) and (decimal in cell or not GROUPED.fullmatch(cell))
     return value_of(cell) if is_readable else np.nan
+
+
+def find_heading(headings: Sequence[str], wanted: str) -> int | None:
+    """The index of the one heading that is this, or has this number, counted from 1; else None."""
+    plain = [plain_name(heading) for heading in headings]
+    if headings.count(wanted) == 1:  # t and T may both be there
+        return headings.index(wanted)
+    if plain.count(plain_name(wanted)) == 1:
+        return plain.index(plain_name(wanted))
+    return int(wanted) - 1 if wanted.isdecimal() and 1 <= int(wanted) <= len(plain) else None

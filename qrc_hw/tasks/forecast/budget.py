@@ -1,4 +1,4 @@
-"""How many shots a QPU budget buys for a streaming forecast."""
+"""How many shots a QPU budget buys for a forecast."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -14,30 +14,30 @@ from qrc_hw.workflow.budget import FEWEST_SHOTS, Budget
 from qrc_hw.workflow.experiment import Experiment
 
 if TYPE_CHECKING:
-    from qrc_hw.tasks.forecast.task import PreparedForecast
+    from qrc_hw.tasks.forecast.prepared import PreparedForecast
 
 
 @dataclass(frozen=True)
-class StretchBudget(Budget):
-    """The QPU budget of a forecast with resets, which is spent on shots.
+class ShotBudget(Budget):
+    """The QPU budget of a forecast, which is spent on shots.
 
     Attributes:
-        stretches: the last reading of each kind of circuit, and how many there are.
+        circuits: the last reading of each kind of circuit, and how many there are.
     """
 
-    stretches: tuple[tuple[int, int], ...]
+    circuits: tuple[tuple[int, int], ...]
 
     shot_choices = range(FEWEST_SHOTS, MAX_EXECUTIONS // 2 + 1)
 
     @classmethod
     def of(cls, task: "PreparedForecast", seconds: float) -> Self:
-        """This forecast's budget. Raises InputError unless it streams through a device."""
+        """This forecast's budget. Raises InputError unless it has a device."""
         experiment, lasts = task.experiment, Counter[int]()
         engine, reservoir = experiment.engine(), experiment.reservoir
-        if not (reservoir.acts_in_mid_circuit and isinstance(engine, Simulator) and engine.device):
+        if not (isinstance(engine, Simulator) and engine.device):
             raise InputError(
-                "a forecast can be fitted to a QPU budget only if it has reset_sites and a device, "
-                "as in the preset streaming. Any other reset or reading in mid-circuit will do too"
+                "a forecast can be fitted to a QPU budget only on a device or its rehearsal, as in "
+                "the preset streaming"
             )
         for feed in feeds_as_run(reservoir, task.sized_feeds(), on_a_device=True):
             lasts.update(
@@ -46,11 +46,12 @@ class StretchBudget(Budget):
         tiles = task.device_plan(engine).tiles
         if not reservoir.reads_each_step:  # a tile that would get no reading is left out
             tiles = tiles[: max(lasts.values())]
-        return cls(task, seconds, 1, tiles, tuple(lasts.items()))
+        n_channels = task.series.inputs.shape[1]
+        return cls(task, seconds, n_channels, tiles, tuple(lasts.items()))
 
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
         at_once = len(plan.tiles) // plan.n_sharing
-        return [(last, -(-count // at_once)) for last, count in self.stretches]
+        return [(last, -(-count // at_once)) for last, count in self.circuits]
 
     def fitted(self, keeps_shots: bool = False) -> Experiment:
         experiment = self.task.experiment

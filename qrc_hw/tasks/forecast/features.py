@@ -1,28 +1,18 @@
-"""A forecast's features: restart for every window, or read as the series goes by."""
+"""The features that a forecast's settings call for, and shorter ones to fall back on."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from sklearn.model_selection import BaseCrossValidator, KFold, TimeSeriesSplit
-
-from qrc_hw.datasets.readers.grid import MAX_SAMPLES
 from qrc_hw.errors import InputError
-from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
-from qrc_hw.learning.forecasting.features import Stretches, window_feeds
-from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import observables_of
+from qrc_hw.learning.forecasting.features import STRETCH, Readings, Restarted, Streamed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.workflow.experiment import Experiment
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.forecast.task import Forecast
 
-STRETCH = 100  # the steps that one circuit with resets reads, by default
-_SETTLING_STEPS = 500
 _LENGTHS, _READINGS = (1, 2, 3, 4, 6, 8, 12, 16), (1, 2, 4, 8, 12)
 _WASHOUTS = (10, 6, 3, 2, 1)  # as the readings get fewer
 _USUAL = {
@@ -31,111 +21,24 @@ _USUAL = {
     "washout": _WASHOUTS[0],
     "stretch": STRETCH,
 }
+_DEPTHS = (1, 2, 4, 8)  # the longest windows that a closed loop tries before all of them
+_MOST_FEATURES = 1500  # of those that it tries
 
 
-class Features(ABC):
-    """A way to turn scaled inputs, with NaN in their gaps, into features for some steps.
+def features_by_reach(experiment: Experiment, task: "Forecast") -> Iterator[Readings]:
+    """The features that the reservoir calls for, and then shorter ones, if the task allows.
 
-    Attributes:
-        task: with the sizes that it left open filled in.
-        reach: how many samples up to a step have to be there.
-        sizes: the numbers of leading features among which the readout chooses.
-        folds: of the training steps, on which settings are validated. Neighbouring steps are too
-            alike for leave-one-out.
+    They are those of the exact engine.
+
+    Raises:
+        InputError: for a setting that these features have no use for.
     """
-
-    reach: int
-    sizes: list[int]
-    folds: BaseCrossValidator
-
-    def __init__(self, experiment: Experiment, task: "Forecast", unused: tuple[str, ...]) -> None:
-        self.task, self.reservoir = task, experiment.reservoir
-        self.observables = observables_of(self.reservoir, experiment.observables)
-        for name in unused:
-            if getattr(task, name) not in (None, _USUAL[name]):
-                raise InputError(f"task.{name} has no effect {_told_apart(self.reservoir)}")
-
-    @property
-    def per_step(self) -> int:
-        """How many numbers the readings at all nodes of one step have."""
-        return len(self.observables) * self.reservoir.n_nodes
-
-    @abstractmethod
-    def feeds(self, inputs: np.ndarray, steps: np.ndarray) -> Iterator[Feed]:
-        """What a device would be fed."""
-
-    @abstractmethod
-    def of(
-        self, inputs: np.ndarray, steps: np.ndarray, engine: Engine, reservoir: Reservoir
-    ) -> np.ndarray:
-        """The features of these steps, (n_steps, sizes[-1]). No later input is fed."""
-
-
-class Restarted(Features):
-    """The readings after windows of several lengths, which all end with the step."""
-
-    def __init__(self, experiment: Experiment, task: "Forecast", lengths: Sequence[int]) -> None:
-        task = replace(task, lengths=lengths)
-        super().__init__(experiment, task, ("readings", "stretch", "washout"))
-        self.lengths, self.reach = lengths, lengths[-1]
-        self.sizes = [len(self.observables) * len(lengths)]
-        self.folds = TimeSeriesSplit(3, gap=self.task.ahead - 1)
-
-    def feeds(self, inputs: np.ndarray, steps: np.ndarray) -> Iterator[Feed]:
-        for length in self.lengths:
-            last = np.array([length * self.reservoir.n_nodes - 1])
-            yield from window_feeds(inputs, steps - length + 1, length, last, len(self.observables))
-
-    def of(
-        self, inputs: np.ndarray, steps: np.ndarray, engine: Engine, reservoir: Reservoir
-    ) -> np.ndarray:
-        traces = engine.stream(reservoir, self.feeds(inputs, steps), self.observables)
-        readings = np.concatenate([trace.values[:, 0] for trace in traces])
-        return np.hstack(np.split(readings, len(self.lengths)))
-
-
-class Streamed(Features):
-    """Features from a reservoir whose qubits are read or reset, and so forget.
-
-    They are the step's readings at every node, and then the earlier ones.
-    """
-
-    def __init__(
-        self, experiment: Experiment, task: "Forecast", readings: Sequence[int], washout: int
-    ) -> None:
-        task = replace(task, readings=readings, washout=washout)
-        is_read_as_it_goes = experiment.reservoir.reads_each_step
-        super().__init__(
-            experiment, task, ("lengths",) if is_read_as_it_goes else ("lengths", "stretch")
-        )
-        # If each reading has a circuit of its own, the engine says how far back that starts.
-        length = task.stretch if is_read_as_it_goes else MAX_SAMPLES
-        self.stretches = Stretches(length, washout, n_nodes=self.reservoir.n_nodes)
-        self.n_readings, self.reach = readings[-1], washout + readings[-1]
-        self.sizes = [self.per_step * count for count in readings]
-        self.folds = KFold(5)  # a short first fold would favour too weak an input
-
-    def feeds(self, inputs: np.ndarray, steps: np.ndarray) -> Iterator[Feed]:
-        return self.stretches.feeds(inputs[: steps[-1] + 1], len(self.observables))
-
-    def of(
-        self, inputs: np.ndarray, steps: np.ndarray, engine: Engine, reservoir: Reservoir
-    ) -> np.ndarray:
-        inputs, stretches = inputs[: steps[-1] + 1], self.stretches
-        if isinstance(engine, ExactEngine):  # without noise, any trace of a restart would show
-            stretches = replace(stretches, length=len(inputs), settling=_SETTLING_STEPS)
-        feeds = stretches.feeds(inputs, len(self.observables))
-        traces = engine.stream(reservoir, feeds, self.observables)
-        readings = stretches.joined(inputs, (trace.values for trace in traces))
-        return readings[steps[:, None] - np.arange(self.n_readings)].reshape(len(steps), -1)
-
-
-def features_by_reach(experiment: Experiment, task: "Forecast") -> Iterator[Features]:
-    """The features that the reservoir calls for, and then shorter ones, if the task allows."""
     reservoir = experiment.reservoir
+    _require_used(task, reservoir)
+    source = reservoir, experiment.observables, ExactEngine()
     if not reservoir.acts_in_mid_circuit:
         for lengths in [task.lengths] if task.lengths else _ever_fewer(_LENGTHS):
-            yield Restarted(experiment, task, lengths)
+            yield Restarted(*source, lengths)
         return
     usual = [
         count for count in _READINGS if count == 1 or count * reservoir.n_nodes <= _READINGS[-1]
@@ -144,7 +47,42 @@ def features_by_reach(experiment: Experiment, task: "Forecast") -> Iterator[Feat
     washouts = _WASHOUTS if task.washout is None else [task.washout]
     for level in range(len(_READINGS)):
         readings = all_readings[min(level, len(all_readings) - 1)]
-        yield Streamed(experiment, task, readings, washouts[min(level, len(washouts) - 1)])
+        yield Streamed(*source, readings, washouts[min(level, len(washouts) - 1)], task.stretch)
+
+
+def settings_of(features: Readings) -> dict[str, Any]:
+    """The settings of the task that give these features."""
+    if isinstance(features, Streamed):
+        return {"readings": features.readings, "washout": features.washout}
+    assert isinstance(features, Restarted)
+    return {"lengths": features.lengths}
+
+
+def features_to_try(longest: Readings, may_shorten: bool) -> list[Readings]:
+    """The features among which a forecast of many steps chooses, the simplest first.
+
+    Args:
+        may_shorten: whether windows may be left out. Fewer are then read at more nodes.
+    """
+    if isinstance(longest, Streamed):
+        return [replace(longest, readings=(count,)) for count in longest.readings]
+    assert isinstance(longest, Restarted)
+    depths = [depth for depth in _DEPTHS if may_shorten and depth < longest.reach]
+    found: list[Readings] = []
+    for depth in [*depths, longest.reach]:
+        lengths = tuple(length for length in longest.lengths if length <= depth)
+        n_read = max(1, longest.reservoir.n_nodes // len(lengths))
+        found.append(replace(longest, lengths=lengths, n_read=n_read))
+    return [each for each in found if each is found[0] or each.sizes[-1] <= _MOST_FEATURES]
+
+
+def _require_used(task: "Forecast", reservoir: Reservoir) -> None:
+    unused = ["readings", "stretch", "washout"]
+    if reservoir.acts_in_mid_circuit:
+        unused = ["lengths"] if reservoir.reads_each_step else ["lengths", "stretch"]
+    for name in unused:
+        if getattr(task, name) not in (None, _USUAL[name]):
+            raise InputError(f"task.{name} has no effect {_told_apart(reservoir)}")
 
 
 def _told_apart(reservoir: Reservoir) -> str:

@@ -11,8 +11,9 @@ from optuna import Trial
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.tasks.forecast.budget import StretchBudget
-from qrc_hw.tasks.forecast.task import Drive, Forecast, PreparedForecast
+from qrc_hw.tasks.forecast.budget import ShotBudget
+from qrc_hw.tasks.forecast.one_lead import Drive, PreparedLead
+from qrc_hw.tasks.forecast.task import Forecast
 from qrc_hw.tasks.tune.reservoirs import ReservoirSpace, steps_of
 from qrc_hw.tasks.tune.search import Search, require_rehearsal
 from qrc_hw.workflow.data import LoadedSeries
@@ -29,8 +30,8 @@ class StreamingSearch(Search):
     """
 
     score = "nmse"
-    budget: StretchBudget
-    task: PreparedForecast
+    budget: ShotBudget
+    task: PreparedLead
 
     def __init__(
         self,
@@ -42,7 +43,18 @@ class StreamingSearch(Search):
     ) -> None:
         require_rehearsal(experiment)
         start = replace(experiment, device=experiment.rehearsed_device)
-        self.task = PreparedForecast(start, data)
+        task = start.task.prepare(start, data)
+        if not isinstance(task, PreparedLead):
+            raise InputError(
+                "tuning scores one channel, a fixed number of steps `ahead`. Tune that, and then "
+                "give the tuned experiment its `horizon` and its further channels"
+            )
+        if not start.reservoir.acts_in_mid_circuit:
+            raise InputError(
+                "a forecast can be tuned only if it has reset_sites, as in the preset streaming. "
+                "Any other reset or reading in mid-circuit will do too"
+            )
+        self.task = task
         super().__init__(experiment, data, folder)
         self.budget = self.task.budget(max_qpu_seconds)
         self.task.check(start.engine())
@@ -58,12 +70,12 @@ class StreamingSearch(Search):
         has_kappa = start.reservoir.is_driven_by_field  # without one, the gain stays a factor
         varied = ["reservoir.kappa", "reservoir.hold"] if has_kappa else ["reservoir.hold"]
         kept = filterfalse(self._reservoirs.is_free, varied)
-        settled = PreparedForecast(start.changed(Forecast.without_choices(kept)), data).settled()
+        settled = PreparedLead(start.changed(Forecast.without_choices(kept)), data).settled()
         assert isinstance(settled.task, Forecast)
         kappa = settled.reservoir.kappa * settled.task.gains[0]
         as_kappa = {"task.gains": [1.0], "reservoir.kappa": kappa}
         self.untuned = settled.changed(as_kappa) if has_kappa else settled
-        self.task = PreparedForecast(self.untuned, data)  # whose remedy all trials keep
+        self.task = PreparedLead(self.untuned, data)  # whose remedy all trials keep
 
     def first_points(self, n_trials: int) -> list[dict[str, Any]]:
         point = ReservoirSpace(self.untuned, (), 1).first_point()
