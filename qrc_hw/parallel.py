@@ -3,8 +3,10 @@ whichever joblib backend the caller has chosen, such as a Dask cluster.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
+from itertools import starmap
 from typing import Any, TypeVar
 
 import numba
@@ -52,14 +54,20 @@ def parallel_map(
         in_this_process: True for one that changes its arguments, which a cluster would not do.
     """
     n_threads = max(1, min(thread_count(), len(jobs))) if threaded else 1
-    n_jobs = n_threads if in_this_process else _remote_workers() or n_threads
-    backend = "threading" if in_this_process else None
-    with (
-        progress.bar(description, len(jobs)) as advance,
-        one_blas_thread(),
-    ):
-        pool = Parallel(n_jobs, backend, prefer="threads", return_as="generator")
-        for result in pool(delayed(function)(*job) for job in jobs):
+    n_remote = 0 if in_this_process else _remote_workers()
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress.bar(description, len(jobs)))
+        stack.enter_context(one_blas_thread())
+        if n_remote:
+            pool = Parallel(n_remote, return_as="generator")
+            results = pool(delayed(function)(*job) for job in jobs)
+        elif n_threads > 1:  # joblib would wait 10 ms for each result, which rules short work
+            threads = ThreadPoolExecutor(n_threads)
+            stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+            results = threads.map(lambda job: function(*job), jobs)
+        else:
+            results = starmap(function, jobs)
+        for result in results:
             advance(1)
             yield result
 

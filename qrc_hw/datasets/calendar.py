@@ -17,7 +17,8 @@ class Calendar(Settings):
     Attributes:
         step, time: a sample's number, from 0, and its time: a number, or a date in ISO 8601.
         interval: between two samples, in the `unit`.
-        unit: "number" for times that are no dates, "day", "month" or "working day".
+        unit: "number" for plain numbers, "day", "month" or "working day". A `time` that is a
+            number of days is a duration.
         week: which days are worked, from Monday on.
     """
 
@@ -29,13 +30,15 @@ class Calendar(Settings):
 
     def times(self, steps: np.ndarray) -> pd.Index:
         """The times of the samples with these numbers."""
-        elapsed = (steps - self.step) * self.interval
+        elapsed, is_coarse = (steps - self.step) * self.interval, self.interval > 1e-8
+        if not isinstance(self.time, str) and self.unit == "day":
+            return pd.to_timedelta(self.time + elapsed, "D").round("us" if is_coarse else "ns")
         if not isinstance(self.time, str):
             are_whole = float(self.time).is_integer() and float(self.interval).is_integer()
             return pd.Index((self.time + elapsed).astype(int if are_whole else float))
         date = pd.Timestamp(self.time)
         if self.unit == "day":
-            resolution = "us" if self.interval > 1e-7 else "ns"
+            resolution = "us" if is_coarse else "ns"
             interval = pd.Timedelta(days=self.interval).round(resolution).as_unit(resolution)
             return date + pd.to_timedelta((steps - self.step) * interval.to_timedelta64())
         naive, counts = date.tz_localize(None), elapsed.round().astype(int)

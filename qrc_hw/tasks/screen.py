@@ -138,7 +138,7 @@ class Screenings(Result):
 
     def figure(self, index: int = 0) -> "Figure":
         """The figure of one series, counted from 0."""
-        from qrc_hw.studies.figures.series import draw_screening
+        from qrc_hw.studies.figures.screening import draw_screening
 
         return draw_screening(self.main[index])
 

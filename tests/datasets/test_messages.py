@@ -37,9 +37,9 @@ def refusal_of(cli, *command):
 @pytest.mark.parametrize(
     ("command", "rows", "choices", "in_python", "in_a_command"),
     [
-        ("forecast", TWO_COLUMNS, {}, "choose with `Choices.columns`", "choose with --column"),
+        ("screen", TWO_COLUMNS, {}, "choose with `Choices.columns`", "choose with --column"),
         (
-            "forecast",
+            "screen",
             TWO_COLUMNS,
             {"label_column": "u", "columns": "v"},
             "the target (`Choices.label_column`) and `Choices.columns` both name",
@@ -110,7 +110,7 @@ def test_each_side_has_its_own_words(
     cli, tmp_path, command, rows, choices, in_python, in_a_command
 ):
     path = table(tmp_path, rows)
-    read = read_series if command == "forecast" else read_signals
+    read = read_series if command in ("forecast", "screen") else read_signals
     with pytest.raises(qrc.InputError, match=re.escape(in_python)) as refusal:
         read(path, choices=Choices(**choices))
     assert not AN_OPTION.search(str(refusal.value))

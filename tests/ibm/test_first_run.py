@@ -22,6 +22,19 @@ RUNNABLE = {
     "multiscale": [*FEW, "--n-windows", 2],
     "compressed": [*FEW, "--n-windows", 8],
     "streaming": [STREAM[0], *STREAM[3:], "--tiles", 2],
+    "free_running": [
+        "henon",
+        "--horizon",
+        3,
+        "--length",
+        90,
+        "--sites",
+        3,
+        "--window",
+        1,
+        "--shots",
+        99,
+    ],
     "faithful": ["logistic", "--sites", 3, "--steps", 2, "--shots", 2304, "--tiles", 2],
 }
 CHAIN = qrc.Reservoir.aah(4, dissipation=None)

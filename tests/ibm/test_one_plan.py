@@ -69,7 +69,7 @@ def rehearse_and_collect(cli, *command):
     collected = cli.json(*COLLECT, "--out", "device")
     assert sent["qpu_seconds"] == pytest.approx(planned["qpu_seconds"])
     files = [{path.name for path in Path(name).iterdir()} for name in ("rehearsal", "device")]
-    assert files[0] == files[1]
+    assert files[0] - {"future.csv"} == files[1]  # a device gives that only with a horizon
     assert cli.json("run", "device/experiment.toml") == collected
     return rehearsal, collected
 

@@ -48,5 +48,6 @@ def test_a_forecasts_figure_draws_no_line_across_a_gap():
     values[130:135] = np.nan
     figure = qrc.forecast(values, lengths=[1, 2], reservoir=RESERVOIR).figure()
     for axes in figure.axes:
-        strides = np.diff(axes.lines[0].get_xdata())
+        steps, drawn = axes.lines[0].get_data()
+        strides = np.diff(np.where(np.isnan(drawn), np.nan, steps))
         assert np.isnan(strides).any() and np.nanmax(strides) == 1

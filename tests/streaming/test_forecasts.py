@@ -29,12 +29,12 @@ def run(values, experiment=STREAMING):
 
 
 def test_stretches_cover_a_series_and_avoid_its_gaps():
-    inputs, stretches = np.arange(40.0), Stretches(length=8, washout=3)
+    inputs, stretches = np.arange(40.0)[:, None], Stretches(length=8, washout=3)
     inputs[[20, 24]] = np.nan
     feeds = list(stretches.feeds(inputs, 1))
     assert [feed.signals.shape[:2] for feed in feeds] == [(2, 11), (1, 4), (1, 11), (1, 7)]
     echoed = stretches.joined(inputs, (feed.signals[:, feed.read_at] for feed in feeds))[:, 0]
-    assert np.flatnonzero(echoed == inputs).tolist() == [*range(3, 20), *range(28, 40)]
+    assert np.flatnonzero(echoed == inputs[:, 0]).tolist() == [*range(3, 20), *range(28, 40)]
 
 
 @pytest.mark.parametrize("engine", ["exact", "emulator"])
@@ -84,7 +84,7 @@ def test_the_cost_counts_each_steps_duration():
 def test_from_a_budget_to_a_device_and_back(cli, server):
     result = cli.json("forecast", "mackey-glass", *OPTIONS, "--max-qpu-seconds", 17, "--out", "out")
     assert result["max_qpu_seconds"] == 17 and result["noise"] == "realistic"
-    assert result["baselines"].keys() == {"persistence", "linear", "echo_state"}
+    assert result["baselines"].keys() == {"persistence", "linear", "echo_state", "next_generation"}
     assert cli.json("run", "out/experiment.toml")["nmse"] == result["nmse"]
     planned = cli.json("ibm", "plan", "out/experiment.toml")
     assert (planned["shots"], planned["qpu_seconds"]) == (result["shots"], result["qpu_seconds"])
@@ -128,7 +128,7 @@ def test_other_commands_take_resets(cli):
     [
         ("--preset streaming --window 3", "task.lengths has no effect with reset_sites"),
         ("--readings 3", "task.readings has no effect without reset_sites"),
-        ("--max-qpu-seconds 9", "only if it has reset_sites and a device"),
+        ("--max-qpu-seconds 9", "only on a device or its rehearsal"),
         ("--preset streaming --max-qpu-seconds 9 --shots 10", "leave out --shots"),
         ("--preset streaming --max-qpu-seconds 1", "cannot pay for this series"),
     ],

@@ -19,6 +19,7 @@ COMMANDS = {
     "regress": f"regress logistic --n-per-class 4 --n-windows 4 --shots 8 {NOISY}",
     "predict": "predict model.json a.tsv",
     "forecast": f"forecast narma --length 200 --window 2 --engine emulator {NOISY}",
+    "continuation": "predict forecaster.json x.txt --horizon 3",
     "screen": "screen x.txt --surrogates 20 --sites 3 --seed 3",
     "compare": "compare a.tsv --steps 2 --sites 3 --t1-us 2 --seed 3",
     "export": f"export a.tsv --signal 2 {NOISY}",
@@ -37,6 +38,7 @@ def inputs(cli):
     write_tones(Path("b.tsv"), 1)
     np.savetxt("x.txt", np.random.default_rng(0).normal(size=200))
     shutil.copy(MODEL, "model.json")
+    shutil.copy(Path(__file__).parents[1] / "forecasting" / "forecaster.json", ".")
 
 
 def results(folder):

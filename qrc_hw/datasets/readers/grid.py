@@ -71,10 +71,12 @@ class Times:
         if self.monthly is not None:
             year, month = divmod(round(self.values[-1] / DAYS_PER_MONTH), 12)
             day = 31 if self.monthly.is_month_end else self.monthly.day  # the offset cuts it short
-            date = self.monthly + pd.DateOffset(year=year, month=month + 1, day=day)
+            date = self.monthly + pd.DateOffset(year=max(year, 1), month=month + 1, day=day)
             return Calendar(last_step, date.isoformat(), cadence / DAYS_PER_MONTH, "month")
         if self.dates is None:
-            return Calendar(last_step, float(self.values[-1]), cadence)
+            return Calendar(
+                last_step, float(self.values[-1]), cadence, "day" if self.are_dates else "number"
+            )
         is_zoned = not (self.is_local or self.dates.is_normalized)  # midnights stand for days
         time = self.dates[-1].tz_localize("UTC" if is_zoned else None).isoformat()
         if self.week:

@@ -191,8 +191,7 @@ def _monthly(years: Times) -> Times:
     """The times of the twelve months of each of these years."""
     months = (12 * years.values[:, None] + np.arange(12)).ravel()
     times = Times(months * DAYS_PER_MONTH, True, years.columns, lambda row: years.place(row // 12))
-    are_years = np.nanmin(years.values) >= 1  # and not numbers of years
-    return replace(times, monthly=pd.Timestamp("2000-01-01")) if are_years else times
+    return replace(times, monthly=pd.Timestamp("2000-01-01"))
 
 
 def chosen_series(source: str, names: Sequence[str], choices: Choices, hint: str = "") -> list[int]:

@@ -17,7 +17,7 @@ from qrc_hw.solvers.continuous.evolutions import Evolution
 from qrc_hw.solvers.durations import evolution_seconds
 from qrc_hw.solvers.table import choose_solver
 
-_FEW_SIGNALS = 256  # in a loop, threads would take longer than solving so many
+_SHORT_SECONDS = 0.005  # in a loop, threads would hardly shorten so little work
 
 
 class ExactEngine(Settings, Engine):
@@ -47,7 +47,9 @@ class ExactEngine(Settings, Engine):
         return map(partial(_trace, self._evolution(reservoir, observables, False)), feeds)
 
     def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
-        return partial(_trace, self._evolution(reservoir, observables, True))
+        evolution = self._evolution(reservoir, observables, True)
+        per_value = self.seconds(reservoir, like, observables) / like.signals.shape[1]
+        return lambda feed: _trace(evolution, feed, per_value * feed.signals.shape[1])
 
     def repeated(
         self, reservoir: Reservoir, observables: Observables, like: Feed
@@ -55,7 +57,7 @@ class ExactEngine(Settings, Engine):
         if reservoir.feedback:
             return super().repeated(reservoir, observables, like)
         evolution = self._evolution(reservoir, observables, False)
-        if len(like) <= min(_FEW_SIGNALS, evolution.signals_per_chunk(like)):
+        if _is_short(evolution, like, self.seconds(reservoir, like, observables)):
             return evolution.repeated(like)
         return lambda signals: _trace(evolution, Feed(signals, like.read_at)).values
 
@@ -65,10 +67,19 @@ class ExactEngine(Settings, Engine):
         return solver.run(reservoir, observables)
 
 
-def _trace(evolution: Evolution, feed: Feed) -> Trace:
+def _is_short(evolution: Evolution, feed: Feed, seconds: float) -> bool:
+    """Whether one step of a loop, at so many seconds for a signal, is best solved in one piece."""
+    is_quick = len(feed) * seconds < _SHORT_SECONDS
+    return len(feed) <= evolution.width or (
+        is_quick and len(feed) <= evolution.signals_per_chunk(feed)
+    )
+
+
+def _trace(evolution: Evolution, feed: Feed, seconds: float = 0.0) -> Trace:
+    """The feed's trace. If it has a past, `seconds` is about what one of its signals takes."""
     reservoir, observables = evolution.reservoir, evolution.observables
     evolution.prepare(feed)
-    if feed.past and len(feed) <= evolution.width:  # threads would take longer than such a step
+    if feed.past and _is_short(evolution, feed, seconds):
         values = evolution.solve(feed)
     else:
         most, together = evolution.signals_per_chunk(feed), evolution.width

@@ -49,8 +49,8 @@ class RidgePath:
                 self._projected = directions.T @ (standard.T @ centred)
         self._directions = directions / deviations[:, None]
 
-    def fit(self, penalty: float) -> Linear:
-        """The ridge with this penalty, for features as they were given."""
+    def fit(self, penalty: float | np.ndarray) -> Linear:
+        """The ridge with this penalty, or one for each target, for features as they were given."""
         weights = self._directions @ self._shrunk(penalty)
         return Linear(weights, self._offsets - self._means @ weights)
 
@@ -63,5 +63,5 @@ class RidgePath:
             misses = (turned @ self._shrunk(penalty) - centred for penalty in penalties)
             return np.array([np.square(each).mean(axis=0) for each in misses])
 
-    def _shrunk(self, penalty: float) -> np.ndarray:
-        return self._projected / (self._squares + penalty)[:, None]
+    def _shrunk(self, penalty: float | np.ndarray) -> np.ndarray:
+        return self._projected / (self._squares[:, None] + penalty)

@@ -9,6 +9,7 @@ import pandas as pd
 VALID_ERROR = 0.4  # in standard deviations
 _FEWEST_ERRORS = 5  # for an interval
 _REMEMBERED_SHARE = 0.5  # of all the starts, whose errors give an interval
+_ADAPTATION, _MOST_ADAPTED = 0.06, 1.0  # of the log of a width: for each miss, and in all
 _FEWEST_STARTS, _MOST_STARTS, _MOST_STEPS = 50, 1000, 50_000
 
 
@@ -53,8 +54,10 @@ class HeldOut:
     def half_widths(self, starts: np.ndarray, coverage: float) -> np.ndarray:
         """Half the width of the intervals from these steps, (n_starts, horizon, n_targets).
 
-        Each is a quantile of the sizes of the latest errors at its lead that are known by then. It
-        is NaN where those are too few.
+        Each is a quantile of the sizes of the latest errors at its lead that are known by then, and
+        is NaN where those are too few. Since series change, a factor on it grows with each miss and
+        shrinks with each hit, as in Gibbs and Candès, "Adaptive conformal inference under
+        distribution shift" (2021).
         """
         n_starts, horizon, n_targets = self.misses.shape
         n_remembered = max(_FEWEST_ERRORS, round(_REMEMBERED_SHARE * n_starts))
@@ -62,7 +65,23 @@ class HeldOut:
         latest = sizes.rolling(n_remembered, _FEWEST_ERRORS)
         level = min(1.0, coverage * (1 + 1 / n_remembered))
         widths = latest.quantile(level).ffill().to_numpy().reshape(self.misses.shape)
-        widths = np.vstack([np.full((1, horizon, n_targets), np.nan), widths])
+        quantiles = np.vstack([np.full((1, horizon, n_targets), np.nan), widths])
         leads = np.arange(horizon)
-        n_known = np.searchsorted(self.starts, starts[:, None] - leads - 1, side="right")
-        return widths[n_known, leads]
+
+        def n_known(steps: np.ndarray) -> np.ndarray:
+            return np.searchsorted(self.starts, steps[:, None] - leads - 1, side="right")
+
+        known_then = n_known(self.starts)
+        overlaps = (np.arange(n_starts)[:, None] - known_then).max(axis=0) + 1
+        rates = _ADAPTATION / np.sqrt(overlaps)[:, None]
+        logs = np.zeros(quantiles.shape)  # of the factors, once so many errors are known
+
+        def widths_given(known: np.ndarray) -> np.ndarray:
+            """One factor for all the leads keeps a band smooth."""
+            return quantiles[known, leads] * np.exp(logs[known, leads].mean(-2, keepdims=True))
+
+        for start, (known, misses) in enumerate(zip(known_then, self.misses, strict=True)):
+            slack = widths_given(known) - np.abs(misses)
+            pushes = np.select([slack < 0, slack >= 0], [coverage, coverage - 1])
+            logs[start + 1] = (logs[start] + rates * pushes).clip(-_MOST_ADAPTED, _MOST_ADAPTED)
+        return widths_given(n_known(starts))

@@ -6,24 +6,35 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from qrc_hw.learning.forecasting.classical import NoFeatures
 from qrc_hw.learning.forecasting.features import Features
 from qrc_hw.learning.forecasting.remedies import CHANGES, LINEAR, Remedy
-from qrc_hw.learning.forecasting.training import PENALTIES, Choice, Design, Training
+from qrc_hw.learning.forecasting.training import NO_RIDGE, Choice, Design, Penalty, Training
 
 _LAGS = (0, 1, 2, 4, 8, 16, 32, 64, 192, 384)  # the longest span a week of half hours, or a year
 _SAMPLES_PER_LAG = 4
-_MARGIN = 0.02  # by which a loss has to be lower, so that chance does not choose
-_CLEAR_LEAD = 5.0  # of a loss over the linear model's: the series then follows a rule
-_STRONGER = (1.0, 1e3, 1e6)  # factors on the penalty, since feeding back may need a larger one
+_MARGIN = 0.03
+# Leads over the linear model's loss: the series may follow a rule, it does, and that is found.
+_SOME_LEAD, _CLEAR_LEAD, _FULL_LEAD = 1.0, 3.0, 22.0
+_DEPTH_COSTS = 0.1  # of a lead, since longer windows are slower, and diverge more easily
+_STRONGER = 1e3  # a factor on the penalty, since feeding back may need a larger one
 _JITTER, _MOST_JITTER, _NOISY = 3.0, 1e-3, 0.02
+_LAST_RESORTS = (3e-5, 3e-3)  # jitters for a closed loop that still diverges
 
 
 class Scored(NamedTuple):
-    """A choice, with its `Training.loss`."""
+    """A choice, with its `Training.losses`. They are raised if a long run of it `diverges`."""
 
-    loss: float
+    losses: np.ndarray
     choice: Choice
+    diverges: bool = False
+
+    def beats(self, other: "Scored", margin: float = _MARGIN) -> bool:
+        """Whether it is better by this margin and in every part, which chance seldom is."""
+        gains = other.losses - self.losses
+        return bool(gains.mean() > margin and gains.min() > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +81,10 @@ class Search:
                 found.append(self._tuned(designs[remedy]._replace(choice=choice), is_exact))
                 if best is None and (remedy, n_lags) == self._own_base:
                     found.insert(0, self._without_ridge(designs[remedy]._replace(choice=choice)))
-            last, best = best, _best([best, *found] if best else found)
-            n_worse = n_worse + 1 if best is last else 0
-            if n_worse == 2 and best.loss < self.own_past.loss - _CLEAR_LEAD:
+            own, n_worse = _best(found), n_worse + 1
+            if best is None or own.beats(best, max(_MARGIN, _DEPTH_COSTS * self._lead(best))):
+                best, n_worse = own, 0
+            if self._lead(best) > (_CLEAR_LEAD if n_worse >= 2 else _FULL_LEAD):
                 break
         assert best is not None
         return best
@@ -89,37 +101,57 @@ class Search:
     def _own_base(self) -> tuple[Remedy, int]:
         return self.own_past.choice.remedy, self.own_past.choice.n_lags
 
+    def _lead(self, scored: Scored) -> float:
+        return float(np.mean(self.own_past.losses - scored.losses))
+
     def _without_ridge(self, design: Design) -> Scored:
-        return self._scored(design, [float(PENALTIES[-1])])
+        return self._scored(design, [NO_RIDGE], False)
 
     def _tuned(self, design: Design, is_exact: bool) -> Scored:
         """The design's choice, with the penalty and the jitter that suit it."""
         training = self.training
         penalty, error = training.best_penalty(design, is_exact)
         if training.is_direct or not is_exact:
-            return self._scored(design, [penalty])
-        plain = self._scored(design, [penalty * factor for factor in _STRONGER])
-        if error > _NOISY:  # such data has jitter of its own
-            return plain
-        jittered = training.design(
-            design.choice._replace(jitter=min(_JITTER * error, _MOST_JITTER))
-        )
-        penalty, _ = training.best_penalty(jittered, is_exact)
-        return _best([plain, self._scored(jittered, [penalty, penalty * _STRONGER[1]])])
+            return self._scored(design, [penalty], False)
+        best = self._scored(design, _stronger(penalty, 3), True)
+        # Noisy data has jitter of its own. Otherwise it is about as large as the errors fed back.
+        jitters = [] if error > _NOISY else [min(_JITTER * error, _MOST_JITTER)]
+        for jitter in [*jitters, *_LAST_RESORTS]:
+            if jitter in jitters or best.diverges:
+                jittered = training.design(design.choice._replace(jitter=jitter))
+                penalty, _ = training.best_penalty(jittered, is_exact)
+                best = _best([best, self._scored(jittered, _stronger(penalty, 2), True)])
+        return best
 
-    def _scored(self, design: Design, penalties: list[float]) -> Scored:
-        training, penalties = self.training, sorted(penalties, reverse=True)
+    def _scored(self, design: Design, penalties: list[Penalty], must_last: bool) -> Scored:
+        """The best of these penalties. If it must last, diverging later costs most of a lead."""
+        training = self.training
         predictors = training.predictors(design, training.n_fitted, penalties)
-        return _best(
-            Scored(training.loss(predictor, design), design.choice._replace(penalty=penalty))
-            for penalty, predictor in zip(penalties, predictors, strict=True)
-        )
+        untested = dict(zip(penalties, predictors, strict=True))
+        found = {
+            penalty: Scored(training.losses(each, design), design.choice._replace(penalty=penalty))
+            for penalty, each in untested.items()
+        }
+        while True:
+            best = _best(found.values())
+            penalty = best.choice.penalty
+            assert penalty is not None
+            if not (must_last and penalty in untested and self._lead(best) > _SOME_LEAD):
+                return best
+            if not training.diverges(untested.pop(penalty), design):
+                return best
+            found[penalty] = Scored((best.losses + 7 * self.own_past.losses) / 8, best.choice, True)
+
+
+def _stronger(penalty: Penalty, count: int) -> list[Penalty]:
+    """So many penalties, from the strongest down to this one."""
+    return [tuple(each * _STRONGER**power for each in penalty) for power in reversed(range(count))]
 
 
 def _best(tried: Iterable[Scored]) -> Scored:
-    """The one with the least loss. An earlier one stays unless a later one is clearly better."""
+    """The first one, unless a later one beats it."""
     best, *others = tried
     for other in others:
-        if other.loss < best.loss - _MARGIN:
+        if other.beats(best):
             best = other
     return best

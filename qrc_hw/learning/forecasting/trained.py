@@ -8,7 +8,7 @@ import numpy as np
 
 from qrc_hw.learning.forecasting.predictor import Paths, Predictor
 from qrc_hw.learning.forecasting.scores import HeldOut
-from qrc_hw.learning.forecasting.training import Choice, Design, Training
+from qrc_hw.learning.forecasting.training import Choice, Design, Penalty, Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,5 +50,5 @@ class Trained:
         return HeldOut(starts, paths.values - training.truth(starts, horizon))
 
     @cached_property
-    def _penalty(self) -> float:
+    def _penalty(self) -> Penalty:
         return self.design.choice.penalty or self.training.best_penalty(self.design)[0]

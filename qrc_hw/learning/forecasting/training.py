@@ -23,14 +23,18 @@ from qrc_hw.learning.protocols.cuts import spread
 from qrc_hw.learning.signals import present_steps, whole_window_starts
 
 PENALTIES = 10.0 ** np.arange(-22, 9)  # the largest turns useless features off
+NO_RIDGE = (float(PENALTIES[-1]),)
 LEAST_NOISY_PENALTY = 1e-7
 FEWEST_TO_FIT, FEWEST_TO_VALIDATE = 20, 6
 _FITTED_SHARE = 0.75  # of the training part; the rest validates
 _MOST_SEARCHED = 8000  # samples
 _MOST_RAW = 16
 _OWN_PENALTY = 1e-7
-_VALIDATED_STEPS, _VALIDATED_STARTS = 48, 64
+_VALIDATED_STEPS, _VALIDATED_STARTS = 48, 96
+_LONG_RUNS, _LONG_STEPS = 8, 500
 _ROUNDING = 1e-28  # of a variance
+
+Penalty = tuple[float, ...]
 
 
 class Choice(NamedTuple):
@@ -40,7 +44,8 @@ class Choice(NamedTuple):
         n_lags: of the linear model of each channel's own past. Without any, it is persistence.
         jitter: the noise on the training inputs, in units of each channel's standard deviation. It
             teaches a closed loop to come back from its own errors.
-        penalty: None for the one that validates best without feeding anything back.
+        penalty: of the ridge, for each output or for all. None stands for those that validate best
+            without feeding anything back.
     """
 
     features: Features
@@ -48,7 +53,7 @@ class Choice(NamedTuple):
     gain: float = 1.0
     n_lags: int = 0
     jitter: float = 0.0
-    penalty: float | None = None
+    penalty: Penalty | None = None
 
 
 class Design(NamedTuple):
@@ -135,22 +140,22 @@ class Training:
         assert design.choice.penalty is not None
         return self.predictors(design, stop, [design.choice.penalty])[0]
 
-    def predictors(self, design: Design, stop: int, penalties: list[float]) -> list[Predictor]:
+    def predictors(self, design: Design, stop: int, penalties: list[Penalty]) -> list[Predictor]:
         """`predictor` for each of these penalties."""
-        choice, is_precise = design.choice, min(penalties) < LEAST_NOISY_PENALTY
+        choice, is_precise = design.choice, np.min(penalties) < LEAST_NOISY_PENALTY
         path = RidgePath(*self._problem(design, stop, self.learned(stop)), is_precise)
         own_past = self._own_past(design, stop)
         parts = self.scaling(choice), self.roles, self._leads, own_past, _n_raw(choice)
-        return [
-            Predictor(choice.features, *parts, path.fit(each), self.is_direct) for each in penalties
-        ]
+        of_outputs = np.broadcast_to(penalties, (len(penalties), len(self._outputs)))
+        ridges = map(path.fit, of_outputs.repeat(len(self._leads), axis=1))
+        return [Predictor(choice.features, *parts, ridge, self.is_direct) for ridge in ridges]
 
     def with_stand_in(self, predictor: Predictor, choice: Choice, stop: int) -> Predictor:
         """The predictor, with a linear model of the changes for what lies outside its range."""
         if choice.remedy == OFF:
             return predictor
         n_lags = choice.n_lags or min(_MOST_RAW, self.reach)
-        linear = Choice(NoFeatures(), CHANGES, n_lags=n_lags, penalty=PENALTIES[-1])
+        linear = Choice(NoFeatures(), CHANGES, n_lags=n_lags, penalty=NO_RIDGE)
         return replace(predictor, stand_in=self.predictor(self.design(linear), stop))
 
     def paths(
@@ -167,23 +172,28 @@ class Training:
         )
         return windows_up_to(padded, starts + horizon, horizon)
 
-    def best_penalty(self, design: Design, is_precise: bool = False) -> tuple[float, float]:
-        """The penalty that validates best with nothing fed back, and the relative rms error."""
+    def best_penalty(self, design: Design, is_precise: bool = False) -> tuple[Penalty, float]:
+        """The penalties that validate best with nothing fed back, and the targets' typical error."""
         stop, penalties = self.n_fitted, PENALTIES[is_precise | (PENALTIES >= LEAST_NOISY_PENALTY)]
         path = RidgePath(*self._problem(design, stop, self.learned(stop)), is_precise)
         errors = path.errors(*self._problem(design, stop, self.is_validated), penalties)
-        errors = errors.reshape(len(penalties), len(self._outputs), -1)
-        wanted = [self._outputs.index(target) for target in self.roles.targets]
-        nmse = (errors[:, wanted] / self.deviations[self.roles.targets, None] ** 2).mean(axis=1)
-        best = _log_mean(nmse).argmin()
-        return float(penalties[best]), float(np.sqrt(nmse[best].mean()))
+        variances = np.where(self.deviations, self.deviations, 1)[self._outputs, None] ** 2
+        losses = _log_mean(errors.reshape(len(penalties), len(self._outputs), -1) / variances)
+        least = losses.min(axis=0)[np.isin(self._outputs, self.roles.targets)]
+        return tuple(penalties[losses.argmin(axis=0)].tolist()), float(np.exp(least.mean() / 2))
 
-    def loss(self, predictor: Predictor, design: Design) -> float:
-        """The log of the NMSE on paths in the validating samples, averaged over the leads."""
+    def losses(self, predictor: Predictor, design: Design) -> np.ndarray:
+        """For each third of the validating samples, its paths' mean log NMSE, over leads and targets."""
         starts, horizon = self._validated_paths
         misses = self.paths(predictor, design, starts, horizon).values - self.truth(starts, horizon)
-        squares = np.square(misses / self.deviations[self.roles.targets])
-        return float(_log_mean(np.nan_to_num(squares).mean(axis=(0, 2))))
+        squares = np.nan_to_num(np.square(misses / self.deviations[self.roles.targets]))
+        parts = np.array_split(squares, min(3, len(squares)))
+        return np.array([_log_mean(part.mean(axis=0).T).mean() for part in parts])
+
+    def diverges(self, predictor: Predictor, design: Design) -> bool:
+        """Whether any of a few long closed loops from the validating samples diverges."""
+        starts = spread(self._validated_paths[0], _LONG_RUNS)
+        return bool(self.paths(predictor, design, starts, _LONG_STEPS).has_diverged.any())
 
     @cached_property
     def is_validated(self) -> np.ndarray:

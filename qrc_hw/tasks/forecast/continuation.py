@@ -68,7 +68,7 @@ class Continued(Result):
         return self.future.frame()
 
     def figure(self) -> "Figure":
-        from qrc_hw.studies.figures.forecasts import draw_future
+        from qrc_hw.studies.figures.series import draw_future
 
         return draw_future(self.series, self.targets, self.future)
 

@@ -61,7 +61,7 @@ class Future:
 
     def summary(self) -> dict[str, Any]:
         """The forecast as a JSON object."""
-        are_dates = isinstance(self.times, pd.DatetimeIndex)
+        are_dates = self.times.dtype.kind in "Mm"
         return {
             "times": (self.times.astype(str) if are_dates else self.times).tolist(),
             "channels": self.channels,

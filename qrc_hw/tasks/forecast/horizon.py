@@ -219,8 +219,8 @@ class PreparedHorizon(PreparedForecast):
             without = without._replace(remedy=CHANGES if ours.remedy == CHANGES else LINEAR)
             choices = {WITHOUT_RESERVOIR: search.best_of([without])} | choices
         found = {}
-        for name, (_, choice) in choices.items():
-            trained = Trained.of(training, choice)
+        for name, scored in choices.items():
+            trained = Trained.of(training, scored.choice)
             found[name] = trained.paths(starts, self._scored, training.n_training).values
         latest = training.inputs[starts][:, None, self.roles.targets]
         return found | {"persistence": np.repeat(latest, self._scored, axis=1)}

@@ -211,9 +211,9 @@ class ForecastResult(Result):
         return files
 
     def figure(self) -> "Figure":
-        from qrc_hw.studies.figures.forecasts import draw_lead, draw_paths
+        from qrc_hw.studies.figures.series import draw_forecast
 
-        return draw_paths(self) if self.paths else draw_lead(self)
+        return draw_forecast(self)
 
     def report(self) -> Report:
         readings = f" from the last {self.n_readings} reading(s)" if self.n_readings else ""
@@ -236,6 +236,8 @@ class ForecastResult(Result):
             yield from self._what_the_reservoir_adds()
         if self.future:
             yield from self.future.report()
+        elif self.series.drive is None:
+            yield "For values past the end, give a `horizon`."
         yield from cost_lines(self.cost)
 
     @property
