@@ -28,8 +28,8 @@ def test_a_target_follows_from_another_channel():
     assert everything.future.values[0, 0] == pytest.approx(10 + heat[-1] ** 2, abs=0.01)
     target = qrc.forecast(np.c_[load, heat], target=1, **QUICK)
     assert target.nmse() < 1e-3 and target.nmse("linear") > 0.8
-    from_drives = qrc.forecast(Series(load[:, None], drive=np.c_[heat, load]), **QUICK)
-    assert from_drives.nmse() < 0.05 and from_drives.summary()["known_inputs"] == ["drive"]
+    from_drives = qrc.forecast(Series(load[:, None], drive=np.c_[heat, load]), lengths=[1])
+    assert from_drives.nmse() < 1e-3 and from_drives.summary()["known_inputs"] == ["drive"]
 
 
 def test_a_known_input_is_used_over_the_horizon_and_has_to_be_there(cli):

@@ -137,9 +137,10 @@ def test_an_engine_that_keeps_no_state_is_never_fed_more_than_a_stretch(monkeypa
     ids=["alone", "circuits", "shots", "resets", "written"],
 )
 def test_any_reservoir_and_engine_follow_a_map(settings):
-    values = logistic_map(402)
+    values = logistic_map(412)
     forecaster = qrc.ReservoirForecaster(**settings).fit(values[:400])
-    assert abs(forecaster.predict(2)[0, 0] - values[400]) < 0.06  # the linear model is 0.2 off
+    firsts = [forecaster.predict(2, values[:stop])[0, 0] for stop in range(400, 412)]
+    assert np.mean(np.square(firsts - values[400:])) < 0.1 * values.var()  # no line follows it
 
 
 def test_a_run_that_diverges_says_so_and_stays_finite():

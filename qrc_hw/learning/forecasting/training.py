@@ -173,7 +173,7 @@ class Training:
         return windows_up_to(padded, starts + horizon, horizon)
 
     def best_penalty(self, design: Design, is_precise: bool = False) -> tuple[Penalty, float]:
-        """The penalties that validate best with nothing fed back, and the targets' typical error."""
+        """The penalties that validate best with nothing fed back, and the targets' rms error."""
         stop, penalties = self.n_fitted, PENALTIES[is_precise | (PENALTIES >= LEAST_NOISY_PENALTY)]
         path = RidgePath(*self._problem(design, stop, self.learned(stop)), is_precise)
         errors = path.errors(*self._problem(design, stop, self.is_validated), penalties)
@@ -183,7 +183,7 @@ class Training:
         return tuple(penalties[losses.argmin(axis=0)].tolist()), float(np.exp(least.mean() / 2))
 
     def losses(self, predictor: Predictor, design: Design) -> np.ndarray:
-        """For each third of the validating samples, its paths' mean log NMSE, over leads and targets."""
+        """For each third of the validating samples, the mean log NMSE over leads and targets."""
         starts, horizon = self._validated_paths
         misses = self.paths(predictor, design, starts, horizon).values - self.truth(starts, horizon)
         squares = np.nan_to_num(np.square(misses / self.deviations[self.roles.targets]))
