@@ -34,8 +34,12 @@ def test_examples_run(code, tmp_path, monkeypatch):
 def test_links_and_options_exist(page, cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     text = page.read_text().replace("\\\n", "")
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / target).exists()
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
     for command, rest in re.findall(r"qrc-hw ((?:ibm |study )?[a-z]+)([^`#\n]*)[`#\n]", text):
         if named := set(OPTION.findall(rest)):
             assert named <= set(OPTION.findall(cli.text(*command.split(), "--help")))

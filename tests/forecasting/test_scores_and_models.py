@@ -40,6 +40,12 @@ def test_errors_and_intervals_are_those_of_an_autoregression(strategy):
         forecaster.predict_interval(1000)
 
 
+def test_the_report_credits_a_longer_valid_time_where_the_mean_error_hides_it():
+    result = qrc.forecast(logistic_map(900), horizon=150, **QUICK)
+    assert result.paths.mean_error() > result.paths.mean_error("without_reservoir")
+    assert f"makes it last {result.paths.valid_steps():g} steps" in str([*result.report()])
+
+
 def test_intervals_follow_errors_that_grow():
     starts = np.arange(2000)
     misses = (

@@ -287,7 +287,11 @@ class ForecastResult(Result):
             yield f"A classical forecast stood in at {n_stand_ins:,} of the test steps."
         error = self.paths.mean_error if self.paths else self.nmse
         ours, without = error("reservoir"), error(WITHOUT_RESERVOIR)
-        if ours < 0.995 * without:
+        # Once a chaotic forecast is lost a flat line errs less, so the mean can mislead.
+        valid = self.paths and [self.paths.valid_steps(m) for m in ("reservoir", WITHOUT_RESERVOIR)]
+        if valid and valid[0] >= 2 * valid[1] + 1:
+            effect = f"The reservoir makes it last {valid[0]:g} steps in place of {valid[1]:g}"
+        elif ours < 0.995 * without:
             effect = f"The reservoir takes {1 - ours / without:.1%} off their error"
         else:
             effect = "The reservoir does not improve on them"
