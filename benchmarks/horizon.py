@@ -18,7 +18,7 @@ from benchmarks.field import wall_seconds
 from benchmarks.forecast import within_a_minute
 from benchmarks.trends import PUBLIC
 from qrc_hw.cli.output import print_table
-from tests.forecasting.test_closed_loop import return_map
+from tests.forecasting.test_closed_loop import off_the_return_map
 
 N_TRAINING = 2000
 METHODS = ("reservoir", "next_generation", "echo_state", "linear", "persistence")
@@ -63,7 +63,9 @@ def with_exponent(series: qrc.datasets.Series) -> tuple[np.ndarray, float]:
     return series.values, series.lyapunov * series.cadence
 
 
-def scored(values: np.ndarray, exponent: float, horizon: int, changes: dict | None = None):
+def experiment_on(
+    values: np.ndarray, exponent: float, horizon: int, changes: dict | None = None
+) -> qrc.Experiment:
     task = {"task.horizon": horizon, "task.lyapunov": exponent}
     task["task.train_fraction"] = N_TRAINING / len(values)
     setup = FREE_RUNNING.changed(task | (changes or {}))
@@ -73,7 +75,7 @@ def scored(values: np.ndarray, exponent: float, horizon: int, changes: dict | No
 def valid_times(name: str, result) -> list[str]:
     paths = result.paths
     cells = [
-        f"{'≥ ' * (paths.valid_steps(each) >= paths.horizon)}{paths.valid_time(each):.3g}"
+        f"{'≥ ' if paths.valid_steps(each) >= paths.horizon else ''}{paths.valid_time(each):.3g}"
         for each in METHODS
     ]
     return [name, *cells, str(len(paths.starts)), str(paths.n_diverged)]
@@ -98,7 +100,7 @@ def chaotic_systems() -> None:
     rows = []
     for name, (values, per_step) in systems.items():
         horizon = round((40 if name == "Hénon" else 25) / per_step)
-        rows.append(valid_times(name, qrc.run(scored(values, per_step, horizon))))
+        rows.append(valid_times(name, qrc.run(experiment_on(values, per_step, horizon))))
     print_table(["Lyapunov times", *METHODS, "starts", "diverged"], rows)
 
 
@@ -108,9 +110,11 @@ def against_noise() -> None:
     for shots in (10**9, 10**7, 10**5, 10**3):
         ideal_gates = {"engine": "emulator", "device": "none", "shots": shots}
         rows.append(
-            valid_times(f"{shots:,} shots", qrc.run(scored(lorenz, exponent, 400, ideal_gates)))
+            valid_times(
+                f"{shots:,} shots", qrc.run(experiment_on(lorenz, exponent, 400, ideal_gates))
+            )
         )
-    result = within_a_minute(scored(lorenz, exponent, 400, {"engine": "emulator"}))
+    result = within_a_minute(experiment_on(lorenz, exponent, 400, {"engine": "emulator"}))
     rows.append(valid_times(f"rehearsed, direct, {result.cost['shots']:,} shots", result))
     print_table(["Lyapunov times", *METHODS, "starts", "diverged"], rows)
 
@@ -121,16 +125,9 @@ def free_runs() -> None:
         whole = qrc.datasets.lorenz(N_TRAINING + 50_000, seed).values
         forecaster = qrc.ReservoirForecaster().fit(whole[:N_TRAINING])
         run = forecaster.predict(50_000)
-        true, true_next = return_map(whole[:, 2])
-        order = np.argsort(true)
-
-        def off_the_map(z: np.ndarray, true=true[order], true_next=true_next[order]) -> float:
-            peaks, following = return_map(z)
-            return np.median(np.abs(np.interp(peaks, true, true_next) - following))
-
         another = qrc.datasets.lorenz(50_000, seed + 100).values
         spread = np.abs(run.std(axis=0) / whole.std(axis=0) - 1).max()
-        misses = (f"{off_the_map(each[:, 2]):.3f}" for each in (run, another))
+        misses = (f"{off_the_return_map(each[:, 2], whole[:, 2]):.3f}" for each in (run, another))
         rows.append([str(seed), str(forecaster.diverged_at_), f"{spread:.1%}", *misses])
     print_table(["seed", "diverged at", "error of σ", "off the map", "a true orbit's"], rows)
 

@@ -61,7 +61,7 @@ def parallel_map(
         if n_remote:
             pool = Parallel(n_remote, return_as="generator")
             results = pool(delayed(function)(*job) for job in jobs)
-        elif n_threads > 1:  # joblib would wait 10 ms for each result, which rules short work
+        elif n_threads > 1:  # joblib would wait 10 ms for each result, too long for short work
             threads = ThreadPoolExecutor(n_threads)
             stack.callback(threads.shutdown, wait=False, cancel_futures=True)
             results = threads.map(lambda job: function(*job), jobs)

@@ -30,15 +30,15 @@ class Calendar(Settings):
 
     def times(self, steps: np.ndarray) -> pd.Index:
         """The times of the samples with these numbers."""
-        elapsed, is_coarse = (steps - self.step) * self.interval, self.interval > 1e-8
+        elapsed = (steps - self.step) * self.interval
+        resolution = "us" if self.interval > 1e-8 else "ns"
         if not isinstance(self.time, str) and self.unit == "day":
-            return pd.to_timedelta(self.time + elapsed, "D").round("us" if is_coarse else "ns")
+            return pd.to_timedelta(self.time + elapsed, "D").round(resolution)
         if not isinstance(self.time, str):
             are_whole = float(self.time).is_integer() and float(self.interval).is_integer()
             return pd.Index((self.time + elapsed).astype(int if are_whole else float))
         date = pd.Timestamp(self.time)
         if self.unit == "day":
-            resolution = "us" if is_coarse else "ns"
             interval = pd.Timedelta(days=self.interval).round(resolution).as_unit(resolution)
             return date + pd.to_timedelta((steps - self.step) * interval.to_timedelta64())
         naive, counts = date.tz_localize(None), elapsed.round().astype(int)

@@ -40,15 +40,20 @@ def return_map(z):
     return peaks[:-1], peaks[1:]
 
 
+def off_the_return_map(z, true_z):
+    """The median distance of z's maxima from those that the true ones before them lead to."""
+    (ours, our_next), (true, true_next) = return_map(z), return_map(true_z)
+    order = np.argsort(true)
+    return np.median(np.abs(np.interp(ours, true[order], true_next[order]) - our_next))
+
+
 def test_lorenz_is_followed_for_ten_lyapunov_times_and_its_attractor_for_good():
     whole = qrc.datasets.lorenz(22_000, seed=4).values
     forecaster = qrc.ReservoirForecaster().fit(whole[:2000])
     run = forecaster.predict(20_000)
     errors = np.sqrt(np.square((run - whole[2000:]) / whole.std(axis=0)).mean(axis=1))
     assert run.shape == (20_000, 3) and (errors > 0.4).argmax() * 0.02 * 0.9056 > 10
-    (ours, our_next), (true, true_next) = return_map(run[:, 2]), return_map(whole[:, 2])
-    order = np.argsort(true)
-    assert np.median(np.abs(np.interp(ours, true[order], true_next[order]) - our_next)) < 0.15
+    assert off_the_return_map(run[:, 2], whole[:, 2]) < 0.15
     assert run.std(axis=0) == pytest.approx(whole.std(axis=0), rel=0.03)
     assert np.allclose(forecaster.predict(7), run[:7], 0, 1e-9)
 

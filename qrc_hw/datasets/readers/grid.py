@@ -71,7 +71,8 @@ class Times:
         if self.monthly is not None:
             year, month = divmod(round(self.values[-1] / DAYS_PER_MONTH), 12)
             day = 31 if self.monthly.is_month_end else self.monthly.day  # the offset cuts it short
-            date = self.monthly + pd.DateOffset(year=max(year, 1), month=month + 1, day=day)
+            year = max(year, 1)  # a table may count its years from 0, which no date has
+            date = self.monthly + pd.DateOffset(year=year, month=month + 1, day=day)
             return Calendar(last_step, date.isoformat(), cadence / DAYS_PER_MONTH, "month")
         if self.dates is None:
             return Calendar(

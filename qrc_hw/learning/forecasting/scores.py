@@ -59,29 +59,37 @@ class HeldOut:
         shrinks with each hit, as in Gibbs and Candès, "Adaptive conformal inference under
         distribution shift" (2021).
         """
-        n_starts, horizon, n_targets = self.misses.shape
-        n_remembered = max(_FEWEST_ERRORS, round(_REMEMBERED_SHARE * n_starts))
-        sizes = pd.DataFrame(np.abs(self.misses).reshape(len(self.starts), -1))
-        latest = sizes.rolling(n_remembered, _FEWEST_ERRORS)
-        level = min(1.0, coverage * (1 + 1 / n_remembered))
-        widths = latest.quantile(level).ffill().to_numpy().reshape(self.misses.shape)
-        quantiles = np.vstack([np.full((1, horizon, n_targets), np.nan), widths])
-        leads = np.arange(horizon)
-
-        def n_known(steps: np.ndarray) -> np.ndarray:
-            return np.searchsorted(self.starts, steps[:, None] - leads - 1, side="right")
-
-        known_then = n_known(self.starts)
-        overlaps = (np.arange(n_starts)[:, None] - known_then).max(axis=0) + 1
-        rates = _ADAPTATION / np.sqrt(overlaps)[:, None]
-        logs = np.zeros(quantiles.shape)  # of the factors, once so many errors are known
+        n_starts, horizon, _ = self.misses.shape
+        quantiles, leads = self._quantiles(coverage), np.arange(horizon)
+        log_factors = np.zeros(quantiles.shape)  # also once so many errors are known
 
         def widths_given(known: np.ndarray) -> np.ndarray:
             """One factor for all the leads keeps a band smooth."""
-            return quantiles[known, leads] * np.exp(logs[known, leads].mean(-2, keepdims=True))
+            factor = np.exp(log_factors[known, leads].mean(-2, keepdims=True))
+            return quantiles[known, leads] * factor
 
+        known_then = self._n_known(self.starts)
+        # Far ahead, many forecasts are under way before one's error is known, and they err alike.
+        n_under_way = (np.arange(n_starts)[:, None] - known_then).max(axis=0) + 1
+        rates = _ADAPTATION / np.sqrt(n_under_way)[:, None]
         for start, (known, misses) in enumerate(zip(known_then, self.misses, strict=True)):
             slack = widths_given(known) - np.abs(misses)
-            pushes = np.select([slack < 0, slack >= 0], [coverage, coverage - 1])
-            logs[start + 1] = (logs[start] + rates * pushes).clip(-_MOST_ADAPTED, _MOST_ADAPTED)
-        return widths_given(n_known(starts))
+            pushes = np.select([slack < 0, slack >= 0], [coverage, coverage - 1])  # 0 for NaN
+            pushed = log_factors[start] + rates * pushes
+            log_factors[start + 1] = pushed.clip(-_MOST_ADAPTED, _MOST_ADAPTED)
+        return widths_given(self._n_known(starts))
+
+    def _quantiles(self, coverage: float) -> np.ndarray:
+        """Those of the latest errors' sizes, once the errors of 0, 1, … starts are known."""
+        n_starts, horizon, n_targets = self.misses.shape
+        n_remembered = max(_FEWEST_ERRORS, round(_REMEMBERED_SHARE * n_starts))
+        sizes = pd.DataFrame(np.abs(self.misses).reshape(n_starts, -1))
+        latest = sizes.rolling(n_remembered, _FEWEST_ERRORS)
+        level = min(1.0, coverage * (1 + 1 / n_remembered))
+        widths = latest.quantile(level).ffill().to_numpy().reshape(self.misses.shape)
+        return np.vstack([np.full((1, horizon, n_targets), np.nan), widths])
+
+    def _n_known(self, steps: np.ndarray) -> np.ndarray:
+        """For each of these steps and each lead, how many starts' errors are known by then."""
+        leads = 1 + np.arange(self.misses.shape[1])
+        return np.searchsorted(self.starts, steps[:, None] - leads, side="right")

@@ -16,9 +16,12 @@ from qrc_hw.learning.forecasting.training import NO_RIDGE, Choice, Design, Penal
 _LAGS = (0, 1, 2, 4, 8, 16, 32, 64, 192, 384)  # the longest span a week of half hours, or a year
 _SAMPLES_PER_LAG = 4
 _MARGIN = 0.03
-# Leads over the linear model's loss: the series may follow a rule, it does, and that is found.
-_SOME_LEAD, _CLEAR_LEAD, _FULL_LEAD = 1.0, 3.0, 22.0
-_DEPTH_COSTS = 0.1  # of a lead, since longer windows are slower, and diverge more easily
+# An advantage is by how much a loss lies below the linear model's.
+_SOME_ADVANTAGE = 1.0  # the series may follow a rule, so long runs are tested
+_CLEAR_ADVANTAGE = 3.0  # it does, so the search ends after two candidates that are no better
+_FULL_ADVANTAGE = 22.0  # the rule is found, so it ends at once
+_DEPTH_COSTS = 0.1  # of an advantage, since longer windows are slower, and diverge more easily
+_KEPT_IF_DIVERGING = 1 / 8  # of an advantage
 _STRONGER = 1e3  # a factor on the penalty, since feeding back may need a larger one
 _JITTER, _MOST_JITTER, _NOISY = 3.0, 1e-3, 0.02
 _LAST_RESORTS = (3e-5, 3e-3)  # jitters for a closed loop that still diverges
@@ -82,9 +85,10 @@ class Search:
                 if best is None and (remedy, n_lags) == self._own_base:
                     found.insert(0, self._without_ridge(designs[remedy]._replace(choice=choice)))
             own, n_worse = _best(found), n_worse + 1
-            if best is None or own.beats(best, max(_MARGIN, _DEPTH_COSTS * self._lead(best))):
+            margin = max(_MARGIN, _DEPTH_COSTS * self._advantage(best or own))
+            if best is None or own.beats(best, margin):
                 best, n_worse = own, 0
-            if self._lead(best) > (_CLEAR_LEAD if n_worse >= 2 else _FULL_LEAD):
+            if self._advantage(best) > (_CLEAR_ADVANTAGE if n_worse >= 2 else _FULL_ADVANTAGE):
                 break
         assert best is not None
         return best
@@ -101,30 +105,30 @@ class Search:
     def _own_base(self) -> tuple[Remedy, int]:
         return self.own_past.choice.remedy, self.own_past.choice.n_lags
 
-    def _lead(self, scored: Scored) -> float:
+    def _advantage(self, scored: Scored) -> float:
         return float(np.mean(self.own_past.losses - scored.losses))
 
     def _without_ridge(self, design: Design) -> Scored:
-        return self._scored(design, [NO_RIDGE], False)
+        return self._scored(design, [NO_RIDGE], must_last=False)
 
     def _tuned(self, design: Design, is_exact: bool) -> Scored:
         """The design's choice, with the penalty and the jitter that suit it."""
         training = self.training
         penalty, error = training.best_penalty(design, is_exact)
         if training.is_direct or not is_exact:
-            return self._scored(design, [penalty], False)
-        best = self._scored(design, _stronger(penalty, 3), True)
+            return self._scored(design, [penalty], must_last=False)
+        best = self._scored(design, _stronger(penalty, 3), must_last=True)
         # Noisy data has jitter of its own. Otherwise it is about as large as the errors fed back.
         jitters = [] if error > _NOISY else [min(_JITTER * error, _MOST_JITTER)]
         for jitter in [*jitters, *_LAST_RESORTS]:
             if jitter in jitters or best.diverges:
                 jittered = training.design(design.choice._replace(jitter=jitter))
                 penalty, _ = training.best_penalty(jittered, is_exact)
-                best = _best([best, self._scored(jittered, _stronger(penalty, 2), True)])
+                best = _best([best, self._scored(jittered, _stronger(penalty, 2), must_last=True)])
         return best
 
     def _scored(self, design: Design, penalties: list[Penalty], must_last: bool) -> Scored:
-        """The best of these penalties. If it must last, diverging later costs most of a lead."""
+        """The best of these penalties. If it must last, a long run that diverges counts too."""
         training = self.training
         predictors = training.predictors(design, training.n_fitted, penalties)
         untested = dict(zip(penalties, predictors, strict=True))
@@ -136,11 +140,13 @@ class Search:
             best = _best(found.values())
             penalty = best.choice.penalty
             assert penalty is not None
-            if not (must_last and penalty in untested and self._lead(best) > _SOME_LEAD):
+            if not (must_last and penalty in untested and self._advantage(best) > _SOME_ADVANTAGE):
                 return best
             if not training.diverges(untested.pop(penalty), design):
                 return best
-            found[penalty] = Scored((best.losses + 7 * self.own_past.losses) / 8, best.choice, True)
+            linear = self.own_past.losses
+            losses = linear - _KEPT_IF_DIVERGING * (linear - best.losses)
+            found[penalty] = Scored(losses, best.choice, diverges=True)
 
 
 def _stronger(penalty: Penalty, count: int) -> list[Penalty]:

@@ -285,14 +285,17 @@ class ForecastResult(Result):
     def _what_the_reservoir_adds(self) -> Report:
         if n_stand_ins := self.is_stand_in.sum():
             yield f"A classical forecast stood in at {n_stand_ins:,} of the test steps."
+        effect = self._effect_of_the_reservoir()
+        yield f'Raw samples reach this forecast. {effect}; `remedy="off"` leaves them out.'
+
+    def _effect_of_the_reservoir(self) -> str:
+        # Once a chaotic forecast is lost a flat line errs less, so the mean error can mislead.
+        if self.paths:
+            ours, without = self.paths.valid_steps(), self.paths.valid_steps(WITHOUT_RESERVOIR)
+            if ours >= 2 * without + 1:
+                return f"The reservoir makes it last {ours:g} steps in place of {without:g}"
         error = self.paths.mean_error if self.paths else self.nmse
         ours, without = error("reservoir"), error(WITHOUT_RESERVOIR)
-        # Once a chaotic forecast is lost a flat line errs less, so the mean can mislead.
-        valid = self.paths and [self.paths.valid_steps(m) for m in ("reservoir", WITHOUT_RESERVOIR)]
-        if valid and valid[0] >= 2 * valid[1] + 1:
-            effect = f"The reservoir makes it last {valid[0]:g} steps in place of {valid[1]:g}"
-        elif ours < 0.995 * without:
-            effect = f"The reservoir takes {1 - ours / without:.1%} off their error"
-        else:
-            effect = "The reservoir does not improve on them"
-        yield f'Raw samples reach this forecast. {effect}; `remedy="off"` leaves them out.'
+        if ours < 0.995 * without:
+            return f"The reservoir takes {1 - ours / without:.1%} off their error"
+        return "The reservoir does not improve on them"
