@@ -30,9 +30,11 @@ from .model.dissipation import Dissipation as Dissipation
 from .model.hamiltonians import Scramble as Scramble
 from .model.operators import jump_operators as jump_operators
 from .model.operators import qubit_hamiltonian as qubit_hamiltonian
-from .model.pulse import ControlLine as ControlLine
+from .model.pulses.line import ControlLine as ControlLine
+from .model.pulses.response import ImpulseResponse as ImpulseResponse
 from .model.reservoir import Reservoir as Reservoir
 from .model.sites import Ancillas as Ancillas
+from .model.transmons import Transmons as Transmons
 from .parallel import cluster as cluster
 from .tasks.classify import PRESETS as PRESETS
 from .tasks.classify import classify as classify

@@ -13,8 +13,13 @@ import numpy as np
 from scipy.special import jv
 
 from qrc_hw.errors import InputError
+from qrc_hw.memory import require_memory
+from qrc_hw.simd import kernel
 
 _LONGEST_PHASE = 16.0  # ω·t of one series; beyond it the terms would start to cancel
+_LONGEST_UNDAMPED, _HARDLY_DAMPED = 48.0, 0.01  # which they do not, up to this decay over ω
+_RUNG = 1.06  # from one phase to the next, where steps of many lengths share a few series
+MOST_TERMS = 100
 _MOST_PIECES = 10_000
 _SHORTEST_PHASE = 0.01  # so that ω is not 0 where nothing moves
 
@@ -30,6 +35,56 @@ class Expansion(NamedTuple):
     def stops(self, read_at: np.ndarray, n_nodes: int) -> np.ndarray:
         """Readings, renumbered to count every row of every piece."""
         return (read_at + 1) * (self.pieces * len(self.coefficients) // n_nodes) - 1
+
+
+class Steps(NamedTuple):
+    """Pieces of unequal length, each with one of a few series.
+
+    Attributes:
+        series: which one each piece has.
+        weights: the coefficients of each series, of which the first `n_terms` count.
+        stops: the numbers of pieces after which the state is wanted.
+    """
+
+    series: np.ndarray
+    frequency: np.ndarray
+    shift: np.ndarray
+    weights: np.ndarray
+    n_terms: np.ndarray
+    stops: np.ndarray
+
+
+@kernel
+def expansion_of(steps: Steps, piece: int) -> Expansion:
+    """The series of one piece."""
+    series = steps.series[piece]
+    weights = steps.weights[series, : steps.n_terms[series]].reshape(1, -1)
+    return Expansion(1, weights, steps.frequency[piece], steps.shift[piece])
+
+
+def plan_steps(
+    lengths: np.ndarray, frequencies: np.ndarray, decay: float, stops: np.ndarray, tolerance: float
+) -> tuple[Steps, np.ndarray]:
+    """The pieces for stretches of these lengths and frequencies, and the stretch of each piece.
+
+    Args:
+        decay: as for `plan_expansion`, but as a share of the frequency, and at most 1.
+        stops: the numbers of stretches after which the state is wanted.
+    """
+    longest = _LONGEST_UNDAMPED if decay < _HARDLY_DAMPED else _LONGEST_PHASE
+    phases = (frequencies * lengths).clip(min=_SHORTEST_PHASE)
+    counts = np.ceil(phases / longest).astype(np.int64)
+    require_memory("the steps of the pulse", lambda n: 1000 * n, int(counts.sum()), "steps")
+    rungs = np.floor(np.log(longest * counts / phases) / math.log(_RUNG))
+    distinct, series = np.unique(rungs, return_inverse=True)
+    weights, n_terms = np.zeros((len(distinct), MOST_TERMS)), np.zeros(len(distinct), np.int64)
+    for index, phase in enumerate((longest / _RUNG**distinct).tolist()):
+        (own,) = _coefficients(phase, decay * phase, (1.0,), tolerance)
+        weights[index, : len(own)], n_terms[index] = own, len(own)
+    stretch = np.arange(len(lengths)).repeat(counts)
+    raised = (longest / _RUNG**rungs * counts / lengths)[stretch]
+    ends = np.r_[0, counts.cumsum()][stops]
+    return Steps(series[stretch], raised, decay / 2 * raised, weights, n_terms, ends), stretch
 
 
 @lru_cache(maxsize=64)
@@ -53,15 +108,24 @@ def plan_expansion(
         per_node *= math.ceil(frequency * hold / (per_node * n_nodes) / _LONGEST_PHASE)
     pieces = max(1, per_node * n_nodes)
     times = hold / pieces * (np.ones(1) if per_node else np.arange(1, n_nodes + 1) / n_nodes)
+    weights = _coefficients(frequency, decay, tuple(times.tolist()), tolerance / pieces)
+    return Expansion(pieces, weights, frequency, decay / 2)
 
+
+@lru_cache(maxsize=1024)
+def _coefficients(
+    frequency: float, decay: float, when: tuple[float, ...], tolerance: float
+) -> np.ndarray:
+    """The coefficients at each of these times, with enough terms for the last."""
+    times = np.array(when)
     corner = complex(1, decay / 2 / frequency)
     growth = abs(corner + np.sqrt(corner**2 - 1))  # of Φ_n, at the far corner of that rectangle
-    orders = np.arange(100)
+    orders = np.arange(MOST_TERMS)
     weights = np.where(orders, 2, 1) * jv(orders, frequency * times[:, None])
     weights *= np.exp(-decay / 2 * times)[:, None]
     tails = np.cumsum((np.abs(weights[-1]) * growth**orders)[::-1])[::-1]
-    n_terms = max(2, int(np.argmax(tails < tolerance / pieces)))
-    return Expansion(pieces, weights[:, :n_terms].copy(), frequency, decay / 2)
+    n_terms = max(2, int(np.argmax(tails < tolerance)))
+    return weights[:, :n_terms].copy()
 
 
 def by_amplitude(signals: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:

@@ -315,6 +315,33 @@ def noise(given: Given) -> None:
     perform("noise_study", given, _STUDY_OUT)
 
 
+_OF_THE_TRANSMONS = [
+    Option("j_mhz", list[float], "A hopping J/2π to try; may be repeated.", "task.j_mhz"),
+    Option("t1_us", float, "T1; by default 20.", "task.t1_us"),
+    Option("t2_us", float, "T2; by default 10.", "task.t2_us"),
+    Option("excited_population", float, "What heating leads to.", "task.excited_population"),
+]
+_OF_RATES = {"jumps", "dephasing", "damping", "rates_from", *(o.name for o in _OF_THE_TRANSMONS)}
+
+
+@study_app.command()
+@takes(
+    [each for each in _STUDY_OPTIONS if each.name not in {*_OF_RATES, options.NOISE.name}],
+    _OF_THE_TRANSMONS,
+    [replace(each, panel="Pulse level") for each in options.PULSE],
+    Option("steps", int, "After how many input values to take the error.", "task.steps"),
+    Option("accuracy", bool | None, "Classify at the best J; by default yes.", "task.accuracy"),
+    options.N_WINDOWS,
+    options.SHOTS,
+    options.PRESET,
+)
+def pulse(given: Given) -> None:
+    """The error on transmons against J/2π, by its cause, and the accuracy at the best J."""
+    # Those are the task's own settings here, and give the reservoir no rates.
+    others = {name: value for name, value in given.values.items() if name not in _OF_RATES}
+    perform("pulse_study", replace(given, values=others), _STUDY_OUT)
+
+
 @study_app.command()
 @takes(
     options.MODEL,

@@ -268,6 +268,7 @@ MODEL = _panel(
     Option("j_mhz", float, "The hopping J/2π, for times in µs and rates in MHz."),
     Option("t1_us", float, "T1 in place of the rates; qubit jumps."),
     Option("t2_us", float, "T2 in place of the rates; by default 2·T1."),
+    Option("excited_population", float, "With T1, the share of level 1 that heating leads to."),
     Option(
         "rates_from",
         str,
@@ -307,6 +308,25 @@ PULSE = _panel(
     "Pulse level (--engine dynamics)",
     Option("sample_rate_mhz", float, "Of the waveform generator.", "line.sample_rate_mhz"),
     Option("bandwidth_mhz", float, "Of the control line.", "line.bandwidth_mhz"),
+    Option(
+        "impulse_response",
+        Path,
+        "The line's measured response: times and values.",
+        "line.impulse_response",
+        metavar="FILE",
+    ),
+    Option("predistort", bool, "Make up for the line.", "line.predistort"),
+    Option("range_mhz", float, "The largest shift that the generator gives.", "line.range_mhz"),
+    Option("idle_mhz", float, "Park the sites this far off resonance.", "line.idle_mhz"),
+    Option("ramp_ns", float, "Of the ramps into and out of resonance.", "line.ramp_ns"),
+    Option("mhz_per_volt", float, "Give the waveforms in volts too.", "line.mhz_per_volt"),
+    Option(
+        "anharmonicity_mhz", float, "Use transmons with this α/2π.", "transmons.anharmonicity_mhz"
+    ),
+    Option("levels", int, "Of each transmon; by default enough.", "transmons.levels"),
+    Option("zz_mhz", float, "Static ZZ between coupled transmons.", "transmons.zz_mhz"),
+    Option("crosstalk", float, "The share of a pulse on its neighbours.", "transmons.crosstalk"),
+    Option("integrator", str, "auto, or qiskit-dynamics for transmons too.", "integrator"),
     Option("dynamics_python", Path, "An interpreter that has qiskit-dynamics.", in_python="python"),
 )
 

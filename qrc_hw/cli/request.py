@@ -39,6 +39,7 @@ _CHOOSE_KIND = {
 }
 # The commands that take any task have these options for signals. A forecast has them too.
 _OF_A_FORECAST = {"protocol.horizon": "task.horizon", "protocol.lengths": "task.lengths"}
+_TIMES = ("t1_us", "t2_us", "excited_population")
 _CONFLICTS = {
     "circuits.kind": (
         "--order and --dt belong to Trotter circuits, and --span and --layers to fitted ones; "
@@ -200,7 +201,7 @@ def key_and_value(text: str, option: str) -> tuple[str, str]:
 
 
 def _names_times(given: Given) -> bool:
-    return not given.values.keys().isdisjoint(("t1_us", "t2_us", "rates_from"))
+    return not given.values.keys().isdisjoint((*_TIMES, "rates_from"))
 
 
 def _rates(experiment: Experiment, given: Given) -> Changes:
@@ -231,9 +232,14 @@ def _from_times(experiment: Experiment, given: Given) -> Dissipation:
     line = replace(experiment.line, j_mhz=given.values.get("j_mhz", experiment.line.j_mhz))
     if given.get("rates_from") is None:
         t1 = given.values.get("t1_us", math.inf)
-        return line.dissipation(t1, given.values.get("t2_us", 2 * t1))
-    if not given.values.keys().isdisjoint(("t1_us", "t2_us")):
-        raise InputError("--rates-from gives T1 and T2, so leave out --t1-us and --t2-us")
+        t2 = given.values.get("t2_us", 2 * t1)
+        if given.get("excited_population") and t1 == math.inf:
+            raise InputError("--excited-population needs --t1-us, which sets the rate of heating")
+        return line.dissipation(t1, t2, given.values.get("excited_population", 0.0))
+    if not given.values.keys().isdisjoint(_TIMES):
+        raise InputError(
+            "--rates-from gives T1 and T2, so leave out --t1-us, --t2-us and --excited-population"
+        )
     device = Device.load(given.get("rates_from"))
     (chain,) = choose_tiles(device, experiment.reservoir.n_sites, 1)
     return device.dissipation(chain, line.j_mhz)

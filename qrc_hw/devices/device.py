@@ -26,7 +26,7 @@ from qrc_hw.devices.calibration import (
 )
 from qrc_hw.errors import InputError, check_integer, check_positive
 from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.model.pulse import ControlLine
+from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.settings.base import Settings, SettingsTable, from_table
 from qrc_hw.settings.types import NOT_STORED, NonNegative
 from qrc_hw.storage.documents import digest, intact, read_json, write_atomically

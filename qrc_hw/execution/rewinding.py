@@ -148,7 +148,7 @@ class Rewound:
         early = [next(traces).estimates] if self._n_early else []
         windows = list(islice(traces, len(self._firsts)))
         late = np.concatenate([trace.estimates for trace in windows], axis=1)
-        late = late.reshape(3, len(self.feed), len(self._steps), *late.shape[2:])
+        late = late.reshape(len(late), len(self.feed), len(self._steps), *late.shape[2:])
         estimates = np.concatenate([*early, late[:, :, self._step_of, self._node_of]], axis=2)
         return Trace.of(estimates, times, windows[0].names)
 

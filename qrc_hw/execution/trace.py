@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -21,6 +22,8 @@ class Trace:
         names: of the observables, such as "n1" or "n1n2", with sites counted from 1.
         variance: an unbiased estimate of each value's variance, for sums over many readings. It is
             less than stderr² where nearly all shots agree, and stderr² if it is not given.
+        leakage: (n_signals, n_readings), the chance that any site is above level 1. It is not
+            sampled. Only an engine with `Transmons` knows it, and it is None from any other.
     """
 
     values: np.ndarray
@@ -28,6 +31,7 @@ class Trace:
     times: np.ndarray
     names: tuple[str, ...]
     variance: np.ndarray = None  # type: ignore[assignment]
+    leakage: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.variance is None:
@@ -35,17 +39,29 @@ class Trace:
 
     @classmethod
     def of(cls, estimates: np.ndarray, times: np.ndarray, names: tuple[str, ...]) -> Self:
-        """The trace of values, error bars and variances that are stacked along a first axis."""
-        values, stderr, variance = estimates
-        return cls(values, stderr, times, names, variance)
+        """The trace of what `estimates` gives."""
+        values, stderr, variance = estimates[:3]
+        leakage = estimates[3, ..., 0] if len(estimates) > 3 else None
+        return cls(values, stderr, times, names, variance, leakage)
+
+    @staticmethod
+    def stacked(estimates: ArrayLike, leakage: np.ndarray | None) -> np.ndarray:
+        """Values, error bars and variances along a first axis, and after them any leakage."""
+        rows = np.asarray(estimates)
+        if leakage is None:
+            return rows
+        return np.array([*rows, np.broadcast_to(leakage[..., None], rows[0].shape)])
 
     @property
     def estimates(self) -> np.ndarray:
-        """The values, error bars and variances, stacked along a first axis."""
-        return np.array([self.values, self.stderr, self.variance])
+        """The values, error bars and variances, and any leakage, stacked along a first axis."""
+        return self.stacked([self.values, self.stderr, self.variance], self.leakage)
 
     def to_frame(self) -> "DataFrame":
-        """A table with a row for each value: signal (from 0), time, observable, value, stderr."""
+        """A table with a row for each value: signal (from 0), time, observable, value, stderr.
+
+        Any `leakage` is one more column.
+        """
         import pandas as pd  # only here, so that the engines start without it
 
         rows = pd.MultiIndex.from_product(
@@ -53,4 +69,6 @@ class Trace:
             names=["signal", "time", "observable"],
         )
         columns = {"value": self.values.ravel(), "stderr": self.stderr.ravel()}
+        if self.leakage is not None:
+            columns["leakage"] = self.leakage.repeat(len(self.names))
         return pd.DataFrame(columns, rows).reset_index()

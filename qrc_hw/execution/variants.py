@@ -75,8 +75,8 @@ class Variants:
             self._of_basis(basis, estimates[n * index : n * (index + 1)], read_at)
             for index, basis in enumerate(self.parts)
         )
-        for values, stderr, variance in others:
-            total = np.array([total[0] + values, np.hypot(total[1], stderr), total[2] + variance])
+        for values, stderr, variance, *_ in others:  # any leakage is the same in every basis
+            total[:3] = total[0] + values, np.hypot(total[1], stderr), total[2] + variance
         return total
 
     def _of_basis(

@@ -26,6 +26,7 @@ _NOISE = (
     "mitigation",
     "tiles",
     "line",
+    "transmons",
     "twirling",
     "dynamical_decoupling",
 )
@@ -161,7 +162,7 @@ def _setting(engine: Engine, name: str) -> Any:
     """An engine's setting; None if it has no such setting, or one that changes nothing."""
     value = getattr(engine, name, None)
     if name == "line" and value is not None:
-        return value if value.sample_rate_mhz or value.bandwidth_mhz else None
+        return None if value.is_ideal and not _setting(engine, "transmons") else value
     if name in ("mitigation", "twirling", "dynamical_decoupling"):
         return value if _setting(engine, "device") or _setting(engine, "noise_model") else None
     return value

@@ -61,12 +61,18 @@ def drive_operators(reservoir: Reservoir, n_channels: int) -> list[SparsePauliOp
 
 def pauli_operators(reservoir: Reservoir, n_channels: int) -> list[PauliTerms]:
     """The undriven H and then each channel's drive, without their constants."""
-    operators = [qubit_hamiltonian(reservoir), *drive_operators(reservoir, n_channels)]
-    listed = [operator.simplify(atol=0, rtol=0).to_list() for operator in operators]
-    return [
-        {label: weight.real for label, weight in terms if weight.real and set(label) != {"I"}}
-        for terms in listed
-    ]
+    drives = drive_operators(reservoir, n_channels)
+    return [undriven_terms(reservoir), *map(_without_constant, drives)]
+
+
+def undriven_terms(reservoir: Reservoir) -> PauliTerms:
+    """The undriven H, without its constant."""
+    return _without_constant(qubit_hamiltonian(reservoir))
+
+
+def _without_constant(operator: SparsePauliOp) -> PauliTerms:
+    terms = operator.simplify(atol=0, rtol=0).to_list()
+    return {label: weight.real for label, weight in terms if weight.real and set(label) != {"I"}}
 
 
 def hamiltonian_matrix(reservoir: Reservoir) -> np.ndarray:

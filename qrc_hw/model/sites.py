@@ -4,12 +4,21 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Final, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.model.paulis import PauliTerms, qubits_of
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Count, Listed, Positive, Tried
+
+
+def one_for_each(name: str, value: ArrayLike, count: int, what: str) -> np.ndarray:
+    """A setting that is one number for all sites or bonds, or one for each, as an array."""
+    if np.ndim(value) and np.size(value) != count:
+        raise InputError(f"`{name}` lists {np.size(value)} {what}(s), but there are {count}")
+    return np.full(count, value, float)
+
 
 # The driven sites
 

@@ -7,9 +7,13 @@ clock's.
 
 import math
 
+import numpy as np
+
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir import Reservoir
+from qrc_hw.model.transmons import Transmons
 from qrc_hw.parallel import worker_count
 from qrc_hw.solvers.table import Solver
 
@@ -18,7 +22,7 @@ _LARGE_STATE_BYTES, _WITHOUT_LANES = 5 * 10**7, 5
 
 # In seconds.
 _AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
-_DYNAMICS_PER_VALUE = 3e-3  # to start the solver on an input value
+_PER_SERIES_TERM, _PER_RUNGE_KUTTA_STAGE = 1e-9, 2e-9  # for each element of a state, and each site
 _PER_READING = 2e-5  # to seed it, and to estimate from its shots
 _PER_OUTCOME = 4e-8  # to list an outcome of a reading, and to draw its count
 _PER_SHOT_AND_RESET = 1e-7  # with two sites of memory, whose step is a matrix
@@ -39,11 +43,42 @@ def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float
     n_terms = 10 + 2 * reservoir.hold * energy * math.sqrt(n_sites)  # of one step's series
     per_term = 2**n_sites if reservoir.scramble else n_sites + len(couplings)
     seconds = n_steps * n_terms * per_term * pace
-    if solver.engine == "dynamics":  # it has one process
-        return seconds + n_steps * _DYNAMICS_PER_VALUE
     if solver.size(n_sites, reservoir.n_particles) > _LARGE_STATE_BYTES and not reservoir.scramble:
         seconds *= _WITHOUT_LANES
     return seconds / worker_count()
+
+
+def pulse_seconds(
+    reservoir: Reservoir,
+    line: ControlLine,
+    transmons: Transmons | None,
+    feed: Feed,
+    n_elements: int,
+    tolerance: float | None,
+) -> float:
+    """The time for one signal of a batch at the pulse level, on one core.
+
+    Args:
+        n_elements: of the state.
+        tolerance: of the Chebyshev series' staircase; None for qiskit-dynamics.
+    """
+    n_steps, n_excited = (
+        int(feed.read_at[-1]) // reservoir.n_nodes + 1,
+        max(1, reservoir.n_particles),
+    )
+    frequency = reservoir.n_sites * (1 + np.abs(reservoir.potential).mean()) + abs(reservoir.kappa)
+    if transmons:
+        frequency += n_excited // 2 * np.abs(transmons.anharmonicity_mhz).max() / line.j_mhz
+    parked = 2 * n_excited * np.abs(line.idle_mhz or 0.0).max() / line.j_mhz
+    ramps = (1 + len(feed.read_at)) * (line.ramp_ns or 0.0) / line.time_unit_ns
+    phase = frequency * n_steps * reservoir.hold + (frequency + parked) * ramps
+    samples = (line.sample_rate_mhz or 0.0) * line.time_unit_us * (n_steps * reservoir.hold + ramps)
+    n_edges = max(n_steps, samples if line.predistort or line.impulse_response else 0)
+    if tolerance is None:
+        stages = 8 * phase + 40 * n_edges + 3 * len(feed.read_at)
+        return float(stages * n_elements * reservoir.n_sites * _PER_RUNGE_KUTTA_STAGE)
+    n_pieces = len(feed.read_at) + n_edges * (1 if line.is_ideal else 0.3 * tolerance**-0.25)
+    return float((1.5 * phase + 12 * n_pieces) * n_elements * _PER_SERIES_TERM)
 
 
 def circuit_seconds(

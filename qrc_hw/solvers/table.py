@@ -358,14 +358,23 @@ SOLVERS = (
         "the operators on a state vector",
         _ANY_CLOSED,
         lambda n, k: 200 * n * 2**n,
-        pace=lambda n, k: 4e-10 * n * 2**n,
+        pace=lambda n, k: 0.0,
     ),
     Solver(
         "dynamics",
         "the operators on a density matrix",
         _ANY_MODEL,
         lambda n, k: 200 * n * 4**n,
-        pace=lambda n, k: 8e-10 * n * 4**n,
+        pace=lambda n, k: 0.0,
+    ),
+    # Its size and pace depend on the levels and the excitations that the engine keeps.
+    Solver(
+        "transmon",
+        "the states that the excitations reach",
+        _ANY_CLOSED - {Trait.NUMBER_CHANGE}
+        | {Trait.MIXED_STATE, Trait.DEPHASING, Trait.QUBIT_JUMPS},
+        lambda n, k: 0,
+        pace=lambda n, k: 0.0,
     ),
     # A device has no T1 of our choosing, so it cannot carry qubit jumps.
     Solver(
@@ -449,7 +458,7 @@ def _fitting_solver(
         own = [each for each in own if (each.run is IdealCircuit) == (Trait.OWN_CIRCUIT in traits)]
     able = [solver for solver in own if traits <= solver.handles]
     if not able:
-        who = "a device" if engine == "device" else f"the {engine} engine"
+        who = {"device": "a device", "transmon": "transmons"}.get(engine, f"the {engine} engine")
         raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
     for solver in able:
         is_worthwhile = solver.is_worthwhile(n_sites, n_shots)

@@ -85,6 +85,10 @@ def _model_from_2(model: SettingsTable, path: Path) -> SettingsTable:
     engine = model["engine"]
     if "mitigation" in engine:  # it simulates circuits, and rehearsed neither
         engine = engine | {"twirling": False, "dynamical_decoupling": False}
+    if "line" in engine:  # it had two-level qubits, and plain pulses
+        lacked = ["impulse_response", "range_mhz", "idle_mhz", "ramp_ns", "mhz_per_volt"]
+        line = engine["line"] | dict.fromkeys(lacked) | {"predistort": False}
+        engine = engine | {"line": line, "transmons": None, "integrator": "auto"}
     return model | {
         "reservoir": _reservoir_from_2(model["reservoir"]),
         "protocol": protocol,

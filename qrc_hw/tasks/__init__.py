@@ -12,6 +12,7 @@ from qrc_hw.tasks.regress import Regress
 from qrc_hw.tasks.screen import Screen
 from qrc_hw.tasks.studies.capacity.task import CapacityStudy
 from qrc_hw.tasks.studies.noise import NoiseStudy
+from qrc_hw.tasks.studies.pulse import PulseStudy
 from qrc_hw.tasks.studies.shots import ShotsStudy
 from qrc_hw.tasks.studies.trotter.task import TrotterStudy
 from qrc_hw.workflow.result import Result, Rows, TableResult
@@ -29,6 +30,7 @@ __all__ = [
     "NoiseStudy",
     "Predict",
     "PreparedTask",
+    "PulseStudy",
     "Regress",
     "Reproduce",
     "Result",

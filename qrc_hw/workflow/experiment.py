@@ -20,6 +20,7 @@ from qrc_hw.devices.device import DEFAULT_DEVICE, Device, Noise, profile_digest
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import MOST_VALUES, InputError, check_choice, check_integer
 from qrc_hw.execution.engines.base import Engine, KnowsUnset, require_engine
+from qrc_hw.execution.engines.dynamics.engine import IntegratorName
 from qrc_hw.execution.engines.stored import ENGINES, EngineName
 from qrc_hw.execution.estimation import measured_parts
 from qrc_hw.execution.ibm.settings import IBMOptions
@@ -32,9 +33,10 @@ from qrc_hw.learning.readouts import DEFAULT_READOUT, Readout
 from qrc_hw.learning.signals import DEFAULT_SCALING, InputScaling
 from qrc_hw.model.observables import ObservablesSetting, observables_of
 from qrc_hw.model.paulis import Z_BASIS
-from qrc_hw.model.pulse import ControlLine
+from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir_table import ReservoirSetting
 from qrc_hw.model.traits import Trait
+from qrc_hw.model.transmons import Transmons
 from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
 from qrc_hw.settings.types import NONE, NOT_STORED, Count, Listed, Natural, OptionalPath
 from qrc_hw.storage.documents import write_atomically
@@ -44,7 +46,7 @@ from qrc_hw.workflow.experiment_file import (
     relative_to,
     seen_from_here,
     toml_text,
-    with_circuit_file_in,
+    with_included_files_in,
 )
 from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESET_CHANGES
 from qrc_hw.workflow.task import Task
@@ -108,7 +110,7 @@ class Experiment(Settings, kw_only=True):
             with a penalty that may be negative, or "paper".
         run_folder: take the readings from the bits that this run on a device has saved.
         data: what to read or generate.
-        line: the control line of the pulse-level engine.
+        line, transmons, integrator: as for `DynamicsEngine`.
         ibm: what IBM does to the circuits.
         sweep: the settings to vary, and the number of seeds.
         python: the pulse-level engine's interpreter. No file holds it, so none can start a program.
@@ -134,6 +136,8 @@ class Experiment(Settings, kw_only=True):
     protocol: Protocol = Windows(stride=None)
     circuits: Compiler = HARDWARE_CIRCUITS
     line: ControlLine = ControlLine()
+    transmons: Transmons | None = None
+    integrator: IntegratorName = "auto"
     ibm: IBMOptions = IBMOptions()
     sweep: SweepGrid | None = None
     python: Annotated[str | Path | None, NOT_STORED] = None
@@ -208,7 +212,7 @@ class Experiment(Settings, kw_only=True):
             InputError: naming the file and the setting, and for a mistyped key the nearest one.
         """
         path = Path(path)
-        settings = with_circuit_file_in(path.parent, read_toml(path).settings)
+        settings = with_included_files_in(path.parent, read_toml(path).settings)
         try:
             task, preset = settings.get("task"), settings.pop("preset", None)
             kind = task.get("kind", _USUAL_TASK) if isinstance(task, dict) else _USUAL_TASK
@@ -362,8 +366,9 @@ class Experiment(Settings, kw_only=True):
         has_protocol, is_continuous = self.uses("protocol"), isinstance(self.protocol, Continuous)
         has_device = self.uses("device") and self.device is not None
         is_open = not reservoir.traits.isdisjoint({Trait.QUBIT_JUMPS, Trait.DEPHASING})
+        is_slow_engine = not {"aer", "dynamics"}.isdisjoint(self.engine_names)
         applies = {
-            '`engine="emulator"`': not {"aer", "dynamics"}.isdisjoint(self.engine_names),
+            '`engine="emulator"`': is_slow_engine and self.transmons is None,
             "fewer `n_sites`": has_model and not reservoir.circuit,
             "`interaction=0`": has_model and reservoir.interaction,
             "`dissipation=None`": has_model and is_open,

@@ -10,6 +10,7 @@ import tomli_w
 
 from qrc_hw.errors import InputError
 from qrc_hw.model.hamiltonians import names_a_file
+from qrc_hw.model.pulses.response import names_a_response_file
 from qrc_hw.settings.base import Settings, SettingsTable, from_table, to_table, with_paths
 from qrc_hw.settings.types import Digest, Listed
 from qrc_hw.storage.documents import digest, intact
@@ -80,12 +81,20 @@ def toml_text(settings: SettingsTable, record: Record | None = None) -> str:
     return _HEADING + tomli_w.dumps(table, multiline_strings=True)
 
 
-def with_circuit_file_in(folder: Path, settings: SettingsTable) -> SettingsTable:
-    """A copy of a file's settings, in which the path of a circuit starts from this folder."""
-    reservoir = settings.get("reservoir")
-    if not (isinstance(reservoir, dict) and names_a_file(reservoir.get("qasm"))):
-        return dict(settings)
-    return settings | {"reservoir": reservoir | {"qasm": folder / reservoir["qasm"]}}
+def with_included_files_in(folder: Path, settings: SettingsTable) -> SettingsTable:
+    """A copy of a file's settings, in which the files that settings include are in this folder.
+
+    Those are a circuit and an impulse response, which are read at once and then held whole.
+    """
+    found = dict(settings)
+    for table, key, is_a_path in (
+        ("reservoir", "qasm", names_a_file),
+        ("line", "impulse_response", names_a_response_file),
+    ):
+        part = settings.get(table)
+        if isinstance(part, dict) and is_a_path(part.get(key)):
+            found[table] = part | {key: folder / part[key]}
+    return found
 
 
 def relative_to(folder: Path, settings: SettingsTable) -> SettingsTable:

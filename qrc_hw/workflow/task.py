@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 MODEL_KEYS = frozenset({"seed", "data", "reservoir"})
 LEARNING_KEYS = frozenset({"observables", "protocol", "input_scaling", "readout"})
 CIRCUIT_KEYS = frozenset({"circuits", "shots", "device", "noise", "mitigation", "tiles"})
-ENGINE_KEYS = CIRCUIT_KEYS | {"engine", "line", "ibm", "run_folder"}
+ENGINE_KEYS = CIRCUIT_KEYS | {"engine", "line", "transmons", "integrator", "ibm", "run_folder"}
 
 
 class Task(Settings):

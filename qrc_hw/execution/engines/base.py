@@ -40,7 +40,8 @@ from qrc_hw.settings.types import NOT_STORED
 
 # The settings that an engine can take over. None of them lets it spend more than it was allowed.
 _INHERITED = frozenset(
-    {"circuits", "shots", "seed", "device", "mitigation", "tiles", "line", "python"}
+    {"circuits", "shots", "seed", "device", "mitigation", "tiles"}
+    | {"line", "transmons", "integrator", "python"}
     | {"twirling", "dynamical_decoupling", "fractional_gates"}
 )
 
@@ -94,10 +95,7 @@ class Engine(ABC):
             (trace,) = self.stream(reservoir, [feed], wanted)
         if order is None:
             return trace
-        values, stderr, variance = (
-            a[:, order] for a in (trace.values, trace.stderr, trace.variance)
-        )
-        return Trace(values, stderr, trace.times[order], trace.names, variance)
+        return Trace.of(trace.estimates[:, :, order], trace.times[order], trace.names)
 
     def start(
         self, reservoir: Reservoir, observables: ObservableChoice = DEFAULT_OBSERVABLES

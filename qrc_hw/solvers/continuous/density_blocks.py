@@ -14,11 +14,11 @@ from qrc_hw.model.operators import dissipator
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Starts, lanes_of
 from qrc_hw.solvers.continuous import density_kernel
-from qrc_hw.solvers.continuous.density_kernel import Hops, Jumps, Links, Sums, Tables
+from qrc_hw.solvers.continuous.block_layout import NO_LINKS, BlockLayout
+from qrc_hw.solvers.continuous.density_kernel import Jumps, Links, Sums
 from qrc_hw.solvers.continuous.sectors import Sectors, operators_on
 
 _TOLERANCE = 1e-11  # per step
-_TILE = 72
 
 
 class DensityBlocks:
@@ -36,23 +36,16 @@ class DensityBlocks:
         rates: SiteRates,
     ) -> None:
         self.reservoir, self.sectors, self.rates = reservoir, sectors, rates
-        sizes = np.diff(sectors.first)
-        # With a power of two between the rows, a column would fill a single set of the cache.
-        self._strides = sizes + (sizes % 16 == 0)
-        self.column = np.concatenate([np.arange(size) for size in sizes])
-        corners = np.cumsum(sizes * self._strides) - sizes * self._strides
-        self.row = np.repeat(corners, sizes) + self.column * np.repeat(self._strides, sizes)
-        self._decay = self._stored([self._decay_rates(block) for block in sectors.blocks])
-        self.size, self._n_channels = len(self._decay), 0
+        self.layout = BlockLayout(sectors.first)
+        bits = sectors.bits.astype(float)
+        leaving = bits @ rates.loss + (1 - bits) @ rates.gain
+        self._decay = self.layout.decay(bits, leaving, rates.dephasing)
+        self.size, self._n_channels = self.layout.size, 0
 
     def start_from(self, blocks: Sequence[np.ndarray]) -> Starts:
         """The start at which each block is this matrix, for all signals."""
-        stored = self._stored([block.real + block.imag for block in blocks])
+        stored = self.layout.stored([block.real + block.imag for block in blocks])
         return Starts(np.flatnonzero(stored), stored[stored != 0][None])
-
-    def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Where the elements between these states are stored."""
-        return self.row[rows] + self.column[columns]
 
     @property
     def drive_width(self) -> float:
@@ -67,27 +60,7 @@ class DensityBlocks:
         self._n_channels, matrices = n_channels, self._operators.matrices
         jumps = [csr_array(jump.to_matrix(sparse=True)) for jump in self.reservoir.rates.own_jumps]
         self._own_rate = sum(norm(jump, 1) * norm(jump, np.inf) for jump in jumps)
-        static = matrices[0].tocoo()
-        real, others = static.copy(), static.copy()
-        real.data[static.data.imag != 0] = 0
-        others.data[static.data.imag == 0] = 0
-        tiles = [
-            (a, min(a + _TILE, block.stop), b, min(b + _TILE, block.stop))
-            for block in self.sectors.blocks
-            for a in range(block.start, block.stop, _TILE)
-            for b in range(a, block.stop, _TILE)
-        ]
-        self._tables = Tables(
-            np.array(tiles, np.uint64),
-            self.row,
-            self.column,
-            np.array([matrix.diagonal().real for matrix in matrices]),
-            self._decay,
-            self._hops([real]),
-            self._hops([others, *(drive.tocoo() for drive in matrices[1:])]),
-            self._jumps(),
-            self._links(jumps),
-        )
+        self._tables = self.layout.tables(matrices, self._decay, self._jumps(), self._links(jumps))
 
     def sums(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | csr_array) -> Sums:
         """Sums of the elements in these rows and columns, with weights (n_elements, n_sums)."""
@@ -97,7 +70,7 @@ class DensityBlocks:
         element, target = (index.astype(np.int64) for index in table.coords)
         links = is_kept[element]
         return Sums(
-            np.where(is_kept, self.places(rows, columns), 0),
+            np.where(is_kept, self.layout.places(rows, columns), 0),
             element[links],
             target[links],
             table.data[links].astype(float),
@@ -149,59 +122,31 @@ class DensityBlocks:
                 ends[rows] = own_ends
         return values
 
-    def _stored(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
-        padded = zip(blocks, self._strides, strict=True)
-        return np.concatenate(
-            [np.pad(block, [(0, 0), (0, stride - len(block))]).ravel() for block, stride in padded]
-        )
-
-    def _decay_rates(self, block: slice) -> np.ndarray:
-        """Half the rates out of either state, and half the dephasing of the sites that differ."""
-        bits, rates = self.sectors.bits[block].astype(float), self.rates
-        own = (bits @ (rates.loss + rates.dephasing) + (1 - bits) @ rates.gain) / 2
-        return own[:, None] + own - (bits * rates.dephasing) @ bits.T
-
-    def _hops(self, matrices: Sequence[coo_array]) -> Hops:
-        """The elements off the diagonal, row by row."""
-        source = np.concatenate([np.full(each.nnz, index) for index, each in enumerate(matrices)])
-        rows, columns = np.concatenate([each.coords for each in matrices], axis=1)
-        values = np.concatenate([each.data for each in matrices])
-        kept = np.flatnonzero((rows != columns) & (values != 0))
-        kept = kept[np.argsort(rows[kept], kind="stable")]
-        return Hops(
-            np.searchsorted(rows[kept], np.arange(len(self.row) + 1)),
-            self.row[columns[kept]],
-            self.column[columns[kept]],
-            -values.real[kept],
-            values.imag[kept],
-            source[kept],
-        )
-
     def _jumps(self) -> Jumps:
+        """Each site's loss, and then each site's gain."""
         n, bits, rates = self.reservoir.n_sites, self.sectors.bits, self.rates
-        if len(bits) < 2**n or not rates.loss.any():
-            nowhere = np.zeros((0, n), np.int64)
-            return Jumps(np.zeros(0, np.int64), np.zeros((0, n)), nowhere, nowhere)
+        if len(bits) < 2**n:
+            return self.layout.jumps(np.zeros((0, 0)), np.zeros((0, 0), np.int64))
         mask = bits @ (1 << np.arange(n))
         source = np.argsort(mask)[mask[:, None] ^ (1 << np.arange(n))]
-        amplitude = np.sqrt(np.where(bits, rates.gain, rates.loss))
+        amplitude = np.sqrt(np.hstack([(1 - bits) * rates.loss, bits * rates.gain]))
         if self.reservoir.rates.jumps == "fermionic":
-            amplitude *= (-1.0) ** (bits.cumsum(axis=1) - bits)
-        return Jumps(mask, amplitude, self.row[source], self.column[source])
+            amplitude *= np.tile((-1.0) ** (bits.cumsum(axis=1) - bits), 2)
+        return self.layout.jumps(amplitude, np.tile(source, 2))
 
     def _links(self, jumps: Sequence[csr_array]) -> Links:
         """The map of the user's own jumps. With those, one block has all states, in their order."""
         if not jumps:
-            return Links(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-        size = len(self.row)
+            return NO_LINKS
+        size, places = len(self.sectors.bits), self.layout.places
         n_links = sum(each.nnz**2 + 2 * size * (each.conj().T @ each).nnz for each in jumps)
         require_memory("the jump operators", lambda n: 100 * n, n_links, "matrix elements")
         generator = sum(map(dissipator, jumps[1:]), dissipator(jumps[0])).tocoo()
         (a, b), (c, d) = (np.divmod(index, size) for index in generator.coords)
         # In the real form, an imaginary weight takes the element across the diagonal.
         targets, sources = (
-            np.tile(self.places(a, b), 2),
-            np.r_[self.places(c, d), self.places(d, c)],
+            np.tile(places(a, b), 2),
+            np.r_[places(c, d), places(d, c)],
         )
         weights = np.r_[generator.data.real, generator.data.imag]
         links = csr_array((weights, (targets, sources)), (self.size, self.size))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from qrc_hw.chebyshev import Expansion
+from qrc_hw.chebyshev import MOST_TERMS, Expansion, Steps, expansion_of
 from qrc_hw.simd import (
     Lanes,
     Starts,
@@ -42,8 +42,8 @@ class Hops(NamedTuple):
 class Jumps(NamedTuple):
     """Loss and gain. All of it is empty if there is none."""
 
-    mask: np.ndarray  # each state's occupations as bits
-    amplitude: np.ndarray  # [a, site]: into a, from a with that site flipped
+    mask: np.ndarray  # for each state, a bit for each jump that leads into it
+    amplitude: np.ndarray  # [a, jump]: into a, from one other state
     row: np.ndarray  # of that other state
     column: np.ndarray
 
@@ -107,7 +107,6 @@ def evolve(
     states.
     """
     width, (n_rows, n_terms) = len(lanes), expansion.coefficients.shape
-    n_fine = np.flatnonzero(np.abs(expansion.coefficients[-1]) > _ROUGH_WEIGHT)[-1] + 1
     out = np.empty((len(signals), len(stops), sums.n_sums))
     fine, rough = _new_series(tables, lanes), _new_series(tables, rough_lanes)
     watched = vectors(n_terms * len(sums.watched), lanes).reshape(n_terms, -1)
@@ -118,18 +117,10 @@ def evolve(
         load_starts(fine.total, starts, first, lanes)
         reading = 0
         for piece in range(stops[-1] // n_rows + 1):
-            _set_inputs(
-                tables, fine, signals[first : first + live, piece // expansion.pieces], lanes
-            )
+            values = signals[first : first + live, piece // expansion.pieces]
+            set_energies(tables.energy, values, fine.inputs, fine.energies, lanes)
             seen = sums.watched if stops[reading] // n_rows == piece else sums.watched[:0]
-            _begin(fine, expansion.coefficients[-1, 0])
-            _watch(fine.terms[0], seen, watched[0], lanes)
-            _add_terms(tables, fine, expansion, (1, n_fine), seen, watched, lanes)
-            _round(fine, rough)
-            _add_terms(tables, rough, expansion, (n_fine, n_terms), seen, watched, rough_lanes)
-            for at in range(len(fine.total)):
-                fine.total[at] += rough.total[at]
-
+            _sum_series(tables, fine, rough, expansion, seen, watched, lanes, rough_lanes)
             while reading < len(stops) and stops[reading] // n_rows == piece:
                 weights = expansion.coefficients[stops[reading] % n_rows]
                 _observe(sums, watched.ravel(), weights, elements, observed, lanes)
@@ -144,6 +135,58 @@ def evolve(
 
 
 @kernel
+def follow(
+    tables: Tables,
+    states: np.ndarray,
+    levels: np.ndarray,
+    steps: Steps,
+    lanes: Lanes,
+    rough_lanes: Lanes,
+) -> np.ndarray:
+    """The states (n_stops, n_signals, size), under inputs (n_steps, n_signals, n_channels)."""
+    width, (n_signals, size) = len(lanes), states.shape
+    out = np.empty((len(steps.stops), n_signals, size))
+    fine, rough = _new_series(tables, lanes), _new_series(tables, rough_lanes)
+    unseen, unwatched = np.zeros(0, np.int64), np.zeros((MOST_TERMS, 0))
+    for first in range(0, n_signals, width):
+        live, done = min(width, n_signals - first), 0
+        by_lane = fine.total.reshape(size, width)
+        by_lane[:] = 0.0
+        by_lane[:, :live] = states[first : first + live].T
+        for stop, end in enumerate(steps.stops):
+            for step in range(done, end):
+                values = levels[step, first : first + live]
+                set_energies(tables.energy, values, fine.inputs, fine.energies, lanes)
+                expansion = expansion_of(steps, step)
+                _sum_series(tables, fine, rough, expansion, unseen, unwatched, lanes, rough_lanes)
+            out[stop, first : first + live], done = by_lane[:, :live].T, end
+    return out
+
+
+@kernel
+def _sum_series(
+    tables: Tables,
+    fine: _Series,
+    rough: _Series,
+    expansion: Expansion,
+    seen: np.ndarray,
+    watched: np.ndarray,
+    lanes: Lanes,
+    rough_lanes: Lanes,
+) -> None:
+    """Advance `fine.total` by one piece. `watched` gets each term at the places `seen`."""
+    weights = expansion.coefficients[-1]
+    n_fine = np.flatnonzero(np.abs(weights) > _ROUGH_WEIGHT)[-1] + 1
+    _begin(fine, weights[0])
+    _watch(fine.terms[0], seen, watched[0], lanes)
+    _add_terms(tables, fine, expansion, (1, n_fine), seen, watched, lanes)
+    _round(fine, rough)
+    _add_terms(tables, rough, expansion, (n_fine, len(weights)), seen, watched, rough_lanes)
+    for at in range(len(fine.total)):
+        fine.total[at] += rough.total[at]
+
+
+@kernel
 def _new_series(tables: Tables, lanes: Lanes) -> _Series:
     (n_sources, n_states), size = tables.energy.shape, len(tables.decay)
     terms = vectors(size, lanes), vectors(size, lanes)
@@ -151,18 +194,19 @@ def _new_series(tables: Tables, lanes: Lanes) -> _Series:
 
 
 @inlined
-def _set_inputs(tables: Tables, series: _Series, values: np.ndarray, lanes: Lanes) -> None:
-    """Set the inputs and energies, from a row of channels for each lane that is in use."""
-    store(series.inputs, 0, splat(1.0, lanes))
+def set_energies(
+    energy: np.ndarray, values: np.ndarray, inputs: np.ndarray, energies: np.ndarray, lanes: Lanes
+) -> None:
+    """Set the inputs and each state's energy, from a row of channels for each lane in use."""
+    store(inputs, 0, splat(1.0, lanes))
     for lane in range(len(values)):
         for channel in range(values.shape[1]):
-            series.inputs[(channel + 1) * len(lanes) + lane] = values[lane, channel]
-    for state in range(tables.energy.shape[1]):
-        energy = splat(0.0, lanes)
-        for source in range(len(tables.energy)):
-            own = splat(tables.energy[source, state], lanes)
-            energy = fma(own, load(series.inputs, source, lanes), energy)
-        store(series.energies, state, energy)
+            inputs[(channel + 1) * len(lanes) + lane] = values[lane, channel]
+    for state in range(energy.shape[1]):
+        total = splat(0.0, lanes)
+        for source in range(len(energy)):
+            total = fma(splat(energy[source, state], lanes), load(inputs, source, lanes), total)
+        store(energies, state, total)
 
 
 @inlined
@@ -269,7 +313,6 @@ def _recur(
     row, column, decay = tables.row, tables.column, tables.decay
     hop_start, hop_row, hop_column, hop_real, _, _ = tables.plain_hops
     mask, jump, jump_row, jump_column = tables.jumps
-    every_site = (1 << jump.shape[1]) - 1 if len(jump) else 0
     factor = splat(scale, lanes)
     for tile in range(len(tables.tiles)):
         first_a, end_a, first_b, end_b = tables.tiles[tile]
@@ -292,13 +335,13 @@ def _recur(
                     real = splat(hop_real[hop], lanes)
                     ab = fma(-real, load(state, hop_row[hop] + column_a, lanes), ab)
                     ba = fma(real, load(state, row_a + hop_column[hop], lanes), ba)
-                alike = every_site & ~(mask[a] ^ mask[b]) if every_site else 0
-                while alike:
-                    site = index(trailing_zeros(alike))
-                    alike &= alike - 1
-                    rate = splat(jump[a, site] * jump[b, site], lanes)
-                    ab = fma(rate, load(state, jump_row[a, site] + jump_column[b, site], lanes), ab)
-                    ba = fma(rate, load(state, jump_row[b, site] + jump_column[a, site], lanes), ba)
+                shared = mask[a] & mask[b] if len(mask) else 0
+                while shared:
+                    k = index(trailing_zeros(shared))
+                    shared &= shared - 1
+                    rate = splat(jump[a, k] * jump[b, k], lanes)
+                    ab = fma(rate, load(state, jump_row[a, k] + jump_column[b, k], lanes), ab)
+                    ba = fma(rate, load(state, jump_row[b, k] + jump_column[a, k], lanes), ba)
                 ab = fma(factor, ab, load(out, at_ab, lanes))
                 ba = fma(factor, ba, load(out, at_ba, lanes))
                 store(out, at_ab, ab)

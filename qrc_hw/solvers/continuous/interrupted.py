@@ -136,7 +136,7 @@ class MemoryMatrix(Evolution):
 
     def _places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where the elements between these states, which are bit masks, are stored."""
-        return self._blocks.places(self._index[rows], self._index[columns]).ravel()
+        return self._blocks.layout.places(self._index[rows], self._index[columns]).ravel()
 
     def _apply(self, states: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         if not self.reservoir.is_driven_by_field:

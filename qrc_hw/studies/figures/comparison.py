@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from qrc_hw.model.pulses.generator import Generator
 from qrc_hw.studies.figures.canvas import COLOURS, panels
+from qrc_hw.studies.figures.pulses import seen_pulses
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.compare.result import Comparison
@@ -20,9 +22,12 @@ def draw_comparison(result: "Comparison") -> Figure:
     for channel in result.signal.T:
         axes[0, 0].stairs(channel, edges, baseline=None, color="black")
     axes[0, 0].set_ylabel("input $s$")
-    if line := result.line:
-        fine, ns = np.linspace(0, edges[-1], 4000), 1000 * line.time_unit_us
-        seen = line.waveform(result.signal, reservoir.hold)(fine)
+    if result.pulsed and reservoir.kappa and not reservoir.feedback:
+        line, ns = result.pulsed.line, result.pulsed.line.time_unit_ns
+        generator = Generator(reservoir, line, result.signal.shape[1])
+        fine, seen = seen_pulses(generator, result.signal, 0.0, edges[-1])
+        seen /= generator.wiring.gains.sum(axis=1)[generator.wiring.gains.any(axis=1)]
+        axes[0, 0].set_ylim(np.array([-1.3, 1.3]) * np.abs(result.signal).max(initial=1.0))
         colour = COLOURS[list(result.traces).index("dynamics")]
         axes[0, 0].plot(fine, seen, color=colour, linewidth=1)
         top = axes[0, 0].secondary_xaxis("top", (lambda t: t * ns, lambda t: t / ns))

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.execution.trace import Trace
 from qrc_hw.learning.statistics import rms
 from qrc_hw.model.dissipation import PerSite
-from qrc_hw.model.pulse import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.workflow.result import Report, Result, Rows, cost_lines, qpu_score
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+WAVEFORMS_FILE = "compare_waveforms.csv"
 RAW = "raw"
 _ERRORS = ("max_error", "rms_error", "rms_stderr")
 _BUDGET = ("formula_error", "device_error", "shot_error")
@@ -31,7 +32,7 @@ class Comparison(Result):
         exact: the exact solution; None if the model is too large for that engine.
         traces: the other engines' readings, by their names.
         engine: the first engine, whose circuits and shots the report names.
-        line: the control line of the pulse-level engine, if that took part.
+        pulsed: the pulse-level engine, if that took part.
         read: what was read, as the JSON's field of that name has it.
         raw: if the first engine extrapolates, what its device gives without any mitigation.
         ideal: for each engine that runs circuits, their readings without noise and shots.
@@ -43,7 +44,7 @@ class Comparison(Result):
     exact: Trace | None
     traces: dict[str, Trace]
     engine: Engine
-    line: ControlLine | None
+    pulsed: DynamicsEngine | None
     read: dict[str, Any]
     raw: Trace | None
     ideal: dict[str, Trace]
@@ -96,10 +97,19 @@ class Comparison(Result):
         columns = {"exact": self.exact.values.ravel()} if self.exact else {}
         for name, trace in self.curves.items():
             columns |= {name: trace.values.ravel(), f"{name}_stderr": trace.stderr.ravel()}
+            if trace.leakage is not None:
+                columns[f"{name}_leakage"] = trace.leakage.repeat(len(sites))
         return pd.DataFrame(columns, index).reset_index()
 
     def frame(self) -> pd.DataFrame:
         return self.table()
+
+    def files(self) -> dict[str, Any]:
+        if self.pulsed is None or self.reservoir.feedback:
+            return super().files()
+        return super().files() | {
+            WAVEFORMS_FILE: self.pulsed.waveforms(self.reservoir, self.signal)
+        }
 
     def figure(self) -> "Figure":
         from qrc_hw.studies.figures.comparison import draw_comparison
@@ -108,17 +118,24 @@ class Comparison(Result):
 
     def report(self) -> Report:
         reservoir, rates = self.reservoir, self.reservoir.rates
-        circuits = self.engine.circuits_for(reservoir) or self.experiment.circuits
+        circuits = self.engine.circuits_for(reservoir) or (
+            "pulses" if self.pulsed else "no circuits"
+        )
         noise = f"{rates.jumps} jumps, T1 = {_span(rates.t1)}, T2 = {_span(rates.t2)}"
         yield (
             f"{reservoir.n_sites} sites, {'closed' if reservoir.is_closed else noise}; "
             f"{len(self.signal)} steps, {circuits}, {self._shots or 'no'} shots"
         )
-        if line := self.line:
-            unit = line.time_unit_us
+        if self.pulsed:
+            line, unit = self.pulsed.line, self.pulsed.line.time_unit_us
             yield (
                 f"{line}: 1/J = 1/(2π·{line.j_mhz:g} MHz) = {1000 * unit:.3g} ns, "
                 f"T1 = {_span(rates.t1, unit, 3)} µs, T2 = {_span(rates.t2, unit, 3)} µs"
+            )
+        if self.pulsed and (leakage := self.traces[self.pulsed.name].leakage) is not None:
+            yield (
+                f"{self.pulsed.transmons}: some site is above level 1 with a chance of up to "
+                f"{leakage.max():.2g}"
             )
         yield from self._error_tables()
         yield from cost_lines(self.cost)
@@ -131,6 +148,8 @@ class Comparison(Result):
         found = dict.fromkeys([*_ERRORS, "coverage", *_BUDGET])
         shots = rms(np.sqrt(trace.variance))
         found |= {"rms_stderr": rms(trace.stderr), "shot_error": shots}
+        if trace.leakage is not None:
+            found["max_leakage"] = float(trace.leakage.max())
         if ideal := self.ideal.get(name):
             beyond_shots = rms(trace.values - ideal.values) ** 2 - shots**2
             found["device_error"] = max(0.0, beyond_shots) ** 0.5 if name in self.noisy else 0.0

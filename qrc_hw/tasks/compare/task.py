@@ -27,7 +27,7 @@ from qrc_hw.model.observables import Observables, observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count, Listed
 from qrc_hw.tasks.compare.budget import SignalBudget
-from qrc_hw.tasks.compare.result import RAW, Comparison
+from qrc_hw.tasks.compare.result import RAW, WAVEFORMS_FILE, Comparison
 from qrc_hw.workflow.data import Data, LoadedDataset, chosen_signal
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.presets import FAITHFUL_SHOTS
@@ -67,6 +67,10 @@ class Compare(Task):
 
     def engine_names(self) -> Sequence[str]:
         return self.engines
+
+    def files(self) -> list[str]:
+        has_pulses = DynamicsEngine.name in self.engines
+        return [*super().files(), *([WAVEFORMS_FILE] if has_pulses else [])]
 
     def on_the_emulator(self) -> Self:
         return replace(self, engines=["emulator"])
@@ -131,14 +135,14 @@ class PreparedCompare(PreparedTask):
             for name, engine in engines.items()
             if not name.startswith(_IDEAL) and (reference := self._ideal_of(engine)) in traces
         }
-        lines = [each.line for each in engines.values() if isinstance(each, DynamicsEngine)]
+        pulsed = [each for each in engines.values() if isinstance(each, DynamicsEngine)]
         return Comparison(
             self.reservoir,
             self._feed.signals[0],
             traces.pop("exact", None),
             {k: v for k, v in traces.items() if k != RAW and not k.startswith(_IDEAL)},
             next(iter(engines.values())),
-            next(iter(lines), None),
+            next(iter(pulsed), None),
             self.data.read,
             traces.get(RAW),
             ideal,

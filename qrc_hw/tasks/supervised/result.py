@@ -9,6 +9,7 @@ import numpy as np
 
 from qrc_hw.execution.aer_check import AerCheck
 from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.learning.evaluation.intervals import Interval
 from qrc_hw.learning.saved_model import DeviceRun, Model, Weights
@@ -147,7 +148,10 @@ class SupervisedResult(Result):
         yield from self._setting_lines()
         yield from self.score_report()
         if (engine := next(iter(self.runs))) == "dynamics":
-            yield f"{self.experiment.line}, {self.experiment.shots or 'no'} shots"
+            pulsed = self.runs[engine].engine
+            assert isinstance(pulsed, DynamicsEngine)
+            sites = pulsed.transmons or "two-level qubits"
+            yield f"{sites}, {pulsed.line}, {pulsed.shots or 'no'} shots"
         yield from cost_lines(self.cost)
         if check := self.aer_check:
             first, last = check.sites

@@ -1,4 +1,4 @@
-"""Starts the worker, and turns its failures into errors that say what to do."""
+"""Starts the workers, gives them work, and turns their failures into errors that say what to do."""
 
 import os
 import re
@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,59 @@ import uv
 from qrc_hw import progress
 from qrc_hw.errors import QrcError
 from qrc_hw.execution.engines.dynamics import worker
+from qrc_hw.model.pulses.waveform import Waveform
+from qrc_hw.solvers.pulsed.readings import Integrator
+from qrc_hw.solvers.pulsed.system import System
 
 Ask = Callable[[dict[str, Any]], dict[str, np.ndarray]]
+
+
+class Workers(ExitStack):
+    """Workers that live until it is closed. One more starts whenever all are busy."""
+
+    def __init__(self, python: str | Path | None) -> None:
+        super().__init__()
+        self._python, self._n_systems = python, 0
+        self._idle: SimpleQueue[tuple[Ask, set[int]]] = SimpleQueue()  # with the systems it has
+
+    def integrator(self, system: System) -> Integrator:
+        """What evolves this system's states. Several threads may call it at once."""
+        self._n_systems = number = self._n_systems + 1
+        arrays = system_arrays(system)
+
+        def evolve(states: np.ndarray, waveform: Waveform, _: Waveform, times: np.ndarray) -> Any:
+            try:
+                ask, known = self._idle.get_nowait()
+            except Empty:
+                ask, known = self.enter_context(started_worker(self._python)), set()
+            pulse = {each.name: getattr(waveform, each.name) for each in fields(waveform)}
+            request = pulse | {"system": number, "states": states, "times": times}
+            answer = ask(request if number in known else request | arrays)
+            self._idle.put((ask, known | {number}))
+            return answer["states"]
+
+        return evolve
+
+
+def system_arrays(system: System) -> dict[str, Any]:
+    """A system as a worker reads it."""
+    operators = [system.static, *system.drives, *system.jumps]
+    arrays: dict[str, Any] = {
+        "size": len(system.levels),
+        "hold": system.reservoir.hold,
+        "n_drives": len(system.drives),
+        "n_operators": len(operators),
+    }
+    for index, operator in enumerate(operators):
+        matrix = operator.astype(complex).tocoo()
+        matrix.eliminate_zeros()
+        arrays |= {f"values{index}": matrix.data, f"indices{index}": np.array(matrix.coords)}
+    if system.is_pure:
+        return arrays
+    layout = system.layout
+    rows, columns = np.hstack([np.mgrid[block, block].reshape(2, -1) for block in layout.blocks])
+    places = layout.places(rows, columns)
+    return arrays | {"rows": rows, "columns": columns, "places": places, "n_stored": layout.size}
 
 
 def worker_command(python: str | Path | None, script: str = worker.__file__) -> list[str]:
@@ -36,8 +89,8 @@ def worker_environment() -> dict[str, str]:
 
 
 @contextmanager
-def started_worker(python: str | Path | None, model: dict[str, Any]) -> Iterator[Ask]:
-    """Yield a function that sends a pulse and returns the answer."""
+def started_worker(python: str | Path | None) -> Iterator[Ask]:
+    """Yield a function that sends a request and returns the answer."""
     cannot_start = (
         f"the interpreter {python} cannot run the pulse-level worker; it needs qiskit-dynamics 0.6"
         if python
@@ -71,15 +124,14 @@ def started_worker(python: str | Path | None, model: dict[str, Any]) -> Iterator
                     f"{otherwise} (exit status {process.poll()})\n{last}".strip()
                 ) from None
 
-        def ask(pulse: dict[str, Any]) -> dict[str, np.ndarray]:
+        def ask(request: dict[str, Any]) -> dict[str, np.ndarray]:
             with alive("the pulse-level worker died; if it was killed, memory may have run out"):
-                worker.send(requests, pulse)
+                worker.send(requests, request)
                 return worker.receive(answers)
 
         try:
             with progress.bar("starting qiskit-dynamics", 1), alive(cannot_start):
                 worker.receive(answers)
-                worker.send(requests, model)
             yield ask
         finally:
             process.terminate()

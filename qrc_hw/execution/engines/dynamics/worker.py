@@ -11,9 +11,9 @@
 # ///
 """Runs where qiskit-dynamics is installed, which cannot be beside Qiskit 2.
 
-Messages are .npz archives, each after its length. The first holds the operators, and each later
-one a waveform, which is answered with the outcome probabilities at its reading times, in its
-basis, and with the state at the last. A waveform may bring a state to start from.
+Messages are .npz archives, each after its length. A request has a batch of states, their waveforms
+and some times, and is answered with the states at those times. It names its system, and brings
+that system's operators the first time.
 """
 
 import io
@@ -21,6 +21,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -45,84 +46,111 @@ def receive(pipe: IO[bytes]) -> dict[str, np.ndarray]:
     return dict(np.load(io.BytesIO(data)))
 
 
-def build_solver(model: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
-    """The Solver and its initial state. Operator 0 is H, then come the drives, then the jumps."""
-    from qiskit_dynamics import Solver
+def generators(system: dict[str, np.ndarray]) -> list[Any]:
+    """The matrices G of dy/dt = G_0·y + Σ value·G·y. Time is counted in holds.
 
-    size, n_drives = int(model["size"]), int(model["n_drives"])
+    Operator 0 is H, then come the drives, then the jumps. The library drops entries below 1e-10,
+    whatever their unit, so it gets none that are small for their unit alone.
+    """
+    from qiskit_dynamics.models import HamiltonianModel, LindbladModel
+
+    size, n_drives, hold = int(system["size"]), int(system["n_drives"]), float(system["hold"])
     static, *others = (
-        coo_matrix((model[f"values{i}"], tuple(model[f"indices{i}"])), (size, size)).tocsr()
-        for i in range(int(model["n_operators"]))
+        coo_matrix((system[f"values{i}"], tuple(system[f"indices{i}"])), (size, size)).tocsr()
+        for i in range(int(system["n_operators"]))
     )
-    # The library drops entries below 1e-10, whatever their unit, so time is counted in holds.
-    hold, vectors = float(model["hold"]), model["vectors"].astype(complex)
-    jumps = [hold**0.5 * jump for jump in others[n_drives:]]
-    if len(vectors) > 1 and not jumps:  # a mixed state needs the master equation too
-        jumps = [0 * static]
-    solver = Solver(
-        static_hamiltonian=hold * static,
-        hamiltonian_operators=[hold * drive for drive in others[:n_drives]],
-        static_dissipators=jumps or None,
-        array_library="scipy_sparse",
-        vectorized=bool(jumps) or None,
-        validate=False,
+    options = {"array_library": "scipy_sparse", "validate": False}
+
+    def generator(hamiltonian: Any, jumps: list[Any]) -> Any:
+        if "places" not in system:
+            return HamiltonianModel(static_operator=hamiltonian, **options).evaluate(0.0).tocsr()
+        model = LindbladModel(
+            static_hamiltonian=hamiltonian,
+            static_dissipators=jumps or None,
+            vectorized=True,
+            **options,
+        )
+        return _on_blocks(model.evaluate(0.0), system)
+
+    undriven = generator(hold * static, [hold**0.5 * jump for jump in others[n_drives:]])
+    return [undriven, *(hold * generator(drive, []) for drive in others[:n_drives])]
+
+
+def _on_blocks(generator: Any, system: dict[str, np.ndarray]) -> Any:
+    """A map of ρ, taken column by column, as one of the stored elements of Re ρ + Im ρ."""
+    size, rows, columns = int(system["size"]), system["rows"], system["columns"]
+    straight, across = (
+        coo_matrix(
+            (np.ones(len(rows)), (elements, system["places"])), (size**2, int(system["n_stored"]))
+        ).tocsr()
+        for elements in (rows + size * columns, columns + size * rows)
     )
-    return solver, (vectors.T @ vectors.conj()).ravel("F") if jumps else vectors[0]
+    return (straight.T @ (generator.real @ straight + generator.imag @ across)).tocsr()
 
 
-def solve(
-    solver: Any, state: np.ndarray, model: dict[str, np.ndarray], pulse: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """One solve for each level of the pulse, so that no step can straddle or skip one."""
-    from qiskit_dynamics import Signal
+def solve(matrices: list[Any], hold: float, request: dict[str, np.ndarray]) -> np.ndarray:
+    """One solve for each stretch of the pulse, so that no step can straddle or skip one."""
+    from qiskit_dynamics import solve_ode
 
-    size, hold = int(model["size"]), float(model["hold"])
-    times, edges, rate = pulse["times"] / hold, pulse["edges"] / hold, float(pulse["rate"]) * hold
-    rows: list[np.ndarray] = []
-    for begin, end, levels, starts in zip(
-        edges, edges[1:].clip(max=times[-1]), pulse["levels"], pulse["starts"], strict=False
+    times, edges, rate = request["times"] / hold, request["edges"] / hold, request["rate"] * hold
+    states, now, found = request["states"].T.copy(), times[0], list[np.ndarray]()
+    for (begin, end), level, start in zip(
+        pairwise(edges), request["levels"], request["starts"], strict=True
     ):
-        if len(rows) == len(times):
-            break
-        due = times[len(rows) : np.searchsorted(times, end * (1 + 1e-12), "right")].clip(max=end)
-        stops = np.union1d(due, [end])
-        signals = [
-            Signal(_relaxing(level, start, rate, begin) if rate else level)
-            for level, start in zip(levels, starts, strict=True)
-        ]
-        result = solver.solve([begin, end], state, signals, t_eval=stops, **SOLVER_OPTIONS)
+        if end <= now:
+            continue
+        until, waiting = min(end, times[-1]), times[1 + len(found) :]
+        due = waiting[waiting <= until + 1e-9 * (end - begin)].clip(max=until)
+        slope = _slope(matrices, _pulse(begin, end, level, start, rate))
+        stops = np.union1d(due, [until])
+        result = solve_ode(slope, [now, until], states, t_eval=stops, **SOLVER_OPTIONS)
         if not result.success:
             raise RuntimeError(result.message)
-        state = result.y[-1]
-        rows += [_probabilities(y, size, pulse["turns"]) for y in result.y[: len(due)]]
-    return {"probabilities": np.array(rows), "state": state}
+        states, now = result.y[-1], until
+        found += [each.T for each in result.y[: len(due)]]
+        if len(found) == len(times) - 1:
+            break
+    return np.array(found)
 
 
-def _probabilities(state: np.ndarray, size: int, turns: np.ndarray) -> np.ndarray:
-    """After each qubit's turn, if there are any. A density matrix is held column by column."""
-    is_pure = len(state) == size
-    for bit, turn in enumerate(turns if is_pure else [*turns, *turns.conj()]):
-        state = (turn @ state.reshape(-1, 2, 2**bit)).ravel()
-    return abs(state) ** 2 if is_pure else state[:: size + 1].real.copy()
+def _pulse(
+    begin: float, end: float, level: np.ndarray, start: np.ndarray, rate: float
+) -> Callable[[float], np.ndarray]:
+    """One stretch of a `Waveform`: each line's value for each signal."""
+    level, gap = level.T.copy(), (start - level).T.copy()
+    if not gap.any():
+        return lambda t: level
+    return lambda t: (
+        level + gap * (np.exp(-rate * (t - begin)) if rate else (end - t) / (end - begin))
+    )
 
 
-def _relaxing(level: float, start: float, rate: float, begin: float) -> Callable[[Any], Any]:
-    return lambda t: level + (start - level) * np.exp(-rate * (t - begin))
+def _slope(matrices: list[Any], pulse: Callable[[float], np.ndarray]) -> Callable[..., np.ndarray]:
+    undriven, *drives = matrices
+
+    def slope(t: float, states: np.ndarray) -> np.ndarray:
+        change = undriven @ states
+        for drive, values in zip(drives, pulse(t), strict=True):
+            change += drive @ states * values
+        return change
+
+    return slope
 
 
 def main() -> None:
-    """Read a model, and then answer each pulse with its outcome probabilities."""
+    """Answer each request."""
     # Keep the real standard output for ourselves, and send whatever is printed elsewhere.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     import qiskit_dynamics  # noqa: F401 (a missing package must show before the worker is ready)
 
     send(answers, {"ready": True})
-    model = receive(sys.stdin.buffer)
-    solver, state = build_solver(model)
+    known = {}
     while True:
-        pulse = receive(sys.stdin.buffer)
-        send(answers, solve(solver, pulse.get("state", state), model, pulse))
+        request = receive(sys.stdin.buffer)
+        if "n_operators" in request:
+            known[int(request["system"])] = generators(request), float(request["hold"])
+        send(answers, {"states": solve(*known[int(request["system"])], request)})
 
 
 if __name__ == "__main__":

@@ -1,0 +1,103 @@
+"""Where a density matrix's blocks are stored, and the tables that `density_kernel` takes."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from qrc_hw.solvers.continuous.density_kernel import Hops, Jumps, Links, Tables
+
+_TILE = 72
+NO_LINKS = Links(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
+
+class BlockLayout:
+    """Blocks along the diagonal, each stored as Re ρ + Im ρ, row by row.
+
+    Args:
+        first: the state at which each block starts, and where the last one ends.
+    """
+
+    def __init__(self, first: np.ndarray) -> None:
+        self.blocks = [slice(begin, end) for begin, end in pairwise(first.tolist())]
+        sizes = np.diff(first)
+        # With a power of two between the rows, a column would fill a single set of the cache.
+        self._strides = sizes + (sizes % 16 == 0)
+        self.column = np.concatenate([np.arange(size) for size in sizes])
+        corners = np.cumsum(sizes * self._strides) - sizes * self._strides
+        self.row = np.repeat(corners, sizes) + self.column * np.repeat(self._strides, sizes)
+        self.size = int(sizes @ self._strides)
+
+    def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Where the elements between these states are stored."""
+        return self.row[rows] + self.column[columns]
+
+    def stored(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        """A real matrix for each block, as one array."""
+        padded = zip(blocks, self._strides, strict=True)
+        return np.concatenate(
+            [np.pad(block, [(0, 0), (0, stride - len(block))]).ravel() for block, stride in padded]
+        )
+
+    def decay(self, levels: np.ndarray, leaving: np.ndarray, dephasing: np.ndarray) -> np.ndarray:
+        """Each element's rate: half of that out of either state, and of their sites' dephasing.
+
+        Args:
+            levels: the occupations of each state, (n_states, n_sites).
+            leaving: the rate at which loss and gain lead out of each state.
+        """
+        n = levels.astype(float)
+        own = (leaving + n**2 @ dephasing) / 2
+        return self.stored(
+            [own[b, None] + own[b] - (n[b] * dephasing) @ n[b].T for b in self.blocks]
+        )
+
+    def jumps(self, amplitude: np.ndarray, source: np.ndarray) -> Jumps:
+        """Up to 63 jumps: jump k leads from state source[a, k] to a, with amplitude[a, k]."""
+        if not amplitude.any():
+            amplitude, source = amplitude[:0], source[:0]
+        mask = (amplitude != 0) @ (1 << np.arange(amplitude.shape[1]))
+        return Jumps(mask, np.ascontiguousarray(amplitude), self.row[source], self.column[source])
+
+    def tables(
+        self, matrices: Sequence[csr_array], decay: np.ndarray, jumps: Jumps, links: Links
+    ) -> Tables:
+        """The tables of the undriven H and each drive, and of this dissipation."""
+        static = matrices[0].tocoo()
+        real, others = static.copy(), static.copy()
+        real.data[static.data.imag != 0] = 0
+        others.data[static.data.imag == 0] = 0
+        tiles = [
+            (a, min(a + _TILE, block.stop), b, min(b + _TILE, block.stop))
+            for block in self.blocks
+            for a in range(block.start, block.stop, _TILE)
+            for b in range(a, block.stop, _TILE)
+        ]
+        return Tables(
+            np.array(tiles, np.uint64),
+            self.row,
+            self.column,
+            np.array([matrix.diagonal().real for matrix in matrices]),
+            decay,
+            self._hops([real]),
+            self._hops([others, *(drive.tocoo() for drive in matrices[1:])]),
+            jumps,
+            links,
+        )
+
+    def _hops(self, matrices: Sequence[coo_array]) -> Hops:
+        """The elements off the diagonal, row by row."""
+        source = np.concatenate([np.full(each.nnz, index) for index, each in enumerate(matrices)])
+        rows, columns = np.concatenate([each.coords for each in matrices], axis=1)
+        values = np.concatenate([each.data for each in matrices])
+        kept = np.flatnonzero((rows != columns) & (values != 0))
+        kept = kept[np.argsort(rows[kept], kind="stable")]
+        return Hops(
+            np.searchsorted(rows[kept], np.arange(len(self.row) + 1)),
+            self.row[columns[kept]],
+            self.column[columns[kept]],
+            -values.real[kept],
+            values.imag[kept],
+            source[kept],
+        )

@@ -1,0 +1,1 @@
+"""Qubits or transmons under shaped pulses: their states, their operators and their evolution."""
