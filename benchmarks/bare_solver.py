@@ -34,7 +34,7 @@ solver = Solver(
     array_library="scipy_sparse",
     vectorized=True,
 )
-start = np.outer(stored["state"], stored["state"]).ravel().astype(complex)
+start = np.diag(stored["start"]).ravel().astype(complex)
 options = {"method": "DOP853", "atol": 1e-10, "rtol": 1e-8}
 
 

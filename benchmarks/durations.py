@@ -17,6 +17,8 @@ COARSE, KINGSTON = qrc.Trotter(dt=None), qrc.Device.load("fake_kingston").realis
 QUBIT_JUMPS, DEPHASING = qrc.Dissipation(jumps="qubit"), qrc.Dissipation(0.05, 0.0)
 EXACT, IDEAL = qrc.ExactEngine(), qrc.EmulatorEngine(COARSE, 70, 0)
 NOISY = qrc.EmulatorEngine(COARSE, 70, 0, KINGSTON, "readout", tiles=1)
+COLD = qrc.ControlLine().dissipation(20, 10)
+TRANSMONS = qrc.DynamicsEngine(qrc.ControlLine(5, 1000, 200), 4096, transmons=qrc.Transmons())
 
 
 def chain(n_sites, dissipation=None, **settings):
@@ -57,6 +59,8 @@ def cases():
         ("resets", qrc.AerEngine(COARSE, 200, 0), lambda n: chain(n, reset_sites="ends"), (8,)),
         ("closed", qrc.DynamicsEngine(), chain, (8, 12)),
         ("qubit jumps", qrc.DynamicsEngine(), lambda n: chain(n, QUBIT_JUMPS), (5, 7)),
+        ("transmons", TRANSMONS, chain, (8, 10)),
+        ("transmons, qubit jumps", TRANSMONS, lambda n: chain(n, COLD), (6, 8)),
     ]:
         for n_sites in sizes:
             yield f"{engine.name}: {name}", engine, model(n_sites)
@@ -70,7 +74,7 @@ def seconds_per_signal(engine, reservoir):
         engine.run(reservoir, signals, [-1])
         return time.time() - start
 
-    count = 32 if engine.name in ("exact", "emulator") else 2
+    count = 2 if engine.name == "aer" else 32
     timed(2)
     first = timed(count)
     while (second := timed(3 * count)) - first < SHORTEST_SECONDS:

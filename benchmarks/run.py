@@ -19,11 +19,17 @@ import qutip
 
 import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
-from qrc_hw.execution.engines.dynamics.engine import model_arrays
-from qrc_hw.execution.engines.dynamics.process import worker_command, worker_environment
+from qrc_hw.execution.engines.dynamics.process import (
+    system_arrays,
+    worker_command,
+    worker_environment,
+)
 from qrc_hw.learning.statistics import log_slope
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.observables import as_observables
+from qrc_hw.model.pulses.wiring import Wiring
+from qrc_hw.solvers.pulsed.system import qubit_system
+from qrc_hw.solvers.pulsed.truncation import qubit_space
 from qrc_hw.studies.figures.canvas import COLOURS, panels
 from tests import oracle
 
@@ -120,14 +126,18 @@ def emulator_against_aer_on_a_device() -> Row:
 
 def dynamics_against_a_bare_loop() -> Row:
     """Wall time for further signals, so that neither side's start-up counts."""
-    reservoir, signals, engine = qrc.Reservoir.aah(), oracle.signals(2, 6), qrc.DynamicsEngine()
+    reservoir, signals, engine = qrc.Reservoir.aah(), oracle.signals(8, 6), qrc.DynamicsEngine()
     feed = Feed(signals[..., None], np.arange(30))
     traces = engine.stream(reservoir, [feed] * 4, as_observables("all", reservoir.n_sites))
     error = np.abs(next(traces).values - qrc.ExactEngine().run(reservoir, signals).values).max()
     ours = min(timeit.repeat(lambda: next(traces), number=1, repeat=3))
     next(traces, None)
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(model := f"{folder}/model.npz", signals=signals, **model_arrays(reservoir, 1))
+        wiring = Wiring.of(reservoir, engine.line, 1)
+        system = qubit_system(reservoir, wiring, qubit_space(reservoir))
+        start, pulses = system.populations(system.start[None])[0], reservoir.kappa * signals
+        model = f"{folder}/model.npz"
+        np.savez(model, signals=pulses, start=start, **system_arrays(system))
         command = worker_command(None, str(Path(__file__).with_name("bare_solver.py")))
         peer = float(subprocess.check_output([*command, model], env=worker_environment()))
     return (

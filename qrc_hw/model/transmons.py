@@ -15,7 +15,7 @@ from qrc_hw.model.sites import one_for_each
 from qrc_hw.settings.base import Settings, default_of
 from qrc_hw.settings.types import Finite, Listed, NonNegative, Positive, Whole
 
-MOST_LEVELS, MOST_TRANSMONS = 8, 20
+FEWEST_LEVELS, MOST_LEVELS, MOST_TRANSMONS = 3, 8, 20
 Numbers = Finite | Listed[Finite]
 Chance = Annotated[NonNegative, Field(lt=0.5)]
 # What a term on two qubits adds to h_jk, for j < k, by its letters on j and on k.
@@ -64,7 +64,7 @@ class Transmons(Settings):
     """
 
     anharmonicity_mhz: Numbers = -220.0
-    levels: Annotated[Whole, Field(ge=3, le=MOST_LEVELS)] | None = None
+    levels: Annotated[Whole, Field(ge=FEWEST_LEVELS, le=MOST_LEVELS)] | None = None
     frequency_error_mhz: Numbers = 0.0
     coupling_error: Numbers = 0.0
     zz_mhz: Numbers = 0.0
@@ -103,10 +103,9 @@ class Transmons(Settings):
         n = reservoir.n_sites
         one_body, interaction = _qubit_terms(reservoir)
         bonds = np.nonzero(np.triu(one_body, 1))
-        one_body[bonds] *= 1 + one_for_each(
-            "coupling_error", self.coupling_error, len(bonds[0]), "bond"
-        )
-        interaction[bonds] += one_for_each("zz_mhz", self.zz_mhz, len(bonds[0]), "bond") / j_mhz
+        n_bonds = len(bonds[0])
+        one_body[bonds] *= 1 + one_for_each("coupling_error", self.coupling_error, n_bonds, "bond")
+        interaction[bonds] += one_for_each("zz_mhz", self.zz_mhz, n_bonds, "bond") / j_mhz
         one_body += np.triu(one_body, 1).conj().T
         one_body += np.diag(self.on_sites("frequency_error_mhz", n)) / j_mhz
         if isinstance(self.crosstalk, tuple):

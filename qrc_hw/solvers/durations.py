@@ -15,6 +15,7 @@ from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.transmons import Transmons
 from qrc_hw.parallel import worker_count
+from qrc_hw.solvers.pulsed.series import width_at
 from qrc_hw.solvers.table import Solver
 
 # The exact engine takes signals one at a time for a large state, which is so many times slower.
@@ -22,7 +23,8 @@ _LARGE_STATE_BYTES, _WITHOUT_LANES = 5 * 10**7, 5
 
 # In seconds.
 _AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
-_PER_SERIES_TERM, _PER_RUNGE_KUTTA_STAGE = 1e-9, 2e-9  # for each element of a state, and each site
+_PER_SERIES_TERM = 1.5e-8  # for each element of a state, in all lanes
+_PER_RUNGE_KUTTA_STAGE = 2e-9  # for each element and site
 _PER_READING = 2e-5  # to seed it, and to estimate from its shots
 _PER_OUTCOME = 4e-8  # to list an outcome of a reading, and to draw its count
 _PER_SHOT_AND_RESET = 1e-7  # with two sites of memory, whose step is a matrix
@@ -36,9 +38,7 @@ def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float
     if reservoir.circuit or solver.takes_whole_steps:
         n_parts = len(reservoir.circuit.instructions) if reservoir.circuit else 1
         return n_steps * n_parts * pace / worker_count()
-    couplings = list(reservoir.bonds.values())
-    if reservoir.paulis:
-        couplings = [float(weight) for _, weight in reservoir.paulis.h0]
+    couplings = _couplings(reservoir)
     energy = sum(map(abs, [*couplings, *reservoir.potential, reservoir.kappa])) / n_sites
     n_terms = 10 + 2 * reservoir.hold * energy * math.sqrt(n_sites)  # of one step's series
     per_term = 2**n_sites if reservoir.scramble else n_sites + len(couplings)
@@ -62,23 +62,32 @@ def pulse_seconds(
         n_elements: of the state.
         tolerance: of the Chebyshev series' staircase; None for qiskit-dynamics.
     """
-    n_steps, n_excited = (
-        int(feed.read_at[-1]) // reservoir.n_nodes + 1,
-        max(1, reservoir.n_particles),
-    )
-    frequency = reservoir.n_sites * (1 + np.abs(reservoir.potential).mean()) + abs(reservoir.kappa)
+    n_steps, n_readings = int(feed.read_at[-1]) // reservoir.n_nodes + 1, len(feed.read_at)
+    ramps = (1 + n_readings) * (line.ramp_ns or 0.0) / line.time_unit_ns
+    duration, n_excited = n_steps * reservoir.hold + ramps, max(1, reservoir.n_particles)
+
+    frequency = sum(map(abs, [*_couplings(reservoir), *reservoir.potential, reservoir.kappa]))
     if transmons:
         frequency += n_excited // 2 * np.abs(transmons.anharmonicity_mhz).max() / line.j_mhz
     parked = 2 * n_excited * np.abs(line.idle_mhz or 0.0).max() / line.j_mhz
-    ramps = (1 + len(feed.read_at)) * (line.ramp_ns or 0.0) / line.time_unit_ns
-    phase = frequency * n_steps * reservoir.hold + (frequency + parked) * ramps
-    samples = (line.sample_rate_mhz or 0.0) * line.time_unit_us * (n_steps * reservoir.hold + ramps)
-    n_edges = max(n_steps, samples if line.predistort or line.impulse_response else 0)
+    phase = frequency * duration + parked * ramps
+
+    n_edges: float = n_steps
+    if line.predistort or line.impulse_response:
+        n_edges = max(n_steps, (line.sample_rate_mhz or 0.0) * line.time_unit_us * duration)
     if tolerance is None:
-        stages = 8 * phase + 40 * n_edges + 3 * len(feed.read_at)
-        return float(stages * n_elements * reservoir.n_sites * _PER_RUNGE_KUTTA_STAGE)
-    n_pieces = len(feed.read_at) + n_edges * (1 if line.is_ideal else 0.3 * tolerance**-0.25)
-    return float((1.5 * phase + 12 * n_pieces) * n_elements * _PER_SERIES_TERM)
+        n_stages = 8 * phase + 40 * n_edges + 3 * n_readings
+        return float(n_stages * n_elements * reservoir.n_sites * _PER_RUNGE_KUTTA_STAGE)
+    pieces_per_edge = 1 if line.is_ideal else 0.3 * tolerance**-0.25
+    n_terms = 1.5 * phase + 12 * (n_readings + n_edges * pieces_per_edge)
+    return float(n_terms * n_elements * _PER_SERIES_TERM / width_at(tolerance))
+
+
+def _couplings(reservoir: Reservoir) -> list[complex]:
+    """The weight of each term that its Hamiltonian has beside the potential."""
+    if reservoir.paulis:
+        return [float(weight) for _, weight in reservoir.paulis.h0]
+    return list(reservoir.bonds.values())
 
 
 def circuit_seconds(

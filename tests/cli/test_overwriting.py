@@ -29,6 +29,7 @@ COMMANDS = {
     "study trotter": ("signals", ["--sites", 3, "--no-accuracy", "--order", 1], "trotter.csv"),
     "study shots": ("signals", ["--preset", "hardware", "--repeats", 1, *STUDY], "shots.csv"),
     "study noise": ("signals", ["--scale", 1, "--of", "gates", *STUDY], "noise.csv"),
+    "study pulse": ("signals", ["--sites", 3, "--j-mhz", 40, "--no-accuracy"], "pulse.csv"),
     "ibm plan": ("signals", ["--device", "fake_manila", *FEW], "plan.json"),
 }
 

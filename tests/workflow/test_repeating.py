@@ -28,6 +28,7 @@ COMMANDS = {
     "shots_study": f"study shots {STUDY} --shots 8 --preset hardware --repeats 1",
     "noise_study": f"study noise {STUDY} --scale 2 --of gates",
     "capacity_study": "study capacity --sites 4 --runs 200 --delays 3 --degree 2 --seed 3",
+    "pulse_study": "study pulse logistic --n-per-class 3 --n-windows 4 --sites 3 --j-mhz 40",
     "reproduce": "reproduce spectra --dense-sites 4",
 }
 

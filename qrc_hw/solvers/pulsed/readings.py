@@ -87,6 +87,7 @@ class Reader:
             if generator.readings_part:
                 read = evolved(states, np.array([now, some[0] + generator.ramp]), some[0])
             populations = self._system.populations(read.reshape(-1, read.shape[2]), self._turn)
+            populations /= populations.sum(axis=1, keepdims=True)  # rounding lets the sum drift
             measured = np.column_stack([populations @ self._shown, populations @ self._is_leaked])
             found.append(measured.reshape(len(some), len(signals), -1))
         by_signal = np.concatenate(found).swapaxes(0, 1)

@@ -15,13 +15,12 @@ from qrc_hw.model.pulses.generator import Generator
 from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
-from qrc_hw.model.transmons import MOST_LEVELS, Transmons
+from qrc_hw.model.transmons import FEWEST_LEVELS, MOST_LEVELS, Transmons
 from qrc_hw.solvers.pulsed.readings import Reader
 from qrc_hw.solvers.pulsed.series import WIDTH, Series
 from qrc_hw.solvers.pulsed.system import Space, initial_numbers, is_pure, transmon_system
 
 LEVEL_TOLERANCE = 1e-3  # rms, in the occupations
-_FEWEST_LEVELS = 3
 _FEWEST_PROBED, _MOST_PROBED = 16, 256  # input values
 _SMALL = 20_000  # elements of a density matrix, of which none is worth leaving out
 _N_MOMENTS = 200  # at which the number of excitations is looked at
@@ -93,7 +92,7 @@ def levels_for(
 
     It warns if those do not suffice.
     """
-    n_levels = transmons.levels or _FEWEST_LEVELS
+    n_levels = transmons.levels or FEWEST_LEVELS
     probed = reservoir, transmons, j_mhz, n_steps, n_channels
     while (error := level_error(n_levels, *probed)) > LEVEL_TOLERANCE:
         if transmons.levels or n_levels == MOST_LEVELS:
@@ -120,13 +119,8 @@ def level_error(
         return 0.0
     state = "neel" if Trait.MIXED_STATE in reservoir.traits else reservoir.initial_state
     closed = replace(reservoir, dissipation=None, n_nodes=1, initial_state=state)
-    probed = (
-        closed,
-        transmons,
-        j_mhz,
-        int(np.clip(n_steps, _FEWEST_PROBED, _MOST_PROBED)),
-        n_channels,
-    )
+    n_probed = int(np.clip(n_steps, _FEWEST_PROBED, _MOST_PROBED))
+    probed = closed, transmons, j_mhz, n_probed, n_channels
     difference = _probed(n_levels + 1, *probed) - _probed(n_levels, *probed)
     return float(np.sqrt(np.mean(difference**2)))
 

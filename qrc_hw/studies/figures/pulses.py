@@ -66,11 +66,8 @@ def seen_pulses(
 
 def _draw_pulse(panel: Any, generator: Generator, signal: np.ndarray) -> None:
     """The first driven line: what is wanted, what is played and what arrives."""
-    line, wiring, edges = (
-        generator.line,
-        generator.wiring,
-        generator.hold * np.arange(len(signal) + 1),
-    )
+    line, wiring = generator.line, generator.wiring
+    edges = generator.hold * np.arange(len(signal) + 1)
     driven = wiring.gains.any(axis=1).argmax()
     name, played = wiring.names[wiring.carries[:, driven].argmax()], generator.frame(signal)
     wanted = line.j_mhz * signal @ wiring.gains[driven]
