@@ -1,4 +1,4 @@
-"""Transmons beside QuTiP, predistortion, and the paper's hardware: `python -m benchmarks.pulses`."""
+"""Transmons beside QuTiP, predistortion, the paper's hardware: `python -m benchmarks.pulses`."""
 
 import resource
 import time
@@ -39,8 +39,8 @@ def against_qutip():
     peer = time.process_time() - start
     outcomes, _ = by_qutip.measured(state, transmons, "Z" * 8)
     print(
-        f"8 transmons: {ours:.2f} s for 16 values in {peak_gb:.2f} GB. QuTiP takes {peer:.0f} s for "
-        f"one value, so {16 * peer / ours:,.0f} times as long, and differs by "
+        f"8 transmons: {ours:.2f} s for 16 values in {peak_gb:.2f} GB. QuTiP takes {peer:.0f} s "
+        f"for one value, so {16 * peer / ours:,.0f} times as long, and differs by "
         f"{np.abs(outcomes - first).max():.0e}"
     )
 
@@ -71,7 +71,7 @@ def the_papers_hardware():
     for j_mhz in (100.0, 16.0):
         settings = {"task.j_mhz": [j_mhz], "task.t1_us": 0.5, "task.t2_us": 0.2}
         study = qrc.Experiment.preset(task="pulse_study")
-        study = study.changed(settings | {"line": qrc.ControlLine()})
+        study = study.changed(settings | {"line": qrc.ControlLine(), "protocol.n_windows": 24})
         results = [qrc.run(study.changed({"seed": seed})) for seed in range(3)]
         found = pd.DataFrame(dict(each.table.iloc[0]) | each.scores() for each in results)
         print(found.agg(["mean", "std"]).T.to_string())

@@ -15,7 +15,6 @@ from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.transmons import Transmons
 from qrc_hw.parallel import worker_count
-from qrc_hw.solvers.pulsed.series import width_at
 from qrc_hw.solvers.table import Solver
 
 # The exact engine takes signals one at a time for a large state, which is so many times slower.
@@ -23,8 +22,8 @@ _LARGE_STATE_BYTES, _WITHOUT_LANES = 5 * 10**7, 5
 
 # In seconds.
 _AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
-_PER_SERIES_TERM = 1.5e-8  # for each element of a state, in all lanes
-_PER_RUNGE_KUTTA_STAGE = 2e-9  # for each element and site
+_PER_SERIES_TERM = 2.5e-9  # for each element of a state
+_PER_RUNGE_KUTTA_STAGE = 5e-9  # for each element and site
 _PER_READING = 2e-5  # to seed it, and to estimate from its shots
 _PER_OUTCOME = 4e-8  # to list an outcome of a reading, and to draw its count
 _PER_SHOT_AND_RESET = 1e-7  # with two sites of memory, whose step is a matrix
@@ -80,7 +79,7 @@ def pulse_seconds(
         return float(n_stages * n_elements * reservoir.n_sites * _PER_RUNGE_KUTTA_STAGE)
     pieces_per_edge = 1 if line.is_ideal else 0.3 * tolerance**-0.25
     n_terms = 1.5 * phase + 12 * (n_readings + n_edges * pieces_per_edge)
-    return float(n_terms * n_elements * _PER_SERIES_TERM / width_at(tolerance))
+    return float(n_terms * n_elements * _PER_SERIES_TERM)
 
 
 def _couplings(reservoir: Reservoir) -> list[complex]:

@@ -18,14 +18,9 @@ from qrc_hw.solvers.continuous.density_kernel import Tables
 from qrc_hw.solvers.pulsed.staircase import Sensitivity, staircase_for
 from qrc_hw.solvers.pulsed.system import System
 
-WIDTH = 8  # signals that advance at once, in double precision
+WIDTH = 8  # signals that advance at once
 _SERIES_SHARE = 1e-3  # of the tolerance, for each step's series, whose errors add up
 _SINGLE_PRECISION = 5e-5  # from this tolerance on, it is enough for a density matrix
-
-
-def width_at(tolerance: float) -> int:
-    """How many density matrices advance at once."""
-    return 2 * WIDTH if tolerance >= _SINGLE_PRECISION else WIDTH
 
 
 class _Hamiltonian(NamedTuple):
@@ -88,7 +83,7 @@ class Series:
         levels, states = np.ascontiguousarray(levels[stretch]), np.ascontiguousarray(states)
         if self._system.is_pure:
             return _follow(self._hamiltonian, states, levels, steps, lanes_of(WIDTH))
-        width = width_at(self._tolerance) if len(states) > 1 else 1
+        width = WIDTH if len(states) > 1 else 1
         precision = np.float32 if self._tolerance >= _SINGLE_PRECISION else np.float64
         lanes = lanes_of(width, precision), lanes_of(width, np.float32)
         return density_kernel.follow(self._tables, states, levels, steps, *lanes)

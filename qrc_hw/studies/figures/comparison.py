@@ -12,11 +12,16 @@ from qrc_hw.studies.figures.pulses import seen_pulses
 if TYPE_CHECKING:
     from qrc_hw.tasks.compare.result import Comparison
 
+_MOST_SITES = 6  # that are all shown
+
 
 def draw_comparison(result: "Comparison") -> Figure:
-    """The input, then ⟨n_j⟩(t) and its residual on up to four sites, with 95% bands."""
+    """The input, then ⟨n_j⟩(t) and its residual on every site or on four of many, with 95% bands."""
     reservoir, times = result.reservoir, result.times
-    sites = sorted({0, 1 % reservoir.n_read, reservoir.n_read // 2, reservoir.n_read - 1})
+    n_read, title = reservoir.n_read, "bands: 95% intervals"
+    sites = list(range(n_read))
+    if n_read > _MOST_SITES:
+        sites, title = [0, 1, n_read // 2, n_read - 1], f"4 of {n_read} sites; {title}"
     figure, axes = panels(len(sites) + 1, 2, (4.6, 1.45), sharex=True)
     edges = reservoir.hold * np.arange(len(result.signal) + 1)
     for channel in result.signal.T:
@@ -50,7 +55,7 @@ def draw_comparison(result: "Comparison") -> Figure:
 
     axes[0, 1].axis("off")
     legend = axes[1, 0].get_legend_handles_labels()
-    axes[0, 1].legend(*legend, loc="center", ncols=4, title="bands: 95% intervals")
+    axes[0, 1].legend(*legend, loc="center", ncols=4, title=title)
     for panel in axes[-1]:
         panel.set_xlabel("time ($1/J$)")
     return figure

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 WAVEFORMS_FILE = "pulse_waveforms.csv"
 # Each cause is added to those before it, and its error is the distance that this makes.
 CAUSES = ("level_2", "calibration", "line", "decoherence")
-_USUAL_STEPS, _USUAL_WINDOWS = 16, 24
+_USUAL_STEPS, _USUAL_WINDOWS = 16, 12
 _TOLERANCE = 1e-4  # far below the smallest error that matters here
 
 

@@ -16,7 +16,7 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.transmons import FEWEST_LEVELS, MOST_TRANSMONS, Transmons
 from qrc_hw.parallel import worker_count
 from qrc_hw.solvers.durations import pulse_seconds
-from qrc_hw.solvers.pulsed.series import width_at
+from qrc_hw.solvers.pulsed.series import WIDTH
 from qrc_hw.solvers.pulsed.system import Space, System, is_pure, qubit_system, transmon_system
 from qrc_hw.solvers.pulsed.truncation import levels_for, n_elements, qubit_space, transmon_space
 from qrc_hw.solvers.table import choose_solver
@@ -128,6 +128,5 @@ class Setup:
         n_cores = 1 if self.uses_workers and is_short else worker_count()
         size = max(1, min(most, math.ceil(len(feed) / n_cores)))
         if not self.uses_workers:
-            width = width_at(self.tolerance)
-            size = width * math.ceil(size / width) if len(feed) > n_cores else 1
+            size = WIDTH * math.ceil(size / WIDTH) if len(feed) > n_cores else 1
         return [slice(first, first + size) for first in range(0, len(feed), size)]
