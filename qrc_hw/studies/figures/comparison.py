@@ -16,7 +16,7 @@ _MOST_SITES = 6  # that are all shown
 
 
 def draw_comparison(result: "Comparison") -> Figure:
-    """The input, then ⟨n_j⟩(t) and its residual on every site or on four of many, with 95% bands."""
+    """The input, then ⟨n_j⟩(t) and its residual on all sites or on four, with 95% bands."""
     reservoir, times = result.reservoir, result.times
     n_read, title = reservoir.n_read, "bands: 95% intervals"
     sites = list(range(n_read))
