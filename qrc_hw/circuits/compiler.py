@@ -89,6 +89,10 @@ class Compiler(Settings):
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
         """How often the program's block repeats in the circuit for this reading."""
 
+    def for_a_line(self, reservoir: Reservoir) -> Self:
+        """A compiler of the same evolution, whose gates may suit a line of qubits better."""
+        return self
+
     def track(self, reservoir: Reservoir, reading: int) -> int:
         """A number that is the same for all readings whose circuits have the same program."""
         return 0

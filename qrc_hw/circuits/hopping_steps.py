@@ -11,8 +11,10 @@ import numpy as np
 from scipy.linalg import expm
 
 from qrc_hw.circuits.chain_steps import pair_layer, site_layer
+from qrc_hw.circuits.line_routes import Move, routes
+from qrc_hw.circuits.merging import in_pairs
 from qrc_hw.circuits.operations import Kind, Operation, Rotation
-from qrc_hw.circuits.routing import Move, expense, in_pairs, routes
+from qrc_hw.circuits.routing import gates_times_layers
 from qrc_hw.model.reservoir import Reservoir
 
 _SWAP = np.array([[0, 1], [1, 0]], complex)
@@ -48,7 +50,8 @@ def _hopping(reservoir: Reservoir, time: float, is_symmetric: bool, fused: bool)
 
 
 def _expense(mixers: Sequence[Mixer]) -> int:
-    return expense((qubit, 1) for qubit, matrix in mixers if abs(matrix[0, 1]) > _NEGLIGIBLE)
+    hops = (qubit for qubit, matrix in mixers if abs(matrix[0, 1]) > _NEGLIGIBLE)
+    return gates_times_layers(((qubit, qubit + 1), 1) for qubit in hops)
 
 
 def _merged(h: np.ndarray, moves: Sequence[Move], time: float) -> list[Mixer]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
@@ -22,6 +23,7 @@ def dephasing_kicks(
     return draws * np.sqrt(variances)
 
 
+@lru_cache(maxsize=64)
 def kicked_program(program: Program) -> Program:
     """The program with a phase, in a further slot, in place of each of its dephasing channels."""
     slots = count(program.n_slots)

@@ -1,4 +1,4 @@
-"""Trotter steps for Pauli terms, on a line of qubits.
+"""Trotter steps for Pauli terms.
 
 All undriven terms on one site, or on one pair of sites, act together as one exact gate. A longer or
 driven string is a phase between two ladders of CX. The order keeps together the terms whose changes
@@ -7,52 +7,79 @@ of the particle number cancel, so a step conserves that number if the model does
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from itertools import groupby
+from itertools import pairwise
 
 import numpy as np
-from qiskit.circuit.library import CXGate, SwapGate
+from qiskit.circuit.library import CXGate
 from qiskit.quantum_info import SparsePauliOp
 from scipy.linalg import expm
 
+from qrc_hw.circuits.graphs import Pair, Shape, in_layers
+from qrc_hw.circuits.line_routes import Move, routes
+from qrc_hw.circuits.merging import SWAP, merged
 from qrc_hw.circuits.operations import Kind, Operation, Rotation, Unitary
-from qrc_hw.circuits.routing import Move, expense, in_pairs, routes
+from qrc_hw.circuits.routing import expense
 from qrc_hw.model.operators import pauli_operators
 from qrc_hw.model.paulis import TO_Z, PauliTerms, qubits_of
 from qrc_hw.model.reservoir import Reservoir
 
-_CX, _SWAP = CXGate().to_matrix(), SwapGate().to_matrix()
+_CX = CXGate().to_matrix()
 # It moves a bit to the next qubit with two CX, where a swap takes three.
-_PASS_ON = _CX @ _SWAP @ _CX @ _SWAP
-
-Piece = Unitary | Rotation
+_PASS_ON = _CX @ SWAP @ _CX @ SWAP
+_MOST_PAIRS = 2  # for each site, as on a square lattice; no device has more couplers
 
 
 def pauli_step(
-    reservoir: Reservoir, n_channels: int, time: float, is_symmetric: bool, fused: bool
+    reservoir: Reservoir,
+    n_channels: int,
+    time: float,
+    is_symmetric: bool,
+    fused: bool,
+    on_a_line: bool,
 ) -> list[Operation]:
-    """Single sites, the input, long strings and then pairs; if `is_symmetric`, and back again."""
+    """Single sites, the input, long strings and then pairs; if `is_symmetric`, and back again.
+
+    Unless it is `on_a_line`, a sparse graph's gates join their own sites, in layers.
+    """
     static, *drives = pauli_operators(reservoir, n_channels)
-    local: dict[tuple[int, ...], PauliTerms] = defaultdict(dict)
-    for label, weight in static.items():
-        local[tuple(qubits_of(label))][label.replace("I", "")] = weight
+    local, n_sites = _by_sites(static), reservoir.n_sites
+    pairs = {(sites[0], sites[1]): terms for sites, terms in local.items() if len(sites) == 2}
+    is_dense = len(pairs) > _MOST_PAIRS * n_sites or 2 * len(pairs) == n_sites * (n_sites - 1)
+    on_a_line = on_a_line or is_dense or Shape.of(n_sites, pairs).lies_on_a_line
 
     outer_time = time / 2 if is_symmetric else time
-    factors: list[list[Piece]] = [
+    factors: list[list[Operation]] = [
         [Unitary.at(sites[0], _evolution(local[sites], outer_time))]
         for sites in sorted(local)
         if len(sites) == 1
     ]
     for channel, drive in enumerate(drives):
-        factors += [_string(s, drive[s] * outer_time, channel) for s in _in_order(drive)]
+        factors += [_string(s, drive[s] * outer_time, channel, on_a_line) for s in _in_order(drive)]
     long = [label for label in _in_order(static) if len(qubits_of(label)) > 2]
-    factors += [_string(label, static[label] * outer_time, None) for label in long]
+    factors += [_string(label, static[label] * outer_time, None, on_a_line) for label in long]
 
-    pairs = {(sites[0], sites[1]): terms for sites, terms in local.items() if len(sites) == 2}
-    factors.append(_pair_gates(reservoir.n_sites, pairs, time, is_symmetric, fused))
+    may_reorder = fused and _commute(pairs)
+    if on_a_line:
+        factors.append(_along_a_line(n_sites, pairs, time, is_symmetric, may_reorder))
+    else:
+        factors.append(_layer_by_layer(pairs, time, is_symmetric and not may_reorder))
     if is_symmetric:
         factors += reversed(factors[:-1])
-    return list(_merged([piece for factor in factors for piece in factor], reservoir.n_sites))
+    return merged([gate for factor in factors for gate in factor], n_sites)
+
+
+def pairs_commute(reservoir: Reservoir) -> bool:
+    """Whether the order of its undriven terms on two sites surely makes no difference."""
+    assert reservoir.paulis is not None
+    local = _by_sites(reservoir.paulis.operators[0])
+    return _commute({(s[0], s[1]): terms for s, terms in local.items() if len(s) == 2})
+
+
+def _by_sites(terms: PauliTerms) -> dict[tuple[int, ...], PauliTerms]:
+    local: dict[tuple[int, ...], PauliTerms] = defaultdict(dict)
+    for label, weight in terms.items():
+        local[tuple(qubits_of(label))][label.replace("I", "")] = weight
+    return local
 
 
 def _evolution(terms: PauliTerms, time: float) -> np.ndarray:
@@ -64,46 +91,50 @@ def _in_order(labels: Iterable[str]) -> list[str]:
     return sorted(labels, key=lambda s: (qubits_of(s), qubits_of(s, "XY"), s.count("Y") % 2, s))
 
 
-def _string(label: str, angle: float, channel: int | None) -> list[Piece]:
+def _string(label: str, angle: float, channel: int | None, on_a_line: bool) -> list[Operation]:
     """exp(−i·angle·P), with the angle times this channel's value if there is one."""
     qubits = qubits_of(label)
     ladder = [Unitary.at(qubit, TO_Z[label[-1 - qubit]]) for qubit in qubits]
-    for qubit in range(qubits[0], qubits[-1]):
-        ladder.append(Unitary.at(qubit, _CX if qubit + 1 in qubits else _PASS_ON))
-    turn: Piece = Unitary.at(qubits[-1], np.diag([1, np.exp(2j * angle)]))
+    for pair in pairwise(range(qubits[0], qubits[-1] + 1) if on_a_line else qubits):
+        ladder.append(Unitary.on(pair, _CX if pair[1] in qubits else _PASS_ON))
+    turn: Operation = Unitary.at(qubits[-1], np.diag([1, np.exp(2j * angle)]))
     if channel is not None:
         turn = Rotation.at(Kind.PHASE, qubits[-1], gain=-2 * angle, slot=channel)
-    undone = [Unitary.at(gate.qubits[0], gate.matrix.conj().T) for gate in reversed(ladder)]
-    return [*ladder, turn, *undone]
+    return [*ladder, turn, *(gate.inverse() for gate in reversed(ladder))]
 
 
-def _pair_gates(
-    n_sites: int,
-    pairs: dict[tuple[int, int], PauliTerms],
-    time: float,
-    is_symmetric: bool,
-    fused: bool,
-) -> list[Piece]:
-    def gates(moves: Sequence[Move], each_time: float) -> list[Piece]:
-        pieces: list[Piece] = []
+def _layer_by_layer(
+    pairs: dict[Pair, PauliTerms], time: float, there_and_back: bool
+) -> list[Operation]:
+    order = [pair for layer in in_layers(pairs) for pair in layer]
+    if there_and_back:
+        order, time = [*order, *reversed(order)], time / 2
+    return [Unitary.on(pair, _evolution(pairs[pair], time)) for pair in order]
+
+
+def _along_a_line(
+    n_sites: int, pairs: dict[Pair, PauliTerms], time: float, is_symmetric: bool, may_reorder: bool
+) -> list[Operation]:
+    def gates(moves: Sequence[Move], each_time: float) -> list[Operation]:
+        found = []
         for qubit, sites in moves:
-            matrix = _SWAP
+            matrix = SWAP
             if sites is not None:
                 matrix = _evolution(pairs[min(sites), max(sites)], each_time)
-                matrix = matrix if sites[0] < sites[1] else _SWAP @ matrix @ _SWAP
-            pieces.append(Unitary.at(qubit, matrix))
-        return _merged(pieces, n_sites)
+                matrix = matrix if sites[0] < sites[1] else SWAP @ matrix @ SWAP
+            found.append(Unitary.at(qubit, matrix))
+        return merged(found, n_sites)
 
     candidates = []
     for moves, way_back in routes(n_sites, pairs):
-        if not is_symmetric or (fused and _commute(pairs)):
+        if not is_symmetric or may_reorder:
             candidates.append(gates([*moves, *way_back], time))
         if is_symmetric:
             candidates.append(gates([*moves, *reversed(moves)], time / 2))
-    return min(candidates, key=lambda own: expense((g.qubits[0], g.two_qubit_gates) for g in own))
+    return min(candidates, key=expense)
 
 
-def _commute(pairs: dict[tuple[int, int], PauliTerms]) -> bool:
+def _commute(pairs: dict[Pair, PauliTerms]) -> bool:
     """Whether these terms surely commute: each site has one letter in all, as in an Ising model."""
     seen = {
         (site, letter)
@@ -112,42 +143,3 @@ def _commute(pairs: dict[tuple[int, int], PauliTerms]) -> bool:
         for site, letter in zip(sites, reversed(label), strict=True)
     }
     return len(seen) == len({site for site, _ in seen})
-
-
-def _merged(pieces: list[Piece], n_sites: int) -> list[Piece]:
-    """Constant gates multiplied together wherever they stay on one pair of qubits."""
-    while True:  # gates that cancel can bring others together
-        shorter: list[Piece] = []
-        for (qubit, _), run in in_pairs(((piece.qubits, piece) for piece in pieces), n_sites):
-            for is_constant, same in groupby(run, lambda piece: isinstance(piece, Unitary)):
-                gates: list = list(same)
-                shorter += _product(qubit, gates) if is_constant else gates
-        if len(shorter) == len(pieces):
-            return shorter
-        pieces = shorter
-
-
-def _product(lower: int, gates: list[Unitary]) -> list[Unitary]:
-    """One gate on the pair, or else one on each qubit; none that does nothing."""
-    if any(len(gate.qubits) == 2 for gate in gates):
-        factors = {lower: [_on_pair(gate, lower) for gate in gates]}
-    else:
-        factors = {
-            q: [gate.matrix for gate in gates if gate.qubits[0] == q] for q in (lower, lower + 1)
-        }
-    products = {q: reduce(np.matmul, reversed(own)) for q, own in factors.items() if own}
-    return [
-        Unitary.at(qubit, matrix)
-        for qubit, matrix in products.items()
-        if np.abs(matrix - matrix[0, 0] * np.eye(len(matrix))).max() > 1e-14
-    ]
-
-
-def _on_pair(gate: Unitary, lower: int) -> np.ndarray:
-    if len(gate.qubits) == 2:
-        return gate.matrix
-    return (
-        np.kron(np.eye(2), gate.matrix)
-        if gate.qubits[0] == lower
-        else np.kron(gate.matrix, np.eye(2))
-    )

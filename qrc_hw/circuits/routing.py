@@ -1,206 +1,113 @@
-"""Ways to let distant sites meet on a line of qubits, by swapping neighbours.
+"""Any program on a tile of any shape, with swaps where a gate joins qubits that are not coupled.
 
-A step is repeated and read many times, so it has to leave every site where it found it. Qiskit's
-routers leave them permuted.
+Qiskit's router finds the swaps. A step is repeated and read many times, so further swaps then put
+every site back where it was.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import count
-from typing import NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
 
-from qrc_hw.circuits.operations import Gate, Operation, Read, Reset, StandardGate, relocated
+import rustworkx
+from qiskit import QuantumCircuit
+from qiskit.circuit import Barrier
+from qiskit.circuit import Gate as QiskitGate
+from qiskit.transpiler import CouplingMap
+from qiskit.transpiler.passes import SabreSwap
+
+from qrc_hw.circuits.graphs import Pair, Shape
+from qrc_hw.circuits.merging import SWAP, merged
+from qrc_hw.circuits.operations import Gate, Operation, StandardGate, Unitary, relocated
 from qrc_hw.circuits.program import Program
+from qrc_hw.circuits.to_qiskit import stretches
 
-Pair = tuple[int, int]
-_MOST_SPARSE = 8  # pairs for each site; with more, nothing beats the network
-
-
-class Move(NamedTuple):
-    """A meeting of two `sites`, in that order, on this qubit and the next; or else a swap there."""
-
-    qubit: int
-    sites: Pair | None
+_HEURISTICS, _N_SEEDS = ("basic", "lookahead", "decay"), 2
 
 
-class Route(NamedTuple):
-    """`moves` let every pair meet once, and the swaps in `way_back` then restore the order."""
-
-    moves: list[Move]
-    way_back: list[Move]
+def shape_of(program: Program) -> Shape:
+    """The pairs of qubits that a program's gates join."""
+    return Shape.of(program.n_qubits, (op.qubits for op in program.operations if _joins(op)))
 
 
-def routes(n_sites: int, pairs: Collection[Pair]) -> list[Route]:
-    """The routes that may be best for these pairs of qubits."""
-    found = []
-    if len(pairs) <= _MOST_SPARSE * n_sites:
-        found.append(_by_nearest_swaps(n_sites, pairs))
-    if not found or len(found[0].moves) > max(len(pairs), n_sites**2 / 4):
-        found.append(_by_network(n_sites, pairs))
-    return found
+@lru_cache(maxsize=256)
+def fits(program: Program, shape: Shape) -> bool:
+    """Whether the program runs on this shape without any swap."""
+    return shape.holds(shape_of(program))
 
 
-def expense(gates: Iterable[tuple[int, int]]) -> int:
-    """Gates times layers, since qubits err in both. A gate is its lower qubit and its CZ count."""
-    ends: dict[int, int] = {}
-    total = 0
-    for qubit, size in gates:
-        ends[qubit] = ends[qubit + 1] = max(ends.get(qubit, 0), ends.get(qubit + 1, 0)) + size
+@lru_cache(maxsize=256)
+def routed(program: Program, shape: Shape) -> Program:
+    """The program with gates only on the pairs of this shape, which must hang together."""
+
+    def with_swaps(part: Program) -> tuple[Operation, ...]:
+        operations: list[Operation] = []
+        for each in stretches(part):
+            if not isinstance(each, Program):
+                operations.append(each)
+            elif fits(each, shape):
+                operations += each.block
+            else:
+                tries = product(_HEURISTICS, range(_N_SEEDS))
+                operations += min((_by_sabre(each, shape, *own) for own in tries), key=expense)
+        return tuple(operations)
+
+    return program if fits(program, shape) else program.with_parts(with_swaps)
+
+
+def expense(operations: Iterable[Operation]) -> int:
+    """Their CZ gates times their layers of those, since qubits err in both."""
+    gates = (each for each in operations if isinstance(each, Gate))
+    return gates_times_layers((gate.qubits, gate.two_qubit_gates) for gate in gates)
+
+
+def gates_times_layers(gates: Iterable[tuple[tuple[int, ...], int]]) -> int:
+    """The `expense` of gates that are each given as their qubits and their number of CZ."""
+    ends, total = defaultdict[int, int](int), 0
+    for qubits, size in gates:
+        ends.update(dict.fromkeys(qubits, max(ends[qubit] for qubit in qubits) + size))
         total += size
     return total * max(ends.values(), default=0)
 
 
-class _Line:
-    """Where each site is, whom it has yet to meet, and the moves so far."""
-
-    def __init__(self, n_sites: int, pairs: Collection[Pair]) -> None:
-        self.sites, self.places = list(range(n_sites)), list(range(n_sites))
-        self.unmet: list[set[int]] = [set() for _ in range(n_sites)]
-        self.moves: list[Move] = []
-        for j, k in pairs:
-            self.unmet[j].add(k)
-            self.unmet[k].add(j)
-
-    def meet(self, qubit: int) -> None:
-        j, k = self.sites[qubit : qubit + 2]
-        if k in self.unmet[j]:
-            self.unmet[j].remove(k)
-            self.unmet[k].remove(j)
-            self.moves.append(Move(qubit, (j, k)))
-
-    def meet_all_neighbours(self) -> None:
-        for first in (1, 0):  # odd bonds and then even ones, as in a chain
-            for qubit in range(first, len(self.sites) - 1, 2):
-                self.meet(qubit)
-
-    def swap(self, qubit: int) -> None:
-        j, k = self.sites[qubit : qubit + 2]
-        self.sites[qubit : qubit + 2] = k, j
-        self.places[j], self.places[k] = qubit + 1, qubit
-        self.moves.append(Move(qubit, None))
-
-    def gain(self, qubit: int) -> int:
-        """By how much a swap would shorten the distances that are left."""
-        rises, falls = self.sites[qubit : qubit + 2]
-        up = sum(1 if self.places[other] > qubit else -1 for other in self.unmet[rises] - {falls})
-        down = sum(1 if self.places[other] < qubit else -1 for other in self.unmet[falls] - {rises})
-        return up + down
-
-    def route(self) -> Route:
-        """The route of the moves so far, without the swaps that no meeting comes after."""
-        moves, is_needed = [], [False] * len(self.sites)
-        for move in reversed(self.moves):
-            if move.sites or any(is_needed[move.qubit : move.qubit + 2]):
-                moves.append(move)
-                is_needed[move.qubit : move.qubit + 2] = True, True
-        return Route(moves[::-1], _way_back(len(self.sites), moves[::-1]))
+def _joins(operation: Operation) -> bool:
+    return isinstance(operation, Gate) and len(operation.qubits) == 2
 
 
-def _by_nearest_swaps(n_sites: int, pairs: Collection[Pair]) -> Route:
-    """Layer by layer, the swaps that bring the most pairs closer."""
-    line = _Line(n_sites, pairs)
-    line.meet_all_neighbours()
-    while any(line.unmet):
-        busy: set[int] = set()
-        for qubit in sorted(range(n_sites - 1), key=lambda qubit: -line.gain(qubit)):
-            if busy.isdisjoint((qubit, qubit + 1)) and line.gain(qubit) > 0:
-                line.swap(qubit)
-                busy |= {qubit, qubit + 1}
-        if not busy:  # every swap hurts as much as it helps, so finish the closest pair
-            ends = [(line.places[j], line.places[k]) for j in range(n_sites) for k in line.unmet[j]]
-            _, lower, upper = min((b - a, a, b) for a, b in ends if a < b)
-            for qubit in range(lower, upper - 1):
-                line.swap(qubit)
-        line.meet_all_neighbours()
-    return line.route()
+def _by_sabre(stretch: Program, shape: Shape, heuristic: str, seed: int) -> list[Operation]:
+    """The operations of a stretch without reads and resets, there and back again."""
+    stand_ins = QuantumCircuit(shape.n_qubits)
+    for index, each in enumerate(stretch.block):
+        size, label = len(each.qubits), str(index)
+        stand_in = QiskitGate("own", size, [], label) if _joins(each) else Barrier(size, label)
+        stand_ins.append(stand_in, each.qubits)
+    couplers = CouplingMap([*shape.pairs, *(pair[::-1] for pair in shape.pairs)])
+    found = SabreSwap(couplers, heuristic, seed, trials=1)(stand_ins)
+
+    # A product formula's swap can merge with its neighbour. A user's gates stay as they are.
+    merges = any(isinstance(each, Unitary) and _joins(each) for each in stretch.block)
+    sites, operations = list(range(shape.n_qubits)), list[Operation]()
+
+    def swap(a: int, b: int) -> None:
+        pair: Pair = min(a, b), max(a, b)
+        operations.append(Unitary.on(pair, SWAP) if merges else StandardGate(pair, "swap"))
+        sites[a], sites[b] = sites[b], sites[a]
+
+    for instruction in found.data:
+        if instruction.name == "swap":
+            swap(*(found.find_bit(qubit).index for qubit in instruction.qubits))
+        else:
+            operations.append(relocated(stretch.block[int(instruction.label)], sites.index))
+    for pair in rustworkx.graph_token_swapper(shape.graph(), dict(enumerate(sites)), seed=seed):
+        swap(*pair)
+    return _by_depth(merged(operations, shape.n_qubits) if merges else operations)
 
 
-def _by_network(n_sites: int, pairs: Collection[Pair]) -> Route:
-    """The swap network, in which every two sites meet within N layers."""
-    line = _Line(n_sites, pairs)
-    for layer in range(n_sites):
-        for qubit in range(layer % 2, n_sites - 1, 2):
-            line.meet(qubit)
-            line.swap(qubit)
-    return line.route()
-
-
-def _way_back(n_sites: int, moves: Sequence[Move]) -> list[Move]:
-    """The swaps of an odd–even sort, which put every site back after these moves."""
-    line = _Line(n_sites, ())
-    for move in moves:
-        if move.sites is None:
-            line.swap(move.qubit)
-    n_before = len(line.moves)
-    for layer in count():
-        if line.sites == sorted(line.sites):
-            break
-        for qubit in range(layer % 2, n_sites - 1, 2):
-            if line.sites[qubit] > line.sites[qubit + 1]:
-                line.swap(qubit)
-    return line.moves[n_before:]
-
-
-def on_a_line(program: Program) -> Program:
-    """The program with swaps, so that every gate joins neighbours. Its gates keep their order.
-
-    A qubit stays where a gate has taken it, until the next read or reset, or the end of the part.
-    """
-
-    def routed(part: Program) -> tuple[Operation, ...]:
-        line, operations = _Line(part.n_qubits, ()), list[Operation]()
-
-        def swap(qubit: int) -> None:
-            line.swap(qubit)
-            operations.append(StandardGate((qubit, qubit + 1), "swap"))
-
-        def put_back() -> None:
-            for move in _way_back(part.n_qubits, line.moves):
-                swap(move.qubit)
-            line.moves.clear()
-
-        for each in part.block:
-            if isinstance(each, Read | Reset):
-                put_back()
-                operations.append(each)
-                continue
-            if isinstance(each, Gate) and len(each.qubits) == 2:
-                stays, goes = each.qubits
-                while abs(gap := line.places[goes] - line.places[stays]) > 1:
-                    swap(line.places[goes] - 1 if gap > 0 else line.places[goes])
-            operations.append(relocated(each, line.places.__getitem__))
-        put_back()
-        return tuple(operations)
-
-    gates = (each for each in program.operations if isinstance(each, Gate))
-    is_on_a_line = all(max(gate.qubits) - min(gate.qubits) <= 1 for gate in gates)
-    return program if is_on_a_line else program.with_parts(routed)
-
-
-Item = TypeVar("Item")
-
-
-def in_pairs(
-    items: Iterable[tuple[Sequence[int], Item]], n_qubits: int
-) -> list[tuple[Pair, list[Item]]]:
-    """Gather operations, each given with its one or two qubits, into runs that stay on one pair.
-
-    Each run comes with its pair, the lower qubit first. The runs, one after the other, do what the
-    operations do in their own order.
-    """
-    runs: list[tuple[Pair, list[Item]]] = []
-    # What each qubit's next operation would join: its last run, or those that wait for its first.
-    latest: list[list[Item]] = [[] for _ in range(n_qubits)]
-    has_run = [False] * n_qubits
-    for qubits, item in items:
-        lower, upper = min(qubits), max(qubits)
-        if latest[lower] is not latest[upper]:
-            run = [each for q in (lower, upper) if not has_run[q] for each in latest[q]]
-            latest[lower] = latest[upper] = run
-            has_run[lower] = has_run[upper] = True
-            runs.append(((lower, upper), run))
-        latest[lower].append(item)
-    for qubit in range(n_qubits):
-        if latest[qubit] and not has_run[qubit]:
-            lower = min(qubit, n_qubits - 2)
-            runs.append(((lower, lower + 1), latest[qubit]))
-    return runs
+def _by_depth(operations: list[Operation]) -> list[Operation]:
+    """The same operations, with those that can run side by side listed together."""
+    reached, depths = defaultdict[int, int](int), []
+    for each in operations:
+        depth = max(reached[qubit] for qubit in each.qubits)
+        depths.append(depth + 1 if _joins(each) else depth)
+        reached.update(dict.fromkeys(each.qubits, depths[-1]))
+    return [operations[index] for index in sorted(range(len(depths)), key=depths.__getitem__)]

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -22,7 +22,7 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.hopping_steps import hopping_step
 from qrc_hw.circuits.operations import Kind, Operation, Rotation
 from qrc_hw.circuits.orbitals import preparation_gates
-from qrc_hw.circuits.pauli_steps import pauli_step
+from qrc_hw.circuits.pauli_steps import pairs_commute, pauli_step
 from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.step_parts import preparing, with_ancillas, writing
 from qrc_hw.errors import InputError, check_integer
@@ -41,8 +41,9 @@ _SUZUKI_SHARES = (_SUZUKI, _SUZUKI, 1 - 4 * _SUZUKI, _SUZUKI, _SUZUKI)
 class Trotter(Compiler):
     """Steps of length `dt`, split into the terms on single sites and those between them.
 
-    A chain's bonds come in an odd and an even layer. More distant sites are brought together by
-    swaps along the line of qubits, which for fermions carry the Jordan–Wigner sign.
+    A chain's bonds come in an odd and an even layer, and the Pauli terms of a sparse graph in the
+    layers of an edge colouring. Other sites are brought together by swaps along a line of qubits,
+    which for fermions carry the Jordan–Wigner sign.
 
     The input enters only as gate angles. Above first order, dissipation acts twice in a step, for
     dt/2 each. It cannot run backwards, so order 4 is of fourth order on closed chains only, and of
@@ -56,6 +57,8 @@ class Trotter(Compiler):
             it lets the couplings act as one exact factor, where that takes fewer gates.
             With resets, ancillas or the encoding "state", the half-steps stay apart.
         steps: how many lie between two readings, if `dt` is None.
+        on_a_line: whether a sparse graph of Pauli terms takes that line too, in place of a tile of
+            its own shape. Unless those terms commute, that is another formula of the same order.
 
     Raises:
         InputError: for another order, or a step that is not positive.
@@ -65,6 +68,7 @@ class Trotter(Compiler):
     dt: Positive | None = 0.05
     fused: Flag = True
     steps: Annotated[Count, Field(le=MAX_STEPS)] = 1
+    on_a_line: Flag = False
 
     kind = "trotter"
     one_pass = True
@@ -83,7 +87,13 @@ class Trotter(Compiler):
     def __repr__(self) -> str:
         steps = f", steps={self.steps}" if self.steps > 1 else ""
         fused = "" if self.fused else ", fused=False"
-        return f"Trotter(order={self.order}, dt={self.dt}{fused}{steps})"
+        line = ", on_a_line=True" if self.on_a_line else ""
+        return f"Trotter(order={self.order}, dt={self.dt}{fused}{steps}{line})"
+
+    def for_a_line(self, reservoir: Reservoir) -> Self:
+        return (
+            replace(self, on_a_line=True) if reservoir.paulis and pairs_commute(reservoir) else self
+        )
 
     def step(self, reservoir: Reservoir) -> float:
         """The length of one step for this reservoir."""
@@ -190,7 +200,8 @@ def _block(trotter: Trotter, reservoir: Reservoir, n_channels: int) -> tuple[Ope
     if _steps_as_a_chain(reservoir):
         gates = _chain_step(trotter, reservoir, n_channels)
     else:
-        step = pauli_step if reservoir.paulis else hopping_step
+        of_paulis = partial(pauli_step, on_a_line=trotter.on_a_line)
+        step = of_paulis if reservoir.paulis else hopping_step
         for share in _SUZUKI_SHARES if trotter.order == 4 else [1.0]:
             gates += step(reservoir, n_channels, share * dt, trotter.order > 1, trotter.fused)
     if trotter.order == 1:

@@ -22,6 +22,7 @@ from qrc_hw.execution.ibm.ledger import Ledger, usage_of
 from qrc_hw.execution.ibm.run import Run
 from qrc_hw.execution.ibm.service import Service
 from qrc_hw.execution.ibm.submission import Submission
+from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import Schedule
 from qrc_hw.storage.documents import digest
 from qrc_hw.storage.overwriting import check_replaceable
@@ -35,6 +36,7 @@ from qrc_hw.workflow.result_folder import check_record
 from qrc_hw.workflow.runner import require_choice_of_engine
 from qrc_hw.workflow.task import PreparedTask
 
+_MAPS = ("plan_map.png", "plan_map.pdf")
 _SPENDING = {
     "what",
     "yes",
@@ -57,7 +59,7 @@ def plan(given: Given) -> None:
     if service:  # today's calibration goes into experiment.toml, which can then rehearse on it
         requested = replace(requested, device=service.device())
     session = Session(requested, given, given.get("out"), file)
-    session.folder.reserve(["plan.json"])
+    session.folder.reserve(["plan.json", *_MAPS])
     experiment, data = session.load(says_notes=False)
     asked = experiment.task.prepare(experiment, data)
     default = DEFAULT_SECONDS if asked.takes_default_budget else math.inf
@@ -77,7 +79,7 @@ def plan(given: Given) -> None:
     }
 
     heading = str(experiment.protocol if experiment.task.is_supervised else experiment.task)
-    session.finish(_Plan(summary, heading, experiment=task.experiment))
+    session.finish(_Plan(summary, heading, submission.schedule.plan, experiment=task.experiment))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +88,18 @@ class _Plan(Result):
 
     figures: dict[str, Any]
     heading: str
+    plan: Plan
 
     @property
     def file_stem(self) -> str:
         return "plan"
+
+    def files(self) -> dict[str, Any]:
+        from qrc_hw.studies.figures.device_map import draw_device
+
+        assert self.plan.device and self.plan.shape
+        figure = draw_device(self.plan.device.as_published(), self.plan.tiles, self.plan.shape)
+        return super().files() | dict.fromkeys(_MAPS, figure)
 
     def summary(self) -> dict[str, Any]:
         return self.figures

@@ -242,6 +242,12 @@ LABELLED = READING + _panel(
 MODEL = _panel(
     "Reservoir",
     Option("reservoir", str, "aah, disordered, fibonacci, thue_morse or ising.", "reservoir.kind"),
+    Option(
+        "graph",
+        str,
+        "Of an Ising model: chain, ring, complete, or a device to take a patch of.",
+        "reservoir.graph",
+    ),
     Option("circuit", Path, "Your own step, in OpenQASM 3.", "reservoir.qasm", metavar="FILE"),
     Option("encoding", str, "How the input enters: field or state.", "reservoir.encoding"),
     Option(

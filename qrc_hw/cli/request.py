@@ -9,8 +9,9 @@ from typing import Any
 from qrc_hw.cli.options import Given
 from qrc_hw.devices.cost import BY_FORMULA, Pricing
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.execution.layout import tiles_for
+from qrc_hw.execution.plan import device_circuits
 from qrc_hw.learning.protocols.scales import Scales
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.settings.base import Typed, nested
@@ -174,6 +175,8 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
         changes["reservoir.n_nodes"] = 1  # they are read once for each input value
     if "reservoir.qasm" in changes:
         changes.setdefault("reservoir.kind", "circuit")
+    if "reservoir.graph" in changes:
+        changes.setdefault("reservoir.kind", "ising")
     if changes.get("shots") == 0:
         changes["shots"] = None
     if "input_scaling" in changes:
@@ -241,8 +244,10 @@ def _from_times(experiment: Experiment, given: Given) -> Dissipation:
             "--rates-from gives T1 and T2, so leave out --t1-us, --t2-us and --excited-population"
         )
     device = Device.load(given.get("rates_from"))
-    (chain,) = choose_tiles(device, experiment.reservoir.n_sites, 1)
-    return device.dissipation(chain, line.j_mhz)
+    reservoir = experiment.reservoir
+    closed = replace(reservoir, dissipation=None)
+    (tile,) = tiles_for(closed, device_circuits(closed), device, 1)
+    return device.dissipation(tile[: reservoir.n_sites], line.j_mhz)
 
 
 def _scaling(text: str) -> Any:

@@ -59,6 +59,11 @@ class Qubit(Settings):
         if self.usable and (self.sx_error >= 0.5 or self.read_up + self.read_down >= 1):
             raise InputError(f"a qubit with errors this large cannot be usable: {self}")
 
+    @property
+    def read_error(self) -> float:
+        """The mean of its two readout errors."""
+        return (self.read_up + self.read_down) / 2
+
     def in_mid_circuit(self) -> Self:
         """The qubit with its mid-circuit measurement, which errs in proportion, as readout."""
         if self.mid_read_error is None:

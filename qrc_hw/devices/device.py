@@ -1,19 +1,20 @@
-"""A device: how it is loaded, cut into chains, made realistic, and saved as a profile."""
+"""A device: how it is loaded, cut into tiles, made realistic, and saved as a profile."""
 
 import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, field, replace
 from functools import cache, cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import rustworkx
 from pydantic import Field
 from qiskit.providers import BackendV2
 from scipy.special import ndtri
 
+from qrc_hw.circuits.graphs import Shape, outwards
 from qrc_hw.devices.backends import from_backend, snapshot_calibration
 from qrc_hw.devices.calibration import (
     MAX_QUBITS,
@@ -149,9 +150,9 @@ class Device(Settings):
 
         T1 then pulls towards neither state, stray phases dephase, and bits are misread evenly.
         """
-        means = ((qubit.read_up + qubit.read_down) / 2 for qubit in self.qubits)
-        pairs = zip(self.qubits, means, strict=True)
-        qubits = tuple(replace(qubit, read_up=mean, read_down=mean) for qubit, mean in pairs)
+        qubits = tuple(
+            replace(q, read_up=q.read_error, read_down=q.read_error) for q in self.qubits
+        )
         return replace(self, qubits=qubits, twirled=True)
 
     def with_decoupling(self) -> Self:
@@ -204,18 +205,59 @@ class Device(Settings):
             for pair in ((c.first, c.second), (c.second, c.first))
         }
 
-    def has_chain(self, qubits: Sequence[int]) -> bool:
-        """Whether these qubits, in this order, are usable and joined by usable couplers."""
-        return all(pair in self.links for pair in pairwise(qubits))
+    def patch(self, n_sites: int) -> list[tuple[int, int]]:
+        """The bonds of a compact patch of good qubits, as the `graph` of `Reservoir.ising`.
 
-    def chain(self, qubits: Sequence[int]) -> Self:
-        """These qubits alone, as a line numbered from 0."""
+        Its sites are counted from 1, outwards from the middle.
+
+        Raises:
+            InputError: if the device has too few qubits that hang together.
+        """
+        graph, published = self.graph(), self.as_published()
+
+        def worth(tile: list[int]) -> tuple[int, float]:
+            pairs = self.shape_of(tile).pairs
+            errors = [published.links[tile[a], tile[b]].error for a, b in pairs]
+            return len(pairs), -sum(errors) - sum(published.qubits[q].read_error for q in tile) / 4
+
+        middles = self.largest_part(check_integer("n_sites", n_sites, 2))
+        best = max((outwards(graph, middle)[:n_sites] for middle in middles), key=worth)
+        return [(j + 1, k + 1) for j, k in self.shape_of(best).pairs]
+
+    def graph(self) -> rustworkx.PyGraph:
+        """The usable qubits under their own numbers, and the usable couplers."""
+        graph = self.shape_of(range(len(self.qubits))).graph()
+        graph.remove_nodes_from(q for q, own in enumerate(self.qubits) if not own.usable)
+        return graph
+
+    def largest_part(self, n_needed: int) -> list[int]:
+        """The most qubits that usable couplers join. Raises InputError if they are too few."""
+        largest = max(rustworkx.connected_components(self.graph()), key=len, default=set[int]())
+        if len(largest) < n_needed:
+            raise InputError(
+                f"{self.name} cannot hold {n_needed} coupled sites: its usable couplers join at "
+                f"most {len(largest)} qubits"
+            )
+        return sorted(largest)
+
+    def shape_of(self, qubits: Sequence[int]) -> Shape:
+        """The usable couplers among these qubits, which it numbers from 0."""
+        place = {qubit: index for index, qubit in enumerate(qubits)}
+        inside = ((place[a], place[b]) for a, b in self.links if a in place and b in place)
+        return Shape.of(len(qubits), inside)
+
+    def chain(self, qubits: Sequence[int], shape: Shape | None = None) -> Self:
+        """A tile's qubits alone, numbered from 0, with the couplers of a shape; by default a line.
+
+        Raises:
+            InputError: if one of those couplers is missing or not usable.
+        """
         couplers = []
-        for index in range(len(qubits) - 1):
-            a, b = qubits[index : index + 2]
+        for pair in (shape or Shape.line(len(qubits))).pairs:
+            a, b = qubits[pair[0]], qubits[pair[1]]
             if (link := self.links.get((a, b))) is None:
                 raise InputError(f"{self.name} has no usable coupler between qubits {a} and {b}")
-            ends = (index, index + 1) if link.first == a else (index + 1, index)
+            ends = pair if link.first == a else pair[::-1]
             couplers.append(Coupler(*ends, link.error, link.ns))
         chosen = tuple(self.qubits[qubit] for qubit in qubits)
         return replace(self, qubits=chosen, couplers=tuple(couplers), notes=(), published=None)

@@ -34,7 +34,7 @@ def gate_error(chain: Device, qubits: tuple[int, ...]) -> np.ndarray:
     own, size = [chain.qubits[qubit] for qubit in qubits], 2 ** len(qubits)
     error, ns = own[0].sx_error, own[0].sx_ns
     if len(qubits) == 2:
-        link = chain.couplers[min(qubits)]
+        link = chain.links[qubits]
         error, ns = link.error, link.ns
     decayed, is_hit = relaxed(chain, [(q, ns) for q in own]), np.arange(size**2) > 0
     # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.

@@ -35,7 +35,7 @@ class Basis(NamedTuple):
 
 
 def native_block(program: Program, chain: Device, fractional: bool = False) -> QuantumCircuit:
-    """The block's gates on qubits 0 … N − 1 of a chain, with no SWAP. Do not modify it."""
+    """The block's gates on qubits 0 … N − 1 of a tile. Do not modify it."""
     edges = [(coupler.first, coupler.second) for coupler in chain.couplers]
     if chain.gate == "cz":  # it has no direction, so one template serves every tile
         edges = sorted([*edges, *((b, a) for a, b in edges)])

@@ -1,4 +1,4 @@
-"""Disjoint low-error chains of qubits, each of which runs a window of its own."""
+"""Disjoint low-error tiles of qubits, each of which runs a window of its own."""
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
@@ -10,31 +10,26 @@ import rustworkx
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import csc_array
 
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.devices.device import Device
+from qrc_hw.devices.embedding import MOST_CANDIDATES, Tile, embeddings
 from qrc_hw.devices.noise import hop_error
 from qrc_hw.errors import InputError, check_integer
 from qrc_hw.settings.types import Count, Listed, Natural
 
-Tile = tuple[int, ...]
 TileChoice = Count | Listed[Listed[Natural]] | None
 
 _WORST_TO_BEST = 3.0  # a tile may have this many times the errors of the best chain
-_MOST_CANDIDATES = 3000
 _MOST_PACKED_SITES = 20  # the best chains of more overlap too much to be packed
 
 
-def choose_tiles(device: Device, n_sites: int, tiles: TileChoice = None) -> tuple[Tile, ...]:
-    """As many good chains as fit, best first; at most `tiles` of them; or those listed.
-
-    They are chosen from the published calibration, which is all that is known on the day.
+def choose_tiles(device: Device, shape: Shape, most: int | None = None) -> tuple[Tile, ...]:
+    """As many good tiles of this shape as fit, or at most so many, best first.
 
     Raises:
-        InputError: if the device holds no such chain, or the listed ones are not valid.
+        InputError: if the shape is a line, and the device holds none that long.
     """
-    if isinstance(tiles, Sequence):
-        return _checked(device, n_sites, tiles)
-    most = len(device.qubits) if tiles is None else check_integer("tiles", tiles, 1)
-    return _pack(device.as_published(), n_sites, most)
+    return _pack(device, shape, check_integer("tiles", most or len(device.qubits), 1))
 
 
 def expected_errors(device: Device, tile: Tile) -> float:
@@ -43,24 +38,21 @@ def expected_errors(device: Device, tile: Tile) -> float:
         _uses(bond, len(tile)) * hop_error(device, *tile[bond : bond + 2])
         for bond in range(len(tile) - 1)
     )
-    return hops + sum(_read_error(device, qubit) for qubit in tile)
+    return hops + sum(device.qubits[qubit].read_error for qubit in tile)
 
 
 def _uses(bond: int, n_sites: int) -> int:
     return min(bond + 1, n_sites - 1 - bond)
 
 
-def _read_error(device: Device, qubit: int) -> float:
-    return (device.qubits[qubit].read_up + device.qubits[qubit].read_down) / 2
-
-
 @lru_cache(maxsize=16)
-def _pack(device: Device, n_sites: int, most: int) -> tuple[Tile, ...]:
-    found = _chains(device, n_sites) or _stretches(device, n_sites)
+def _pack(device: Device, shape: Shape, most: int) -> tuple[Tile, ...]:
+    n_sites = shape.n_qubits
+    found = _candidates(device, shape) or _stretches(device, n_sites)
     limit = _WORST_TO_BEST * found[0][0] + 0.01
     costs, chains = zip(*(chain for chain in found if chain[0] <= limit), strict=True)
     if most == 1 or n_sites > _MOST_PACKED_SITES:
-        return _one_by_one(device, chains[0], limit, most)
+        return _one_by_one(device, shape, chains[0], limit, most)
     columns = np.repeat(np.arange(len(chains)), n_sites)
     uses = csc_array((np.ones(len(columns)), (np.ravel(chains), columns)))
     # Another tile is worth more than any likely saving of error. A limit on nodes, unlike one on
@@ -73,31 +65,44 @@ def _pack(device: Device, n_sites: int, most: int) -> tuple[Tile, ...]:
         options={"mip_rel_gap": 0.05, "node_limit": 50},
     )
     if solution.x is None:
-        return _one_by_one(device, chains[0], limit, most)
+        return _one_by_one(device, shape, chains[0], limit, most)
     return tuple(chains[index] for index in np.flatnonzero(solution.x > 0.5))
 
 
-def _one_by_one(device: Device, best: Tile, limit: float, most: int) -> tuple[Tile, ...]:
-    """The best tile, and then always the best chain on the qubits left, within the limit."""
+def _one_by_one(
+    device: Device, shape: Shape, best: Tile, limit: float, most: int
+) -> tuple[Tile, ...]:
+    """The best tile, and then always the best one on the qubits left, within the limit."""
     tiles = [best]
-    while len(tiles) < most:
-        found = _chains(device, len(best), {qubit for tile in tiles for qubit in tile})
+    while len(tiles) < min(most, len(device.qubits) // len(best)):
+        found = _candidates(device, shape, frozenset(qubit for tile in tiles for qubit in tile))
         if not found or found[0][0] > limit:
             break
         tiles.append(found[0][1])
     return tuple(tiles)
 
 
-def _chains(device: Device, n_sites: int, taken: Container[int] = ()) -> list[tuple[float, Tile]]:
+def _candidates(
+    device: Device, shape: Shape, taken: frozenset[int] = frozenset()
+) -> list[tuple[float, Tile]]:
+    """Good tiles with their expected errors, best first. Lines are too many to list them all."""
+    if shape.lies_on_a_line:
+        return _chains(device, shape.n_qubits, taken)
+    return embeddings(device, shape, taken)
+
+
+def _chains(device: Device, n_sites: int, taken: Container[int]) -> list[tuple[float, Tile]]:
     """Good chains with their expected errors, best first, by a beam search from every qubit."""
     steps: dict[int, list[tuple[int, float, float]]] = defaultdict(list)
     for a, b in sorted(device.links):
         if a not in taken and b not in taken:
-            steps[a].append((b, hop_error(device, a, b), _read_error(device, b)))
-    width = max(8, 2 * _MOST_CANDIDATES // max(1, len(steps)))
+            steps[a].append((b, hop_error(device, a, b), device.qubits[b].read_error))
+    width = max(8, 2 * MOST_CANDIDATES // max(1, len(steps)))
 
     # Keeping the best few for each last qubit spreads the beam over the whole device.
-    beam: list[tuple[float, Tile, int]] = [(_read_error(device, q), (q,), 1 << q) for q in steps]
+    beam: list[tuple[float, Tile, int]] = [
+        (device.qubits[q].read_error, (q,), 1 << q) for q in steps
+    ]
     for bond in range(n_sites - 1):
         longer = defaultdict(list)
         for cost, chain, used in beam:
@@ -107,7 +112,7 @@ def _chains(device: Device, n_sites: int, taken: Container[int] = ()) -> list[tu
                     longer[qubit].append((total, (*chain, qubit), used | 1 << qubit))
         beam = [entry for entries in longer.values() for entry in nsmallest(width, entries)]
     distinct = {min(chain, chain[::-1]): round(cost, 12) for cost, chain, _ in beam}
-    return sorted((cost, chain) for chain, cost in distinct.items())[:_MOST_CANDIDATES]
+    return sorted((cost, chain) for chain, cost in distinct.items())[:MOST_CANDIDATES]
 
 
 def _stretches(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
@@ -123,14 +128,13 @@ def _stretches(device: Device, n_sites: int) -> list[tuple[float, Tile]]:
     return sorted((expected_errors(device, chain), chain) for chain in chains)
 
 
-def _checked(device: Device, n_sites: int, listed: Sequence[Sequence[int]]) -> tuple[Tile, ...]:
+def checked_tiles(n_sites: int, listed: Sequence[Sequence[int]]) -> tuple[Tile, ...]:
+    """The tiles that a user lists. Raises InputError for wrong sizes, or a qubit used twice."""
     if not listed or any(np.shape(tile) != (n_sites,) for tile in listed):
         raise InputError(f"tiles must be a number, or lists of {n_sites} qubits; got {listed!r}")
     tiles = tuple(tuple(int(qubit) for qubit in tile) for tile in listed)
     if len({qubit for tile in tiles for qubit in tile}) != n_sites * len(tiles):
         raise InputError(f"tiles must not use a qubit twice, got {listed!r}")
-    for tile in tiles:
-        device.chain(tile)
     return tiles
 
 

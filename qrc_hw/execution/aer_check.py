@@ -8,7 +8,6 @@ import numpy as np
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.operations import Operation, relocated
 from qrc_hw.circuits.program import Circuits, Program
-from qrc_hw.circuits.routing import on_a_line
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.errors import QrcError
@@ -26,6 +25,7 @@ BOUND = 1e-9  # on the largest difference, with ideal gates
 DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model gate errors differently
 DEVICE_SHARE = 0.05  # of the noise's own effect, which is the bound where that is more
 MOST_SITES = 10  # beyond this, Aer would take far longer than the run that it checks
+_SCATTERS = 5  # standard errors that are allowed beyond the bound, if the solver only has shots
 _STRETCH = 8  # the sites that are cut out of a longer chain
 _SAMPLES_PER_CUT = 5
 
@@ -71,10 +71,12 @@ def check_against_aer(
             circuits = replace(circuits, program=with_stray_phases(circuits.program, tile))
         if len(qubits) < reservoir.n_qubits:
             circuits = replace(circuits, program=_cut_out(circuits.program, qubits))
-        compared.append(_compare(solver, circuits, tile and tile.chain(qubits)))
+        compared.append(
+            _compare(solver, circuits, tile and tile.chain(qubits, tile.shape_of(qubits)))
+        )
         n_pieces += count
 
-    largest, mean, effect_of_noise = np.transpose(compared)
+    largest, mean, effect_of_noise, scatter = np.transpose(compared)
     check = AerCheck(
         n_pieces, float(largest.max()), float(mean.mean()), (qubits[0] + 1, qubits.stop)
     )
@@ -82,6 +84,7 @@ def check_against_aer(
     if emulator.device:
         found = check.mean_difference
         bound = max(DEVICE_BOUND, DEVICE_SHARE * effect_of_noise.mean())
+    bound += _SCATTERS * scatter.max()
     if not found <= bound:
         raise QrcError(
             f"the emulator and Aer disagree by {found:.2g}, over the bound of {bound:.2g}, so the "
@@ -121,15 +124,14 @@ def _sample_of(plan: Plan, feed: Feed) -> tuple[Circuits, int]:
         feed = replace(feed, read_at=feed.read_at[-_SAMPLES_PER_CUT:])
     feed = compiler.by_track(plan.reservoir, feed[:: -(-len(feed) // most)])[-1]
     circuits = compiler.compile(plan.reservoir, feed, plan.seeds(feed, 0))
-    if plan.on_a_line:
-        circuits = replace(circuits, program=on_a_line(circuits.program))
-    return circuits, len(feed)
+    as_run = replace(plan, circuits=compiler, kicked=False).deepest(replace(feed, change=""))
+    return replace(circuits, program=as_run.program), len(feed)
 
 
 def _compare(
     solver: Solver, circuits: Circuits, chain: Device | None
-) -> tuple[float, float, float]:
-    """The largest difference, the mean one in ⟨n_j⟩, and the mean effect of the noise on those."""
+) -> tuple[float, float, float, float]:
+    """The largest difference, the mean one in ⟨n_j⟩, noise's mean effect, and our own scatter."""
     program, noisy, direct = circuits.program, circuits, solver.direct
     if chain:
         noisy = replace(circuits, program=with_reading_noise(program, chain))
@@ -138,11 +140,12 @@ def _compare(
     moments = Moments(n_read, NO_PAIRS if isinstance(direct, Covariance) else NEIGHBOURS)
     if direct:
         keys = np.zeros((len(circuits), len(circuits.stops)), np.uint64)
-        ours = direct.moments(noisy, chain, moments.pairs, keys)[:, :, 0]
+        each = direct.moments(noisy, chain, moments.pairs, keys)
+        ours, scatter = each.mean(axis=2), each.std(axis=2).max() / each.shape[2] ** 0.5
     else:
         assert solver.run is not None
-        ours = moments.from_probabilities(solver.run(noisy, chain))
+        ours, scatter = moments.from_probabilities(solver.run(noisy, chain)), 0.0
     theirs = moments.from_probabilities(AerEngine().execute(noisy, chain))
     ideal = moments.from_probabilities(EmulatorEngine().execute(circuits)) if chain else theirs
     apart, effect = np.abs(ours - theirs), np.abs(theirs - ideal)
-    return apart.max(), apart[..., :n_read].mean(), effect[..., :n_read].mean()
+    return apart.max(), apart[..., :n_read].mean(), effect[..., :n_read].mean(), scatter

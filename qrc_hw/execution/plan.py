@@ -10,16 +10,17 @@ from pydantic import Field
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.circuits.kicks import kicked_circuits, kicked_program
 from qrc_hw.circuits.program import Circuits, Outline, Program
-from qrc_hw.circuits.routing import on_a_line
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.devices.cost import MAX_EXECUTIONS, MOST_GATES_WITH_RESETS
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
+from qrc_hw.devices.tiling import Tile, TileChoice
 from qrc_hw.errors import check_integer
 from qrc_hw.execution.draws import deal, seated, signal_seeds
+from qrc_hw.execution.layout import program_on, shape_on, tiles_for
 from qrc_hw.execution.mitigation import Mitigation, as_measured, change_named, mitigator_named
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.paulis import Z_BASIS
@@ -75,14 +76,14 @@ class Plan:
     Attributes:
         shots: for each reading; None for no sampling.
         seed: the root of the shuffle, of the random phases and of simulated shots.
-        tiles: the chains of the device that run side by side.
+        tiles: the sets of the device's qubits that run side by side.
         twirled: whether the device twirls. An extrapolation always does.
         fractional: whether it runs RZZ gates, which have counts and errors of their own.
         tiles_are_fixed: whether the user listed them, so that none may be left out.
         mitigation: the one whose variants share the shots; "none" if it has no circuits of its own.
         decoupled: whether waiting qubits get pulses.
         kicked: whether random phases stand for the circuits' dephasing channels.
-        on_a_line: whether gates can only join neighbours, so that distant ones need swaps.
+        on_a_line: whether gates can only join neighbours, also where there are no tiles.
     """
 
     reservoir: Reservoir
@@ -97,7 +98,7 @@ class Plan:
     mitigation: Mitigation = "none"
     decoupled: bool = False
     kicked: bool = False
-    on_a_line: bool = True
+    on_a_line: bool = False
 
     def __post_init__(self) -> None:
         require_drawable(self.shots)
@@ -114,7 +115,12 @@ class Plan:
     ) -> Outline:
         """The program and the depth of one variant of this reading's circuit."""
         program, n_blocks = self.circuits.outline(self.reservoir, reading, n_channels)
-        return Outline(self._as_variant(program, basis, change), n_blocks)
+        if self.shape:
+            model = self.reservoir, self.circuits
+            program = program_on(*model, self.shape, reading, n_channels, self.kicked)
+        elif self.kicked:
+            program = kicked_program(program)
+        return Outline(_variant(program, basis, change), n_blocks)
 
     def deepest(self, feed: Feed) -> Outline:
         """The `outline` of a feed's last reading, in its variant."""
@@ -134,8 +140,8 @@ class Plan:
         return replace(circuits, program=self.deepest(feed).program)
 
     def on(self, device: Device, tiles: TileChoice) -> Self:
-        """This plan on a device's best chains, or on those listed."""
-        chosen = choose_tiles(self._as_run(device), self.reservoir.n_qubits, tiles)
+        """This plan on a device's best tiles, or on those listed."""
+        chosen = tiles_for(self.reservoir, self.circuits, self._as_run(device), tiles)
         are_listed = isinstance(tiles, Sequence)
         return replace(self, device=device, tiles=chosen, tiles_are_fixed=are_listed)
 
@@ -184,12 +190,19 @@ class Plan:
         return up, [(qubit.read_down + drift).clip(max=1) for qubit in read]
 
     @cached_property
+    def shape(self) -> Shape | None:
+        """The pairs of qubits that gates can join; None for all."""
+        if self.device and self.tiles:
+            return shape_on(self.reservoir, self.circuits, self._as_run(self.device), self.tiles)
+        return Shape.line(self.reservoir.n_qubits) if self.on_a_line else None
+
+    @cached_property
     def chains(self) -> list[Device]:
         """The calibration of each tile. With resets, each waits for the slowest to be read."""
         if self.device is None:
             return []
         device = self._as_run(self.device)
-        chains = [device.chain(tile) for tile in self.tiles]
+        chains = [device.chain(tile, self.shape) for tile in self.tiles]
         chains = [chain.with_twirls() if self.twirled else chain for chain in chains]
         chains = [chain.with_decoupling() if self.decoupled else chain for chain in chains]
         if not (chains and self.reservoir.reads_each_step):
@@ -277,15 +290,11 @@ class Plan:
         """Whether it also runs folded circuits."""
         return mitigator_named(self.mitigation).extrapolates
 
-    def _as_variant(self, program: Program, basis: str, change: str) -> Program:
-        return _variant(program, basis, change, self.kicked, self.on_a_line)
-
     def _as_run(self, device: Device) -> Device:
         device = device.with_fractional_gates if self.fractional else device
         return device.in_mid_circuit if self.reservoir.reads_each_step else device
 
 
 @lru_cache(maxsize=256)
-def _variant(program: Program, basis: str, change: str, kicked: bool, routed: bool) -> Program:
-    program = (on_a_line(program) if routed else program).measured_in(basis)
-    return change_named(change).program(kicked_program(program) if kicked else program)
+def _variant(program: Program, basis: str, change: str) -> Program:
+    return change_named(change).program(program.measured_in(basis))

@@ -25,7 +25,7 @@ from qrc_hw.model.paulis import (
     commutes_with_number,
 )
 from qrc_hw.settings.base import Settings
-from qrc_hw.settings.types import Finite, Listed, Natural, Whole
+from qrc_hw.settings.types import Count, Finite, Listed, Natural, Whole
 from qrc_hw.storage.files import read_text
 
 MAX_SITES = 2048
@@ -153,7 +153,8 @@ def _checked_bond(bond: Sequence[float]) -> tuple[int, int, float, float]:
 
 # Rules
 
-Graph = Literal["chain", "ring", "complete"]
+GraphName = Literal["chain", "ring", "complete"]
+Graph = GraphName | Listed[Annotated[Listed[Count], Field(min_length=2, max_length=2)]]
 
 
 class Rule(Settings):
@@ -247,12 +248,19 @@ class Ising(Family):
     def __post_init__(self) -> None:
         if isinstance(self.field, tuple) and len(self.field) != self.n_sites:
             raise InputError(f"field lists {len(self.field)} sites, but there are {self.n_sites}")
+        if isinstance(self.graph, str):
+            return
+        bonds = self._bonds()
+        if len(set(bonds)) < len(bonds) or any(j == k for j, k in bonds):
+            raise InputError("a bond of `graph` is listed twice, or joins a site to itself")
+        if (last := 1 + max((k for _, k in bonds), default=0)) != self.n_sites:
+            raise InputError(
+                f"the bonds of `graph` reach site {last}, but there are {self.n_sites} sites; give "
+                "the graph again with its number of sites"
+            )
 
     def couplings(self) -> PauliModel:
-        n = self.n_sites
-        bonds = list(combinations(range(n), 2) if self.graph == "complete" else pairwise(range(n)))
-        if self.graph == "ring" and n > 2:
-            bonds.append((0, n - 1))
+        n, bonds = self.n_sites, self._bonds()
         strengths = self.coupling * np.random.default_rng(self.seed).uniform(-1, 1, len(bonds))
 
         def label(letter: str, qubits: Sequence[int]) -> str:
@@ -261,6 +269,14 @@ class Ising(Family):
         terms = [(label("Z", bond), j) for bond, j in zip(bonds, strengths.tolist(), strict=True)]
         terms += [(label("X", [q]), h) for q, h in enumerate(np.full(n, self.field).tolist())]
         return PauliModel(terms)
+
+    def _bonds(self) -> list[tuple[int, int]]:
+        n = self.n_sites
+        if not isinstance(self.graph, str):
+            return [(min(bond) - 1, max(bond) - 1) for bond in self.graph]
+        if self.graph == "complete":
+            return list(combinations(range(n), 2))
+        return [*pairwise(range(n)), *([(0, n - 1)] if self.graph == "ring" and n > 2 else [])]
 
 
 class ListedEnergies(Rule):

@@ -267,7 +267,8 @@ class Reservoir(Settings):
         Args:
             coupling: each J_jk is drawn uniformly from [−coupling, coupling], with this `seed`.
             field: one number for all sites, or one for each.
-            graph: which pairs are coupled: "chain", "ring" or "complete".
+            graph: which pairs are coupled: "chain", "ring", "complete", or a list of bonds, each of
+                two sites counted from 1. `Device.patch` gives those of a device's own graph.
             settings: the other arguments of `Reservoir`. By default it has no dissipation.
         """
         settings.setdefault("dissipation", None)
@@ -516,6 +517,17 @@ class Reservoir(Settings):
         if self.paulis and self.paulis.drives:
             return sites_of_drives(self.paulis.operators[1:], n_channels)
         return driven_sites(self.input_sites, self.n_sites, n_channels)
+
+    @property
+    def fewest_channels(self) -> int:
+        """How many channels its signals need. If it names no sites, any more will do."""
+        if self.circuit:
+            needed = self.circuit.n_inputs
+        elif self.paulis and self.paulis.drives:
+            needed = len(self.paulis.drives)
+        else:
+            needed = len(self.input_sites) if isinstance(self.input_sites, tuple) else 0
+        return max(1, needed - len(self.feedback))
 
     def reading_times(self, read_at: np.ndarray) -> np.ndarray:
         """The times of the readings with these indices, in units of 1/J."""

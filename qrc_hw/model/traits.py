@@ -38,6 +38,7 @@ class Trait(Enum):
     TWO_SITES = "an observable of two sites"
     MANY_SITES = "an observable of more than two sites"
     OTHER_BASIS = "an observable with X or Y"
+    WIDE_CONES = "light cones that no state vector can hold"
     KEPT_STATE = "a state that is kept for more input"
 
 

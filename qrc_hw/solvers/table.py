@@ -21,6 +21,8 @@ from qrc_hw.solvers.continuous.state_vector import vector_bytes
 from qrc_hw.solvers.continuous.written_state import written_evolution
 from qrc_hw.solvers.gates import amplitudes, blocks, general, lone_qubits, passes, readings
 from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.solvers.gates.propagation import Propagation
+from qrc_hw.solvers.gates.shot_trees import MOST_HELD, ShotTrees
 from qrc_hw.solvers.gaussian import slater
 from qrc_hw.solvers.gaussian.covariance import Covariance
 from qrc_hw.solvers.ideal_circuit import IdealCircuit
@@ -65,11 +67,36 @@ class Solver:
 
 # Up to so many sites, the emulator can list every outcome in reasonable time.
 _MOST_LISTED, _MOST_LISTED_NOISY = 14, 12
+_MOST_IN_A_MATRIX, _MOST_IN_ONE_BLOCK = 13, 16
+_SHOTS_TO_UNRAVEL = 400  # which take as long as finding the Kraus operators of a short circuit
 _ELEMENTS_PER_SHOT = 64  # of a density matrix's blocks, which take far longer than one noisy shot
 
 
 def _beats_all_blocks(n_sites: int, n_shots: float) -> bool:
     return n_sites > _MOST_LISTED_NOISY or n_shots * _ELEMENTS_PER_SHOT < comb(2 * n_sites, n_sites)
+
+
+def _vectors_beat(n_elements: int, n_sites: int, n_shots: float) -> bool:
+    """Whether shots on state vectors are faster than a density matrix of this size."""
+    return (
+        n_sites > _MOST_IN_A_MATRIX or (n_shots + _SHOTS_TO_UNRAVEL) * 2**n_sites < 4 * n_elements
+    )
+
+
+def _listing_bytes(n_sites: int) -> int:
+    return 64 * n_sites * 2**n_sites
+
+
+def _shot_trees(handles: Set[Trait], is_worthwhile: Callable[[int, float], bool]) -> "Solver":
+    return Solver(
+        "emulator",
+        "the state vector of each shot",
+        handles - _KEPT - {Trait.MANY_SITES, Trait.RESETS, Trait.ANCILLAS},
+        lambda n, k: 32 * 2 ** min(n, MOST_HELD),
+        direct=ShotTrees(),
+        is_worthwhile=is_worthwhile,
+        pace=lambda n, k: 0.0,
+    )
 
 
 _KEPT = {Trait.KEPT_STATE}
@@ -254,7 +281,7 @@ SOLVERS = (
         "emulator",
         _FIXED_VECTOR,
         _HOP_GATES,
-        lambda n, k: 32 * 2**n + 16 * n * comb(n, k),
+        lambda n, k: _listing_bytes(n) + 16 * n * comb(n, k),
         amplitudes.amplitude_probabilities,
         pace=lambda n, k: 5e-11 * 2**n,
     ),
@@ -273,6 +300,7 @@ SOLVERS = (
         _HOP_GATES | {Trait.DEPHASING},
         lambda n, k: blocks.state_bytes(comb(n, k) ** 2),
         blocks.block_probabilities,
+        is_worthwhile=lambda n_sites, n_shots: n_sites <= _MOST_IN_ONE_BLOCK,
         pace=lambda n, k: 1.5e-10 * comb(n, k) ** 2,
     ),
     Solver(
@@ -284,6 +312,7 @@ SOLVERS = (
         is_worthwhile=_beats_all_blocks,
         pace=lambda n, k: 3e-10 * n,
     ),
+    _shot_trees(_HOP_GATES | _NOISE, lambda n, shots: _vectors_beat(comb(2 * n, n), n, shots)),
     Solver(
         "emulator",
         _ALL_BLOCKS,
@@ -296,10 +325,11 @@ SOLVERS = (
         "emulator",
         _VECTOR,
         _ANY_GATES,
-        lambda n, k: passes.state_bytes(2 * 2**n),
+        lambda n, k: passes.state_bytes(2 * 2**n) + _listing_bytes(n),
         general.vector_probabilities,
         pace=lambda n, k: 8e-10 * 2**n,
     ),
+    _shot_trees(_ANY_PROGRAM, lambda n, shots: _vectors_beat(4**n, n, shots)),
     Solver(
         "emulator",
         _WHOLE_MATRIX,
@@ -325,6 +355,14 @@ SOLVERS = (
         partial(readings.probabilities, readings.on_pauli_strings),
         partial(readings.records, readings.on_pauli_strings),
         pace=lambda n, k: 1.4e-9 * 4**n,
+    ),
+    Solver(
+        "emulator",
+        "each observable's Pauli strings",
+        _ANY_PROGRAM - _KEPT - {Trait.RESETS, Trait.ANCILLAS} | {Trait.WIDE_CONES},
+        lambda n, k: 0,
+        direct=Propagation(),
+        pace=lambda n, k: 0.0,
     ),
     Solver(
         "uncoupled",
@@ -459,7 +497,9 @@ def _fitting_solver(
     able = [solver for solver in own if traits <= solver.handles]
     if not able:
         who = {"device": "a device", "transmon": "transmons"}.get(engine, f"the {engine} engine")
-        raise InputError(f"{who} cannot carry {first_trait(traits - own[-1].handles).value}")
+        raise InputError(
+            f"{who} cannot carry {first_trait(traits - max(own, key=lambda each: len(each.handles)).handles).value}"
+        )
     for solver in able:
         is_worthwhile = solver.is_worthwhile(n_sites, n_shots)
         if is_worthwhile and fits_in_memory(solver.size(n_sites, n_particles)):

@@ -61,6 +61,24 @@ def _reservoir_from_2(reservoir: SettingsTable) -> SettingsTable:
     return reservoir | added | {"dissipation": rates and rates | {"operators": []}}
 
 
+def _circuits_on_a_line(
+    circuits: SettingsTable | None, paulis: SettingsTable | None
+) -> SettingsTable | None:
+    """Version 0.2.0 took every graph along a line. That matters only to Pauli terms beyond a chain.
+
+    Args:
+        paulis: the reservoir's couplings, or the rule that gives them.
+    """
+    if circuits is None or circuits["kind"] != "trotter":
+        return circuits
+    paulis = paulis or {}
+    labels = [
+        label for terms in [paulis.get("h0", []), *paulis.get("drives", [])] for label, _ in terms
+    ]
+    skips_sites = any("I" in label.strip("I") for label in labels)
+    return circuits | {"on_a_line": skips_sites or paulis.get("graph", "chain") != "chain"}
+
+
 # Models
 
 
@@ -85,6 +103,8 @@ def _model_from_2(model: SettingsTable, path: Path) -> SettingsTable:
     engine = model["engine"]
     if "mitigation" in engine:  # it simulates circuits, and rehearsed neither
         engine = engine | {"twirling": False, "dynamical_decoupling": False}
+        circuits = _circuits_on_a_line(engine["circuits"], model["reservoir"]["couplings"])
+        engine = engine | {"circuits": circuits}
     if "line" in engine:  # it had two-level qubits, and plain pulses
         lacked = ["impulse_response", "range_mhz", "idle_mhz", "ramp_ns", "mhz_per_volt"]
         line = engine["line"] | dict.fromkeys(lacked) | {"predistort": False}
@@ -119,7 +139,12 @@ def _run_from_1(run: SettingsTable, path: Path) -> SettingsTable:
 def _run_from_2(run: SettingsTable, path: Path) -> SettingsTable:
     unless_from_1 = {"tags_every_job": True, "fuses_steps": True}
     lacked = {"calibration_id": None, "knows_calibration_id": False}
-    added = {"mitigation": "none", "reservoir": _reservoir_from_2(run["settings"]["reservoir"])}
+    reservoir, circuits = run["settings"]["reservoir"], run["settings"]["circuits"]
+    added = {
+        "mitigation": "none",
+        "reservoir": _reservoir_from_2(reservoir),
+        "circuits": _circuits_on_a_line(circuits, reservoir["couplings"]),
+    }
     return unless_from_1 | run | lacked | {"settings": run["settings"] | added}
 
 
@@ -215,8 +240,12 @@ def _complete_protocol(protocol: SettingsTable) -> SettingsTable:
 def _experiment_from_3(experiment: SettingsTable, path: Path) -> SettingsTable:
     settings = experiment["settings"]
     # Settings that do not match their digest stay as they are, and are then refused as edited.
-    if settings["task"]["kind"] == "forecast" and digest(settings) == experiment["settings_digest"]:
-        settings = settings | {"task": settings["task"] | {"remedy": "off"}}
+    if digest(settings) == experiment["settings_digest"]:
+        if settings["task"]["kind"] == "forecast":
+            settings = settings | {"task": settings["task"] | {"remedy": "off"}}
+        if "circuits" in settings:
+            circuits = _circuits_on_a_line(settings["circuits"], settings["reservoir"])
+            settings = settings | {"circuits": circuits}
         experiment = experiment | {"settings": settings, "settings_digest": digest(settings)}
     return experiment | {"signals": None, "series": None}
 

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.devices.noise import LOST_CONTRAST, block_ns, contrast_loss, hop_error
-from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles, expected_errors
+from qrc_hw.devices.tiling import Tile, TileChoice, expected_errors
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
+from qrc_hw.execution.layout import tiles_for
 from qrc_hw.model.dissipation import Dissipation
 from qrc_hw.model.hamiltonians import Family
 from qrc_hw.model.reservoir import Reservoir
@@ -88,7 +90,7 @@ class CalibrationResult(Result):
     def figure(self) -> "Figure":
         from qrc_hw.studies.figures.device_map import draw_device
 
-        return draw_device(self.device, self.noise.tiles)
+        return draw_device(self.device, self.noise.tiles, Shape.line(len(self.noise.tiles[0])))
 
     def files(self) -> dict[str, Any]:
         profile, *maps = _files_of(self.device)
@@ -164,8 +166,8 @@ def noise_summary(
     device: Device, n_sites: int = 8, trotter: Trotter | None = None, tiles: TileChoice = None
 ) -> NoiseSummary:
     """What the noise of a device's best chains amounts to, in the model's own units."""
-    trotter, chosen = trotter or Trotter(), choose_tiles(device, n_sites, tiles)
-    closed = Reservoir.aah(n_sites, dissipation=None)
+    trotter, closed = trotter or Trotter(), Reservoir.aah(n_sites, dissipation=None)
+    chosen = tiles_for(closed, trotter, device, tiles)
     step, compressed = trotter.program(closed), Compressed().program(closed)
     bonds = [gate.qubits[0] for gate in step.entangling_gates]
     dt, rows = trotter.step(closed), []

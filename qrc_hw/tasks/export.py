@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit, qasm3, qpy
 
 from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.fitted import Fitted
-from qrc_hw.circuits.routing import on_a_line
 from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.circuits.verbatim import Verbatim
@@ -22,6 +22,7 @@ from qrc_hw.devices.native import native_block
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.plan import Plan, needs_trotter
+from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count
 from qrc_hw.workflow.data import LoadedDataset, chosen_signal
@@ -150,7 +151,7 @@ def exportable_circuit(
 ) -> QuantumCircuit:
     """The measured circuit for the end of a signal; bit j − 1 holds site j.
 
-    With a device it is in that device's gates, on its best chain.
+    With a device it is in that device's gates, on its best tile.
     """
     if not reservoir.is_closed:
         raise InputError(
@@ -160,7 +161,9 @@ def exportable_circuit(
         return circuits.circuit(reservoir, signal)
     plan = Plan(reservoir, circuits, None).on(device, 1)
     compiled = circuits.compile_one(reservoir, signal)
-    compiled = replace(compiled, program=on_a_line(compiled.program))
+    n_steps, n_channels = checked_signals(np.asarray(signal)[None]).shape[1:]
+    last = n_steps * reservoir.n_nodes - 1
+    compiled = replace(compiled, program=plan.outline(last, n_channels).program)
     on_chain = full_circuit(compiled, partial(native_block, chain=plan.chains[0]))
     (tile,), n_bits = plan.tiles, on_chain.num_clbits
     circuit = QuantumCircuit(len(device.qubits), n_bits or len(tile)).compose(on_chain, tile)

@@ -114,7 +114,7 @@ def _plan_as_run(folder: RunFolder, records: list[JobRecord], seed: int) -> Plan
     for name in (largest.start_calibration, largest.calibration):
         if name in folder.calibration_names():
             device = folder.calibration(name)
-            if all(map(device.has_chain, largest.tiles)):
+            if folder.has_working_tiles(largest, device):
                 return settings.plan(device, largest.tiles, seed)
     return settings.plan(seed=seed)
 

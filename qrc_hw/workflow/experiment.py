@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 from itertools import product
 from operator import getitem
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field
 
@@ -31,13 +31,14 @@ from qrc_hw.learning.protocols.scales import Scales
 from qrc_hw.learning.protocols.windows import TIME_SCALE_SETTINGS, Continuous, Windows
 from qrc_hw.learning.readouts import DEFAULT_READOUT, Readout
 from qrc_hw.learning.signals import DEFAULT_SCALING, InputScaling
+from qrc_hw.model.hamiltonians import GraphName, Ising
 from qrc_hw.model.observables import ObservablesSetting, observables_of
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir_table import ReservoirSetting
 from qrc_hw.model.traits import Trait
 from qrc_hw.model.transmons import Transmons
-from qrc_hw.settings.base import Settings, SettingsTable, nested, paths_in, to_table, updated
+from qrc_hw.settings.base import Settings, SettingsTable, Typed, nested, paths_in, to_table, updated
 from qrc_hw.settings.types import NONE, NOT_STORED, Count, Listed, Natural, OptionalPath
 from qrc_hw.storage.documents import write_atomically
 from qrc_hw.workflow.data import Data, LoadedData, LoadedDataset, LoadedSeries
@@ -405,7 +406,7 @@ class Experiment(Settings, kw_only=True):
 
     def _updated(self, settings: SettingsTable) -> Self:
         """A copy with this table. A model without compressed circuits does not inherit those."""
-        new = updated(self, settings)
+        new = updated(self, _with_patch(settings, self.reservoir.n_sites))
         asked = _part_of(settings, "circuits")
         if new.reservoir.circuit and asked and dict(asked) != to_table(Verbatim()):
             raise InputError(
@@ -440,6 +441,23 @@ class Experiment(Settings, kw_only=True):
         table = to_table(self, NONE)
         unset = [key for key in ("run_folder", "sweep") if getattr(self, key) is None]
         return {k: v for k, v in table.items() if k not in self.task.ignores and k not in unset}
+
+
+def _with_patch(settings: SettingsTable, n_sites: int) -> SettingsTable:
+    """The table, with the bonds of a device's patch in place of a `graph` that is that device."""
+    reservoir = _part_of(settings, "reservoir")
+    graph = reservoir.get("graph")
+    graph = graph.parsed() if isinstance(graph, Typed) else graph
+    if not isinstance(graph, str | Device) or graph in get_args(GraphName):
+        return settings
+    try:
+        device = graph if isinstance(graph, Device) else Device.load(graph)
+    except InputError as error:
+        raise InputError(
+            f"`graph` must be chain, ring, complete, bonds or a device: {error}"
+        ) from error
+    family = updated(Ising(), {"n_sites": reservoir.get("n_sites", n_sites)})
+    return settings | {"reservoir": {**reservoir, "graph": device.patch(family.n_sites)}}
 
 
 def _part_of(settings: Mapping[str, Any], name: str) -> Mapping[str, Any]:

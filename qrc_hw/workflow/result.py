@@ -186,8 +186,13 @@ def cost_lines(cost: Cost) -> Iterator[str]:
     bases = f" in {cost['bases']} bases" if cost["bases"] > 1 else ""
     yield (
         f"{cost['circuits']:,} circuits{bases}, {cost['compiler']}: up to "
-        f"{cost['two_qubit_gates']:,} two-qubit gates per chain{folded}, {shots}"
+        f"{cost['two_qubit_gates']:,} two-qubit gates per tile{folded}, {shots}"
     )
+    if "propagated" in cost:
+        yield (
+            "No state vector holds these circuits. Their means come from Pauli propagation, whose "
+            "error is in the error bars, and any shot noise is modelled."
+        )
     if "rewind" in cost:
         error = cost["rewind_error"]
         left = "is not known" if error is None else f"is {error:.1g} of an observable's range"

@@ -318,7 +318,15 @@ class PreparedTask(ABC):
 
     def cost_on(self, engine: Engine) -> Cost:
         """What a device would run in place of this engine; empty unless it simulates circuits."""
-        return self.cost(self.device_plan(engine)) if isinstance(engine, Simulator) else {}
+        if not isinstance(engine, Simulator):
+            return {}
+        cost, longest = (
+            self.cost(self.device_plan(engine)),
+            _deepest(chain.from_iterable(self.streams())),
+        )
+        if engine.models_shots(self.reservoir, longest, self.observables):
+            cost["propagated"] = True
+        return cost
 
     def device_plan(self, engine: Simulator) -> Plan:
         """This simulator's plan, with any fractional gates, which it does not rehearse."""

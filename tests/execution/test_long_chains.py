@@ -8,6 +8,7 @@ import pytest
 from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.solvers.table import choose_solver
 from tests import oracle
 from tests.devices.lines import best_chains, line
@@ -89,7 +90,7 @@ def test_long_tiles_are_disjoint_chains():
     device = qrc.Device.load()
     tiles = best_chains(device, 24)
     assert len({qubit for tile in tiles for qubit in tile}) == 24 * len(tiles) == 96
-    assert all(map(device.has_chain, tiles))
+    assert all(device.shape_of(tile).holds(Shape.line(len(tile))) for tile in tiles)
 
 
 def test_post_selection_is_dropped_where_few_shots_survive():

@@ -10,7 +10,8 @@ from qiskit_aer.noise import amplitude_damping_error
 from qiskit_aer.primitives import SamplerV2
 
 import qrc_hw as qrc
-from qrc_hw.circuits.routing import on_a_line
+from qrc_hw.circuits import routing
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.model.own_circuit import circuit as own
 from qrc_hw.settings.base import from_table, to_table
@@ -43,7 +44,9 @@ def test_random_circuits_agree_with_qiskits_density_matrix(seed):
     np.testing.assert_allclose(outcomes(ENGINES[0], stored), expected, atol=1e-10)
 
     circuits = Verbatim().compile_one(reservoir, SIGNAL)
-    routed = replace(circuits, program=on_a_line(circuits.program))
+    routed = replace(
+        circuits, program=routing.routed(circuits.program, Shape.line(circuits.program.n_qubits))
+    )
     assert all(np.ptp(gate.qubits) == 1 for gate in routed.program.entangling_gates)
     np.testing.assert_allclose(ENGINES[1].execute(routed)[0, 0], expected[-1], atol=1e-10)
 

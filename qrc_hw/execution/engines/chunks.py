@@ -56,7 +56,7 @@ class Chunk(ABC):
         return self.plan.seeds(self.feed, self.position)
 
 
-class _TileRun(NamedTuple):
+class TileRun(NamedTuple):
     """What one tile does for a chunk. Without a device there is one, which has no chain.
 
     Attributes:
@@ -119,7 +119,7 @@ class ReadingsChunk(Chunk):
         """The probability of every outcome, (n_signals, n_readings, n_realisations, 2^n_bits)."""
         return self._probabilities(self._runs(self._seeds()))
 
-    def _probabilities(self, runs: Iterable[_TileRun]) -> np.ndarray:
+    def _probabilities(self, runs: Iterable[TileRun]) -> np.ndarray:
         shape = len(self.feed), len(self.feed.read_at), self.plan.n_realisations, -1
         found = np.empty((shape[0] * shape[1], shape[2], 2**self.plan.reservoir.n_read))
         for run in runs:
@@ -129,7 +129,7 @@ class ReadingsChunk(Chunk):
             found[run.rows] = own
         return found.reshape(shape)
 
-    def _run_each_once(self, run: _TileRun) -> np.ndarray:
+    def _run_each_once(self, run: TileRun) -> np.ndarray:
         """The solver's probabilities. Copies of a signal on one tile have the same."""
         assert self.solver.run is not None
         if self.feed.copies is None or self.feed.past:
@@ -139,7 +139,7 @@ class ReadingsChunk(Chunk):
         )
         return self.solver.run(run.circuits[firsts], run.chain)[which]
 
-    def _runs(self, seeds: np.ndarray) -> Iterator[_TileRun]:
+    def _runs(self, seeds: np.ndarray) -> Iterator[TileRun]:
         """What each tile does. Bits flip by its readout errors, or by the model's loss and gain."""
         plan, feed = self.plan, self.feed
         circuits = plan.compile(feed, seeds)
@@ -148,7 +148,7 @@ class ReadingsChunk(Chunk):
             flips, loss = None, plan.reservoir.readout_flips(feed.readings)
             if self.averaging.includes_loss and loss:
                 flips = np.tile(np.array(loss)[..., None], (1, len(feed), plan.reservoir.n_sites))
-            yield _TileRun(0, None, circuits, rows.ravel(), flips)
+            yield TileRun(0, None, circuits, rows.ravel(), flips)
             return
         tiles, moments = plan.place(feed, self.position)
         for tile in np.unique(tiles).tolist():
@@ -156,13 +156,13 @@ class ReadingsChunk(Chunk):
             own = circuits[np.repeat(here, plan.n_realisations)]
             own = replace(own, program=as_run_on(own.program, chain))
             flips = np.array(plan.misreadings(chain, np.repeat(moments[here], len(own.stops))))
-            yield _TileRun(tile, chain, own, rows[here].ravel(), flips.swapaxes(1, 2).copy())
+            yield TileRun(tile, chain, own, rows[here].ravel(), flips.swapaxes(1, 2).copy())
 
     def _keys(self, seeds: np.ndarray) -> np.ndarray:
         """The key of each reading's random numbers in a direct solver, signal by signal."""
         return split_keys(seeds.view("<u8")[:, 0].copy(), len(self.feed.read_at)).ravel()
 
-    def _moments(self, observables: Observables) -> Iterator[tuple[_TileRun, np.ndarray]]:
+    def _moments(self, observables: Observables) -> Iterator[tuple[TileRun, np.ndarray]]:
         """For each tile, independent estimates (n_readings, n_estimates, n_moments)."""
         assert self.solver.direct and observables.pairs is not None
         moments, seeds = Moments(observables.n_sites, observables.pairs), self._seeds()
@@ -177,7 +177,7 @@ class ReadingsChunk(Chunk):
                 found = moments.mapped(found, up, 1 - up - down)
             yield run, found
 
-    def _outcomes(self) -> Iterator[tuple[_TileRun, Outcomes]]:
+    def _outcomes(self) -> Iterator[tuple[TileRun, Outcomes]]:
         n_shots, seeds = self.plan.shots_per_circuit, self._seeds()
         runs = list(self._runs(seeds))
         if self.solver.direct and n_shots:
@@ -315,9 +315,7 @@ def _direct_bytes(
     return n_readings * size
 
 
-def _direct_shots(
-    solver: DirectSolver, run: _TileRun, n_shots: int, keys: np.ndarray
-) -> np.ndarray:
+def _direct_shots(solver: DirectSolver, run: TileRun, n_shots: int, keys: np.ndarray) -> np.ndarray:
     """One tile's shots as they are read, (len(run.rows), n_realisations, n_shots, n_bytes)."""
     for_circuits, for_flips = _own_keys(run, keys)
     bits = run.by_reading(solver.shots(run.circuits, run.chain, n_shots, for_circuits))
@@ -336,7 +334,7 @@ def _misread(outcomes: np.ndarray, up: list, down: list, rng: np.random.Generato
         flat[places[most * rng.random(len(places)) < chances]] ^= 1 << bit
 
 
-def _own_keys(run: _TileRun, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _own_keys(run: TileRun, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The keys for each stop of each circuit, and for each reading's flips."""
     shape = len(run.circuits), len(run.circuits.stops)
     own = split_keys(keys[run.rows], 1 + shape[0] * shape[1] // len(run.rows))

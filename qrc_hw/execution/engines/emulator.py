@@ -42,7 +42,7 @@ class EmulatorEngine(Simulator):
         mitigation: on a device, "readout" correction, "postselect" on particle number, "none",
             or by default "auto", for both where they are valid. "zne" also twirls, and
             extrapolates to zero noise from folded circuits, which share the shots.
-        tiles: on a device, at most this many chains, or the chains themselves as lists of qubits.
+        tiles: on a device, at most this many tiles, or the tiles themselves as lists of qubits.
             By default, as many good ones as fit.
         twirling, dynamical_decoupling: rehearse these options of IBM's. Twirls are averaged over.
 
@@ -74,7 +74,7 @@ class RoughEngine(EmulatorEngine):
         if observables is None or super().solver_for(replace(plan, shots=None), feed, None).direct:
             return super().solver_for(plan, feed, observables)
         wanted = {Trait.MANY_SITES} | feed.traits & {Trait.KEPT_STATE}
-        return self._solver(replace(plan, on_a_line=False).deepest(feed).program, wanted)
+        return self._solver(replace(plan, tiles=()).deepest(feed).program, wanted)
 
     def _estimate_chunk(self, chunk: Chunk, observables: Observables) -> np.ndarray:
         plan, feed, position = chunk.plan, chunk.feed, chunk.position
@@ -83,7 +83,7 @@ class RoughEngine(EmulatorEngine):
             return super()._estimate_chunk(chunk, observables)
         damped = Averaging(plan.reservoir, "none", feed.basis == Z_BASIS, feed.basis)
         ideal = ReadingsChunk(
-            replace(plan, device=None, tiles=(), on_a_line=False),
+            replace(plan, device=None, tiles=()),
             feed,
             position,
             chunk.solver,

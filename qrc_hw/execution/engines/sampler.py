@@ -28,7 +28,6 @@ from qrc_hw.devices.calibration import ENTANGLERS
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.native import Basis, gates_circuit, translated
-from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.draws import root_seed
 from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
@@ -61,7 +60,7 @@ Pub = tuple[QuantumCircuit, np.ndarray]  # a circuit, and its sets of angles
 
 
 class SamplerEngine(KnowsUnset, SamplingEngine):
-    """Runs the circuits on any Qiskit `SamplerV2`, one chain of qubits at a time.
+    """Runs the circuits on any Qiskit `SamplerV2`, one tile of qubits at a time.
 
     It keeps neither a budget nor a record: every call runs its circuits again, and the sampler's
     provider may bill for them. In `qrc.run` and `Model.predict`, what you leave out is the
@@ -69,7 +68,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
 
     Args:
         sampler: such as `StatevectorSampler()`, or `BackendSamplerV2(backend=backend)`.
-        backend: the circuits are transpiled for it, on its best chain if it has a calibration. By
+        backend: the circuits are transpiled for it, on its best tile if it has a calibration. By
             default, the sampler's own backend if it has one; otherwise they use CX, RZ, √X and X.
         circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
         shots: for each reading; by default 4,096.
@@ -126,7 +125,9 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
                 "reset for all its shots; use Aer's SamplerV2, or BackendSamplerV2"
             )
         seed, mitigation = root_seed(self.seed), self.applied_mitigation
-        plan = Plan(reservoir, circuits, self.shots, seed, mitigation=mitigation)
+        plan = Plan(reservoir, circuits, self.shots, seed, mitigation=mitigation, on_a_line=True)
+        if device := _calibration_of(self.backend or _backend_of(self.sampler)):
+            plan = plan.on(device, 1)
         return plan.with_random_phases()
 
     @property
@@ -135,7 +136,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan, sampler = self.plan(reservoir), _with_independent_shots(self.sampler)
-        translate = _translator(self.backend or _backend_of(sampler), reservoir.n_qubits)
+        translate = _translator(self.backend or _backend_of(sampler), plan)
         for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
             averaging = Averaging(reservoir, self.applied_mitigation, False, feed.basis)
@@ -253,8 +254,9 @@ def _with_independent_shots(sampler: BaseSamplerV2) -> BaseSamplerV2:
     return sampler
 
 
-def _translator(backend: BackendV2 | None, n_sites: int) -> Translate:
-    """A function that measures a chain's circuit and writes it for the backend."""
+def _translator(backend: BackendV2 | None, plan: Plan) -> Translate:
+    """A function that measures a tile's circuit and writes it for the backend."""
+    n_sites = plan.reservoir.n_qubits
     noise_model = getattr(getattr(backend, "options", None), "noise_model", None)
     rewrite: Translate
     if backend is None:
@@ -262,15 +264,21 @@ def _translator(backend: BackendV2 | None, n_sites: int) -> Translate:
     elif noise_model is not None and backend.coupling_map is None:
         rewrite = partial(translated, basis=noisy_basis(noise_model, n_sites))
     else:
-        rewrite = partial(_transpiled, backend=backend, qubits=_best_chain(backend, n_sites))
+        qubits = list(plan.tiles[0]) if plan.tiles else _any_line(backend, n_sites)
+        rewrite = partial(_transpiled, backend=backend, qubits=qubits)
     return lambda circuit: rewrite(measured(circuit))
 
 
-def _best_chain(backend: BackendV2, n_sites: int) -> list[int]:
+def _calibration_of(backend: BackendV2 | None) -> Device | None:
+    """The backend as a device, if it has couplers and one of the entangling gates that we know."""
+    if backend is None or backend.coupling_map is None:
+        return None
+    return None if set(ENTANGLERS).isdisjoint(backend.operation_names) else Device.load(backend)
+
+
+def _any_line(backend: BackendV2, n_sites: int) -> list[int]:
     if backend.coupling_map is None:
         return list(range(n_sites))
-    if not set(ENTANGLERS).isdisjoint(backend.operation_names):
-        return list(choose_tiles(Device.load(backend), n_sites, 1)[0])
     line = QuantumCircuit(n_sites)
     line.cz(range(n_sites - 1), range(1, n_sites))
     return _transpiled(line, backend, None).layout.initial_index_layout(filter_ancillas=True)

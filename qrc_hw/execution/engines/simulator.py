@@ -24,6 +24,7 @@ from qrc_hw.execution.engines.chunks import (
     RecordsChunk,
     bytes_per_signal,
 )
+from qrc_hw.execution.engines.propagated import PropagatedChunk, require_means_suffice, tolerance_of
 from qrc_hw.execution.estimation import Averaging, check_selection
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation, change_named
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Plan, Shots, device_circuits
@@ -35,9 +36,12 @@ from qrc_hw.model.observables import Observables
 from qrc_hw.model.paulis import Z_BASIS
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
-from qrc_hw.parallel import chunks, parallel_map
+from qrc_hw.parallel import chunks, parallel_map, worker_count
 from qrc_hw.settings.types import Flag, Natural
 from qrc_hw.solvers.durations import circuit_seconds
+from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.solvers.gates.propagation import Propagation
+from qrc_hw.solvers.gates.shot_trees import ShotTrees
 from qrc_hw.solvers.table import Solver, choose_solver, solver_of_program
 
 _MOST_KEPT_OF_A_CHAIN = 10  # qubits; a longer free chain is quicker run again than kept in full
@@ -71,7 +75,7 @@ class Simulator(KnowsUnset, SamplingEngine):
 
     def __post_init__(self) -> None:
         if self.device is None and self.tiles is not None:
-            raise InputError("tiles are chains on a device, but no device is given")
+            raise InputError("tiles are qubits of a device, but no device is given")
 
     def execute(self, circuits: Circuits, chain: Device | None = None) -> np.ndarray:
         """The probability of each outcome at each stop of any circuits.
@@ -98,7 +102,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         """The circuits, shots and tiles with which this engine would run a reservoir.
 
         Raises:
-            InputError: if the reservoir has no such circuits, or the device no such chain.
+            InputError: if the reservoir has no such circuits, or the device no such tile.
         """
         check_selection(self.mitigation, reservoir, [Z_BASIS])
         plan = replace(self._plan_without_tiles(reservoir), seed=root_seed(self.seed))
@@ -146,7 +150,15 @@ class Simulator(KnowsUnset, SamplingEngine):
         if shots is None and observables is not None and observables.pairs is None:
             wanted.add(Trait.MANY_SITES)
         self._require_model(plan.reservoir, observables if Trait.MANY_SITES in wanted else feed)
-        return self._solver(plan.deepest(feed).program, wanted, n_shots)
+        program, n_blocks = plan.deepest(feed)
+        solver = self._solver(program, wanted, n_shots)
+        if isinstance(solver.direct, ShotTrees) and not solver.direct.suits(
+            program, n_blocks, shots, is_noisy
+        ):
+            solver = self._solver(program, wanted | {Trait.WIDE_CONES}, n_shots)
+        if isinstance(solver.direct, Propagation):
+            require_means_suffice(plan, self.applied_mitigation)
+        return solver
 
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
         reservoir, pieces = self._one_signal_as_run(reservoir, feed)
@@ -157,11 +169,37 @@ class Simulator(KnowsUnset, SamplingEngine):
             solver = self.solver_for(plan, own, part)
             self._bytes_per_signal(plan, own, solver, part)  # what is refused takes no time
             shots, gain = plan.kept_shots * plan.n_realisations, change_named(own.change).gain
-            seconds = circuit_seconds(solver, reservoir, plan.circuits, own, shots or None)
+            if solver.direct and solver.direct.reads_apart:
+                seconds = self._seconds_apart(solver.direct, plan, own, part)
+            else:
+                seconds = circuit_seconds(solver, reservoir, plan.circuits, own, shots or None)
             if plan.kicked:
                 seconds *= plan.n_realisations * (1 + len(own.read_at)) / 2
             total += len(own) * gain * seconds
         return total
+
+    def models_shots(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> bool:
+        """Whether such a feed's means are propagated, so that any shot noise is only modelled."""
+        reservoir, pieces = self._one_signal_as_run(reservoir, feed)
+        plan, variants = self.plan(reservoir), self.variants(reservoir, observables)
+        solvers = (
+            self.solver_for(plan, f, variants.parts[f.basis]) for f in variants.feeds(pieces)
+        )
+        return any(isinstance(each.direct, Propagation) for each in solvers)
+
+    def _seconds_apart(
+        self, solver: DirectSolver, plan: Plan, feed: Feed, part: Observables
+    ) -> float:
+        """The time for one signal, on a solver whose time depends on each reading's light cones."""
+        plan, tried = replace(plan, kicked=False), feed.read_at[:: -(len(feed.read_at) // 3 + 1)]
+        outlines = [plan.outline(reading, feed.n_channels) for reading in tried]
+        if isinstance(solver, Propagation):
+            each = [solver.seconds(*own, len(part), tolerance_of(plan)) for own in outlines]
+        else:
+            assert isinstance(solver, ShotTrees)
+            shots = plan.kept_shots or None
+            each = [solver.seconds(*own, shots, self.has_gate_noise) for own in outlines]
+        return float(np.interp(feed.read_at, tried[::-1], each[::-1]).sum()) / worker_count()
 
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
         plan, feeds = self._plan_for(reservoir, feeds)
@@ -219,7 +257,7 @@ class Simulator(KnowsUnset, SamplingEngine):
             twirled=self.twirling,
             mitigation=self.applied_mitigation,
             decoupled=self.dynamical_decoupling,
-            on_a_line=self.has_gate_noise,
+            on_a_line=self.has_gate_noise and not self.device,
         )
 
     def _plan_for(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> tuple[Plan, Iterable[Feed]]:
@@ -255,10 +293,14 @@ class Simulator(KnowsUnset, SamplingEngine):
         size = self._bytes_per_signal(plan, feed, solver, observables)
         passes = plan.circuits.n_passes(feed)
         kind = RecordsChunk if plan.reservoir.reads_each_step else ReadingsChunk
+        if isinstance(solver.direct, Propagation):
+            kind = PropagatedChunk
         # A chunk may be some times larger than usual, if that fills the kernel's lanes.
         together = kind.signals_to_fill(self.circuits_at_once, plan, feed)
         together = max(1, min(together, 8 * self.chunk_bytes // size))
         tracks = plan.by_track(feed)
+        if solver.direct and solver.direct.reads_apart:  # the deepest first, which may be refused
+            tracks, together = [feed.only(reading) for reading in feed.read_at[::-1]], 1
         pieces = list(product(chunks(len(feed), self.chunk_bytes // size, together), tracks))
         jobs = [
             (kind(plan, track[rows], position + rows.start * passes, solver, averaging),)

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm.migration import recovered_record
@@ -179,6 +180,14 @@ class RunFolder:
     def calibration(self, name: str) -> Device:
         """A saved device profile."""
         return Device.load(self.path / "calibration" / f"{name}.json")
+
+    def has_working_tiles(self, record: JobRecord, device: Device) -> bool:
+        """Whether a device still has every coupler that the job's circuits were laid out on."""
+        shape = Shape.line(self.header.settings.reservoir.n_qubits)
+        if record.calibration in self.calibration_names():
+            then = self.calibration(record.calibration)
+            shape = self.header.settings.plan(then, record.tiles).shape or shape
+        return all(device.shape_of(tile).holds(shape) for tile in record.tiles)
 
     def has_bits(self, record: JobRecord) -> bool:
         """Whether the job's bits have been saved."""

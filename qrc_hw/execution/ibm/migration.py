@@ -7,10 +7,10 @@ import hashlib
 from collections.abc import Mapping
 
 from qrc_hw.devices.device import Device
-from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.execution.ibm.records import Header, JobRecord
 from qrc_hw.execution.jobs import Pub
+from qrc_hw.execution.layout import tiles_for
 from qrc_hw.execution.schedule import job_shares
 from qrc_hw.storage.formats import allowance_in_version_1
 
@@ -31,7 +31,7 @@ def recovered_record(
     work = [(settings.plan().outline(p.readings.max(), n_channels), len(p.readings)) for p in pubs]
     for calibration, device in calibrations.items():
         for most in (None, n_tiles):
-            tiles = choose_tiles(device, settings.reservoir.n_sites, most)[:n_tiles]
+            tiles = tiles_for(settings.reservoir, settings.circuits, device, most)[:n_tiles]
             digest = hashlib.sha256(f"{header.id} {tiles}".encode())
             for pub in pubs:
                 for part, array in pub.arrays().items():

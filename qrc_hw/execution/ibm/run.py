@@ -194,7 +194,7 @@ class Run:
             if (
                 is_whole
                 and has_time
-                and all(map(device.has_chain, record.tiles))
+                and self.folder.has_working_tiles(record, device)
                 and taken.isdisjoint(keys)
             ):
                 sendable.append(record)

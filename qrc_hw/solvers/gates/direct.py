@@ -14,7 +14,12 @@ class DirectSolver(ABC):
 
     Its methods include a chain's gate and idle noise, but not its readout error. Their
     `keys`, (n_circuits, n_stops), start the random generator of each reading.
+
+    Attributes:
+        reads_apart: whether one reading is so much work that it should be a job of its own.
     """
+
+    reads_apart = False
 
     @abstractmethod
     def shots(

@@ -16,9 +16,9 @@ from qiskit.circuit import Gate as QiskitGate
 from qiskit.circuit import Instruction
 from qiskit.quantum_info import PTM
 
+from qrc_hw.circuits.merging import in_pairs
 from qrc_hw.circuits.operations import Angle
 from qrc_hw.circuits.program import Circuits, Program
-from qrc_hw.circuits.routing import in_pairs
 from qrc_hw.circuits.to_qiskit import (
     CircuitParts,
     Writer,
@@ -130,13 +130,19 @@ def _vector_passes(program: Program) -> Passes:
 @lru_cache(maxsize=64)
 def _matrix_passes(program: Program, chain: Device | None) -> tuple[Passes, Sequence[int]]:
     """The passes on Pauli strings, and the qubits that hold a reading."""
-    parts = circuit_parts(program, _writer(chain))
-    read, rest = program.read_qubits, QuantumCircuit()
     if program.reads_each_block:
+        parts = circuit_parts(program, _writer(chain))
         before, read, averaging, after = deferred(parts.block)
-        parts, rest = parts._replace(block=before), averaging.compose(after)
-    passes = _passes_of(parts, rest, False, chain)
+        passes = _passes_of(parts._replace(block=before), averaging.compose(after), False, chain)
+    else:
+        passes, read = transfer_passes(program, chain), program.read_qubits
     return rounded_if_large(passes) if chain else passes, read
+
+
+@lru_cache(maxsize=64)
+def transfer_passes(program: Program, chain: Device | None) -> Passes:
+    """The passes of a program that is read at its end, as Pauli transfer matrices, from all 0."""
+    return _passes_of(circuit_parts(program, _writer(chain)), QuantumCircuit(), False, chain)
 
 
 def _writer(chain: Device | None) -> Writer:
@@ -147,10 +153,12 @@ def _passes_of(
     parts: CircuitParts, after: QuantumCircuit, is_pure: bool, chain: Device | None
 ) -> Passes:
     n_qubits = parts.block.num_qubits
-    runs = [
-        in_pairs(((f.qubits, f) for f in _factors(part, is_pure, chain)), n_qubits)
-        for part in (parts.start, parts.prelude, parts.block, parts.closing, after)
-    ]
+    circuits = parts.start, parts.prelude, parts.block, parts.closing, after
+    listed = [[(f.qubits, f) for f in _factors(part, is_pure, chain)] for part in circuits]
+    # A lone qubit's pass takes the pair of its first gate in a block, and so widens no light cone.
+    joined = [qubits for qubits, _ in reversed(listed[2]) if len(qubits) == 2]
+    partners = {qubit: other for a, b in joined for qubit, other in ((a, b), (b, a))}
+    runs = [in_pairs(part, n_qubits, partners) for part in listed]
     products = [_product(pair, run, is_pure) for part in runs for pair, run in part]
     factors = [factor for product in products for factor in product]
     qubits = np.array([pair for part in runs for pair, _ in part], np.int64).reshape(-1, 2)

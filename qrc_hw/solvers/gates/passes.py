@@ -7,7 +7,6 @@ A pass mixes each group of elements that differ only on one pair of qubits. Its 
 of factors, and each of those is a sum of five matrices, times 1, cos θ/2, sin θ/2, cos θ and sin θ.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +29,7 @@ from qrc_hw.solvers.gates.loop import Parts, Span, by_lane, copy_array, copy_wat
 
 _WIDTH = 8  # circuits at once
 _FEWEST_IN_LANES = 5
+_PAULI_ROW = lanes_of(16)
 _LINE_BYTES = 64  # of the cache
 _WIDE_ELEMENTS = 2**14  # larger states take one circuit at a time, which stays in the cache
 
@@ -112,15 +112,17 @@ def rounded_if_large(passes: Passes) -> Passes:
     return passes._replace(terms=passes.terms.astype(np.float32))
 
 
-def pass_matrices(passes: Passes, slots: np.ndarray) -> np.ndarray:
-    """The matrix of each pass, for one row of slots."""
-    values = np.append(slots, 0.0)[passes.slot]  # a constant factor's slot is −1
-    weights = _weights(passes.offset + passes.gain * values)
-    factors = np.einsum("ft,ftji->fij", weights, passes.terms)
-    matrices = factors[passes.first_factor[:-1]]
-    for each, (first, end) in enumerate(pairwise(passes.first_factor)):
-        for factor in factors[first + 1 : end]:
-            matrices[each] = factor @ matrices[each]
+@kernel
+def pass_matrices(passes: Passes, which: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The Pauli transfer matrices of these passes, each for its own row of slots."""
+    size = len(_PAULI_ROW)
+    matrices, factor = np.empty((len(which), size, size)), np.empty((size, size))
+    for index, each in enumerate(which):
+        product = np.eye(size)
+        for at in range(passes.first_factor[each], passes.first_factor[each + 1]):
+            _fill_alone(passes, at, rows[index], factor.ravel(), _PAULI_ROW)
+            product = product @ factor
+        matrices[index] = product.T
     return matrices
 
 
@@ -179,20 +181,24 @@ def _apply(context: tuple, state: np.ndarray, span: Span, rows: np.ndarray) -> N
 
 
 @kernel
-def _groups(passes: Passes, each: int) -> tuple[int, int, int, int]:
-    """Where the first elements of a pass's groups lie.
+def groups_of(lower: int, upper: int, n_qubits: int, levels: int) -> tuple[int, int, int, int]:
+    """Where the first elements of the groups lie, for a pass on these two qubits.
 
     They come in stretches. The four numbers are their count, their length, the bits of a stretch's
     number that lie above the pair, and the base of the digits.
     """
-    levels, (lower, upper) = passes.levels, passes.qubits[each]
     low, high = levels**lower, levels**upper
-    return levels ** (passes.n_qubits - 2) // low, low, -(high // (levels * low)), levels
+    return levels ** (n_qubits - 2) // low, low, -(high // (levels * low)), levels
+
+
+@kernel
+def _groups(passes: Passes, each: int) -> tuple[int, int, int, int]:
+    return groups_of(passes.qubits[each, 0], passes.qubits[each, 1], passes.n_qubits, passes.levels)
 
 
 @kernel
 def _columns(passes: Passes) -> tuple[int, int, int, int]:
-    """`_groups` for the columns of a transposed matrix, each of which is a stretch of its own."""
+    """`groups_of` for the columns of a transposed matrix, each of which is a stretch of its own."""
     size = passes.offsets.shape[1]
     return size, 1, 0, size
 
@@ -290,19 +296,32 @@ def _watch(context: tuple, state: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def _apply_alone(context: tuple, state: np.ndarray, span: Span, slots: np.ndarray) -> None:
     passes, _, rows, line = context
-    matrix, factor, summed = vectors(len(rows), rows), vectors(len(rows), rows), vectors(2, rows)
+    matrix, factor = vectors(len(rows), rows), vectors(len(rows), rows)
     column, lines = np.arange(len(rows)), vectors(len(rows), line)
     for each in range(*span):
         first, end = passes.first_factor[each], passes.first_factor[each + 1]
         _fill_alone(passes, first, slots, matrix, rows)
         for later in range(first + 1, end):
             _fill_alone(passes, later, slots, factor, rows)
-            _mix_alone(factor, matrix, column, _columns(passes), summed, rows)
-        groups = _groups(passes, each)
-        if groups[1] < len(line):
-            _mix_alone(matrix, state, passes.offsets[each], groups, summed, rows)
-        else:
-            _mix_lines(matrix, state, passes.offsets[each], groups, lines, rows, line)
+            _mix_alone(factor, matrix, column, _columns(passes), lines, rows)
+        mix_any(matrix, state, passes.offsets[each], _groups(passes, each), lines, rows, line)
+
+
+@inlined
+def mix_any(
+    matrix: np.ndarray,
+    state: np.ndarray,
+    offsets: np.ndarray,
+    groups: tuple[int, int, int, int],
+    scratch: np.ndarray,
+    rows: Lanes,
+    line: Lanes,
+) -> None:
+    """Multiply one state's groups by a transposed matrix. `scratch` has a line for each row."""
+    if groups[1] < len(line):
+        _mix_alone(matrix, state, offsets, groups, scratch, rows)
+    else:
+        _mix_lines(matrix, state, offsets, groups, scratch, rows, line)
 
 
 @kernel

@@ -3,8 +3,7 @@
 Each pass is a channel on two qubits, of which a shot draws one Kraus operator. Nearly always that
 is the likeliest, and the draw can be settled without a look at the state.
 
-Each lane holds one shot. A state is its real parts, followed by its imaginary ones. `offsets`
-places the eight of them that a gate mixes, and its real 8×8 matrix is [[Re, −Im], [Im, Re]].
+Each lane holds one shot, in the real form of `kraus.py`.
 """
 
 from collections.abc import Iterator
@@ -12,7 +11,6 @@ from itertools import chain as chained
 from typing import NamedTuple
 
 import numpy as np
-from qiskit.quantum_info import pauli_basis
 
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
@@ -30,15 +28,13 @@ from qrc_hw.simd import (
     vectors,
 )
 from qrc_hw.solvers.gates.general import reading_passes
+from qrc_hw.solvers.gates.kraus import ROUNDING, Unravelled, chances_of, drawn, pair_state
 from qrc_hw.solvers.gates.loop import Span
 from qrc_hw.solvers.gates.passes import Passes, pair_offsets, pass_matrices
 from qrc_hw.solvers.memory_maps import masks_of
 
 _LANES = lanes_of(8, np.float32)  # no number of shots could show the rounding
-_ROW = lanes_of(8)
 _NUMBERS_AT_ONCE = 2**22
-_ROUNDING = 1e-13  # smaller weights and entries count as zero
-_PAULIS = pauli_basis(2).to_matrix(array=True)
 _PARTICLES = (0, 1, 1, 2, 0, 1, 1, 2)  # on the pair, for each of the eight
 _CHANGES_NUMBER = np.not_equal.outer(_PARTICLES, _PARTICLES)
 
@@ -107,32 +103,16 @@ def _between_readings(passes: Passes, slots: np.ndarray) -> Iterator[_Channels]:
 
 def _channels(passes: Passes, span: Span, slots: np.ndarray) -> Iterator[_Channels]:
     """Some of the passes, for each row of slots. Each result is overwritten by the next."""
-    offsets = pair_offsets(passes.qubits[slice(*span)], passes.n_qubits, levels=2)
-    operators, certain = np.empty((len(offsets), 16, 8, 8)), np.empty(len(offsets))
-    before = np.full((len(offsets), 16, 16), np.nan)
+    which = np.arange(*span)
+    offsets = pair_offsets(passes.qubits[which], passes.n_qubits, levels=2)
+    operators, effects = np.empty((2, len(which), 16, 8, 8))
+    certain, before = np.empty(len(which)), np.full((len(which), 16, 16), np.nan)
     for row in slots:
-        if not len(offsets):
-            yield _Channels(offsets, operators, operators, certain, certain > 0)
-            continue
-        transfers = pass_matrices(passes, row)[slice(*span)]
-        is_new = (transfers != before).any(axis=(1, 2))
-        operators[is_new], certain[is_new] = _unravelled(transfers[is_new])
-        before = transfers
-        changing = np.abs(operators[..., _CHANGES_NUMBER]).max(axis=(1, 2))
-        effects = operators.swapaxes(2, 3) @ operators
-        yield _Channels(offsets, operators, effects, certain, changing < _ROUNDING)
-
-
-def _unravelled(transfers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`operators` and `certain` for Pauli transfer matrices, from their Choi matrices."""
-    paulis = _PAULIS.reshape(16, 16)
-    moved = (paulis.T @ transfers @ paulis.conj() / 4).reshape(-1, 4, 4, 4, 4)
-    weights, columns = np.linalg.eigh(moved.swapaxes(2, 3).reshape(-1, 16, 16))
-    weights[weights < _ROUNDING] = 0.0
-    kraus = (np.sqrt(weights)[..., None] * columns.swapaxes(1, 2))[:, ::-1].reshape(-1, 16, 4, 4)
-    least = np.linalg.svd(kraus[:, 0], compute_uv=False)[:, -1] ** 2
-    certain = np.where(weights[:, -2] > 0, least, 1.0)
-    return np.block([[kraus.real, -kraus.imag], [kraus.imag, kraus.real]]), certain
+        transfers = pass_matrices(passes, which, np.tile(row, (len(which), 1)))
+        if (is_new := (transfers != before).any(axis=(1, 2))).any():
+            operators[is_new], effects[is_new], certain[is_new] = Unravelled.of(transfers[is_new])
+        before, changing = transfers, np.abs(operators[..., _CHANGES_NUMBER]).max(axis=(1, 2))
+        yield _Channels(offsets, operators, effects, certain, changing < ROUNDING)
 
 
 @kernel
@@ -159,7 +139,7 @@ def _step(
                 total = fma(amplitude, amplitude, total)
             store(chances, outcome, total)
         for lane in range(min(width, len(draws) - first)):
-            outcome = outcomes[first + lane] = _drawn(chances[lane::width], draws[first + lane])
+            outcome = outcomes[first + lane] = drawn(chances[lane::width], draws[first + lane])
             scale = 1 / np.sqrt(chances[outcome * width + lane])
             states.values[first + lane] = 0.0
             for index, place in enumerate(landing[outcome]):
@@ -185,59 +165,18 @@ def _apply(
         for lane in range(width):
             draw = rng.random() if certain < 1 else 0.0
             if draw >= certain:
-                pair = _pair_state(state[lane::width], offsets)
-                _draw_operator(
-                    channels.operators[each],
-                    channels.effects[each],
-                    pair,
-                    draw,
-                    matrix[lane::width],
+                chances = chances_of(
+                    channels.effects[each], pair_state(state[lane::width], offsets, offsets[4])
+                )
+                # It restores the norm, which could otherwise underflow in a long block.
+                choice = drawn(chances, draw)
+                matrix[lane::width] = (
+                    channels.operators[each, choice].ravel() / chances[choice] ** 0.5
                 )
         if channels.conserves_number[each]:
             _mix_within_numbers(matrix, state, offsets, lanes)
         else:
             _mix(matrix, state, offsets, lanes)
-
-
-@kernel
-def _pair_state(vector: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The sum of v·vᵀ over the groups v of a pass: its pair's density matrix, in real form."""
-    pair, group, row = np.zeros(64), np.empty(8), _ROW
-    low, high, half = offsets[1], offsets[2], offsets[4]
-    for stretch in range(0, half // 2, 2 * low):
-        start = stretch + (stretch & -high)
-        for first in range(start, start + low):
-            for i in range(8):
-                group[i] = vector[first + offsets[i]]
-            for i in range(8):
-                store(pair, i, fma(splat(group[i], row), load(group, 0, row), load(pair, i, row)))
-    return pair
-
-
-@kernel
-def _draw_operator(
-    operators: np.ndarray, effects: np.ndarray, pair: np.ndarray, draw: float, out: np.ndarray
-) -> None:
-    """Put one of the operators into `out`, drawn by its chance in this state of the pair.
-
-    It is scaled to restore the norm, which could otherwise underflow in a long block.
-    """
-    chances = np.zeros(len(operators))
-    for index in range(len(operators)):
-        chances[index] = np.vdot(effects[index].ravel(), pair)
-    drawn = _drawn(chances, draw)
-    out[:] = operators[drawn].ravel() / np.sqrt(chances[drawn])
-
-
-@kernel
-def _drawn(weights: np.ndarray, draw: float) -> int:
-    """An index with a chance in proportion to its weight, from a uniform number."""
-    level, below = draw * weights.sum(), 0.0
-    for index in range(len(weights) - 1):
-        below += weights[index]
-        if below > level:
-            return index
-    return len(weights) - 1
 
 
 @kernel

@@ -39,8 +39,8 @@ def draw_comparison(result: "Comparison") -> Figure:
         top.set_xlabel("time (ns); in colour, the pulse that the qubit sees", fontsize="small")
 
     for (curve, residual), site in zip(axes[1:], sites, strict=True):
-        exact = result.exact.values[0, :, site] if result.exact else np.nan * times
-        label = "exact" if result.exact else None
+        label, reference = result.reference or (None, None)
+        exact = reference.values[0, :, site] if reference else np.nan * times
         curve.plot(times, exact, color="black", linewidth=0.8, label=label, zorder=3)
         residual.axhline(0, color="black", linewidth=0.6)
         for colour, (name, trace) in zip(COLOURS, result.curves.items(), strict=False):

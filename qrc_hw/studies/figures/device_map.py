@@ -1,4 +1,4 @@
-"""A device's qubits and couplers, with the chosen chains."""
+"""A device's qubits and couplers, with the chosen tiles."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,22 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize
 from scipy.sparse.csgraph import shortest_path
 
+from qrc_hw.circuits.graphs import Shape
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.studies.figures.canvas import literal, panels
 
 
-def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
-    """A map of the device's qubits and couplers, with these tiles marked."""
+def draw_device(device: Device, tiles: Sequence[Tile], shape: Shape) -> Figure:
+    """A map of the device's qubits and couplers, with the pairs of these tiles marked."""
     at = _positions(device)
     width, height = np.ptp(at, axis=0) + 2
     figure, ((axes,),) = panels(1, 1, (10, 0.6 + max(2.0, 8.5 * height / width)))
     for index, tile in enumerate(tiles):
         colour = colormaps["tab20"](index % 20)
-        axes.plot(*at[list(tile)].T, color=colour, linewidth=21, alpha=0.55, solid_capstyle="round")
+        # One path with gaps, so that the shade is no darker where its bonds meet.
+        path = np.vstack([[at[tile[a]], at[tile[b]], [np.nan] * 2] for a, b in shape.pairs])
+        axes.plot(*path.T, color=colour, linewidth=21, alpha=0.55, solid_capstyle="round")
 
     working = [coupler for coupler in device.couplers if coupler.usable]
     lines = LineCollection(
@@ -44,7 +47,7 @@ def draw_device(device: Device, tiles: Sequence[Tile]) -> Figure:
     for qubit, (x, y) in enumerate(at):
         axes.text(x, y, str(qubit), ha="center", va="center", fontsize=5.5, zorder=5)
     axes.set_title(
-        f"{literal(device.name)}: {len(tiles)} chain(s) of {len(tiles[0])} qubits, shaded; "
+        f"{literal(device.name)}: {len(tiles)} tile(s) of {len(tiles[0])} qubits, shaded; "
         "red is not usable"
     )
     (left, bottom), (right, top) = at.min(axis=0) - 1, at.max(axis=0) + 1

@@ -12,10 +12,11 @@ from qrc_hw.circuits.compiler import Compiler
 from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.devices.cost import MAX_EXECUTIONS
 from qrc_hw.devices.noise import contrast_loss
-from qrc_hw.devices.tiling import Tile, TileChoice, choose_tiles
+from qrc_hw.devices.tiling import Tile, TileChoice
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.execution.layout import tiles_for
 from qrc_hw.execution.mitigation import mitigator_named
 from qrc_hw.execution.plan import Plan
 from qrc_hw.learning.statistics import rms
@@ -62,8 +63,8 @@ class SignalBudget(Budget):
 
     def tiles_of(self, experiment: Experiment) -> tuple[Tile, ...]:
         assert experiment.loaded_device is not None
-        n_qubits = experiment.reservoir.n_qubits
-        return choose_tiles(experiment.loaded_device, n_qubits, experiment.tiles)
+        model = experiment.reservoir, experiment.circuits
+        return tiles_for(*model, experiment.loaded_device, experiment.tiles)
 
     def rounds(self, experiment: Experiment, plan: Plan) -> list[tuple[int, int]]:
         if plan.reservoir.reads_each_step:

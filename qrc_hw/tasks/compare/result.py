@@ -56,6 +56,13 @@ class Comparison(Result):
         return self.traces | ({RAW: self.raw} if self.raw else {})
 
     @property
+    def reference(self) -> tuple[str, Trace] | None:
+        """What the curves stand beside, with its name: the exact solution, or else ideal circuits."""
+        if self.exact:
+            return "exact", self.exact
+        return next((("ideal circuits", trace) for trace in self.ideal.values()), None)
+
+    @property
     def times(self) -> np.ndarray:
         """The times of the readings, in units of 1/J."""
         return (self.exact or next(iter(self.traces.values()))).times
@@ -95,6 +102,8 @@ class Comparison(Result):
         sites = self.reservoir.read_sites
         index = pd.MultiIndex.from_product([self.times, sites], names=["time", "site"])
         columns = {"exact": self.exact.values.ravel()} if self.exact else {}
+        if not self.exact and self.reference:
+            columns["ideal"] = self.reference[1].values.ravel()
         for name, trace in self.curves.items():
             columns |= {name: trace.values.ravel(), f"{name}_stderr": trace.stderr.ravel()}
             if trace.leakage is not None:

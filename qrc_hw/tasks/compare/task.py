@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -172,8 +173,10 @@ class PreparedCompare(PreparedTask):
         return SignalBudget.of(self, self._feed, seconds)
 
     def require_fit_for(self, backend: str) -> None:
-        """Raise InputError if there is no exact solution, without which a device is not paid."""
-        self.check(ExactEngine())
+        """Raise InputError if nothing could stand beside its readings, not even ideal circuits."""
+        with suppress(InputError):
+            return self.check(ExactEngine())
+        return self.check(EmulatorEngine(self.experiment.circuits, None))
 
     def _ideal_of(self, engine: Engine) -> str:
         """The name of the reference that runs this engine's circuits without noise and shots."""

@@ -16,10 +16,10 @@ from qrc_hw.devices.device import (
     with_worse_gates,
     with_worse_readout,
 )
-from qrc_hw.devices.tiling import choose_tiles
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.execution.layout import tiles_for
 from qrc_hw.execution.mitigation import Mitigation
 from qrc_hw.learning.statistics import rms
 from qrc_hw.settings.types import Listed, Positive, Tried
@@ -84,7 +84,7 @@ class PreparedNoiseStudy(PreparedTask):
     def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
         experiment, device = self.experiment, self.experiment.rehearsed_device
         assert device is not None
-        tiles = choose_tiles(device, self.reservoir.n_qubits, experiment.tiles)
+        tiles = tiles_for(self.reservoir, experiment.circuits, device, experiment.tiles)
         # Coarse circuits are far from the exact chain, and that distance would hide the noise.
         runs: dict[Hashable, Experiment] = {
             "noiseless": replace(experiment, device=None, tiles=None, shots=None)

@@ -21,6 +21,7 @@ from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.emulator import EmulatorEngine
 from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
+from qrc_hw.execution.trace import Trace
 from qrc_hw.execution.variants import LOST_SIGNAL
 from qrc_hw.learning.signals import scale
 from qrc_hw.model.feed import Feed
@@ -142,11 +143,11 @@ class PreparedTrotterStudy(PreparedTask):
     def streams(self) -> Iterator[Iterable[Feed]]:
         yield [self._feed]
 
-    def evaluate(self, engine: Engine) -> np.ndarray:
+    def evaluate(self, engine: Engine) -> Trace:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", LOST_SIGNAL)  # the table says which are saturated
             (trace,) = super().evaluate(engine)
-        return trace.values
+        return trace
 
     def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
         device, classified, orders = self._device, self._classified, self._task.orders
@@ -168,13 +169,13 @@ class PreparedTrotterStudy(PreparedTask):
             found["compressed"] = Evaluation(self, self._on_device(Compressed()))
         for study in self._other_sizes:
             found |= study.evaluations(None)
-        return found | {(self, "exact"): Evaluation(self, ExactEngine())}
+        return found | {(self, "exact"): Evaluation(self, ExactEngine(), is_reference=True)}
 
     def table(self, evaluated: Mapping[Any, Any]) -> pd.DataFrame:
         """The table of `trotter_study`."""
         frames = [each for order in self._task.orders for each in self._of_order(order, evaluated)]
         for formula in self._fitted:
-            limit = evaluated[self, _with_twice_the_layers(formula)]
+            limit = evaluated[self, _with_twice_the_layers(formula)].values
             naming = {"span": formula.span, "layers": formula.layers}
             frames.append(self._of_formula(formula, naming, limit, evaluated))
         frames += [study.table(evaluated) for study in self._other_sizes]
@@ -193,12 +194,25 @@ class PreparedTrotterStudy(PreparedTask):
     def _on_device(self, circuits: Compiler) -> EmulatorEngine:
         return EmulatorEngine(circuits, None, 0, self._device, self.experiment.mitigation, tiles=1)
 
+    def _ideal(self, order: Order, evaluated: Mapping[Any, Any]) -> dict[float, np.ndarray]:
+        """The readings on ideal gates for each step, and for the finer ones that they need."""
+        return {dt: evaluated[self, Trotter(order, dt)].values for dt in needed_steps(self._dts)}
+
+    def _exact(self, evaluated: Mapping[Any, Any]) -> np.ndarray:
+        """The exact readings or, if the model is too large for those, the finest steps' limit."""
+        if exact := evaluated.get((self, "exact")):
+            return exact.values
+        order = max(self._task.orders)
+        return Ladder(order, self._ideal(order, evaluated)).limit(self._dts[-1])
+
     def _of_order(self, order: Order, evaluated: Mapping[Any, Any]) -> Iterator[pd.DataFrame]:
         """The rows of each step of this order."""
-        ideal = {dt: evaluated[self, Trotter(order, dt)] for dt in needed_steps(self._dts)}
+        ideal, exact = self._ideal(order, evaluated), self._exact(evaluated)
         sources = {"": ideal}
         if self._device:
-            sources["device_"] = {dt: evaluated["device", Trotter(order, dt)] for dt in self._dts}
+            sources["device_"] = {
+                dt: evaluated["device", Trotter(order, dt)].values for dt in self._dts
+            }
         ladder, constant = Ladder(order, ideal), self._bound_constant(order)
         for index, dt in enumerate(self._dts):
             naming = {"order": order, "dt": dt}
@@ -208,7 +222,7 @@ class PreparedTrotterStudy(PreparedTask):
                 dts = self._dts[: index + 1][-n_products:]
                 formula = ladder.multi_product(dts) if len(dts) == n_products else None
                 for source, readings in sources.items():
-                    error = formula and _largest(formula.of(readings) - evaluated[self, "exact"])
+                    error = formula and _largest(formula.of(readings) - exact)
                     rows[f"{source}{name}_error"] = np.nan if formula is None else error
                 rows[f"{name}_norm"] = np.abs(formula.weights).sum() if formula else np.nan
             yield rows
@@ -222,7 +236,7 @@ class PreparedTrotterStudy(PreparedTask):
     ) -> pd.DataFrame:
         """A formula's rows. `limit` is what finer circuits say that the exact readings are."""
         reservoir, feed = self.reservoir, self._feed
-        values, exact = evaluated[self, formula], evaluated[self, "exact"]
+        values, exact = evaluated[self, formula].values, self._exact(evaluated)
         outlines = (formula.outline(reservoir, each, feed.n_channels) for each in feed.read_at)
         columns = {
             **naming,
@@ -231,18 +245,21 @@ class PreparedTrotterStudy(PreparedTask):
             "error": _largest(values - exact),
             "rms_error": _rms(values - exact),
             "estimate": _largest(values - limit),
+            "stderr": _largest(evaluated[self, formula].stderr),
             "circuits": formula.kind,
             "n_sites": reservoir.n_sites,
         }
         if self._device:
-            noisy, halves = evaluated["device", formula], np.full(reservoir.n_read, 0.5)
+            compressed = evaluated["compressed"].values if "compressed" in evaluated else np.nan
+            noisy, halves = evaluated["device", formula].values, np.full(reservoir.n_read, 0.5)
             at_random = sum(p.evaluate(halves) for p in self.observables.by_basis(False).values())
             lost, whole = (np.sum((each - exact) ** 2) for each in (noisy, at_random))
             columns |= {
                 "device_error": _largest(noisy - exact),
                 "device_rms_error": _rms(noisy - exact),
+                "device_stderr": _largest(evaluated["device", formula].stderr),
                 "saturated": bool(lost > _SATURATED**2 * whole),
-                "compressed_error": _largest(evaluated.get("compressed", np.nan) - exact),
+                "compressed_error": _largest(compressed - exact),
             }
         if self._classified:
             columns["accuracy"] = evaluated["accuracy", formula].score
@@ -277,7 +294,7 @@ def trotter_study(
 
     Args:
         dts: each must divide the hold. By default the hold over 1, 2, 4, 8 and 16.
-        device: adds the errors with the noise of its best chain, under the `mitigation`.
+        device: adds the errors with the noise of its best tile, under the `mitigation`.
         experiment: adds the `accuracy` of each formula, without sampling.
         spans, layers: adds `Fitted` steps of each span.
         sizes: adds rows for these numbers of sites, on ideal gates.

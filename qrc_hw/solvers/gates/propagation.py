@@ -1,0 +1,189 @@
+"""Mean values of circuits that no state vector can hold, by Pauli propagation.
+
+An observable is carried backwards through the same noisy channels that Aer would get, one light
+cone after another. As soon as a qubit's first gate is passed, it is evaluated in its initial 0.
+Small terms are dropped, under a cutoff that falls until the mean has converged.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.devices.device import Device
+from qrc_hw.errors import InputError
+from qrc_hw.memory import require_memory
+from qrc_hw.model.observables import Pairs, pair_indices
+from qrc_hw.solvers.gates.cones import Unrolled
+from qrc_hw.solvers.gates.direct import DirectSolver
+from qrc_hw.solvers.gates.general import transfer_passes
+from qrc_hw.solvers.gates.propagation_kernel import propagated
+
+TOLERANCE, WORST_ERROR = 1e-3, 0.01  # of a Pauli string's mean: what is aimed at, and accepted
+MOST_TERMS = 2**21
+_FIRST_CUTOFF, _CUTOFF_RATIO = 0.01, 4
+_EXACT = 1e-12
+_TRIAL_TERMS = 2**16
+_PER_TERM, _PER_STRING, _PER_PASS = 1.5e-8, 4e-5, 6e-6  # seconds
+_BYTES_PER_PASS = 8000
+_IN_ZERO = np.outer([1.0, 0, 0, 1], [1, 0, 0, 0])  # I and Z are 1 there, and X and Y are 0
+
+Qubits = Sequence[int]  # those on which a string has Z
+
+
+class NotConverged(InputError):
+    """A mean that propagation cannot give.
+
+    Attributes:
+        n_blocks: the most for which it can, or 0.
+    """
+
+    def __init__(self, n_blocks: int) -> None:
+        super().__init__(n_blocks)
+        self.n_blocks = n_blocks
+
+
+class _Mean(NamedTuple):
+    value: float
+    error: float
+    work: float
+
+
+class Propagation(DirectSolver):
+    """The direct solver for wide light cones. It gives means, and no shots."""
+
+    reads_apart = True
+
+    def means(
+        self,
+        circuits: Circuits,
+        chain: Device | None,
+        strings: Sequence[Qubits],
+        readouts: np.ndarray,
+        tolerance: float,
+    ) -> np.ndarray:
+        """The mean of each string of Z and its error, (2, n_circuits, n_stops, n_strings).
+
+        Args:
+            readouts: (2, n_circuits, n_stops, n_qubits). Each Z stands for offset + slope·Z.
+
+        Raises:
+            NotConverged: if an error stays above both the tolerance and WORST_ERROR.
+        """
+        found = np.empty((2, len(circuits), len(circuits.stops), len(strings)))
+        for circuit, stop in np.ndindex(found.shape[1:3]):
+            own = circuits.program, chain, circuits.slots[circuit], readouts[:, circuit, stop]
+            backwards = _Backwards(*own, n_blocks := int(circuits.stops[stop]))
+            for index, qubits in enumerate(strings):
+                value, error, _ = backwards.mean(qubits, tolerance)
+                if error > (worst := max(tolerance, WORST_ERROR)):
+                    raise NotConverged(_deepest(own, qubits, worst, n_blocks))
+                found[:, circuit, stop, index] = value, error
+        return found
+
+    def shots(
+        self, circuits: Circuits, chain: Device | None, n_shots: int, keys: np.ndarray
+    ) -> np.ndarray:
+        raise InputError(
+            "these circuits are too wide for a state vector, so they have means and no bits; use "
+            "`run`, or fewer sites or steps"
+        )
+
+    def moments(
+        self, circuits: Circuits, chain: Device | None, pairs: Pairs, keys: np.ndarray
+    ) -> np.ndarray:
+        """The moments without any truncation, which only a small circuit allows."""
+        n, ends = circuits.program.n_qubits, pair_indices(circuits.program.n_qubits, pairs)
+        occupations = np.multiply.outer([0.5, -0.5], np.ones((*keys.shape, n)))
+        strings = [*np.arange(n)[:, None], *ends]
+        return self.means(circuits, chain, strings, occupations, _EXACT)[0, :, :, None]
+
+    def reading_bytes(self, program: Program, n_moments: int) -> int:
+        return 256 * n_moments
+
+    def check(self, program: Program, stops: np.ndarray, n_shots: int | None) -> None:
+        n_gates = program.total(lambda part: len(part.entangling_gates), int(stops[-1]))
+        advice = "Use a larger dt, or windows."
+        require_memory("one circuit", lambda n: n * _BYTES_PER_PASS, n_gates, "gates", advice)
+
+    def seconds(self, program: Program, n_blocks: int, n_strings: int, tolerance: float) -> float:
+        """Roughly what one reading takes, from the terms of one string in a trial without noise."""
+        n_passes, work = _trial(program, n_blocks, tolerance)
+        return n_passes * _PER_PASS + n_strings * (_PER_STRING + work * _PER_TERM)
+
+
+class _Backwards:
+    """One circuit, from its measurement back to its start."""
+
+    def __init__(
+        self,
+        program: Program,
+        chain: Device | None,
+        slots: np.ndarray,
+        readout: np.ndarray,
+        n_blocks: int,
+    ) -> None:
+        circuit = _swept_backwards(program, chain, n_blocks)
+        self.pairs, self._matrices = circuit.pairs, circuit.matrices(slots)
+        (is_last_gate, is_first_gate), (offset, slope) = circuit.ends(), readout
+        # Each qubit's letter has an axis of its own, the upper qubit's first.
+        by_qubit = self._matrices.reshape(-1, 4, 4, 4, 4)
+        for side, qubits in enumerate(self.pairs.T):
+            rows, columns = np.moveaxis(by_qubit, 2 - side, 1), np.moveaxis(by_qubit, 4 - side, -1)
+            read, begun = is_last_gate[:, side], is_first_gate[:, side]
+            rows[read, 3] *= slope[qubits[read], None, None, None]
+            rows[read, 3] += offset[qubits[read], None, None, None] * rows[read, 0]
+            columns[begun] = columns[begun] @ _IN_ZERO
+        self._without_gates = offset + slope
+        self._without_gates[self.pairs] = 1.0
+
+    def mean(self, qubits: Qubits, tolerance: float, most_terms: int = MOST_TERMS) -> _Mean:
+        """A string's mean, under ever smaller cutoffs. Without three of them, its error is inf."""
+        support, factor = np.array(qubits, np.int64), self._without_gates[list(qubits)].prod()
+        circuit = self.pairs, self._matrices, support, len(self._without_gates)
+        values, error, total_work, cutoff = [np.nan], np.inf, 0.0, _FIRST_CUTOFF
+        while error > tolerance:
+            value, dropped, work = propagated(*circuit, cutoff, most_terms)
+            total_work, cutoff = total_work + work, cutoff / _CUTOFF_RATIO
+            if np.isnan(value):
+                break
+            values.append(value)
+            if dropped < _EXACT**2:
+                error = 0.0
+            elif len(values) > 3:
+                # Two values can agree by chance, or because both have lost nearly everything.
+                earlier, latest = np.abs(np.diff(values[-3:]))
+                error = max(latest, earlier / 2, dropped / 4)
+        return _Mean(factor * values[-1], error, total_work)
+
+
+@lru_cache(maxsize=256)
+def _swept_backwards(program: Program, chain: Device | None, n_blocks: int) -> Unrolled:
+    forwards = Unrolled.of(transfer_passes(program, chain), n_blocks)
+    return forwards.reordered(slice(None, None, -1)).swept()
+
+
+def _deepest(circuit: tuple, qubits: Qubits, worst: float, too_many: int) -> int:
+    """The most blocks for which a string converges. Failures are slow, so it starts from few."""
+
+    def fails(n_blocks: int) -> bool:
+        return _Backwards(*circuit, n_blocks).mean(qubits, worst).error > worst
+
+    enough = 0
+    while (tried := enough + 1 + enough // 2) < too_many and not fails(tried):
+        enough = tried
+    return enough + bisect_left(range(enough + 1, min(tried, too_many)), True, key=fails)
+
+
+@lru_cache(maxsize=256)
+def _trial(program: Program, n_blocks: int, tolerance: float) -> tuple[int, float]:
+    """The number of passes, and the work for a string in the middle, under some usual input."""
+    slots = np.random.default_rng(0).uniform(-1, 1, (n_blocks, program.n_slots))
+    plain = np.outer([0.0, 1.0], np.ones(program.n_qubits))
+    backwards = _Backwards(program, None, slots, plain, n_blocks)
+    _, error, work = backwards.mean([program.n_qubits // 2], tolerance, _TRIAL_TERMS)
+    # The work grows about as the error falls.
+    return len(backwards.pairs), work * min(max(1, error / tolerance), MOST_TERMS / _TRIAL_TERMS)
