@@ -189,6 +189,7 @@ def reproduce(given: Given) -> None:
         argument="DEVICE",
     ),
     Option("sites", int, "Length of the chain.", "task.n_sites"),
+    Option("graph", str, "chain, or for an Ising model ring, complete or patch.", "task.graph"),
     options.FORMULA,
     options.TILES,
     writing_to("calibration"),
@@ -206,7 +207,7 @@ def calibrate(given: Given) -> None:
         "circuits", str, "compressed, trotter or fitted; by default the first two.", "task.circuits"
     ),
     options.FORMULA,
-    replace(options.DEVICE, help="Use its gates and its best chain."),
+    replace(options.DEVICE, help="Use its gates and its best tile."),
     _START,
     writing_to("circuits"),
 )

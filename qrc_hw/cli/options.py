@@ -278,7 +278,7 @@ MODEL = _panel(
     Option(
         "rates_from",
         str,
-        "Each site's T1 and T2, from this device's best chain.",
+        "Each site's T1 and T2, from this device's best tile.",
         metavar="NAME|FILE",
     ),
 )

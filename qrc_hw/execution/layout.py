@@ -54,9 +54,10 @@ def shape_on(
     if shape.holds(wanted):
         return wanted
     if not rustworkx.is_connected(shape.graph()):
+        apart = min(rustworkx.connected_components(shape.graph()), key=len)
         raise InputError(
             f"the usable couplers of {device.name} must join the qubits of each tile, and all "
-            f"tiles alike; got {[list(tile) for tile in tiles]}"
+            f"tiles alike, but qubit {tiles[0][min(apart)]} is cut off"
         )
     return shape
 

@@ -497,9 +497,8 @@ def _fitting_solver(
     able = [solver for solver in own if traits <= solver.handles]
     if not able:
         who = {"device": "a device", "transmon": "transmons"}.get(engine, f"the {engine} engine")
-        raise InputError(
-            f"{who} cannot carry {first_trait(traits - max(own, key=lambda each: len(each.handles)).handles).value}"
-        )
+        widest = max(own, key=lambda solver: len(solver.handles))
+        raise InputError(f"{who} cannot carry {first_trait(traits - widest.handles).value}")
     for solver in able:
         is_worthwhile = solver.is_worthwhile(n_sites, n_shots)
         if is_worthwhile and fits_in_memory(solver.size(n_sites, n_particles)):

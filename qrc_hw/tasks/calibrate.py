@@ -4,21 +4,22 @@ import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
-from qrc_hw.circuits.graphs import Shape
+from qrc_hw.circuits.graphs import Pair, Shape
+from qrc_hw.circuits.routing import shape_of
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device, profile_text
 from qrc_hw.devices.noise import LOST_CONTRAST, block_ns, contrast_loss, hop_error
 from qrc_hw.devices.tiling import Tile, TileChoice, expected_errors
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
-from qrc_hw.execution.layout import tiles_for
+from qrc_hw.execution.plan import Plan
 from qrc_hw.model.dissipation import Dissipation
-from qrc_hw.model.hamiltonians import Family
+from qrc_hw.model.hamiltonians import Family, GraphName
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.types import Count
 from qrc_hw.workflow.experiment import Experiment
@@ -38,10 +39,16 @@ if TYPE_CHECKING:
 
 
 class Calibrate(Task):
-    """Say what a device's noise amounts to, for a chain of this length and this formula."""
+    """Say what a device's noise amounts to, for a chain of this length and this formula.
+
+    Args:
+        graph: in place of the chain, an Ising model on a "ring", on a "complete" graph, or on a
+            "patch" of the device.
+    """
 
     n_sites: Count = Family.n_sites
     trotter: Trotter = Trotter()
+    graph: Literal["chain", "ring", "complete", "patch"] = "chain"
 
     kind = "calibrate"
     ignores = MODEL_KEYS | LEARNING_KEYS | ENGINE_KEYS - {"device", "tiles"} | {"sweep"}
@@ -62,6 +69,9 @@ class NoiseSummary:
         gate_rate: the rate at which gate errors depolarise a qubit.
         steps_until_lost: Trotter steps until a tenth of the contrast is left; None without noise.
         compressed_contrast: what a compressed circuit keeps, before readout and mitigation.
+            Only a chain has one.
+        errors_per_shot: on each tile, of that circuit or else of one step, readout included.
+        bonds: the pairs of each tile's qubits that gates join, counted from 0.
     """
 
     tiles: tuple[Tile, ...]
@@ -73,7 +83,8 @@ class NoiseSummary:
     dephasing: float
     gate_rate: float
     steps_until_lost: int | None
-    compressed_contrast: float
+    compressed_contrast: float | None
+    bonds: tuple[Pair, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +101,9 @@ class CalibrationResult(Result):
     def figure(self) -> "Figure":
         from qrc_hw.studies.figures.device_map import draw_device
 
-        return draw_device(self.device, self.noise.tiles, Shape.line(len(self.noise.tiles[0])))
+        return draw_device(
+            self.device, self.noise.tiles, Shape(len(self.noise.tiles[0]), self.noise.bonds)
+        )
 
     def files(self) -> dict[str, Any]:
         profile, *maps = _files_of(self.device)
@@ -105,7 +118,10 @@ class CalibrationResult(Result):
             yield f"  {remark}"
         chains = zip(noise.tiles, noise.errors_per_shot, strict=True)
         yield Rows(
-            ["chain", "errors per compressed shot"],
+            [
+                "tile",
+                "errors per compressed shot" if noise.compressed_contrast else "errors in a step",
+            ],
             [[" ".join(map(str, tile)), f"{errors:.2f}"] for tile, errors in chains],
         )
         yield (
@@ -126,7 +142,8 @@ class CalibrationResult(Result):
                 f"The signal is lost (a tenth of its contrast is left) after {steps:,} Trotter "
                 f"steps: {steps * noise.gates_per_step:,} two-qubit gates, t = {steps * dt:.3g}."
             )
-        yield f"A compressed circuit keeps {noise.compressed_contrast:.0%}, for any input length."
+        if noise.compressed_contrast:
+            yield f"A compressed circuit keeps {noise.compressed_contrast:.0%}, for any input length."
 
 
 class PreparedCalibrate(PreparedTask):
@@ -152,7 +169,9 @@ class PreparedCalibrate(PreparedTask):
     def result(self, evaluated: Mapping[Any, Any]) -> CalibrationResult:
         task = self.experiment.task
         assert isinstance(task, Calibrate)
-        noise = noise_summary(self._device, task.n_sites, task.trotter, self.experiment.tiles)
+        noise = noise_summary(
+            self._device, task.n_sites, task.trotter, self.experiment.tiles, task.graph
+        )
         return CalibrationResult(self._device, task.trotter, noise)
 
 
@@ -163,15 +182,25 @@ def _files_of(device: Device) -> list[str]:
 
 
 def noise_summary(
-    device: Device, n_sites: int = 8, trotter: Trotter | None = None, tiles: TileChoice = None
+    device: Device,
+    n_sites: int = 8,
+    trotter: Trotter | None = None,
+    tiles: TileChoice = None,
+    graph: GraphName | Literal["patch"] = "chain",
 ) -> NoiseSummary:
-    """What the noise of a device's best chains amounts to, in the model's own units."""
-    trotter, closed = trotter or Trotter(), Reservoir.aah(n_sites, dissipation=None)
-    chosen = tiles_for(closed, trotter, device, tiles)
-    step, compressed = trotter.program(closed), Compressed().program(closed)
-    bonds = [gate.qubits[0] for gate in step.entangling_gates]
-    dt, rows = trotter.step(closed), []
-    for chain in map(device.chain, chosen):
+    """What the noise of a device's best tiles amounts to, in the model's own units."""
+    trotter, model = trotter or Trotter(), Reservoir.aah(n_sites, dissipation=None)
+    compressed = Compressed().program(model) if graph == "chain" else None
+    if graph != "chain":
+        model = Reservoir.ising(n_sites, graph=device.patch(n_sites) if graph == "patch" else graph)
+    plan = Plan(model, trotter, None).on(device, tiles)
+    step, dt, rows, errors = plan.program(1), trotter.step(model), [], []
+    for tile, chain in zip(plan.tiles, plan.chains, strict=True):
+        in_gates = sum(
+            hop_error(chain, *g.qubits) * g.two_qubit_gates / 2 for g in step.entangling_gates
+        )
+        in_a_step = in_gates + sum(qubit.read_error for qubit in chain.qubits)
+        errors.append(expected_errors(device, tile) if compressed else in_a_step)
         ns = block_ns(step, chain)
         microseconds = ns / 1000 / dt  # in one unit of the model's time
         rows.append(
@@ -179,15 +208,15 @@ def noise_summary(
                 ns,
                 microseconds * np.mean([1 / q.t1_us for q in chain.qubits]),
                 microseconds * np.mean([2 / q.t2_us - 1 / q.t1_us for q in chain.qubits]),
-                sum(2 * hop_error(chain, q, q + 1) for q in bonds) / n_sites / dt,
+                2 * in_gates / n_sites / dt,
                 contrast_loss(step, chain),
-                contrast_loss(compressed, chain),
+                contrast_loss(compressed or step, chain),
             ]
         )
     ns, damping, dephasing, gate_rate, loss, compressed_loss = np.median(rows, axis=0).tolist()
     return NoiseSummary(
-        tiles=chosen,
-        errors_per_shot=tuple(expected_errors(device, tile) for tile in chosen),
+        tiles=plan.tiles,
+        errors_per_shot=tuple(errors),
         dt=dt,
         step_ns=ns,
         gates_per_step=step.gates_per_block,
@@ -195,5 +224,6 @@ def noise_summary(
         dephasing=dephasing,
         gate_rate=gate_rate,
         steps_until_lost=round(-math.log(LOST_CONTRAST) / loss) if loss else None,
-        compressed_contrast=math.exp(-compressed_loss),
+        compressed_contrast=math.exp(-compressed_loss) if compressed else None,
+        bonds=shape_of(step).pairs,
     )

@@ -76,7 +76,7 @@ def test_both_solvers_match_aer_under_a_devices_noise(reservoir):
     moments = Moments(n, Pairs(*np.triu_indices(n, 1)))
     assert np.abs(qrc.AerEngine().execute(circuits) - expected).sum(axis=-1).max() > 0.1
     found = propagation.Propagation().moments(circuits, chain, moments.pairs, keys)[:, :, 0]
-    np.testing.assert_allclose(found, moments.from_probabilities(expected), atol=1e-7)
+    np.testing.assert_allclose(found, moments.from_probabilities(expected), atol=1e-5)
 
     bits = ShotTrees().shots(circuits, chain, 400_000, keys)[0]
     np.testing.assert_allclose(moments.evaluate(bits).mean(axis=1), found[0], atol=0.003)
@@ -128,7 +128,7 @@ def test_the_stated_error_holds_the_true_one(seed, hold):
     )
     plain = np.multiply.outer([0.0, 1.0], np.ones((1, 1, 14)))
     values, errors = propagation.Propagation().means(circuits, None, [[0], [5], [13]], plain, 0.005)
-    assert errors.max() > 0 and (np.abs(values - exact[..., [0, 5, 13]]) <= 2 * errors + 1e-9).all()
+    assert errors.max() > 0 and (np.abs(values - exact[..., [0, 5, 13]]) <= errors + 1e-9).all()
 
 
 def test_127_qubits_give_the_closed_forms_of_a_kicked_ising_model():

@@ -6,8 +6,8 @@ Small terms are dropped, under a cutoff that falls until the mean has converged.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,11 +76,12 @@ class Propagation(DirectSolver):
         found = np.empty((2, len(circuits), len(circuits.stops), len(strings)))
         for circuit, stop in np.ndindex(found.shape[1:3]):
             own = circuits.program, chain, circuits.slots[circuit], readouts[:, circuit, stop]
-            backwards = _Backwards(*own, n_blocks := int(circuits.stops[stop]))
+            at_depth, n_blocks = partial(_Backwards, *own), int(circuits.stops[stop])
+            backwards = at_depth(n_blocks)
             for index, qubits in enumerate(strings):
                 value, error, _ = backwards.mean(qubits, tolerance)
                 if error > (worst := max(tolerance, WORST_ERROR)):
-                    raise NotConverged(_deepest(own, qubits, worst, n_blocks))
+                    raise NotConverged(_deepest(at_depth, qubits, worst, n_blocks))
                 found[:, circuit, stop, index] = value, error
         return found
 
@@ -147,16 +148,18 @@ class _Backwards:
         values, error, total_work, cutoff = [np.nan], np.inf, 0.0, _FIRST_CUTOFF
         while error > tolerance:
             value, dropped, work = propagated(*circuit, cutoff, most_terms)
-            total_work, cutoff = total_work + work, cutoff / _CUTOFF_RATIO
+            total_work += work
             if np.isnan(value):
                 break
             values.append(value)
             if dropped < _EXACT**2:
                 error = 0.0
             elif len(values) > 3:
-                # Two values can agree by chance, or because both have lost nearly everything.
+                # Values can also agree by chance, because all have lost nearly everything, or
+                # because the next terms lie just under the cutoff.
                 earlier, latest = np.abs(np.diff(values[-3:]))
-                error = max(latest, earlier / 2, dropped / 4)
+                error = latest + earlier / 2 + dropped / 4 + min(dropped**0.5, cutoff)
+            cutoff /= _CUTOFF_RATIO
         return _Mean(factor * values[-1], error, total_work)
 
 
@@ -166,11 +169,13 @@ def _swept_backwards(program: Program, chain: Device | None, n_blocks: int) -> U
     return forwards.reordered(slice(None, None, -1)).swept()
 
 
-def _deepest(circuit: tuple, qubits: Qubits, worst: float, too_many: int) -> int:
+def _deepest(
+    at_depth: Callable[[int], _Backwards], qubits: Qubits, worst: float, too_many: int
+) -> int:
     """The most blocks for which a string converges. Failures are slow, so it starts from few."""
 
     def fails(n_blocks: int) -> bool:
-        return _Backwards(*circuit, n_blocks).mean(qubits, worst).error > worst
+        return at_depth(n_blocks).mean(qubits, worst).error > worst
 
     enough = 0
     while (tried := enough + 1 + enough // 2) < too_many and not fails(tried):

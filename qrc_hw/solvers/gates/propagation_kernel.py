@@ -142,8 +142,8 @@ def _link(groups: _Groups, n_taken: int) -> None:
     words, table, size = groups.terms.words, groups.table, 2
     while size < 2 * n_taken:
         size *= 2
-    for at in range(size):
-        table[at] = -1
+    for entry in range(size):
+        table[entry] = -1
     for index in range(n_taken):
         hashed = np.uint64(0)
         for word in range(words.shape[1]):

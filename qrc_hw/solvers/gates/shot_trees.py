@@ -73,9 +73,10 @@ class ShotTrees(DirectSolver):
         bits = np.zeros((*keys.shape, n_shots, circuits.program.n_qubits), np.uint8)
         for stop, n_blocks in enumerate(circuits.stops.tolist()):
             distinct, steps = _steps(circuits.program, chain, n_blocks)
-            n_copies, most = n_shots.bit_length(), int(steps.width.max(initial=0))
-            advice = "Use fewer sites, steps or `shots`."
-            require_memory("its states", lambda n, k=n_copies: k * 8 * 2**n, most, "qubits", advice)
+            most, advice = int(steps.width.max()), "Use fewer sites, steps or `shots`."
+            require_memory(
+                "its states", lambda n: n_shots.bit_length() * 8 * 2**n, most, "qubits", advice
+            )
             for slots, key, out in zip(circuits.slots, keys[:, stop], bits[:, stop], strict=True):
                 _run(steps, Unravelled.of(distinct.matrices(slots)), most, key, out, _ROWS, _LINE)
         return bits

@@ -57,7 +57,7 @@ class Comparison(Result):
 
     @property
     def reference(self) -> tuple[str, Trace] | None:
-        """What the curves stand beside, with its name: the exact solution, or else ideal circuits."""
+        """The exact solution or else that of ideal circuits, with its name."""
         if self.exact:
             return "exact", self.exact
         return next((("ideal circuits", trace) for trace in self.ideal.values()), None)

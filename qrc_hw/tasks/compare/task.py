@@ -14,6 +14,7 @@ from pydantic import Field
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.datasets.containers import Dataset
+from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
 from qrc_hw.execution.engines.dynamics.engine import DynamicsEngine
 from qrc_hw.execution.engines.emulator import EmulatorEngine

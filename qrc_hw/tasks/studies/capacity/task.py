@@ -212,7 +212,7 @@ def capacity_study(
 
     Args:
         delays, degree, runs, shots, parity, narma: as for `qrc.tasks.CapacityStudy`.
-        device: rehearse on its best chain, with realistic noise, and set the exact engine beside
+        device: rehearse on its best tile, with realistic noise, and set the exact engine beside
             that. By default the result is the exact engine's.
         circuits: of the rehearsal, and of the control for fermions. By default three first-order
             steps for each node.
