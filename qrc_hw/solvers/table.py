@@ -524,22 +524,24 @@ def _left(traits: Set[Trait], circuits: Compiler | None, has_gate_noise: bool) -
 
 
 def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> str:
-    def can(engine: str, circuits: Compiler | None, noisy: bool) -> bool:
+    def solver_of(engine: str, circuits: Compiler | None, noisy: bool) -> Solver | None:
         if circuits and not circuits.carries(reservoir):
-            return False
-        n_qubits = reservoir.n_qubits if circuits else reservoir.n_sites
+            return None
+        size = reservoir.n_qubits if circuits else reservoir.n_sites, reservoir.n_particles
         try:
-            _fitting_solver(engine, _left(traits, circuits, noisy), n_qubits, reservoir.n_particles)
+            return _fitting_solver(engine, _left(traits, circuits, noisy), *size)
         except InputError:
-            return False
-        return True
+            return None
 
     able = []
     for description, (engine, circuits) in _SIMULATORS.items():
-        if can(engine, circuits, has_gate_noise):
-            able.append(description)
-        elif can(engine, circuits, False):
-            able.append(f"{description} with ideal gates (`device=None`)")
+        if not (solver := solver_of(engine, circuits, has_gate_noise)):
+            solver = solver_of(engine, circuits, False)
+            description += " with ideal gates (`device=None`)"
+        if solver:
+            by_cones = isinstance(solver.direct, ShotTrees | Propagation)
+            needs_few = by_cones and reservoir.n_qubits > MOST_HELD
+            able.append(f"{description} for a few input values" if needs_few else description)
     if not able:
         return "No simulator can run this model at this size."
     return f"This model can be run by {', or by '.join(able)}."

@@ -143,7 +143,8 @@ class CalibrationResult(Result):
                 f"steps: {steps * noise.gates_per_step:,} two-qubit gates, t = {steps * dt:.3g}."
             )
         if noise.compressed_contrast:
-            yield f"A compressed circuit keeps {noise.compressed_contrast:.0%}, for any input length."
+            kept = noise.compressed_contrast
+            yield f"A compressed circuit keeps {kept:.0%}, for any input length."
 
 
 class PreparedCalibrate(PreparedTask):

@@ -212,10 +212,7 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         if cost["noise"]:
             yield f"Noise: {cost['noise']}. Not rehearsed: {', '.join(cost['not_rehearsed'])}."
         if "no_rehearsal" in cost:
-            yield (
-                "This model cannot be rehearsed, so no simulation says what to expect: "
-                f"{cost['no_rehearsal']}"
-            )
+            yield f"No rehearsal will say what to expect: {cost['no_rehearsal']}"
         if (longest := cost.get("longest_job_seconds", 0)) > JOB_SECONDS and not is_corrected:
             yield (
                 f"With so many shots, a job of one reading takes {longest:,.0f} s, all of which is "

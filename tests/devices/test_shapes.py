@@ -142,3 +142,10 @@ def test_a_plan_draws_its_tiles(cli, tmp_path, rendered_figures):
     plan = cli.json("ibm", "plan", *arguments.split())
     assert plan["two_qubit_gates"] % (2 * len(KINGSTON.patch(60))) == 0
     assert "no_rehearsal" not in plan and (tmp_path / "plan" / "plan_map.png").is_file()
+
+
+def test_calibrate_counts_the_gates_of_a_patch(cli):
+    noise = cli.json("calibrate", "fake_kingston", "--graph", "patch", "--sites", 20)
+    assert noise["gates_per_step"] == 2 * len(noise["bonds"]) == 40
+    for tile in noise["tiles"]:
+        assert all(KINGSTON.graph().has_edge(tile[a], tile[b]) for a, b in noise["bonds"])

@@ -1,5 +1,6 @@
 """Every engine, on the same cases."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -95,5 +96,7 @@ def test_bad_input_is_named(case, signals, options, message):
 
 def test_too_large_a_chain_is_refused_with_what_would_fit(case):
     reservoir = qrc.Reservoir.aah(40, dissipation=qrc.Dissipation(jumps="qubit"))
+    if case[0].name == "emulator":  # which goes by light cones, unless it is read as it goes
+        reservoir = replace(reservoir, reset_sites=[1], n_nodes=1)
     with pytest.raises(qrc.InputError, match=r"40 sites .* up to \d+ sites would fit"):
         case[0].run(reservoir, [[0.0]])

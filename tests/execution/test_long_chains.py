@@ -33,8 +33,7 @@ def test_the_table_draws_shots_one_by_one_where_that_is_faster():
     assert "covariance" in state(chain(8), 70) and "covariance" in state(chain(100), 10**6)
     assert "blocks" in state(chain(8), 256) and "blocks" in state(chain(8, interaction=1), 70)
     for changes in ({"interaction": 1}, {"dissipation": qrc.Dissipation(jumps="qubit")}):
-        with pytest.raises(qrc.InputError, match="sites would fit"):
-            state(chain(100, **changes), 70)
+        assert "vector of each shot" in state(chain(100, **changes), 70)
 
 
 @pytest.mark.parametrize(

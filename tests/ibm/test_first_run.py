@@ -111,10 +111,21 @@ def test_circuits_that_are_too_deep_are_paid_for_only_on_request(cli, server, tm
 
 def test_plan_says_when_there_is_no_rehearsal(cli):
     plan = ["ibm", "plan", *FEW, "--n-windows", 2, "--interaction", 1, "--tiles", 1]
-    text = cli.text(*plan, "--sites", 30)
-    assert "cannot be rehearsed" in text and "Noise:" not in text
-    assert cli.json(*plan, "--sites", 30)["noise"] is None
+    too_slow = [*plan, "--sites", 24, "--shots", 4000, "--window", 24]
+    text = cli.text(*too_slow)
+    assert "No rehearsal will say" in text and "Noise:" not in text
+    assert cli.json(*too_slow)["noise"] is None
     assert "Noise: realistic" in cli.text(*plan, "--sites", 4)
+
+
+@pytest.mark.parametrize("graph", ["fake_kingston", "complete"])
+def test_a_graph_that_fits_or_is_routed_gives_its_ideal_values_on_the_device(cli, server, graph):
+    model = ["logistic", "--preset", "hardware", "--graph", graph, "--sites", 6, "--steps", 2]
+    cli.text("compare", *model, "--engine", "emulator", "--out", "check")
+    options = ["check/experiment.toml", "--tiles", 2, "--device", "ibm_kingston"]
+    cli.text("ibm", "submit", *options, *YES, "--out", "run")
+    errors = cli.json(*COLLECT, "--wait")["engines"]["device"]
+    assert errors["device_error"] < 0.02 < errors["formula_error"]
 
 
 def test_fractional_gates_are_counted_and_placed_as_they_are_sent(cli, server):

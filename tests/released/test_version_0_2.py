@@ -33,6 +33,17 @@ def test_a_model_predicts_the_same(name):
     assert_kept(json.loads(stored.read_text()), json.loads(model.to_json()))
 
 
+def test_a_model_of_a_ring_keeps_its_circuits_on_a_line(cli):
+    """Today its gates would come in another order, which gives other features."""
+    options = ["--graph", "ring", "--sites", 4, "--n-per-class", 4, "--n-windows", 2, "--tiles", 1]
+    cli.json("classify", "logistic", *options, "--out", "out")
+    stored = json.loads(Path("out/model.json").read_text())
+    del stored["recording"], stored["device_run"], stored["mean_signal"], stored["keeps_all_tiles"]
+    assert stored["engine"]["circuits"].pop("on_a_line") is False
+    Path("old.json").write_text(json.dumps(stored | {"version": 2, "draws_anew": True}))
+    assert qrc.Model.load("old.json").engine.circuits.on_a_line
+
+
 def test_a_deep_streaming_model_keeps_all_its_tiles(cli):
     """Today it would be trained on six of them, which give other features."""
     options = ["--preset", "streaming", "--sites", 6, "--n-per-class", 4, "--shots", 40]

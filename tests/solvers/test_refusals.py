@@ -27,7 +27,7 @@ hopping, paulis = qrc.Reservoir.from_hopping, qrc.Reservoir.from_paulis
         (lambda: paulis(XX, dissipation=qrc.Dissipation([1, 2, 3])), "rates for 3 sites"),
         (lambda: qrc.Dissipation([1, 2], [1, 2, 3]), "dephasing has 2 and damping has 3"),
         (lambda: qrc.Dissipation(damping=[1, -2]), "damping.* must"),
-        (lambda: qrc.Reservoir.ising(graph="star"), "graph must be one of"),
+        (lambda: qrc.Reservoir.ising(graph="star"), "graph must be 'chain', "),
     ],
 )
 def test_a_bad_model_is_named(make, message):
@@ -63,9 +63,14 @@ def test_each_channel_needs_a_drive():
         (
             qrc.ExactEngine(),
             qrc.Reservoir.ising(16, dissipation=qrc.Dissipation(jumps="qubit")),
-            r"16 sites .* up to \d+ sites would fit.*No simulator",
+            r"16 sites .* up to \d+ sites would fit.*by `EmulatorEngine\(Trotter\(\)\)`\.",
         ),
-        (qrc.ExactEngine(), qrc.Reservoir.ising(60), "60 sites .*No simulator"),
+        (qrc.ExactEngine(), qrc.Reservoir.ising(60), "60 sites .*` for a few input values"),
+        (
+            qrc.ExactEngine(),
+            qrc.Reservoir.ising(60, reset_sites=[1], n_nodes=1),
+            "60 sites .*No simulator",
+        ),
         (
             qrc.DynamicsEngine(),
             qrc.Reservoir.ising(12, dissipation=qrc.Dissipation(jumps="qubit")),

@@ -101,7 +101,7 @@ def test_the_trotter_command(cli, tmp_path):
     result = cli.json(
         "study", "trotter", *SMALL, *sweep, "--tolerance", 2e-3, "--device", "fake_manila"
     )
-    assert result["cheapest"] == {"order": 2, "dt": 0.05, "fused": True, "steps": 1}
+    assert qrc.Trotter(**result["cheapest"]) == qrc.Trotter(2, 0.05)
     assert result["best_on_device"]["dt"] == 0.25
     assert all(row["compressed_error"] < row["device_error"] for row in result["rows"])
     assert set(result["reference_accuracies"]) == {"exact", "std", "spectrum", "raw"} | ON_WINDOWS

@@ -16,15 +16,16 @@ from qrc_hw.devices.tiling import Tile
 from qrc_hw.studies.figures.canvas import literal, panels
 
 
-def draw_device(device: Device, tiles: Sequence[Tile], shape: Shape) -> Figure:
-    """A map of the device's qubits and couplers, with the pairs of these tiles marked."""
+def draw_device(device: Device, tiles: Sequence[Tile], shape: Shape | None = None) -> Figure:
+    """A map of the device's qubits and couplers, with these tiles, which by default are chains."""
     at = _positions(device)
     width, height = np.ptp(at, axis=0) + 2
     figure, ((axes,),) = panels(1, 1, (10, 0.6 + max(2.0, 8.5 * height / width)))
     for index, tile in enumerate(tiles):
         colour = colormaps["tab20"](index % 20)
+        pairs = (shape or Shape.line(len(tile))).pairs
         # One path with gaps, so that the shade is no darker where its bonds meet.
-        path = np.vstack([[at[tile[a]], at[tile[b]], [np.nan] * 2] for a, b in shape.pairs])
+        path = np.vstack([[at[tile[a]], at[tile[b]], [np.nan] * 2] for a, b in pairs])
         axes.plot(*path.T, color=colour, linewidth=21, alpha=0.55, solid_capstyle="round")
 
     working = [coupler for coupler in device.couplers if coupler.usable]

@@ -175,13 +175,13 @@ class Comparison(Result):
 
     def _error_tables(self) -> Iterator[Rows]:
         rows = {name: self._errors(name, trace) for name, trace in self.curves.items()}
-        yield Rows(
-            ["⟨n_j⟩ against exact", "largest error", "rms error", "rms stderr", "in 95% interval"],
-            [
-                [name, *(_cell(row[key], ".2g") for key in _ERRORS), _cell(row["coverage"], ".1%")]
-                for name, row in rows.items()
-            ],
-        )
+        errors = [
+            [name, *(_cell(row[key], ".2g") for key in _ERRORS), _cell(row["coverage"], ".1%")]
+            for name, row in rows.items()
+        ]
+        if self.exact or not self.ideal:
+            headings = ["largest error", "rms error", "rms stderr", "in 95% interval"]
+            yield Rows(["⟨n_j⟩ against exact", *headings], errors)
         if self.ideal:
             yield Rows(
                 ["rms error from", "formula", "device", "shots"],

@@ -224,6 +224,10 @@ class PreparedLead(PreparedForecast):
 
     def _judge(self) -> Engine:
         """The engine that drives are chosen on. Coarse streaming circuits have their own best."""
+        try:
+            self.check(ExactEngine())
+        except InputError:  # the model is too large for it
+            return self.rough_engine()
         return self.rough_engine() if isinstance(self.features, Streamed) else ExactEngine()
 
 
