@@ -50,8 +50,9 @@ def cases():
         ("Ising", IDEAL, ising, (8, 16)),
         ("free, noisy", NOISY, chain, (8, 30, 100)),
         ("compressed, noisy", compressed, chain, (8, 30)),
-        ("interacting, noisy", NOISY, lambda n: chain(n, interaction=1), (8, 11)),
-        ("Ising, noisy", NOISY, ising, (6, 10)),
+        ("interacting, noisy", NOISY, lambda n: chain(n, interaction=1), (8, 11, 16)),
+        ("Ising, noisy", NOISY, ising, (6, 10, 40)),
+        ("Ising patch, noisy", NOISY, lambda n: ising(n, graph=KINGSTON.patch(n)), (14, 60)),
         ("resets, noisy", streaming, lambda n: chain(n, reset_sites="ends"), (8, 10)),
         ("one reset, noisy", streaming, lambda n: chain(n, reset_sites=[1]), (6, 8)),
         ("closed", qrc.AerEngine(COARSE, 70, 0), chain, (8, 18)),
@@ -74,7 +75,8 @@ def seconds_per_signal(engine, reservoir):
         engine.run(reservoir, signals, [-1])
         return time.time() - start
 
-    count = 2 if engine.name == "aer" else 32
+    is_wide = engine is NOISY and reservoir.n_sites > 12 and not reservoir.is_free
+    count = 2 if engine.name == "aer" or is_wide else 32
     timed(2)
     first = timed(count)
     while (second := timed(3 * count)) - first < SHORTEST_SECONDS:

@@ -4,14 +4,12 @@ The parts are gates, libraries, shots and reach, and kicked, whose FOLDER holds 
 al., "Evidence for the utility of quantum computing before fault tolerance".
 """
 
-import os
 import sys
 import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import monoprop
 import numpy as np
 import pauli_prop
 from qiskit import QuantumCircuit
@@ -77,23 +75,22 @@ def libraries():
 
 def shots():
     chain_of = partial(qrc.Reservoir.aah, interaction=1, hold=0.7, n_nodes=1, dissipation=None)
-    rows, n_shots = [], 70
+    rows, n_shots = [], 32
     for name, reservoir in ("chain, V = 1", chain_of(16)), ("Ising patch", patch(16)):
         circuits, chain = on_its_best_tile(reservoir, 7)
         ours = cpu_seconds(partial(ShotTrees().shots, circuits, chain, n_shots, KEYS))
         native = full_circuit(circuits, partial(idling_block, chain=chain))
         native.measure_all()
         peers = []
-        for options in (
-            {"method": "statevector", "precision": "single"},
-            {"method": "statevector", "precision": "single", "shot_branching_enable": True},
-            {"method": "matrix_product_state", "matrix_product_state_truncation_threshold": 1e-8},
-        ):
-            aer, start = AerSimulator(noise_model=gate_noise(chain), **options), time.process_time()
+        # Its matrix product states are over ten times slower still.
+        for branches in (False, True):
+            options = {"precision": "single", "shot_branching_enable": branches}
+            aer = AerSimulator(method="statevector", noise_model=gate_noise(chain), **options)
+            start = time.process_time()
             assert aer.run(native, shots=n_shots, max_parallel_threads=1).result().success
             peers.append(f"{(time.process_time() - start) / ours:,.0f}")
         rows.append([name, f"{1000 * ours / n_shots:.2g}", *peers])
-    print_table(["16 qubits", "ms a shot", "Aer over that", "with branching", "as an MPS"], rows)
+    print_table(["16 qubits", "ms a shot", "Aer over that", "with branching"], rows)
     for name, reservoir in ("chain", chain_of(24)), ("square", patch(24, MIAMI)):
         circuits, chain = on_its_best_tile(reservoir, 7, MIAMI)
         seconds = cpu_seconds(partial(ShotTrees().shots, circuits, chain, 8, KEYS), 1)
@@ -126,21 +123,6 @@ def by_pauli_prop(angle, mean_z):
                 circuit.rzz(-np.pi / 2, *bond)
     found, _ = pauli_prop.propagate_through_circuit(mean_z, circuit, 2 * 10**6, 1e-8, "h")
     return found.coeffs[~found.paulis.x.any(axis=1)].real.sum()
-
-
-def by_monoprop(angle):
-    os.environ["monoprop_NUM_THREADS"] = "1"  # noqa: SIM112 (waiting threads would count as work)
-
-    def operator(letters, supports, weight=1.0):
-        return monoprop.PauliOperator({monoprop.Pauli(letters, s): weight for s in supports}, 127)
-
-    step = [("X", (q,), -angle / 2) for q in range(127)]
-    step += [("ZZ", bond, np.pi / 4) for bond in KYIV_BONDS]
-    gates = [monoprop.ExpGate(operator(letters, [qubits])) for letters, qubits, _ in 5 * step]
-    circuit = monoprop.Circuit(gates=gates, system_size=127, parameters=[a for *_, a in 5 * step])
-    mean_z = operator("Z", [(q,) for q in range(127)], 1 / 127)
-    options = {"cutoff": 127, "lower_atol": 1e-6}
-    return monoprop.PauliPropagator.from_circuit(circuit, mean_z, **options).expectation_value()
 
 
 def repaired(device):
@@ -186,13 +168,9 @@ def kicked(folder):
         )
 
     exact = np.interp(angles, *table("fig3a_exact").T)
-    for name, peer in (
-        ("monoprop", by_monoprop),
-        ("pauli-prop", partial(by_pauli_prop, mean_z=mean_z)),
-    ):
-        start = time.process_time()
-        error = np.abs([peer(angle) for angle in angles] - exact).max()
-        print(f"{name}: {time.process_time() - start:.3g} s, largest error {error:.2g}", flush=True)
+    start = time.process_time()
+    error = np.abs([by_pauli_prop(angle, mean_z) for angle in angles] - exact).max()
+    print(f"pauli-prop: {time.process_time() - start:.3g} s, largest error {error:.2g}")
 
 
 if __name__ == "__main__":

@@ -177,9 +177,9 @@ def test_what_needs_bits_is_refused_where_there_are_none():
 
 
 def test_commands_take_a_large_patch(cli):
-    model = ("logistic", "--preset", "hardware", "--graph", "fake_miami", "--sites", 40)
+    model = ("logistic", "--preset", "hardware", "--graph", "fake_kingston", "--sites", 40)
     compared = cli.text(
-        "compare", *model, "--steps", 2, "--device", "fake_miami", "--engine", "emulator"
+        "compare", *model, "--steps", 3, "--device", "fake_kingston", "--engine", "emulator"
     )
     assert "shot noise is modelled" in compared
     study = cli.json(

@@ -37,7 +37,7 @@ def require_means_suffice(plan: Plan, mitigation: str) -> None:
         )
 
 
-class _Strings(NamedTuple):
+class ZStrings(NamedTuple):
     """Observables as sums of strings, which are all of Z once the qubits are turned.
 
     Attributes:
@@ -48,7 +48,7 @@ class _Strings(NamedTuple):
     weights: csr_array
 
     @classmethod
-    def of(cls, observables: Observables) -> "_Strings":
+    def of(cls, observables: Observables) -> "ZStrings":
         sums = PauliSums(observables.n_sites, observables.sums)
         return cls(list(map(qubits_of, sums.labels)), sums.weights)
 
@@ -61,7 +61,7 @@ class PropagatedChunk(ReadingsChunk):
         return 1
 
     def estimates(self, observables: Observables, readouts: Readouts) -> np.ndarray:
-        (reading,), seeds, strings = self.feed.read_at, self._seeds(), _Strings.of(observables)
+        (reading,), seeds, strings = self.feed.read_at, self._seeds(), ZStrings.of(observables)
         found = np.empty((3, len(self.feed), len(observables)))
         for run in self._runs(seeds):
             scores = _scores(self.averaging.undone(readouts[run.tile]), observables.n_sites)
@@ -77,7 +77,7 @@ class PropagatedChunk(ReadingsChunk):
         return np.concatenate([found[:, :, None]] * len(self.averaging.selections))
 
     def _means(
-        self, run: TileRun, strings: _Strings, scores: np.ndarray, reading: int
+        self, run: TileRun, strings: ZStrings, scores: np.ndarray, reading: int
     ) -> np.ndarray:
         """Each string's mean and error, (2, len(run.rows), n_strings), as read and corrected."""
         plan, solver = self.plan, self.solver.direct
@@ -111,7 +111,7 @@ def _scores(undone: ReadoutErrors | None, n_sites: int) -> np.ndarray:
     return np.array([1 - zero - one, one - zero])
 
 
-def _noise_of_a_shot(strings: _Strings, means: np.ndarray, scores: np.ndarray) -> csr_array:
+def _noise_of_a_shot(strings: ZStrings, means: np.ndarray, scores: np.ndarray) -> csr_array:
     """One shot's error in each observable, as a matrix on independent Gaussian numbers.
 
     Each site has one such number, which all its strings feel, and each string has one for the rest

@@ -24,7 +24,12 @@ from qrc_hw.execution.engines.chunks import (
     RecordsChunk,
     bytes_per_signal,
 )
-from qrc_hw.execution.engines.propagated import PropagatedChunk, require_means_suffice, tolerance_of
+from qrc_hw.execution.engines.propagated import (
+    PropagatedChunk,
+    ZStrings,
+    require_means_suffice,
+    tolerance_of,
+)
 from qrc_hw.execution.estimation import Averaging, check_selection
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation, change_named
 from qrc_hw.execution.plan import SIMULATED_SHOTS, Plan, Shots, device_circuits
@@ -194,7 +199,8 @@ class Simulator(KnowsUnset, SamplingEngine):
         plan, tried = replace(plan, kicked=False), feed.read_at[:: -(len(feed.read_at) // 3 + 1)]
         outlines = [plan.outline(reading, feed.n_channels) for reading in tried]
         if isinstance(solver, Propagation):
-            each = [solver.seconds(*own, len(part), tolerance_of(plan)) for own in outlines]
+            strings = ZStrings.of(part).qubits
+            each = [solver.seconds(*own, strings, tolerance_of(plan)) for own in outlines]
         else:
             assert isinstance(solver, ShotTrees)
             shots = plan.kept_shots or None

@@ -26,8 +26,8 @@ TOLERANCE, WORST_ERROR = 1e-3, 0.01  # of a Pauli string's mean: what is aimed a
 MOST_TERMS = 2**21
 _FIRST_CUTOFF, _CUTOFF_RATIO = 0.01, 4
 _EXACT = 1e-12
-_TRIAL_TERMS = 2**16
-_PER_TERM, _PER_STRING, _PER_PASS = 1.5e-8, 4e-5, 6e-6  # seconds
+_N_TRIED, _TRIAL_TERMS = 8, 2**16
+_PER_TERM, _PER_STRING, _PER_PASS = 2.5e-8, 4e-5, 6e-6  # seconds
 _BYTES_PER_PASS = 8000
 _IN_ZERO = np.outer([1.0, 0, 0, 1], [1, 0, 0, 0])  # I and Z are 1 there, and X and Y are 0
 
@@ -110,10 +110,13 @@ class Propagation(DirectSolver):
         advice = "Use a larger dt, or windows."
         require_memory("one circuit", lambda n: n * _BYTES_PER_PASS, n_gates, "gates", advice)
 
-    def seconds(self, program: Program, n_blocks: int, n_strings: int, tolerance: float) -> float:
-        """Roughly what one reading takes, from the terms of one string in a trial without noise."""
-        n_passes, work = _trial(program, n_blocks, tolerance)
-        return n_passes * _PER_PASS + n_strings * (_PER_STRING + work * _PER_TERM)
+    def seconds(
+        self, program: Program, n_blocks: int, strings: Sequence[Qubits], tolerance: float
+    ) -> float:
+        """Roughly what one reading takes, from the terms of a few strings, without noise."""
+        tried = tuple(map(tuple, strings[:: -(-len(strings) // _N_TRIED)]))
+        n_passes, work = _trial(program, n_blocks, tried, tolerance)
+        return n_passes * _PER_PASS + len(strings) * (_PER_STRING + work * _PER_TERM)
 
 
 class _Backwards:
@@ -184,11 +187,14 @@ def _deepest(
 
 
 @lru_cache(maxsize=256)
-def _trial(program: Program, n_blocks: int, tolerance: float) -> tuple[int, float]:
-    """The number of passes, and the work for a string in the middle, under some usual input."""
+def _trial(
+    program: Program, n_blocks: int, strings: tuple[Qubits, ...], tolerance: float
+) -> tuple[int, float]:
+    """The number of passes, and the mean work for these strings, under some usual input."""
     slots = np.random.default_rng(0).uniform(-1, 1, (n_blocks, program.n_slots))
     plain = np.outer([0.0, 1.0], np.ones(program.n_qubits))
     backwards = _Backwards(program, None, slots, plain, n_blocks)
-    _, error, work = backwards.mean([program.n_qubits // 2], tolerance, _TRIAL_TERMS)
+    _, errors, work = np.transpose([backwards.mean(s, tolerance, _TRIAL_TERMS) for s in strings])
     # The work grows about as the error falls.
-    return len(backwards.pairs), work * min(max(1, error / tolerance), MOST_TERMS / _TRIAL_TERMS)
+    growth = np.clip(errors / tolerance, 1, MOST_TERMS / _TRIAL_TERMS)
+    return len(backwards.pairs), float(np.mean(work * growth))
