@@ -18,7 +18,7 @@ import qrc_hw as qrc
 from qrc_hw.cli.output import print_table
 from qrc_hw.learning.evaluation import intervals
 from qrc_hw.learning.evaluation.splits import random_splits
-from qrc_hw.learning.readouts import signed_ridge
+from qrc_hw.learning.readouts import leave_one_out_ridge
 from qrc_hw.learning.statistics import rms, t_interval
 from qrc_hw.parallel import one_blas_thread
 
@@ -60,7 +60,7 @@ def draw(rng, sizes, noise):
 
 def predictions(features, targets, splits, fresh):
     """For the test signals of each split, and for the fresh ones."""
-    fits = [signed_ridge(features[train], targets[train, None]) for train, _ in splits]
+    fits = [leave_one_out_ridge(features[train], targets[train, None]) for train, _ in splits]
     tested = [
         features[test] @ f.weights + f.offsets for f, (_, test) in zip(fits, splits, strict=True)
     ]

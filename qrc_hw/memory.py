@@ -2,12 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
+from functools import cache
 
 import psutil
 
 from qrc_hw.errors import InputError
 
 
+@cache
 def memory_budget() -> int:
     """Bytes that one run may take: a quarter of the machine's, as workers run side by side."""
     return int(psutil.virtual_memory().total) // 4

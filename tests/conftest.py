@@ -3,13 +3,16 @@ import json
 import os
 import random
 import signal
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from qrc_hw.cli.app import run
+from qrc_hw.datasets import built_in
 from qrc_hw.devices import cost
 from qrc_hw.execution import draws
 from tests import loopback  # noqa: F401 (importing it installs the guard)
@@ -26,6 +29,26 @@ gc.set_threshold(200_000)  # as the command line does; collections took 6% of th
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
+
+
+def remembered(orbit):
+    """Hundreds of tests draw the same built-in signals, whose exponents take most of the time."""
+
+    @cache
+    def found(length, *start):
+        signal = np.empty(length)
+        return orbit(*start, signal), signal
+
+    def fill(*arguments):
+        *start, out = arguments
+        exponent, out[:] = found(len(out), *start)
+        return exponent
+
+    return fill
+
+
+built_in.duffing_orbit = remembered(built_in.duffing_orbit)
+built_in.logistic_orbit = remembered(built_in.logistic_orbit)
 
 
 def pytest_runtest_logstart(nodeid):

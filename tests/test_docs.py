@@ -70,13 +70,22 @@ def test_the_public_modules_are_there_at_first_use():
     )
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_run_and_draw(path, tmp_path):
-    notebook = NotebookClient(
-        nbformat.read(path, 4), timeout=300, resources={"metadata": {"path": tmp_path}}
-    ).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+def test_notebooks_run_and_draw(tmp_path):
+    """In one kernel, to spare its start, which forgets all names between them."""
+    cells = []
+    for path in sorted(ROOT.glob("notebooks/*.ipynb")):
+        cells += [nbformat.v4.new_code_cell("%reset -f"), *nbformat.read(path, 4).cells]
+        for index, cell in enumerate(cells):
+            cell.metadata.setdefault("notebook", path.stem)
+            cell.id = str(index)
+    where = {"metadata": {"path": tmp_path}}
+    NotebookClient(nbformat.v4.new_notebook(cells=cells), timeout=300, resources=where).execute()
+    drawing = [
+        cell
+        for cell in cells
+        if any("image/png" in output.get("data", {}) for output in cell.get("outputs", []))
+    ]
+    assert len({cell.metadata.notebook for cell in drawing}) == 7
 
 
 def test_the_gallerys_reservoirs_are_short_and_are_those_that_its_notebook_checks():

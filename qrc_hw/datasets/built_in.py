@@ -138,7 +138,8 @@ def logistic_orbit(epsilon: float, x: float, theta: float, out: np.ndarray) -> f
         if iterate >= 0:
             growth += np.log(abs(gain * (1 - 2 * x)))
         x = min(max(gain * x * (1 - x), 1e-10), 1 - 1e-10)
-        theta = (theta + GOLDEN) % 1.0
+        theta += GOLDEN
+        theta -= np.floor(theta)
     return growth / n_iterates
 
 

@@ -45,7 +45,7 @@ def _uses(bond: int, n_sites: int) -> int:
     return min(bond + 1, n_sites - 1 - bond)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)
 def _pack(device: Device, shape: Shape, most: int) -> tuple[Tile, ...]:
     n_sites = shape.n_qubits
     found = _candidates(device, shape) or _stretches(device, n_sites)
@@ -141,6 +141,7 @@ def checked_tiles(n_sites: int, listed: Sequence[Sequence[int]]) -> tuple[Tile, 
 _MOST_ROUNDS = 60
 
 
+@lru_cache(maxsize=16)
 def longest_chain(device: Device, enough: int) -> tuple[int, ...]:
     """The longest chain found; the search stops at one of `enough` qubits.
 

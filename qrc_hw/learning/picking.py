@@ -19,7 +19,7 @@ from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.protocols.cuts import spread, summaries
 from qrc_hw.learning.protocols.scales import Scales
 from qrc_hw.learning.protocols.views import WHOLE, Part, Pick
-from qrc_hw.learning.readouts import signed_ridge
+from qrc_hw.learning.readouts import leave_one_out_ridge
 from qrc_hw.learning.signals import Signals, aligned
 
 _HALVES = [Part(start, start + 50) for start in (0, 25, 50)]
@@ -132,7 +132,7 @@ def _left_out_error(
     for draw in range(1, _FINAL_DRAWS + 1):
         fresh = replace(engine, seed=(engine.seed or 0) + draw)
         features = feature_map.transform(signals, fresh, is_training=True)
-        error += np.square(signed_ridge(features, targets).left_out - targets).sum()
+        error += np.square(leave_one_out_ridge(features, targets).left_out - targets).sum()
     return error
 
 

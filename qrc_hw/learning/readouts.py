@@ -7,17 +7,15 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, RidgeCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.linear_model import Ridge, RidgeClassifier
 
 from qrc_hw.errors import InputError, check_choice
 
 Readout = Literal["cv", "signed", "paper"]
 READOUTS = get_args(Readout)
 DEFAULT_READOUT: Readout = "cv"
-_CV_PENALTIES = np.logspace(-4, 4, 17)
 
+_CV_PENALTIES = np.logspace(-4, 4, 17)
 _SIGNED_PENALTIES = np.logspace(-4, 6, 21)
 _NEGATIVE_SHARES = np.array([0.3, 0.5, 0.7, 0.8, 0.9])  # of the Gram matrix's least eigenvalue
 _CONSTANT = 1e-9  # a feature that varies less than this holds only rounding errors
@@ -31,21 +29,13 @@ def ridge_classifier(kind: str = DEFAULT_READOUT) -> BaseEstimator:
     0 and 1 do at 0.5.
     """
     check_choice("readout", kind, READOUTS)
-    if kind == "paper":
-        return RidgeClassifier(alpha=1e-4)
-    if kind == "signed":
-        return SignedRidgeClassifier()
-    return make_pipeline(StandardScaler(), RidgeClassifierCV(alphas=_CV_PENALTIES))
+    return RidgeClassifier(1e-4) if kind == "paper" else LeaveOneOutClassifier(kind == "signed")
 
 
 def ridge_regressor(kind: str = DEFAULT_READOUT) -> BaseEstimator:
     """A readout for numbers, of one of the kinds that `ridge_classifier` describes."""
     check_choice("readout", kind, READOUTS)
-    if kind == "paper":
-        return Ridge(1e-4)
-    if kind == "signed":
-        return SignedRidgeRegressor()
-    return make_pipeline(StandardScaler(), RidgeCV(alphas=_CV_PENALTIES))
+    return Ridge(1e-4) if kind == "paper" else LeaveOneOutRegressor(kind == "signed")
 
 
 def require_classes(labels: np.ndarray) -> None:
@@ -70,8 +60,8 @@ class RidgeFit(NamedTuple):
     left_out: np.ndarray
 
 
-def signed_ridge(features: np.ndarray, targets: np.ndarray) -> RidgeFit:
-    """Fit ridge on standardised features, with a penalty that may be negative.
+def leave_one_out_ridge(features: np.ndarray, targets: np.ndarray, signed: bool = True) -> RidgeFit:
+    """Fit ridge on standardised features, with a penalty that may be negative if it is `signed`.
 
     With more features than signals, independent noise in the features adds a constant to the
     diagonal of their Gram matrix. That is a penalty which nobody chose, and a negative one takes it
@@ -90,10 +80,11 @@ def signed_ridge(features: np.ndarray, targets: np.ndarray) -> RidgeFit:
 
     # What no feature can fit. Without any of it, every eigenvalue of the Gram matrix is positive.
     rest, rest_leverage = centred - basis @ projected, 1 - 1 / len(targets) - squares.sum(axis=1)
-    penalties = _SIGNED_PENALTIES
+    penalties = _SIGNED_PENALTIES if signed else _CV_PENALTIES
     if 0 < len(eigenvalues) == len(targets) - 1:
         rest, rest_leverage = 0 * rest, 0 * rest_leverage
-        penalties = np.r_[_SIGNED_PENALTIES, -_NEGATIVE_SHARES * eigenvalues[0]]
+        if signed:
+            penalties = np.r_[penalties, -_NEGATIVE_SHARES * eigenvalues[0]]
 
     def left_out_errors(penalty: float) -> np.ndarray:
         kept = penalty / (eigenvalues + penalty)
@@ -116,14 +107,25 @@ def _gram_spectrum(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, vectors if is_wide else centred @ vectors / np.sqrt(values)
 
 
-class SignedRidgeRegressor(RegressorMixin, BaseEstimator):
-    """A `signed_ridge` for one number or several. `coef_` applies to the unscaled features."""
+class _LeaveOneOut(BaseEstimator):
+    """A `leave_one_out_ridge`, whose `coef_` applies to the unscaled features."""
+
+    def __init__(self, signed: bool = True) -> None:
+        self.signed = signed
+
+    def _solve(self, X: ArrayLike, targets: np.ndarray) -> RidgeFit:
+        fit = leave_one_out_ridge(np.asarray(X, float), targets, self.signed)
+        self.coef_, self.intercept_, self.alpha_ = fit.weights.T, fit.offsets, fit.penalty
+        return fit
+
+
+class LeaveOneOutRegressor(RegressorMixin, _LeaveOneOut):
+    """A ridge for one number or several."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the penalty, which `alpha_` then holds, and solve."""
         targets = np.asarray(y, float)
-        fit = signed_ridge(np.asarray(X, float), targets.reshape(len(targets), -1))
-        self.coef_, self.intercept_, self.alpha_ = fit.weights.T, fit.offsets, fit.penalty
+        self._solve(X, targets.reshape(len(targets), -1))
         if targets.ndim == 1:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         return self
@@ -133,16 +135,15 @@ class SignedRidgeRegressor(RegressorMixin, BaseEstimator):
         return np.asarray(X) @ self.coef_.T + self.intercept_
 
 
-class SignedRidgeClassifier(ClassifierMixin, BaseEstimator):
-    """A `signed_ridge` that fits ±1 for each class or, with two classes, for the second one."""
+class LeaveOneOutClassifier(ClassifierMixin, _LeaveOneOut):
+    """A ridge that fits ±1 for each class or, with two classes, for the second one."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Choose the penalty, solve, and calibrate the probabilities on left-out signals."""
         self.classes_, truth = np.unique(y, return_inverse=True)
         is_member = truth[:, None] == np.arange(len(self.classes_))
         fitted = is_member[:, 1:] if len(self.classes_) == 2 else is_member
-        fit = signed_ridge(np.asarray(X, float), np.where(fitted, 1.0, -1.0))
-        self.coef_, self.intercept_, self.alpha_ = fit.weights.T, fit.offsets, fit.penalty
+        fit = self._solve(X, np.where(fitted, 1.0, -1.0))
         self.sharpness_ = _sharpness(score_of_each_class(fit.left_out), is_member)
         return self
 

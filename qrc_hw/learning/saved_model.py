@@ -24,7 +24,7 @@ from qrc_hw.learning.features import FeatureMap
 from qrc_hw.learning.other_engines import Trained, source_of, warn_of_unknown_noise
 from qrc_hw.learning.protocols.cuts import Protocol
 from qrc_hw.learning.protocols.scales import uses_mean_signal
-from qrc_hw.learning.readouts import SignedRidgeClassifier, SignedRidgeRegressor
+from qrc_hw.learning.readouts import LeaveOneOutClassifier, LeaveOneOutRegressor
 from qrc_hw.learning.recordings import Recording
 from qrc_hw.learning.signals import Signals
 from qrc_hw.model.observables import ObservablesSetting, plain_observables
@@ -38,8 +38,8 @@ from qrc_hw.storage.documents import (
 )
 from qrc_hw.storage.formats import FORECASTER, MODEL
 
-_CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, SignedRidgeClassifier)
-_RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, SignedRidgeRegressor)
+_CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, LeaveOneOutClassifier)
+_RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, LeaveOneOutRegressor)
 
 
 _Rows = Listed[Listed[Finite]]

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -32,11 +33,12 @@ _PACKAGES = (
 )
 
 
+_version = cache(metadata.version)
+
+
 def package_versions() -> dict[str, str]:
     """The versions of Python, and of the packages that can change a result."""
-    return {"python": platform.python_version()} | {
-        name: metadata.version(name) for name in _PACKAGES
-    }
+    return {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
 
 
 def digest(*parts: Any) -> str:

@@ -91,8 +91,7 @@ class _Flattener:
 
     def _visit(self) -> None:
         # Definitions and loops count too, since they may be nested without any gate inside.
-        what = "the size of a circuit, with its definitions and loops written out,"
-        check_integer(what, (next(self._visited) + 1) // 2, 1, MAX_INSTRUCTIONS)
+        _check_size((next(self._visited) + 1) // 2)
 
     def _conditioned(
         self,
@@ -139,6 +138,11 @@ class _Flattener:
         self._holders = {bit: qubit for bit, qubit in holders.items() if qubit not in targets}
 
 
+def _check_size(size: int) -> None:
+    what = "the size of a circuit, with its definitions and loops written out,"
+    check_integer(what, size, 0, MAX_INSTRUCTIONS)
+
+
 def _asked_of(branching: CircuitInstruction) -> dict[Clbit, int]:
     """The value that a condition asks of each bit."""
     condition = branching.operation.condition
@@ -154,10 +158,10 @@ def _bodies_of(instruction: CircuitInstruction) -> Iterator[QuantumCircuit]:
     operation: Any = instruction.operation
     if instruction.name == "for_loop":
         indices, counter, body = operation.params
+        _check_size(len(indices) // 2)
+        is_counted = counter in body.parameters
         for index in indices:
-            yield (
-                body if counter is None else body.assign_parameters({counter: index}, strict=False)
-            )
+            yield body.assign_parameters({counter: index}) if is_counted else body
     elif instruction.name == "box":
         yield operation.body
     elif hasattr(operation, "base_op"):  # a modifier, such as a power, that is yet to be applied

@@ -8,7 +8,7 @@ import qrc_hw as qrc
 from benchmarks.bands import weak_band
 from qrc_hw.learning.protocols.cuts import SUMMARIES, summaries
 from qrc_hw.learning.protocols.views import VIEWS
-from qrc_hw.learning.readouts import SignedRidgeClassifier
+from qrc_hw.learning.readouts import LeaveOneOutClassifier
 
 
 def cut_of(view, stride, n_windows=10**6, length=9):
@@ -142,6 +142,6 @@ def test_the_errors_of_tiles_do_not_give_away_a_test_signals_label(through):
     elif through == "classifier":
         accuracy = qrc.ReservoirClassifier(*parts).fit(train, labels).score(test, labels)
     else:
-        model = make_pipeline(qrc.ReservoirFeatures(*parts), SignedRidgeClassifier())
+        model = make_pipeline(qrc.ReservoirFeatures(*parts), LeaveOneOutClassifier())
         accuracy = model.fit(train, labels).score(test, labels)
     assert accuracy < 0.75  # with shared tiles it is about 0.9
