@@ -105,6 +105,8 @@ def server(tmp_path, monkeypatch):
     stand_in = StandIn()
     for name, value in stand_in.environment(tmp_path).items():
         monkeypatch.setenv(name, value)
+    # The stand-in speaks plain HTTP, and each new client would load every certificate.
+    monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_, **__: None)
     monkeypatch.setattr(tracking, "SETTLE_SECONDS", 0.01)
     monkeypatch.setattr(run, "PERIOD_SECONDS", 0.0)
     monkeypatch.setattr(service, "BACKOFF_SECONDS", 0.01)
@@ -116,6 +118,13 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def three_jobs(monkeypatch):
     monkeypatch.setattr(cost, "JOB_SECONDS", JOB_SECONDS)
+
+
+@pytest.fixture(autouse=True)
+def threads_only_for_engines(request, monkeypatch):
+    """The test processes fill the cores, so elsewhere threads would only wait for each other."""
+    if request.path.parent.name not in ("execution", "solvers", "field", "tests"):
+        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
 
 
 @pytest.fixture(autouse=True)

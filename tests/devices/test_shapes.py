@@ -138,9 +138,9 @@ def test_an_experiment_takes_a_patch_by_the_devices_name_and_keeps_its_bonds(tmp
 
 
 def test_a_plan_draws_its_tiles(cli, tmp_path, rendered_figures):
-    arguments = "logistic --graph fake_kingston --sites 60 --n-per-class 3 --n-windows 2 --window 3"
+    arguments = "logistic --graph fake_kingston --sites 30 --n-per-class 3 --n-windows 2 --window 3"
     plan = cli.json("ibm", "plan", *arguments.split(), "--out", "plan")
-    assert plan["two_qubit_gates"] % (2 * len(KINGSTON.patch(60))) == 0
+    assert plan["two_qubit_gates"] % (2 * len(KINGSTON.patch(30))) == 0
     assert "no_rehearsal" not in plan and (tmp_path / "plan" / "plan_map.png").is_file()
 
 

@@ -1,7 +1,6 @@
 """A stand-in for IBM's service on loopback, for the real client to talk to."""
 
 import json
-import os
 import sys
 import threading
 import time
@@ -88,8 +87,6 @@ class StandIn(ThreadingHTTPServer):
         services = dict.fromkeys(["IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL"], url)
         account = {"URL": f"{url}/experimental", "TOKEN": TOKEN, "INSTANCE": CRN}
         saved = {f"QISKIT_IBM_{key}": value for key, value in account.items()}
-        # No certificate is needed here, and each new client would load them all.
-        saved["SSL_CERT_FILE"] = os.devnull
         return services | saved | {"HOME": str(home), "no_proxy": "*", "USAGE_DATA_OPT_OUT": "True"}
 
     def once(self, event, action):
