@@ -19,6 +19,14 @@ from tests import loopback  # noqa: F401 (importing it installs the guard)
 from tests.ibm.small_run import JOB_SECONDS
 
 TEST_SECONDS = 500  # enough to compile the kernels too
+WITH_THREADS = {
+    "solvers",
+    "test_dynamics",
+    "test_long_chains",
+    "test_running",
+    "test_scale",
+    "test_simulators",
+}
 
 # The test processes fill the cores already, and they inherit this.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -49,6 +57,10 @@ def remembered(orbit):
 
 built_in.duffing_orbit = remembered(built_in.duffing_orbit)
 built_in.logistic_orbit = remembered(built_in.logistic_orbit)
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest would spend seconds on collecting what is about to end anyway
 
 
 def pytest_runtest_logstart(nodeid):
@@ -123,7 +135,7 @@ def three_jobs(monkeypatch):
 @pytest.fixture(autouse=True)
 def threads_only_for_engines(request, monkeypatch):
     """The test processes fill the cores, so elsewhere threads would only wait for each other."""
-    if request.path.parent.name not in ("execution", "solvers", "field", "tests"):
+    if WITH_THREADS.isdisjoint([request.path.parent.name, request.path.stem]):
         monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)
 
 
