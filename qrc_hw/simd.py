@@ -22,8 +22,9 @@ Lanes = tuple[np.floating, ...]
 
 
 def kernel(function: Callable[..., Any], **options: bool) -> Any:
-    options |= {"nogil": True, "no_cfunc_wrapper": True}
-    compile_with = partial(njit, function, error_model="numpy", **options)
+    compile_with = partial(
+        njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     try:
         return compile_with(cache=True)
     except RuntimeError:  # neither the install nor the user's cache folder can be written
@@ -34,7 +35,7 @@ def inlined(function: Callable[..., Any]) -> Any:
     """A kernel for an inner loop, which is built into its callers. It cannot make an array.
 
     That spares it the counting of references, which takes an atomic operation for each array.
-    Only kernels can call it, since an entry from Python would take as long again to compile.
+    Only kernels can call it, since an entry from Python would slow its compilation.
     """
     return kernel(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
 

@@ -133,7 +133,7 @@ def three_jobs(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def threads_only_for_engines(request, monkeypatch):
+def threads_only_where_listed(request, monkeypatch):
     """The test processes fill the cores, so elsewhere threads would only wait for each other."""
     if WITH_THREADS.isdisjoint([request.path.parent.name, request.path.stem]):
         monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 1)

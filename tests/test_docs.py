@@ -71,21 +71,16 @@ def test_the_public_modules_are_there_at_first_use():
 
 
 def test_notebooks_run_and_draw(tmp_path):
-    """In one kernel, to spare its start, which forgets all names between them."""
-    cells = []
-    for path in sorted(ROOT.glob("notebooks/*.ipynb")):
-        cells += [nbformat.v4.new_code_cell("%reset -f"), *nbformat.read(path, 4).cells]
-        for index, cell in enumerate(cells):
-            cell.metadata.setdefault("notebook", path.stem)
-            cell.id = str(index)
-    where = {"metadata": {"path": tmp_path}}
-    NotebookClient(nbformat.v4.new_notebook(cells=cells), timeout=300, resources=where).execute()
-    drawing = [
-        cell
-        for cell in cells
-        if any("image/png" in output.get("data", {}) for output in cell.get("outputs", []))
-    ]
-    assert len({cell.metadata.notebook for cell in drawing}) == 7
+    """They share one kernel, to spare its start. It forgets all names before each of them."""
+    notebooks = {path.stem: nbformat.read(path, 4).cells for path in ROOT.glob("notebooks/*.ipynb")}
+    joined = nbformat.v4.new_notebook()
+    for name in sorted(notebooks):
+        joined.cells += [nbformat.v4.new_code_cell("%reset -f"), *notebooks[name]]
+    NotebookClient(joined, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    assert len(notebooks) == 7
+    for name, cells in notebooks.items():
+        outputs = [output for cell in cells for output in cell.get("outputs", [])]
+        assert any("image/png" in output.get("data", {}) for output in outputs), name
 
 
 def test_the_gallerys_reservoirs_are_short_and_are_those_that_its_notebook_checks():

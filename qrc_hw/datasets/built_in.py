@@ -139,7 +139,7 @@ def logistic_orbit(epsilon: float, x: float, theta: float, out: np.ndarray) -> f
             growth += np.log(abs(gain * (1 - 2 * x)))
         x = min(max(gain * x * (1 - x), 1e-10), 1 - 1e-10)
         theta += GOLDEN
-        theta -= np.floor(theta)
+        theta -= np.floor(theta)  # the same as % 1, and faster
     return growth / n_iterates
 
 

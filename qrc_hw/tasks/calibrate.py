@@ -10,6 +10,7 @@ import numpy as np
 
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.graphs import Pair, Shape
+from qrc_hw.circuits.program import Program
 from qrc_hw.circuits.routing import shape_of
 from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.devices.device import Device, profile_text
@@ -70,7 +71,8 @@ class NoiseSummary:
         steps_until_lost: Trotter steps until a tenth of the contrast is left; None without noise.
         compressed_contrast: what a compressed circuit keeps, before readout and mitigation.
             Only a chain has one.
-        errors_per_shot: on each tile, of that circuit or else of one step, readout included.
+        errors_per_shot: on each tile, readout included. For a chain they are those of a compressed
+            circuit, and otherwise those of one step.
         bonds: the pairs of each tile's qubits that gates join, counted from 0.
     """
 
@@ -190,18 +192,14 @@ def noise_summary(
     graph: GraphName | Literal["patch"] = "chain",
 ) -> NoiseSummary:
     """What the noise of a device's best tiles amounts to, in the model's own units."""
-    trotter, model = trotter or Trotter(), Reservoir.aah(n_sites, dissipation=None)
-    compressed = Compressed().program(model) if graph == "chain" else None
-    if graph != "chain":
+    trotter, is_chain = trotter or Trotter(), graph == "chain"
+    if is_chain:
+        model = Reservoir.aah(n_sites, dissipation=None)
+    else:
         model = Reservoir.ising(n_sites, graph=device.patch(n_sites) if graph == "patch" else graph)
     plan = Plan(model, trotter, None).on(device, tiles)
-    step, dt, rows, errors = plan.program(1), trotter.step(model), [], []
-    for tile, chain in zip(plan.tiles, plan.chains, strict=True):
-        in_gates = sum(
-            hop_error(chain, *g.qubits) * g.two_qubit_gates / 2 for g in step.entangling_gates
-        )
-        in_a_step = in_gates + sum(qubit.read_error for qubit in chain.qubits)
-        errors.append(expected_errors(device, tile) if compressed else in_a_step)
+    step, dt, rows = plan.program(1), trotter.step(model), []
+    for chain in plan.chains:
         ns = block_ns(step, chain)
         microseconds = ns / 1000 / dt  # in one unit of the model's time
         rows.append(
@@ -209,12 +207,21 @@ def noise_summary(
                 ns,
                 microseconds * np.mean([1 / q.t1_us for q in chain.qubits]),
                 microseconds * np.mean([2 / q.t2_us - 1 / q.t1_us for q in chain.qubits]),
-                2 * in_gates / n_sites / dt,
+                2 * _gate_errors(step, chain) / n_sites / dt,
                 contrast_loss(step, chain),
-                contrast_loss(compressed or step, chain),
             ]
         )
-    ns, damping, dephasing, gate_rate, loss, compressed_loss = np.median(rows, axis=0).tolist()
+    ns, damping, dephasing, gate_rate, loss = np.median(rows, axis=0).tolist()
+    if is_chain:
+        compressed = Compressed().program(model)
+        errors = [expected_errors(device, tile) for tile in plan.tiles]
+        contrast = math.exp(-np.median([contrast_loss(compressed, each) for each in plan.chains]))
+    else:
+        errors = [
+            _gate_errors(step, chain) + sum(qubit.read_error for qubit in chain.qubits)
+            for chain in plan.chains
+        ]
+        contrast = None
     return NoiseSummary(
         tiles=plan.tiles,
         errors_per_shot=tuple(errors),
@@ -225,6 +232,12 @@ def noise_summary(
         dephasing=dephasing,
         gate_rate=gate_rate,
         steps_until_lost=round(-math.log(LOST_CONTRAST) / loss) if loss else None,
-        compressed_contrast=math.exp(-compressed_loss) if compressed else None,
+        compressed_contrast=contrast,
         bonds=shape_of(step).pairs,
     )
+
+
+def _gate_errors(step: Program, chain: Device) -> float:
+    """The expected errors of a step's two-qubit gates. A hop's are those of two CZ."""
+    gates = step.entangling_gates
+    return sum(hop_error(chain, *gate.qubits) * gate.two_qubit_gates / 2 for gate in gates)

@@ -150,8 +150,8 @@ def records_of(samples):
 FINE = qrc.Trotter(4, 0.15)
 RECORDERS = {
     "emulator": qrc.EmulatorEngine(FINE, 40_000, 0),
-    "aer": qrc.AerEngine(FINE, 2000, 0),
-    "sampler": qrc.SamplerEngine(SamplerV2(seed=0), None, FINE, 1200, 0),
+    "aer": qrc.AerEngine(FINE, 3000, 0),
+    "sampler": qrc.SamplerEngine(SamplerV2(seed=0), None, FINE, 2000, 0),
 }
 
 

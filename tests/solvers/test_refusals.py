@@ -27,7 +27,10 @@ hopping, paulis = qrc.Reservoir.from_hopping, qrc.Reservoir.from_paulis
         (lambda: paulis(XX, dissipation=qrc.Dissipation([1, 2, 3])), "rates for 3 sites"),
         (lambda: qrc.Dissipation([1, 2], [1, 2, 3]), "dephasing has 2 and damping has 3"),
         (lambda: qrc.Dissipation(damping=[1, -2]), "damping.* must"),
-        (lambda: qrc.Reservoir.ising(graph="star"), "graph must be 'chain', "),
+        (
+            lambda: qrc.Reservoir.ising(graph="star"),
+            "must be 'chain', 'ring' or 'complete' or a list",
+        ),
     ],
 )
 def test_a_bad_model_is_named(make, message):

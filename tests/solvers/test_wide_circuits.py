@@ -76,7 +76,7 @@ def test_both_solvers_match_aer_under_a_devices_noise(reservoir):
     moments = Moments(n, Pairs(*np.triu_indices(n, 1)))
     assert np.abs(qrc.AerEngine().execute(circuits) - expected).sum(axis=-1).max() > 0.1
     found = propagation.Propagation().moments(circuits, chain, moments.pairs, keys)[:, :, 0]
-    np.testing.assert_allclose(found, moments.from_probabilities(expected), atol=1e-5)
+    np.testing.assert_allclose(found, moments.from_probabilities(expected), atol=1e-7)
 
     bits = ShotTrees().shots(circuits, chain, 400_000, keys)[0]
     np.testing.assert_allclose(moments.evaluate(bits).mean(axis=1), found[0], atol=0.003)

@@ -101,7 +101,8 @@ def test_the_trotter_command(cli, tmp_path):
     result = cli.json(
         "study", "trotter", *SMALL, *sweep, "--tolerance", 2e-3, "--device", "fake_manila"
     )
-    assert qrc.Trotter(**result["cheapest"]) == qrc.Trotter(2, 0.05)
+    formula = {"order": 2, "dt": 0.05, "fused": True, "steps": 1, "on_a_line": False}
+    assert result["cheapest"] == formula
     assert result["best_on_device"]["dt"] == 0.25
     assert all(row["compressed_error"] < row["device_error"] for row in result["rows"])
     assert set(result["reference_accuracies"]) == {"exact", "std", "spectrum", "raw"} | ON_WINDOWS

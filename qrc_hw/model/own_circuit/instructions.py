@@ -158,7 +158,7 @@ def _bodies_of(instruction: CircuitInstruction) -> Iterator[QuantumCircuit]:
     operation: Any = instruction.operation
     if instruction.name == "for_loop":
         indices, counter, body = operation.params
-        _check_size(len(indices) // 2)
+        _check_size(len(indices) // 2)  # the least that `_visit` would count, without the wait
         is_counted = counter in body.parameters
         for index in indices:
             yield body.assign_parameters({counter: index}) if is_counted else body

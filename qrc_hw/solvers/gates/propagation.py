@@ -5,6 +5,7 @@ cone after another. As soon as a qubit's first gate is passed, it is evaluated i
 Small terms are dropped, under a cutoff that falls until the mean has converged.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -114,7 +115,8 @@ class Propagation(DirectSolver):
         self, program: Program, n_blocks: int, strings: Sequence[Qubits], tolerance: float
     ) -> float:
         """Roughly what one reading takes, from the terms of a few strings, without noise."""
-        tried = tuple(map(tuple, strings[:: -(-len(strings) // _N_TRIED)]))
+        stride = math.ceil(len(strings) / _N_TRIED)
+        tried = tuple(map(tuple, strings[::stride]))
         n_passes, work = _trial(program, n_blocks, tried, tolerance)
         return n_passes * _PER_PASS + len(strings) * (_PER_STRING + work * _PER_TERM)
 

@@ -140,7 +140,7 @@ class PreparedLead(PreparedForecast):
         n_candidates = n_remedies * len(self.task.gains) * len(self.task.holds)
         if n_candidates == 1:
             return 0.0
-        return n_candidates * self.task.train_fraction * self.seconds(self._judge())
+        return n_candidates * self.task.train_fraction * self.seconds(self._judge)
 
     def _model(self, evaluated: _Evaluated) -> ForecastModel | None:
         """The model of a simulator's readout. A device's would cost QPU time with every use."""
@@ -215,20 +215,23 @@ class PreparedLead(PreparedForecast):
         return drives[min(errors, key=errors.__getitem__)]
 
     def _best_under(self, remedy: Remedy) -> tuple[Drive, StepReadout]:
-        engine, train = self._judge(), self.steps.train
+        engine, train = self._judge, self.steps.train
         tried = ((drive, self.readout(engine, drive, train)) for drive in self._drives(remedy))
         return min(tried, key=lambda pair: pair[1].validated.nmse)
 
     def _drives(self, remedy: Remedy) -> list[Drive]:
         return [Drive(remedy, *pair) for pair in product(self.task.gains, self.held_reservoirs())]
 
+    @cached_property
     def _judge(self) -> Engine:
         """The engine that drives are chosen on. Coarse streaming circuits have their own best."""
+        if isinstance(self.features, Streamed):
+            return self.rough_engine()
         try:
             self.check(ExactEngine())
         except InputError:  # the model is too large for it
             return self.rough_engine()
-        return self.rough_engine() if isinstance(self.features, Streamed) else ExactEngine()
+        return ExactEngine()
 
 
 def _error(readout: StepReadout, folds: BaseCrossValidator) -> float:
