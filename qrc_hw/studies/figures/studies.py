@@ -167,6 +167,8 @@ def draw_references(panel: Any, accuracies: Mapping[str, float]) -> None:
     """A grey line for each baseline, and for "exact"."""
     styles = {"exact": "-", **dict(zip(DESCRIPTIONS, BASELINE_STYLES, strict=True))}
     for name, accuracy in accuracies.items():
+        if np.isnan(accuracy):  # the exact engine could not hold the model
+            continue
         label = DESCRIPTIONS.get(name, "exact engine")
         panel.axhline(
             100 * accuracy, color=GREY, linestyle=styles[name], linewidth=0.9, label=label
