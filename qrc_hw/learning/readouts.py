@@ -18,7 +18,7 @@ DEFAULT_READOUT: Readout = "cv"
 _CV_PENALTIES = np.logspace(-4, 4, 17)
 _SIGNED_PENALTIES = np.logspace(-4, 6, 21)
 _NEGATIVE_SHARES = np.array([0.3, 0.5, 0.7, 0.8, 0.9])  # of the Gram matrix's least eigenvalue
-_CONSTANT = 1e-9  # a feature that varies less than this holds only rounding errors
+_SOLVER_ERROR = 1e-9  # of features of size 1
 
 
 def ridge_classifier(kind: str = DEFAULT_READOUT) -> BaseEstimator:
@@ -71,7 +71,7 @@ def leave_one_out_ridge(features: np.ndarray, targets: np.ndarray, signed: bool 
     The features are (n_signals, n_features), and the targets (n_signals, n_targets).
     """
     means, deviations = features.mean(axis=0), features.std(axis=0)
-    deviations[deviations < _CONSTANT] = np.inf
+    deviations[deviations <= _rounding_errors(features, signed)] = np.inf
     standard = features - means
     standard /= deviations
     centred = targets - targets.mean(axis=0)
@@ -96,6 +96,16 @@ def leave_one_out_ridge(features: np.ndarray, targets: np.ndarray, signed: bool 
     weights = standard.T @ dual / deviations[:, None]
     offsets = targets.mean(axis=0) - means @ weights
     return RidgeFit(weights, offsets, float(penalty), targets - left_out_errors(penalty))
+
+
+def _rounding_errors(features: np.ndarray, signed: bool) -> np.ndarray:
+    """How much each feature may vary and still count as constant, in its own units.
+
+    A signed fit leaves out what only a solver's error moves. The other follows `StandardScaler`.
+    """
+    if signed:
+        return np.full(features.shape[1], _SOLVER_ERROR * min(1.0, np.abs(features).max()))
+    return len(features) * np.finfo(float).eps * np.abs(features.mean(axis=0))
 
 
 def _gram_spectrum(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,6 +33,16 @@ def test_without_a_sign_it_classifies_as_scikit_learn_does(n_features):
     np.testing.assert_allclose(ours.decision_function(x + 1), theirs.decision_function(x + 1))
 
 
+@pytest.mark.parametrize(("kind", "units"), [("cv", [1e-12, 1, 1e6]), ("signed", 1e-12)])
+def test_the_features_units_do_not_matter(kind, units):
+    x = np.random.default_rng(0).normal(size=(40, 3))
+    plain, scaled = (
+        ridge_classifier(kind).fit(each, x[:, 0] > 0).decision_function(each)
+        for each in (x, x * units)
+    )
+    np.testing.assert_allclose(scaled, plain)
+
+
 def noisy_copies(n_signals, seed):
     """Many features of two hidden numbers, each with more noise than signal."""
     hidden = np.random.default_rng(seed).normal(size=(n_signals, 2 + 1500))
