@@ -19,6 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 Lanes = tuple[np.floating, ...]
+SQUARE = 8  # the side of what `transpose_square` takes
 
 
 def kernel(function: Callable[..., Any], **options: bool) -> Any:
@@ -61,29 +62,74 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.in_llvm)
 
 
-def _address(context: Any, builder: Any, kinds: Any, values: Any, vector: _Vector) -> Any:
-    assert kinds[0].dtype == vector.number, "the buffer and the lanes differ in precision"
+def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int, spacing: int) -> Any:
+    """Where a vector starts in a buffer, at an index that counts `spacing` numbers."""
     data = context.make_array(kinds[0])(context, builder, values[0]).data
-    vectors = builder.bitcast(data, vector.in_llvm.as_pointer())
-    return builder.gep(vectors, [context.cast(builder, values[1], kinds[1], types.intp)])
+    index = context.cast(builder, values[1], kinds[1], types.intp)
+    start = builder.gep(data, [builder.mul(index, index.type(spacing))])
+    vector = ir.VectorType(context.get_value_type(kinds[0].dtype), width)
+    return builder.bitcast(start, vector.as_pointer())
+
+
+def _loader(is_in_vectors: bool) -> Any:
+    @intrinsic
+    def load(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
+        vector, spacing = _Vector(lanes), len(lanes) if is_in_vectors else 1
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature.args, values, len(lanes), spacing)
+            # A table in double precision also serves lanes in single precision.
+            return builder.fptrunc(builder.load(address, align=4), vector.in_llvm)
+
+        return vector(buffer, index, lanes), emit
+
+    return load
+
+
+def _storer(is_in_vectors: bool) -> Any:
+    @intrinsic
+    def store(_: Any, buffer: Any, index: Any, vector: Any) -> Any:
+        assert buffer.dtype == vector.number, "the buffer and the lanes differ in precision"
+        spacing = vector.width if is_in_vectors else 1
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature.args, values, vector.width, spacing)
+            builder.store(values[2], address, align=4)
+
+        return types.void(buffer, index, vector), emit
+
+    return store
+
+
+load, store = _loader(True), _storer(True)  # whose index counts whole vectors
+load_from, store_from = _loader(False), _storer(False)  # whose index counts numbers
 
 
 @intrinsic
-def load(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
+def transpose_square(
+    _: Any, source: Any, source_at: Any, target: Any, target_at: Any, stride: Any
+) -> Any:
+    """Write the transpose of SQUARE rows of SQUARE numbers. Rows lie `stride` numbers apart."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature.args, values, signature.return_type)
-        return builder.load(address, align=4)
+        def rows_of(buffer: Any, corner: Any) -> list[Any]:
+            starts = [builder.mul(values[4], values[4].type(row)) for row in range(SQUARE)]
+            places = [(buffer, builder.add(corner, start)) for start in starts]
+            return [_address(context, builder, signature.args, at, SQUARE, 1) for at in places]
 
-    return _Vector(lanes)(buffer, index, lanes), emit
+        rows = [builder.load(address, align=4) for address in rows_of(*values[:2])]
+        # Exchange single numbers across the diagonal, then pairs of them, and then fours.
+        for side in (1, 2, 4):
+            upper = [i - side + SQUARE if i & side else i for i in range(SQUARE)]
+            lower = [i + SQUARE if i & side else i + side for i in range(SQUARE)]
+            masks = [ir.VectorType(ir.IntType(32), SQUARE)(order) for order in (upper, lower)]
+            for top in (row for row in range(SQUARE) if not row & side):
+                pair = rows[top], rows[top + side]
+                rows[top], rows[top + side] = (builder.shuffle_vector(*pair, m) for m in masks)
+        for row, address in zip(rows, rows_of(*values[2:4]), strict=True):
+            builder.store(row, address, align=4)
 
-
-@intrinsic
-def store(_: Any, buffer: Any, index: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature.args, values, vector)
-        builder.store(values[2], address, align=4)
-
-    return types.void(buffer, index, vector), emit
+    return types.void(source, types.intp, source, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -167,10 +213,10 @@ class Starts(NamedTuple):
 
 
 @kernel
-def load_starts(state: np.ndarray, starts: Starts, first: int, lanes: Lanes) -> None:
-    """Fill the lanes with the starts of the runs from `first` on."""
+def load_starts(state: np.ndarray, starts: Starts, first: int, width: int) -> None:
+    """Fill so many lanes with the starts of the runs from `first` on."""
     state[:] = 0.0
-    for lane in range(len(lanes)):
+    for lane in range(width):
         row = starts.values[min(first + lane, len(starts.values) - 1)]
         for index, at in enumerate(starts.places):
-            state[at * len(lanes) + lane] = row[index]
+            state[at * width + lane] = row[index]

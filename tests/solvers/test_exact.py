@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
-from qrc_hw.solvers.continuous import evolutions
 from tests import oracle
 from tests.solvers import references
 
@@ -47,13 +47,26 @@ def test_errors_do_not_pile_up_over_a_long_signal():
 
 
 @pytest.mark.parametrize("dissipation", KINDS)
-def test_a_signal_does_not_depend_on_its_batch(dissipation, monkeypatch):
-    reservoir, signals = qrc.Reservoir.aah(5, dissipation=dissipation), oracle.signals(21, 6)
+def test_a_signal_does_not_depend_on_its_batch(dissipation):
+    reservoir, signals = qrc.Reservoir.aah(6, dissipation=dissipation), oracle.signals(21, 6)
     signals[3] *= 30
     together = ENGINE.run(reservoir, signals).values
-    monkeypatch.setattr(evolutions, "_WIDE_ELEMENTS", 0)
     for index in (0, 3, 20):
         assert np.array_equal(ENGINE.run(reservoir, signals[[index]]).values[0], together[index])
+
+
+@pytest.mark.parametrize("encoding", ["ZIIII", "IIYIX"])
+def test_one_signal_has_the_bits_of_a_batch_under_every_kind_of_term(encoding):
+    """A lone signal takes another sweep over the density matrix than a batch does."""
+    terms = SparsePauliOp(["XXIII", "IXYII", "IIZZI", "IIIXZ", "YIIII"], [1, 0.7, -0.4, 0.9, 0.3])
+    rates = qrc.Dissipation(
+        0.1, [0.1, 0, 0.3, 0.2, 0.1], 0.4, "qubit", [SparsePauliOp("IXIYI", 0.2)]
+    )
+    reservoir = qrc.Reservoir.from_paulis(terms, [SparsePauliOp(encoding)], dissipation=rates)
+    signals, observables = oracle.signals(32, 3), ["XIIYI", "IZIIZ"]
+    together = ENGINE.run(reservoir, signals, observables=observables).values
+    alone = ENGINE.run(reservoir, signals[[9]], observables=observables).values
+    assert np.abs(alone).max() > 0.01 and np.array_equal(alone[0], together[9])
 
 
 def test_unscaled_input_is_refused_instead_of_running_for_ever():

@@ -1,4 +1,4 @@
-"""Where a density matrix's blocks are stored, and the tables that `density_kernel` takes."""
+"""Where a density matrix's blocks are stored, and the tables that `lindblad_kernel` takes."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,9 +6,12 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from qrc_hw.solvers.continuous.density_kernel import Hops, Jumps, Links, Tables
+from qrc_hw.solvers.continuous.lindblad_kernel import Hops, JumpLists, Jumps, Links, Tables
 
+WIDTH = 16  # lanes; such wide vectors spread the cost of the look-up tables best
 _TILE = 72
+_MOST_SHARED = 14_000  # elements; a vector of larger states overflows the cache
+_FEWEST_SHARING = 6  # signals; fewer are faster one by one
 NO_LINKS = Links(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
@@ -20,6 +23,7 @@ class BlockLayout:
     """
 
     def __init__(self, first: np.ndarray) -> None:
+        self._first = first
         self.blocks = [slice(begin, end) for begin, end in pairwise(first.tolist())]
         sizes = np.diff(first)
         # With a power of two between the rows, a column would fill a single set of the cache.
@@ -28,6 +32,10 @@ class BlockLayout:
         corners = np.cumsum(sizes * self._strides) - sizes * self._strides
         self.row = np.repeat(corners, sizes) + self.column * np.repeat(self._strides, sizes)
         self.size = int(sizes @ self._strides)
+
+    def together(self, n_signals: int = WIDTH, width: int = WIDTH) -> int:
+        """How many of so many signals should advance at once: one in each lane, or only one."""
+        return width if self.size <= _MOST_SHARED and n_signals >= _FEWEST_SHARING else 1
 
     def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where the elements between these states are stored."""
@@ -75,16 +83,28 @@ class BlockLayout:
             for b in range(a, block.stop, _TILE)
         ]
         return Tables(
+            self.size,
+            self._first.astype(np.uint64),
             np.array(tiles, np.uint64),
             self.row,
             self.column,
             np.array([matrix.diagonal().real for matrix in matrices]),
-            decay,
+            np.pad(decay, (0, WIDTH)),
             self._hops([real]),
             self._hops([others, *(drive.tocoo() for drive in matrices[1:])]),
             jumps,
+            self._jump_lists(jumps),
             links,
         )
+
+    def _jump_lists(self, jumps: Jumps) -> JumpLists:
+        n_jumps, (state, jump) = jumps.row.shape[1], np.nonzero(jumps.amplitude)
+        lists = (np.searchsorted(self._first, state, "right") - 1) * n_jumps + jump
+        order = np.argsort(lists, kind="stable")
+        start = np.searchsorted(lists[order], np.arange(len(self.blocks) * n_jumps + 1))
+        state, jump = state[order], jump[order]
+        amplitude, source_column = jumps.amplitude[state, jump], jumps.column[state, jump]
+        return JumpLists(start.astype(np.uint64), self.column[state], amplitude, source_column)
 
     def _hops(self, matrices: Sequence[coo_array]) -> Hops:
         """The elements off the diagonal, row by row."""
@@ -94,7 +114,7 @@ class BlockLayout:
         kept = np.flatnonzero((rows != columns) & (values != 0))
         kept = kept[np.argsort(rows[kept], kind="stable")]
         return Hops(
-            np.searchsorted(rows[kept], np.arange(len(self.row) + 1)),
+            np.searchsorted(rows[kept], np.arange(len(self.row) + 1)).astype(np.uint64),
             self.row[columns[kept]],
             self.column[columns[kept]],
             -values.real[kept],

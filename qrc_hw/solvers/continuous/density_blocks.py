@@ -14,8 +14,9 @@ from qrc_hw.model.operators import dissipator
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Starts, lanes_of
 from qrc_hw.solvers.continuous import density_kernel
-from qrc_hw.solvers.continuous.block_layout import NO_LINKS, BlockLayout
-from qrc_hw.solvers.continuous.density_kernel import Jumps, Links, Sums
+from qrc_hw.solvers.continuous.block_layout import NO_LINKS, WIDTH, BlockLayout
+from qrc_hw.solvers.continuous.density_kernel import Sums
+from qrc_hw.solvers.continuous.lindblad_kernel import Jumps, Links
 from qrc_hw.solvers.continuous.sectors import Sectors, operators_on
 
 _TOLERANCE = 1e-11  # per step
@@ -77,22 +78,20 @@ class DensityBlocks:
             table.shape[1],
         )
 
-    def evolve(self, start: Starts, feed: Feed, sums: Sums, width: int) -> np.ndarray:
-        """The `sums`, (n_signals, n_readings, n_sums), with so many signals advancing at once.
+    def evolve(self, start: Starts, feed: Feed, sums: Sums) -> np.ndarray:
+        """The `sums`, (n_signals, n_readings, n_sums).
 
         A feed with a past goes on from its own states.
         """
         if feed.past is None:
-            return self.advance(start, feed, sums, width, np.empty((0, self.size)))
+            return self.advance(start, feed, sums, np.empty((0, self.size)))
         ends, kept = np.empty((len(feed), self.size)), feed.past.states(self)
         starts = start if kept is None else Starts(np.arange(self.size), kept)
-        values = self.advance(starts, feed, sums, width, ends)
+        values = self.advance(starts, feed, sums, ends)
         feed.past.keep(self, ends)
         return values
 
-    def advance(
-        self, starts: Starts, feed: Feed, sums: Sums, width: int, ends: np.ndarray
-    ) -> np.ndarray:
+    def advance(self, starts: Starts, feed: Feed, sums: Sums, ends: np.ndarray) -> np.ndarray:
         """The `sums`, from these starts. Any rows of `ends` get the states after the last hold."""
         reservoir, operators = self.reservoir, self._operators
         decay = float(self._decay.max())
@@ -115,8 +114,9 @@ class DensityBlocks:
                 stops,
                 sums,
                 own_ends,
-                lanes_of(width),
-                lanes_of(width, np.float32),
+                self.layout.together(len(rows)),
+                lanes_of(WIDTH),
+                lanes_of(WIDTH, np.float32),
             )
             if own_ends is not ends:
                 ends[rows] = own_ends

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from math import comb
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
@@ -32,7 +31,6 @@ from qrc_hw.solvers.gaussian.slater import (
     slater_probabilities,
 )
 
-_WIDE_ELEMENTS = 500_000  # larger states take one signal at a time, to spare memory
 _READINGS_PER_CHUNK = 2**14
 _NUMBERS_PER_CHUNK = 2**22
 
@@ -163,7 +161,7 @@ class ReducedMatrices(Evolution):
         orbitals = reservoir.initial_orbitals()
         one_body = orbitals @ orbitals.conj().T - self.steady * np.eye(n)
         columns = {1: slice(n), 2: slice(n, None)} if len(self.moments) > n else {1: slice(n)}
-        self.width, self.parts = lanes_for(comb(n, len(columns)) ** 2), []
+        self.parts = []
         for n_bodies, wanted in columns.items():
             sector = with_numbers(reservoir, range(n_bodies, n_bodies + 1))
             decay = SiteRates(rates.dephasing, damping, np.zeros(n))
@@ -172,6 +170,7 @@ class ReducedMatrices(Evolution):
             diagonal = np.arange(len(sector.bits))
             counted = self.moments.evaluate(sector.bits)[:, wanted]
             self.parts.append((blocks, start, blocks.sums(diagonal, diagonal, counted)))
+        self.width = blocks.layout.together()
 
     def prepare(self, feed: Feed) -> None:
         for blocks, _, _ in self.parts:
@@ -179,7 +178,7 @@ class ReducedMatrices(Evolution):
 
     def solve(self, feed: Feed) -> np.ndarray:
         assert self.moments is not None
-        parts = [blocks.evolve(start, feed, sums, self.width) for blocks, start, sums in self.parts]
+        parts = [blocks.evolve(start, feed, sums) for blocks, start, sums in self.parts]
         moments = np.concatenate(parts, axis=-1)
         if self.steady:  # this adds it to each occupation
             shift = np.array([self.steady])
@@ -228,7 +227,7 @@ class AllBlocks(Evolution):
         self.blocks = DensityBlocks(reservoir, sectors, self.rates())
         self.start = self.blocks.start_from(starts)
         self.sums = self.blocks.sums(*_watched(self, self.bits))
-        self.width = lanes_for(self.blocks.size)
+        self.width = self.blocks.layout.together()
 
     def sectors(self) -> Sectors:
         """The states that can be reached."""
@@ -245,9 +244,7 @@ class AllBlocks(Evolution):
         return max(self.sums.n_sums, len(self.observables))
 
     def solve(self, feed: Feed) -> np.ndarray:
-        return _means_from(
-            self, self.bits, self.blocks.evolve(self.start, feed, self.sums, self.width)
-        )
+        return _means_from(self, self.bits, self.blocks.evolve(self.start, feed, self.sums))
 
 
 class OneBlock(AllBlocks):
@@ -269,7 +266,7 @@ class OneBlock(AllBlocks):
     def solve(self, feed: Feed) -> np.ndarray:
         if Trait.READOUT_LOSS not in self.reservoir.traits:
             return super().solve(feed)
-        sums = self.blocks.evolve(self.start, feed, self.sums, self.width)
+        sums = self.blocks.evolve(self.start, feed, self.sums)
         if self.moments:
             return self.from_moments(feed, sums)
         outcomes = BitStrings(self.reservoir.n_sites).from_populations(sums, self.bits)
@@ -320,16 +317,6 @@ def _minors(matrix: np.ndarray, bits: np.ndarray) -> np.ndarray:
         return matrix[np.ix_(sites[0], sites[0])]
     a, b = sites
     return matrix[np.ix_(a, a)] * matrix[np.ix_(b, b)] - matrix[np.ix_(a, b)] * matrix[np.ix_(b, a)]
-
-
-def lanes_for(n_elements: int) -> int:
-    """How many signals advance at once in a state of this size.
-
-    Wide vectors spread the cost of the index tables best, until they overflow the cache.
-    """
-    if n_elements <= min(30_000, _WIDE_ELEMENTS):
-        return 16
-    return 8 if n_elements <= _WIDE_ELEMENTS else 1
 
 
 def summing(targets: np.ndarray) -> csr_array:

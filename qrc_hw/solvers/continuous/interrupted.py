@@ -11,7 +11,7 @@ from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.sites import memory_qubits, written_angles
 from qrc_hw.simd import Starts
 from qrc_hw.solvers.continuous.density_blocks import DensityBlocks
-from qrc_hw.solvers.continuous.evolutions import Evolution, lanes_for, summing
+from qrc_hw.solvers.continuous.evolutions import Evolution, summing
 from qrc_hw.solvers.continuous.sectors import pauli_elements, reachable_sectors
 from qrc_hw.solvers.memory_maps import MemoryMap, masks_of, mean_readings, memory_elements
 
@@ -65,7 +65,7 @@ class MemoryMatrix(Evolution):
         super().__init__(reservoir, observables)
         sectors, read = reachable_sectors(reservoir), list(reservoir.read_qubits)
         self._blocks = DensityBlocks(reservoir, sectors, reservoir.site_rates)
-        self.width, self._n_channels = lanes_for(self._blocks.size), 0
+        self.width, self._n_channels = self._blocks.layout.together(), 0
         self._index = np.argsort(sectors.bits @ (1 << np.arange(reservoir.n_sites)))
         diagonal, bits = np.arange(len(sectors.bits)), sectors.bits[:, read]
         if self.strings:
@@ -144,7 +144,7 @@ class MemoryMatrix(Evolution):
             states = np.einsum("sa,sb,se->sabe", written, written, states).reshape(len(states), -1)
         alone = Feed(np.ascontiguousarray(inputs[:, None]), np.arange(self.reservoir.n_nodes))
         starts, ends = Starts(self._placed, states), np.empty((len(states), self._blocks.size))
-        sums = self._blocks.advance(starts, alone, self._sums, self.width, ends)
+        sums = self._blocks.advance(starts, alone, self._sums, ends)
         return np.hstack([ends @ self._tracing, sums.reshape(len(states), -1)])
 
 

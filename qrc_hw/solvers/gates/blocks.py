@@ -143,7 +143,7 @@ def _run(
     if len(stops) > 1 and parts.closing[0] < parts.closing[1]:
         spare = vectors(basis.size, lanes), _new_pending(basis, lanes)
     for first in range(0, len(slots), width):
-        load_starts(state[0], starts, first, lanes)
+        load_starts(state[0], starts, first, len(lanes))
         _clear(state[1])
         own, found = by_lane(slots, first, lanes), by_lane(out, first, lanes)
         run_blocks(_apply, _copy, _observe, context, state, spare, parts, own, stops, found)

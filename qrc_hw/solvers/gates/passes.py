@@ -144,7 +144,7 @@ def _run(
     context, state = (passes, watched, lanes), vectors(ends.shape[1], lanes)
     spare = vectors(ends.shape[1], lanes) if _needs_spare(parts, stops, ends) else state
     for first in range(0, len(slots), len(lanes)):
-        load_starts(state, starts, first, lanes)
+        load_starts(state, starts, first, len(lanes))
         own, found = by_lane(slots, first, lanes), by_lane(out, first, lanes)
         run_blocks(_apply, copy_array, _observe, context, state, spare, parts, own, stops, found)
         for lane in range(min(len(lanes), len(ends) - first)):
@@ -277,7 +277,7 @@ def _run_alone(
     spare = vectors(ends.shape[1], line[:1]) if _needs_spare(parts, stops, ends) else state
     context = passes, watched, rows, line
     for circuit in range(len(slots)):
-        load_starts(state, starts, circuit, line[:1])
+        load_starts(state, starts, circuit, 1)
         own, found = slots[circuit], out[circuit]
         run_blocks(
             _apply_alone, copy_array, _watch, context, state, spare, parts, own, stops, found

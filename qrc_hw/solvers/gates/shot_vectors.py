@@ -130,7 +130,7 @@ def _step(
     state, chances = vectors(by_outcome.size, lanes), vectors(len(by_outcome), lanes)
     matrix = vectors(64, lanes)
     for first in range(0, len(draws), width):
-        load_starts(state, states, first, lanes)
+        load_starts(state, states, first, len(lanes))
         _apply(channels, state, matrix, rng, lanes)
         for outcome in range(len(by_outcome)):
             total = splat(0.0, lanes)

@@ -14,7 +14,7 @@ from qrc_hw.model.pulses.waveform import Waveform
 from qrc_hw.simd import Lanes, fma, inlined, kernel, lanes_of, load, splat, store, vectors
 from qrc_hw.solvers.continuous import density_kernel
 from qrc_hw.solvers.continuous.block_layout import NO_LINKS
-from qrc_hw.solvers.continuous.density_kernel import Tables
+from qrc_hw.solvers.continuous.lindblad_kernel import Drive, Tables, set_drive
 from qrc_hw.solvers.pulsed.staircase import Sensitivity, staircase_for
 from qrc_hw.solvers.pulsed.system import System
 
@@ -83,10 +83,10 @@ class Series:
         levels, states = np.ascontiguousarray(levels[stretch]), np.ascontiguousarray(states)
         if self._system.is_pure:
             return _follow(self._hamiltonian, states, levels, steps, lanes_of(WIDTH))
-        width = WIDTH if len(states) > 1 else 1
+        together = self._system.layout.together(len(states), WIDTH)
         precision = np.float32 if self._tolerance >= _SINGLE_PRECISION else np.float64
-        lanes = lanes_of(width, precision), lanes_of(width, np.float32)
-        return density_kernel.follow(self._tables, states, levels, steps, *lanes)
+        lanes = lanes_of(WIDTH, precision), lanes_of(WIDTH, np.float32)
+        return density_kernel.follow(self._tables, states, levels, steps, together, *lanes)
 
 
 def _sensitivity(system: System, hops: csr_array, energies: np.ndarray) -> Sensitivity:
@@ -133,7 +133,7 @@ def _follow(
         for stop, end in enumerate(steps.stops):
             for step in range(done, end):
                 values = levels[step, first : first + live]
-                density_kernel.set_energies(hamiltonian.energy, values, inputs, energies, lanes)
+                set_drive(hamiltonian.energy, values, Drive(inputs, energies), lanes)
                 expansion = expansion_of(steps, step)
                 weights = expansion.coefficients[0]
                 for at in range(len(total)):
