@@ -55,3 +55,5 @@ from .workflow.data import Data as Data
 from .workflow.experiment import Experiment as Experiment
 from .workflow.runner import run as run
 from .workflow.sweep import sweep as sweep
+
+__version__: str

@@ -7,12 +7,12 @@ import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib import metadata
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
+import qrc_hw
 from qrc_hw.cli import commands, file_commands, ibm
 from qrc_hw.cli.output import note
 from qrc_hw.errors import QrcError
@@ -46,7 +46,7 @@ app.add_typer(ibm.app, name="ibm")
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        print(f"qrc-hw {metadata.version('qrc-hw')}")
+        print(f"qrc-hw {qrc_hw.__version__}")
         raise typer.Exit
 
 
