@@ -62,7 +62,20 @@ def _options(
 @cache
 def _command() -> Any:
     """The parser of all commands, which takes a moment to build."""
-    return typer.main.get_command(app)
+    parser = typer.main.get_command(app)
+    _hide_python_types(parser)
+    return parser
+
+
+def _hide_python_types(command: Any) -> None:
+    """Typer's help would show <bool> after each flag, and types like <list[Path]> after DATA."""
+    for parameter in command.get_params(typer.Context(command)):
+        if parameter.param_type_name == "argument":
+            parameter.display_type_rich = lambda ctx: None
+        elif parameter.is_flag:
+            parameter.metavar = ""
+    for member in getattr(command, "commands", {}).values():
+        _hide_python_types(member)
 
 
 def run(arguments: list[str] | None = None) -> None:

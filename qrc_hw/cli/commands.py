@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from qrc_hw.cli import options
-from qrc_hw.cli.options import Given, Option, data_argument, out_option, takes
+from qrc_hw.cli.options import Given, Option, data_argument, takes, writing_to
 from qrc_hw.errors import InputError
 
 _ENGINE_OPTIONS = [*options.MODEL, *options.CIRCUITS, *options.PULSE]
@@ -23,33 +23,27 @@ _SUPERVISED = [
     options.SCHEDULER,
 ]
 _PARTS = (
-    "leads, device, spectra, horizon, size, lyapunov, memory, dissipation, amplitude, ablation, "
-    "interventions, logistic, controls, shots or question; by default all."
+    "What to recompute: leads, device, spectra, horizon, size, lyapunov, memory, dissipation, "
+    "amplitude, ablation, interventions, logistic, controls, shots or question; by default all."
 )
+_DEVICES = "a snapshot such as fake_kingston, or a calibration file"
 
 
-def writing_to(folder: str) -> list[Option]:
-    """The common options, for a command that has a folder by default."""
-    out = out_option(f"For results, figures and experiment.toml; by default {folder}.")
-    return [options.SET, out, options.FORCE, options.JSON]
-
-
-def perform(kind: str, given: Given, out: str | None = None, implied: Any = None) -> None:
-    """Run a task's preset with what was typed. `out` is the command's default folder."""
+def perform(kind: str, given: Given, implied: dict[str, Any] | None = None) -> None:
+    """Run a task's preset with what was typed. `implied` settings give way to typed ones."""
     from qrc_hw.cli.request import for_task
     from qrc_hw.cli.session import Session
 
-    folder = given.get("out") or (Path(out) if out else None)
-    Session(for_task(kind, given, implied), given, folder).perform()
+    Session(for_task(kind, given, implied), given, given.get("out")).perform()
 
 
-@takes(data_argument("duffing, logistic, a file or a folder."), _SUPERVISED)
+@takes(data_argument("The signals: duffing, logistic, a file or a folder."), _SUPERVISED)
 def classify(given: Given) -> None:
     """Train and score a classifier, beside the exact engine and classical baselines."""
     perform("classify", given)
 
 
-@takes(data_argument("duffing, logistic or a file."), _SUPERVISED)
+@takes(data_argument("The signals: duffing, logistic or a file."), _SUPERVISED)
 def regress(given: Given) -> None:
     """Predict one number for each signal, beside the exact engine and classical baselines."""
     perform("regress", given)
@@ -68,14 +62,12 @@ def regress(given: Given) -> None:
     options.READING,
     options.GROUP_COLUMN,
     options.HORIZON,
-    Option(
-        "engine", str, "exact, in place of the engine that the model was trained on.", "task.engine"
-    ),
+    Option("engine", str, "exact, to use it in place of the model's own engine.", "task.engine"),
     options.COMMON,
     options.SCHEDULER,
 )
 def predict(given: Given) -> None:
-    """Apply a saved model. If the file has labels, score them too."""
+    """Apply a saved model to new data, and score it if the data has labels."""
     from qrc_hw.learning.saved_model import is_forecaster, model_file
     from qrc_hw.storage.documents import intact, read_json
 
@@ -89,16 +81,20 @@ def predict(given: Given) -> None:
 
 @takes(
     data_argument(
-        "narma, narma20, parity3, mackey-glass, equalisation, lorenz, rossler, henon, a file, or "
-        "one star's FITS files.",
+        "The series: narma, narma20, parity3, mackey-glass, equalisation, lorenz, rossler, henon, "
+        "a file, or one star's FITS files.",
         list[str],
     ),
     options.READING,
     _ENGINE_OPTIONS,
     replace(options.HORIZON, panel="Forecast"),
     options.FORECAST,
-    Option("max_qpu_seconds", float, "On a device, take as many shots as fit; by default 60."),
-    Option("window", list[int], "A window length; may be repeated.", "task.lengths"),
+    Option(
+        "max_qpu_seconds",
+        float,
+        "On a device, take the shots that this QPU time buys; by default 60.",
+    ),
+    replace(options.FORECAST_WINDOW, panel="Forecast"),
     _START,
     options.ENGINE,
     options.COMMON,
@@ -110,14 +106,14 @@ def forecast(given: Given) -> None:
 
 
 @takes(
-    data_argument("Files; one star's FITS files are stitched.", list[Path]),
+    data_argument("Files of series. One star's FITS files are stitched.", list[Path]),
     options.READING,
     options.MODEL,
     options.CIRCUITS,
     Option(
         "surrogates",
         int,
-        "For each null: by default 99, or 20 per target if that is more.",
+        "How many of each kind; by default 99, or 20 per series if that is more.",
         "task.surrogates",
     ),
     _START,
@@ -126,21 +122,24 @@ def forecast(given: Given) -> None:
     options.SCHEDULER,
 )
 def screen(given: Given) -> None:
-    """Test series against Fourier and IAAFT surrogates, without training."""
+    """Test series for nonlinear structure, against Fourier and IAAFT surrogates."""
     perform("screen", given)
 
 
 @takes(
+    options.OPTIONAL_SIGNALS,
     options.ONE_SIGNAL,
     options.READING,
     _ENGINE_OPTIONS,
     Option(
         "engine",
         list[str],
-        "An engine to set beside the exact one; may be repeated.",
+        "An engine to set beside the exact one: aer, emulator or dynamics; may be repeated.",
         "task.engines",
     ),
-    replace(options.BUDGET, help="Choose shots, tiles and any open depth for this budget."),
+    replace(
+        options.BUDGET, help="Choose the shots, tiles and fitted depth that this QPU time buys."
+    ),
     _START,
     writing_to("results"),
 )
@@ -152,24 +151,41 @@ def compare(given: Given) -> None:
     """
     compresses = given.get("circuits") == "compressed"  # which cannot carry qubit jumps
     implied = {"reservoir.dissipation.jumps": "fermionic"} if compresses else None
-    perform("compare", given, "results", implied)
+    perform("compare", given, implied)
 
 
 @takes(
-    Option("parts", list[str], _PARTS, "task.parts", argument="[PART]..."),
-    Option("full", bool, "The paper's size, which takes hours."),
+    Option("parts", list[str], _PARTS, "task.parts", argument="PART"),
+    Option("full", bool, "Run at the paper's own size, which takes hours."),
     Option(
         "n_per_class",
         int,
-        "Signals per class, for free fermions alone.",
+        "Signals per class, where only free fermions run.",
         "task.sizes.free.n_per_class",
     ),
-    Option("seeds", int, "Seeds, for free fermions alone.", "task.sizes.free.n_seeds"),
-    Option("horizon", int, "Longest horizon, for free fermions alone.", "task.sizes.free.horizon"),
-    Option("dense_sites", int, "N, in comparisons with the rest.", "task.sizes.mixed.n_sites"),
-    Option("dense_per_class", int, "Signals per class, in those.", "task.sizes.mixed.n_per_class"),
-    Option("dense_seeds", int, "Seeds, in those.", "task.sizes.mixed.n_seeds"),
-    Option("dense_horizon", int, "Longest horizon, in those.", "task.sizes.mixed.horizon"),
+    Option("seeds", int, "Seeds, where only free fermions run.", "task.sizes.free.n_seeds"),
+    Option(
+        "horizon",
+        int,
+        "The longest horizon, where only free fermions run.",
+        "task.sizes.free.horizon",
+    ),
+    Option(
+        "dense_sites", int, "Sites, where other reservoirs run too.", "task.sizes.mixed.n_sites"
+    ),
+    Option(
+        "dense_per_class",
+        int,
+        "Signals per class, where others run too.",
+        "task.sizes.mixed.n_per_class",
+    ),
+    Option("dense_seeds", int, "Seeds, where others run too.", "task.sizes.mixed.n_seeds"),
+    Option(
+        "dense_horizon",
+        int,
+        "The longest horizon, where others run too.",
+        "task.sizes.mixed.horizon",
+    ),
     writing_to("results/paper"),
     options.SCHEDULER,
 )
@@ -177,81 +193,99 @@ def reproduce(given: Given) -> None:
     """Recompute the paper's results, and set each of its numbers beside ours."""
     from qrc_hw.tasks.paper.sizes import FULL
 
-    perform(
-        "reproduce", given, "results/paper", {"task.sizes": FULL} if given.get("full") else None
-    )
+    perform("reproduce", given, {"task.sizes": FULL} if given.get("full") else None)
 
 
 @takes(
     replace(
         options.DEVICE,
-        help="A snapshot's name, IBM's calibration CSV, or a profile.",
+        help="A snapshot (by default fake_kingston), IBM's calibration CSV, or a profile.",
         argument="DEVICE",
     ),
-    Option("sites", int, "Length of the chain.", "task.n_sites"),
-    Option("graph", str, "chain, or for an Ising model ring, complete or patch.", "task.graph"),
+    Option("sites", int, "The number of sites.", "task.n_sites"),
+    Option(
+        "graph",
+        str,
+        "The sites' graph: chain or, for an Ising model, ring, complete or patch.",
+        "task.graph",
+    ),
     options.FORMULA,
     options.TILES,
     writing_to("calibration"),
 )
 def calibrate(given: Given) -> None:
     """Write a device's profile and map, and say what its noise amounts to."""
-    perform("calibrate", given, "calibration")
+    perform("calibrate", given)
 
 
 @takes(
+    options.OPTIONAL_SIGNALS,
     options.ONE_SIGNAL,
     options.READING,
     options.MODEL,
     Option(
-        "circuits", str, "compressed, trotter or fitted; by default the first two.", "task.circuits"
+        "circuits",
+        str,
+        "Their kind: compressed, trotter or fitted; by default the first two.",
+        "task.circuits",
     ),
     options.FORMULA,
-    replace(options.DEVICE, help="Use its gates and its best tile."),
+    replace(options.DEVICE, help=f"Use the gates and best qubits of {_DEVICES}."),
     _START,
     writing_to("circuits"),
 )
 def export(given: Given) -> None:
     """Write the circuit for one signal as OpenQASM 3 and QPY."""
-    perform("export", given, "circuits")
+    perform("export", given)
 
 
 study_app = typer.Typer(
-    help="Where the error comes from, and what removes it.", no_args_is_help=True
+    help="Study a reservoir's errors (Trotter, shots, noise, pulses) or its capacity.",
+    no_args_is_help=True,
 )
 
-_STUDY_OUT = "results"
 _STUDY_OPTIONS = [
-    data_argument("duffing or logistic, or a file.", is_required=False),
+    options.OPTIONAL_SIGNALS,
     *options.LABELLED,
     *options.MODEL,
     options.NOISE,
     options.SEED,
-    *writing_to(_STUDY_OUT),
+    *writing_to("results"),
     options.SCHEDULER,
 ]
-_DEVICE = replace(options.DEVICE, help="A snapshot or a calibration file.")
+_DEVICE = replace(options.DEVICE, help=f"The device to rehearse on: {_DEVICES}.")
 
 
 @study_app.command()
 @takes(
     _STUDY_OPTIONS,
     Option("order", list[int], "A Trotter order; may be repeated.", "task.orders"),
-    Option("dt", list[float], "Must divide the hold; may be repeated.", "task.dts"),
-    Option("span", list[int], "Add fitted steps of this span; may be repeated.", "task.spans"),
-    Option("layers", int, "Of the fitted steps.", "task.layers"),
+    Option(
+        "dt",
+        list[float],
+        "A Trotter step that divides the time for which an input value is held; may be repeated.",
+        "task.dts",
+    ),
+    Option(
+        "span",
+        list[int],
+        "Add fitted steps of so many input values; may be repeated.",
+        "task.spans",
+    ),
+    Option("layers", int, "Layers of gates in the fitted steps.", "task.layers"),
     Option("size", list[int], "A further number of sites; may be repeated.", "task.sizes"),
     Option(
         "observable",
         list[str],
-        "occupations, all, pairs, outcomes, or a Pauli string such as IZXX; may be repeated.",
+        "What to take the error of: occupations, all, pairs or outcomes; or a Pauli string such as "
+        "IZXX, which may be repeated.",
         in_python="observables",
     ),
-    Option("steps", int, "Input steps to follow.", "task.steps"),
+    Option("steps", int, "How many input values to follow.", "task.steps"),
     Option(
         "tolerance", float, "Name the cheapest formula with at most this error.", "task.tolerance"
     ),
-    replace(options.DEVICE, help="Add its noise, and find the best dt."),
+    replace(options.DEVICE, help=f"Find the best dt under the noise of {_DEVICES}."),
     options.MITIGATION,
     Option(
         "accuracy",
@@ -265,18 +299,26 @@ def trotter(given: Given) -> None:
     """The error of Trotter and fitted steps, against dt, time, size and gates."""
     listed = given.get("observable") or []
     chosen = listed[0] if len(listed) == 1 and listed[0].islower() else listed
-    perform("trotter_study", given, _STUDY_OUT, {"observables": chosen} if chosen else None)
+    perform("trotter_study", given, {"observables": chosen} if chosen else None)
 
 
 @study_app.command()
 @takes(
     _STUDY_OPTIONS,
     Option("shots", list[int], "A number of shots; may be repeated.", "task.shots"),
-    Option("within", float, "Distance from the exact accuracy, as a fraction.", "task.within"),
+    Option(
+        "within",
+        float,
+        "How near the exact accuracy is enough, as a fraction; by default 0.02.",
+        "task.within",
+    ),
     options.N_WINDOWS,
     Option("repeats", int, "Independent runs to average.", "task.repeats"),
     Option(
-        "preset", list[str], "hardware or compressed, and paper; may be repeated.", "task.presets"
+        "preset",
+        list[str],
+        "The settings to study: hardware or compressed, and paper; may be repeated.",
+        "task.presets",
     ),
     _DEVICE,
 )
@@ -294,9 +336,7 @@ def shots(given: Given) -> None:
     changes = changes_of(start, given)
     # A change to the reservoir applies to that of the paper's protocol too.
     both = {f"task.paper_{k}": v for k, v in changes.items() if k.startswith("reservoir.")}
-    Session(
-        applied(start.changed(both), given), given, given.get("out") or Path(_STUDY_OUT)
-    ).perform()
+    Session(applied(start.changed(both), given), given, given.get("out")).perform()
 
 
 @study_app.command()
@@ -304,7 +344,10 @@ def shots(given: Given) -> None:
     _STUDY_OPTIONS,
     Option("scale", list[float], "A factor on the noise; may be repeated.", "task.scales"),
     Option(
-        "of", list[str], "gates, relaxation or readout; by default each in turn.", "task.sources"
+        "of",
+        list[str],
+        "The noise to scale: gates, relaxation or readout; by default each in turn.",
+        "task.sources",
     ),
     options.N_WINDOWS,
     options.SHOTS,
@@ -313,14 +356,19 @@ def shots(given: Given) -> None:
 )
 def noise(given: Given) -> None:
     """Accuracy against scaled gate error, T1 and T2, and readout error."""
-    perform("noise_study", given, _STUDY_OUT)
+    perform("noise_study", given)
 
 
 _OF_THE_TRANSMONS = [
     Option("j_mhz", list[float], "A hopping J/2π to try; may be repeated.", "task.j_mhz"),
-    Option("t1_us", float, "T1; by default 20.", "task.t1_us"),
-    Option("t2_us", float, "T2; by default 10.", "task.t2_us"),
-    Option("excited_population", float, "What heating leads to.", "task.excited_population"),
+    Option("t1_us", float, "The transmons' T1; by default 20.", "task.t1_us"),
+    Option("t2_us", float, "The transmons' T2; by default 10.", "task.t2_us"),
+    Option(
+        "excited_population",
+        float,
+        "The share of level 1 that heating gives.",
+        "task.excited_population",
+    ),
 ]
 _OF_RATES = {"jumps", "dephasing", "damping", "rates_from", *(o.name for o in _OF_THE_TRANSMONS)}
 
@@ -331,34 +379,44 @@ _OF_RATES = {"jumps", "dephasing", "damping", "rates_from", *(o.name for o in _O
     _OF_THE_TRANSMONS,
     [replace(each, panel="Pulse level") for each in options.PULSE],
     Option("steps", int, "After how many input values to take the error.", "task.steps"),
-    Option("accuracy", bool | None, "Classify at the best J; by default yes.", "task.accuracy"),
+    Option(
+        "accuracy",
+        bool | None,
+        "Classify at the best J; by default if there are labels.",
+        "task.accuracy",
+    ),
     options.N_WINDOWS,
     options.SHOTS,
     options.PRESET,
 )
 def pulse(given: Given) -> None:
     """The error on transmons against J/2π, by its cause, and the accuracy at the best J."""
-    # Those are the task's own settings here, and give the reservoir no rates.
+    # Here J, T1 and T2 are the task's own settings, and must not set the reservoir's rates.
     others = {name: value for name, value in given.values.items() if name not in _OF_RATES}
-    perform("pulse_study", replace(given, values=others), _STUDY_OUT)
+    perform("pulse_study", replace(given, values=others))
 
 
 @study_app.command()
 @takes(
     options.MODEL,
-    Option("delays", int, "The furthest step back.", "task.delays"),
+    Option("delays", int, "How many steps back to test the memory.", "task.delays"),
     Option("degree", int, "The highest degree of a product of past inputs.", "task.degree"),
     Option("runs", int, "How many steps of random input are read.", "task.runs"),
     Option("shots", list[int], "A number of shots; may be repeated.", "task.shots"),
-    Option("parity", list[int], "Bits whose parity to give; may be repeated.", "task.parity"),
-    Option("narma", list[int], "An order of NARMA; may be repeated.", "task.narma"),
+    Option(
+        "parity",
+        list[int],
+        "A number of bits whose parity to compute; may be repeated.",
+        "task.parity",
+    ),
+    Option("narma", list[int], "An order of NARMA to follow; may be repeated.", "task.narma"),
     options.DEVICE,
     options.NOISE,
     options.PRESET,
     options.SEED,
-    writing_to(_STUDY_OUT),
+    writing_to("results"),
     options.SCHEDULER,
 )
 def capacity(given: Given) -> None:
-    """Memory, capacity, parity and NARMA, beside the uncoupled control."""
-    perform("capacity_study", given, _STUDY_OUT)
+    """What a reservoir remembers and computes, beside one whose sites are uncoupled."""
+    perform("capacity_study", given)

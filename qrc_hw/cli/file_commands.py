@@ -4,12 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from qrc_hw.cli import options
-from qrc_hw.cli.commands import writing_to
-from qrc_hw.cli.options import Given, Option, takes
+from qrc_hw.cli.options import Given, Option, takes, writing_to
 from qrc_hw.cli.output import note
 from qrc_hw.errors import InputError
 
-_SWEEP_OUT = "results/sweep"
 _SHARED = [
     Option(
         "file",
@@ -52,10 +50,13 @@ def run(given: Given) -> None:
         metavar="KEY=A,B",
     ),
     Option("seeds", int, "How many seeds, counting up from the experiment's own."),
-    writing_to(_SWEEP_OUT),
+    writing_to("results/sweep"),
 )
 def sweep(given: Given) -> None:
-    """Run an experiment at every combination of some settings, with several seeds. It resumes."""
+    """Run an experiment at every combination of some settings, with several seeds.
+
+    If it is interrupted, the same command goes on where it stopped.
+    """
     from qrc_hw.cli.request import applied, from_file, key_and_value
     from qrc_hw.cli.session import Session
     from qrc_hw.settings.base import Typed
@@ -70,8 +71,7 @@ def sweep(given: Given) -> None:
     grid = stored.sweep or SweepGrid()
     grid = SweepGrid(dict(over or grid.over), given.values.get("seeds", grid.seeds))
     experiment = applied(replace(stored, sweep=grid), given, any_engine="engine" in grid.over)
-    out = given.get("out") or Path(_SWEEP_OUT)
-    Session(experiment.with_grid(experiment.sweep), given, out, file).perform()
+    Session(experiment.with_grid(experiment.sweep), given, given.get("out"), file).perform()
 
 
 def _split(values: str) -> list[str]:
@@ -89,13 +89,10 @@ def _split(values: str) -> list[str]:
     return [part.strip() for part in parts]
 
 
-_TUNE_OUT = "results/tune"
-
-
 @takes(
     options.FILE_OR_DATA,
-    Option("max_qpu_seconds", float, "The budget that the whole experiment has to fit."),
-    Option("trials", int, "How many settings to try.", in_python="n_trials"),
+    Option("max_qpu_seconds", float, "The QPU time that the experiment has to fit; by default 60."),
+    Option("trials", int, "How many settings to try; by default 200.", in_python="n_trials"),
     options.LABELLED,
     options.MODEL,
     options.CIRCUITS,
@@ -103,14 +100,15 @@ _TUNE_OUT = "results/tune"
     options.FORECAST,
     options.PRESET,
     options.SEED,
-    writing_to(_TUNE_OUT),
+    writing_to("results/tune"),
     options.SCHEDULER,
 )
 def tune(given: Given) -> None:
-    """Write the experiment that classifies or forecasts best within a QPU budget. It resumes.
+    """Write the experiment that classifies or forecasts best within a QPU budget.
 
     It searches the windows, the reservoir and the shots on training data alone. A setting that
-    you give by an option or by --set stays as it is.
+    you give by an option or by --set stays as it is. If it is interrupted, the same command goes
+    on where it stopped.
     """
     from qrc_hw import progress
     from qrc_hw.cli.request import applied, file_or_data
@@ -120,7 +118,7 @@ def tune(given: Given) -> None:
     from qrc_hw.workflow.budget import DEFAULT_SECONDS
     from qrc_hw.workflow.result_folder import EXPERIMENT_FILE, result_files
 
-    out = given.get("out") or Path(_TUNE_OUT)
+    out = given.get("out")
     start, file = file_or_data(given, "hardware")  # it finds the one time scale itself
     session = Session(applied(start, given), given, out, file)
     seconds = given.values.get("max_qpu_seconds", DEFAULT_SECONDS)

@@ -1,5 +1,6 @@
 """`qrc-hw ibm`: its options. The work is in ibm_actions, which loads slowly."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -9,21 +10,36 @@ from qrc_hw.cli.options import Given, Option, out_option, takes
 
 app = typer.Typer(help="Run an experiment on an IBM device.", no_args_is_help=True)
 
-_FOLDER = Option("folder", Path, "What `submit` wrote.", argument="RUN_FOLDER", is_required=True)
+_FOLDER = Option(
+    "folder", Path, "The folder that submit wrote.", argument="RUN_FOLDER", is_required=True
+)
+_ON_A_DEVICE = {  # the help of the options that mean something else in a rehearsal
+    "device": "A backend of your account, such as ibm_kingston. To plan, a snapshot or a "
+    "calibration file will do too.",
+    "shots": "Shots per circuit.",
+}
 _EXPERIMENT = [
     options.FILE_OR_DATA,
     *options.LABELLED,
     *options.MODEL,
-    *options.CIRCUITS,
+    *(replace(each, help=_ON_A_DEVICE.get(each.name, each.help)) for each in options.CIRCUITS),
+    Option(
+        "fractional_gates",
+        bool,
+        "Use RZZ gates in place of CZ.",
+        "ibm.fractional_gates",
+        "Circuits",
+    ),
     *options.LEARNING,
     *options.FORECAST,
-    *options.ONE_SIGNAL[1:],
-    Option("fractional_gates", bool, "Use RZZ in place of CZ.", "ibm.fractional_gates"),
+    *(replace(each, panel="Comparison (--preset faithful)") for each in options.ONE_SIGNAL),
     options.PRESET,
     options.SEED,
 ]
 _RISKS = [
-    Option("margin_seconds", float, "What a job may bill over its estimate; at least 10."),
+    Option(
+        "margin_seconds", float, "The seconds that a job may bill over its estimate; at least 10."
+    ),
     Option("allow_too_deep", bool, "Pay even for circuits that no signal survives."),
 ]
 
@@ -31,7 +47,10 @@ _RISKS = [
 @app.command()
 @takes(_EXPERIMENT, options.BUDGET, _RISKS, options.COMMON)
 def plan(given: Given) -> None:
-    """Check an experiment, and give its cost and budget. A snapshot or profile needs no account."""
+    """Check an experiment and give its cost, without submitting it.
+
+    With a snapshot or a calibration file as --device, this needs no account.
+    """
     from qrc_hw.cli import ibm_actions
 
     ibm_actions.plan(given)
@@ -40,14 +59,14 @@ def plan(given: Given) -> None:
 @app.command()
 @takes(
     _EXPERIMENT,
-    Option("yes", bool, "Do not ask; needs --max-qpu-seconds."),
+    Option("yes", bool, "Submit without asking; needs --max-qpu-seconds."),
     Option("max_qpu_seconds", float, "The most that IBM may bill for the whole run folder."),
     _RISKS,
-    Option("mode", str, "job or batch."),
+    Option("mode", str, "How IBM runs the jobs: job (the default) or batch."),
     Option(
         "retry",
         list[str],
-        "Pay for a job again; `all` for every failed or cancelled one.",
+        "Pay for this job again, or with all for every failed or cancelled one; may be repeated.",
         metavar="JOB",
     ),
     options.SET,
@@ -55,9 +74,10 @@ def plan(given: Given) -> None:
     options.JSON,
 )
 def submit(given: Given) -> None:
-    """Check, ask, and submit to the backend named by --device. Repeating it pays nothing twice.
+    """Check an experiment, ask you, and submit it to --device. This spends QPU time.
 
-    The argument may also be a run folder, to go on with it.
+    Repeating the command pays for nothing twice. The argument may also be a run folder, to go on
+    with it.
     """
     from qrc_hw.cli import ibm_actions
 
@@ -81,7 +101,7 @@ def status(given: Given) -> None:
     options.MITIGATION,
     options.READOUT,
     options.SET,
-    out_option("For the report; by default a folder in the run folder."),
+    out_option("Write the report here; by default in a sub-folder of the run folder."),
     options.FORCE,
     options.JSON,
 )
