@@ -45,6 +45,18 @@ def test_sets_are_seeded_and_their_classes_differ_in_exponent(make):
     assert not np.array_equal(data.signals, make(n_per_class=6, seed=2).signals)
 
 
+def test_a_logistic_signal_of_the_wrong_class_is_drawn_again(monkeypatch):
+    either = (0.01, 0.28)  # in the real ranges, a wrong sign is too rare to test
+    monkeypatch.setattr("qrc_hw.datasets.built_in._LOGISTIC_RANGES", (either, either))
+    data, rng = qrc.datasets.logistic(n_per_class=5, length=8), np.random.default_rng(0)
+    for label, signal, forcing in zip(data.labels, data.signals, data.forcing, strict=True):
+        expected, is_chaotic = np.empty(8), None
+        while is_chaotic != label:
+            epsilon, x, theta = rng.uniform(*either), rng.uniform(0.1, 0.9), rng.uniform()
+            is_chaotic = logistic_orbit(epsilon, x, theta, expected) > 0
+        assert forcing == epsilon and np.array_equal(signal, expected)
+
+
 def test_a_random_phase_removes_the_common_waveform():
     def locking(random_phase):
         signals = qrc.datasets.duffing(30, random_phase).signals
@@ -52,6 +64,15 @@ def test_a_random_phase_removes_the_common_waveform():
         return abs((tone / abs(tone)).mean())
 
     assert locking(False) > 0.9 and locking(True) < 0.3
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, None])
+@pytest.mark.parametrize(
+    "name", ["narma", "parity", "equalisation", "mackey_glass", "lorenz", "rossler", "henon"]
+)
+def test_a_faulty_seed_of_a_series_is_named(name, seed):
+    with pytest.raises(qrc.InputError, match="seed must be a whole number"):
+        getattr(qrc.datasets, name)(10, seed)
 
 
 def test_narma_follows_its_recurrence():
