@@ -99,7 +99,7 @@ class Settings(metaclass=_RaisesInputErrors):
         if isinstance(value, cls | ArgsKwargs):
             return make(value)
         if not isinstance(value, Mapping):
-            names = [each.__name__ for each in cls.kinds().values()] or [cls.__name__]
+            names = sorted(each.__name__ for each in cls.kinds().values()) or [cls.__name__]
             expected = f"of the class {' or '.join(names)}, or a table of settings"
             raise PydanticCustomError("settings_type", "", {"expected": expected})
         chosen = _class_for(cls, value)
@@ -134,7 +134,7 @@ SomeSettings = TypeVar("SomeSettings", bound=Settings)
 def to_table(settings: Settings, none: Any = None) -> SettingsTable:
     """The settings as dicts, lists, text, numbers and paths, with `none` in place of None."""
     table = _adapter(type(settings)).dump_python(settings, by_alias=True, warnings=False)
-    return with_values(table, lambda value: none if value is None else value)
+    return _with_values(table, lambda value: none if value is None else value)
 
 
 def from_table(kind: type[SomeSettings], table: Any) -> SomeSettings:
@@ -188,18 +188,18 @@ def nested(changes: Mapping[str, Any]) -> SettingsTable:
     return root
 
 
-def with_values(table: Any, change: Callable[[Any], Any]) -> Any:
+def _with_values(table: Any, change: Callable[[Any], Any]) -> Any:
     """A copy of a nested table, with `change` applied to every single value in it."""
     if isinstance(table, dict):
-        return {key: with_values(entry, change) for key, entry in table.items()}
+        return {key: _with_values(entry, change) for key, entry in table.items()}
     if isinstance(table, list | tuple):
-        return [with_values(entry, change) for entry in table]
+        return [_with_values(entry, change) for entry in table]
     return change(table)
 
 
 def with_paths(table: Any, change: Callable[[Path], Any]) -> Any:
     """A copy of a nested table, with `change` applied to every path in it."""
-    return with_values(table, lambda value: change(value) if isinstance(value, Path) else value)
+    return _with_values(table, lambda value: change(value) if isinstance(value, Path) else value)
 
 
 def paths_in(table: Any) -> list[Path]:

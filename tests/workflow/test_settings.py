@@ -151,7 +151,7 @@ def test_data_in_memory_runs_but_is_not_saved(tmp_path):
         (lambda: qrc.Trotter(3), "order must be one of 1, 2 or 4, got 3"),
         (lambda: qrc.AerEngine(shots=1e4), "shots must be a whole number, got 10000.0"),
         (lambda: qrc.AerEngine(shots=True), "shots must be a whole number, got True"),
-        (lambda: qrc.AerEngine("trotter"), "circuits must be of the class Fitted or Compressed or"),
+        (lambda: qrc.AerEngine("trotter"), "circuits must be of the class Compressed or Fitted or"),
         (lambda: qrc.Dissipation([0.1, np.nan]), "dephasing[1] must be a finite number, got nan"),
         (lambda: qrc.Data(3), "source must be text or a path or a list, got 3"),
         (lambda: qrc.Reservoir([0, 1], input_sites=3), "input_sites must be a list or 'spread'"),
