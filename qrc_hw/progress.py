@@ -18,7 +18,7 @@ from rich.progress import Progress
 
 from qrc_hw.errors import InputError
 
-LONG_SECONDS = 90.0  # estimates are rough, so this is well short of a few minutes
+_LONG_SECONDS = 90.0  # estimates are rough, so this is well short of a few minutes
 _BEARABLE_SECONDS = 1800.0  # for a simulation that a run can do without
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 1.0, 600.0
 _SHORTEST_TIMING = 3.0
@@ -45,7 +45,7 @@ class _Display:
             since, before = began.setdefault(bar.id, (now, bar.completed))
             if bar.completed > before and now >= max(since + _SHORTEST_TIMING, self._next_line_at):
                 left = (bar.remaining or 0) * (now - since) / (bar.completed - before)
-                if left > LONG_SECONDS:
+                if left > _LONG_SECONDS:
                     done = f"{bar.description}: {bar.percentage:.0f}% done"
                     self.say(f"{done}, and about {in_words(left)} left.")
 
@@ -145,7 +145,7 @@ def _say_how_long(seconds: Callable[[], float] | None, advice: str) -> None:
         estimate = seconds() if seconds else 0.0
     except InputError:  # the work itself will be refused, with the better message
         return
-    if estimate <= LONG_SECONDS:
+    if estimate <= _LONG_SECONDS:
         return
     line = f"This will take about {in_words(estimate)}, by a rough estimate."
     if display:

@@ -164,7 +164,7 @@ def out_option(
     text: str = "Write results, figures and experiment.toml here.", default: str | None = None
 ) -> Option:
     """The option --out, with this help text and, if a command always writes, its folder."""
-    return Option("out", Path, text, metavar="DIR", default=default)
+    return Option("out", Path, text, metavar="DIR", default=Path(default) if default else None)
 
 
 def writing_to(folder: str | None) -> list[Option]:

@@ -191,8 +191,7 @@ def changes_of(experiment: Experiment, given: Given) -> Changes:
     if given.get("rates_from"):  # which needs the number of sites
         experiment = experiment.changed(changes)
     rates = _rates(experiment, given)
-    changes = {f"reservoir.dissipation.{name}": value for name, value in rates.items()} | changes
-    return changes
+    return {f"reservoir.dissipation.{name}": value for name, value in rates.items()} | changes
 
 
 def key_and_value(text: str, option: str) -> tuple[str, str]:

@@ -55,9 +55,11 @@ def in_options(message: str) -> str:
 def _as_option(argument: re.Match[str]) -> str:
     name, value = argument.groups()
     is_text = value is not None and value.startswith('"')
-    if value is not None:
+    if value == "None":
+        value = "none"
+    elif value is not None:
         is_one_word = re.fullmatch(r'"[.+-]*\w[\w.+-]*"', value)
-        value = "none" if value == "None" else value.strip('"') if is_one_word else value
+        value = value.strip('"') if is_one_word else value
     is_dotted = "." in name
     # A dotted key that this command has no option for is given by --set.
     for option in [*_options.get(), *([] if is_dotted else _of_all_commands)]:

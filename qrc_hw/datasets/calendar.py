@@ -15,7 +15,8 @@ class Calendar(Settings):
     They count from a late sample, so that forecasts go on from the clock as it last stood.
 
     Attributes:
-        step, time: a sample's number, from 0, and its time: a number, or a date in ISO 8601.
+        step: the number of one sample, counted from 0.
+        time: that sample's time: a number, or a date in ISO 8601.
         interval: between two samples, in the `unit`.
         unit: "number" for plain numbers, "day", "month" or "working day". A `time` that is a
             number of days is a duration.

@@ -20,9 +20,9 @@ Name = Annotated[NameOrNumber | None, Field(exclude_if=lambda name: name is None
 class Choices(Settings):
     """How to read an ambiguous file. A column is a heading, or a number counted from 1.
 
-    Args:
+    Attributes:
         columns: the column that holds a series, or one for each channel; or an array's name.
-        time_column: "none" if there is none; the rows then stay in their order.
+        time_column: the column of times, or "none", which leaves the rows in their order.
         label_column: what is to be predicted: the labels of a set of signals, or "none" if it has
             none. For a series, the column that holds it.
         layout: whether a table has its signals in "rows" or in "columns", or is "long", with a row
@@ -81,17 +81,31 @@ class Choices(Settings):
         return cast(tuple[str, ...], self.missing)
 
     def require_only(self, source: object, *usable: str) -> None:
-        """Raise InputError if any choice but these is made, since the source has no use for it."""
+        """Raise InputError if any choice but the usable ones is made.
+
+        Args:
+            source: the file or data that is being read, for the message.
+            *usable: the names of the choices that apply to it.
+        """
         self.refuse(source, *(name for name in vars(self) if name not in usable))
 
     def refuse(self, source: object, *names: str) -> None:
-        """Raise InputError if any of these choices is made, since this source has no use for it."""
+        """Raise InputError if any of these choices is made.
+
+        Args:
+            source: the file or data that is being read, for the message.
+            *names: the names of the choices that do not apply to it.
+        """
         for name in names:
             if (value := getattr(self, name)) and not is_none(value):
                 raise InputError(f"`Choices.{name}` does not apply to {source}; leave it out")
 
     def refuse_words(self, source: object) -> None:
-        """Raise InputError if `missing` has a word, since this source holds only numbers."""
+        """Raise InputError if `missing` has a word.
+
+        Args:
+            source: the file or data that is being read, which holds only numbers.
+        """
         if words := self.missing_words:
             raise InputError(
                 f'`Choices(missing="{words[0]}")` is a word, and {source} holds only numbers'
@@ -101,3 +115,8 @@ class Choices(Settings):
 def is_none(choice: object) -> bool:
     """Whether the user has said that there is no such column."""
     return isinstance(choice, str) and choice.lower() == "none"
+
+
+def named(choice: str | None) -> str | None:
+    """The column that a choice names; None if it was not made, or says that there is none."""
+    return None if is_none(choice) else choice

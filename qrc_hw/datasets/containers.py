@@ -68,7 +68,8 @@ class Series:
 
     Attributes:
         values: (n_steps, n_channels). A gap is a row of NaN; nothing is ever filled in.
-        name, source: what it is called, and what was read or generated, in words.
+        name: what it is called in results and messages.
+        source: what was read or generated, in words.
         cadence: the time between samples, in the file's own unit; in days for dates.
         drive: for an input–output task, the input that `values` is to be predicted from,
             (n_steps,) or (n_steps, n_inputs).
@@ -107,7 +108,10 @@ class Series:
         return list(self.channels or map(str, range(1, self.values.shape[1] + 1)))
 
     def find_channel(self, wanted: str | int) -> int:
-        """The index of the channel with this heading, or with this number, counted from 1.
+        """The index of a channel, counted from 0.
+
+        Args:
+            wanted: its heading, or its number counted from 1.
 
         Raises:
             InputError: unless there is exactly one.
@@ -119,7 +123,11 @@ class Series:
         return found
 
     def with_channels(self, indices: list[int]) -> "Series":
-        """The series of these channels alone, in this order."""
+        """The series of some of its channels alone.
+
+        Args:
+            indices: the channels, counted from 0, in their new order.
+        """
         return replace(
             self,
             values=self.values[:, indices],
@@ -129,7 +137,11 @@ class Series:
         )
 
     def times(self, steps: np.ndarray) -> pd.Index:
-        """The times of these steps, which may lie past the end; without any, the steps."""
+        """The time of each of these steps or, if the series has no times, the steps themselves.
+
+        Args:
+            steps: counted from 0; they may lie past the end.
+        """
         if self.calendar is None:
             return pd.Index(steps, name="step")
         return self.calendar.times(steps).rename("time")
@@ -180,7 +192,7 @@ def _summarise(
         lengths, joined = np.array([len(signal) for signal in signals]), np.concatenate(signals)
         joined = joined.reshape(len(joined), -1)
         missing = np.isnan(joined).any(axis=1)
-    n_missing = int(missing.sum())
+    n_missing, follows_missing = int(missing.sum()), np.r_[False, missing[:-1]]
     return {
         "signals": len(lengths),
         "samples": int(lengths.sum()) - n_missing,
@@ -189,7 +201,7 @@ def _summarise(
         "channels": joined.shape[-1],
         "classes": None if labels is None else len(set(np.asarray(labels).tolist())),
         "time_step": time_step,
-        "gaps": int(missing[0] + (missing[1:] & ~missing[:-1]).sum()),
+        "gaps": int(np.count_nonzero(missing & ~follows_missing)),
         "missing_samples": n_missing,
         "left_out": list(left_out),
     } | ({"notes": list(notes)} if notes else {})

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from qrc_hw.datasets.choices import Choices, is_none
+from qrc_hw.datasets.choices import Choices, is_none, named
 from qrc_hw.datasets.containers import Dataset
 from qrc_hw.datasets.labels import checked_labels
 from qrc_hw.datasets.readers.samples import checked_samples, unpadded
@@ -26,7 +26,7 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _MOST_BYTES = 8 * MAX_CELLS + 10**6
 _Arrays = dict[str, np.ndarray]
 
-_COMPRESSED = 15  # the type of a variable's tag
+_COMPRESSED = 15  # the type in the tag of a compressed MATLAB variable
 
 
 def array_signals(path: Path, choices: Choices) -> Dataset:
@@ -44,7 +44,7 @@ def array_signals(path: Path, choices: Choices) -> Dataset:
             f"`Choices.columns` names the one array of signals in {path}, so give just one"
         )
     arrays, left_out = _load(path)
-    group = None if is_none(choices.group_column) else choices.group_column
+    group = named(choices.group_column)
     groups = None
     if group is not None and not group.isdecimal():
         cells = _label_cells(arrays.pop(_pick(path, arrays, (), group, "group_column")))
@@ -71,7 +71,9 @@ def _signals_of(path: Path, arrays: _Arrays, left_out: list[str], choices: Choic
             f"{path} must hold real numbers on 1 to 3 axes, not {array.dtype} {array.shape}"
         )
     if array.ndim == 2 and (choices.label_column or "").isdecimal():
-        table = _as_table(path, [""] * array.shape[1], list(array.T), [*left_out, *_named(arrays)])
+        table = _as_table(
+            path, [""] * array.shape[1], list(array.T), [*left_out, *_remarks_on(arrays)]
+        )
         return table_signals(table, replace(choices, columns=(), layout="rows"))
     if choices.group_column is not None:
         raise InputError(
@@ -95,7 +97,7 @@ def _signals_of(path: Path, arrays: _Arrays, left_out: list[str], choices: Choic
     )
     signals = unpadded(values, lambda index: f"{path}, signal {index + 1}")
     read = f"the array {key}" if key else "its array"
-    return Dataset(signals, labels, read, left_out=[*left_out, *_named(arrays)], notes=notes)
+    return Dataset(signals, labels, read, left_out=[*left_out, *_remarks_on(arrays)], notes=notes)
 
 
 def array_table(path: Path, choices: Choices) -> Table:
@@ -132,10 +134,10 @@ def _load(path: Path) -> tuple[_Arrays, list[str]]:
     arrays = {name: array for name, array in arrays.items() if name not in single}
     if not 0 < (size := sum(array.size for array in arrays.values())) <= MAX_CELLS:
         raise InputError(f"{path} holds {size:,} numbers in arrays; it may hold 2 to {MAX_CELLS:,}")
-    return arrays, _named(single)
+    return arrays, _remarks_on(single)
 
 
-def _named(arrays: _Arrays) -> list[str]:
+def _remarks_on(arrays: _Arrays) -> list[str]:
     return [f"the array {name}" for name in arrays]
 
 

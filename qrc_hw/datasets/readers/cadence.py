@@ -46,6 +46,7 @@ def whole_steps(
     """
     if np.isnan(intervals).all():
         return None, 1.0
+    # The stride is odd, so that of two intervals that take turns it meets both.
     some = intervals[:: len(intervals) // 100_000 | 1]
     some = some[~np.isnan(some)] if np.isfinite(some).any() else intervals[~np.isnan(intervals)]
     usual = np.quantile(some, 0.25, method="lower")

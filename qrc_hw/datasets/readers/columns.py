@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from qrc_hw.datasets.choices import Choices, is_none
+from qrc_hw.datasets.choices import Choices, is_none, named
 from qrc_hw.datasets.readers.samples import IF_MISSING, checked_samples
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import find_heading, kind_of, plain_name, role_of, value_of
@@ -59,8 +59,8 @@ class Columns:
             if name is not None
         }
         self.group = None
-        if choices.group_column is not None and not is_none(choices.group_column):
-            self.group = self.find(choices.group_column)
+        if (group := named(choices.group_column)) is not None:
+            self.group = self.find(group)
             if self.roles[self.group] != "identifier":  # which may also tell the signals apart
                 self.take([self.group])
         for column in self._misleading_headings():
@@ -82,6 +82,10 @@ class Columns:
     def of_kind(self, *kinds: str) -> list[int]:
         """The free columns whose cells are mostly of one of these kinds."""
         return [column for column in self.free if self.kind(column) in kinds]
+
+    def plain_numbers(self) -> list[int]:
+        """The free columns of numbers whose headings name no role."""
+        return [column for column in self.of_kind("number") if not self.roles[column]]
 
     def headed(self, *roles: str) -> list[int]:
         """The free columns that are not empty, and whose headings name one of these roles."""
@@ -208,7 +212,7 @@ class Columns:
 
     def recurs(self, column: int) -> bool:
         """Whether any cell of this column occurs twice."""
-        top = pd.Series(self.table.values[:10_000, column]).dropna()
+        top = pd.Series(self.table.values[:_ROWS, column]).dropna()
         return (
             not top.is_unique
             or self.codes(column).max() + 1 < self.n_numbers[column] + self.n_texts[column]
@@ -227,9 +231,11 @@ class Columns:
         whole = [c for c in beside or sorted(edges) if is_whole(values[:, c]) and self.repeats(c)]
         varying = [column for column in whole if self.codes(column).max() > 0]
         # The UCR archive's files have no headings, and their labels first.
-        if (named := _ARCHIVE_NAME.search(self.table.name)) and not any(self.table.names):
+        if (archived := _ARCHIVE_NAME.search(self.table.name)) and not any(self.table.names):
             is_class = 0 in indices or self.kind(0) == "word" or self.repeats(0, 3 / 4)
-            if (0 in varying and named["tabbed"] is not None) or (is_class and not words + varying):
+            if (0 in varying and archived["tabbed"] is not None) or (
+                is_class and not words + varying
+            ):
                 return [0]
         inner = [column for column in numbers if column not in whole][:100]
         if beside or (varying and not is_whole(values[:, inner])):
@@ -289,7 +295,7 @@ def _samples_among(table: Table, headed: list[int], choices: Choices, has_dates:
 
     A temperature T is one: it is headed like a time, but does not run like one.
     """
-    has_time = has_dates or (choices.time_column is not None and not is_none(choices.time_column))
+    has_time = has_dates or named(choices.time_column) is not None
     parts = date_parts(table, list(range(len(table.names))))
     is_whole_date = "year" in parts and "month" in parts and not has_time
     of_date = [

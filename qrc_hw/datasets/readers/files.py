@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none
+from qrc_hw.datasets.choices import OF_SAMPLES, Choices, named
 from qrc_hw.datasets.containers import Dataset, Series, summary_line
 from qrc_hw.datasets.labels import checked_labels
 from qrc_hw.datasets.readers.archives import read_arff, read_arff_table, read_ts, read_tsf
@@ -40,6 +40,10 @@ def read_signals(path: str | Path, choices: Choices | None = None) -> Dataset:
     The result's `source` says what was read, and its `summary()` gives that as numbers. Its
     `labels` are None if there are none, and NaN in a signal marks a gap.
 
+    Args:
+        path: the file or folder.
+        choices: what settles an ambiguous file, such as its column of labels.
+
     Raises:
         InputError: for a faulty cell, and, naming the choice that settles it, for an ambiguity.
     """
@@ -59,6 +63,8 @@ def read_series(
     says what was read, and its `summary()` gives that as numbers.
 
     Args:
+        *paths: the files.
+        choices: what settles an ambiguous file, such as the column that holds the series.
         channels: if `choices` names no columns, the headings to read from a table that has them.
             With `()`, or if it lacks one, every column of samples is a channel. A
             `choices.label_column` is then the series' `target`, and is otherwise read alone.
@@ -191,7 +197,7 @@ def _in_one_order(
 
 def _series_in(files: list[Path], choices: Choices, channels: Channels = None) -> list[Series]:
     """The series in these files. Unlike `read_series`, this leaves a column of labels out."""
-    if choices.group_column is not None and not is_none(choices.group_column):
+    if named(choices.group_column) is not None:
         raise InputError("`Choices.group_column` applies to a table or arrays of labelled signals")
     fits = [file for file in files if suffix_of(file) in FITS_SUFFIXES]
     if fits == files:
@@ -208,7 +214,7 @@ def _series_in(files: list[Path], choices: Choices, channels: Channels = None) -
 
 def _with_target(choices: Choices) -> Choices:
     """The choices with a target as the column to read, since a series is its own target."""
-    if (target := choices.label_column) is None or is_none(target):
+    if (target := named(choices.label_column)) is None:
         return choices
     if any(plain_name(column) != plain_name(target) for column in choices.columns):
         raise InputError(
@@ -227,9 +233,9 @@ def _series_in_file(path: Path, choices: Choices, channels: Channels) -> list[Se
         return read_tsf(path, choices)
     if suffix in WAV_SUFFIXES:
         return [read_wav(path, choices)]
-    if suffix not in (*ARRAY_SUFFIXES, ".arff"):
-        table = read_table(path, choices.header, choices.sheet, missing=choices.missing_words)
-    else:
+    if suffix in (*ARRAY_SUFFIXES, ".arff"):
         choices.refuse(path, "header", "sheet")
         table = read_arff_table(path, choices) if suffix == ".arff" else array_table(path, choices)
+    else:
+        table = read_table(path, choices.header, choices.sheet, missing=choices.missing_words)
     return table_series(table, choices, channels)

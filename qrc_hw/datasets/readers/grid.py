@@ -22,7 +22,7 @@ from qrc_hw.errors import InputError
 from qrc_hw.learning.signals import present_steps
 
 MAX_SAMPLES = 20_000_000
-_DAY = pd.Timedelta(days=1)
+DAY = pd.Timedelta(days=1)
 
 _TAKE_ONE = (
     'take one sample for each time, with `Choices(repeated_times="first")`, or last, or mean'
@@ -60,7 +60,7 @@ class Times:
     def of_dates(cls, dates: pd.DatetimeIndex) -> Self:
         """Dates as times in days. Monthly dates get months of one length, to lie on a grid."""
         dates = dates.tz_localize(None)
-        known, days = dates.dropna(), ((dates - dates.min()) / _DAY).to_numpy()
+        known, days = dates.dropna(), ((dates - dates.min()) / DAY).to_numpy()
         if np.nanmax(days) > 27 and _are_months(known[:99]) and _are_months(known):
             months = (12 * dates.year + dates.month - 1).to_numpy(float)
             return cls(months * DAYS_PER_MONTH, True, monthly=known[known.day.argmax()])
@@ -165,9 +165,16 @@ def regular_series(
         calendar = calendar and replace(calendar, step=calendar.step - int(kept.start))
         if n_ends := len(present) - len(values):
             left_out = [*left_out, f"{n_ends:,} missing sample(s) at the ends"]
-    series = Series(values, name, "", cadence, None, words, left_out, None, notes, calendar)
-    if not np.isnan(tail).all():
-        series = replace(series, tail=tail)
+    series = Series(
+        values,
+        name,
+        cadence=cadence,
+        time_step=words,
+        left_out=left_out,
+        notes=notes,
+        calendar=calendar,
+        tail=None if np.isnan(tail).all() else tail,
+    )
     return replace(series, source=summary_line(f"{name}: {read}", series.summary()))
 
 
@@ -228,7 +235,8 @@ def _in_order(name: str, rows: _Rows, choices: Choices, notes: list[str]) -> _Ro
         if how is None:
             again = int(is_new.argmin())
             places = [rows.times.place(again - 1), rows.times.place(again)]
-            raise _repeats_error(name, places[:: -1 if is_reversed else 1], n_repeats, len(is_new))
+            in_the_file = places[::-1] if is_reversed else places
+            raise _repeats_error(name, in_the_file, n_repeats, len(is_new))
         if how == "keep":
             notes.append(f"{n_repeats:,} row(s) that repeat a time are steps of their own")
             _, times, signals = as_written

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none
+from qrc_hw.datasets.choices import OF_SAMPLES, Choices, is_none, named
 from qrc_hw.datasets.containers import Series
 from qrc_hw.datasets.readers.columns import Columns, is_whole
 from qrc_hw.datasets.readers.grid import Times, regular_series
@@ -85,9 +85,9 @@ def _samples_and_times(values: Any, choices: Choices) -> _Read:
 
 def _of_frame(frame: pd.DataFrame, choices: Choices) -> _Read:
     """Read a data frame as a table. Its index comes last, so its columns keep their numbers."""
-    named = [*frame.items(), *index_columns(frame.index)]
-    names = ["" if name is None else str(name) for name, _ in named]
-    cells = [column for _, column in named]
+    items = [*frame.items(), *index_columns(frame.index)]
+    names = ["" if name is None else str(name) for name, _ in items]
+    cells = [column for _, column in items]
     table = typed_table("the pandas data", names, cells, choices.missing_words)
     columns, width = Columns(table, choices), frame.shape[1]
     time = columns.take(_time_columns(columns, width))
@@ -118,10 +118,10 @@ def _of_frame(frame: pd.DataFrame, choices: Choices) -> _Read:
 def _time_columns(columns: Columns, width: int) -> list[int]:
     """The columns that give a data frame's times. Those from `width` on are its index."""
     given = columns.choices.time_column
-    if given is not None and not is_none(given):
+    if named(given) is not None:
         return columns.take_named_time()
-    if named := [column for column in columns.named_times() if width > 1 or column >= width]:
-        return named
+    if found := [column for column in columns.named_times() if width > 1 or column >= width]:
+        return found
     if given or len(columns.roles) > width + 1 or columns.kind(width) != "number":
         return []
     # Row numbers count as times only where they rise and skip some, as they do after dropna.

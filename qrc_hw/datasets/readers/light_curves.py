@@ -115,7 +115,7 @@ def _first_table(path: Path) -> tuple[dict[str, str], dict[str, np.ndarray]]:
                 table = {plain_name(name): np.array(unit.data[name]) for name in unit.data.names}
     except (OSError, StopIteration, AttributeError, TypeError, ValueError, Warning) as error:
         raise InputError(
-            f"{path} is not a whole FITS light curve: {error or 'no table'}"
+            f"{path} is not a whole FITS light curve: {str(error) or 'it has no table'}"
         ) from error
     header = {key: str(cards[key]) for key in ("OBJECT", "TELESCOP") if cards.get(key)}
     return header, {name: a for name, a in table.items() if a.size and a.dtype.kind in "biuf"}

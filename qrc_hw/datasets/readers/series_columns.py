@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qrc_hw.datasets.choices import is_none
+from qrc_hw.datasets.choices import named
 from qrc_hw.datasets.readers.columns import Columns, is_whole
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import find_heading, plain_name
@@ -27,8 +27,8 @@ def has_headings(table: Table, headings: Sequence[str]) -> bool:
 
 def named_target(columns: Columns) -> int | None:
     """The column that the user has asked to forecast, if any."""
-    target = columns.choices.label_column
-    return None if target is None or is_none(target) else columns.find(target)
+    target = named(columns.choices.label_column)
+    return None if target is None else columns.find(target)
 
 
 def with_its_inputs(columns: Columns, target: int) -> list[int]:
@@ -56,8 +56,8 @@ def series_columns(
     table = columns.table
     found = _quantities(columns) or columns.headed("label") or counts
     for brightness in _BRIGHTNESS:
-        if named := [column for column in found if plain_name(table.names[column]) == brightness]:
-            found = named
+        if bright := [column for column in found if plain_name(table.names[column]) == brightness]:
+            found = bright
     if not found:
         raise InputError(
             f"{table.name} has only times, indices or text; name the signal with `Choices.columns`"

@@ -207,7 +207,7 @@ def chosen_series(source: str, names: Sequence[str], choices: Choices, hint: str
             return found
     if (wanted or "").lower() == "all" or (wanted is None and len(names) == 1):
         return list(range(len(names)))
-    listed = ", ".join([*map(repr, names[:8]), *["…"] * (len(names) > 8)])
+    listed = ", ".join(map(repr, names[:8])) + (", …" if len(names) > 8 else "")
     lacking = "" if wanted is None else f", and none is {wanted!r}"
     raise InputError(
         f"{source} {len(names):,} series ({listed}){lacking}. Choose one, as with "

@@ -32,10 +32,8 @@ def table_signals(table: Table, choices: Choices) -> Dataset:
     if choices.layout == "rows":
         return _by_rows(columns, columns.take_label(indices))
     if not time and choices.time_column is None and _counts_steps(columns, identifiers):
-        identifiers, time = (
-            identifiers or columns.take(columns.free[:1]),
-            columns.take(columns.free[:1]),
-        )
+        identifiers = identifiers or columns.take(columns.free[:1])
+        time = columns.take(columns.free[:1])
     if time and not identifiers and choices.id_column is None and columns.recurs(time[0]):
         unnamed = [c for c in [*indices, *columns.free] if columns.roles[c] != "label"]
         before = [column for column in unnamed if column < time[0]]
@@ -43,7 +41,7 @@ def table_signals(table: Table, choices: Choices) -> Dataset:
     label = columns.take_label(indices)
     identifiers = [column for column in identifiers if columns.recurs(column)]
 
-    samples = columns.chosen or [c for c in columns.of_kind("number") if not columns.roles[c]]
+    samples = columns.chosen or columns.plain_numbers()
     are_channels = len(samples) == 1 or all(_CHANNEL.fullmatch(table.names[c]) for c in samples)
     are_steps = bool(columns.families()) and not are_channels
     if identifiers and (choices.layout == "long" or are_channels or (time and not are_steps)):
@@ -74,9 +72,10 @@ def table_signals(table: Table, choices: Choices) -> Dataset:
 
 def _counts_steps(columns: Columns, identifiers: list[int]) -> bool:
     """Whether the column after the first identifier rises within each signal, and then restarts."""
-    first, second, *rest = [*identifiers[:1], *columns.free, None, None]
-    if first is None or second is None or rest[0] is None or second in columns.numbered():
+    leading = [*identifiers[:1], *columns.free]
+    if len(leading) < 3 or leading[1] in columns.numbered():
         return False
+    first, second = leading[:2]
     same, steps = np.diff(columns.codes(first)) == 0, np.diff(columns.table.values[:, second])
     restarts = (steps[same] > 0).all() and (steps[~same] < 0).all()
     return 0.6 <= same.mean() < 1 and restarts and columns.recurs(second)
@@ -125,7 +124,7 @@ def _grouped(
 def _sample_columns(columns: Columns) -> tuple[list[list[int]], Times | None]:
     """For signals in rows: each channel's columns, and the times that their headings give."""
     table, choices = columns.table, columns.choices
-    numbers = [c for c in columns.of_kind("number") if not columns.roles[c]]
+    numbers = columns.plain_numbers()
     if columns.chosen:
         return [columns.chosen], None
     if not numbers:
@@ -170,11 +169,10 @@ def _by_columns(columns: Columns, time: list[int]) -> Dataset:
     def place(index: int) -> str:
         return f"{table.name}, {table.describe(samples[index])}"
 
-    if is_none(choices.label_column):
-        pass
-    elif all(stems) and 1 < len(set(stems)) < len(stems):
+    may_have_labels = not is_none(choices.label_column)
+    if may_have_labels and all(stems) and 1 < len(set(stems)) < len(stems):
         labels, read = checked_labels(stems, place), f"{read}, labels from the headings"
-    elif not (time or any(names)) and _is_label_row(values):
+    elif may_have_labels and not (time or any(names)) and _is_label_row(values):
         labels, values = values[0].astype(int).astype(str), values[1:]
         read += ", labels in the first row"
     if time:

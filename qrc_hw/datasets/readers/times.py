@@ -12,7 +12,7 @@ import pandas as pd
 
 from qrc_hw.datasets.readers.cadence import whole_steps
 from qrc_hw.datasets.readers.columns import date_parts, is_monotonic, is_whole
-from qrc_hw.datasets.readers.grid import Times
+from qrc_hw.datasets.readers.grid import DAY, Times
 from qrc_hw.errors import InputError
 from qrc_hw.storage.tables.cells import CLOCK, MISSING, QUARTER, plain_name
 from qrc_hw.storage.tables.table import Table
@@ -21,7 +21,6 @@ Parsed = TypeVar("Parsed")
 _DIGITS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _DATE_AND_CLOCK = rf"^(.*?)(?:(?:(?<=\d)T|[,\s]+)((?:{CLOCK}|\d\d?\s*[AP]M).*))?$"
 _ZONE = r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
-_DAY = pd.Timedelta(days=1)
 
 
 class _FaultyRow(ValueError):
@@ -103,7 +102,7 @@ def _times(table: Table, columns: list[int], date_order: str | None, restarts: b
     elif others and (readings := _digits_as_dates(table, others[0])):
         used = others[:1]
     elif clocks:
-        days = (_parsed(_clock_times, table.text(clocks[0])) / _DAY).to_numpy()
+        days = (_parsed(_clock_times, table.text(clocks[0])) / DAY).to_numpy()
         has_days = "day" in table.text(clocks[0])[table.is_text[:, clocks[0]].argmax()]
         return Times(days if has_days else _past_midnight(days, restarts), True, clocks)
     else:
@@ -184,7 +183,8 @@ def best_reading(readings: list[pd.DatetimeIndex]) -> Times:
             whole, cadence = whole_steps("", np.diff(distinct))
             steps = np.arange(len(distinct)) if whole is None else np.r_[0, whole.cumsum()]
             n_unsorted = min((np.diff(places) < 0).sum(), (np.diff(places) > 0).sum())
-            ranked.append((steps[-1] + 1 - len(steps), n_unsorted, cadence, steps[places], times))
+            n_holes = steps[-1] + 1 - len(steps)
+            ranked.append((n_holes, n_unsorted, cadence, steps[places], times))
     if not ranked:
         return options[0]
     fewest, least_unsorted, _, best_steps, best = min(ranked, key=lambda option: option[:3])

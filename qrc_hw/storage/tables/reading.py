@@ -27,7 +27,6 @@ from qrc_hw.storage.tables.table import MAX_CELLS, MAX_COLUMNS, Table, index_col
 from qrc_hw.storage.tables.text import text_table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _Rows = Iterable[Iterable[Any]]
 
@@ -47,7 +46,9 @@ def read_table(
     """Read a table from text, a LabVIEW file, an Excel workbook or Parquet.
 
     Args:
-        header, sheet: as `Choices` has them.
+        header: "yes" or "no" where the user has said whether the first row is headings.
+        sheet: a workbook's sheet, by its name or its number from 1.
+        limit: the most bytes that a text file may have.
         missing: further words that mark a missing cell.
     """
     suffix = suffix_of(path)
@@ -57,14 +58,21 @@ def read_table(
         return replace(table, left_out=[*other_sheets, *table.left_out])
     if sheet is not None:
         raise InputError(f"`Choices.sheet` applies to Excel workbooks, and {path} is not one")
-    text = "" if suffix in PARQUET_SUFFIXES else read_text(path, limit)
-    if suffix not in PARQUET_SUFFIXES and not text.startswith("LabVIEW Measurement"):
-        return text_table(str(path), text, header, missing=missing)
+    if suffix in PARQUET_SUFFIXES:
+        _refuse_header(path, header)
+        return _parquet_table(path, missing)
+    text = read_text(path, limit)
+    if text.startswith("LabVIEW Measurement"):
+        _refuse_header(path, header)
+        return _labview_table(str(path), text, missing)
+    return text_table(str(path), text, header, missing=missing)
+
+
+def _refuse_header(path: Path, header: str | None) -> None:
     if header is not None:
         raise InputError(
             f"`Choices.header` does not apply to {path}, which names its columns; leave it out"
         )
-    return _labview_table(str(path), text, missing) if text else _parquet_table(path, missing)
 
 
 def _parquet_table(path: Path, missing: Sequence[str]) -> Table:
@@ -142,8 +150,6 @@ def _sheets(path: Path, data: bytes) -> Iterator[tuple[str, _Rows]]:
 
 def _old_sheets(data: bytes) -> Iterator[tuple[str, _Rows]]:
     """The name and the rows of each sheet of an .xls file."""
-    import pandas as pd
-
     book = pd.read_excel(
         io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="xlrd"
     )
@@ -179,18 +185,16 @@ def _labview_table(name: str, text: str, missing: Sequence[str]) -> Table:
     names = [_LABVIEW_TIME, *settings[0][_LABVIEW_TIME]]
     if any(each[_LABVIEW_TIME] != settings[0][_LABVIEW_TIME] for each in settings):
         raise InputError(f"{name}: its segments have different channels; save each by itself")
-    rows = _LABVIEW_HEADER.sub(
-        lambda header: "\n" * header[0].count("\n"), text
-    )  # to keep the count
+    # Empty lines take the headers' place, so that the rows keep their line numbers.
+    rows = _LABVIEW_HEADER.sub(lambda header: "\n" * header[0].count("\n"), text)
     rows = rows.replace(",", ".") if separator == "\t" else rows
     table = text_table(name, rows, "no", separator, missing)
     names = (names + [""] * len(table.names))[: len(table.names)]
     if len(table.values) < (stated := max(_numbers(settings[0], "Samples"), default=0)):
         raise InputError(f"{name} is cut short: {len(table.values):,} of {stated:,.0f} rows")
 
-    times = table.values[
-        :, [column for column, heading in enumerate(names) if heading == _LABVIEW_TIME]
-    ]
+    time_columns = [column for column, heading in enumerate(names) if heading == _LABVIEW_TIME]
+    times = table.values[:, time_columns]
     steps_differ = any(len(set(_numbers(each, "Delta_X"))) > 1 for each in settings)
     if steps_differ or (np.fmax.reduce(times, 1) > np.fmin.reduce(times, 1)).any():
         raise InputError(f"{name}: its channels have different times; save each by itself")

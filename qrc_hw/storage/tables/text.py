@@ -63,12 +63,14 @@ class _Body:
             ]
             fits = [kind == self.kinds[c] for c, kind in zip(self.typed, kinds, strict=True)]
             clashes = len(kinds) - sum(fits) - kinds.count("missing")
+            # The first typed column, which is often the time, breaks a tie.
+            mostly_fits = sum(fits) >= clashes if fits[0] else sum(fits) > clashes
             is_units = headings and not first and clashes
             is_gap = not clashes and kind_of(row[0]) == "missing"
             is_words = not any(fits) and (2 * clashes > len(kinds) or is_units)
             if is_words or (not (headings and first) and self._names_a_role(row)):
                 headings, first, start = [row] if first else [*headings, row], [], index + 1
-            elif first or headings or is_gap or sum(fits) + fits[0] > clashes:
+            elif first or headings or is_gap or mostly_fits:
                 first.append(row)  # also with a faulty cell, which must be reported and not lost
             else:
                 start = index + 1
@@ -157,8 +159,10 @@ def _table(
     top = [match[1] for match in islice(re.finditer(r"(.*)\n?", text), _HEAD_LINES)]
     head = {n: line for n, line in enumerate(top, 1) if has_cells(line)}
     length = max(_SAMPLE_CHARACTERS, 4 * max(map(len, top)))
-    ending = text[-length:].split("\n")[len(text) > length :][-_HEAD_LINES:]
-    sample = list(filter(has_cells, ending)) or list(head.values())
+    ending = text[-length:].split("\n")
+    if len(text) > length:
+        del ending[0]  # which is only the end of a line
+    sample = list(filter(has_cells, ending[-_HEAD_LINES:])) or list(head.values())
     if not (sample := sample[len(sample) // 2 :][-_SAMPLE_LINES:]):
         raise InputError("it is empty, or holds only comments")
     separator = separator or separator_of(list(head.values())[:_SAMPLE_LINES], sample)

@@ -93,3 +93,9 @@ def test_fits_quarters_are_flagged_normalised_and_stitched(tmp_path, mission, fl
     (tmp_path / "0.fits").write_bytes((tmp_path / "0.fits").read_bytes()[:5800])
     with pytest.raises(qrc.InputError, match="not a whole FITS"):
         read_series(tmp_path / "0.fits")
+
+
+def test_an_image_is_refused_for_having_no_table(tmp_path):
+    fits.PrimaryHDU(np.ones((4, 4))).writeto(tmp_path / "image.fits")
+    with pytest.raises(qrc.InputError, match="light curve: it has no table"):
+        read_series(tmp_path / "image.fits")
