@@ -40,15 +40,16 @@ def checked_labels(
     seen: dict[str, str] = {}
     for code, label in enumerate(labels):
         # Single letters may well be classes in both cases; words are not.
-        other = seen.setdefault(label.casefold() if len(label) > 1 else label, label)
+        plain = unicodedata.normalize("NFKC", label).casefold() if len(label) > 1 else label
+        other = seen.setdefault(plain, label)
         if label.casefold() in missing:
             problem = f"the {what} is missing"
         elif len(label) > _LONGEST:
             problem = f"the {what} has over {_LONGEST} characters"
         elif other != label and not is_number(label):
             problem = (
-                f"the {what}s {other!r} and {label!r} differ only in letter case; spell them "
-                "alike, or give them different names"
+                f"the {what}s {other!r} and {label!r} differ only in letter case or form; spell "
+                "them alike, or give them different names"
             )
         else:
             continue

@@ -143,3 +143,11 @@ def test_every_choice_that_a_message_names_exists():
     sources = "".join(file.read_text() for file in Path(qrc.__file__).parent.rglob("*.py"))
     named = set(re.findall(r"`Choices[.(](\w+)", sources))
     assert "time_column" in named and named <= set(vars(Choices()))
+
+
+@pytest.mark.parametrize("misspelled", ["CALM", "ｃａｌｍ"])
+def test_a_label_in_another_case_or_width_is_no_class_of_its_own(tmp_path, misspelled):
+    labels = ["calm", "wild", "calm", "wild", misspelled]
+    np.savez(tmp_path / "a.npz", X=np.random.default_rng(0).random((5, 8)), y=labels)
+    with pytest.raises(qrc.InputError, match=f"label 5: the labels 'calm' and '{misspelled}'"):
+        qrc.datasets.read_signals(tmp_path / "a.npz")
