@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from dataclasses import replace
+from signal import SIGINT
 
 import numpy as np
 import psutil
@@ -10,8 +12,7 @@ from scipy.signal import lsim
 
 import qrc_hw as qrc
 from qrc_hw.execution.engines.dynamics import worker
-from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import as_observables
+from qrc_hw.execution.engines.dynamics.process import stop_idle_workers
 from tests import oracle
 
 SMALL = qrc.Reservoir.aah(3, dissipation=qrc.Dissipation(0.2, 0.1, jumps="qubit"))
@@ -92,31 +93,31 @@ def test_shots_with_a_named_interpreter():
     assert 0.93 < (np.abs(error) < 1.96 * trace.stderr).mean() < 0.97
 
 
-def test_one_worker_serves_a_run_and_its_death_is_named():
-    before = set(psutil.Process().children(recursive=True))
-    feeds = [Feed(np.zeros((2, 1, 1)), np.arange(5))] * 3
-    traces = qrc.DynamicsEngine().stream(SMALL, feeds, as_observables("all", SMALL.n_sites))
-    next(traces)
-    started = set(psutil.Process().children(recursive=True)) - before
-    next(traces)
-    assert set(psutil.Process().children(recursive=True)) - before == started
-    for process in started:
-        process.kill()
-    with pytest.raises(qrc.QrcError, match="worker died"):
-        next(traces)
+def workers():
+    found = psutil.Process().children(recursive=True)
+    return {each for each in found if is_running(each) and worker.__file__ in each.cmdline()}
+
+
+def is_running(process):
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def test_workers_serve_later_runs_of_other_models_even_after_ctrl_c():
+    signals = oracle.signals(1, 2)
+    qrc.DynamicsEngine().run(SMALL, signals)
+    started = workers()
+    assert started
+    for each in started:
+        each.send_signal(SIGINT)
+    for reservoir in (replace(SMALL, interaction=3.0), replace(SMALL, hold=0.5), SMALL):
+        assert difference(qrc.DynamicsEngine(), reservoir, signals) < 1e-7
+    assert workers() == started
 
 
 @pytest.mark.parametrize("python", [sys.executable, "no-such-python"])
 def test_an_unfit_interpreter_is_named(python):
     with pytest.raises(qrc.QrcError, match="needs qiskit-dynamics"):
         qrc.DynamicsEngine(python=python).run(SMALL, [[0.0]])
-
-
-def test_a_worker_that_cannot_be_installed_says_what_to_do(monkeypatch, tmp_path):
-    monkeypatch.setenv("UV_OFFLINE", "1")
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path))
-    with pytest.raises(qrc.QrcError, match=r"could not be installed.*`python`"):
-        qrc.DynamicsEngine().run(SMALL, [[0.0]])
 
 
 def test_compare_and_classify(cli, tmp_path):
@@ -126,3 +127,44 @@ def test_compare_and_classify(cli, tmp_path):
     result = cli.json("classify", *common, "--n-per-class", 3, "--window", 4, "--n-windows", 5)
     assert result["feature_rms_error"]["dynamics"] < 1e-7
     assert "needs the dynamics engine" in cli.error("compare", "--bandwidth-mhz", 50, "--force")
+
+
+def test_a_busy_worker_ends_with_its_parent_and_is_not_used_again(monkeypatch):
+    def hang_up(pipe, message, send=worker.send):
+        send(pipe, message)
+        if "times" in worker.unpacked(message):
+            pipe.close()  # as the system does when a process ends
+
+    qrc.DynamicsEngine().run(SMALL, [[0.0]])
+    started = workers()
+    monkeypatch.setattr(worker, "send", hang_up)
+    with pytest.raises(qrc.QrcError, match=r"exit status 1\)"):  # it sends no answer
+        qrc.DynamicsEngine().run(SMALL, np.full((1, 100), 1e4), [-1])
+    assert workers() < started
+
+
+def test_a_worker_is_replaced_after_an_interruption_and_its_death_is_named(monkeypatch):
+    def interrupt(message):
+        raise KeyboardInterrupt
+
+    def kill(*_):
+        for each in workers():
+            each.kill()
+
+    stop_idle_workers()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(worker, "receive", interrupt)  # which leaves a message unread
+        qrc.DynamicsEngine().run(SMALL, [[1.0]])
+    assert not workers()
+    assert difference(qrc.DynamicsEngine(), SMALL, [[0.5]]) < 1e-7
+    monkeypatch.setattr(worker, "send", kill)
+    with pytest.raises(qrc.QrcError, match="worker died"):
+        qrc.DynamicsEngine().run(SMALL, [[1.0]])
+
+
+def test_a_worker_that_cannot_be_installed_says_what_to_do(monkeypatch, tmp_path):
+    stop_idle_workers()
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path))
+    with pytest.raises(qrc.QrcError, match=r"could not be installed.*`python`"):
+        qrc.DynamicsEngine().run(SMALL, [[0.0]])

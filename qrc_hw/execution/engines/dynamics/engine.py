@@ -1,7 +1,6 @@
 """The Lindblad equation of qubits or transmons, driven by control pulses."""
 
 import math
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -49,6 +48,7 @@ class DynamicsEngine(KnowsUnset, SamplingEngine):
     """Solves the master equation under the pulses that a generator and its lines deliver.
 
     Signals are solved in batches, on every core, and only in the states that they can reach.
+    Worker processes start when they are first needed, and serve later runs until Python ends.
 
     Args:
         line: the generator and line that shape the input; ideal by default.
@@ -77,6 +77,7 @@ class DynamicsEngine(KnowsUnset, SamplingEngine):
         """What the generator plays for one signal, with any ramps and predistortion.
 
         Args:
+            reservoir: the model, which says what each channel drives and for how long.
             signal: (n_steps,) or (n_steps, n_channels), used as given. It is read at its end.
 
         Returns:
@@ -114,9 +115,9 @@ class DynamicsEngine(KnowsUnset, SamplingEngine):
         estimates = partial(self._estimates_from, self._readers(reservoir, workers))
 
         def step(feed: Feed) -> Trace:
-            return next(self._traces(estimates, reservoir, observables, [feed]))
+            with workers:
+                return next(self._traces(estimates, reservoir, observables, [feed]))
 
-        weakref.finalize(step, workers.close)  # they live for as long as it may get input
         return step
 
     def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:

@@ -11,17 +11,19 @@
 # ///
 """Runs where qiskit-dynamics is installed, which cannot be beside Qiskit 2.
 
-Messages are .npz archives, each after its length. A request has a batch of states, their waveforms
-and some times, and is answered with the states at those times. It names its system, and brings
-that system's operators the first time.
+Messages are .npz archives, each after its length. A request is two of them: a system's operators,
+and a batch of states with their waveforms and some times. It is answered with the states at those
+times. Every request is complete, so no answer depends on what the worker was asked before.
 """
 
 import io
 import os
-import sys
+import signal
 from collections.abc import Callable
-from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
+from queue import SimpleQueue
+from threading import Thread
 from typing import IO, Any
 
 import numpy as np
@@ -30,20 +32,30 @@ from scipy.sparse import coo_matrix
 SOLVER_OPTIONS = {"method": "DOP853", "atol": 1e-10, "rtol": 1e-8}
 
 
-def send(pipe: IO[bytes], arrays: dict[str, Any]) -> None:
-    """Write one message: its length, and then the arrays as an .npz file."""
+def packed(arrays: dict[str, Any]) -> bytes:
+    """The arrays as an .npz file."""
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
-    pipe.write(buffer.tell().to_bytes(8, "little") + buffer.getvalue())
+    return buffer.getvalue()
+
+
+def unpacked(message: bytes) -> dict[str, np.ndarray]:
+    """The arrays of an .npz file."""
+    return dict(np.load(io.BytesIO(message)))
+
+
+def send(pipe: IO[bytes], message: bytes) -> None:
+    """Write one message after its length."""
+    pipe.write(len(message).to_bytes(8, "little") + message)
     pipe.flush()
 
 
-def receive(pipe: IO[bytes]) -> dict[str, np.ndarray]:
-    """Raises EOFError if the other side has gone."""
+def receive(pipe: IO[bytes]) -> bytes:
+    """Read one message. Raises EOFError if the other side has gone."""
     size = int.from_bytes(pipe.read(8), "little")
-    if not 0 < size < 2**40 or len(data := pipe.read(size)) < size:
+    if not 0 < size < 2**40 or len(message := pipe.read(size)) < size:
         raise EOFError
-    return dict(np.load(io.BytesIO(data)))
+    return message
 
 
 def generators(system: dict[str, np.ndarray]) -> list[Any]:
@@ -137,22 +149,38 @@ def _slope(matrices: list[Any], pulse: Callable[[float], np.ndarray]) -> Callabl
     return slope
 
 
+@lru_cache(maxsize=2)  # they can be large, and a run seldom alternates among more
+def _matrices_and_hold(message: bytes) -> tuple[list[Any], float]:
+    system = unpacked(message)
+    return generators(system), float(system["hold"])
+
+
+def _listen(messages: SimpleQueue[bytes]) -> None:
+    """Pass on what the parent sends. When that has gone, end at once, even in mid-solve."""
+    try:
+        with os.fdopen(os.dup(0), "rb") as requests:
+            while True:
+                messages.put(receive(requests))
+    finally:
+        os._exit(1)
+
+
 def main() -> None:
-    """Answer each request."""
+    """Answer each request, for as long as the parent lives."""
+    # Ctrl-C reaches every worker, and the parent stops only those that are busy.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Keep the real standard output for ourselves, and send whatever is printed elsewhere.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     import qiskit_dynamics  # noqa: F401 (a missing package must show before the worker is ready)
 
-    send(answers, {"ready": True})
-    known = {}
+    messages: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=_listen, args=[messages], daemon=True).start()
+    send(answers, b"ready")
     while True:
-        request = receive(sys.stdin.buffer)
-        if "n_operators" in request:
-            known[int(request["system"])] = generators(request), float(request["hold"])
-        send(answers, {"states": solve(*known[int(request["system"])], request)})
+        system, batch = messages.get(), messages.get()
+        send(answers, packed({"states": solve(*_matrices_and_hold(system), unpacked(batch))}))
 
 
 if __name__ == "__main__":
-    with suppress(EOFError):
-        main()
+    main()
