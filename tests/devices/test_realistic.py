@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import SparsePauliOp, Statevector
 
 import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
@@ -93,11 +93,43 @@ def test_mitigation_measures_the_readout_for_itself():
 
 @pytest.mark.parametrize("circuits", [qrc.Trotter(2, None), qrc.Trotter(1, 0.35), qrc.Compressed()])
 def test_the_control_is_the_native_circuit_without_its_two_qubit_gates(circuits):
-    reservoir = replace(SHORT, interaction=float(circuits == qrc.Trotter(1, 0.35)))
     signal, device = oracle.signals(1, 4)[0], line(4)
-    native = exportable_circuit(reservoir, circuits, signal, device)
+    native = exportable_circuit(SHORT, circuits, signal, device)
     (tile,) = qrc.EmulatorEngine(device=device).plan(SHORT).tiles
     native.data = [step for step in native.data if step.name not in ("cz", "measure")]
-    found = UncoupledEngine(circuits, None).run(reservoir, [signal], observables="outcomes")
+    found = UncoupledEngine(circuits, None).run(SHORT, [signal], observables="outcomes")
     expected = Statevector(native).probabilities(list(tile))
     np.testing.assert_allclose(found.values[0, -1], expected, atol=1e-10)
+
+
+def control(reservoir, circuits):
+    engine = UncoupledEngine(circuits, None)
+    return engine.run(reservoir, oracle.signals(8, 4), observables="occupations").values
+
+
+@pytest.mark.parametrize("circuits", [qrc.Trotter(2, None), qrc.Trotter(1, 0.35), qrc.Fitted()])
+def test_an_interaction_leaves_the_control_its_response(circuits):
+    found = control(replace(SHORT, interaction=1.0), circuits)
+    np.testing.assert_array_equal(found, control(SHORT, circuits))
+    assert found[..., 0].std(axis=0).max() > 0.1
+
+
+@pytest.mark.parametrize("circuits", [qrc.Trotter(dt=0.01), qrc.Fitted()])
+@pytest.mark.parametrize(
+    ("bond", "fields"),
+    [
+        ({"XX": 1.0}, {"X": 0.5}),
+        ({"XX": 0.6, "YY": 0.6, "ZZ": 2.0}, {"X": 0.3, "Y": 0.3}),
+        ({"XY": 0.5, "YX": -0.5}, {"X": 0.25, "Y": 0.25}),
+    ],
+)
+def test_the_control_turns_pauli_bonds_into_fields(bond, fields, circuits):
+    def model(terms):
+        on_bonds = [(s, [q, q + 1], weight) for s, weight in terms.items() for q in range(2)]
+        h0 = SparsePauliOp.from_sparse_list(on_bonds, 3)
+        return qrc.Reservoir.from_paulis(h0, hold=0.5, n_nodes=1, dissipation=None)
+
+    alone = model({s: weight for p, weight in fields.items() for s in (p + "I", "I" + p)})
+    expected = qrc.ExactEngine().run(alone, oracle.signals(8, 4), observables="occupations").values
+    np.testing.assert_allclose(control(model(bond), circuits), expected, atol=1e-3)
+    assert expected[..., 0].std(axis=0).max() > 0.05

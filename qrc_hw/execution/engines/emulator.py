@@ -1,18 +1,22 @@
 """The engines that run circuits on our own kernels: the emulator, and two variations of it."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
 
+from qrc_hw.circuits.compiler import Compiler
+from qrc_hw.circuits.trotter import Trotter
 from qrc_hw.execution.engines.chunks import Chunk, ReadingsChunk
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.execution.estimation import Averaging, with_plain_error_bars
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import contrast
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.hamiltonians import PauliModel
 from qrc_hw.model.observables import Observables, all_outcomes
-from qrc_hw.model.paulis import Z_BASIS
+from qrc_hw.model.paulis import Z_BASIS, PauliTerms, qubits_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.solvers.gates import blocks
@@ -22,6 +26,7 @@ from qrc_hw.solvers.table import Solver
 # worth this power of the contrast in ideal ones: 3.2 to 5.5, for 4 to 14 coarse steps on realistic
 # Kingston and Torino, with and without an interaction.
 _WORTH_OF_A_SHOT = 4.4
+_FINE_STEPS = Trotter(dt=None, steps=10)
 
 
 class EmulatorEngine(Simulator):
@@ -83,11 +88,7 @@ class RoughEngine(EmulatorEngine):
             return super()._estimate_chunk(chunk, observables)
         damped = Averaging(plan.reservoir, "none", feed.basis == Z_BASIS, feed.basis)
         ideal = ReadingsChunk(
-            replace(plan, device=None, tiles=()),
-            feed,
-            position,
-            chunk.solver,
-            damped,
+            replace(plan, device=None, tiles=()), feed, position, chunk.solver, damped
         )
         probabilities = ideal.probabilities().mean(axis=2)
         bits, weak = 1.0 * all_outcomes(observables.n_sites), damped.undone(None)
@@ -108,12 +109,52 @@ class RoughEngine(EmulatorEngine):
 
 
 class UncoupledEngine(Simulator):
-    """A control: the same circuits without their two-qubit gates, and without a device's noise.
+    """A control in which each qubit evolves alone, and without a device's noise.
 
-    A driven qubit still responds to the input, but each qubit evolves alone.
+    It runs the circuits without their two-qubit gates. What remains of a hop turns each of its
+    qubits, so a driven one still responds to the input. What would remain of any other bond depends
+    on how its gate happens to be written, and may not respond at all. Such bonds are therefore
+    taken out of the model: an interaction is dropped, and Pauli terms become fields like a hop's.
     """
 
     name = "uncoupled"
 
+    def circuits_for(self, reservoir: Reservoir) -> Compiler:
+        circuits = super().circuits_for(reservoir)
+        # A fit would write the fields of Pauli terms as gates on two qubits again.
+        return _FINE_STEPS if reservoir.paulis and not isinstance(circuits, Trotter) else circuits
+
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
         return 0.0  # next to nothing, beside the run that it is a control for
+
+    def _plan_without_tiles(self, reservoir: Reservoir) -> Plan:
+        return super()._plan_without_tiles(_with_hops_alone(reservoir))
+
+
+@lru_cache(maxsize=16)
+def _with_hops_alone(reservoir: Reservoir) -> Reservoir:
+    """The reservoir without its interaction, and with fields in place of Pauli terms' bonds."""
+    if not reservoir.paulis:
+        return replace(reservoir, interaction=0.0)
+    h0, *drives = reservoir.paulis.operators
+    # In a bond Z is an interaction, but a drive needs every letter to bring the input in.
+    fields = PauliModel(_as_fields(h0, "XY"), [_as_fields(each, "XYZ") for each in drives])
+    return replace(reservoir, couplings=fields, interaction=0.0)
+
+
+def _as_fields(terms: PauliTerms, letters: str) -> list[tuple[str, float]]:
+    """The terms, with each that joins qubits shared among them as fields along these letters.
+
+    Inside a chain, XX + YY then turns a qubit as fast as the remains of its two hops do. The fields
+    take no sign from their terms, so that those of two bonds cannot cancel.
+    """
+    n_qubits = len(next(iter(terms)))
+    fields = [("I" * n_qubits, 0.0)]  # so that some term is left
+    for label, weight in terms.items():
+        if (n_joined := len(qubits_of(label))) < 2:
+            fields.append((label, weight))
+            continue
+        for qubit in qubits_of(label, letters):
+            alone = (label[-1 - qubit] + "I" * qubit).rjust(n_qubits, "I")
+            fields.append((alone, abs(weight) / n_joined))
+    return fields
