@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import rustworkx
 
 from qrc_hw.circuits.compressed import Compressed
 from qrc_hw.circuits.operations import Operation, relocated
 from qrc_hw.circuits.program import Circuits, Program
+from qrc_hw.circuits.routing import shape_of
 from qrc_hw.devices.device import Device
 from qrc_hw.devices.noise import with_reading_noise, with_stray_phases
 from qrc_hw.errors import QrcError
@@ -26,18 +28,24 @@ DEVICE_BOUND = 0.003  # on the mean difference in ⟨n_j⟩, where the two model
 DEVICE_SHARE = 0.05  # of the noise's own effect, which is the bound where that is more
 MOST_SITES = 10  # beyond this, Aer would take far longer than the run that it checks
 _SCATTERS = 5  # standard errors that are allowed beyond the bound, if the solver only has shots
-_STRETCH = 8  # the sites that are cut out of a longer chain
+_SITES_CUT_OUT = 8  # of a model that has more than MOST_SITES
 _SAMPLES_PER_CUT = 5
 
 
 @dataclass(frozen=True)
 class AerCheck:
-    """How far apart the emulator and Aer were. `sites` are the first and the last compared."""
+    """How far apart the emulator and Aer were.
+
+    Attributes:
+        sites: the lowest and the highest that were compared.
+        n_sites: how many were compared. Only on a chain are they all of those in between.
+    """
 
     n_circuits: int
     largest_difference: float
     mean_difference: float
     sites: tuple[int, int]
+    n_sites: int
 
 
 def check_against_aer(
@@ -45,11 +53,11 @@ def check_against_aer(
 ) -> AerCheck | None:
     """Compare the two engines' means on a few signals of each feed, with the solver of the run.
 
-    A long chain is checked on the gates within a stretch around its shortest T1, since it is in T1
-    that the two differ.
+    A large model is checked on the gates among some connected sites around its shortest T1, since
+    it is in T1 that the two differ.
 
     Returns:
-        None for a large model other than a plain chain.
+        None for a large model that is read as it goes, or is more than a driven Hamiltonian.
 
     Raises:
         QrcError: if they disagree.
@@ -62,7 +70,8 @@ def check_against_aer(
         and reservoir.n_qubits + plan.program(feeds[0].n_channels).n_ancillas > MOST_SITES
     ):
         return None
-    tile, qubits = _checked_qubits(plan)
+    tile = plan.chains[0] if plan.chains else None  # the best one
+    qubits = _checked_qubits(plan, tile, feeds[0].n_channels)
     compared, n_pieces = [], 0
     for feed in feeds:
         solver = emulator.solver_for(plan, feed, observables)
@@ -77,9 +86,8 @@ def check_against_aer(
         n_pieces += count
 
     largest, mean, effect_of_noise, scatter = np.transpose(compared)
-    check = AerCheck(
-        n_pieces, float(largest.max()), float(mean.mean()), (qubits[0] + 1, qubits.stop)
-    )
+    sites = qubits[0] + 1, qubits[-1] + 1
+    check = AerCheck(n_pieces, float(largest.max()), float(mean.mean()), sites, len(qubits))
     found, bound = check.largest_difference, BOUND
     if emulator.device:
         found = check.mean_difference
@@ -93,22 +101,23 @@ def check_against_aer(
     return check
 
 
-def _checked_qubits(plan: Plan) -> tuple[Device | None, range]:
-    """The best tile, if there is a device, and the qubits of it that are checked."""
-    tile, n_sites = next(iter(plan.chains), None), plan.reservoir.n_qubits
-    if n_sites <= MOST_SITES:
-        return tile, range(n_sites)
-    middle = np.argmin([qubit.t1_us for qubit in tile.qubits]) if tile else n_sites // 2
-    first = int(np.clip(middle - _STRETCH // 2, 0, n_sites - _STRETCH))
-    return tile, range(first, first + _STRETCH)
+def _checked_qubits(plan: Plan, tile: Device | None, n_channels: int) -> list[int]:
+    """All the qubits or, of many, those that the fewest bonds part from the shortest T1."""
+    n_qubits = plan.reservoir.n_qubits
+    if n_qubits <= MOST_SITES:
+        return list(range(n_qubits))
+    shape = plan.shape or shape_of(plan.program(n_channels))
+    middle = int(np.argmin([qubit.t1_us for qubit in tile.qubits])) if tile else n_qubits // 2
+    distances = rustworkx.distance_matrix(shape.graph(), null_value=np.inf)[middle]
+    return sorted(distances.argsort(kind="stable")[:_SITES_CUT_OUT].tolist())
 
 
-def _cut_out(program: Program, qubits: range) -> Program:
-    """The gates within these qubits, from 1010…: their own bits may all be equal, and stay so."""
+def _cut_out(program: Program, qubits: list[int]) -> Program:
+    """The gates among these qubits, from 1010…: their own bits may all be equal, and stay so."""
 
     def moved(part: Program) -> tuple[Operation, ...]:
         inside = (gate for gate in part.block if all(q in qubits for q in gate.qubits))
-        return tuple(relocated(gate, lambda qubit: qubit - qubits.start) for gate in inside)
+        return tuple(relocated(gate, qubits.index) for gate in inside)
 
     n_qubits = len(qubits)
     return replace(

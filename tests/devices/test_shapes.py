@@ -9,7 +9,10 @@ from qiskit.quantum_info import SparsePauliOp
 
 import qrc_hw as qrc
 from qrc_hw.circuits.graphs import Shape, in_layers
-from qrc_hw.circuits.routing import expense
+from qrc_hw.circuits.routing import expense, shape_of
+from qrc_hw.execution import aer_check
+from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import as_observables
 from tests import oracle
 
 KINGSTON, MIAMI = qrc.Device.load("fake_kingston"), qrc.Device.load("fake_miami")
@@ -149,3 +152,20 @@ def test_calibrate_counts_the_gates_of_a_patch(cli):
     assert noise["gates_per_step"] == 2 * len(noise["bonds"]) == 40
     for tile in noise["tiles"]:
         assert all(KINGSTON.graph().has_edge(tile[a], tile[b]) for a, b in noise["bonds"])
+
+
+@pytest.mark.parametrize("device", [KINGSTON, None])
+def test_the_aer_check_of_a_patch_takes_sites_that_hang_together(device, monkeypatch):
+    programs, execute = [], qrc.AerEngine.execute
+
+    def noted(engine, circuits, chain):
+        programs.append(circuits.program)
+        return execute(engine, circuits, chain)
+
+    monkeypatch.setattr(qrc.AerEngine, "execute", noted)
+    patch = qrc.Reservoir.ising(30, graph=KINGSTON.patch(30), n_nodes=1)
+    emulator = qrc.EmulatorEngine(COARSE, None, 0, device, tiles=device and 1)
+    feed, observables = Feed(np.ones((1, 2, 1)), np.array([1])), as_observables("occupations", 30)
+    check = aer_check.check_against_aer(emulator, patch, [feed], observables)
+    assert check.n_sites == 8 < check.sites[1] - check.sites[0]
+    assert rustworkx.is_connected(shape_of(programs[0]).graph())
