@@ -21,6 +21,7 @@ TileChoice = Count | Listed[Listed[Natural]] | None
 
 _WORST_TO_BEST = 3.0  # a tile may have this many times the errors of the best chain
 _MOST_PACKED_SITES = 20  # the best chains of more overlap too much to be packed
+_MOST_ROUNDS = 60  # of the search for the longest chain
 
 
 def choose_tiles(device: Device, shape: Shape, most: int | None = None) -> tuple[Tile, ...]:
@@ -53,20 +54,25 @@ def _pack(device: Device, shape: Shape, most: int) -> tuple[Tile, ...]:
     costs, chains = zip(*(chain for chain in found if chain[0] <= limit), strict=True)
     if most == 1 or n_sites > _MOST_PACKED_SITES:
         return _one_by_one(device, shape, chains[0], limit, most)
-    columns = np.repeat(np.arange(len(chains)), n_sites)
-    uses = csc_array((np.ones(len(columns)), (np.ravel(chains), columns)))
-    # Another tile is worth more than any likely saving of error. A limit on nodes, unlike one on
-    # time, gives the same tiles on every run.
-    solution = milp(
-        0.2 * np.array(costs) / limit - 1,
-        integrality=np.ones(len(chains)),
+    # Another tile is worth more than any likely saving of error.
+    packed = _disjoint(chains, tuple(0.2 * cost / limit for cost in costs), most)
+    return packed or _one_by_one(device, shape, chains[0], limit, most)
+
+
+@lru_cache(maxsize=32)  # it can take seconds, and serves every device with these errors
+def _disjoint(tiles: tuple[Tile, ...], costs: tuple[float, ...], most: int) -> tuple[Tile, ...]:
+    """The most tiles that share no qubit, each worth 1 less its cost; none if the search fails."""
+    columns = np.repeat(np.arange(len(tiles)), len(tiles[0]))
+    uses = csc_array((np.ones(len(columns)), (np.ravel(tiles), columns)))
+    # A limit on nodes, unlike one on time, gives the same tiles on every run.
+    chosen = milp(
+        np.array(costs) - 1,
+        integrality=np.ones(len(tiles)),
         bounds=(0, 1),
-        constraints=[LinearConstraint(uses, ub=1), LinearConstraint(np.ones(len(chains)), ub=most)],
+        constraints=[LinearConstraint(uses, ub=1), LinearConstraint(np.ones(len(tiles)), ub=most)],
         options={"mip_rel_gap": 0.05, "node_limit": 50},
-    )
-    if solution.x is None:
-        return _one_by_one(device, shape, chains[0], limit, most)
-    return tuple(chains[index] for index in np.flatnonzero(solution.x > 0.5))
+    ).x
+    return () if chosen is None else tuple(tiles[index] for index in np.flatnonzero(chosen > 0.5))
 
 
 def _one_by_one(
@@ -136,9 +142,6 @@ def checked_tiles(n_sites: int, listed: Sequence[Sequence[int]]) -> tuple[Tile, 
     if len({qubit for tile in tiles for qubit in tile}) != n_sites * len(tiles):
         raise InputError(f"tiles must not use a qubit twice, got {listed!r}")
     return tiles
-
-
-_MOST_ROUNDS = 60
 
 
 @lru_cache(maxsize=16)

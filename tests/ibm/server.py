@@ -25,6 +25,20 @@ SNAPSHOTS = {
 }
 
 
+class Documents(dict):
+    """Each backend's documents, by its name and their kind. Each is read when first wanted."""
+
+    def __init__(self):
+        self.fakes = dict(SNAPSHOTS)
+
+    def __missing__(self, key):
+        name, kind = key
+        fake = self.fakes[name]
+        file = {"configuration": fake.conf_filename, "properties": fake.props_filename}[kind]
+        document = json.loads(Path(fake.dirname, file).read_text())
+        return self.setdefault(key, document | {"backend_name": name})
+
+
 class StandIn(ThreadingHTTPServer):
     """Jobs stay queued while `holding`; otherwise they finish when first asked about.
 
@@ -46,16 +60,11 @@ class StandIn(ThreadingHTTPServer):
         self.broken = {}  # the end of a path, and the answer that requests for it get instead
         self.most_committed, self.at_start = 0.0, {}
         self.usage = {"usage_limit_seconds": 600, "usage_consumed_seconds": 0}
-        self.documents = {}
-        for name, fake in SNAPSHOTS.items():
-            self.offer(name, fake)
+        self.documents = Documents()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def offer(self, name, fake):
-        files = {"configuration": fake.conf_filename, "properties": fake.props_filename}
-        for kind, file in files.items():
-            document = json.loads(Path(fake.dirname, file).read_text())
-            self.documents[name, kind] = document | {"backend_name": name}
+        self.documents.fakes[name] = fake
 
     def add_instruction(self, backend, name, n_bits, ns):
         """On every qubit, and without an error, as IBM lists its resets."""
@@ -74,7 +83,7 @@ class StandIn(ThreadingHTTPServer):
         ]
 
     def backends(self):
-        names = list(dict.fromkeys(name for name, _ in self.documents))
+        names = list(self.documents.fakes)
         mocks = [{"name": name.replace("ibm", "mock"), "class": "mock"} for name in names]
         return [{"name": name} for name in names] + (mocks if self.has_mocks else [])
 
@@ -323,10 +332,8 @@ class Handler(BaseHTTPRequestHandler):
                 return 429, {}
             case "POST", "jobs":
                 try:
-                    created = server.fire("before") or (
-                        200,
-                        server.create(json.loads(raw), len(raw)),
-                    )
+                    refused = server.fire("before")
+                    created = refused or (200, server.create(json.loads(raw), len(raw)))
                 except ValueError as error:
                     return 400, {"errors": [{"message": str(error)}]}
                 return server.fire("after") or created
