@@ -47,16 +47,19 @@ class Device(Settings):
     """A quantum processor's qubits and couplers, with their errors. Get one from `Device.load`.
 
     Attributes:
+        name: as messages and results give it, such as "fake_kingston".
         qubits: for each, T1, T2, and the errors and durations of its gates and its readout.
         couplers: for each pair of qubits that has a two-qubit gate, its error and duration.
         gate: the native two-qubit gate.
         rep_delay_us: the wait between shots, which dominates QPU time.
+        calibrated: when the numbers were measured; empty if that is not known.
         notes: what was wrong or missing in the calibration, and what was done about it.
         drift: for rehearsals, a readout error that grows from 0 to this during a run, unknown to
             mitigation.
         published: what the provider states, if these numbers are a pessimistic guess at the truth.
         lacks: "reset" and "rzz", if the device is known to have no such instruction.
-        twirled, decoupled: how circuits are run on it; see `with_twirls` and `with_decoupling`.
+        twirled: whether its errors are averaged over twirls; see `with_twirls`.
+        decoupled: whether its waiting qubits get pulses; see `with_decoupling`.
     """
 
     name: str
@@ -85,6 +88,10 @@ class Device(Settings):
     def load(cls, source: str | Path | BackendV2 = DEFAULT_DEVICE) -> "Device":
         """Read a device from a snapshot's name, a backend, IBM's calibration CSV, or a profile.
 
+        Args:
+            source: the name of one of IBM's snapshots, by default "fake_kingston"; a Qiskit
+                backend; or the path of a calibration export (.csv) or of a profile (.json).
+
         Raises:
             InputError: if there is no such snapshot or file, or the file is damaged.
         """
@@ -110,6 +117,7 @@ class Device(Settings):
         of rotations. Tiles are still chosen from the published numbers.
 
         Args:
+            scale: how many times worse than published its gates and lifetimes are.
             seed: of the readout's factors and the phases.
 
         Raises:
@@ -170,7 +178,7 @@ class Device(Settings):
 
     @property
     def noise(self) -> Noise:
-        """Which rehearsal it gives: "realistic" or "calibrated"."""
+        """Which rehearsal the device gives: "realistic" or "calibrated"."""
         return "calibrated" if self.published is None else "realistic"
 
     def dissipation(self, qubits: Sequence[int], j_mhz: float = ControlLine.j_mhz) -> Dissipation:
@@ -192,7 +200,11 @@ class Device(Settings):
         return ControlLine(j_mhz).dissipation(t1, t2)
 
     def save(self, path: str | Path) -> None:
-        """Write a profile: versioned JSON with a line for each qubit and coupler."""
+        """Write a profile: versioned JSON with a line for each qubit and coupler.
+
+        Args:
+            path: the file. `Device.load` needs its name to end in .json.
+        """
         write_atomically(Path(path), profile_text(self).encode())
 
     @cached_property
@@ -209,6 +221,9 @@ class Device(Settings):
         """The bonds of a compact patch of good qubits, as the `graph` of `Reservoir.ising`.
 
         Its sites are counted from 1, outwards from the middle.
+
+        Args:
+            n_sites: how many qubits it has; at least 2.
 
         Raises:
             InputError: if the device has too few qubits that hang together.
@@ -231,7 +246,11 @@ class Device(Settings):
         return graph
 
     def largest_part(self, n_needed: int) -> list[int]:
-        """The most qubits that usable couplers join. Raises InputError if they are too few."""
+        """The largest set of qubits that usable couplers join.
+
+        Args:
+            n_needed: with fewer qubits than this, it raises InputError.
+        """
         largest = max(rustworkx.connected_components(self.graph()), key=len, default=set[int]())
         if len(largest) < n_needed:
             raise InputError(
@@ -241,13 +260,21 @@ class Device(Settings):
         return sorted(largest)
 
     def shape_of(self, qubits: Sequence[int]) -> Shape:
-        """The usable couplers among these qubits, which it numbers from 0."""
+        """The usable couplers among these qubits, which it numbers from 0.
+
+        Args:
+            qubits: some of the device's, in the order that numbers them.
+        """
         place = {qubit: index for index, qubit in enumerate(qubits)}
         inside = ((place[a], place[b]) for a, b in self.links if a in place and b in place)
         return Shape.of(len(qubits), inside)
 
     def chain(self, qubits: Sequence[int], shape: Shape | None = None) -> Self:
         """A tile's qubits alone, numbered from 0, with the couplers of a shape; by default a line.
+
+        Args:
+            qubits: the device's qubit for each site, site 1 first.
+            shape: the pairs of those that are coupled, by their places in `qubits`.
 
         Raises:
             InputError: if one of those couplers is missing or not usable.

@@ -134,16 +134,17 @@ def pauli_noise(pair: Device, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
     for half, acts_on, paulis, signs in _error_sites(kind, pair.gate, link.first):
         alone = pair.qubits[acts_on[0]]
         error, ns = (link.error, link.ns) if len(acts_on) == 2 else (alone.sx_error, alone.sx_ns)
-        relaxed = ns * sum(rates[q, paulis[:, q]] for q in acts_on)
+        relaxation = ns * sum(rates[q, paulis[:, q]] for q in acts_on)
         size = 2 ** len(acts_on)
         # An average infidelity e is a mean decay of e·(d + 1)/d over all Paulis.
-        rest = max(0.0, error * (size + 1) / size - np.mean(relaxed))
+        rest = max(0.0, error * (size + 1) / size - np.mean(relaxation))
         hit = paulis[:, acts_on].any(axis=1)
-        decays[half] += relaxed - np.log1p(-min(0.999, rest / hit.mean())) * hit
+        depolarisation = -np.log1p(-min(0.999, rest / hit.mean()))
+        decays[half] += relaxation + np.where(hit, depolarisation, 0.0)
         # T1 raises ⟨Z⟩ on the qubits that the gate acts on. That reaches a qubit's own ⟨Z⟩ (the
         # Paulis IZ and ZI) only if the gates so far have left that operator as it was.
-        for q, z in enumerate((3, 12)):
-            if paulis[z].tolist() == [3 * (q == 0), 3 * (q == 1)] and q in acts_on:
+        for q, z, letters in ((0, 3, [3, 0]), (1, 12, [0, 3])):
+            if paulis[z].tolist() == letters and q in acts_on:
                 drifts[half, q] += signs[z] * ns * rates[q, 3]
     drifts *= 1 - 2 * pair.steady_population
     return _transfer(np.exp(-decays[0]), drifts[0]), _transfer(np.exp(-decays[1]), drifts[1])

@@ -39,8 +39,9 @@ def native_block(program: Program, chain: Device, fractional: bool = False) -> Q
     edges = [(coupler.first, coupler.second) for coupler in chain.couplers]
     if chain.gate == "cz":  # it has no direction, so one template serves every tile
         edges = sorted([*edges, *((b, a) for a, b in edges)])
-    gates = (chain.gate, "rz", "sx", "x", *["rzz"] * fractional)
-    return block_in(program, Basis(gates, tuple(edges)), fractional)
+    gates = (chain.gate, "rz", "sx", "x")
+    basis = Basis((*gates, "rzz") if fractional else gates, tuple(edges))
+    return block_in(program, basis, fractional)
 
 
 @lru_cache(maxsize=64)

@@ -86,10 +86,8 @@ class Averaging:
 
     def undone(self, errors: ReadoutErrors | None) -> ReadoutErrors | None:
         """What is to be undone: these errors if the mitigation corrects any, and a weak reading."""
-        errors, ancillas = (
-            errors if self.mitigator.corrects_readout else None,
-            self.reservoir.ancillas,
-        )
+        errors = errors if self.mitigator.corrects_readout else None
+        ancillas = self.reservoir.ancillas
         if not ancillas or ancillas.strength == 1:
             return errors
         perfect = np.zeros(self.reservoir.n_read)
@@ -105,7 +103,7 @@ class Averaging:
 
     @property
     def selections(self) -> tuple["Averaging", ...]:
-        """Itself, or if it extrapolates post-selected shots, first the same on all the shots."""
+        """This averaging and, before it if it extrapolates selected shots, one of all shots."""
         if self.mitigator.extrapolates and self.selects(None):
             return replace(self, mitigation="readout"), self
         return (self,)

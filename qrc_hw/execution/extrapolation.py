@@ -52,9 +52,10 @@ def extrapolated(
 
     Args:
         gains: ascending.
-        values, variances: (n_selections, n_gains, …, n_readings, n_observables), the deepest
-            reading last. The first selection is of all shots, and any second is post-selected.
-        resting: for each selection.
+        values: (n_selections, n_gains, …, n_readings, n_observables), the deepest reading last.
+            The first selection is of all shots, and any second is post-selected.
+        variances: of the values, in their shape.
+        resting: for each selection, what random bits would give.
         spans: how far apart two shots' values of each observable can be.
     """
     spans = np.maximum(spans, 1e-150)  # a constant has none

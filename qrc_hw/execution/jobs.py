@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
+from qiskit import QuantumCircuit
 
 from qrc_hw.devices.tiling import Tile
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 
 KEY_BYTES = 16
+
+SamplerPub = tuple[QuantumCircuit, np.ndarray]  # what a sampler takes: a circuit and its angles
 
 
 def circuit_readings(feed: Feed, reservoir: Reservoir) -> Feed:

@@ -24,9 +24,11 @@ class Correction(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ReadoutErrors:
-    """The readout errors of a chain: for each qubit, `up` is P(1|0) and `down` is P(0|1).
+    """The readout errors of some qubits, each of which errs by itself.
 
     Attributes:
+        up: P(1|0) for each qubit, site 1 first.
+        down: P(0|1) for each qubit.
         n_trials: how many shots each was measured with; None for values that are taken as exact.
         assumed: the occupation that a qubit is given if its readout does not work at all.
         strength: below 1, the qubits are `Ancillas` that show their sites' bits only so well.
@@ -43,33 +45,47 @@ class ReadoutErrors:
 
     def __post_init__(self) -> None:
         up, down = as_real_array(self.up, "up"), as_real_array(self.down, "down")
-        if (
-            up.ndim != 1
-            or up.shape != down.shape
-            or not (np.abs(np.r_[up, down] - 0.5) <= 0.5).all()
-        ):
+        are_lists = up.ndim == 1 and up.shape == down.shape
+        if not (are_lists and all(0 <= chance <= 1 for chance in (*up, *down))):
             raise InputError("up and down must each hold one probability for every qubit")
         object.__setattr__(self, "up", up)
         object.__setattr__(self, "down", down)
 
     @classmethod
     def published(cls, chain: Device, qubits: Sequence[int] | None = None) -> Self:
-        """The errors in the chain's calibration, for all its qubits or for these."""
+        """The errors in the chain's calibration.
+
+        Args:
+            chain: a device, or a tile of one.
+            qubits: those of its qubits that are read; by default all.
+        """
         read = chain.qubits if qubits is None else [chain.qubits[qubit] for qubit in qubits]
         up, down = np.array([(qubit.read_up, qubit.read_down) for qubit in read]).T
         return cls(up, down)
 
     @classmethod
-    def measured(cls, bits: np.ndarray) -> Self:
-        """The errors that bits (2, shots, n_qubits) show, after preparing 1010… and then 0101…"""
+    def measured(cls, packed: np.ndarray, n_qubits: int) -> Self:
+        """The errors that a readout check shows.
+
+        Args:
+            packed: shots (2, shots, n_bytes), after preparing 1010… and then 0101… Site 1 is the
+                lowest bit of byte 0.
+            n_qubits: how many bits a shot has.
+        """
+        bits = np.unpackbits(packed, axis=-1, count=n_qubits, bitorder="little")
         first, second = bits.mean(axis=1)
-        first_was_one = np.arange(bits.shape[2]) % 2 == 0
+        first_was_one = np.arange(n_qubits) % 2 == 0
         up = np.where(first_was_one, second, first)
         down = 1 - np.where(first_was_one, first, second)
         return cls(up, down, bits.shape[1])
 
     def as_measured(self, n_trials: int, rng: np.random.Generator) -> Self:
-        """What a check with so many shots for each state might find these errors to be."""
+        """What a readout check might find these errors to be.
+
+        Args:
+            n_trials: its shots for each state of each qubit.
+            rng: what those are drawn with.
+        """
         up, down = rng.binomial(n_trials, [self.up, self.down]) / n_trials
         return replace(self, up=up, down=down, n_trials=n_trials)
 
@@ -89,7 +105,11 @@ class ReadoutErrors:
         return math.inf if self.dead else float(np.prod(self.contrast**-2.0))
 
     def corrected(self, bits: np.ndarray) -> np.ndarray:
-        """Each bit's quasi-probability of having been 1."""
+        """Each bit's quasi-probability of having been 1.
+
+        Args:
+            bits: (…, n_qubits), as measured.
+        """
         works = ~np.isin(np.arange(len(self.up)), self.dead)
         assumed = np.full(bits.shape, self.assumed)
         shown = np.divide(bits - self.up, self.contrast, out=assumed, where=works)

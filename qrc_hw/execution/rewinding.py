@@ -22,9 +22,7 @@ from qrc_hw.model.observables import observables_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.solvers.table import choose_solver
 
-TOLERANCE = (
-    0.002  # of the error that an automatic length leaves, as a share of an observable's range
-)
+TOLERANCE = 0.002  # the error that an automatic length leaves, as a share of an observable's range
 _SHORTEST = 8
 _HORIZONS = (16, 32, 64, 128, 256)
 _MOST_SITES = 8  # on more, measuring the memory would take minutes
@@ -45,9 +43,8 @@ class Memory(NamedTuple):
 
 def can_be_measured(reservoir: Reservoir) -> bool:
     """Whether `measured_memory` takes this reservoir."""
-    return reservoir.n_sites <= _MOST_SITES and not (
-        reservoir.feedback or reservoir.reads_each_step
-    )
+    can_restart = not (reservoir.feedback or reservoir.reads_each_step)
+    return can_restart and reservoir.n_sites <= _MOST_SITES
 
 
 def measured_memory(reservoir: Reservoir, n_channels: int, n_steps: int) -> Memory | None:
@@ -80,10 +77,8 @@ def _errors_by_length(reservoir: Reservoir, n_channels: int, horizon: int) -> np
     assert solver.run is not None
     evolution, readings = solver.run(reservoir, observables), np.arange(horizon * n_nodes)
     signals = np.random.default_rng(0).uniform(-1, 1, (_N_SIGNALS, 2 * horizon, n_channels))
-    whole, cut = (
-        Feed(signals, readings + len(readings)),
-        Feed(signals[:, horizon:].copy(), readings),
-    )
+    whole = Feed(signals, readings + len(readings))
+    cut = Feed(signals[:, horizon:].copy(), readings)
     evolution.prepare(whole)
     errors = (evolution.solve(whole) - evolution.solve(cut)) / observables.spans
     by_step = errors.reshape(_N_SIGNALS, horizon, n_nodes, -1)

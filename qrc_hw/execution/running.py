@@ -39,6 +39,11 @@ _USE_A_SIMULATOR = (
 class Running:
     """A reservoir in the midst of its input. `Engine.start` gives one.
 
+    Args:
+        stepper_for: the engine's method `stepper`.
+        reservoir: the model.
+        observables: what is wanted of each reading.
+
     Attributes:
         n_steps: how many input values each signal has had.
     """
@@ -79,7 +84,11 @@ class Running:
         return self.advance(Feed(signals, np.arange(signals.shape[1] * self._reservoir.n_nodes)))
 
     def advance(self, feed: Feed) -> Trace:
-        """`step` for a checked feed, whose own readings are the ones returned."""
+        """Feed more input that has been checked, and return only the readings that it names.
+
+        Args:
+            feed: the input, whose readings are counted from its own start.
+        """
         reservoir, n_nodes = self._reservoir, self._reservoir.n_nodes
         open_loop, widened = opened(reservoir, feed)
         past = self._past or Past.at_the_start(len(feed), widened.n_channels)

@@ -74,7 +74,11 @@ class Samples:
         return Trace.of(self.averaged(wanted, averaging), times, wanted.names)
 
     def reordered(self, order: np.ndarray) -> Self:
-        """The samples of these of its readings, in this order."""
+        """The samples of these of its readings, in this order.
+
+        Args:
+            order: indices into `read_at`.
+        """
         return replace(
             self,
             bits=BitArray(self.bits.array[:, order], self.bits.num_bits),
@@ -88,7 +92,12 @@ class Samples:
         return wanted
 
     def averaged(self, observables: Observables, averaging: Averaging) -> np.ndarray:
-        """The rows of `Averaging.estimate`, each (n_signals, n_readings, n_observables)."""
+        """The rows of `Averaging.estimate`, each (n_signals, n_readings, n_observables).
+
+        Args:
+            observables: those that the shots' basis can give.
+            averaging: how the shots are mitigated.
+        """
         packed = packed_shots(self.bits, self.n_realisations)
         readings = np.tile(self.read_at, self.bits.shape[0])
         found = np.empty((3 * len(averaging.selections), len(packed), len(observables)))
@@ -175,12 +184,18 @@ def _pieces(rows: np.ndarray, bits: BitArray) -> Iterator[np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Records(Samples):
-    """The shots of a reservoir with resets.
+    """The `Samples` of a reservoir that is read as it goes, such as one with resets.
 
     Shot s of each of a signal's readings comes from the same run of its circuit, so the readings
-    are correlated. Bit i holds the reset site with index i.
+    are correlated. Bit i holds the site with index i among those that are read.
 
     Attributes:
+        bits: as for `Samples`.
+        read_at: as for `Samples`.
+        readouts: as for `Samples`.
+        readout_of: as for `Samples`.
+        n_realisations: as for `Samples`.
+        averaging: as for `Samples`.
         n_tiles: how many tiles ran each signal. Its shots take them in turn, from `readout_of` on.
     """
 
@@ -192,6 +207,7 @@ class Records(Samples):
         """Each signal's mean over its readings, with errors that count their correlations.
 
         Args:
+            observables: as for `Engine.run`.
             weights: one for each reading, for any other sum over them, such as a difference.
 
         Returns:
@@ -297,11 +313,10 @@ class _TiledReadout:
         return zero + bits * (one - zero)
 
     def variations(self, groups: Sequence[np.ndarray]) -> Iterator[Self]:
-        both = np.outer([0.0, 1.0], np.ones(self.scores.shape[-1]))
         for tile, errors in enumerate(self.errors):
             for varied in errors.variations(groups):
                 scores = self.scores.copy()
-                scores[tile] = varied.corrected(both)
+                scores[tile] = varied.bit_scores[0]
                 yield replace(self, scores=scores)
 
 

@@ -39,14 +39,25 @@ class Trace:
 
     @classmethod
     def of(cls, estimates: np.ndarray, times: np.ndarray, names: tuple[str, ...]) -> Self:
-        """The trace of what `estimates` gives."""
+        """The trace that has these stacked estimates.
+
+        Args:
+            estimates: as the property `estimates` gives them.
+            times: of the readings.
+            names: of the observables.
+        """
         values, stderr, variance = estimates[:3]
         leakage = estimates[3, ..., 0] if len(estimates) > 3 else None
         return cls(values, stderr, times, names, variance, leakage)
 
     @staticmethod
     def stacked(estimates: ArrayLike, leakage: np.ndarray | None) -> np.ndarray:
-        """Values, error bars and variances along a first axis, and after them any leakage."""
+        """Values, error bars and variances along a first axis, and after them any leakage.
+
+        Args:
+            estimates: (3, n_signals, n_readings, n_observables).
+            leakage: (n_signals, n_readings), or None.
+        """
         rows = np.asarray(estimates)
         if leakage is None:
             return rows

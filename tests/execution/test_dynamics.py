@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from signal import SIGINT
 
@@ -94,12 +95,12 @@ def test_shots_with_a_named_interpreter():
 
 
 def workers():
-    found = psutil.Process().children(recursive=True)
-    return {each for each in found if is_running(each) and worker.__file__ in each.cmdline()}
-
-
-def is_running(process):
-    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    found = set()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if worker.__file__ in child.cmdline():
+                found.add(child)
+    return found
 
 
 def test_workers_serve_later_runs_of_other_models_even_after_ctrl_c():
@@ -120,7 +121,7 @@ def test_an_unfit_interpreter_is_named(python):
         qrc.DynamicsEngine(python=python).run(SMALL, [[0.0]])
 
 
-def test_compare_and_classify(cli, tmp_path):
+def test_compare_and_classify(cli):
     common = ("logistic", "--engine", "dynamics", "--sites", 3, "--shots", 0)
     errors = cli.json("compare", *common, "--steps", 5, "--t1-us", 2, "--bandwidth-mhz", 50)
     assert 1e-3 < errors["engines"]["dynamics"]["max_error"] < 0.1
@@ -149,7 +150,8 @@ def test_a_worker_is_replaced_after_an_interruption_and_its_death_is_named(monke
 
     def kill(*_):
         for each in workers():
-            each.kill()
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
 
     stop_idle_workers()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

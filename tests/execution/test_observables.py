@@ -31,9 +31,8 @@ def solved(dissipation):
     h0, (drive,), jumps, (*n, _, _, _), state = oracle.operators(reservoir)
     for value in SIGNALS[0]:
         options = {"atol": 1e-12, "rtol": 1e-11}
-        state = qutip.mesolve(h0 + value * drive, state, [0, 0.25], jumps, options=options).states[
-            1
-        ]
+        solution = qutip.mesolve(h0 + value * drive, state, [0, 0.25], jumps, options=options)
+        state = solution.states[1]
     z = [1 - 2 * count for count in n]
     paulis = [0.5 * z[0] * z[1] - 2 * z[3] + 1, z[0] * z[3], z[0] * z[1] * z[3]]
     return reservoir, {

@@ -88,9 +88,6 @@ class Accidents:
                 self.server.holding, self.server.failing = True, False
                 return
 
-    def settle_bills(self):
-        self.server.settle_bills()
-
     def lose_files(self):
         pattern = self.random.choice(["jobs/*.json", "jobs/*", "calibration/*"])
         for file in sorted(Path("run").glob(pattern)):
@@ -110,7 +107,7 @@ class Accidents:
                 *[self.lose_files, self.collect] * 2,
                 self.submit_while_the_search_is_down,
                 self.cancel,
-                self.settle_bills,
+                self.server.settle_bills,
                 self.restore_an_older_copy,
             ]
         )

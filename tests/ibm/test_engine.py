@@ -191,7 +191,7 @@ def test_readout_errors_three_times_the_published_ones(server, engine, backend, 
     # With the published errors, the same bits would be far outside their error bars.
     published = map(qrc.ReadoutErrors.published, published_chains(engine))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(qrc.ReadoutErrors, "measured", lambda bits: next(published))
+        patch.setattr(qrc.ReadoutErrors, "measured", lambda *_: next(published))
         biased = engine.run(CLOSED, signals, [9, -1], "occupations")
     assert np.sqrt(((biased.values - trace.values + errors) ** 2 / biased.variance).mean()) > 1.3
 

@@ -17,24 +17,13 @@ from tests.ibm.small_run import COLLECT, YES, job_records, says
 FEW = ["logistic", "--n-per-class", 3]
 STREAM = ["mackey-glass", "--preset", "streaming", "--length", 160, "--shots", 60, "--sites", 4]
 STREAM += ["--kappa", 2, "--set", "task.holds=[1]", "--remedy", "off"]  # nothing is left to choose
+HENON = ["henon", "--horizon", 3, "--length", 90]
 RUNNABLE = {
     "hardware": [*FEW, "--n-windows", 8],
     "multiscale": [*FEW, "--n-windows", 2],
     "compressed": [*FEW, "--n-windows", 8],
     "streaming": [STREAM[0], *STREAM[3:], "--tiles", 2],
-    "free_running": [
-        "henon",
-        "--horizon",
-        3,
-        "--length",
-        90,
-        "--sites",
-        3,
-        "--window",
-        1,
-        "--shots",
-        99,
-    ],
+    "free_running": [*HENON, "--sites", 3, "--window", 1, "--shots", 99],
     "faithful": ["logistic", "--sites", 3, "--steps", 2, "--shots", 2304, "--tiles", 2],
 }
 CHAIN = qrc.Reservoir.aah(4, dissipation=None)

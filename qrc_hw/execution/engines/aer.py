@@ -69,8 +69,14 @@ class AerEngine(Simulator):
     resets, Aer runs each shot, measurements and all.
 
     Args:
-        circuits, shots, seed, device, mitigation, tiles, twirling, dynamical_decoupling: as for
-            `EmulatorEngine`.
+        circuits: as for `EmulatorEngine`.
+        shots: as for `EmulatorEngine`.
+        seed: as for `EmulatorEngine`.
+        device: as for `EmulatorEngine`.
+        mitigation: as for `EmulatorEngine`.
+        tiles: as for `EmulatorEngine`.
+        twirling: as for `EmulatorEngine`.
+        dynamical_decoupling: as for `EmulatorEngine`.
         noise_model: your own Aer `NoiseModel`, in place of a device. Site j is its qubit j − 1. The
             circuits are written in the gates that carry its errors, with as many entangling
             gates as on a device, and its readout errors apply too. Nothing is mitigated, unless

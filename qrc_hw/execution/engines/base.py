@@ -106,6 +106,7 @@ class Engine(ABC):
         anew for each reading, also where a circuit is read as it goes.
 
         Args:
+            reservoir: the model.
             observables: as for `run`.
 
         Raises:
@@ -120,6 +121,11 @@ class Engine(ABC):
         """What runs feeds like this one, each of which goes on from its past.
 
         An engine that cannot keep a state runs all the input so far again.
+
+        Args:
+            reservoir: the model, without feedback.
+            observables: what is wanted of each reading.
+            like: a feed with the signals and channels that all will have.
         """
         engine = self.with_fixed_seed()
 
@@ -136,6 +142,11 @@ class Engine(ABC):
         """What gives the values for signals like this feed's, call after call, with new shots.
 
         The signals are as many as the feed's, and no larger.
+
+        Args:
+            reservoir: the model.
+            observables: what is wanted of each reading.
+            like: a feed with the readings that every call returns.
         """
         engine = self.with_fixed_seed()
         draws = count((int(like.read_at[-1]) + 1) << 32)  # so that no two windows share shots
@@ -158,14 +169,29 @@ class Engine(ABC):
         """Raise the InputError that `stream` would for this model or size, without running it.
 
         A job that uses several engines checks them all first, so that no finished work is lost.
+
+        Args:
+            reservoir: the model.
+            feed: signals of the size in question, with their readings.
+            observables: what is wanted of each reading.
         """
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler | None:
-        """The circuits that it runs for this reservoir; None if it solves the continuous model."""
+        """The circuits that it runs for this reservoir; None if it solves the continuous model.
+
+        Args:
+            reservoir: the model.
+        """
         return None
 
     def seconds(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> float:
-        """Roughly how long one signal like this feed's takes on this machine; 0 if unknown."""
+        """Roughly how long one signal like this feed's takes on this machine; 0 if unknown.
+
+        Args:
+            reservoir: the model.
+            feed: signals of the size in question, with their readings.
+            observables: what is wanted of each reading.
+        """
         return 0.0
 
     @property
@@ -182,7 +208,13 @@ class Engine(ABC):
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        """Yield a trace for each feed. How the signals are cut into feeds changes no result."""
+        """Yield a trace for each feed. How the signals are cut into feeds changes no result.
+
+        Args:
+            reservoir: the model.
+            feeds: batches of checked signals, each with its readings.
+            observables: what is wanted of each reading.
+        """
 
 
 class SamplingEngine(Engine):
@@ -205,6 +237,9 @@ class SamplingEngine(Engine):
         With a seed, their `.estimate()` equals the result of `run`. With resets they are `Records`.
 
         Args:
+            reservoir: the model.
+            signals: as for `run`.
+            read_at: as for `run`.
             basis: X, Y or Z, or a letter for each site that is read, the lowest first. A bit is 1
                 for the eigenvalue −1.
 
@@ -238,7 +273,7 @@ class SamplingEngine(Engine):
 
     @property
     def applied_mitigation(self) -> Mitigation:
-        """Its `mitigation`, or "none" where it knows of no noise to mitigate."""
+        """The engine's `mitigation`, or "none" where it knows of no noise to mitigate."""
         return self._asked_mitigation
 
     @property
@@ -252,6 +287,10 @@ class SamplingEngine(Engine):
 
     def variants(self, reservoir: Reservoir, observables: Observables) -> Variants:
         """The variants of the circuits that it runs for these observables.
+
+        Args:
+            reservoir: the model.
+            observables: what is wanted of each reading.
 
         Raises:
             InputError: if its mitigation would change the model in one of their bases.
@@ -271,7 +310,6 @@ class SamplingEngine(Engine):
     def stream(
         self, reservoir: Reservoir, feeds: Iterable[Feed], observables: Observables
     ) -> Iterator[Trace]:
-        """Yield a trace for each feed, from the shots of all its variants."""
         if reservoir.feedback:
             self._require_free_loop(reservoir, feeds := list(feeds))
             return closed_loop(self.stepper, reservoir, feeds, observables)
@@ -308,7 +346,12 @@ class SamplingEngine(Engine):
 
     @abstractmethod
     def measure(self, reservoir: Reservoir, feeds: Iterable[Feed]) -> Iterator[Samples]:
-        """Yield the shots of each feed, in its variant."""
+        """Yield the shots of each feed, in its variant.
+
+        Args:
+            reservoir: the model.
+            feeds: batches of checked signals, each with its readings, basis and change.
+        """
 
     def _check_variant(self, reservoir: Reservoir, feed: Feed, part: Observables) -> None:
         """Do what `check` does, for one variant and the part of the observables that it gives."""
@@ -342,7 +385,8 @@ def _feed_of(
     """The checked feed, and how its sorted readings give those asked for, if they differ.
 
     Args:
-        result, size: what is returned, and its bytes for one reading of one signal.
+        result: what the caller returns, as a message would name it.
+        size: the bytes of that, for one reading of one signal.
     """
     inputs = checked_signals(signals)
     n_readings = inputs.shape[1] * reservoir.n_nodes if read_at is None else np.size(read_at)
@@ -382,13 +426,17 @@ class KnowsUnset(Settings):
         return ArgsKwargs(call.args, (call.kwargs or {}) | {"unset": frozenset(unset)})
 
     def handed_on(self) -> dict[str, Any]:
-        """The settings that another engine can take over from it."""
+        """The settings that another engine can take over from this one, by their names."""
         return {
             each.name: getattr(self, each.name) for each in fields(self) if each.name in _INHERITED
         }
 
     def completed(self, settings: Mapping[str, Any]) -> Self:
-        """A copy with those of these settings that were left unset, as far as it can take them."""
+        """A copy with those of these settings that were left unset, as far as it can take them.
+
+        Args:
+            settings: values by their names, such as an experiment's.
+        """
         taken = self._usable({name: settings[name] for name in self.unset & settings.keys()})
         if self.runs_elsewhere and taken.get("shots") is None:  # it cannot do without
             taken.pop("shots", None)

@@ -49,7 +49,8 @@ class EmulatorEngine(Simulator):
             extrapolates to zero noise from folded circuits, which share the shots.
         tiles: on a device, at most this many tiles, or the tiles themselves as lists of qubits.
             By default, as many good ones as fit.
-        twirling, dynamical_decoupling: rehearse these options of IBM's. Twirls are averaged over.
+        twirling: on a device, rehearse IBM's Pauli twirling, as the average over all twirls.
+        dynamical_decoupling: on a device, rehearse IBM's pulses on waiting qubits.
 
     Raises:
         InputError: for a setting that is out of range, or tiles without a device.

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.chunks import ReadingsChunk, TileRun
-from qrc_hw.execution.estimation import with_error_bars
+from qrc_hw.execution.estimation import with_error_bars, with_plain_error_bars
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.readout_errors import ReadoutErrors
 from qrc_hw.execution.samples import Readouts
@@ -54,7 +54,7 @@ class ZStrings(NamedTuple):
 
 
 class PropagatedChunk(ReadingsChunk):
-    """Its error bars hold the error of truncation, and the scatter that shots would have."""
+    """A chunk whose error bars hold the error of truncation, and the scatter of modelled shots."""
 
     @staticmethod
     def signals_to_fill(n_lanes: int, plan: Plan, feed: Feed) -> int:
@@ -67,11 +67,12 @@ class PropagatedChunk(ReadingsChunk):
             scores = _scores(self.averaging.undone(readouts[run.tile]), observables.n_sites)
             means, errors = self._means(run, strings, scores, reading)
             for row, own, error in zip(run.rows, means, errors, strict=True):
-                found[:, row] = strings.weights @ own, *np.zeros((2, len(observables)))
+                values = strings.weights @ own
+                found[:, row] = with_plain_error_bars(values, np.zeros(len(values)))
                 if n_shots := self.plan.kept_shots * self.plan.n_realisations:
                     noise = _noise_of_a_shot(strings, own, scores) / n_shots**0.5
                     draws = np.random.default_rng(seeds[row]).standard_normal(noise.shape[1])
-                    values, variance = found[0, row] + noise @ draws, (noise**2).sum(axis=1)
+                    values, variance = values + noise @ draws, (noise**2).sum(axis=1)
                     found[:, row] = with_error_bars(values, variance, n_shots, observables.spans)
                 found[1, row] = np.hypot(found[1, row], abs(strings.weights) @ error)
         return np.concatenate([found[:, :, None]] * len(self.averaging.selections))

@@ -32,19 +32,11 @@ from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.draws import root_seed
 from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
 from qrc_hw.execution.estimation import Averaging
-from qrc_hw.execution.jobs import circuit_readings, shot_bytes, step_readings
+from qrc_hw.execution.jobs import SamplerPub, circuit_readings, shot_bytes, step_readings
 from qrc_hw.execution.mitigation import DEFAULT_MITIGATION, Mitigation
-from qrc_hw.execution.plan import (
-    SIMULATED_SHOTS,
-    DeviceShots,
-    Plan,
-    device_circuits,
-)
+from qrc_hw.execution.plan import SIMULATED_SHOTS, DeviceShots, Plan, device_circuits
 from qrc_hw.execution.readout_errors import ReadoutErrors
-from qrc_hw.execution.samples import (
-    Samples,
-    samples_of,
-)
+from qrc_hw.execution.samples import Samples, samples_of
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed, with_positions
 from qrc_hw.model.observables import Observables
@@ -56,7 +48,6 @@ _ANGLES_PER_JOB = 2**21
 _TO_TWIRL = Basis(("cz", "rz", "sx", "x"), edges=())
 
 Translate = Callable[[QuantumCircuit], QuantumCircuit]
-Pub = tuple[QuantumCircuit, np.ndarray]  # a circuit, and its sets of angles
 
 
 class SamplerEngine(KnowsUnset, SamplingEngine):
@@ -114,6 +105,9 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
     def plan(self, reservoir: Reservoir) -> Plan:
         """The circuits and shots with which this engine would run a reservoir.
 
+        Args:
+            reservoir: the model.
+
         Raises:
             InputError: if circuits of gates alone cannot carry this reservoir.
         """
@@ -126,7 +120,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
             )
         seed, mitigation = root_seed(self.seed), self.applied_mitigation
         plan = Plan(reservoir, circuits, self.shots, seed, mitigation=mitigation, on_a_line=True)
-        if device := _calibration_of(self.backend or _backend_of(self.sampler)):
+        if device := _as_device(self.backend or _backend_of(self.sampler)):
             plan = plan.on(device, 1)
         return plan.with_random_phases()
 
@@ -140,8 +134,7 @@ class SamplerEngine(KnowsUnset, SamplingEngine):
         for feed, position in with_positions(feeds, plan.n_passes):
             _check_size(plan, feed)
             averaging = Averaging(reservoir, self.applied_mitigation, False, feed.basis)
-            errors = None
-            packed = _run_feed(sampler, translate, plan, feed, position)
+            packed, errors = _run_feed(sampler, translate, plan, feed, position), None
             if averaging.mitigator.corrects_readout:
                 errors = _measure_readout(sampler, translate, plan)
             yield samples_of(packed, feed, [errors], 0, averaging)
@@ -175,7 +168,7 @@ def _run_feed(
         twirls = Twirls(measured(translated(circuit, _TO_TWIRL))) if plan.twirled else None
         return translate(twirls.template if twirls else circuit), twirls
 
-    def pub(fed: Feed, own_seeds: np.ndarray) -> Pub:
+    def pub(fed: Feed, own_seeds: np.ndarray) -> SamplerPub:
         circuit, twirls = written(plan.deepest(fed))
         slots = plan.compile(fed, own_seeds).slots
         angles = slots.reshape(len(slots), -1)
@@ -207,7 +200,7 @@ def _run_feed(
     return packed
 
 
-def _pub(circuit: QuantumCircuit, angles: np.ndarray) -> Pub:
+def _pub(circuit: QuantumCircuit, angles: np.ndarray) -> SamplerPub:
     """The circuit with the angles that it has left. Transpiling drops those that cannot matter."""
     return circuit, angles[:, [angle.index for angle in circuit.parameters]]
 
@@ -222,11 +215,10 @@ def _measure_readout(sampler: BaseSamplerV2, translate: Translate, plan: Plan) -
         append_reading(circuit, read.qubits, read.bits)
     pub = _pub(translate(circuit), READOUT_CHECK_ANGLES)
     (packed,) = _run_job(sampler, [pub], plan.n_check_sets * plan.shots_per_set)
-    bits = np.unpackbits(packed, axis=-1, count=reservoir.n_read, bitorder="little")
-    return ReadoutErrors.measured(bits)
+    return ReadoutErrors.measured(packed, reservoir.n_read)
 
 
-def _run_job(sampler: BaseSamplerV2, pubs: list[Pub], shots: int) -> list[np.ndarray]:
+def _run_job(sampler: BaseSamplerV2, pubs: list[SamplerPub], shots: int) -> list[np.ndarray]:
     """Each pub's shots, (n_sets, shots, n_bytes), with site 1 in byte 0."""
     results = sampler.run(pubs, shots=shots).result()
     found = [result.data.meas.array[..., ::-1] for result in results]
@@ -269,7 +261,7 @@ def _translator(backend: BackendV2 | None, plan: Plan) -> Translate:
     return lambda circuit: rewrite(measured(circuit))
 
 
-def _calibration_of(backend: BackendV2 | None) -> Device | None:
+def _as_device(backend: BackendV2 | None) -> Device | None:
     """The backend as a device, if it has couplers and one of the entangling gates that we know."""
     if backend is None or backend.coupling_map is None:
         return None

@@ -18,12 +18,7 @@ from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError
 from qrc_hw.execution.draws import root_seed
 from qrc_hw.execution.engines.base import KnowsUnset, SamplingEngine
-from qrc_hw.execution.engines.chunks import (
-    Chunk,
-    ReadingsChunk,
-    RecordsChunk,
-    bytes_per_signal,
-)
+from qrc_hw.execution.engines.chunks import Chunk, ReadingsChunk, RecordsChunk, bytes_per_signal
 from qrc_hw.execution.engines.propagated import (
     PropagatedChunk,
     ZStrings,
@@ -86,6 +81,7 @@ class Simulator(KnowsUnset, SamplingEngine):
         """The probability of each outcome at each stop of any circuits.
 
         Args:
+            circuits: a program, with the angles and stops of each circuit.
             chain: whose gate and idle noise to include, but not its readout errors.
 
         Returns:
@@ -98,13 +94,23 @@ class Simulator(KnowsUnset, SamplingEngine):
     def record(
         self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Each shot's outcome at each stop, (n_stops, shots), of one circuit whose block reads."""
+        """Each shot's outcome at each stop, (n_stops, shots), of a circuit whose block reads.
+
+        Args:
+            circuit: a program, with the angles and stops of one circuit.
+            chain: as for `execute`.
+            shots: how often it runs.
+            rng: what the shots are drawn with.
+        """
         solver = self._listing_solver(circuit.program, chain is not None)
         assert solver.record is not None
         return solver.record(circuit, chain, shots, rng)
 
     def plan(self, reservoir: Reservoir) -> Plan:
         """The circuits, shots and tiles with which this engine would run a reservoir.
+
+        Args:
+            reservoir: the model.
 
         Raises:
             InputError: if the reservoir has no such circuits, or the device no such tile.
@@ -140,7 +146,12 @@ class Simulator(KnowsUnset, SamplingEngine):
         return not is_direct or reservoir.n_qubits <= _MOST_KEPT_OF_A_CHAIN
 
     def solver_for(self, plan: Plan, feed: Feed, observables: Observables | None) -> Solver:
-        """The solver that runs all of a feed. `observables` is None if only bits are wanted.
+        """The solver that runs all of a feed.
+
+        Args:
+            plan: as the method `plan` gives it.
+            feed: signals of the size in question, with their readings.
+            observables: what is wanted of each reading; None if only bits are.
 
         Raises:
             InputError: if this engine has none. The message names the engines that do.
@@ -184,7 +195,13 @@ class Simulator(KnowsUnset, SamplingEngine):
         return total
 
     def models_shots(self, reservoir: Reservoir, feed: Feed, observables: Observables) -> bool:
-        """Whether such a feed's means are propagated, so that any shot noise is only modelled."""
+        """Whether such a feed's means are propagated, so that any shot noise is only modelled.
+
+        Args:
+            reservoir: the model.
+            feed: signals of the size in question, with their readings.
+            observables: what is wanted of each reading.
+        """
         reservoir, pieces = self._one_signal_as_run(reservoir, feed)
         plan, variants = self.plan(reservoir), self.variants(reservoir, observables)
         solvers = (
@@ -234,7 +251,7 @@ class Simulator(KnowsUnset, SamplingEngine):
 
     @property
     def has_gate_noise(self) -> bool:
-        """Whether its gates have errors."""
+        """Whether the simulated gates have errors."""
         return self.device is not None
 
     def _usable(self, offered: dict[str, Any]) -> dict[str, Any]:

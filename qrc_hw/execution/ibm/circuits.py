@@ -25,10 +25,9 @@ from qrc_hw.circuits.to_qiskit import (
 )
 from qrc_hw.devices.calibration import MEASURE_AND_RESET, MID_CIRCUIT_MEASURE, MID_CIRCUIT_RESET
 from qrc_hw.devices.native import native_block
-from qrc_hw.execution.jobs import Job, Pub
+from qrc_hw.execution.jobs import Job, Pub, SamplerPub
 from qrc_hw.execution.plan import Plan
 
-SamplerPub = tuple[QuantumCircuit, np.ndarray]
 Measurer = Callable[[int], Instruction]  # gives the measurement of one of the device's qubits
 _SMALLEST_HOP = 1e-9  # RZZ does not take an angle of 0
 

@@ -51,9 +51,12 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
         allow_too_deep: pay even for circuits that are too deep for any signal to survive.
         circuits: by default `Compressed()`, or `Trotter()` for Pauli terms and resets.
         shots: for each reading; by default 256.
-        seed, mitigation, tiles: as for `EmulatorEngine`. With the same seed, the same
-            circuits run on the same tiles as in that engine's rehearsal.
-        mode: "job" or "batch".
+        seed: for the circuits' order and tiles, and any random phases. With the same seed, the same
+            circuits run on the same tiles as in `EmulatorEngine`'s rehearsal.
+        mitigation: as for `EmulatorEngine`.
+        tiles: at most this many tiles, or the tiles themselves as lists of qubits. By default, as
+            many good ones as fit.
+        mode: "job" sends each job by itself, and "batch" sends them in IBM's batches.
         twirling: Pauli twirling of gates and readout, which the mitigation "zne" always has.
         dynamical_decoupling: pulses on waiting qubits.
         fractional_gates: RZZ in place of CZ.
@@ -89,6 +92,7 @@ class IBMEngine(KnowsUnset, IBMOptions, SamplingEngine):
         object.__setattr__(self, "run_dir", Path(self.run_dir).expanduser().absolute())
 
     def __deepcopy__(self, memo: object) -> Self:
+        """scikit-learn's `clone` shares the backend, which holds a connection."""
         return self
 
     def circuits_for(self, reservoir: Reservoir) -> Compiler:

@@ -28,10 +28,7 @@ from qrc_hw.execution.jobs import KEY_BYTES, Job, JobBits, Pub, shot_bytes
 from qrc_hw.model.paulis import checked_basis
 from qrc_hw.settings.base import from_table, to_table
 from qrc_hw.storage.arrays import checked_array, packed_arrays, read_arrays, write_arrays
-from qrc_hw.storage.documents import (
-    intact,
-    write_atomically,
-)
+from qrc_hw.storage.documents import intact, write_atomically
 from qrc_hw.storage.formats import JOB, RUN, read_job_layout
 
 LOCK_SECONDS = 900

@@ -15,7 +15,7 @@ from qiskit_ibm_runtime.exceptions import IBMError, IBMNotAuthorizedError, Runti
 from requests import RequestException
 
 from qrc_hw.errors import QrcError
-from qrc_hw.execution.ibm.circuits import SamplerPub
+from qrc_hw.execution.jobs import SamplerPub
 
 _MOST_PAGES_OF_INSTANCES = 20  # of a hundred each
 _search_instances = GlobalSearchV2.search

@@ -128,9 +128,7 @@ def _readout_errors(
         with intact(folder.record_file(record.name)):
             chains = settings.plan(folder.calibration(record.calibration), job.tiles).chains
         return [ReadoutErrors.published(chain) for chain in chains]
-    n_read = settings.reservoir.n_read
-    checks = np.unpackbits(bits.readout_check, axis=-1, count=n_read, bitorder="little")
-    return [ReadoutErrors.measured(check) for check in checks]
+    return [ReadoutErrors.measured(own, settings.reservoir.n_read) for own in bits.readout_check]
 
 
 def _warn_of_dead_readouts(

@@ -16,7 +16,6 @@ from qrc_hw.devices.device import Device
 from qrc_hw.devices.tiling import TileChoice
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import replies
-from qrc_hw.execution.ibm.circuits import SamplerPub
 from qrc_hw.execution.ibm.folder import RunFolder
 from qrc_hw.execution.ibm.ledger import PAID_FOR, PENDING, RETRYABLE, Ledger
 from qrc_hw.execution.ibm.records import Attempt, JobRecord
@@ -24,7 +23,7 @@ from qrc_hw.execution.ibm.service import Service
 from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.execution.ibm.submission import Submission
 from qrc_hw.execution.ibm.tracking import Tracker, require_findable, tags_for
-from qrc_hw.execution.jobs import Job
+from qrc_hw.execution.jobs import Job, SamplerPub
 from qrc_hw.execution.schedule import Schedule
 from qrc_hw.model.feed import Feed
 from qrc_hw.storage.documents import package_versions

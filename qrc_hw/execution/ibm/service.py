@@ -20,9 +20,9 @@ from qrc_hw.devices.backends import from_target
 from qrc_hw.devices.calibration import RZZ
 from qrc_hw.devices.device import Device, no_fractional_gates
 from qrc_hw.errors import InputError, QrcError
-from qrc_hw.execution.ibm.circuits import SamplerPub
 from qrc_hw.execution.ibm.replies import reading, talking_to_ibm
 from qrc_hw.execution.ibm.settings import RunSettings
+from qrc_hw.execution.jobs import SamplerPub
 from qrc_hw.execution.plan import Plan
 
 BACKOFF_SECONDS = 4.0  # the waits after "too many requests" double from twice this

@@ -30,11 +30,11 @@ from qrc_hw.devices.cost import MAX_JOB_SECONDS, Pricing
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError, QrcError
 from qrc_hw.execution.ibm import replies
-from qrc_hw.execution.ibm.circuits import SamplerPub, sampler_pubs
+from qrc_hw.execution.ibm.circuits import sampler_pubs
 from qrc_hw.execution.ibm.records import ENDED, JobRecord
 from qrc_hw.execution.ibm.service import Service
 from qrc_hw.execution.ibm.settings import RunSettings
-from qrc_hw.execution.jobs import Job
+from qrc_hw.execution.jobs import Job, SamplerPub
 from qrc_hw.execution.plan import Plan
 from qrc_hw.execution.schedule import Schedule
 from qrc_hw.model.feed import Feed

@@ -84,7 +84,7 @@ class Setup:
             require_memory(what, lambda n: per_element * n**2, n_states, "states")
 
     def readout_errors(self) -> ReadoutErrors | None:
-        """Those of the transmons, if they have any."""
+        """The transmons' readout errors; None for qubits, or where there are none."""
         if not self.transmons:
             return None
         up = self.transmons.on_sites("readout_up", self.reservoir.n_sites)
