@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qrc_hw.learning.forecasting.features import RUN_UP, Features, Loop, windows_up_to
+from qrc_hw.parallel import one_blas_thread
 
 MOST_UNITS = 2000
 _RADII, _INPUT_SCALES = (0.7, 0.95), (0.1, 0.5, 2.0)
@@ -127,8 +128,9 @@ def echo_states_to_try(n_units: int, n_channels: int, seed: int) -> Iterator[Ech
     """A random network of so many units, with a few spectral radii and sizes of its input."""
     n_units, rng = min(n_units, MOST_UNITS), np.random.default_rng(seed)
     links = rng.standard_normal((n_units, n_units))
-    links *= rng.random(links.shape).argsort(axis=1) < _LINKS
-    links /= np.abs(np.linalg.eigvals(links)).max()
+    links[rng.random(links.shape).argsort(axis=1) >= _LINKS] = 0
+    with one_blas_thread():
+        links /= np.abs(np.linalg.eigvals(links)).max()
     weights, bias = rng.uniform(-1, 1, (n_channels, n_units)), rng.uniform(-_BIAS, _BIAS, n_units)
     for radius, size in product(_RADII, _INPUT_SCALES):
         yield EchoState(csr_array(radius * links), size * weights, bias)

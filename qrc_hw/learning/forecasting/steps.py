@@ -107,8 +107,8 @@ class StepReadout:
         for fold in self.folds.split(self.train):
             fitted, tested = (self.train[part] for part in fold)
             left = (steps.targets - self._based(fitted))[:, None]
+            path = RidgePath(self.features[fitted, : max(sizes)], left[fitted])
             for error, size in zip(errors, sizes, strict=True):
-                path = RidgePath(self.features[fitted, :size], left[fitted])
                 found = path.errors(self.features[tested, :size], left[tested], _PENALTIES)
                 error += found[:, 0] / self.folds.get_n_splits()
         size, penalty = np.unravel_index(errors.argmin(), errors.shape)
