@@ -1,9 +1,8 @@
 """The compiler: it gives a model's program, and the slots that an input fills."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Set
+from collections.abc import Set
 from dataclasses import replace
-from importlib import import_module
 from typing import ClassVar, Self
 
 import numpy as np
@@ -45,12 +44,6 @@ class Compiler(Settings):
     continues: ClassVar[bool] = False
     refuses: ClassVar[Set[Trait]]
     absorbs: ClassVar[Set[Trait]]
-
-    @classmethod
-    def kinds(cls) -> Mapping[str, type[Self]]:
-        """Every compiler by its kind."""
-        import_module("qrc_hw.circuits.fitted")  # a file may name it, though no default does
-        return super().kinds()
 
     def carries(self, reservoir: Reservoir) -> bool:
         """Whether this reservoir has circuits of this kind."""
