@@ -11,7 +11,7 @@ from pydantic_core import ArgsKwargs
 from qiskit.quantum_info import SparsePauliOp
 
 from qrc_hw.errors import InputError, check_integer
-from qrc_hw.model.paulis import as_complex, as_entry, complex_terms
+from qrc_hw.model.paulis import as_complex, as_entry, complex_terms, n_qubits_of
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Listed, NonNegative
 
@@ -114,7 +114,7 @@ class Dissipation(Settings):
         given = self.operators if isinstance(self.operators, list | tuple) else [self.operators]
         check_integer("the number of jump operators", len(given), 0, _MOST_OPERATORS)
         listed = tuple(_listed(each, f"jump operator {i}") for i, each in enumerate(given, 1))
-        if len(sizes := sorted({len(terms[0][0]) for terms in listed})) > 1:
+        if len(sizes := sorted({n_qubits_of(dict(terms)) for terms in listed})) > 1:
             raise InputError(f"the jump operators act on {sizes[0]} and on {sizes[-1]} qubits")
         object.__setattr__(self, "operators", listed)
 

@@ -23,6 +23,7 @@ from qrc_hw.model.paulis import (
     as_complex,
     checked_terms,
     commutes_with_number,
+    n_qubits_of,
 )
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Count, Finite, Listed, Natural, Whole
@@ -92,9 +93,9 @@ class PauliModel(Settings):
     def __post_init__(self) -> None:
         h0 = checked_terms(self.h0, "h0")
         drives = [checked_terms(each, f"drive {c}") for c, each in enumerate(self.drives, 1)]
-        n_qubits = len(next(iter(h0)))
+        n_qubits = n_qubits_of(h0)
         for channel, drive in enumerate(drives, 1):
-            if (size := len(next(iter(drive)))) != n_qubits:
+            if (size := n_qubits_of(drive)) != n_qubits:
                 raise InputError(f"drive {channel} acts on {size} qubits, but h0 on {n_qubits}")
             if not any(weight and set(label) != {"I"} for label, weight in drive.items()):
                 raise InputError(f"drive {channel} is a constant, so its input would do nothing")
@@ -104,7 +105,7 @@ class PauliModel(Settings):
     @property
     def n_qubits(self) -> int:
         """The number of qubits, which is the length of every label."""
-        return len(str(self.h0[0][0]))
+        return n_qubits_of(self.operators[0])
 
     @cached_property
     def operators(self) -> list[PauliTerms]:

@@ -18,6 +18,7 @@ from qrc_hw.model.paulis import (
     PauliTerms,
     checked_terms,
     few_bases,
+    n_qubits_of,
     qubits_of,
     serves,
 )
@@ -210,7 +211,7 @@ class BitStrings(Observables):
 
     def from_populations(self, populations: np.ndarray, bits: np.ndarray) -> np.ndarray:
         probabilities = np.zeros((*populations.shape[:-1], len(self)))
-        probabilities[..., bits @ (1 << np.arange(self.n_sites))] = populations
+        probabilities[..., numbers_of(bits)] = populations
         return probabilities
 
 
@@ -244,6 +245,11 @@ def bits_of(states: np.ndarray, n_sites: int) -> np.ndarray:
     """The occupations (n_states, n_sites) of basis states that are given by their numbers."""
     packed = states.astype("<u8").view(np.uint8).reshape(-1, 8)
     return np.unpackbits(packed, axis=1, count=n_sites, bitorder="little")
+
+
+def numbers_of(bits: np.ndarray) -> np.ndarray:
+    """The numbers (…) of the basis states with these occupations (…, n_sites)."""
+    return bits @ (1 << np.arange(bits.shape[-1]))
 
 
 class PauliSums(Observables):
@@ -460,7 +466,7 @@ def plain_observables(choice: object) -> str | tuple[PauliTerms, ...]:
 def _on_read_sites(terms: PauliTerms, reservoir: Reservoir) -> PauliTerms:
     """An operator's terms on the read sites alone. It may be written on those, or on all."""
     read = reservoir.read_qubits
-    if len(next(iter(terms))) != reservoir.n_sites:
+    if n_qubits_of(terms) != reservoir.n_sites:
         return terms
     if unread := {qubit for label in terms for qubit in qubits_of(label)} - set(read):
         which = "reset_sites" if reservoir.reset_sites else f"sites {list(reservoir.read_sites)}"

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, eye_array, kron
 from qrc_hw.errors import InputError
 from qrc_hw.memory import require_memory
 from qrc_hw.model.initial_state import GROUND, is_prepared, state_vectors
-from qrc_hw.model.observables import all_outcomes
+from qrc_hw.model.observables import all_outcomes, numbers_of
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
 
@@ -120,7 +120,7 @@ def initial_amplitudes(reservoir: Reservoir, bits: np.ndarray) -> np.ndarray:
     The state is the sum of their projectors, so only a mixed one has several.
     """
     if is_prepared(reservoir.initial_state):
-        return state_vectors(reservoir.initial_state)[:, bits @ (1 << np.arange(bits.shape[1]))]
+        return state_vectors(reservoir.initial_state)[:, numbers_of(bits)]
     if reservoir.initial_state != GROUND:
         start = np.isin(np.arange(reservoir.n_sites), reservoir.occupied)
         return (bits == start).all(axis=1).astype(complex)[None]

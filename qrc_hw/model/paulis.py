@@ -77,6 +77,11 @@ def as_complex(entry: complex | str, holder: str) -> complex:
         ) from None
 
 
+def n_qubits_of(terms: Mapping[str, object]) -> int:
+    """How many qubits a sum of Pauli strings is written on."""
+    return len(next(iter(terms)))
+
+
 def qubits_of(label: str, letters: str = "XYZ") -> list[int]:
     """The qubits on which a string has one of these letters."""
     return [qubit for qubit, letter in enumerate(reversed(label)) if letter in letters]

@@ -34,38 +34,25 @@ from qrc_hw.model.initial_state import (
     InitialState,
     checked_state,
     ground_orbitals,
-    is_mixed,
     is_prepared,
 )
 from qrc_hw.model.own_circuit.circuit import OwnCircuit
-from qrc_hw.model.paulis import checked_terms, qubits_of
+from qrc_hw.model.reservoir_checks import check_combination, check_sizes, checked_feedback
 from qrc_hw.model.sites import (
     Ancillas,
     Inputs,
     InputSites,
     ResetSites,
-    check_input_sites,
     checked_resets,
     driven_sites,
     listed_inputs,
     sites_of_drives,
-    splits_memory,
 )
-from qrc_hw.model.traits import Trait
-from qrc_hw.settings.base import Settings, default_of
+from qrc_hw.model.traits import Trait, traits_of
+from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import NOT_STORED, Count, Finite, Listed, Positive
 
 CLOSED = Dissipation(0.0, 0.0)
-# The settings of a Hamiltonian. A circuit says all that by itself.
-NOT_FOR_CIRCUITS = (
-    "kappa",
-    "n_nodes",
-    "input_sites",
-    "interaction",
-    "scramble",
-    "reset_sites",
-    "encoding",
-)
 
 
 class Reservoir(Settings):
@@ -132,22 +119,13 @@ class Reservoir(Settings):
     family: Annotated[Family | None, NOT_STORED] = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._check_sizes()
+        check_sizes(self)
         state = checked_state(self.initial_state, self.site_rates, self._keeps_number_as_it_goes)
         resets = checked_resets(self.reset_sites, self.n_sites)
         object.__setattr__(self, "initial_state", state)
         object.__setattr__(self, "reset_sites", resets or None)
-        object.__setattr__(self, "feedback", self._checked_feedback())
-        if self.reads_each_step:
-            self._check_reading_settings()
-        if self.feedback and isinstance(self.rewind, int):
-            raise InputError("feedback goes on from the start of a signal; leave out rewind")
-        if self.circuit:
-            self._check_circuit_settings(self.circuit)
-        elif self.paulis:
-            self._check_pauli_settings(self.paulis)
-        elif self.couplings and self.initial_state == GROUND:
-            self.initial_orbitals()
+        object.__setattr__(self, "feedback", checked_feedback(self))
+        check_combination(self)
         rule = self.family
         if rule and (rule.energies(), rule.couplings()) != (self.potential, self.couplings):
             object.__setattr__(self, "family", None)  # the Hamiltonian was replaced
@@ -395,27 +373,7 @@ class Reservoir(Settings):
     @cached_property
     def traits(self) -> frozenset[Trait]:
         """What this model has that closed, free fermions lack. Solvers are chosen by it."""
-        supports = ({q for label, _ in L for q in qubits_of(label)} for L in self.rates.operators)
-        present = {
-            Trait.OWN_CIRCUIT: self.circuit,
-            Trait.MID_STEP: self.circuit and not self.circuit.is_unitary,
-            Trait.STATE_ENCODING: self.encoding == "state",
-            Trait.ANCILLAS: self.ancillas,
-            Trait.OWN_JUMPS: self.rates.operators,
-            Trait.WIDE_JUMPS: any(len(support) > 2 for support in supports),
-            Trait.PREPARED_STATE: is_prepared(self.initial_state),
-            Trait.MIXED_STATE: is_mixed(self.initial_state),
-            Trait.SCRAMBLE: self.scramble,
-            Trait.PAULI_TERMS: self.paulis,
-            Trait.NUMBER_CHANGE: self.paulis and not self.paulis.conserves_number,
-            Trait.RESETS: self.reset_sites,
-            Trait.INNER_RESETS: self.reset_sites and splits_memory(self.n_sites, self.read_qubits),
-            Trait.INTERACTION: self.interaction,
-            Trait.GROUND_STATE: self.initial_state == GROUND,
-            Trait.DEPHASING: self.site_rates.dephasing.any(),
-            self._kind_of_damping(): self.site_rates.loss.any(),
-        }
-        return frozenset(trait for trait, is_present in present.items() if is_present)
+        return traits_of(self)
 
     @property
     def occupied(self) -> tuple[int, ...]:
@@ -538,76 +496,3 @@ class Reservoir(Settings):
         if Trait.READOUT_LOSS not in self.traits:
             return None
         return self.rates.on_site(0).bit_flips(self.reading_times(read_at))
-
-    def _kind_of_damping(self) -> Trait:
-        if self.rates.jumps == "qubit":
-            return Trait.QUBIT_JUMPS
-        is_disturbed = self.acts_in_mid_circuit or not self.conserves_number
-        if not self.is_free or is_disturbed or np.ptp(self.rates.nbar):
-            return Trait.STRING_JUMPS
-        return Trait.UNEVEN_LOSS if np.ptp(self.site_rates.loss) else Trait.READOUT_LOSS
-
-    def _check_sizes(self) -> None:
-        check_input_sites(self.input_sites, self.n_sites)
-        if self.couplings:
-            self.couplings.check_size(self.n_sites)
-        if self.rates.n_sites not in (None, self.n_sites):
-            raise InputError(
-                f"the dissipation has rates for {self.rates.n_sites} sites, but there are "
-                f"{self.n_sites}"
-            )
-        if self.ancillas and self.ancillas.sites:
-            check_integer("a site with an ancilla", self.ancillas.sites[-1], 1, self.n_sites)
-        if self.rates.operators and (size := len(self.rates.operators[0][0][0])) != self.n_sites:
-            raise InputError(f"the jump operators act on {size} qubits, for {self.n_sites} sites")
-
-    def _checked_feedback(self) -> tuple[tuple[tuple[str, float], ...], ...]:
-        given = self.feedback if isinstance(self.feedback, list | tuple) else [self.feedback]
-        listed = [checked_terms(each, f"feedback {i}") for i, each in enumerate(given, 1)]
-        for terms in listed:
-            if (size := len(next(iter(terms)))) not in (self.n_sites, self.n_read):
-                raise InputError(f"a feedback acts on {size} qubits, for {self.n_sites} sites")
-        return tuple(tuple(sorted(terms.items())) for terms in listed)
-
-    def _check_reading_settings(self) -> None:
-        if self.ancillas and (self.reset_sites or (self.circuit and self.circuit.measured)):
-            raise InputError("this reservoir is read as it goes already, so it takes no ancillas")
-        if self.n_nodes != 1 and not self.circuit:
-            raise InputError(
-                f"{'ancillas' if self.ancillas else 'reset_sites'} are read once for each input "
-                f"value, so give n_nodes=1, and not {self.n_nodes}"
-            )
-        if isinstance(self.rewind, int):
-            raise InputError("a reservoir that is read as it goes never restarts; leave out rewind")
-        state = self.initial_state
-        if self.reset_sites and state == GROUND:
-            raise InputError('reset_sites go back to their initial bits, and "ground" has none')
-        letters = state if isinstance(state, str) else "?" * self.n_sites
-        if self.reset_sites and any(letters[qubit] not in "01" for qubit in self.read_qubits):
-            raise InputError(
-                "reset_sites go back to their initial bits, so initial_state must be letters, with "
-                "0 or 1 on those sites"
-            )
-
-    def _check_circuit_settings(self, circuit: OwnCircuit) -> None:
-        for name in NOT_FOR_CIRCUITS:
-            if getattr(self, name) != (1 if name == "n_nodes" else default_of(Reservoir, name)):
-                raise InputError(f"{name} belongs to a Hamiltonian, and has no effect on a circuit")
-        if circuit.n_inputs <= len(self.feedback):
-            raise InputError("the circuit needs a parameter for the input, beside any for feedback")
-        if self.initial_state == GROUND or any(self.potential):
-            raise InputError('a circuit has no potential, and no state "ground"')
-        if Trait.STRING_JUMPS in self.traits:
-            raise InputError('a circuit has no fermions to damp; give `jumps="qubit"`')
-
-    def _check_pauli_settings(self, paulis: PauliModel) -> None:
-        if paulis.drives and self.input_sites is not None:
-            raise InputError("the drives say where the input acts, so leave out input_sites")
-        if paulis.drives and self.encoding == "state":
-            raise InputError('the encoding "state" writes to input_sites, so leave out the drives')
-        if self.initial_state == GROUND:
-            raise InputError('Pauli terms have no orbitals to fill for "ground"; give bits')
-        if self.scramble:
-            raise InputError("only fermions can be scrambled, and not Pauli terms")
-        if any(self.potential):
-            raise InputError("Pauli terms take no potential; write it as terms of Z in h0")

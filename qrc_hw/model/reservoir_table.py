@@ -17,7 +17,8 @@ from qrc_hw.model.hamiltonians import (
 from qrc_hw.model.initial_state import named_states
 from qrc_hw.model.own_circuit.circuit import OwnCircuit
 from qrc_hw.model.paulis import as_entry
-from qrc_hw.model.reservoir import CLOSED, NOT_FOR_CIRCUITS, Reservoir
+from qrc_hw.model.reservoir import CLOSED, Reservoir
+from qrc_hw.model.reservoir_checks import fixed_for_circuits
 from qrc_hw.model.sites import ENDS, end_sites
 from qrc_hw.settings.base import Changes, SettingsTable, default_of, keys_of, to_table, validated
 
@@ -31,7 +32,7 @@ def _flat_table(reservoir: Reservoir) -> SettingsTable:
     table = to_table(reservoir)
     own = {key: table[key] for key in _OWN_KEYS} | _by_their_names(reservoir)
     if reservoir.circuit:
-        own = {key: value for key, value in own.items() if key not in NOT_FOR_CIRCUITS}
+        own = {key: own[key] for key in own if key not in fixed_for_circuits(Reservoir)}
     return to_table(_rule_of(reservoir)) | own | {"dissipation": to_table(reservoir.rates)}
 
 
@@ -53,7 +54,7 @@ def _from_flat_table(table: Any) -> Any:
     base = replace(table.base, dissipation=table.base.rates)
     starts_empty = base.initial_state == "0" * base.n_sites  # as a circuit does by default
     if isinstance(circuit := changes["couplings"], OwnCircuit):
-        changes |= {key: default_of(Reservoir, key) for key in NOT_FOR_CIRCUITS} | {"n_nodes": 1}
+        changes |= fixed_for_circuits(Reservoir)
         if not base.circuit:  # it takes nothing over from a Hamiltonian
             base = Reservoir(changes["potential"], hold=1.0, dissipation=CLOSED)
         if not table.base.circuit or starts_empty:

@@ -2,6 +2,16 @@
 
 from collections.abc import Set
 from enum import Enum
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qrc_hw.model.initial_state import GROUND, is_mixed, is_prepared
+from qrc_hw.model.paulis import qubits_of
+from qrc_hw.model.sites import splits_memory
+
+if TYPE_CHECKING:
+    from qrc_hw.model.reservoir import Reservoir
 
 
 class Trait(Enum):
@@ -52,3 +62,39 @@ BEYOND_A_DRIVEN_FIELD = frozenset(
 def first_trait(traits: Set[Trait]) -> Trait:
     """The one to name in a refusal. The order above puts the most restrictive first."""
     return next(trait for trait in Trait if trait in traits)
+
+
+def traits_of(reservoir: "Reservoir") -> frozenset[Trait]:
+    """The traits of a reservoir, which keeps them as `Reservoir.traits`."""
+    circuit, paulis, resets = reservoir.circuit, reservoir.paulis, reservoir.reset_sites
+    state, jumps = reservoir.initial_state, reservoir.rates.operators
+    supports = ({qubit for label, _ in jump for qubit in qubits_of(label)} for jump in jumps)
+    present = {
+        Trait.OWN_CIRCUIT: circuit,
+        Trait.MID_STEP: circuit and not circuit.is_unitary,
+        Trait.STATE_ENCODING: reservoir.encoding == "state",
+        Trait.ANCILLAS: reservoir.ancillas,
+        Trait.OWN_JUMPS: jumps,
+        Trait.WIDE_JUMPS: any(len(support) > 2 for support in supports),
+        Trait.PREPARED_STATE: is_prepared(state),
+        Trait.MIXED_STATE: is_mixed(state),
+        Trait.SCRAMBLE: reservoir.scramble,
+        Trait.PAULI_TERMS: paulis,
+        Trait.NUMBER_CHANGE: paulis and not paulis.conserves_number,
+        Trait.RESETS: resets,
+        Trait.INNER_RESETS: resets and splits_memory(reservoir.n_sites, reservoir.read_qubits),
+        Trait.INTERACTION: reservoir.interaction,
+        Trait.GROUND_STATE: state == GROUND,
+        Trait.DEPHASING: reservoir.site_rates.dephasing.any(),
+        _kind_of_damping(reservoir): reservoir.site_rates.loss.any(),
+    }
+    return frozenset(trait for trait, is_present in present.items() if is_present)
+
+
+def _kind_of_damping(reservoir: "Reservoir") -> Trait:
+    if reservoir.rates.jumps == "qubit":
+        return Trait.QUBIT_JUMPS
+    is_disturbed = reservoir.acts_in_mid_circuit or not reservoir.conserves_number
+    if not reservoir.is_free or is_disturbed or np.ptp(reservoir.rates.nbar):
+        return Trait.STRING_JUMPS
+    return Trait.UNEVEN_LOSS if np.ptp(reservoir.site_rates.loss) else Trait.READOUT_LOSS
