@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from qrc_hw.circuits.chain_steps import strengths
+from qrc_hw.circuits.chain_steps import bonds, strengths
 from qrc_hw.circuits.trotter import Order, Trotter
 from qrc_hw.model.reservoir import Reservoir
 
@@ -23,17 +23,18 @@ def commutator_bound(reservoir: Reservoir, order: Order, amplitudes: np.ndarray)
 
     `amplitudes` bounds the input of each channel.
     """
-    n, hops = reservoir.n_sites, np.arange(reservoir.n_sites - 1) % 2
+    n = reservoir.n_sites
     layers = {"sites": csr_array(diags_array(np.array(reservoir.potential)))}
-    for name, bonds in (("odd", hops), ("even", 1 - hops)):
-        sizes = bonds * strengths(reservoir)
+    for name in ("odd", "even"):
+        sizes = np.where(np.isin(range(n - 1), bonds(reservoir, name)), strengths(reservoir), 0.0)
         layers[name] = csr_array(diags_array([sizes, sizes], offsets=[1, -1], dtype=float))
     # The input commutes with the site energies, so each channel can count as a layer of its own.
     channels, qubits = reservoir.inputs(len(amplitudes))
     inputs = [f"input{channel}" for channel in range(len(amplitudes))]
     for channel, name in enumerate(inputs):
-        is_driven = np.isin(np.arange(n), qubits[channels == channel])
-        layers[name] = csr_array(diags_array(reservoir.kappa * amplitudes[channel] * is_driven))
+        energies = np.zeros(n)
+        energies[qubits[channels == channel]] = reservoir.kappa * amplitudes[channel]
+        layers[name] = csr_array(diags_array(energies))
 
     @cache
     def nested(word: tuple[str, ...]) -> csr_array:

@@ -25,7 +25,7 @@ from qrc_hw.model.traits import BEYOND_A_DRIVEN_FIELD, Trait
 from qrc_hw.settings.types import Count, Whole
 
 _GATES_AT_ONCE = 2**16  # that are held as matrices
-_SECONDS_PER_FIT = {True: 2e-5, False: 1e-4}  # for a layer and a driven site, if free or not
+_SECONDS_ON_MODES, _SECONDS_ON_QUBITS = 2e-5, 1e-4  # of one fit, for a layer and a driven site
 _NO_INTERACTION = 1e-9  # radians
 _USUAL_HOP = 1.0  # a hop's slot counts from this angle, at which a rehearsal traces its errors
 
@@ -117,22 +117,8 @@ class Fitted(Compiler):
         n_fits = sum(
             self.n_blocks(reservoir, own.read_at[-1]) for own in self.by_track(reservoir, feed)
         )
-        each = _SECONDS_PER_FIT[reservoir.is_free] * self.layers * n_driven
-        return (n_fits + len(feed.read_at)) * each
-
-    def brickwork(self, reservoir: Reservoir, n_channels: int, n_readings: int) -> Brickwork:
-        """The layers for the first so many readings of a block."""
-        n_values, n_left = divmod(n_readings, reservoir.n_nodes)
-        shares = [1.0] * n_values
-        if n_left:
-            shares.append(n_left / reservoir.n_nodes)
-        # A shorter block gets more than its share, since few layers leave little to fit.
-        most = self.layers // 2
-        n_steps = min(most, most * n_readings // (self.n_values * reservoir.n_nodes) + 1)
-        durations = tuple(reservoir.hold * share for share in shares)
-        is_whole = n_readings == self.n_values * reservoir.n_nodes
-        model = bond_terms(reservoir, n_channels)
-        return Brickwork(model, durations, 2 * n_steps + 1, repeats=is_whole)
+        seconds = _SECONDS_ON_MODES if reservoir.is_free else _SECONDS_ON_QUBITS
+        return (n_fits + len(feed.read_at)) * seconds * self.layers * n_driven
 
 
 @lru_cache(maxsize=16)
@@ -140,9 +126,7 @@ def _distant_sites(reservoir: Reservoir) -> list[int]:
     """The sites of some term that does not keep to one bond; none if there is no such term."""
     acted_on = [list(pair) for pair in reservoir.bonds]
     if paulis := reservoir.paulis:
-        acted_on += [
-            qubits_of(str(label)) for each in (paulis.h0, *paulis.drives) for label, _ in each
-        ]
+        acted_on += [qubits_of(label) for terms in paulis.operators for label in terms]
     distant = (qubits for qubits in acted_on if qubits and qubits[-1] - qubits[0] > 1)
     return [qubit + 1 for qubit in next(distant, [])]
 
@@ -254,8 +238,23 @@ class _Layout:
 @lru_cache(maxsize=256)
 def _layout(fitted: Fitted, reservoir: Reservoir, n_channels: int, track: int) -> _Layout:
     in_block = -track if track < 0 else fitted.n_values * reservoir.n_nodes
-    tail = fitted.brickwork(reservoir, n_channels, track) if track > 0 else None
-    return _Layout(reservoir, fitted.brickwork(reservoir, n_channels, in_block), tail)
+    tail = _brickwork(fitted, reservoir, n_channels, track) if track > 0 else None
+    return _Layout(reservoir, _brickwork(fitted, reservoir, n_channels, in_block), tail)
+
+
+def _brickwork(fitted: Fitted, reservoir: Reservoir, n_channels: int, n_readings: int) -> Brickwork:
+    """The layers for the first so many readings of a block."""
+    n_values, n_left = divmod(n_readings, reservoir.n_nodes)
+    shares = [1.0] * n_values
+    if n_left:
+        shares.append(n_left / reservoir.n_nodes)
+    # A shorter block gets more than its share, since few layers leave little to fit.
+    most = fitted.layers // 2
+    n_steps = min(most, most * n_readings // (fitted.n_values * reservoir.n_nodes) + 1)
+    durations = tuple(reservoir.hold * share for share in shares)
+    is_whole = n_readings == fitted.n_values * reservoir.n_nodes
+    model = bond_terms(reservoir, n_channels)
+    return Brickwork(model, durations, 2 * n_steps + 1, repeats=is_whole)
 
 
 def _fitted(brickwork: Brickwork, signals: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -43,6 +43,7 @@ class Angle(NamedTuple):
     slot: int = -1
 
     def value(self, slots: Slots) -> Any:
+        """The angle in a block with these slots."""
         return self.offset + (self.gain * slots[self.slot] if self.slot >= 0 else 0.0)
 
 

@@ -19,6 +19,7 @@ from qrc_hw.circuits.line_routes import Move, routes
 from qrc_hw.circuits.merging import SWAP, merged
 from qrc_hw.circuits.operations import Kind, Operation, Rotation, Unitary
 from qrc_hw.circuits.routing import expense
+from qrc_hw.model.hamiltonians import PauliModel
 from qrc_hw.model.operators import pauli_operators
 from qrc_hw.model.paulis import TO_Z, PauliTerms, qubits_of
 from qrc_hw.model.reservoir import Reservoir
@@ -43,7 +44,7 @@ def pauli_step(
     """
     static, *drives = pauli_operators(reservoir, n_channels)
     local, n_sites = _by_sites(static), reservoir.n_sites
-    pairs = {(sites[0], sites[1]): terms for sites, terms in local.items() if len(sites) == 2}
+    pairs = _on_pairs(local)
     is_dense = len(pairs) > _MOST_PAIRS * n_sites or 2 * len(pairs) == n_sites * (n_sites - 1)
     on_a_line = on_a_line or is_dense or Shape.of(n_sites, pairs).lies_on_a_line
 
@@ -68,11 +69,9 @@ def pauli_step(
     return merged([gate for factor in factors for gate in factor], n_sites)
 
 
-def pairs_commute(reservoir: Reservoir) -> bool:
+def pairs_commute(model: PauliModel) -> bool:
     """Whether the order of its undriven terms on two sites surely makes no difference."""
-    assert reservoir.paulis is not None
-    local = _by_sites(reservoir.paulis.operators[0])
-    return _commute({(s[0], s[1]): terms for s, terms in local.items() if len(s) == 2})
+    return _commute(_on_pairs(_by_sites(model.operators[0])))
 
 
 def _by_sites(terms: PauliTerms) -> dict[tuple[int, ...], PauliTerms]:
@@ -80,6 +79,10 @@ def _by_sites(terms: PauliTerms) -> dict[tuple[int, ...], PauliTerms]:
     for label, weight in terms.items():
         local[tuple(qubits_of(label))][label.replace("I", "")] = weight
     return local
+
+
+def _on_pairs(local: dict[tuple[int, ...], PauliTerms]) -> dict[Pair, PauliTerms]:
+    return {(sites[0], sites[1]): terms for sites, terms in local.items() if len(sites) == 2}
 
 
 def _evolution(terms: PauliTerms, time: float) -> np.ndarray:

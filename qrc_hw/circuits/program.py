@@ -93,8 +93,9 @@ class Program:
         reads, n_bits = [], 0
         for each in self.block:
             if isinstance(each, Read):
-                next_bits = tuple(range(n_bits, n_bits := n_bits + len(each.qubits)))
+                next_bits = tuple(range(n_bits, n_bits + len(each.qubits)))
                 reads.append(Read(each.qubits, each.bits or next_bits))
+                n_bits += len(each.qubits)
         return reads
 
     @cached_property
@@ -129,9 +130,10 @@ class Program:
         for each in self.block:
             if isinstance(each, Read):
                 steps += [Step((q,), b) for q, b in zip(each.qubits, next(reads).bits, strict=True)]
+            elif isinstance(each, Reset):
+                steps += [Step((qubit,)) for qubit in each.qubits]
             else:
-                apart = isinstance(each, Reset)
-                steps += [Step((q,)) for q in each.qubits] if apart else [Step(each.qubits)]
+                steps.append(Step(each.qubits))
         return len(early_reads(steps))
 
     def measured_in(self, basis: str) -> Self:
@@ -151,7 +153,7 @@ class Program:
             before = turns(operation.qubits) if isinstance(operation, Read) else []
             block += [*before, operation]
             if not self.renewed:  # the qubits go on from the states that they were found in
-                block += [Unitary.on(turn.qubits, turn.matrix.conj().T) for turn in before]
+                block += [turn.inverse() for turn in before]
         return replace(self, block=tuple(block))
 
     @cached_property

@@ -11,19 +11,15 @@ from qiskit.circuit import Instruction, ParameterExpression, ParameterVector
 from qiskit.circuit.library import CXGate
 from qiskit.quantum_info import Kraus
 
-from qrc_hw.circuits.operations import (
-    Angle,
-    Channel,
-    Gate,
-    Read,
-    Relaxation,
-    Reset,
-)
+from qrc_hw.circuits.operations import Angle, Channel, Gate, Read, Relaxation, Reset
 from qrc_hw.circuits.program import Circuits, Program, Step, early_reads, final_reads
 from qrc_hw.memory import require_memory
 
 _BYTES_PER_GATE = 2000  # with Aer's own copy, or the native gates that it becomes
 READOUT_CHECK_ANGLES = np.array([[0, np.pi], [np.pi, 0]])  # they prepare 1010… and 0101…
+_CHECK_ANGLES = ParameterVector("angle", 2)
+_DEPHASING = Kraus([np.diag([1, 0]), np.diag([0, 1])])
+_TO_ZERO = Kraus([np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])])
 
 Writer = Callable[[Program], QuantumCircuit]  # gives a program's block in some form of gates
 
@@ -32,11 +28,6 @@ def require_circuit_memory(program: Program, n_blocks: int) -> None:
     """Raise InputError if a Qiskit circuit of so many blocks would not fit."""
     n_gates, advice = n_blocks * len(program.block), "Use a larger dt or a shorter input."
     require_memory("a Qiskit circuit", lambda n: n * _BYTES_PER_GATE, n_gates, "gates", advice)
-
-
-_CHECK_ANGLES = ParameterVector("angle", 2)
-_DEPHASING = Kraus([np.diag([1, 0]), np.diag([0, 1])])
-_TO_ZERO = Kraus([np.array([[1, 0], [0, 0]]), np.array([[0, 1], [0, 0]])])
 
 
 class CircuitParts(NamedTuple):

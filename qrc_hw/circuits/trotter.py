@@ -91,9 +91,8 @@ class Trotter(Compiler):
         return f"Trotter(order={self.order}, dt={self.dt}{fused}{steps}{line})"
 
     def for_a_line(self, reservoir: Reservoir) -> Self:
-        return (
-            replace(self, on_a_line=True) if reservoir.paulis and pairs_commute(reservoir) else self
-        )
+        is_same_formula = reservoir.paulis and pairs_commute(reservoir.paulis)
+        return replace(self, on_a_line=True) if is_same_formula else self
 
     def step(self, reservoir: Reservoir) -> float:
         """The length of one step for this reservoir."""

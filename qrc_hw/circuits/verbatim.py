@@ -39,7 +39,7 @@ class Verbatim(Compiler):
 
     def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
         assert reservoir.circuit is not None
-        reservoir.inputs(feed.n_channels)
+        reservoir.inputs(feed.n_channels)  # which refuses another number of channels
         values = feed.signals[:, : feed.read_at[-1] + 1]
         if reservoir.is_bounded:
             values = values.clip(-1, 1)
@@ -72,9 +72,8 @@ def _in_slots(circuit: OwnCircuit) -> list[Formula]:
 def _program(reservoir: Reservoir) -> Program:
     assert reservoir.circuit is not None
     formulas = _in_slots(reservoir.circuit)
-    block = operations_of(reservoir.circuit, formulas) + dissipation_layer(
-        reservoir, reservoir.hold
-    )
+    block = operations_of(reservoir.circuit, formulas)
+    block += dissipation_layer(reservoir, reservoir.hold)
     program = Program(
         reservoir.n_sites, reservoir.occupied, tuple(block), len(formulas), preparing(reservoir)
     )

@@ -155,6 +155,7 @@ class Feed:
 
     @property
     def n_channels(self) -> int:
+        """The number of input channels."""
         return int(self.signals.shape[2])
 
 
@@ -162,7 +163,7 @@ def opened(reservoir: Reservoir, feed: Feed) -> tuple[Reservoir, Feed]:
     """The reservoir without its feedback, and the feed with zeros in those channels."""
     if not reservoir.feedback:
         return reservoir, feed
-    reservoir.inputs(feed.n_channels)
+    reservoir.inputs(feed.n_channels)  # which refuses another number of channels
     signals = np.pad(feed.signals, [(0, 0), (0, 0), (0, len(reservoir.feedback))])
     return reservoir.open_loop, replace(feed, signals=signals)
 
@@ -198,7 +199,7 @@ def with_positions(
 
 
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
-    """Masked values, and those that pandas holds as missing, become NaN."""
+    """The values as floats. Masked ones, and those that pandas holds as missing, become NaN."""
     try:
         array: np.ndarray = np.ma.asarray(values)
         if array.dtype.kind == "O":
@@ -213,6 +214,7 @@ def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def require_finite(signal: np.ndarray, index: int, allow_gaps: bool) -> None:
+    """Raise InputError, naming the sample, for an infinity or, without gaps, a NaN."""
     if (faulty := np.isinf(signal) if allow_gaps else ~np.isfinite(signal)).any():
         where = np.argwhere(faulty)[0]
         kind = "NaN" if np.isnan(signal[tuple(where)]) else "infinite"

@@ -40,7 +40,7 @@ def checked_terms(operator: object, name: str) -> PauliTerms:
 
 
 def complex_terms(operator: object, name: str) -> dict[str, complex]:
-    """What `checked_terms` gives, for an operator that need not be Hermitian."""
+    """The terms of an operator that need not be Hermitian, in any form of `checked_terms`."""
     try:
         if isinstance(operator, str | Pauli):
             operator = SparsePauliOp(operator)

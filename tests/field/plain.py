@@ -4,7 +4,7 @@ import numpy as np
 import qutip
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.circuit.library import UnitaryGate
+from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import DensityMatrix, Operator, SparsePauliOp, random_unitary
 
 PROJECTORS = [Operator(np.diag([1, 0])), Operator(np.diag([0, 1]))]
@@ -28,17 +28,15 @@ def random_step(seed, n_qubits=3, n_bits=3, n_inputs=2):
         name = rng.choice(
             ["rx", "ry", "rz", "p", "u", "h", "sxdg", "cx", "ecr", "rzz", "rxx", "cry", "cu"]
             + ["swap", "unitary", "reset", "reset", "ccx" if n_qubits > 2 else "t"]
-            + ["measure"] * 4 * bool(n_bits)
+            + (["measure"] * 4 if n_bits else [])
         )
         if name == "measure":
             step.measure(a, int(rng.integers(n_bits)))
         elif name == "unitary":
             step.append(UnitaryGate(random_unitary(4, rng)), [a, b])
         else:
-            n_angles = {"u": 3, "cu": 4}.get(name, int(name[0] in "rp" and name != "reset"))
-            width = {"ccx": 3}.get(name, 1 + (name[0] in "ce" or name in ("rzz", "rxx", "swap")))
-            angles = [angle() for _ in range(n_angles + (name == "cry"))]
-            getattr(step, name)(*angles, *[a, b, c][:width])
+            gate = get_standard_gate_name_mapping()[name]
+            getattr(step, name)(*[angle() for _ in gate.params], *[a, b, c][: gate.num_qubits])
     return step, list(inputs)
 
 
@@ -56,22 +54,17 @@ def branches_after(circuit, branches):
                 ]
             elif each.name == "if_else":
                 bit, value = each.operation.condition
-                body = (*each.operation.blocks, None)[bits[circuit.find_bit(bit).index] != value]
-                found = [
-                    (
-                        bits,
-                        rho if body is None else rho.evolve(body, qubits),
-                    )
-                ]
+                then, *otherwise = each.operation.blocks
+                body = (
+                    then
+                    if bits[circuit.find_bit(bit).index] == value
+                    else next(iter(otherwise), None)
+                )
+                found = [(bits, rho if body is None else rho.evolve(body, qubits))]
+            elif each.name == "reset":
+                found = [(bits, rho.reset(qubits))]
             else:
-                found = [
-                    (
-                        bits,
-                        rho.reset(qubits)
-                        if each.name == "reset"
-                        else rho.evolve(each.operation, qubits),
-                    )
-                ]
+                found = [(bits, rho.evolve(each.operation, qubits))]
             for key, state in found:
                 moved[key] = moved[key] + state if key in moved else state
         branches = moved
@@ -106,7 +99,7 @@ def circuit_readings(step, inputs, signal, start=None, labels=None, feedback=Non
 def layered_step(n_qubits=3, resets=(0,), measures=False, feedback=False):
     """A small circuit that forgets, with its input and any parameter for feedback."""
     s, f = Parameter("s"), Parameter("f")
-    step = QuantumCircuit(n_qubits, len(resets) * measures)
+    step = QuantumCircuit(n_qubits, len(resets) if measures else 0)
     for qubit in range(n_qubits):
         step.ry(0.6 * s + 0.5 * qubit + (0.7 * f if feedback and qubit == 1 else 0.4), qubit)
     for qubit in range(n_qubits):

@@ -88,11 +88,7 @@ def test_the_columns_that_a_forecast_reads(tmp_path):
 )
 def test_a_forecast_has_the_times_and_names_that_come_next(index):
     whole = pd.Series(np.cos(0.4 * np.arange(130)), index.rename("when"), name="level")
-    found = (
-        qrc.ReservoirForecaster(**QUICK)
-        .fit(whole[:120] if index.dtype.kind != "f" else whole.head(120))
-        .predict(10)
-    )
+    found = qrc.ReservoirForecaster(**QUICK).fit(whole.head(120)).predict(10)
     assert list(found.columns) == ["level"] and found.index.name == "when"
     assert list(found.index) == list(index[120:])
     assert np.allclose(found["level"], whole.tail(10), 0, 1e-4)

@@ -186,6 +186,7 @@ def test_it_clones_pickles_and_reaches_into_its_parts():
         ({"known": [1]}, logistic_map(200), 1, "cannot be among"),
         ({}, qrc.datasets.narma(200), 1, "from its drive alone"),
         ({}, logistic_map(200), 0, "horizon"),
+        ({}, logistic_map(200), None, "horizon"),
         ({}, logistic_map(200), 10**12, "horizon"),
         ({"strategy": "direct"}, logistic_map(200), 100, "too short to learn 100"),
     ],
@@ -203,6 +204,15 @@ def test_the_ridge_solves_its_normal_equations(seed, shape, is_precise):
     weights = np.linalg.solve(standard.T @ standard + 0.3 * np.eye(shape[1]), standard.T @ targets)
     found = RidgePath(features, targets, is_precise).fit(0.3)(features)
     assert np.allclose(found, standard @ weights + targets.mean(axis=0), 0, 1e-10)
+
+
+@pytest.mark.parametrize("size", [1, 6, 9])
+def test_leading_features_validate_as_they_do_alone(size):
+    features, targets = np.hsplit(np.random.default_rng(0).normal(size=(12, 11)), [9])
+    ridge = RidgePath(features[:6, :size], targets[:6]).fit(0.3)
+    expected = np.square(ridge(features[6:, :size]) - targets[6:]).mean(axis=0)
+    found = RidgePath(features[:6], targets[:6]).errors(features[6:, :size], targets[6:], [0.3])
+    assert np.allclose(found, expected, 1e-10, 0)
 
 
 @given(st.integers(0, 99), st.integers(0, 5))

@@ -1,5 +1,6 @@
 """Splits of labelled signals into training and test sets, and a readout's answers on each."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 
@@ -116,7 +117,7 @@ def random_splits(
     splitter = StratifiedShuffleSplit(n_splits, test_size=n_test, random_state=seed % 2**32)
     splits = list(splitter.split(strata, strata))
     if kept is not None:
-        splits = _without_testing(splits, strata, np.bincount(group_of, kept) > 0)
+        splits = _without_testing(splits, strata, np.isin(np.arange(len(strata)), group_of[kept]))
     if groups is None:
         return splits
     in_test = (np.isin(group_of, test) for _, test in splits)
@@ -212,9 +213,7 @@ def _without_testing(splits: list[Split], strata: np.ndarray, is_kept: np.ndarra
     changed = []
     for train, test in splits:
         is_tested = np.isin(np.arange(len(strata)), test) & ~is_kept
-        for stratum, count in zip(
-            *np.unique(strata[test[is_kept[test]]], return_counts=True), strict=True
-        ):
+        for stratum, count in Counter(strata[test[is_kept[test]]]).items():
             is_tested[train[(strata[train] == stratum) & ~is_kept[train]][:count]] = True
         changed.append((np.flatnonzero(~is_tested), np.flatnonzero(is_tested)))
     return changed

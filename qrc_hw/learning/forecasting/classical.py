@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from qrc_hw.learning.forecasting.features import RUN_UP, Features, Loop, windows_up_to
 from qrc_hw.parallel import one_blas_thread
 
-MOST_UNITS = 2000
+_MOST_UNITS = 2000
 _RADII, _INPUT_SCALES = (0.7, 0.95), (0.1, 0.5, 2.0)
 _LINKS = 10  # into each unit
 _BIAS = 0.2
@@ -126,7 +126,7 @@ class EchoState(Features):
 
 def echo_states_to_try(n_units: int, n_channels: int, seed: int) -> Iterator[EchoState]:
     """A random network of so many units, with a few spectral radii and sizes of its input."""
-    n_units, rng = min(n_units, MOST_UNITS), np.random.default_rng(seed)
+    n_units, rng = min(n_units, _MOST_UNITS), np.random.default_rng(seed)
     links = rng.standard_normal((n_units, n_units))
     links[rng.random(links.shape).argsort(axis=1) >= _LINKS] = 0
     with one_blas_thread():

@@ -196,12 +196,12 @@ class Streamed(Readings):
     def loop(self, largest: np.ndarray) -> Loop:
         engine, n_nodes = self.engine.with_fixed_seed(), self.reservoir.n_nodes
         running, features, n_starts = None, np.zeros((len(largest), 0)), 0
+        # Circuits start anew now and then, since some engines can only repeat all the input.
+        most_steps = np.inf if isinstance(engine, ExactEngine) else self.run_up + self.stretch
 
         def step(latest: np.ndarray) -> np.ndarray:
             nonlocal running, features, n_starts
-            # Circuits start anew now and then, since some engines can only repeat all the input.
-            is_bounded = running and not isinstance(engine, ExactEngine)
-            if running is None or (is_bounded and running.n_steps >= self.run_up + self.stretch):
+            if running is None or running.n_steps >= most_steps:
                 running = Running(engine.stepper, self.reservoir, self.observables)
                 n_starts += 1
             new = latest[:, -1:] if running.n_steps else latest
@@ -263,9 +263,8 @@ class Stretches:
     def feeds(self, inputs: np.ndarray, n_observables: int) -> Iterator[Feed]:
         """The stretches of these inputs in order of time, in batches of a bounded size."""
         for length, same in groupby(self.spans(inputs), len):
-            readings = (self.settling + self.washout) * self.n_nodes + np.arange(
-                length * self.n_nodes
-            )
+            n_unread = self.settling + self.washout
+            readings = np.arange(n_unread * self.n_nodes, (n_unread + length) * self.n_nodes)
             spans, size = list(same), max(1, BATCH_NUMBERS // (2 * n_observables * len(readings)))
             for first in range(0, len(spans), size):
                 rows = [

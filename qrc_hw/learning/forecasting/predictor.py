@@ -227,11 +227,9 @@ class Predictor:
                     forecast += fed[:, stop - n_raw : stop].reshape(n_runs, -1) @ of_raw
                     forecast += runs[:, stop - n_lags : stop].reshape(n_runs, -1) @ of_past
                     runs[:, step, outputs] = forecast
-                    new = (
-                        runs[:, step] - runs[:, step - 1]
-                        if scaling.is_of_changes
-                        else runs[:, step]
-                    )
+                    new = runs[:, step]
+                    if scaling.is_of_changes:
+                        new = new - runs[:, step - 1]
                     # These also turn NaN into a bound.
                     np.fmin(np.fmax(new * factors + shifts, -bound), bound, out=fed[:, step])
                 advance(last - first)

@@ -142,7 +142,7 @@ class Remedies:
     @cached_property
     def _is_shaken(self) -> np.ndarray:
         """For each row, whether its window has a shock."""
-        return self.steps.windows(self._is_shock).sum(axis=1) > 0
+        return self.steps.windows(self._is_shock).any(axis=1)
 
     @cached_property
     def _is_surprised(self) -> np.ndarray:
@@ -193,7 +193,7 @@ class Remedies:
     def _recent_errors(self, forecasts: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """At each row, a running mean of each column's squared errors that are known by then."""
         steps = self.steps
-        errors = np.square(forecasts - steps.targets[:, None]) * counts[:, None]
+        errors = np.where(counts[:, None], np.square(forecasts - steps.targets[:, None]), 0.0)
         means = pd.DataFrame(errors).ewm(halflife=_HALF_LIFE).mean().to_numpy()
         n_known = np.searchsorted(steps.now + steps.ahead, steps.now, side="right")
-        return np.vstack([0 * means[:1], means])[n_known]
+        return np.vstack([np.zeros_like(means[:1]), means])[n_known]

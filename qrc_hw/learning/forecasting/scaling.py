@@ -61,5 +61,5 @@ class Scaling:
     def as_line(self) -> tuple[np.ndarray, np.ndarray]:
         """For each channel, the factor and the offset that give what is fed, before any cut."""
         low, high = self.ends
-        factors = np.divide(2 * self.gain, high - low, out=0 * low, where=high > low)
+        factors = np.divide(2 * self.gain, high - low, out=np.zeros_like(low), where=high > low)
         return factors, -factors * (low / 2 + high / 2)

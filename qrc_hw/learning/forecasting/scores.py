@@ -80,7 +80,7 @@ class HeldOut:
         return widths_given(self._n_known(starts))
 
     def _quantiles(self, coverage: float) -> np.ndarray:
-        """Those of the latest errors' sizes, once the errors of 0, 1, … starts are known."""
+        """The quantiles of the latest errors' sizes, once those of 0, 1, … starts are known."""
         n_starts, horizon, n_targets = self.misses.shape
         n_remembered = max(_FEWEST_ERRORS, round(_REMEMBERED_SHARE * n_starts))
         sizes = pd.DataFrame(np.abs(self.misses).reshape(n_starts, -1))

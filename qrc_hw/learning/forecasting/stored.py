@@ -50,7 +50,7 @@ class _Readout(Settings):
     def predictor(
         self, features: Features, size: int, roles: Roles, leads: np.ndarray, is_direct: bool
     ) -> Predictor:
-        """Raises InputError unless the weights fit these features, of which there are `size`."""
+        """The predictor on `size` features. Raises InputError unless the weights fit those."""
         shape = len(roles.outputs(is_direct)), len(leads)
         n_columns = shape[0] * shape[1]
         self.own_past.require_shape(len(self.own_past.weights), n_columns)
@@ -151,11 +151,9 @@ class StoredForecaster(Settings):
         )
 
     def predictor(self) -> Predictor:
-        """The predictor, for use inside `intact`."""
-        features, leads = (
-            self._features(),
-            np.arange(1 if self.is_direct else self.ahead, self.ahead + 1),
-        )
+        """The predictor. Damaged weights raise errors that `intact` turns into InputError."""
+        features = self._features()
+        leads = np.arange(1 if self.is_direct else self.ahead, self.ahead + 1)
         rest = self._roles, leads, self.is_direct
         stand_in = self.stand_in.predictor(NoFeatures(), 0, *rest) if self.stand_in else None
         return replace(
@@ -163,7 +161,7 @@ class StoredForecaster(Settings):
         )
 
     def intervals(self) -> np.ndarray:
-        """The half-widths, (n_steps, n_targets), for use inside `intact`."""
+        """The half-widths, (n_steps, n_targets). Raises ValueError for another shape."""
         return np.reshape(self.half_widths, (len(self.half_widths), len(self._roles.targets)))
 
     @property

@@ -22,10 +22,10 @@ from qrc_hw.learning.forecasting.scaling import Scaling
 from qrc_hw.learning.protocols.cuts import spread
 from qrc_hw.learning.signals import present_steps, whole_window_starts
 
-PENALTIES = 10.0 ** np.arange(-22, 9)  # the largest turns useless features off
-NO_RIDGE = (float(PENALTIES[-1]),)
-LEAST_NOISY_PENALTY = 1e-7
-FEWEST_TO_FIT, FEWEST_TO_VALIDATE = 20, 6
+_PENALTIES = 10.0 ** np.arange(-22, 9)  # the largest turns useless features off
+NO_RIDGE = (float(_PENALTIES[-1]),)
+_LEAST_NOISY_PENALTY = 1e-7
+_FEWEST_TO_FIT, _FEWEST_TO_VALIDATE = 20, 6
 _FITTED_SHARE = 0.75  # of the training part; the rest validates
 _MOST_SEARCHED = 8000  # samples
 _MOST_RAW = 16
@@ -141,8 +141,8 @@ class Training:
         return self.predictors(design, stop, [design.choice.penalty])[0]
 
     def predictors(self, design: Design, stop: int, penalties: list[Penalty]) -> list[Predictor]:
-        """`predictor` for each of these penalties."""
-        choice, is_precise = design.choice, np.min(penalties) < LEAST_NOISY_PENALTY
+        """For each penalty, the forecaster that has learned from the samples before `stop`."""
+        choice, is_precise = design.choice, np.min(penalties) < _LEAST_NOISY_PENALTY
         path = RidgePath(*self._problem(design, stop, self.learned(stop)), is_precise)
         own_past = self._own_past(design, stop)
         parts = self.scaling(choice), self.roles, self._leads, own_past, _n_raw(choice)
@@ -174,7 +174,8 @@ class Training:
 
     def best_penalty(self, design: Design, is_precise: bool = False) -> tuple[Penalty, float]:
         """The penalties that validate best with nothing fed back, and the targets' rms error."""
-        stop, penalties = self.n_fitted, PENALTIES[is_precise | (PENALTIES >= LEAST_NOISY_PENALTY)]
+        stop = self.n_fitted
+        penalties = _PENALTIES if is_precise else _PENALTIES[_PENALTIES >= _LEAST_NOISY_PENALTY]
         path = RidgePath(*self._problem(design, stop, self.learned(stop)), is_precise)
         errors = path.errors(*self._problem(design, stop, self.is_validated), penalties)
         variances = np.where(self.deviations, self.deviations, 1)[self._outputs, None] ** 2
@@ -204,7 +205,7 @@ class Training:
     def has_enough(self) -> bool:
         """Whether enough steps are left to fit a forecaster, and to validate it."""
         n_fitted, n_validated = self.learned(self.n_fitted).sum(), self.is_validated.sum()
-        return bool(n_fitted >= FEWEST_TO_FIT + self.reach and n_validated >= FEWEST_TO_VALIDATE)
+        return bool(n_fitted >= _FEWEST_TO_FIT + self.reach and n_validated >= _FEWEST_TO_VALIDATE)
 
     @cached_property
     def _validated_paths(self) -> tuple[np.ndarray, int]:
@@ -257,10 +258,12 @@ class Training:
             return OwnPast.of_changes(*nothing)
         steps, fits = self.steps[self.learned(stop) & (self.steps >= n_lags)], list[Linear]()
         for channel, later in zip(self._outputs, self._later(steps).swapaxes(0, 1), strict=True):
-            past = windows_up_to(design.values[:, channel], steps, n_lags + (remedy == CHANGES))
+            past = windows_up_to(design.values[:, channel], steps, n_lags + 1)
             if remedy == CHANGES:
-                past, later = np.diff(past), later - past[:, -1:]
-            fits.append(RidgePath(past, later).fit(_OWN_PENALTY))
+                path = RidgePath(np.diff(past), later - past[:, -1:])
+            else:
+                path = RidgePath(past[:, 1:], later)
+            fits.append(path.fit(_OWN_PENALTY))
         weights = np.stack([fit.weights for fit in fits], axis=1)
         offsets = np.stack([fit.offsets for fit in fits])
         return (

@@ -1,4 +1,4 @@
-"""Instructions as OpenQASM 3, and back. Importing this takes a while, so it is done late."""
+"""Reading a circuit from OpenQASM 3. Importing this takes a while, so it is done late."""
 
 import io
 from collections.abc import Sequence

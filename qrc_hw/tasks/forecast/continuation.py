@@ -20,8 +20,6 @@ from qrc_hw.workflow.task import ENGINE_KEYS, LEARNING_KEYS, Evaluation, Prepare
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_STEM = "predictions"
-
 
 class Continuation(UsesModel):
     """Continue a series with a saved forecaster, which brings its own settings and engine.
@@ -40,7 +38,7 @@ class Continuation(UsesModel):
 
     @property
     def file_stem(self) -> str:
-        return _STEM
+        return "predictions"
 
     def channels_to_read(self) -> Sequence[str]:
         return ForecastModel.load(self.model).recording.channels or ()

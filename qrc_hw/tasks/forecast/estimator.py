@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from qrc_hw import progress
 from qrc_hw.datasets.containers import Series
+from qrc_hw.datasets.readers.grid import MAX_SAMPLES
 from qrc_hw.datasets.readers.in_memory import as_series
-from qrc_hw.errors import InputError
+from qrc_hw.errors import InputError, check_integer
 from qrc_hw.execution.engines.base import Engine, require_engine
 from qrc_hw.learning.estimator_parts import HasReservoir
 from qrc_hw.learning.forecasting.remedies import Remedy
@@ -130,8 +131,9 @@ class ReservoirForecaster(HasReservoir):
         Raises:
             InputError: as `predict` does, and if that quarter is too short for the horizon.
         """
+        coverage = Forecast(coverage=coverage).coverage  # checked as the task checks it
         model, trained = self._model_for(horizon), self._trained_for(horizon)
-        coverage, training = Forecast(coverage=coverage).coverage, trained.training
+        training = trained.training
         n_held_out = training.n_training - training.n_fitted
         half_widths = np.zeros((0, 0))
         if horizon < n_held_out:
@@ -178,7 +180,7 @@ class ReservoirForecaster(HasReservoir):
 
     def _model_for(self, horizon: int) -> ForecastModel:
         check_is_fitted(self)
-        Forecast(horizon=horizon)
+        check_integer("`horizon`", horizon, 1, MAX_SAMPLES)
         if horizon <= len(self.model_.predictor.leads) or not self.model_.predictor.is_direct:
             return self.model_
         return replace(self.model_, predictor=self._trained_for(horizon).final)

@@ -276,7 +276,7 @@ class PreparedHorizon(PreparedForecast):
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        """Those of the test part. The last ones run past its end, and only inform the intervals."""
+        """The test part's starts. The last ones run past its end, and only inform intervals."""
         first, stop = self.training.n_training - 1, len(self.series.values) - 1
         return self.training.starts(first, stop, self._spacing)
 

@@ -74,11 +74,8 @@ class ForecastModel:
 
     def matched(self, series: Series) -> Series:
         """A new series with this model's channels, in order. Raises InputError if it differs."""
-        n_channels, theirs = (
-            self.predictor.roles.n_channels,
-            Recording(series.channels, series.time_step),
-        )
-        ours = self.recording
+        n_channels = self.predictor.roles.n_channels
+        ours, theirs = self.recording, Recording(series.channels, series.time_step)
         if series.values.shape[1] == n_channels == 1:  # a lone heading may name the file's subject
             ours, theirs = replace(ours, channels=None), replace(theirs, channels=None)
         numbers = np.arange(series.values.shape[1])[None]

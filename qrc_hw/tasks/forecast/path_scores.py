@@ -18,7 +18,7 @@ class PathScores:
     Attributes:
         starts: the step that each goes on from.
         paths: by method, as in `ForecastResult.predictions`, (n_starts, horizon, n_targets).
-        truth: of that shape too, with NaN in its gaps.
+        truth: (n_starts, horizon, n_targets), with NaN in its gaps.
         variances: of each target in the test part, which an NMSE is divided by.
         deviations: of each target in the training part, in which a valid time is measured.
         half_widths: of the reservoir's intervals, from errors that were known at each start.
@@ -73,21 +73,14 @@ class PathScores:
         return pd.DataFrame({"ahead": 1 + np.arange(self.horizon), **errors})
 
     def scores(self) -> dict[str, float]:
-        """Those of the reservoir, for a sweep's table."""
-        scores = {
-            "horizon_nmse": self.mean_error(),
-            "valid_steps": self.valid_steps(),
-            "valid_time": self.valid_time(),
-            "coverage": self.coverage(),
-        }
+        """The reservoir's scores, for a sweep's table."""
+        scores = self._scores_of("reservoir") | {"coverage": self.coverage()}
         return {name: score for name, score in scores.items() if score is not None}
 
     def summary(self) -> dict[str, Any]:
         """Its entries in a forecast's JSON."""
         return {
-            "horizon_nmse": self.mean_error(),
-            "valid_steps": self.valid_steps(),
-            "valid_time": self.valid_time(),
+            **self._scores_of("reservoir"),
             "coverage": self.coverage(),
             "nominal_coverage": self.nominal_coverage,
             "scored_horizon": self.horizon,
@@ -124,10 +117,13 @@ class PathScores:
         if self.n_diverged:
             yield f"{self.n_diverged:,} of the reservoir's runs diverged, and were held from there."
 
-    def _summary_of(self, method: str) -> dict[str, Any]:
+    def _scores_of(self, method: str) -> dict[str, float | None]:
         return {
             "horizon_nmse": self.mean_error(method),
             "valid_steps": self.valid_steps(method),
             "valid_time": self.valid_time(method),
-            "nmse": [None if np.isnan(error) else error for error in self.errors(method).tolist()],
         }
+
+    def _summary_of(self, method: str) -> dict[str, Any]:
+        errors = [None if np.isnan(error) else error for error in self.errors(method).tolist()]
+        return {**self._scores_of(method), "nmse": errors}
