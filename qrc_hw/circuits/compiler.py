@@ -46,11 +46,18 @@ class Compiler(Settings):
     absorbs: ClassVar[Set[Trait]]
 
     def carries(self, reservoir: Reservoir) -> bool:
-        """Whether this reservoir has circuits of this kind."""
+        """Whether this reservoir has circuits of this kind.
+
+        Args:
+            reservoir: the model that is compiled.
+        """
         return reservoir.traits.isdisjoint(self.refuses)
 
     def gate_traits(self, traits: Set[Trait]) -> Set[Trait]:
         """The traits of a model that are left for whatever runs its circuits to handle.
+
+        Args:
+            traits: all that the model has.
 
         Raises:
             InputError: if these circuits cannot carry one of them.
@@ -62,67 +69,130 @@ class Compiler(Settings):
         return traits - self.absorbs
 
     def check(self, reservoir: Reservoir) -> None:
-        """Raise InputError unless this reservoir can be compiled."""
+        """Raise InputError unless this reservoir can be compiled.
+
+        Args:
+            reservoir: the model that is compiled.
+        """
         self.gate_traits(reservoir.traits)
 
     @abstractmethod
     def program(self, reservoir: Reservoir, n_channels: int = 1, track: int = 0) -> Program:
-        """The gates on one track, without any loss and gain that can wait until readout."""
+        """The gates on one track, without any loss and gain that can wait until readout.
+
+        Args:
+            reservoir: the model that is compiled.
+            n_channels: how many channels the input has.
+            track: a number that `track` gives.
+        """
 
     @abstractmethod
     def slots(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> np.ndarray:
         """The numbers in each block's slots, (n_circuits, n_blocks, n_slots).
 
         This is the only place where the input enters a circuit. Circuits come in the order signal,
-        pass, realisation. `seeds` has a row for each signal, for any random choices. The feed's
-        readings are all on one track.
+        pass, realisation.
+
+        Args:
+            reservoir: the model that is compiled.
+            feed: the signals, and readings that are all on one track.
+            seeds: a row for each signal, for any random choices.
         """
 
     @abstractmethod
     def n_blocks(self, reservoir: Reservoir, reading: int) -> int:
-        """How often the program's block repeats in the circuit for this reading."""
+        """How often the program's block repeats in the circuit for this reading.
+
+        Args:
+            reservoir: the model that is compiled.
+            reading: the index of a reading, from 0.
+        """
 
     def for_a_line(self, reservoir: Reservoir) -> Self:
-        """A compiler of the same evolution, whose gates may suit a line of qubits better."""
+        """A compiler of the same evolution, whose gates may suit a line of qubits better.
+
+        Args:
+            reservoir: the model that is compiled.
+        """
         return self
 
     def track(self, reservoir: Reservoir, reading: int) -> int:
-        """A number that is the same for all readings whose circuits have the same program."""
+        """A number that is the same for all readings whose circuits have the same program.
+
+        Args:
+            reservoir: the model that is compiled.
+            reading: the index of a reading, from 0.
+        """
         return 0
 
     def by_track(self, reservoir: Reservoir, feed: Feed) -> list[Feed]:
-        """The feed, once for each track, with only the readings on that."""
+        """The feed, once for each track, with only the readings on that.
+
+        Args:
+            reservoir: the model that is compiled.
+            feed: the signals, and the readings that are wanted of them.
+        """
         tracks = np.array([self.track(reservoir, reading) for reading in feed.read_at.tolist()])
         return [replace(feed, read_at=feed.read_at[tracks == each]) for each in np.unique(tracks)]
 
     def outline(self, reservoir: Reservoir, reading: int, n_channels: int = 1) -> Outline:
-        """The program and the depth of this reading's circuit."""
+        """The program and the depth of this reading's circuit.
+
+        Args:
+            reservoir: the model that is compiled.
+            reading: the index of a reading, from 0.
+            n_channels: how many channels the signal has, without those of any feedback.
+        """
         n_channels, reservoir = n_channels + len(reservoir.feedback), reservoir.open_loop
         program = self.program(reservoir, n_channels, self.track(reservoir, reading))
         return Outline(program, self.n_blocks(reservoir, reading))
 
     def compile(self, reservoir: Reservoir, feed: Feed, seeds: np.ndarray) -> Circuits:
-        """The circuits for a feed's readings, which are all on one track, in its basis."""
+        """The circuits for a feed's readings, in its basis.
+
+        Args:
+            reservoir: the model that is compiled.
+            feed: the signals, and readings that are all on one track.
+            seeds: a row for each signal, for any random choices.
+        """
         program, _ = self.outline(reservoir, feed.read_at[-1], feed.n_channels)
         program = program.measured_in(feed.basis)
         slots = np.ascontiguousarray(self.slots(reservoir, feed, seeds))
         return Circuits(program, slots, self.stops(reservoir, feed), feed.past)
 
     def stops(self, reservoir: Reservoir, feed: Feed) -> np.ndarray:
-        """After how many blocks each of the feed's circuits is read."""
+        """After how many blocks each of the feed's circuits is read.
+
+        Args:
+            reservoir: the model that is compiled.
+            feed: the signals, and readings that are all on one track.
+        """
         readings = feed.read_at if self.one_pass else feed.read_at[-1:]
         return np.array([self.n_blocks(reservoir, reading) for reading in readings])
 
     def seconds(self, reservoir: Reservoir, feed: Feed) -> float:
-        """Roughly how long the slots of one signal like this feed's take on one core."""
+        """Roughly how long the slots of one signal like this feed's take on one core.
+
+        Args:
+            reservoir: the model that is compiled.
+            feed: the signals, and the readings that are wanted of them.
+        """
         return 0.0
 
     def n_realisations(self, reservoir: Reservoir) -> int:
-        """How many random circuits share a reading's shots."""
+        """How many random circuits share a reading's shots.
+
+        Args:
+            reservoir: the model that is compiled.
+        """
         return 1
 
     def n_passes(self, feed: Feed) -> int:
-        """How many separate circuits a simulator runs for each signal and realisation."""
+        """How many separate circuits a simulator runs for each signal and realisation.
+
+        Args:
+            feed: the signals, and the readings that are wanted of them.
+        """
         return 1 if self.one_pass else len(feed.read_at)
 
     def circuit(
@@ -133,12 +203,18 @@ class Compiler(Settings):
         measure: bool = True,
         seed: int = 0,
     ) -> QuantumCircuit:
-        """The Qiskit circuit for one reading of one signal, (n_steps,) or (n_steps, n_channels).
+        """The Qiskit circuit for one reading of one signal.
 
         Dissipation appears as Aer's error instructions. Fermionic loss and gain are one T1 decay
-        at the end, which is right for the measured bits, though not for the coherences. A
-        compressed circuit under dephasing is one random realisation, chosen by `seed`. With resets,
-        every step is measured, whatever `measure` says: bit t·n_read + i is site i of step t.
+        at the end, which is right for the measured bits, though not for the coherences.
+
+        Args:
+            reservoir: the model that is compiled.
+            signal: (n_steps,) or (n_steps, n_channels).
+            read_at: the index of the reading, as for `Engine.run`; by default the last.
+            measure: whether to measure every qubit at the end. With resets, every step is measured
+                in any case: bit t·n_read + i is site i of step t.
+            seed: chooses the random phases of a compressed circuit under dephasing.
         """
         circuit = full_circuit(self.compile_one(reservoir, signal, read_at, seed))
         if Trait.READOUT_LOSS in reservoir.traits:
@@ -152,7 +228,14 @@ class Compiler(Settings):
     def compile_one(
         self, reservoir: Reservoir, signal: ArrayLike, read_at: int = -1, seed: int = 0
     ) -> Circuits:
-        """The program and its slots for one reading of one signal."""
+        """The program and its slots for one reading of one signal.
+
+        Args:
+            reservoir: the model that is compiled.
+            signal: (n_steps,) or (n_steps, n_channels).
+            read_at: the index of the reading, as for `Engine.run`; by default the last.
+            seed: chooses the random phases of a compressed circuit under dephasing.
+        """
         if reservoir.feedback:
             raise InputError(
                 "feedback sets each step's angles from the last, so no one circuit has it"

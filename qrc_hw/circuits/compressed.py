@@ -23,13 +23,15 @@ class Compressed(Compiler):
 
     The classical computer works out the state, so this gives no quantum advantage.
 
+    It refuses Pauli terms, an interaction, resets, qubit jumps and uneven damping, which do not
+    keep a Slater state one, and a scrambled Hamiltonian.
+
     Args:
         realisations: under dephasing, each reading's shots are shared among this many circuits,
             each with its own random phases. Their spread counts in the standard error.
 
     Raises:
-        InputError: for Pauli terms, an interaction, resets, qubit jumps or uneven damping, which
-            do not keep a Slater state one, and for a scrambled Hamiltonian.
+        InputError: for fewer than 2 realisations, or more than 100,000.
     """
 
     realisations: Annotated[Whole, Field(ge=2, le=100_000)] = 32

@@ -90,7 +90,12 @@ class Fitted(Compiler):
             )
 
     def track(self, reservoir: Reservoir, reading: int) -> int:
-        """How many readings into its block this one is: 0 at the end, negative in the first."""
+        """How many readings into its block a reading is: 0 at the end, negative in the first.
+
+        Args:
+            reservoir: the model that is compiled.
+            reading: the index of a reading, from 0.
+        """
         n_whole, n_left = divmod(int(reading) + 1, self.n_values * reservoir.n_nodes)
         return n_left if n_whole else -n_left
 

@@ -95,7 +95,11 @@ class Trotter(Compiler):
         return replace(self, on_a_line=True) if is_same_formula else self
 
     def step(self, reservoir: Reservoir) -> float:
-        """The length of one step for this reservoir."""
+        """The length of one step, in units of 1/J.
+
+        Args:
+            reservoir: the model that is compiled.
+        """
         return self.dt or reservoir.hold / reservoir.n_nodes / self.steps
 
     def check(self, reservoir: Reservoir) -> None:
@@ -103,7 +107,14 @@ class Trotter(Compiler):
         self.steps_per_reading(reservoir)
 
     def steps_per_reading(self, reservoir: Reservoir) -> int:
-        """How many steps lie between two readings. Raises InputError if dt does not divide that."""
+        """How many steps lie between two readings.
+
+        Args:
+            reservoir: the model that is compiled.
+
+        Raises:
+            InputError: if `dt` does not divide that time.
+        """
         interval, dt = reservoir.hold / reservoir.n_nodes, self.step(reservoir)
         _check_depth(interval / dt, dt)
         steps = round(interval / dt)

@@ -81,7 +81,8 @@ class Dissipation(Settings):
     `excited_population` are then tuples.
 
     Args:
-        dephasing, damping: rates, in units of J. The defaults are the paper's.
+        dephasing: the rate of dephasing, in units of J. The default is the paper's.
+        damping: the rate of loss, in units of J. The default is the paper's.
         nbar: the rate of gain over that of loss.
         jumps: "fermionic" or "qubit".
         operators: further jump operators, each a `SparsePauliOp` that includes the square root of
@@ -130,7 +131,13 @@ class Dissipation(Settings):
     def from_times(
         cls, t1: PerSite, t2: PerSite, excited_population: PerSite = 0.0, jumps: Jumps = "qubit"
     ) -> Self:
-        """The rates that give these T1 and T2, in units of 1/J. Either may be infinite.
+        """The rates that give these T1 and T2. Each number may be a list, with one for each site.
+
+        Args:
+            t1: the relaxation time, in units of 1/J. It may be infinite.
+            t2: the coherence time, in units of 1/J. It may be infinite.
+            excited_population: the occupation of a site in its own steady state.
+            jumps: "qubit" or "fermionic".
 
         Raises:
             InputError: unless 0 < t2 ≤ 2·t1 and 0 ≤ excited_population < 1 on every site.
@@ -165,18 +172,30 @@ class Dissipation(Settings):
         return _common_length({name: getattr(self, name) for name in _RATES})
 
     def on_site(self, qubit: int) -> Self:
-        """One site's rates, as single numbers."""
+        """One site's rates, as single numbers.
+
+        Args:
+            qubit: the site's qubit, counted from 0.
+        """
         listed = {name: rate for name in _RATES if isinstance(rate := getattr(self, name), tuple)}
         changes: dict[str, Any] = {name: rates[qubit] for name, rates in listed.items()}
         return replace(self, **changes)
 
     def on_sites(self, n_sites: int) -> SiteRates:
-        """The rates of dephasing, loss and gain, each as an array over the sites."""
+        """The rates of dephasing, loss and gain, each as an array over the sites.
+
+        Args:
+            n_sites: how many sites there are.
+        """
         dephasing, loss, nbar = (np.full(n_sites, getattr(self, name)) for name in _RATES)
         return SiteRates(dephasing, loss, loss * nbar)
 
     def bit_flips(self, times: np.ndarray) -> Flips:
-        """The chances of 0→1 and of 1→0 that one site's loss and gain add up to by these times."""
+        """The chances of 0→1 and of 1→0 that one site's loss and gain add up to by these times.
+
+        Args:
+            times: since the start, in units of 1/J.
+        """
         redrawn = -np.expm1(-times / self.t1)
         return Flips(redrawn * self.excited_population, redrawn * (1 - self.excited_population))
 

@@ -381,7 +381,11 @@ class Scramble(Settings):
         return self.kind == "sectors"
 
     def apply(self, hamiltonian: np.ndarray) -> np.ndarray:
-        """The random matrix that takes the place of `hamiltonian`, over all 2^N states."""
+        """The random matrix that takes the place of `hamiltonian`, over all 2^N states.
+
+        Args:
+            hamiltonian: the undriven Hamiltonian as a matrix, in Qiskit's order.
+        """
         rng = np.random.default_rng([self.seed, get_args(ScrambleKind).index(self.kind)])
         if self.kind == "gue":
             return _gue_like(hamiltonian, rng)

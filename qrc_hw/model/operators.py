@@ -24,6 +24,7 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
     """The reservoir's Hamiltonian on qubits. Site j is qubit j − 1.
 
     Args:
+        reservoir: any whose step is not a circuit.
         value: the input that is held, one number for each channel; None for no input.
 
     Raises:
@@ -91,7 +92,11 @@ def number_sectors(reservoir: Reservoir) -> list[np.ndarray]:
 
 
 def jump_operators(reservoir: Reservoir) -> list[SparsePauliOp]:
-    """The Lindblad operators, each with the square root of its rate; none has rate zero."""
+    """The Lindblad operators, each with the square root of its rate; none has rate zero.
+
+    Args:
+        reservoir: the model whose `dissipation` they are.
+    """
     n, rates = reservoir.n_sites, reservoir.site_rates
     jumps = []
     for qubit in range(n):

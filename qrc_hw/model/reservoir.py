@@ -132,7 +132,12 @@ class Reservoir(Settings):
 
     @classmethod
     def of(cls, family: Family, **settings: Any) -> Self:
-        """The reservoir that a family gives. `settings` are the other arguments of `Reservoir`."""
+        """The reservoir that a family of Hamiltonians gives.
+
+        Args:
+            family: a rule for the Hamiltonian, such as another reservoir's `family`.
+            settings: the other arguments of `Reservoir`.
+        """
         return cls(family.energies(), couplings=family.couplings(), family=family, **settings)
 
     @classmethod
@@ -243,10 +248,12 @@ class Reservoir(Settings):
         """The transverse-field Ising model, Σ J_jk·Z_j Z_k + Σ field_j·X_j, driven as a chain is.
 
         Args:
-            coupling: each J_jk is drawn uniformly from [−coupling, coupling], with this `seed`.
+            n_sites: the number of spins.
+            coupling: each J_jk is drawn uniformly from [−coupling, coupling].
             field: one number for all sites, or one for each.
             graph: which pairs are coupled: "chain", "ring", "complete", or a list of bonds, each of
                 two sites counted from 1. `Device.patch` gives those of a device's own graph.
+            seed: of the random couplings.
             settings: the other arguments of `Reservoir`. By default it has no dissipation.
         """
         settings.setdefault("dissipation", None)
@@ -263,7 +270,13 @@ class Reservoir(Settings):
     ) -> Self:
         """The Aubry-André-Harper chain, with potential delta·cos(2π·beta·j + phi0), j from 1.
 
-        `settings` are the other arguments of `Reservoir`.
+
+        Args:
+            n_sites: the length of the chain.
+            delta: the strength of the potential. An endless chain localises above 2.
+            beta: the potential's cycles per site; by default (√5 − 1)/2.
+            phi0: the potential's phase, in radians.
+            settings: the other arguments of `Reservoir`.
         """
         return cls.of(AubryAndre(n_sites, delta, beta, phi0), **settings)
 
@@ -277,7 +290,12 @@ class Reservoir(Settings):
     ) -> Self:
         """A chain with energies drawn uniformly from [−delta, delta].
 
-        `settings` are the other arguments of `Reservoir`.
+
+        Args:
+            n_sites: the length of the chain.
+            delta: the strength of the potential.
+            seed: of the random energies.
+            settings: the other arguments of `Reservoir`.
         """
         return cls.of(Disordered(n_sites, delta, seed), **settings)
 
@@ -287,7 +305,11 @@ class Reservoir(Settings):
     ) -> Self:
         """A chain with energies ±delta that follow the Fibonacci word, + − + + − + − + …
 
-        `settings` are the other arguments of `Reservoir`.
+
+        Args:
+            n_sites: the length of the chain.
+            delta: the strength of the potential.
+            settings: the other arguments of `Reservoir`.
         """
         return cls.of(Fibonacci(n_sites, delta), **settings)
 
@@ -297,7 +319,11 @@ class Reservoir(Settings):
     ) -> Self:
         """A chain with energies ±delta that follow the Thue–Morse word, + − − + − + + − …
 
-        `settings` are the other arguments of `Reservoir`.
+
+        Args:
+            n_sites: the length of the chain.
+            delta: the strength of the potential.
+            settings: the other arguments of `Reservoir`.
         """
         return cls.of(ThueMorse(n_sites, delta), **settings)
 
@@ -458,7 +484,10 @@ class Reservoir(Settings):
         return np.eye(self.n_sites)[:, self.occupied]
 
     def inputs(self, n_channels: int) -> Inputs:
-        """The driven qubits and their channels: so many of the signal, and those of the feedback.
+        """The driven qubits and their channels: the signal's, and then those of any feedback.
+
+        Args:
+            n_channels: how many the signal has.
 
         Raises:
             InputError: if the channels do not fit.
@@ -488,11 +517,19 @@ class Reservoir(Settings):
         return max(1, needed - len(self.feedback))
 
     def reading_times(self, read_at: np.ndarray) -> np.ndarray:
-        """The times of the readings with these indices, in units of 1/J."""
+        """The times of some readings, in units of 1/J.
+
+        Args:
+            read_at: the indices of the readings, from 0.
+        """
         return (read_at + 1) * (self.hold / self.n_nodes)
 
     def readout_flips(self, read_at: np.ndarray) -> Flips | None:
-        """The loss and gain that can wait until each of these readings; None if there are none."""
+        """The loss and gain that can wait until each reading; None if there are none.
+
+        Args:
+            read_at: the indices of the readings, from 0.
+        """
         if Trait.READOUT_LOSS not in self.traits:
             return None
         return self.rates.on_site(0).bit_flips(self.reading_times(read_at))

@@ -55,7 +55,8 @@ class Transmons(Settings):
         crosstalk: the share of a site's pulse that reaches the sites it is coupled to. Or a matrix,
             whose row j and column k give the share of site k's pulse at site j, with 1 on its
             diagonal.
-        readout_up, readout_down: each site's P(1|0) and P(0|1). They are not corrected.
+        readout_up: each site's P(1|0). It is not corrected.
+        readout_down: each site's P(0|1). It is not corrected.
         tolerance: the error that may come from following a pulse in steps, and from leaving out the
             states that heating hardly reaches. By default 1e-7, or with shots 0.01/√shots.
 
@@ -91,11 +92,23 @@ class Transmons(Settings):
         return f"Transmons({', '.join(f'{k}={getattr(self, k)}' for k in [first, *changed])})"
 
     def on_sites(self, name: str, n_sites: int) -> np.ndarray:
-        """This setting for each site. Raises InputError for a list of another length."""
+        """A setting, as an array over the sites.
+
+        Args:
+            name: of the setting, such as "anharmonicity_mhz".
+            n_sites: how many sites there are.
+
+        Raises:
+            InputError: for a list of another length.
+        """
         return one_for_each(name, getattr(self, name), n_sites, "site")
 
     def terms(self, reservoir: Reservoir, j_mhz: float) -> BoseHubbard:
         """The reservoir's Hamiltonian on these transmons, with their errors.
+
+        Args:
+            reservoir: the model that the transmons stand for.
+            j_mhz: the unit of its energies as a frequency, J/2π.
 
         Raises:
             InputError: for a term that transmons lack, or a list that does not fit the reservoir.

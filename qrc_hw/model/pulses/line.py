@@ -89,6 +89,13 @@ class ControlLine(Settings):
         excited_population: PerSite = 0.0,
         jumps: Jumps = "qubit",
     ) -> Dissipation:
-        """The rates of qubits with these T1 and T2: one number for all sites, or one for each."""
+        """The rates of qubits with these T1 and T2: one number for all sites, or one for each.
+
+        Args:
+            t1_us: the relaxation time, in µs.
+            t2_us: the coherence time, in µs.
+            excited_population: the occupation of a site in its own steady state.
+            jumps: "qubit" or "fermionic".
+        """
         t1, t2 = (np.divide(times, self.time_unit_us).tolist() for times in (t1_us, t2_us))
         return Dissipation.from_times(t1, t2, excited_population, jumps)

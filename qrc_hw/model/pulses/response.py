@@ -58,6 +58,9 @@ class ImpulseResponse(Settings):
         The times' heading gives their unit, as in `time_ns` or `Time (s)`. What comes before the
         rise to 1% of the peak is the cable's delay, which an experiment allows for, and is dropped.
 
+        Args:
+            path: a file with two columns, the time and the response.
+
         Raises:
             InputError: for other columns, a missing value or unit, uneven times or a step response.
         """
@@ -84,7 +87,11 @@ class ImpulseResponse(Settings):
         return self.step_ns * len(self.values)
 
     def risen(self, times_ns: np.ndarray) -> np.ndarray:
-        """The step response: how much of a step at time 0 has arrived by these times."""
+        """The step response: how much of a step at time 0 has arrived by these times.
+
+        Args:
+            times_ns: since the step, in ns.
+        """
         arrived = np.r_[0.0, np.cumsum(self.values)]
         return np.interp(times_ns, self.step_ns * np.arange(len(arrived)), arrived / arrived[-1])
 

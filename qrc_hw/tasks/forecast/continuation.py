@@ -49,7 +49,14 @@ class Continuation(UsesModel):
 
 @dataclass(frozen=True, eq=False)
 class Continued(Result):
-    """A series, and its `future` by a saved forecaster. `targets` are the channels of that."""
+    """A series, and its future by a saved forecaster.
+
+    Attributes:
+        series: the one that was continued, with the model's channels.
+        targets: the indices of the channels that were forecast.
+        future: the values past its end.
+        read: what was read, as the JSON's field of that name has it.
+    """
 
     series: Series
     targets: list[int]

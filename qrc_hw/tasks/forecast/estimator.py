@@ -47,7 +47,10 @@ class ReservoirForecaster(HasReservoir):
         known: channels whose future you will give, by heading or number.
         strategy: "closed_loop" feeds each forecast back. "direct" has a readout for each step
             ahead, all from one set of readings. That is the default on a device or its rehearsal.
-        lengths, gains, remedy: as for `qrc.tasks.Forecast`; by default they are chosen.
+        lengths: of the windows that the reservoir is fed; by default they are chosen.
+        gains: factors on the input, of which the best on the training part is used.
+        remedy: for a series that leaves its training range: "levels", "linear" or "changes", or
+            "off" for the reservoir alone. By default it is chosen.
 
     Attributes:
         model_: the fitted `ForecastModel`, which can be saved.
@@ -108,6 +111,7 @@ class ReservoirForecaster(HasReservoir):
         If the run diverges, it warns, and repeats the last value before that.
 
         Args:
+            horizon: how many steps to forecast.
             series: one to continue in place of the one that was fitted, with the same channels. Any
                 `known` ones go on in further rows, in which the other channels are NaN.
 
@@ -126,6 +130,8 @@ class ReservoirForecaster(HasReservoir):
         readout that had not learned from it.
 
         Args:
+            horizon: how many steps to forecast.
+            series: one to continue in place of the one that was fitted, as for `predict`.
             coverage: the share of the values that they are meant to hold.
 
         Raises:

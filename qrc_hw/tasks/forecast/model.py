@@ -34,6 +34,7 @@ class ForecastModel:
     from `load`.
 
     Attributes:
+        predictor: its features, the scaling of its input, and its trained weights.
         recording: the channels' names and the time step of the series that it learned from.
         half_widths: of its prediction intervals, (n_steps, n_targets), from held-out errors on that
             series; None if it has none.
@@ -64,6 +65,7 @@ class ForecastModel:
         Args:
             series: as for `qrc.forecast`, with the channels that it learned from. Any that have to
                 be known for the future go on in further rows, in which the others are NaN.
+            horizon: how many steps to forecast.
 
         Raises:
             InputError: for other channels or another time step, too few samples, or a horizon
@@ -73,7 +75,14 @@ class ForecastModel:
         return in_the_form_of(series, future, future.values, warns=True)
 
     def matched(self, series: Series) -> Series:
-        """A new series with this model's channels, in order. Raises InputError if it differs."""
+        """A new series, with this model's channels in their order.
+
+        Args:
+            series: the one that is to be continued.
+
+        Raises:
+            InputError: for other channels or another time step, or too few samples.
+        """
         n_channels = self.predictor.roles.n_channels
         ours, theirs = self.recording, Recording(series.channels, series.time_step)
         if series.values.shape[1] == n_channels == 1:  # a lone heading may name the file's subject
@@ -93,9 +102,11 @@ class ForecastModel:
         return series.with_channels(order.tolist())
 
     def future(self, series: Series, horizon: int, last_row: np.ndarray | None = None) -> Future:
-        """The forecast past the end of a `matched` series, with its times and intervals.
+        """The forecast past the end of a series, with its times and intervals.
 
         Args:
+            series: as `matched` gives it.
+            horizon: how many steps to forecast.
             last_row: the features of the series' last step, if they have been read already.
         """
         predictor, roles, n_samples = self.predictor, self.predictor.roles, len(series.values)
@@ -120,7 +131,11 @@ class ForecastModel:
         )
 
     def require_horizon(self, horizon: int) -> None:
-        """Raise InputError unless it can forecast so many steps."""
+        """Raise InputError unless it can forecast so many steps.
+
+        Args:
+            horizon: how many steps to forecast.
+        """
         predictor = self.predictor
         check_integer("`horizon`", horizon, 1, MAX_SAMPLES)
         require_room_for(horizon, predictor.roles.n_channels)
@@ -132,6 +147,9 @@ class ForecastModel:
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON, in place of any file at this path.
+
+        Args:
+            path: the file to write.
 
         Raises:
             InputError: if its engine may spend QPU time, or has a noise model.
@@ -147,7 +165,10 @@ class ForecastModel:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a model from its file, or from a result folder that holds one.
+        """Read a saved model.
+
+        Args:
+            path: its file, or a result folder that holds one.
 
         Raises:
             InputError: naming the file and the cause, if it is damaged or of a newer format.

@@ -43,22 +43,37 @@ class PathScores:
         return int(self.truth.shape[1])
 
     def errors(self, method: str = "reservoir") -> np.ndarray:
-        """The NMSE at 1, 2, … steps ahead, averaged over the targets."""
+        """The NMSE at 1, 2, … steps ahead, averaged over the targets.
+
+        Args:
+            method: a key of `paths`.
+        """
         return nmse_by_lead(self.paths[method] - self.truth, self.variances)
 
     def mean_error(self, method: str = "reservoir") -> float:
-        """The NMSE, averaged over the horizon too."""
+        """The NMSE, averaged over the horizon too.
+
+        Args:
+            method: a key of `paths`.
+        """
         return float(np.nanmean(self.errors(method)))
 
     def valid_steps(self, method: str = "reservoir") -> float:
         """The median of the steps before the rms error passes 0.4 standard deviations.
 
         A run that stays valid counts with the whole horizon.
+
+        Args:
+            method: a key of `paths`.
         """
         return float(np.median(valid_steps(self.paths[method] - self.truth, self.deviations)))
 
     def valid_time(self, method: str = "reservoir") -> float | None:
-        """`valid_steps` in Lyapunov times; None if the exponent is not known."""
+        """`valid_steps` in Lyapunov times; None if the exponent is not known.
+
+        Args:
+            method: a key of `paths`.
+        """
         return self.lyapunov_per_step and self.lyapunov_per_step * self.valid_steps(method)
 
     def coverage(self) -> float | None:
@@ -90,7 +105,12 @@ class PathScores:
         }
 
     def rows(self, labels: Mapping[str, str], ahead: int) -> Rows:
-        """A row for each method, under its label, with the NMSE at `ahead` and at the horizon."""
+        """The report's table, with a row for each method.
+
+        Args:
+            labels: what each method is called.
+            ahead: a step whose NMSE is shown, beside those of the first and the last.
+        """
         leads = sorted({1, ahead, self.horizon})
         headings = ["method", *(f"NMSE at {lead:,}" for lead in leads)]
         if self.horizon > 1:

@@ -39,9 +39,13 @@ class ForecastResult(Result):
     """Predictions for the later part of a series, and its `future`.
 
     Attributes:
+        series: the one that was forecast.
+        ahead: how many steps ahead the `predictions` are.
         remedy: the one for a trend that was given or chosen; see `qrc.tasks.Forecast`.
-        gain, hold: the factor on the input, and the reservoir's hold, that were chosen.
+        gain: the factor on the input that was chosen.
+        hold: the reservoir's hold that was chosen.
         reach: how many of the latest samples a forecast needs.
+        n_train: how many steps the readout learned from.
         steps: the samples that are predicted, each from `ahead` steps earlier.
         predictions: by method: "reservoir", "persistence", "linear", "echo_state" and
             "next_generation". Beside a device's stand those of its "rehearsal" and of the "exact"
@@ -58,6 +62,7 @@ class ForecastResult(Result):
         strategy: "closed_loop" or "direct".
         n_lags: with `paths`, the raw samples in the linear model of each channel's own past.
         paths: with a horizon or several channels, the forecasts of every step from many starts.
+        found_future: the `future`, if it was worked out with the scores.
     """
 
     series: Series
@@ -97,6 +102,9 @@ class ForecastResult(Result):
 
         On an engine other than the exact one that could take long, so it is the `future` if that
         has a tenth as many. Otherwise it is None.
+
+        Args:
+            n_steps: how many are wanted.
         """
         if self.strategy == "direct" or self.future is None or self.model is None:
             return None
@@ -113,7 +121,11 @@ class ForecastResult(Result):
         return truth.reshape(self.predictions["reservoir"].shape)
 
     def nmse(self, method: str = "reservoir") -> float:
-        """The mean squared error over the variance of the truth, averaged over the targets."""
+        """The mean squared error over the variance of the truth, averaged over the targets.
+
+        Args:
+            method: a key of `predictions`.
+        """
         variances = self.paths.variances if self.paths else self.truth.var()
         return float(np.mean((self.predictions[method] - self.truth) ** 2 / variances))
 
@@ -121,6 +133,9 @@ class ForecastResult(Result):
         """The mean squared error over that of persistence; None if persistence makes none.
 
         A trend makes the variance large, and so every NMSE small. It does not flatter this score.
+
+        Args:
+            method: a key of `predictions`.
         """
         persistence = self.nmse("persistence")
         return self.nmse(method) / persistence if persistence else None
@@ -136,7 +151,11 @@ class ForecastResult(Result):
         return self.nmse(WITHOUT_RESERVOIR) if self.uses_raw_samples else None
 
     def symbol_error(self, method: str = "reservoir") -> float | None:
-        """For a series of symbols, the share of predictions that lie nearest to a wrong one."""
+        """For a series of symbols, the share of predictions that lie nearest to a wrong one.
+
+        Args:
+            method: a key of `predictions`.
+        """
         if (symbols := self.series.symbols) is None:
             return None
         nearest = symbols[np.abs(self.predictions[method][:, None] - symbols).argmin(axis=1)]

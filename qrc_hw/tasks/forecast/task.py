@@ -49,9 +49,9 @@ class Forecast(Task):
         readings: with resets, how many of the latest readings the readout sees; again the best.
             By default 1 to 12, counting each node. Any reset or reading in mid-circuit counts, as
             with the encoding "state".
-        stretch, washout: with resets, the steps that one circuit reads, and those before them,
-            which are 10 by default. Scattered gaps shorten the default lengths, readings and
-            washout.
+        stretch: with resets, the steps that one circuit reads.
+        washout: with resets, the steps before a circuit's first reading; by default 10. Scattered
+            gaps shorten the default lengths, readings and washout.
         remedy: for a series that leaves its training range: "levels", "linear" or "changes", or
             "off" for the reservoir alone. By default the best on the training part.
         horizon: how many values to give past the end. Forecasts of all these steps are then scored
@@ -104,7 +104,11 @@ class Forecast(Task):
 
     @staticmethod
     def without_choices(fixed: Iterable[str]) -> dict[str, Any]:
-        """The changes that stop it from varying the settings with these dotted keys."""
+        """The changes that stop it from varying some settings.
+
+        Args:
+            fixed: the dotted keys of those settings.
+        """
         factors = {
             "reservoir.kappa": "task.gains",
             "reservoir.hold": "task.holds",
@@ -196,12 +200,25 @@ def forecast(
 
     Args:
         series: (n_steps,) or (n_steps, n_channels), pandas data, or a `Series`. NaN marks a gap.
+        ahead: how many steps ahead the main score is taken.
+        train_fraction: the share to train on; the rest is scored.
+        lengths: of the windows that the reservoir is fed; by default eight, from 1 to 16.
         reservoir: by default that of the preset "compressed" or, with a horizon, "free_running".
         engine: by default the exact one.
+        gains: factors on the input to choose among; by default the preset's.
+        remedy: for a series that leaves its training range: "levels", "linear" or "changes", or
+            "off" for the reservoir alone. By default it is chosen.
+        horizon: how many values to give past the end, all of which are then scored from many
+            starts. By default as many as `ahead`.
         target: the one channel to forecast from all, by its heading or its number from 1. By
             default all are forecast.
-        ahead, train_fraction, lengths, gains, remedy, horizon, known, strategy, coverage, lyapunov:
-            as for `qrc.tasks.Forecast`.
+        known: channels whose future is known, by heading or by number from 1. They go on in rows
+            after the series' end.
+        strategy: "closed_loop" feeds each forecast back. "direct" has a readout for each step, and
+            is the default on a device or its rehearsal.
+        coverage: the share of the values that prediction intervals are meant to hold.
+        lyapunov: the series' largest exponent, as for `qrc.tasks.Forecast`. The valid time is then
+            given in Lyapunov times.
 
     Raises:
         InputError: for a series that is too short or constant.
