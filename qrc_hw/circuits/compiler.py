@@ -12,8 +12,8 @@ from qiskit import QuantumCircuit
 from qrc_hw.circuits.operations import Relaxation
 from qrc_hw.circuits.program import Circuits, Outline, Program
 from qrc_hw.circuits.to_qiskit import full_circuit, measured
-from qrc_hw.errors import InputError
-from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals
+from qrc_hw.errors import InputError, check_integer
+from qrc_hw.model.feed import Feed, as_real_array, checked_readings, checked_signals, warn_if_cut
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait, first_trait
 from qrc_hw.settings.base import Settings
@@ -217,8 +217,10 @@ class Compiler(Settings):
             seed: chooses the random phases of a compressed circuit under dephasing.
         """
         circuit = full_circuit(self.compile_one(reservoir, signal, read_at, seed))
+        values = as_real_array(signal, "signal")
+        warn_if_cut(reservoir, values)
         if Trait.READOUT_LOSS in reservoir.traits:
-            readings = checked_readings(reservoir, len(np.asarray(signal)), [read_at])
+            readings = checked_readings(reservoir, len(values), [read_at])
             (time,), rates = reservoir.reading_times(readings), reservoir.rates.on_site(0)
             decay = (time, rates.t1, 2 * rates.t1, rates.excited_population)
             for qubit in range(reservoir.n_sites):
@@ -242,4 +244,4 @@ class Compiler(Settings):
             )
         signals = checked_signals(as_real_array(signal, "signal")[None])
         feed = Feed(signals, checked_readings(reservoir, signals.shape[1], [read_at]))
-        return self.compile(reservoir, feed, np.array([[seed]]))
+        return self.compile(reservoir, feed, np.array([[check_integer("seed", seed, 0)]]))

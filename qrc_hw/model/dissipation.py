@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -142,9 +143,9 @@ class Dissipation(Settings):
         Raises:
             InputError: unless 0 < t2 ≤ 2·t1 and 0 ≤ excited_population < 1 on every site.
         """
-        given = {"t1": t1, "t2": t2, "excited_population": excited_population}
+        given: dict[str, Any] = {"t1": t1, "t2": t2, "excited_population": excited_population}
         length = _common_length(given)
-        columns = [np.broadcast_to(value, length or 1).tolist() for value in given.values()]
+        columns = [each if _is_listed(each) else [each] * (length or 1) for each in given.values()]
         rates = [_rates_from_times(*site) for site in zip(*columns, strict=True)]
         dephasing, damping, nbar = rates[0] if length is None else zip(*rates, strict=True)
         return cls(dephasing, damping, nbar, jumps)
@@ -230,7 +231,11 @@ def _common_length(values: dict[str, Any]) -> int | None:
     return next(iter(lengths.values()), None)
 
 
-def _rates_from_times(t1: float, t2: float, excited: float) -> tuple[Any, Any, Any]:
+def _rates_from_times(t1: Any, t2: Any, excited: Any) -> tuple[Any, Any, Any]:
+    for name, value in {"t1": t1, "t2": t2, "excited_population": excited}.items():
+        if not isinstance(value, Real):
+            raise InputError(f"{name} must be a number, or one for each site; got {value!r}")
+    t1, t2, excited = float(t1), float(t2), float(excited)
     if not (t1 > 0 and t2 > 0):
         raise InputError(f"t1 and t2 must be positive, got {t1!r} and {t2!r}")
     if t2 > 2 * t1 * (1 + 1e-12):

@@ -120,8 +120,11 @@ def named_states(n_sites: int) -> dict[str, str]:
     }
 
 
-def checked_state(state: State, rates: SiteRates, conserves_number: bool) -> State:
+def checked_state(state: State, rates: SiteRates, conserves_number: bool, n_reset: int) -> State:
     """The initial state, with its letters in place of any name but "ground".
+
+    Args:
+        n_reset: how many sites go back to their initial bits after each input value.
 
     Raises:
         InputError: for a state of another size, and for one that cannot respond to input.
@@ -135,7 +138,7 @@ def checked_state(state: State, rates: SiteRates, conserves_number: bool) -> Sta
         return state
     named = named_states(n_sites)
     letters = named.get(state, state)
-    if conserves_number and letters in _blind_states(rates):
+    if conserves_number and letters in _blind_states(rates, n_reset):
         raise InputError(
             f"initial_state {state!r} cannot respond to input: the model conserves particle "
             "number, so a state that depends on that number alone (empty, full, maximally mixed "
@@ -196,13 +199,16 @@ def ground_orbitals(one_body: np.ndarray) -> np.ndarray:
     return orbitals[:, :half]
 
 
-def _blind_states(rates: SiteRates) -> list[str]:
+def _blind_states(rates: SiteRates, n_reset: int) -> list[str]:
     """The initial states that ignore the input, if the particle number is conserved.
 
-    Uneven loss or gain makes the sites differ, and from then on the input can act.
+    Uneven loss or gain makes the sites differ, and from then on the input can act. So does a reset
+    that undoes them on only some sites.
     """
     n_sites, blind = len(rates.loss), list(_BLIND_NAMES)
     is_even = not np.ptp(rates.loss) and not np.ptp(rates.gain)
+    if 0 < n_reset < n_sites and rates.loss.any():
+        is_even = False
     if is_even or not rates.gain.any():
         blind.append("0" * n_sites)
     if is_even:

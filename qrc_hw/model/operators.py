@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import csr_array, eye_array, kron
 
-from qrc_hw.errors import InputError
+from qrc_hw.errors import InputError, check_finite, check_integer
 from qrc_hw.memory import require_memory
 from qrc_hw.model.initial_state import GROUND, is_prepared, state_vectors
 from qrc_hw.model.observables import all_outcomes, numbers_of
@@ -28,11 +28,11 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
         value: the input that is held, one number for each channel; None for no input.
 
     Raises:
-        InputError: for a reservoir whose step is a circuit.
+        InputError: for a reservoir whose step is a circuit, or a value that does not fit it.
     """
     if reservoir.circuit:
         raise InputError("a reservoir whose step is a circuit has no Hamiltonian")
-    n, inputs = reservoir.n_sites, np.atleast_1d(0.0 if value is None else value).tolist()
+    n = reservoir.n_sites
     if reservoir.scramble:
         terms = [SparsePauliOp.from_operator(hamiltonian_matrix(reservoir), atol=0, rtol=0)]
     else:
@@ -42,7 +42,9 @@ def qubit_hamiltonian(reservoir: Reservoir, value: ArrayLike | None = None) -> S
             reservoir.interaction * (occupation(q, n) @ occupation(q + 1, n)) for q in range(n - 1)
         ]
     if value is not None:
-        drives = drive_operators(reservoir, len(inputs))
+        inputs = [check_finite("value", each) for each in np.atleast_1d(value).tolist()]
+        n_channels = check_integer("the number of channels of value", len(inputs), 1)
+        drives = drive_operators(reservoir, n_channels)
         terms += [level * drive for level, drive in zip(inputs, drives, strict=True)]
     return SparsePauliOp.sum(terms).simplify(atol=0, rtol=0)
 

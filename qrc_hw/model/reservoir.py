@@ -120,8 +120,10 @@ class Reservoir(Settings):
 
     def __post_init__(self) -> None:
         check_sizes(self)
-        state = checked_state(self.initial_state, self.site_rates, self._keeps_number_as_it_goes)
         resets = checked_resets(self.reset_sites, self.n_sites)
+        state = checked_state(
+            self.initial_state, self.site_rates, self._keeps_number_as_it_goes, len(resets)
+        )
         object.__setattr__(self, "initial_state", state)
         object.__setattr__(self, "reset_sites", resets or None)
         object.__setattr__(self, "feedback", checked_feedback(self))

@@ -108,6 +108,8 @@ def test_an_input_beyond_the_range_counts_as_its_end():
     with pytest.warns(UserWarning, match="count as −1 or 1"):
         beyond = run(qrc.ExactEngine(), MODELS["paulis"], np.array([3.0, -1.5]))
     np.testing.assert_allclose(beyond, by_qutip(MODELS["paulis"], [1.0, -1.0]), atol=1e-10)
+    with pytest.warns(UserWarning, match="count as −1 or 1"):
+        qrc.Trotter(dt=None).circuit(MODELS["paulis"], [3.0])
 
 
 def test_the_published_memory_of_four_spins():

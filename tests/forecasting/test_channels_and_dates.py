@@ -47,6 +47,8 @@ def test_a_known_input_is_used_over_the_horizon_and_has_to_be_there(cli):
     assert "--strategy closed_loop" in cli.error(*command, "--horizon", 5, "--strategy", "direct")
     forecaster = qrc.ReservoirForecaster(known=["heat"], **QUICK).fit(table[:150])
     assert np.allclose(forecaster.predict(5, table)["load"], truth, 0, 0.01)
+    without_future = qrc.forecast(table[:150], known=["heat"], **QUICK)
+    assert "only the known channels go on" in str([*without_future.report()])
 
 
 def test_the_columns_that_a_forecast_reads(tmp_path):

@@ -52,6 +52,17 @@ def test_states_that_ignore_the_input_are_refused(state):
         qrc.Reservoir.aah(4, initial_state=state)
 
 
+@pytest.mark.parametrize("state", ["000", "111"])
+def test_resets_against_loss_and_gain_let_an_even_state_respond(state):
+    settings = {"initial_state": state, "n_nodes": 1, "hold": 1, "reset_sites": [1]}
+    reservoir = qrc.Reservoir.aah(3, dissipation=qrc.Dissipation(0, 0.3, 1, "qubit"), **settings)
+    for engine in (qrc.ExactEngine(), qrc.EmulatorEngine(shots=None)):
+        up, down = engine.run(reservoir, [[1.0] * 3, [-1.0] * 3]).values
+        assert np.abs(up - down).max() > 0.01
+    with pytest.raises(qrc.InputError, match="cannot respond to input"):
+        qrc.Reservoir.aah(3, dissipation=None, **settings)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
@@ -59,6 +70,12 @@ def test_states_that_ignore_the_input_are_refused(state):
         (lambda: qrc.Dissipation(nbar=np.nan), "nbar must be a finite"),
         (lambda: qrc.Dissipation(jumps="spin"), "jumps must be one of"),
         (lambda: qrc.Dissipation.from_times(1, 3), "cannot exceed"),
+        (lambda: qrc.Dissipation.from_times("long", 1), "t1 must be a number"),
+        (lambda: qrc.Dissipation.from_times(1, [[1, 2]]), "t2 must be a number"),
+        (lambda: qrc.ControlLine().dissipation(10, 50), "t1=10.0 and t2=50.0"),
+        (lambda: qrc.qubit_hamiltonian(qrc.Reservoir.aah(2), 1j), "value must be a finite"),
+        (lambda: qrc.qubit_hamiltonian(qrc.Reservoir.aah(2), []), "number of channels"),
+        (lambda: qrc.Compressed().circuit(qrc.Reservoir.aah(2), [0], seed=-1), "seed must be"),
         (lambda: qrc.Reservoir.aah(4, initial_state="101"), "4 characters"),
         (lambda: qrc.Reservoir.aah(1), "n_sites must be at least 2"),
         (lambda: qrc.Reservoir.aah(10**9), "limited to"),

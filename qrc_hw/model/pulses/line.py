@@ -97,5 +97,6 @@ class ControlLine(Settings):
             excited_population: the occupation of a site in its own steady state.
             jumps: "qubit" or "fermionic".
         """
+        Dissipation.from_times(t1_us, t2_us)  # so that a refusal names the times as they were given
         t1, t2 = (np.divide(times, self.time_unit_us).tolist() for times in (t1_us, t2_us))
         return Dissipation.from_times(t1, t2, excited_population, jumps)

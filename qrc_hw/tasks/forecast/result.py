@@ -255,6 +255,8 @@ class ForecastResult(Result):
             yield from self._what_the_reservoir_adds()
         if self.future:
             yield from self.future.report()
+        elif self.roles.known:
+            yield "For values past the end, add rows in which only the known channels go on."
         elif self.series.drive is None:
             yield "For values past the end, give a `horizon`."
         yield from cost_lines(self.cost)
