@@ -142,7 +142,7 @@ class Remedies:
     @cached_property
     def _is_shaken(self) -> np.ndarray:
         """For each row, whether its window has a shock."""
-        return self.steps.windows(self._is_shock).any(axis=1)
+        return np.asarray(self.steps.windows(self._is_shock).any(axis=1))
 
     @cached_property
     def _is_surprised(self) -> np.ndarray:
