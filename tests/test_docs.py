@@ -1,6 +1,7 @@
 import csv
 import inspect
 import re
+import runpy
 import subprocess
 import sys
 from functools import cached_property
@@ -14,7 +15,8 @@ import qrc_hw as qrc
 
 OPTION = re.compile(r"--[a-z0-9-]+")
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+API = ROOT / "docs" / "api.md"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
     f"{page.name}-{index}": code
     for page in PAGES
@@ -56,10 +58,43 @@ def test_the_page_on_the_paper_is_drawn_from_the_kept_results():
     assert set(re.findall(r"[+-]?\d+\.\d+\s±\s\d+\.\d+", page)) <= {row["ours"] for row in rows}
 
 
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    pages = {page.name for page in index.parent.glob("*.md")} - {index.name}
+    assert pages - set(re.findall(r"\]\((\w+\.md)\)", index.read_text())) == set()
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(str(ROOT / "docs" / "make_api.py"))["Reference"]()
+
+
+def test_the_reference_is_up_to_date(reference):
+    is_up_to_date = API.read_text() == reference.text  # apart, since a diff of it takes minutes
+    assert is_up_to_date, "run: python docs/make_api.py"
+
+
 def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs" / "api.md").read_text()
-    names = [*qrc.__all__, *qrc.datasets.__all__]
-    assert [name for name in names if not re.search(rf"`(datasets\.)?{name}\b", reference)] == []
+    modules = {"qrc": qrc, "qrc.datasets": qrc.datasets, "qrc.tasks": qrc.tasks}
+    public = {f"{title}.{name}" for title, module in modules.items() for name in module.__all__}
+    headings = set(re.findall(r"^### `(.*)`$", API.read_text(), re.M))
+    missing = public - headings - modules.keys()
+    assert not missing, f"add to TOPICS in docs/make_api.py: {', '.join(sorted(missing))}"
+
+
+def test_the_reference_describes_every_argument(reference):
+    if reference.undescribed:
+        pytest.fail("no description of:\n" + "\n".join(reference.undescribed), pytrace=False)
+
+
+def test_the_reference_shows_inherited_arguments_and_defaults(reference):
+    entries = {entry.partition("`")[0]: entry for entry in reference.text.split("\n### `")}
+    assert "qrc.Windows(lengths=None, n_windows=None," in entries["qrc.Windows"]
+    assert "    dissipation=Dissipation(),\n" in entries["qrc.Reservoir"]
+    assert "    shots=4096,\n" in entries["qrc.AerEngine"]
+    assert re.search(r"^- `twirling`: \w", entries["qrc.IBMEngine"], re.M)
+    assert "`unset`" not in entries["qrc.IBMEngine"]
+    assert not re.search(r"0x[0-9a-f]{6}|<factory>|PosixPath|site-packages", reference.text)
 
 
 def test_the_public_modules_are_there_at_first_use():
