@@ -16,6 +16,7 @@ from qrc_hw.workflow.result import Cost
 from qrc_hw.workflow.task import DeviceReadings, Evaluation, PreparedTask, Task
 
 Evaluations = dict[Hashable, Evaluation]
+OTHER_ENGINES = "This model can be run by"  # how the advice in a solver's refusal starts
 
 
 class Evaluated(NamedTuple):
@@ -35,6 +36,7 @@ def run(experiment: Experiment, engine: Engine | None = None, wait: bool = False
     `within_budget`.
 
     Args:
+        experiment: every setting of the run.
         engine: in place of the experiment's own, such as a `SamplerEngine`. What it leaves unset,
             such as its circuits, shots and device, it takes from the experiment.
         wait: for an experiment with a run folder, whether to wait for jobs that have not finished.
@@ -177,4 +179,5 @@ def _left_out_if_refused(
     except InputError as error:
         if not evaluation.is_reference:
             raise
-        left_out[str(key)] = str(error)
+        # The run has its engine already, so the advice to take another does not apply.
+        left_out[str(key)] = str(error).partition(f" {OTHER_ENGINES}")[0]

@@ -149,6 +149,7 @@ def test_a_reference_that_cannot_hold_the_model_is_left_out():
     summary = result.document()
     assert list(result.runs) == ["sampler"] and summary["exact_accuracy"] is None
     assert "memory" in summary["left_out"]["exact"] and result.figure().axes
+    assert "Engine(" not in summary["left_out"]["exact"]  # no other engine would bring it back
 
     with pytest.warns(UserWarning, match="no exact result"):
         compared = qrc.compare(
