@@ -41,11 +41,12 @@ class Classify(Supervised):
 class Classification(SupervisedResult):
     """The result of a classification. A method's score is its mean accuracy over the splits."""
 
+    task: "PreparedClassify"
     score_name = "accuracy"
 
     def interval(self, scored: Scored) -> Interval:
         """The 95% interval of an accuracy."""
-        return share_interval(scored.score, self.task.n_independent_tests)
+        return self.task.interval(scored.score)
 
     def accuracies(self, scored: Scored) -> np.ndarray:
         """A method's test accuracy on each split."""
@@ -87,6 +88,10 @@ class PreparedClassify(PreparedSupervised):
 
     def score(self, predictions: Sequence[np.ndarray]) -> float:
         return float(accuracies_of(predictions, self.labels, self.scored_splits).mean())
+
+    def interval(self, accuracy: float) -> Interval:
+        """The 95% interval of an accuracy on its splits."""
+        return share_interval(accuracy, self.n_independent_tests)
 
     def targets(self) -> np.ndarray:
         return (self.labels[:, None] == np.unique(self.labels)).astype(float)

@@ -146,6 +146,9 @@ def test_the_error_of_coarse_steps_does_not_count_as_noise():
     setup = replace(qrc.PRESETS["hardware"].changed(small), device=flawless, shots=None)
     table = qrc.noise_study(qrc.Experiment.of(qrc.datasets.logistic(6), setup), [1], ["gates"])
     assert table.feature_error.max() < 1e-6
+    # A flawless device gives the features, and so the interval, of the plain classification.
+    alone = qrc.classify(qrc.Experiment.of(qrc.datasets.logistic(6), replace(setup, device=None)))
+    assert [table.accuracy_low[0], table.accuracy_high[0]] == alone.summary()["accuracy_interval"]
 
 
 def test_impossible_sweeps_are_refused_before_any_work(monkeypatch):

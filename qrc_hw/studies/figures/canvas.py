@@ -28,12 +28,27 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def finished(figure: Figure) -> Figure:
-    """The figure, with a letter on each panel, and a legend on those with labelled curves."""
+def lettered(figure: Figure) -> Figure:
+    """The figure, with a letter on each of several panels, and no labels on minor ticks of x."""
     for letter, panel in zip(ascii_lowercase, figure.axes, strict=False):
         if len(figure.axes) > 1:
             panel.set_title(f"({letter})", loc="left", fontsize="medium")
         panel.xaxis.set_minor_formatter(NullFormatter())
-        if panel.get_legend_handles_labels()[0]:
-            panel.legend(fontsize="x-small", frameon=False)
+    return figure
+
+
+def with_legend_below(figure: Figure, n_columns: int = 4) -> Figure:
+    """The figure, with one legend for all panels below them, where it covers no curve."""
+    entries = {}
+    for panel in figure.axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    figure.legend(
+        entries.values(),
+        entries.keys(),
+        loc="outside lower center",
+        ncols=n_columns,
+        fontsize="small",
+        frameon=False,
+    )
     return figure

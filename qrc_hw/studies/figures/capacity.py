@@ -7,7 +7,15 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, literal, panels
+from qrc_hw.studies.figures.canvas import (
+    BASELINE_STYLES,
+    COLOURS,
+    GREY,
+    lettered,
+    literal,
+    panels,
+    with_legend_below,
+)
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.studies.capacity.result import Capacity
@@ -35,7 +43,7 @@ def draw_capacity(result: "Capacity") -> Figure:
             list(linear), list(linear.values()), "s-", color=GREY, ms=3, label="linear model"
         )
         narma.set(yscale="log")
-    memory.set(xlabel="delay", ylabel="linear memory", ylim=(-0.02, 1.02))
+    memory.set(xlabel="delay (steps)", ylabel="linear memory", ylim=(-0.02, 1.02))
     parity.set(xlabel="bits", ylabel="capacity for their parity", ylim=(-0.02, 1.02))
     narma.set(xlabel="order of NARMA", ylabel="NMSE")
     for panel in (memory, parity, narma):
@@ -46,12 +54,12 @@ def draw_capacity(result: "Capacity") -> Figure:
     forgetting.semilogy(steps, result.forgetting.clip(min=_FLOOR), color=COLOURS[0])
     forgetting.set(xlabel="step", ylabel="distance between two starts")
 
-    engines = {literal(result.engine): result.main} | dict(beside)
-    for (name, each), style in zip(engines.items(), styles[len(main) - 1 :], strict=True):
+    engines = [result.main, *result.beside.values()]
+    for each, style in zip(engines, styles[len(main) - 1 :], strict=True):
         shots = sorted(each.resolvable)[:-1]
-        resolvable.semilogx(shots, [each.resolvable[n] for n in shots], label=name, **style)
+        resolvable.semilogx(shots, [each.resolvable[n] for n in shots], **style)
     resolvable.set(xlabel="shots", ylabel="resolvable capacity", ylim=(0, None))
-    return finished(figure)
+    return with_legend_below(lettered(figure), 6)
 
 
 def _draw_degrees(panel: Any, names: list[str], by_degree: np.ndarray, result: "Capacity") -> None:
@@ -60,7 +68,5 @@ def _draw_degrees(panel: Any, names: list[str], by_degree: np.ndarray, result: "
         colour = COLOURS[index % len(COLOURS)]
         panel.bar(names, heights, bottom=bottoms, color=colour, label=f"degree {index + 1}")
     panel.axhline(result.independent_readings, color=GREY, ls="--", label="independent readings")
-    highest = max(1, result.independent_readings, by_degree.sum(axis=1).max())
-    headroom = 1.25 + 0.15 * by_degree.shape[1]  # for the legend
-    panel.set(ylabel="capacity", ylim=(0, headroom * highest))
+    panel.set(ylabel="capacity")
     panel.tick_params(axis="x", labelsize="x-small")

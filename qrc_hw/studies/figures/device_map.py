@@ -47,10 +47,9 @@ def draw_device(device: Device, tiles: Sequence[Tile], shape: Shape | None = Non
     axes.scatter(*at.T, s=170, c=faces, edgecolors="black", linewidths=0.5, zorder=4)
     for qubit, (x, y) in enumerate(at):
         axes.text(x, y, str(qubit), ha="center", va="center", fontsize=5.5, zorder=5)
-    axes.set_title(
-        f"{literal(device.name)}: {len(tiles)} tile(s) of {len(tiles[0])} qubits, shaded; "
-        "red is not usable"
-    )
+    title = f"{literal(device.name)}: {len(tiles)} tile(s) of {len(tiles[0])} qubits, shaded"
+    is_whole = all(part.usable for part in (*device.qubits, *device.couplers))
+    axes.set_title(title if is_whole else f"{title}; red is not usable")
     (left, bottom), (right, top) = at.min(axis=0) - 1, at.max(axis=0) + 1
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # a line has no height
     axes.axis("off")
@@ -75,9 +74,8 @@ def _positions(device: Device) -> np.ndarray:
         offsets = flat.reshape(n, 1, 2) - flat.reshape(1, n, 2)
         drawn = np.linalg.norm(offsets, axis=-1) + 1e-9
         pull = weights * (drawn - apart)
-        return (pull * (drawn - apart)).sum(), 4 * (offsets * (pull / drawn)[..., None]).sum(
-            1
-        ).ravel()
+        gradient = 4 * (offsets * (pull / drawn)[..., None]).sum(axis=1)
+        return (pull * (drawn - apart)).sum(), gradient.ravel()
 
     start += np.random.default_rng(0).normal(0, 1e-3, start.shape)
     return minimize(stress, start.ravel(), jac=True, method="L-BFGS-B").x.reshape(n, 2)

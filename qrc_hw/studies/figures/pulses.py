@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from qrc_hw.model.pulses.generator import Generator
 from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, panels
+from qrc_hw.studies.figures.canvas import COLOURS, GREY, lettered, panels
 
 _CAUSES = {
     "level_2": "level 2",
@@ -41,7 +41,7 @@ def draw_pulse_study(
         panel.axvline(line.j_mhz, color=GREY, linewidth=0.7)
         panel.set_xlabel(r"$J/2\pi$ (MHz)")
     _draw_pulse(pulse, Generator(reservoir, line, signal.shape[1]), signal)
-    finished(figure)
+    lettered(figure)
     for panel in (errors, pulse):  # above the panel, where it covers no curve
         panel.legend(
             fontsize="x-small",

@@ -7,7 +7,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from sklearn.decomposition import PCA
 
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
+from qrc_hw.studies.figures.canvas import (
+    COLOURS,
+    GREY,
+    lettered,
+    literal,
+    panels,
+)
 from qrc_hw.studies.periodogram import lomb_scargle
 
 if TYPE_CHECKING:
@@ -30,9 +36,8 @@ def draw_screening(result: "Screening") -> Figure:
     frequencies, power = lomb_scargle(series)
     peak = frequencies[power.argmax()]
     spectrum.semilogy(frequencies, power, color=COLOURS[0], linewidth=0.5)
-    spectrum.axvline(
-        peak, color=GREY, linestyle="--", linewidth=0.8, label=f"period {1 / peak:.4g}"
-    )
+    spectrum.axvline(peak, color=GREY, linestyle="--", linewidth=0.8)
+    spectrum.set_title(f"peak at a period of {1 / peak:.4g}", loc="right", fontsize="small")
     spectrum.set(xlabel="frequency", ylabel="Lomb–Scargle power")
 
     for panel, (null, features) in zip(clouds, result.features.items(), strict=False):
@@ -44,5 +49,5 @@ def draw_screening(result: "Screening") -> Figure:
         panel.plot(*points[0], "*", color=COLOURS[1], markersize=13)
         title = f"★ among {name} surrogates (2σ): p = {result.scores[f'p_{null}']:.2g}"
         panel.set_title(title, loc="right", fontsize="small")
-        panel.set(xlabel="first principal component", ylabel="second")
-    return finished(figure)
+        panel.set(xlabel="first principal component", ylabel="second principal component")
+    return lettered(figure)

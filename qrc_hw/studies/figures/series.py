@@ -9,7 +9,14 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from qrc_hw.datasets.containers import Series
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, literal, panels
+from qrc_hw.studies.figures.canvas import (
+    COLOURS,
+    GREY,
+    lettered,
+    literal,
+    panels,
+    with_legend_below,
+)
 
 if TYPE_CHECKING:
     from qrc_hw.tasks.forecast.future import Future
@@ -95,29 +102,24 @@ def _draw_paths(result: "ForecastResult") -> Figure:
     _draw_errors(axes["errors"], result.paths, result.engine)
     if orbit is not None:
         _draw_attractors(axes["true"], axes["free"], series, targets, orbit)
-    finished(figure)
-    for panel in [*courses[:1], axes["errors"]]:
-        panel.legend().remove()
-    figure.legend(loc="outside lower center", ncols=5, fontsize="x-small", frameon=False)
-    return figure
+    return with_legend_below(lettered(figure), 5)
 
 
 def _draw_courses(axes: list[Axes], series: Series, targets: list[int], future: "Future") -> None:
     n_samples, n_future = len(series.values), min(len(future.values), _MOST_FUTURE)
     past = np.arange(max(0, n_samples - max(_FEWEST_PAST, min(3 * n_future, _SHOWN))), n_samples)
     times, n_band = _on_an_axis(future.times[:n_future]), min(len(future.half_widths), n_future)
+    band = f"{100 * future.coverage:g}% interval"
     for index, (panel, target) in enumerate(zip(axes, targets, strict=False)):
-        names = ["series", "forecast", f"{100 * future.coverage:g}% interval"]
-        labels = names if index == 0 else [None] * 3
         seen, ours = series.values[past, target], future.values[:n_future, index]
         panel.plot(
-            _on_an_axis(series.times(past)), seen, color="black", linewidth=0.8, label=labels[0]
+            _on_an_axis(series.times(past)), seen, color="black", linewidth=0.8, label="series"
         )
         marker = "." if n_future < 30 else ""
-        panel.plot(times, ours, marker=marker, color=COLOURS[0], linewidth=1, label=labels[1])
+        panel.plot(times, ours, marker=marker, color=COLOURS[0], linewidth=1, label="forecast")
         if n_band:
             ends = future.lower[:n_band, index], future.upper[:n_band, index]
-            panel.fill_between(times[:n_band], *ends, color=COLOURS[0], alpha=0.2, label=labels[2])
+            panel.fill_between(times[:n_band], *ends, color=COLOURS[0], alpha=0.2, label=band)
         panel.set_ylabel(literal(future.channels[index]))
         panel.tick_params(labelbottom=panel is axes[-1])
     _label_times(axes[-1], times)
@@ -190,7 +192,7 @@ def _label_times(panel: Axes, times: pd.Index, remark: str = "") -> None:
 
 
 def _with_legends_beside(figure: Figure, filled: list[Axes]) -> Figure:
-    finished(figure)
+    lettered(figure)
     for panel in filled:
         panel.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="x-small", frameon=False)
     return figure

@@ -9,8 +9,23 @@ from matplotlib.figure import Figure
 
 from qrc_hw.circuits.fitted import Fitted
 from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
-from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, finished, panels
+from qrc_hw.studies.figures.canvas import (
+    BASELINE_STYLES,
+    COLOURS,
+    GREY,
+    lettered,
+    literal,
+    panels,
+    with_legend_below,
+)
 from qrc_hw.studies.trotter import fitted_slopes, worst_over_time
+
+# The start of each one's column, its number of circuits, its style and its label.
+_MULTI_PRODUCTS = (
+    ("richardson", 2, "s--", "Richardson, both circuits"),
+    ("multi_product", 3, "^-.", "three products, all circuits"),
+)
+_ACCURACY = "test accuracy (%), 95% interval"
 
 
 def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure:
@@ -35,33 +50,17 @@ def draw_trotter(table: pd.DataFrame, references: Mapping[str, float]) -> Figure
         at["dt"].loglog(rows.dt, rows.estimate, "+", color="black", ms=7, mew=0.7)
         middle = table[(table.order == order) & (table.dt == _middle(table.dt))]
         _draw_formulas(at, rows, middle, colour)
-        for name, n_products, style in (("richardson", 2, "s--"), ("multi_product", 3, "^-.")):
+        for name, n_products, style, _ in _MULTI_PRODUCTS:
             gates = rows.two_qubit_gates[::-1].rolling(n_products).sum()[::-1]
             hollow = {"color": colour, "ms": 4, "linewidth": 0.8, "fillstyle": "none"}
             at["gates"].loglog(gates, rows[f"{name}_error"], style, **hollow)
-        if "accuracy" in at:
-            at["accuracy"].semilogx(rows.two_qubit_gates, 100 * rows.accuracy, "o-", c=colour, ms=4)
     if not (rows := worst_over_time(table, Fitted.kind)).empty:
         at["dt"].plot([], [], "o-", color=COLOURS[3], ms=4, label="fitted")
         _draw_formulas(at, rows, table[table.span == _middle(table.span)], COLOURS[3])
-        if "accuracy" in at:
-            at["accuracy"].semilogx(
-                rows.two_qubit_gates, 100 * rows.accuracy, "o-", c=COLOURS[3], ms=4
-            )
     _label_trotter_panels(at, table, references)
     for panel in axes.flat[len(wanted) :]:
         panel.remove()
-    finished(figure)
-    # One legend below all panels, where it covers no curve.
-    entries: dict[str, Any] = {}
-    for panel in figure.axes:
-        handles, labels = panel.get_legend_handles_labels()
-        entries |= dict(zip(labels, handles, strict=True))
-        if legend := panel.get_legend():
-            legend.remove()
-    handles, labels = list(entries.values()), list(entries)
-    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
-    return figure
+    return with_legend_below(lettered(figure))
 
 
 def _middle(column: pd.Series) -> float:
@@ -83,28 +82,29 @@ def _draw_formulas(
     if "size" in at:
         sizes = one.groupby("n_sites").error.max()
         at["size"].loglog(sizes.index, sizes, "o-", **line)
+    if "accuracy" in at:
+        at["accuracy"].semilogx(worst.two_qubit_gates, 100 * worst.accuracy, "o-", **line)
 
 
 def _label_trotter_panels(
     at: Mapping[str, Any], table: pd.DataFrame, references: Mapping[str, float]
 ) -> None:
-    keys = at["gates"]
     at["dt"].plot([], [], "+", color="black", mew=0.7, label="estimate")
     if table.bound.notna().any():
         at["dt"].plot([], [], ":", color=GREY, label="commutator bound")
-    keys.plot([], [], "s--", fillstyle="none", color=GREY, ms=4, label="Richardson, both circuits")
-    keys.plot(
-        [], [], "^-.", fillstyle="none", color=GREY, ms=4, label="three products, all circuits"
-    )
+    for name, _, style, label in _MULTI_PRODUCTS:
+        if table[f"{name}_error"].notna().any():
+            at["gates"].plot([], [], style, fillstyle="none", color=GREY, ms=4, label=label)
     steps = np.sort(table.dt.dropna().unique())[::2]
     at["dt"].set_xticks(steps, [f"{dt:.3g}" for dt in steps])
-    at["dt"].set(xlabel="$dt$", ylabel="largest error")
+    at["dt"].set(xlabel="$dt$ ($1/J$)", ylabel="largest error")
     shown = f"$dt$ = {_middle(table.dt):.3g}"
     shown += f", span {_middle(table.span):g}" if "span" in table else ""
     at["time"].set(xlabel=f"time ($1/J$); {shown}", ylabel="largest error")
     at["gates"].set(xlabel="two-qubit gates", ylabel="largest error, ideal gates")
     if "device" in at:
-        at["device"].plot([], [], "o", mfc="white", color=GREY, ms=4, label="saturated")
+        if table.saturated.any():
+            at["device"].plot([], [], "o", mfc="white", color=GREY, ms=4, label="saturated")
         if table.compressed_error.notna().any():  # not every model has such a circuit
             at["device"].axhline(table.compressed_error.max(), color="black", label="compressed")
         at["device"].set(xlabel="two-qubit gates", ylabel="largest error on the device")
@@ -121,20 +121,21 @@ def draw_shots(
     table: pd.DataFrame, slopes: Mapping[str, float | None], baselines: Mapping[str, float]
 ) -> Figure:
     """The figure of `qrc.shots_study`'s table: error and accuracy against shots and time."""
-    figure, ((errors, by_shots, by_seconds),) = panels(1, 3)
+    figure, ((errors, by_shots, by_seconds),) = panels(1, 3, (3.6, 3.6))
     for colour, (name, rows) in zip(COLOURS, table.groupby("protocol", sort=False), strict=False):
-        line, slope = {"color": colour, "markersize": 4}, slopes[name]
-        label = name + (f": slope {slope:.2f}" if slope else "")
-        errors.loglog(rows.shots, rows.feature_error, "o-", label=label, **line)
+        label = literal(name) + (f": slope {slopes[name]:.2f}" if slopes[name] else "")
+        errors.loglog(rows.shots, rows.feature_error, "o-", color=colour, ms=4, label=label)
         for panel, cost in ((by_shots, rows.shots), (by_seconds, rows.qpu_seconds)):
-            panel.semilogx(cost, 100 * rows.accuracy, "o-", **line)
-            panel.axhline(100 * rows.exact_accuracy.iloc[0], color=colour, linewidth=0.7)
-    by_seconds.plot([], [], color=GREY, linewidth=0.7, label="exact engine")
+            _draw_accuracies(panel, cost, rows, colour)
+            if not np.isnan(exact := 100 * rows.exact_accuracy.iloc[0]):
+                panel.axhline(
+                    exact, color=colour, linewidth=0.7, label=f"{literal(name)}, exact engine"
+                )
     draw_references(by_shots, baselines)
     errors.set(xlabel="shots per circuit", ylabel="rms sampling error of a feature")
-    by_shots.set(xlabel="shots per circuit", ylabel="test accuracy (%)")
-    by_seconds.set(xlabel="QPU time (s)", ylabel="test accuracy (%)")
-    return finished(figure)
+    by_shots.set(xlabel="shots per circuit", ylabel=_ACCURACY)
+    by_seconds.set(xlabel="QPU time (s)", ylabel=_ACCURACY)
+    return with_legend_below(lettered(figure))
 
 
 def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
@@ -144,23 +145,33 @@ def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
         "relaxation": "$1/T_1$ and $1/T_2$",
         "readout": "readout errors",
     }
-    figure, axes = panels(2, table.source.nunique(), (3.6, 2.4), sharex=True, sharey="row")
+    n_sources = table.source.nunique()
+    size = max(3.6, 6 / n_sources), 3.0  # one source alone still leaves room for the legend
+    figure, axes = panels(2, n_sources, size, sharex=True, sharey="row")
     for (top, bottom), (source, rows) in zip(
         axes.T, table.groupby("source", sort=False), strict=True
     ):
-        for colour, (mitigation, run) in zip(COLOURS, rows.groupby("mitigation"), strict=False):
-            line = {"color": colour, "markersize": 4}
-            label = "raw" if mitigation == "none" else "mitigated"
-            top.semilogx(run.scale, 100 * run.accuracy, "o-", **line)
-            bottom.loglog(run.scale, run.feature_error, "o-", label=label, **line)
+        for mitigation, label, colour, shift in (
+            ("auto", "mitigated", COLOURS[0], 0.98),  # side by side, so that both intervals show
+            ("none", "raw", COLOURS[1], 1.02),
+        ):
+            own = rows[rows.mitigation == mitigation]
+            _draw_accuracies(top, shift * own.scale, own, colour)
+            bottom.loglog(own.scale, own.feature_error, "o-", color=colour, ms=4, label=label)
         draw_references(top, {"exact": rows.exact_accuracy.iloc[0], **baselines})
+        scales = rows.scale.unique()
+        bottom.set_xticks(scales, [f"{scale:g}" for scale in scales])
         bottom.set_xlabel(f"factor on {titles[source]}")
-    axes[0, 0].set_ylabel("test accuracy (%)")
+    axes[0, 0].set_ylabel(_ACCURACY)
     axes[1, 0].set_ylabel("rms feature error")
-    finished(figure)
-    for panel in axes[:, 1:].flat:
-        panel.get_legend().remove()
-    return figure
+    return with_legend_below(lettered(figure), max(2, n_sources + 1))
+
+
+def _draw_accuracies(panel: Any, x: pd.Series, rows: pd.DataFrame, colour: str) -> None:
+    """The accuracies of a study's rows, with their intervals, against a logarithmic x."""
+    reach = 100 * np.array([rows.accuracy - rows.accuracy_low, rows.accuracy_high - rows.accuracy])
+    panel.errorbar(x, 100 * rows.accuracy, reach, fmt="o-", color=colour, ms=4, elinewidth=0.8)
+    panel.set_xscale("log")
 
 
 def draw_references(panel: Any, accuracies: Mapping[str, float]) -> None:
@@ -173,6 +184,3 @@ def draw_references(panel: Any, accuracies: Mapping[str, float]) -> None:
         panel.axhline(
             100 * accuracy, color=GREY, linestyle=styles[name], linewidth=0.9, label=label
         )
-
-
-_FLOOR = 1e-10  # of a distance; below it lies the solver's own error

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, panels
+from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, panels, with_legend_below
 from qrc_hw.studies.figures.studies import draw_references
 
 if TYPE_CHECKING:
@@ -22,8 +22,7 @@ def draw_tuning(result: "Tuning") -> Figure:
     by_cost.set(xscale="log", xlabel="QPU seconds")
     by_cost.set_xticks(result.curve().qpu_seconds.round().unique())
     by_cost.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-    figure.legend(loc="outside lower center", ncols=4, fontsize="x-small", frameon=False)
-    return figure
+    return with_legend_below(figure)
 
 
 def _errors(result: "Tuning") -> Figure:
@@ -40,7 +39,7 @@ def _errors(result: "Tuning") -> Figure:
         rows = result.table[result.table.stage == stage]
         drive = rows.kappa * rows.hold if has_phase else rows.hold
         by_phase.plot(drive, rows.nmse, ".", color=colour, ms=size, label=label)
-    by_phase.set(xlabel="phase for an input of 1 (rad)" if has_phase else "hold")
+    by_phase.set(xlabel="phase for an input of 1 (rad)" if has_phase else "hold ($1/J$)")
     figure.suptitle(f"validated on {result.n_signals:,} training steps", fontsize="medium")
     return figure
 

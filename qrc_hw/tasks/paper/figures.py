@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from qrc_hw.learning.statistics import t_reach
-from qrc_hw.studies.figures.canvas import COLOURS, GREY, finished, panels
+from qrc_hw.studies.figures.canvas import COLOURS, GREY, lettered, panels, with_legend_below
 from qrc_hw.studies.spectra import Transitions
 
 Curve = tuple[np.ndarray, np.ndarray]
@@ -90,7 +90,9 @@ def draw_spectra(curves: SpectralCurves) -> Figure:
     spacing.plot(s, np.exp(-s), ":", color=GREY, label="Poisson")
     spacing.set(xlabel="level spacing $s$", ylabel="$P(s)$", yscale="log", ylim=(0.01, None))
     stairs.set(xlabel="$E/J$", ylabel="integrated density of states")
-    return finished(figure)
+    for panel in (power, kernel, contrast, dressed, spacing):
+        panel.legend(fontsize="x-small", frameon=False)
+    return lettered(figure)
 
 
 def draw_horizons(groups: Mapping[str, tuple[Sequence[int], Mapping[str, np.ndarray]]]) -> Figure:
@@ -103,7 +105,7 @@ def draw_horizons(groups: Mapping[str, tuple[Sequence[int], Mapping[str, np.ndar
             panel.errorbar(at, 100 * values.mean(axis=0), reach, fmt="o-", label=name, **style)
         panel.set(xscale="log", xlabel=f"horizon $T$\n{size}", ylabel="test accuracy (%)")
         panel.set_xticks(horizons, list(map(str, horizons)), fontsize="x-small")
-    return finished(figure)
+    return with_legend_below(lettered(figure), 6)
 
 
 def draw_seeds(
@@ -111,7 +113,7 @@ def draw_seeds(
 ) -> Figure:
     """For each group and row: every seed's value, their mean and its 95% interval."""
     names = list(next(iter(groups.values())))
-    figure, ((panel,),) = panels(1, 1, (7, 1.4 + 0.16 * len(names) * (len(groups) + 1)))
+    figure, ((panel,),) = panels(1, 1, (7, 1.8 + 0.16 * len(names) * (len(groups) + 1)))
     for index, (group, scores) in enumerate(groups.items()):
         rows = np.arange(len(names)) + (index - (len(groups) - 1) / 2) / (len(groups) + 1)
         seeds, colour = [100 * scores[name] for name in names], COLOURS[index]
@@ -124,8 +126,7 @@ def draw_seeds(
     if are_differences:
         panel.axvline(0, color=GREY, linewidth=0.8)
     panel.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
-    return figure
+    return with_legend_below(figure, 2)
 
 
 def draw_size(
@@ -150,7 +151,7 @@ def draw_size(
     by_length.set(xlabel="sites $N$", ylabel="best accuracy (%)", xticks=lengths)
     growth.semilogy(lengths, overlaps, "o-", color=_colour("critical"))
     growth.set(xlabel="sites $N$", ylabel=r"overlap $\Omega$", xticks=lengths)
-    return finished(figure)
+    return lettered(figure)
 
 
 def draw_lyapunov(true: np.ndarray, predicted: np.ndarray) -> Figure:
@@ -178,7 +179,7 @@ def draw_memory(
     memory.set(xlabel="delay (steps)", ylabel="$R^2$")
     ranked.set(xlabel="feature, by rank", ylabel="Fisher ratio at the best $T$")
     by_horizon.set(xlabel="horizon $T$", ylabel="mean Fisher ratio")
-    return finished(figure)
+    return with_legend_below(lettered(figure))
 
 
 def draw_dissipation(
@@ -192,5 +193,5 @@ def draw_dissipation(
         panel.text(column, row, f"{100 * value:.1f}", ha="center", va="center", color=colour)
     panel.set_xticks(range(len(dampings)), list(map(str, dampings)))
     panel.set_yticks(range(len(dephasings)), list(map(str, dephasings)))
-    panel.set(xlabel=r"$\gamma_\mathrm{damp}$", ylabel=r"$\gamma_\mathrm{deph}$")
+    panel.set(xlabel=r"$\gamma_\mathrm{damp}/J$", ylabel=r"$\gamma_\mathrm{deph}/J$")
     return figure

@@ -45,7 +45,12 @@ _MITIGATIONS: tuple[Mitigation, ...] = ("auto", "none")
 
 
 class NoiseStudy(Task):
-    """Accuracy as each of these `sources` of noise is multiplied by each of these `scales`."""
+    """Accuracy as one source of a device's noise after another is multiplied.
+
+    Attributes:
+        scales: the factors on each source.
+        sources: "gates" for gate errors, "relaxation" for 1/T1 and 1/T2, and "readout".
+    """
 
     scales: Tried[Positive] = (1.0, 3.0, 10.0, 30.0)
     sources: Annotated[Listed[NoiseSource], Field(min_length=1)] = get_args(NoiseSource)
@@ -102,15 +107,23 @@ class PreparedNoiseStudy(PreparedTask):
     def table(self, evaluated: Mapping[Any, ScoredRun]) -> pd.DataFrame:
         """The table of `noise_study`."""
         exact, noiseless = evaluated.get("exact"), evaluated["noiseless"]
-        return pd.DataFrame(
-            dict(zip(("source", "scale", "mitigation"), point, strict=True))
-            | {
-                "feature_error": rms(evaluated[point].features - noiseless.features),
-                "accuracy": evaluated[point].score,
-                "exact_accuracy": exact.score if exact else np.nan,
-            }
-            for point in self._points
-        )
+        rows = []
+        for source, scale, mitigation in self._points:
+            run = evaluated[source, scale, mitigation]
+            low, high = self._classify.interval(run.score)
+            rows.append(
+                {
+                    "source": source,
+                    "scale": scale,
+                    "mitigation": mitigation,
+                    "feature_error": rms(run.features - noiseless.features),
+                    "accuracy": run.score,
+                    "accuracy_low": low,
+                    "accuracy_high": high,
+                    "exact_accuracy": exact.score if exact else np.nan,
+                }
+            )
+        return pd.DataFrame(rows)
 
     def result(self, evaluated: Mapping[Any, ScoredRun]) -> TableResult:
         table, baselines = self.table(evaluated), baseline_accuracies(self._classify)
@@ -136,13 +149,15 @@ def noise_study(
 ) -> pd.DataFrame:
     """A row for each source and scale, with and without mitigation, on the same tiles.
 
-    A scale multiplies gate errors, 1/T1 and 1/T2, or readout errors, on top of the
-    experiment's `noise`. The device is the experiment's, or else fake_kingston. The seed is the
-    experiment's unless one is given.
+    Args:
+        experiment: the classification to run. Without a device, it gets fake_kingston.
+        scales: the factors on each source, on top of the experiment's `noise`.
+        sources: "gates" for gate errors, "relaxation" for 1/T1 and 1/T2, and "readout".
+        seed: of the shots; by default the experiment's.
 
     Returns:
-        `accuracy`, `exact_accuracy`, and `feature_error`, the rms distance from the features of
-        the same circuits without noise.
+        `accuracy`, with its 95% interval from `accuracy_low` to `accuracy_high`; `exact_accuracy`;
+        and `feature_error`, the rms distance from the features of the same circuits without noise.
     """
     task, device = NoiseStudy(scales, sources), experiment.device or DEFAULT_DEVICE
     study = PreparedNoiseStudy(

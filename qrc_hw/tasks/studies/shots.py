@@ -41,11 +41,13 @@ if TYPE_CHECKING:
 class ShotsStudy(Task):
     """Feature error and accuracy against shots.
 
-    Args:
+    Attributes:
+        shots: the numbers of shots for each circuit.
         within: the distance from the exact accuracy that counts as enough, as a fraction.
         repeats: independent runs to average.
         presets: "hardware" or "compressed" runs the experiment's own settings, which start from
             that preset. "paper" runs that preset, on ideal gates and with `paper_reservoir`.
+        paper_reservoir: the reservoir of the preset "paper".
     """
 
     shots: Tried[Shots] = (4, 16, 64, 256, 1024, 4096, 16_384, 65_536)
@@ -113,13 +115,17 @@ class PreparedShotsStudy(PreparedTask):
             exact = evaluated.get(f"exact {name}")
             limits = [evaluated[name, None, i].features for i in repeats]
             cost = self._classified[name].cost(replace(self._plans[name], shots=shots))
+            accuracy = float(np.mean([run.score for run in runs]))
+            low, high = self._classified[name].interval(accuracy)  # repeats test the same signals
             rows.append(
                 {
                     "protocol": name,
                     "shots": shots,
                     "qpu_seconds": cost.get("qpu_seconds", np.nan),
                     "feature_error": rms(np.subtract([run.features for run in runs], limits)),
-                    "accuracy": np.mean([run.score for run in runs]),
+                    "accuracy": accuracy,
+                    "accuracy_low": low,
+                    "accuracy_high": high,
                     "exact_accuracy": exact.score if exact else np.nan,
                 }
             )
@@ -168,11 +174,17 @@ def shots_study(
 ) -> pd.DataFrame:
     """A row for each named experiment and number of shots, on the emulator.
 
+    Args:
+        experiments: the classifications to run, by the names that the column `protocol` gets.
+        shots: the numbers of shots for each circuit.
+        device: the one whose QPU time is given; by default fake_kingston.
+        repeats: independent runs to average.
+        seed: of the first repeat's shots.
+
     Returns:
-        `feature_error`, the rms distance from the same run without sampling; `accuracy` and
-        `exact_accuracy`; and `qpu_seconds` on `device` (by default fake_kingston). For an
-        experiment on ideal gates, those are of compressed circuits, if the model has any. Sampled
-        figures are means over `repeats`.
+        `feature_error`, the rms distance from the same run without sampling; `accuracy`, with its
+        95% interval from `accuracy_low` to `accuracy_high`; `exact_accuracy`; and `qpu_seconds`.
+        For an experiment on ideal gates, those are of compressed circuits, if the model has any.
     """
     task = ShotsStudy(shots, repeats=repeats)
     if not experiments:
