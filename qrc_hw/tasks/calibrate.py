@@ -186,13 +186,13 @@ def _files_of(device: Device) -> list[str]:
 
 def noise_summary(
     device: Device,
-    n_sites: int = 8,
-    trotter: Trotter | None = None,
-    tiles: TileChoice = None,
-    graph: GraphName | Literal["patch"] = "chain",
+    n_sites: int,
+    trotter: Trotter,
+    tiles: TileChoice,
+    graph: GraphName | Literal["patch"],
 ) -> NoiseSummary:
     """What the noise of a device's best tiles amounts to, in the model's own units."""
-    trotter, is_chain = trotter or Trotter(), graph == "chain"
+    is_chain = graph == "chain"
     if is_chain:
         model = Reservoir.aah(n_sites, dissipation=None)
     else:

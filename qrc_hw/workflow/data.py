@@ -363,9 +363,7 @@ class Data(Settings):
             if self.test is None:
                 self.choices.require_only(self.source, "label_column")
             options: dict[str, Any] = {"random_phase": True} if self.random_phase else {}
-            if (
-                size := default_per_class if self.n_per_class is None else self.n_per_class
-            ) is not None:
+            if size := self.n_per_class or default_per_class:
                 options["n_per_class"] = size
             data = _SIGNALS[str(self.source)](seed=seed, **options)
             target = self.choices.label_column

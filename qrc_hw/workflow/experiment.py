@@ -53,8 +53,6 @@ from qrc_hw.workflow.presets import HARDWARE_CIRCUITS, HARDWARE_RESERVOIR, PRESE
 from qrc_hw.workflow.task import Task
 
 _USUAL_TASK = "classify"
-
-
 MOST_RUNS = 100_000
 
 
@@ -360,6 +358,12 @@ class Experiment(Settings, kw_only=True):
         if self.uses("device") and self.run_folder is None and self.loaded_device:
             found["device"] = profile_digest(self.loaded_device)
         return found | self.task.input_digests()
+
+    @property
+    def samples_a_device(self) -> bool:
+        """Whether it has shots still to take on a device or its rehearsal, as a budget needs."""
+        is_sampled = self.uses("device") and None not in (self.device, self.shots)
+        return is_sampled and self.run_folder is None
 
     def what_shortens(self, *first: str) -> str:
         """A sentence that lists the changes that make it quicker, after the caller's own."""

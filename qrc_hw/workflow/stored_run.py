@@ -130,7 +130,9 @@ def check_same_experiment(folder: RunFolder, task: PreparedTask) -> None:
         return
     stored, stored_data = load_experiment(folder)
     # The data is compared by its contents, wherever its files are now. Tiles are chosen anew.
-    free = ["data", "tiles", "run_folder", *["task"] * task.is_stored_as(stored.task)]
+    free = ["data", "tiles", "run_folder"]
+    if task.is_stored_as(stored.task):
+        free.append("task")
     changed = [key for key in _differences(task.settled(), stored) if key not in free]
     ours, theirs = task.data.arrays(), stored_data.arrays()
     if "labels" not in theirs:  # the circuits do not depend on labels that it has not kept

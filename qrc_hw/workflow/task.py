@@ -320,11 +320,8 @@ class PreparedTask(ABC):
         """What a device would run in place of this engine; empty unless it simulates circuits."""
         if not isinstance(engine, Simulator):
             return {}
-        cost, longest = (
-            self.cost(self.device_plan(engine)),
-            _deepest(chain.from_iterable(self.streams())),
-        )
-        if engine.models_shots(self.reservoir, longest, self.observables):
+        cost = self.cost(self.device_plan(engine))
+        if engine.models_shots(self.reservoir, self._deepest_feed(), self.observables):
             cost["propagated"] = True
         return cost
 
@@ -341,7 +338,7 @@ class PreparedTask(ABC):
         reservoir = plan.reservoir
         if plan.device and n_circuits <= MAX_READINGS and not reservoir.feedback:
             return Schedule(plan, self.device_feeds(plan)).cost() | self.rewinding(True)
-        longest = _deepest(chain.from_iterable(self.streams()))
+        longest = self._deepest_feed()
         deepest = plan.deepest(_deepest(feeds_as_run(reservoir, [longest], bool(plan.device))))
         cost = circuit_cost(plan, n_circuits, len(self.variants(plan).parts), deepest)
         if plan.device and reservoir.feedback:
@@ -352,7 +349,7 @@ class PreparedTask(ABC):
         """From how far back its readings restart, and the error of that; empty if they do not."""
         if not may_rewind(self.reservoir):
             return {}
-        longest = _deepest(chain.from_iterable(self.streams()))
+        longest = self._deepest_feed()
         if (length := rewind_length(self.reservoir, longest, on_a_device)) is None:
             return {}
         error = error_of_length(self.reservoir, longest.n_channels, length)
@@ -361,8 +358,10 @@ class PreparedTask(ABC):
     def require_open_loop(self) -> None:
         """Raise InputError, with its cost, if a device would have to wait for feedback."""
         if self.reservoir.feedback:
-            longest = _deepest(chain.from_iterable(self.streams()))
-            raise host_loop_refusal("feedback", longest.signals.shape[1])
+            raise host_loop_refusal("feedback", self._deepest_feed().signals.shape[1])
+
+    def _deepest_feed(self) -> Feed:
+        return _deepest(chain.from_iterable(self.streams()))
 
 
 def _deepest(feeds: Iterable[Feed]) -> Feed:

@@ -126,10 +126,8 @@ def _formula_errors(experiment: Experiment, feed: Feed) -> dict[Compiler, float]
     longest = np.inf
     if reservoir.is_free and (hopping := max(map(abs, reservoir.bonds.values()), default=0.0)):
         longest = _LONGEST_FREE_LAYER * (asked.layers - 1) / (hopping * reservoir.hold)
-    probe, errors = (
-        (reservoir, -feed.signals[:, ::-1], None, "occupations"),
-        dict[Compiler, float](),
-    )
+    probe = reservoir, -feed.signals[:, ::-1], None, "occupations"
+    errors: dict[Compiler, float] = {}
     with suppress(InputError):  # a model that is too large keeps the usual span
         exact = ExactEngine().run(*probe).values
         for span in _SPANS:

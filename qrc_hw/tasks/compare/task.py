@@ -160,8 +160,7 @@ class PreparedCompare(PreparedTask):
         experiment, circuits = self.experiment, self.experiment.circuits
         is_open = experiment.shots == self.open_shots
         is_open |= isinstance(circuits, Fitted) and circuits.span is None
-        is_sampled = experiment.uses("device") and None not in (experiment.device, experiment.shots)
-        return is_open and is_sampled and experiment.run_folder is None
+        return is_open and experiment.samples_a_device
 
     def with_choices_of(self, fitted: Experiment) -> Experiment:
         chosen = super().with_choices_of(fitted)

@@ -1,4 +1,4 @@
-"""How many windows and shots a QPU budget buys."""
+"""How a classification or a regression divides a QPU budget among windows and shots."""
 
 import warnings
 from bisect import bisect_right
@@ -19,11 +19,7 @@ if TYPE_CHECKING:
     from qrc_hw.tasks.supervised.task import PreparedSupervised
 
 _SHARE_WITHOUT_PICKS = 0.5  # of the cost of all kinds of windows, from which on all are fed
-
-
 _FEWEST_TO_TELL = 16  # windows of a signal
-
-
 _ENDLESS = 2**20  # samples
 
 

@@ -54,7 +54,7 @@ _KEPT_TO_SCALE, _KEPT_TO_PICK, _MOST_TO_PICK_ON = 8, 60, 100  # signals
 class Supervised(Task):
     """Train and score a readout, beside the exact engine and classical baselines.
 
-    Args:
+    Attributes:
         n_splits: how many random 70/30 splits to score on, unless there is a test file.
     """
 
@@ -80,6 +80,7 @@ class PreparedSupervised(PreparedTask):
     data: LoadedDataset
     result_type: type[SupervisedResult]
     needs_sizes: ClassVar[bool] = False  # whether the answer may lie in how large a signal is
+    open_shots = MULTISCALE_SHOTS
 
     def __init__(self, experiment: Experiment, data: LoadedDataset) -> None:
         super().__init__(experiment, data)
@@ -197,21 +198,18 @@ class PreparedSupervised(PreparedTask):
             "uncoupled": UncoupledEngine(circuits, emulator.shots, emulator.seed),
         }
 
-    open_shots = MULTISCALE_SHOTS
-
     @property
     def takes_default_budget(self) -> bool:
         experiment, protocol = self.experiment, self.experiment.protocol
         is_open = isinstance(protocol, Scales) and protocol.n_windows is None
-        is_sampled = experiment.uses("device") and None not in (experiment.device, experiment.shots)
-        return is_open and is_sampled and experiment.run_folder is None
+        return is_open and experiment.samples_a_device
 
     def budget(self, seconds: float) -> WindowBudget:
         return WindowBudget.of(self, seconds)
 
     def reserve(self, folder: ResultFolder) -> None:
-        has_test_set = len(self.data.splits) == 1
-        folder.reserve([*self.experiment.task.files(), *["predictions.csv"] * has_test_set])
+        predictions = ["predictions.csv"] if len(self.data.splits) == 1 else []
+        folder.reserve([*self.experiment.task.files(), *predictions])
 
     def evaluate(self, engine: Engine) -> ScoredRun:
         features = np.empty((len(self.data), self.feature_map.n_features))

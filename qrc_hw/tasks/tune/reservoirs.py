@@ -75,9 +75,8 @@ class ReservoirSpace:
         reservoir, changes = self.start.reservoir, dict[str, Any]()
         hold, n_sites = reservoir.hold, reservoir.n_sites
         if self.is_free("reservoir.hold"):
-            changes["reservoir.hold"] = hold = round(
-                n_steps * trial.suggest_float("step", *_STEPS), 2
-            )
+            hold = round(n_steps * trial.suggest_float("step", *_STEPS), 2)
+            changes["reservoir.hold"] = hold
         if self.is_free("reservoir.kappa"):
             gain = trial.suggest_float("gain", *_GAINS, log=True)  # the phase for an input of 1
             changes["reservoir.kappa"] = round(gain / hold, 2)

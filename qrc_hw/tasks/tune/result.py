@@ -98,17 +98,7 @@ class Tuning(Result):
     def report(self) -> Report:
         summary, is_accuracy = self.summary(), self.score == "accuracy"
         yield ", ".join(f"{name} {value}" for name, value in summary["settings"].items())
-        rows = []
-        for row in summary["curve"]:
-            counts = ["max_qpu_seconds", *["n_windows"] * is_accuracy, "shots"]
-            rows.append([f"{row['qpu_seconds']:,.0f}", *(f"{row[key]:,}" for key in counts)])
-            rows[-1].append(self._shown(row[self.score]))
-            if is_accuracy:
-                rows[-1].append(f"{100 * row['low']:.1f} to {row['high']:.1%}")
-        scores = (
-            ["windows", "shots", "accuracy", "95% interval"] if is_accuracy else ["shots", "NMSE"]
-        )
-        yield Rows(["QPU seconds", "budget", *scores], rows)
+        yield self._curve_rows(summary["curve"])
         rows = [[self.baseline_names[name], self._shown(s)] for name, s in self.baselines.items()]
         yield Rows(["baseline", "accuracy" if is_accuracy else "NMSE"], rows)
         allowed = "; the intervals allow for that" if is_accuracy else ""
@@ -116,6 +106,24 @@ class Tuning(Result):
             f"These are validated under {summary['noise']} noise, on the training data that chose "
             f"the settings, so they are optimistic{allowed}."
         )
+
+    def _curve_rows(self, curve: list[dict[str, Any]]) -> Rows:
+        cells = {
+            "QPU seconds": [f"{row['qpu_seconds']:,.0f}" for row in curve],
+            "budget": [f"{row['max_qpu_seconds']:,}" for row in curve],
+        }
+        shots = [f"{row['shots']:,}" for row in curve]
+        scores = [self._shown(row[self.score]) for row in curve]
+        if self.score == "accuracy":
+            cells |= {
+                "windows": [f"{row['n_windows']:,}" for row in curve],
+                "shots": shots,
+                "accuracy": scores,
+                "95% interval": [f"{100 * row['low']:.1f} to {row['high']:.1%}" for row in curve],
+            }
+        else:
+            cells |= {"shots": shots, "NMSE": scores}
+        return Rows(list(cells), list(zip(*cells.values(), strict=True)))
 
     def _shown(self, score: float) -> str:
         return f"{score:.1%}" if self.score == "accuracy" else f"{score:.3g}"

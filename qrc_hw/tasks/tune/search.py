@@ -6,7 +6,7 @@ Many trials run on a rough model of the rehearsal's noise. The best few are then
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import optuna
@@ -26,6 +26,18 @@ from qrc_hw.workflow.task import PreparedTask
 _FINALISTS = 5
 _SECONDS_PER_TRIAL = 0.1  # to fit it to the budget, and to validate its readout
 _SHARES_OF_BUDGET = (1 / 8, 1 / 4, 1 / 2, 1)
+
+
+class _Run(NamedTuple):
+    """An experiment and its scores, in one of the stages of `Tuning.table`."""
+
+    stage: str
+    experiment: Experiment
+    scores: Scores
+
+    @property
+    def loss(self) -> float:
+        return self.scores["loss"]
 
 
 class Search(ABC):
@@ -69,8 +81,8 @@ class Search(ABC):
         """The winner, cut down to this share of its QPU time. None if it cannot be."""
 
     @abstractmethod
-    def baselines(self, best: Experiment) -> dict[str, float]:
-        """The score of each classical baseline."""
+    def baselines(self, best: Experiment, scores: Scores) -> dict[str, float]:
+        """The score of each classical baseline, given the winner and what `validate` gave it."""
 
     def run(self, n_trials: int) -> Tuning:
         """Search with so many trials. Runs that the folder holds are not repeated."""
@@ -89,53 +101,62 @@ class Search(ABC):
         return max(0, n_trials - n_saved) * trial + n_rehearsals * self.seconds(engine)
 
     def _run(self, n_trials: int) -> Tuning:
-        self._rows: list[dict[str, Any]] = []
-        finalists = self._search(n_trials)
-        losses = []
-        with progress.bar("rehearsals", len(finalists)) as advance:
-            for done, finalist in enumerate(finalists, 1):
-                losses.append(self._scores("rehearsal", finalist)["loss"])
-                progress.announce(f"rehearsal {done} of {len(finalists)} done")
-                advance(1)
-        best = finalists[int(np.argmin(losses))]
-        for share in _SHARES_OF_BUDGET:
-            if cheaper := best if share == 1 else self.cheaper(best, share):
-                self._scores("budget", replace(cheaper, seed=best.seed + 1))
-
-        tuned, table = replace(best, device=self._start.device), pd.DataFrame(self._rows)
+        trials = self._search(n_trials)
+        rehearsals = self._rehearsed(self._finalists(trials, n_trials))
+        best = min(rehearsals, key=lambda run: run.loss).experiment
+        at_budgets = self._at_each_budget(best)
+        tuned = replace(best, device=self._start.device)
         return Tuning(
             self.score,
-            table,
-            self.baselines(best),
+            pd.DataFrame(map(self._row, [*trials, *rehearsals, *at_budgets])),
+            self.baselines(best, at_budgets[-1].scores),
             self.n_validated,
             self.n_tests,
             experiment=tuned,
             digests=self._inputs if tuned.data.sources else None,
         )
 
-    def _search(self, n_trials: int) -> list[Experiment]:
-        """The finalists. The sampler is seeded, so a resumed search asks for the same trials."""
+    def _search(self, n_trials: int) -> list[_Run]:
+        """The trials that fit the budget. They are seeded, so a resumed search has the same."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         study = optuna.create_study(sampler=self.sampler(n_trials))
         for point in self.first_points(n_trials):
             study.enqueue_trial(point)
-        ranked: list[tuple[float, Experiment]] = []
+        runs = []
         with progress.bar("trials", n_trials) as advance:
             for done in range(1, n_trials + 1):
                 trial = study.ask()
                 if experiment := self.suggested(trial):
-                    ranked.append((self._scores("rough", experiment)["loss"], experiment))
-                    study.tell(trial, ranked[-1][0])
+                    runs.append(self._scored("rough", experiment))
+                    study.tell(trial, runs[-1].loss)
                 else:
                     study.tell(trial, np.inf)
                 if done % 50 == 0:
                     progress.announce(f"trial {done:,} of {n_trials:,} done")
                 advance(1)
-        finalists = [self.untuned]
-        for _, experiment in sorted(ranked, key=lambda entry: entry[0]):
-            if len(finalists) <= min(_FINALISTS, n_trials // 2) and experiment not in finalists:
-                finalists.append(experiment)
+        return runs
+
+    def _finalists(self, trials: list[_Run], n_trials: int) -> list[Experiment]:
+        """The untuned experiment, and those of the best few trials, each once."""
+        finalists, most = [self.untuned], 1 + min(_FINALISTS, n_trials // 2)
+        for run in sorted(trials, key=lambda run: run.loss):
+            if len(finalists) < most and run.experiment not in finalists:
+                finalists.append(run.experiment)
         return finalists
+
+    def _rehearsed(self, finalists: list[Experiment]) -> list[_Run]:
+        runs = []
+        with progress.bar("rehearsals", len(finalists)) as advance:
+            for finalist in finalists:
+                runs.append(self._scored("rehearsal", finalist))
+                progress.announce(f"rehearsal {len(runs)} of {len(finalists)} done")
+                advance(1)
+        return runs
+
+    def _at_each_budget(self, best: Experiment) -> list[_Run]:
+        """The winner at each share of its QPU time, with other shots than those that chose it."""
+        sized = (best if share == 1 else self.cheaper(best, share) for share in _SHARES_OF_BUDGET)
+        return [self._scored("budget", replace(each, seed=best.seed + 1)) for each in sized if each]
 
     def sampler(self, n_trials: int) -> optuna.samplers.BaseSampler:
         """What proposes the trials."""
@@ -143,20 +164,26 @@ class Search(ABC):
         # With fewer random trials, it stays near the first points and misses better regions.
         return optuna.samplers.TPESampler(n_startup_trials=n_trials * 3 // 5, seed=seed)
 
-    def _scores(self, stage: str, experiment: Experiment) -> Scores:
+    def _scored(self, stage: str, experiment: Experiment) -> _Run:
+        """The experiment's run in this stage. It is validated only if its scores are not saved."""
+
         def validated() -> Scores:
             engine = experiment.engine()
-            rough = RoughEngine(**vars(engine)) if stage == "rough" else None
-            return self.validate(experiment, rough or engine)
+            if stage == "rough":
+                engine = RoughEngine(**vars(engine))
+            return self.validate(experiment, engine)
 
         name = self._saved.name_of(experiment, [stage, self._inputs])
-        scores = self._saved.computed(name, validated)
-        cost = {
-            "qpu_seconds": sum(self.budget.job_seconds(experiment)),
-            "max_qpu_seconds": self.budget.needed(experiment),
+        return _Run(stage, experiment, self._saved.computed(name, validated))
+
+    def _row(self, run: _Run) -> dict[str, Any]:
+        return {
+            "stage": run.stage,
+            **shown_settings(run.experiment),
+            "qpu_seconds": sum(self.budget.job_seconds(run.experiment)),
+            "max_qpu_seconds": self.budget.needed(run.experiment),
+            **run.scores,
         }
-        self._rows.append({"stage": stage} | shown_settings(experiment) | cost | scores)
-        return scores
 
 
 def require_rehearsal(experiment: Experiment) -> None:

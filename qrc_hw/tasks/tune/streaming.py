@@ -67,15 +67,20 @@ class StreamingSearch(Search):
             raise InputError(
                 f"{max_qpu_seconds:g} s cannot pay for these shots; they need {needed} s"
             )
+        self.untuned = self._with_choices_made(start, data)
+        self.task = PreparedLead(self.untuned, data)  # whose remedy all trials keep
+
+    def _with_choices_made(self, start: Experiment, data: LoadedSeries) -> Experiment:
+        """The experiment with the forecast's own choices written out, and its gain in kappa."""
         has_kappa = start.reservoir.is_driven_by_field  # without one, the gain stays a factor
         varied = ["reservoir.kappa", "reservoir.hold"] if has_kappa else ["reservoir.hold"]
         kept = filterfalse(self._reservoirs.is_free, varied)
         settled = PreparedLead(start.changed(Forecast.without_choices(kept)), data).settled()
+        if not has_kappa:
+            return settled
         assert isinstance(settled.task, Forecast)
         kappa = settled.reservoir.kappa * settled.task.gains[0]
-        as_kappa = {"task.gains": [1.0], "reservoir.kappa": kappa}
-        self.untuned = settled.changed(as_kappa) if has_kappa else settled
-        self.task = PreparedLead(self.untuned, data)  # whose remedy all trials keep
+        return settled.changed({"task.gains": [1.0], "reservoir.kappa": kappa})
 
     def first_points(self, n_trials: int) -> list[dict[str, Any]]:
         point = ReservoirSpace(self.untuned, (), 1).first_point()
@@ -104,6 +109,6 @@ class StreamingSearch(Search):
     def cheaper(self, best: Experiment, share: float) -> Experiment | None:
         return self.budget.for_share_of(best, share).with_most_shots(best)
 
-    def baselines(self, best: Experiment) -> dict[str, float]:
-        found = self.task.baselines(int(self._rows[-1]["n_features"]))
+    def baselines(self, best: Experiment, scores: Scores) -> dict[str, float]:
+        found = self.task.baselines(int(scores["n_features"]))
         return {name: readout.validated.nmse for name, readout in found.items()}

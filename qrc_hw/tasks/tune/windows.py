@@ -28,6 +28,7 @@ from qrc_hw.workflow.data import LoadedDataset
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.saved_runs import Scores
 
+_MOST_SIGNALS = 200  # that trials are validated on
 _MOST_CIRCUITS = 30_000  # that one trial simulates, which bounds its time whatever the budget
 _LONGEST_WINDOW = 14  # in steps; today's devices keep almost nothing of a longer one
 # The default drive is strong and brief, which suits clean signals. This one suits noisy ones.
@@ -96,22 +97,27 @@ class WindowSpace:
         assert isinstance(windows, Windows)
         fitting: Experiment | None = replace(experiment, protocol=windows)
         if fitting and self._is_free("protocol.n_windows"):
-            spans = [cut.span for cut in windows.cuts(1)]
-            most = min(
-                max(map(len, self._training)) - min(spans) + 1,
-                _MOST_CIRCUITS // len(self._training) // len(spans),
-            )
-            if self._is_free("shots"):
-                fitting = replace(fitting, shots=2 * FEWEST_SHOTS)
-            fitting = self.budget.with_most_windows(fitting, max(most, windows.n_segments or 1))
-            if fitting and isinstance(bought := fitting.protocol, Windows):
-                assert bought.n_windows
-                fewest = min(bought.n_windows, fewest_windows(bought))
-                count = max(fewest, round(share * bought.n_windows))
-                fitting = replace(fitting, protocol=replace(bought, n_windows=count))
+            fitting = self._with_share_of_windows(fitting, share)
         if fitting and self._is_free("shots"):
             fitting = self.budget.with_most_shots(fitting)
         return fitting if fitting and self.budget.needed(fitting) <= self.budget.seconds else None
+
+    def _with_share_of_windows(self, experiment: Experiment, share: float) -> Experiment | None:
+        """The experiment with this share of the most windows that fit; None if too few do."""
+        windows = experiment.protocol
+        assert isinstance(windows, Windows)
+        spans = [cut.span for cut in windows.cuts(1)]
+        n_places = max(map(len, self._training)) - min(spans) + 1
+        most = min(n_places, _MOST_CIRCUITS // len(self._training) // len(spans))
+        if self._is_free("shots"):
+            experiment = replace(experiment, shots=2 * FEWEST_SHOTS)
+        fullest = self.budget.with_most_windows(experiment, max(most, windows.n_segments or 1))
+        if fullest is None:
+            return None
+        assert isinstance(fullest.protocol, Windows) and fullest.protocol.n_windows
+        n_bought = fullest.protocol.n_windows
+        count = max(min(n_bought, fewest_windows(windows)), round(share * n_bought))
+        return replace(experiment, protocol=replace(windows, n_windows=count))
 
     def _windows(self, trial: Trial) -> dict[str, Any]:
         changes: dict[str, Any] = {}
@@ -135,9 +141,6 @@ class WindowSpace:
 def shortest_run(signals: Signals) -> int:
     """The fewest samples in a row, without a gap, that any of these signals offers."""
     return min(longest_run(present_steps(signal)) for signal in signals)
-
-
-_MOST_SIGNALS = 200
 
 
 class WindowSearch(Search):
@@ -209,7 +212,7 @@ class WindowSearch(Search):
         smaller = self.budget.for_share_of(best, share)
         return smaller.with_most_windows(fewer_shots, windows.n_windows)
 
-    def baselines(self, best: Experiment) -> dict[str, float]:
+    def baselines(self, best: Experiment, scores: Scores) -> dict[str, float]:
         return {
             name: self._validated(features, baseline_classifier(name, best.readout))["accuracy"]
             for name, features in baseline_features(self._signals, self._feature_map(best))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.learning.statistics import permutation_p, rank_sum_p
@@ -119,7 +120,7 @@ def _best_rows(
 
 def _horizon_figure(
     lab: Lab, table: dict[str, float], sizes: Sizes, signals: str = "duffing"
-) -> "draw.Figure":
+) -> Figure:
     groups = {}
     for size, names in [
         (sizes.free, [name for name in table if name != "GUE"]),

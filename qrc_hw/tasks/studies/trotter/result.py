@@ -96,7 +96,8 @@ class TrotterErrors(Result):
         yield self._rows(_OF_IDEAL_GATES)
         yield from reference_lines(self.references)
         for order, slope in trotter.fitted_slopes(self.table).items():
-            yield from [f"order {order}: slope {slope:.2f}"] if slope is not None else []
+            if slope is not None:
+                yield f"order {order}: slope {slope:.2f}"
         if (tolerance := self.tolerance) is not None:
             found = [trotter.cheapest(self.table, tolerance, kind) for kind in self._kinds]
             answer = " or ".join(map(str, filter(None, found)))

@@ -326,10 +326,10 @@ def _with_twice_the_layers(formula: Fitted) -> Fitted:
 
 
 def _largest(differences: np.ndarray) -> np.ndarray:
-    """For each reading, over the signals and observables."""
+    """Each reading's largest difference, over the signals and observables."""
     return np.abs(differences).max(axis=(0, 2))
 
 
 def _rms(differences: np.ndarray) -> np.ndarray:
-    """For each reading, over the signals and observables."""
+    """Each reading's rms difference, over the signals and observables."""
     return np.sqrt((differences**2).mean(axis=(0, 2)))
