@@ -18,6 +18,11 @@ def _colour(name: str) -> str:
     return COLOURS[_ORDER.index(name)]
 
 
+def _possible(limits: tuple[float, float], lowest: float = 0) -> tuple[float, float]:
+    """An axis's limits, cut near the ends of the percentages, which an interval may pass."""
+    return max(limits[0], lowest - 2), min(limits[1], 102)
+
+
 @dataclass(frozen=True)
 class SpectralCurves:
     """The curves that the figure of the spectra shows."""
@@ -105,6 +110,7 @@ def draw_horizons(groups: Mapping[str, tuple[Sequence[int], Mapping[str, np.ndar
             panel.errorbar(at, 100 * values.mean(axis=0), reach, fmt="o-", label=name, **style)
         panel.set(xscale="log", xlabel=f"horizon $T$\n{size}", ylabel="test accuracy (%)")
         panel.set_xticks(horizons, list(map(str, horizons)), fontsize="x-small")
+    axes[0, 0].set_ylim(_possible(axes[0, 0].get_ylim()))
     return with_legend_below(lettered(figure), 6)
 
 
@@ -125,6 +131,7 @@ def draw_seeds(
     panel.set(xlabel=f"{quantity}, with 95% intervals over seeds\n{size}")
     if are_differences:
         panel.axvline(0, color=GREY, linewidth=0.8)
+    panel.set_xlim(_possible(panel.get_xlim(), -100 if are_differences else 0))
     panel.invert_yaxis()
     return with_legend_below(figure, 2)
 
@@ -149,6 +156,7 @@ def draw_size(
         lengths, 100 * accuracies.mean(axis=1), reach, fmt="o-", color=_colour("critical")
     )
     by_length.set(xlabel="sites $N$", ylabel="best accuracy (%)", xticks=lengths)
+    by_length.set_ylim(_possible(by_length.get_ylim()))
     growth.semilogy(lengths, overlaps, "o-", color=_colour("critical"))
     growth.set(xlabel="sites $N$", ylabel=r"overlap $\Omega$", xticks=lengths)
     return lettered(figure)
@@ -157,11 +165,12 @@ def draw_size(
 def draw_lyapunov(true: np.ndarray, predicted: np.ndarray) -> Figure:
     """The predicted Lyapunov exponents against the true ones."""
     figure, ((panel,),) = panels(1, 1, (4, 3.6))
-    panel.scatter(true, predicted, 10, np.where(true > 0, COLOURS[1], COLOURS[0]))
+    for label, colour, rows in (("SNA", COLOURS[0], true <= 0), ("chaos", COLOURS[1], true > 0)):
+        panel.scatter(true[rows], predicted[rows], 10, colour, label=label)
     panel.axline((0, 0), slope=1, color=GREY, linestyle="--")
     panel.locator_params(nbins=5)
     panel.set(xlabel="Lyapunov exponent", ylabel="predicted, on held-out signals")
-    return figure
+    return with_legend_below(figure)
 
 
 def draw_memory(
