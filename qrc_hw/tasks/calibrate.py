@@ -42,7 +42,9 @@ if TYPE_CHECKING:
 class Calibrate(Task):
     """Say what a device's noise amounts to, for a chain of this length and this formula.
 
-    Args:
+    Attributes:
+        n_sites: the number of sites.
+        trotter: the formula whose step is described.
         graph: in place of the chain, an Ising model on a "ring", on a "complete" graph, or on a
             "patch" of the device.
     """

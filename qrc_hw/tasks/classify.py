@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 class Classify(Supervised):
     """Tell classes of signals apart, beside the exact engine and classical baselines.
 
-    It is scored on `n_splits` random 70/30 splits, or on a test file.
+    Attributes:
+        n_splits: how many random 70/30 splits to score on, unless there is a test file.
     """
 
     kind = "classify"
@@ -123,6 +124,10 @@ def classify(experiment: Experiment, engine: Engine | None = None) -> Classifica
     """Train and score a classifier on this engine, beside the exact one and classical baselines.
 
     It is `run` with the task "classify". A sample of an emulated run is checked against Aer.
+
+    Args:
+        experiment: the signals and the settings. Its own task is replaced.
+        engine: in place of the experiment's own, which supplies what this one leaves unset.
 
     Raises:
         InputError: for signals without labels or too short for the protocol, or a model that the

@@ -38,10 +38,12 @@ _USUAL_STEPS = 4
 class Export(Task):
     """Write the circuits for one signal as files.
 
-    Args:
+    Attributes:
         circuits: "compressed", "trotter" or "fitted"; by default the first two.
-        trotter, fitted: the settings of those.
-        signal, steps: as for `Compare`, with 4 steps by default.
+        trotter: the formula of the circuits "trotter".
+        signal: which signal of the data, counted from 1.
+        steps: how many of its samples to feed; by default 4, or all if it has fewer.
+        fitted: the span and layers of the circuits "fitted".
     """
 
     circuits: Literal["compressed", "trotter", "fitted"] | None = None

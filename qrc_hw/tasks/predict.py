@@ -58,7 +58,7 @@ class UsesModel(Task):
 class Predict(UsesModel):
     """Apply a saved model, which brings its own settings.
 
-    Args:
+    Attributes:
         model: a model.json, or the folder that holds it.
         engine: "exact", in place of the engine that the model was trained on. It is refused unless
             that leaves the answers as they are.

@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 class Regress(Supervised):
     """Predict one number for each signal, beside the exact engine and classical baselines.
 
-    It is scored on `n_splits` random 70/30 splits, or on a test file.
+    Attributes:
+        n_splits: how many random 70/30 splits to score on, unless there is a test file.
     """
 
     kind = "regress"
@@ -150,6 +151,10 @@ def regress(experiment: Experiment, engine: Engine | None = None) -> Regression:
     """Train and score a regressor on this engine, beside the exact one and classical baselines.
 
     It is `run` with the task "regress". The signals' labels are the numbers to predict.
+
+    Args:
+        experiment: the signals and the settings. Its own task is replaced.
+        engine: in place of the experiment's own, which supplies what this one leaves unset.
 
     Raises:
         InputError: for a label that is not a number, and as `classify` does.

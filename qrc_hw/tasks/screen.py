@@ -48,7 +48,7 @@ _PAPER_SAMPLES, _PAPER_WASHOUT = 1000, 200
 class Screen(Task):
     """Test series against their surrogates, without training.
 
-    Args:
+    Attributes:
         surrogates: for each null. By default 99, and always at least 20 for each series, without
             which no corrected p could reach 0.05.
         nulls: "ft" for Fourier surrogates, and "iaaft".
@@ -291,10 +291,13 @@ def screen(
     """Test each target, in which NaN marks a gap, against Fourier and IAAFT surrogates.
 
     Args:
+        targets: the series to test.
         reservoir: by default the preset's.
         engine: by default the exact one.
-        n_surrogates, nulls: as `surrogates` and `nulls` of `qrc.tasks.Screen`.
+        n_surrogates: for each null. By default 99, and always at least 20 for each target.
         preset: "paper" is its recipe: the central 1,000 samples, gaps ignored, in one run.
+        nulls: "ft" for Fourier surrogates, and "iaaft".
+        seed: of the surrogates.
 
     Returns:
         For each target, its `scores` (z, p and corrected p for each null) and its `summary()`.

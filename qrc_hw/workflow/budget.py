@@ -114,6 +114,10 @@ def within_budget(experiment: Experiment, max_qpu_seconds: float) -> Experiment:
     The budget is the one that `qrc-hw ibm plan` asks for: the estimate, and each job's
     margin. If it has no room for a margin, the estimate alone is fitted to it, with a warning.
 
+    Args:
+        experiment: one that runs on a device or its rehearsal, with shots.
+        max_qpu_seconds: the budget.
+
     Raises:
         InputError: if the budget is too small, or the experiment has no device, or is of none of
             those kinds.

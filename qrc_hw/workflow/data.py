@@ -303,7 +303,7 @@ Loaded = TypeVar("Loaded", LoadedDataset, LoadedSeries)
 class Data(Settings):
     """Built-in signals, or a user's files and how to read them.
 
-    Args:
+    Attributes:
         source: "duffing" or "logistic" for a set of signals, "narma", "parity", "mackey-glass",
             "equalisation", "lorenz", "rossler" or "henon" for a series, or a file or folder. The
             first two of those series take an order, as in "narma20". A screen, or one star's light
@@ -348,6 +348,7 @@ class Data(Settings):
         """Generate or read a set of signals.
 
         Args:
+            seed: of built-in signals.
             default_per_class: a task's own default size for built-in signals.
             wants_numbers: whether those are labelled by their Lyapunov exponents, and not by their
                 classes, if `choices.label_column` does not say.
@@ -381,7 +382,12 @@ class Data(Settings):
         return LoadedDataset.of(data, test)
 
     def load_series(self, seed: int, channels: Channels = None) -> LoadedSeries:
-        """Generate or read one or more series. `channels` is as for `read_series`."""
+        """Generate or read one or more series.
+
+        Args:
+            seed: of a built-in series.
+            channels: which of a file's channels to read, as for `qrc.datasets.read_series`.
+        """
         if not self.sources:
             return self._from_memory(LoadedSeries)
         self._refuse("a series", "test", "n_per_class", "random_phase")

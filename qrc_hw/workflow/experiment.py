@@ -59,7 +59,7 @@ MOST_RUNS = 100_000
 class SweepGrid(Settings):
     """Every combination of some settings' values, each with several seeds.
 
-    Args:
+    Attributes:
         over: the values of each setting, by its dotted key.
         seeds: how many, counting up from the experiment's own.
     """
@@ -95,21 +95,28 @@ class Experiment(Settings, kw_only=True):
 
     The defaults are the `hardware` preset. Change it with `changed`, or with `dataclasses.replace`.
 
-    Args:
+    Attributes:
         task: what to do, such as `qrc.tasks.Forecast(ahead=5)`.
         seed: of the built-in data, the splits, the shuffle and the shots.
         engine_name: "emulator", "aer", "dynamics" or "exact". In a file, its key is `engine`.
-        shots, mitigation, tiles, circuits: as for `EmulatorEngine`.
+        shots: for each reading; None for the probabilities themselves.
+        mitigation: "readout", "postselect", "auto", "zne" or "none", as for `EmulatorEngine`.
+        tiles: at most this many tiles, or the tiles as lists of qubits; None for all good ones.
+        reservoir: the model that is driven.
+        circuits: the compiler of its step, such as `Trotter()`.
         device: a `Device`, a snapshot's name or a calibration file; None for ideal gates.
         noise: "realistic" rehearses on `device.realistic(seed=seed)`, and "calibrated" on the
             published numbers.
-        observables: as for `Engine.run`.
-        input_scaling, protocol: as for `ReservoirFeatures`.
+        observables: what is measured, as for `Engine.run`.
+        input_scaling: how signals are brought to the input's range, as for `ReservoirFeatures`.
+        protocol: how signals are fed and pooled: `Windows`, `Scales` or `Continuous`.
         readout: "cv" for cross-validated ridge on standardised features, "signed" for the same
             with a penalty that may be negative, or "paper".
         run_folder: take the readings from the bits that this run on a device has saved.
         data: what to read or generate.
-        line, transmons, integrator: as for `DynamicsEngine`.
+        line: the control line of the pulse-level engine.
+        transmons: that engine's sites; None for two-level qubits.
+        integrator: how that engine solves its equation, as for `DynamicsEngine`.
         ibm: what IBM does to the circuits.
         sweep: the settings to vary, and the number of seeds.
         python: the pulse-level engine's interpreter. No file holds it, so none can start a program.
@@ -169,6 +176,10 @@ class Experiment(Settings, kw_only=True):
 
         It is the task's own, except that signals from a file are learned at every time scale,
         unless the settings say something of that.
+
+        Args:
+            task: a task's kind, such as "forecast".
+            settings: the changes that are to follow, as an experiment file has them.
         """
         start = cls.preset(None, task)
         start = cls.preset(start.task.preset_for(_part_of(settings, "task")), task)
@@ -193,6 +204,12 @@ class Experiment(Settings, kw_only=True):
         Signals are scored on `test`, or else on ten stratified 70/30 splits. The experiment cannot
         be saved, since no file holds its data.
 
+        Args:
+            data: the signals or the series.
+            setup: the experiment that gives every other setting.
+            test: the signals to score on.
+            seed: in place of the setup's.
+
         Raises:
             InputError: if `data` and `test` share a group, or differ in their channels or their
                 time step.
@@ -206,6 +223,9 @@ class Experiment(Settings, kw_only=True):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a TOML file. What it leaves out comes from its `preset`, or else `start_for`.
+
+        Args:
+            path: the file. The paths in it are relative to its folder.
 
         Raises:
             InputError: naming the file and the setting, and for a mistyped key the nearest one.
@@ -226,6 +246,9 @@ class Experiment(Settings, kw_only=True):
     def save(self, path: str | Path) -> None:
         """Write it as TOML, in place of any file at this path.
 
+        Args:
+            path: the file to write.
+
         Raises:
             InputError: if its data is only in memory.
         """
@@ -233,7 +256,10 @@ class Experiment(Settings, kw_only=True):
         write_atomically(path, toml_text(self.settings_in(path.parent)).encode())
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with these settings, given by their dotted keys: `{"reservoir.delta": 3}`.
+        """A copy with other settings.
+
+        Args:
+            changes: the new values by their dotted keys, such as `{"reservoir.delta": 3}`.
 
         Raises:
             InputError: for a value that does not fit, or an unknown key. It names the nearest key.
@@ -241,7 +267,11 @@ class Experiment(Settings, kw_only=True):
         return self._updated(nested(changes))
 
     def engine(self, name: str | None = None, seed: int | None = None) -> Engine:
-        """An engine with this experiment's settings. `name` and `seed` default to its own.
+        """An engine with this experiment's settings.
+
+        Args:
+            name: "emulator", "aer", "dynamics" or "exact"; by default the experiment's.
+            seed: of its shots; by default the experiment's.
 
         Raises:
             InputError: for an unknown name, or a device that cannot be loaded.
@@ -255,6 +285,9 @@ class Experiment(Settings, kw_only=True):
 
     def completed(self, engine: Engine) -> Engine:
         """This engine, with the experiment's settings for those that it leaves unset.
+
+        Args:
+            engine: any engine. It is not changed.
 
         Raises:
             InputError: if it may be billed for other circuits than the experiment's.
@@ -318,7 +351,11 @@ class Experiment(Settings, kw_only=True):
         return self.data.load_signals(self.seed, task.signals_per_class, task.predicts_numbers)
 
     def with_grid(self, grid: SweepGrid | None) -> Self:
-        """A copy that sweeps over this grid, whose values are checked and given their types."""
+        """A copy that sweeps over this grid, whose values are checked and given their types.
+
+        Args:
+            grid: the values and seeds to sweep over; None for no sweep.
+        """
         if grid is None:
             return replace(self, sweep=None)
         firsts = {key: values[0] for key, values in grid.over.items()}
@@ -331,7 +368,11 @@ class Experiment(Settings, kw_only=True):
         return replace(self, sweep=replace(grid, over=over))
 
     def settings_in(self, folder: Path) -> SettingsTable:
-        """The settings that its task uses, as a file in this folder holds them."""
+        """The settings that its task uses, as a file in this folder holds them.
+
+        Args:
+            folder: the one that relative paths are to start from.
+        """
         if not self.data.sources:
             raise InputError(
                 "this experiment's data is only in memory, so no file could repeat it; name the "
@@ -340,7 +381,11 @@ class Experiment(Settings, kw_only=True):
         return relative_to(folder, self._table())
 
     def found_in(self, folder: Path) -> Self:
-        """A copy whose relative paths, which start from this folder, start from the current one."""
+        """A copy whose relative paths, which start from this folder, start from the current one.
+
+        Args:
+            folder: that of the file which the settings came from.
+        """
         with_files = {key: part for key, part in self._table().items() if paths_in(part)}
         return updated(self, seen_from_here(folder, with_files))
 
@@ -353,7 +398,11 @@ class Experiment(Settings, kw_only=True):
         return [*paths_in(table), *named, *self.task.input_files()]
 
     def digests(self, data: LoadedData | None) -> dict[str, str]:
-        """A SHA-256 of each input that it uses: this data of its, the device and a saved model."""
+        """A SHA-256 of each input that it uses: this data of its, the device and a saved model.
+
+        Args:
+            data: what `load_data` gave.
+        """
         found = {} if data is None else {"data": data.digest()}
         if self.uses("device") and self.run_folder is None and self.loaded_device:
             found["device"] = profile_digest(self.loaded_device)
@@ -366,7 +415,11 @@ class Experiment(Settings, kw_only=True):
         return is_sampled and self.run_folder is None
 
     def what_shortens(self, *first: str) -> str:
-        """A sentence that lists the changes that make it quicker, after the caller's own."""
+        """A sentence that lists the changes that make it quicker, after the caller's own.
+
+        Args:
+            *first: the caller's changes, in words.
+        """
         reservoir, has_model = self.reservoir, self.uses("reservoir")
         has_protocol, is_continuous = self.uses("protocol"), isinstance(self.protocol, Continuous)
         has_device = self.uses("device") and self.device is not None
@@ -388,11 +441,19 @@ class Experiment(Settings, kw_only=True):
         return f"To shorten it, take {', '.join(changes)}{' or ' if changes else ''}{last}."
 
     def uses(self, key: str) -> bool:
-        """Whether the setting with this dotted key plays a part, given the task and the engine."""
+        """Whether the setting with this dotted key plays a part, given the task and the engine.
+
+        Args:
+            key: such as "reservoir.delta".
+        """
         return not self._why_unused(key.partition(".")[0])
 
     def require_used(self, keys: Iterable[str]) -> None:
-        """Raise InputError if one of these settings would have no effect. Turning one off may."""
+        """Raise InputError if one of these settings would have no effect. Turning one off may.
+
+        Args:
+            keys: the dotted keys of the settings that a user gave.
+        """
         for key in keys:
             name = key.partition(".")[0]
             if (reason := self._why_unused(name)) and getattr(self, name, True) is not None:

@@ -23,14 +23,23 @@ Cost = dict[str, Any]  # what a device runs, as the JSON has it
 
 
 class Rows(NamedTuple):
-    """A table in a report, whose cells are printed as they are."""
+    """A table in a report, whose cells are printed as they are.
+
+    Attributes:
+        headings: one for each column.
+        rows: the cells of each row.
+    """
 
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
-        """A data frame with four digits for each number, and without its empty columns."""
+        """A data frame with four digits for each number, and without its empty columns.
+
+        Args:
+            frame: the table to show.
+        """
 
         def shown(value: object) -> object:
             if not isinstance(value, float):
@@ -102,7 +111,11 @@ class Result(ABC):
         return self.experiment.task.file_stem
 
     def add_to(self, folder: ResultFolder) -> None:
-        """Hand its files to a folder that has reserved them."""
+        """Hand its files to a folder that has reserved them.
+
+        Args:
+            folder: the one that is to write them.
+        """
         for name, contents in self.files().items():
             folder.add(name, contents)
 
@@ -112,6 +125,7 @@ class Result(ABC):
         They include experiment.toml, unless the data or the engine was given in Python.
 
         Args:
+            folder: where to write them. It is made if it is missing.
             force: whether an earlier result there may be replaced.
 
         Raises:
@@ -130,6 +144,7 @@ class TableResult(Result):
     """A result that is one table, and what follows from it.
 
     Attributes:
+        table: all its rows, as the CSV has them.
         main_scores: its row in a sweep's table, with the main score first.
         findings: the further entries of its summary; by default the main scores.
         lines: the findings in words.

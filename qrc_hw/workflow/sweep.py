@@ -206,6 +206,7 @@ def sweep(
     """Run an experiment at every combination of some settings' values, with several seeds.
 
     Args:
+        experiment: the one whose settings are varied.
         over: the values of each setting, such as `{"reservoir.delta": [0.5, 2, 3]}`.
         seeds: how many, counting up from the experiment's own. Both default to the experiment's
             `sweep`, and otherwise to no setting and five seeds.

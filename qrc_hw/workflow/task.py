@@ -80,12 +80,20 @@ class Task(Settings):
 
     @staticmethod
     def defaults(preset: str) -> dict[str, Any]:
-        """What this task changes in a preset, by dotted keys."""
+        """What this task changes in a preset, by dotted keys.
+
+        Args:
+            preset: the preset's name.
+        """
         return {}
 
     @classmethod
     def preset_for(cls, settings: Mapping[str, Any]) -> str:
-        """The preset to start from if none is named, given those of its own settings that are."""
+        """The preset to start from if none is named, given those of its own settings that are.
+
+        Args:
+            settings: the task's table in an experiment file.
+        """
         return cls.preset
 
     def channels_to_read(self) -> Sequence[str] | None:
@@ -94,7 +102,12 @@ class Task(Settings):
 
     @abstractmethod
     def prepare(self, experiment: "Experiment", data: Any) -> "PreparedTask":
-        """The task with this experiment and its data. Raises InputError if they do not fit."""
+        """The task with this experiment and its data. Raises InputError if they do not fit.
+
+        Args:
+            experiment: the one whose task this is.
+            data: what `Experiment.load_data` gave.
+        """
 
     @property
     def takes_engine(self) -> bool:
@@ -131,6 +144,8 @@ class Evaluation(NamedTuple):
     """One piece of a run: what this task feeds, on this engine.
 
     Attributes:
+        task: what feeds the engine, and takes its answers.
+        engine: what runs the feeds.
         is_reference: whether it only stands beside the result, and is left out if it cannot run.
     """
 
@@ -165,6 +180,10 @@ class PreparedTask(ABC):
     A subclass implements `streams` and `result`. A simulator, a plan for a device and a device's
     saved bits all go through the same methods, so they see the same feeds.
 
+    Args:
+        experiment: the one whose task this is.
+        data: what `Experiment.load_data` gave.
+
     Attributes:
         loaded: the data as it was loaded; None for a task that takes none.
         data: the same data as the task uses it, such as with its splits.
@@ -179,7 +198,11 @@ class PreparedTask(ABC):
         self.experiment, self.loaded, self.data = experiment, data, data
 
     def with_experiment(self, experiment: "Experiment") -> "PreparedTask":
-        """The task of another experiment, which has the same data."""
+        """The task of another experiment, which has the same data.
+
+        Args:
+            experiment: the other experiment.
+        """
         if experiment is self.experiment:
             return self
         return experiment.task.prepare(experiment, self.loaded)
@@ -197,7 +220,12 @@ class PreparedTask(ABC):
         return self.experiment.reservoir
 
     def feed(self, signals: ArrayLike, read_at: ArrayLike | None = None) -> Feed:
-        """Signals and their readings, as `Engine.run` takes them, checked for use in `streams`."""
+        """Signals and their readings, as `Engine.run` takes them, checked for use in `streams`.
+
+        Args:
+            signals: (n_signals, n_steps) or (n_signals, n_steps, n_channels), used as given.
+            read_at: indices into the readings; all of them by default.
+        """
         inputs = checked_signals(signals)
         return Feed(inputs, np.unique(checked_readings(self.reservoir, inputs.shape[1], read_at)))
 
@@ -206,15 +234,27 @@ class PreparedTask(ABC):
         return iter(())
 
     def check(self, engine: Engine) -> None:
-        """Raise InputError, before any work, if this engine cannot run it."""
+        """Raise InputError, before any work, if this engine cannot run it.
+
+        Args:
+            engine: that of one of its `evaluations`.
+        """
         for feed in chain.from_iterable(self.streams()):
             engine.check(self.reservoir, feed, self.observables)
 
     def require_response(self, engine: Engine) -> None:  # noqa: B027
-        """Raise InputError if it gives a score, and no input could change that on this engine."""
+        """Raise InputError if it gives a score, and no input could change that on this engine.
+
+        Args:
+            engine: that of its first evaluation.
+        """
 
     def seconds(self, engine: Engine) -> float:
-        """Roughly how long `evaluate` takes on this engine."""
+        """Roughly how long `evaluate` takes on this engine.
+
+        Args:
+            engine: that of one of its `evaluations`.
+        """
         feeds = chain.from_iterable(self.streams())
         return sum(len(f) * engine.seconds(self.reservoir, f, self.observables) for f in feeds)
 
@@ -223,7 +263,11 @@ class PreparedTask(ABC):
         return 0.0
 
     def evaluate(self, engine: Engine) -> Any:
-        """Do all the work that needs an engine. By default that gives a trace for each feed."""
+        """Do all the work that needs an engine. By default that gives a trace for each feed.
+
+        Args:
+            engine: that of one of its `evaluations`.
+        """
         traces = (
             engine.stream(self.reservoir, feeds, self.observables) for feeds in self.streams()
         )
@@ -231,16 +275,28 @@ class PreparedTask(ABC):
 
     @abstractmethod
     def result(self, evaluated: Mapping[Any, Any]) -> "Result":
-        """The result, from what `evaluate` gave for each of its `evaluations`."""
+        """The result, from what `evaluate` gave for each of its `evaluations`.
+
+        Args:
+            evaluated: by the keys of the evaluations, without any reference that was left out.
+        """
 
     def reserve(self, folder: "ResultFolder") -> None:
-        """Claim the files of its result. Raises InputError, before any work, if they are taken."""
+        """Claim the files of its result. Raises InputError, before any work, if they are taken.
+
+        Args:
+            folder: the one that the result is to be written to.
+        """
         folder.reserve(self.experiment.task.files())
 
     # On which engines
 
     def evaluations(self, engine: Engine | None) -> dict[Hashable, Evaluation]:
-        """The main engine, which is this one or else the experiment's, and then its references."""
+        """The main engine, which is this one or else the experiment's, and then its references.
+
+        Args:
+            engine: the user's, or a device's saved bits; None for the experiment's own.
+        """
         main = engine or self.experiment.engine()
         beside = {
             name: Evaluation(self, each, True) for name, each in self.references(main).items()
@@ -249,33 +305,57 @@ class PreparedTask(ABC):
         return dict([(main.name, Evaluation(self, main)), *beside.items()])
 
     def references(self, main: Engine) -> dict[str, Engine]:
-        """The engines, by name, to set beside the main one."""
+        """The engines, by name, to set beside the main one.
+
+        Args:
+            main: the engine whose result counts.
+        """
         if not isinstance(main, DeviceReadings):
             return {}
         rehearsal = {"rehearsal": self.rehearsal(main.rehearsal)} if main.rehearsal.device else {}
         return rehearsal | {"exact": ExactEngine()}
 
     def rehearsal(self, emulator: Simulator) -> Engine:
-        """The engine that says what to expect of a device, given the emulator on its tiles."""
+        """The engine that says what to expect of a device, given the emulator on its tiles.
+
+        Args:
+            emulator: with the device's calibration and tiles.
+        """
         return emulator
 
     def completed(self, engine: Engine) -> Engine:
-        """A user's engine, with the experiment's settings for those that it leaves unset."""
+        """A user's engine, with the experiment's settings for those that it leaves unset.
+
+        Args:
+            engine: the one that was handed to `qrc.run`.
+        """
         return self.experiment.completed(engine)
 
     # On a device
 
     def variants(self, plan: Plan) -> Variants:
-        """The variants that a device runs of each circuit: bases and a mitigation's changes."""
+        """The variants that a device runs of each circuit: bases and a mitigation's changes.
+
+        Args:
+            plan: the circuits, shots and mitigation of the run.
+        """
         return Variants.of(self.reservoir, self.observables, plan.mitigation, plan.shots)
 
     def device_feeds(self, plan: Plan) -> Iterator[Iterable[Feed]]:
-        """`streams` as a device runs them: rewound, and each feed once for every variant."""
+        """`streams` as a device runs them: rewound, and each feed once for every variant.
+
+        Args:
+            plan: the circuits, shots and mitigation of the run.
+        """
         variants = self.variants(plan)
         return (variants.feeds(feeds_as_run(plan.reservoir, each, True)) for each in self.streams())
 
     def count_circuits(self, plan: Plan) -> int:
-        """How many circuits a device would run for it. None of them is kept."""
+        """How many circuits a device would run for it. None of them is kept.
+
+        Args:
+            plan: the circuits, shots and mitigation of the run.
+        """
         feeds = chain.from_iterable(map(self.variants(plan).feeds, self.streams()))
         return sum(
             len(feed) * len(circuit_readings(feed, plan.reservoir).read_at) for feed in feeds
@@ -290,17 +370,29 @@ class PreparedTask(ABC):
         return self.settled()
 
     def require_fit_for(self, backend: str) -> None:
-        """Raise InputError, or warn, if this backend's readings would be of no use."""
+        """Raise InputError, or warn, if this backend's readings would be of no use.
+
+        Args:
+            backend: its name, such as "ibm_kingston".
+        """
         experiment = self.experiment
         device = Device.load() if experiment.reservoir.circuit else None  # only its noise counts
         self.require_response(EmulatorEngine(experiment.circuits, device=device))
 
     def stored_in(self, folder: Path) -> "Experiment":
-        """The experiment for a run folder to keep, after copying there any file that it needs."""
+        """The experiment for a run folder to keep, after copying there any file that it needs.
+
+        Args:
+            folder: the run folder.
+        """
         return self.settled()
 
     def is_stored_as(self, task: Task) -> bool:
-        """Whether this task of a run folder is its own."""
+        """Whether this task of a run folder is its own.
+
+        Args:
+            task: that of the experiment which the folder keeps.
+        """
         return task == self.settled().task
 
     @property
@@ -309,15 +401,27 @@ class PreparedTask(ABC):
         return False
 
     def with_choices_of(self, fitted: "Experiment") -> "Experiment":
-        """Its experiment, with what a budget has chosen for this one."""
+        """Its experiment, with what a budget has chosen for this one.
+
+        Args:
+            fitted: the experiment that the budget gave.
+        """
         return replace(self.experiment, protocol=fitted.protocol, shots=fitted.shots)
 
     def budget(self, seconds: float) -> "Budget":
-        """What fits it to this much QPU time. Raises InputError if nothing can."""
+        """What fits it to this much QPU time. Raises InputError if nothing can.
+
+        Args:
+            seconds: the most QPU time that it may ask for.
+        """
         raise InputError(f"the task {self.experiment.task.kind} cannot be fitted to a QPU budget")
 
     def cost_on(self, engine: Engine) -> Cost:
-        """What a device would run in place of this engine; empty unless it simulates circuits."""
+        """What a device would run in place of this engine; empty unless it simulates circuits.
+
+        Args:
+            engine: the main one.
+        """
         if not isinstance(engine, Simulator):
             return {}
         cost = self.cost(self.device_plan(engine))
@@ -326,14 +430,22 @@ class PreparedTask(ABC):
         return cost
 
     def device_plan(self, engine: Simulator) -> Plan:
-        """This simulator's plan, with any fractional gates, which it does not rehearse."""
+        """This simulator's plan, with any fractional gates, which it does not rehearse.
+
+        Args:
+            engine: the simulator that rehearses it.
+        """
         plan = engine.plan(self.experiment.reservoir)
         if self.experiment.ibm.fractional_gates and plan.device:
             return replace(plan, fractional=True).on(plan.device, engine.tiles)
         return plan
 
     def cost(self, plan: Plan) -> Cost:
-        """Its circuits under this plan and, if that has a device, the tiles and the QPU time."""
+        """Its circuits under this plan and, if that has a device, the tiles and the QPU time.
+
+        Args:
+            plan: the circuits, shots and tiles of the run.
+        """
         n_circuits = self.count_circuits(plan)
         reservoir = plan.reservoir
         if plan.device and n_circuits <= MAX_READINGS and not reservoir.feedback:
@@ -346,7 +458,11 @@ class PreparedTask(ABC):
         return cost | self.rewinding(bool(plan.device))
 
     def rewinding(self, on_a_device: bool) -> Cost:
-        """From how far back its readings restart, and the error of that; empty if they do not."""
+        """From how far back its readings restart, and the error of that; empty if they do not.
+
+        Args:
+            on_a_device: whether it runs on a device or its rehearsal.
+        """
         if not may_rewind(self.reservoir):
             return {}
         longest = self._deepest_feed()

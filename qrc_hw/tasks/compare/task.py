@@ -44,7 +44,7 @@ _IDEAL = "ideal "  # it starts the names of those references
 class Compare(Task):
     """Run one signal through several engines, beside the exact solution.
 
-    Args:
+    Attributes:
         engines: those to set beside the exact one.
         signal: which signal of the data, counted from 1.
         steps: how many of its samples to feed; by default 40, or all if it has fewer.
@@ -214,6 +214,8 @@ def compare(reservoir: Reservoir, signal: ArrayLike, engines: Sequence[Engine]) 
     """Run one signal through these engines and the exact one, and read every ⟨n_j⟩ at every node.
 
     Args:
+        reservoir: the model.
+        engines: those to set beside the exact one.
         signal: (n_steps,) or (n_steps, n_channels), used as given.
 
     Returns:

@@ -35,8 +35,14 @@ def reproduce(
 ) -> pd.DataFrame:
     """Write `report.md`, `report.csv` and a figure for each part, and return the rows.
 
-    Finished trials are kept in `folder/trials`, so an interrupted run resumes. Without `parts`,
-    all run.
+    Finished trials are kept in `folder/trials`, so an interrupted run resumes.
+
+    Args:
+        folder: where to write the files.
+        parts: their names, such as "spectra"; by default all.
+        sizes: the numbers of sites, signals and seeds, and the longest horizon.
+        announce: is given each line of progress.
+        force: whether other files of the same names may be replaced.
 
     Raises:
         InputError: unless `force` is set, if a file would be replaced that is not this very run's

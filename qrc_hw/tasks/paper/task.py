@@ -24,7 +24,12 @@ from qrc_hw.workflow.task import (
 
 
 class Reproduce(Task):
-    """Recompute these `parts` of the paper, by default all, at these `sizes`."""
+    """Recompute parts of the paper, and set each of its numbers beside ours.
+
+    Attributes:
+        parts: their names, such as "spectra"; by default all.
+        sizes: the numbers of sites, signals and seeds, and the longest horizon.
+    """
 
     parts: Listed[str] = ()
     sizes: Sizes = DEFAULT

@@ -46,10 +46,13 @@ _TOLERANCE = 1e-4  # far below the smallest error that matters here
 class PulseStudy(Task):
     """The error of ⟨n_j⟩ on the experiment's `transmons` and `line`, for each J/2π in `j_mhz`.
 
-    Args:
-        t1_us, t2_us, excited_population: of the transmons, for all sites or for each.
+    Attributes:
+        j_mhz: the values of J/2π to try, in MHz.
+        t1_us: the transmons' T1 in µs, for all sites or for each.
+        t2_us: their T2 in µs, for all sites or for each.
+        excited_population: their thermal population of level 1, for all sites or for each.
         steps: after how many input values the error is taken; by default 16.
-        n_signals: over how many of the data's signals.
+        n_signals: how many of the data's signals the error is averaged over.
         accuracy: whether to classify at the best J; by default if the signals have labels.
     """
 

@@ -46,6 +46,7 @@ def tune(
     Only training data is used. Without a test set, 30% of the signals are set aside as one.
 
     Args:
+        experiment: the data, and the settings to start from.
         max_qpu_seconds: the budget that the whole experiment, test signals included, has to fit.
         fixed: settings that stay as they are, such as "reservoir.interaction".
         n_trials: how many settings to try.

@@ -46,7 +46,7 @@ _Orders = Annotated[
 class CapacityStudy(Task):
     """What a reservoir remembers and computes of a random input, and how fast it forgets.
 
-    Args:
+    Attributes:
         delays: the furthest step back.
         degree: the highest degree of a product of past inputs.
         runs: how many steps are read.
@@ -211,7 +211,15 @@ def capacity_study(
     Beside the result stands the uncoupled control, in which each qubit evolves alone.
 
     Args:
-        delays, degree, runs, shots, parity, narma: as for `qrc.tasks.CapacityStudy`.
+        reservoir: the model, which takes one channel.
+        observables: what is measured, as for `Engine.run`.
+        delays: the furthest step back.
+        degree: the highest degree of a product of past inputs.
+        runs: how many steps are read.
+        shots: numbers of shots to set beside the exact readings.
+        seed: of the input and the shots.
+        parity: numbers of the latest bits of a binary input, whose parity is to be given.
+        narma: the orders of NARMA to follow.
         device: rehearse on its best tile, with realistic noise, and set the exact engine beside
             that. By default the result is the exact engine's.
         circuits: of the rehearsal, and of the control for fermions. By default three first-order

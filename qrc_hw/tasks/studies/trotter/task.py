@@ -56,14 +56,15 @@ _SATURATED = 0.4  # of the rms error of random bits
 class TrotterStudy(Task):
     """Trotter error against dt, order, time, size and gates, beside fitted steps.
 
-    Args:
+    Attributes:
+        orders: of the product formulas, each 1, 2 or 4.
         dts: by default the hold over 1, 2, 4, 8 and 16.
         steps: how many input steps to follow; by default 16, or all if there are fewer.
         tolerance: name the cheapest formula with at most this error.
         accuracy: whether to classify with each formula; by default for short, closed, free chains.
         spans: of fitted steps. By default 1, 2, 4 and 6, if the model has such steps and neither
             `orders` nor `dts` is chosen.
-        layers: of those.
+        layers: of each fitted step.
         sizes: further numbers of sites.
     """
 
@@ -293,12 +294,17 @@ def trotter_study(
     Errors are the largest over the signals and observables. docs/studies.md lists the columns.
 
     Args:
+        reservoir: the model.
+        signals: (n_signals, n_steps) or (n_signals, n_steps, n_channels), used as given.
+        orders: of the product formulas, each 1, 2 or 4.
         dts: each must divide the hold. By default the hold over 1, 2, 4, 8 and 16.
         device: adds the errors with the noise of its best tile, under the `mitigation`.
         experiment: adds the `accuracy` of each formula, without sampling.
-        spans, layers: adds `Fitted` steps of each span.
+        spans: adds `Fitted` steps of each span.
+        layers: of each fitted step.
         sizes: adds rows for these numbers of sites, on ideal gates.
-        observables: as for `Engine.run`.
+        observables: what is measured, as for `Engine.run`.
+        mitigation: of the device's errors, as for `EmulatorEngine`.
 
     Raises:
         InputError: before any work, for a formula that the reservoir does not have, or `sizes`
