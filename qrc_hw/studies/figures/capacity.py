@@ -59,6 +59,9 @@ def draw_capacity(result: "Capacity") -> Figure:
         shots = sorted(each.resolvable)[:-1]
         resolvable.semilogx(shots, [each.resolvable[n] for n in shots], **style)
     resolvable.set(xlabel="shots", ylabel="resolvable capacity", ylim=(0, None))
+    for panel in (resolvable, parity, narma):
+        if not any(len(line.get_xdata()) for line in panel.lines):  # it was not asked for
+            panel.remove()
     return with_legend_below(lettered(figure), 6)
 
 

@@ -61,7 +61,8 @@ def _draw_feature_errors(panel: Any, result: "Classification", name: str) -> Non
         panel.plot(ideal, residual, ".", ms=1, color=colour, label=f"{engine}: rms {error:.2g}")
     panel.axhline(0, color="black", linewidth=0.6)
     panel.set(xlabel=f"{name} feature", ylabel=f"feature − {name}")
-    panel.legend(markerscale=8, fontsize="small")
+    above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}  # where it covers no point
+    panel.legend(markerscale=8, fontsize="small", frameon=False, **above)
 
 
 def draw_regression(result: "Regression") -> Figure:

@@ -18,10 +18,12 @@ _MOST_SITES = 6  # that are all shown
 def draw_comparison(result: "Comparison") -> Figure:
     """The input, then ⟨n_j⟩(t) and its residual on all sites or on four, with 95% bands."""
     reservoir, times = result.reservoir, result.times
-    n_read, title = reservoir.n_read, "bands: 95% intervals"
+    n_read, has_bands = reservoir.n_read, any(each.stderr.any() for each in result.curves.values())
+    remarks = ["bands: 95% intervals"] if has_bands else []
     sites = list(range(n_read))
     if n_read > _MOST_SITES:
-        sites, title = [0, 1, n_read // 2, n_read - 1], f"4 of {n_read} sites; {title}"
+        sites = [0, 1, n_read // 2, n_read - 1]
+        remarks.insert(0, f"4 of {n_read} sites")
     figure, axes = panels(len(sites) + 1, 2, (4.6, 1.45), sharex=True)
     edges = reservoir.hold * np.arange(len(result.signal) + 1)
     for channel in result.signal.T:
@@ -55,7 +57,7 @@ def draw_comparison(result: "Comparison") -> Figure:
 
     axes[0, 1].axis("off")
     legend = axes[1, 0].get_legend_handles_labels()
-    axes[0, 1].legend(*legend, loc="center", ncols=4, title=title)
+    axes[0, 1].legend(*legend, loc="center", ncols=4, title="; ".join(remarks))
     for panel in axes[-1]:
         panel.set_xlabel("time ($1/J$)")
     return figure

@@ -38,7 +38,7 @@ def draw_pulse_study(
         ylabel="chance of a site above level 1", yscale="log" if table.leakage.any() else "linear"
     )
     for panel in (errors, leakage):
-        panel.axvline(line.j_mhz, color=GREY, linewidth=0.7)
+        panel.axvline(line.j_mhz, color=GREY, linewidth=0.7, label="best $J$")
         panel.set_xlabel(r"$J/2\pi$ (MHz)")
     _draw_pulse(pulse, Generator(reservoir, line, signal.shape[1]), signal)
     lettered(figure)

@@ -157,13 +157,13 @@ def draw_noise(table: pd.DataFrame, baselines: Mapping[str, float]) -> Figure:
         ):
             own = rows[rows.mitigation == mitigation]
             _draw_accuracies(top, shift * own.scale, own, colour)
-            bottom.loglog(own.scale, own.feature_error, "o-", color=colour, ms=4, label=label)
+            bottom.semilogx(own.scale, own.feature_error, "o-", color=colour, ms=4, label=label)
         draw_references(top, {"exact": rows.exact_accuracy.iloc[0], **baselines})
         scales = rows.scale.unique()
         bottom.set_xticks(scales, [f"{scale:g}" for scale in scales])
         bottom.set_xlabel(f"factor on {titles[source]}")
     axes[0, 0].set_ylabel(_ACCURACY)
-    axes[1, 0].set_ylabel("rms feature error")
+    axes[1, 0].set(ylabel="rms feature error", ylim=(0, None))
     return with_legend_below(lettered(figure), max(2, n_sources + 1))
 
 

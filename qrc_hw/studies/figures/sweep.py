@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from qrc_hw.learning.evaluation.baselines import DESCRIPTIONS
 from qrc_hw.studies.figures.canvas import BASELINE_STYLES, COLOURS, GREY, literal, panels
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def draw_sweep(result: "SweepResult") -> Figure:
     values = list(dict.fromkeys(intervals[first]))
     is_numeric = all(isinstance(v, int | float) and not isinstance(v, bool) for v in values)
     intervals["x"] = intervals[first] if is_numeric else intervals[first].map(values.index)
-    figure, ((panel,),) = panels(1, 1, (7.2, 3.8))
+    figure, ((panel,),) = panels(1, 1, (8, 3.8))
 
     groups = list(intervals.groupby(others, sort=False)) if others else [((), intervals)]
     for index, (combination, rows) in enumerate(groups):
@@ -76,7 +77,9 @@ def _draw_baselines(panel: Any, intervals: pd.DataFrame, scores: list[str]) -> N
     best = "max" if scores[0] == "accuracy" else "min"
     for score, linestyle in zip(baselines, BASELINE_STYLES, strict=False):
         means = _curve(intervals, score).groupby("x")["mean"].agg(best)
-        style = {"color": GREY, "linestyle": linestyle, "label": score.replace("_", ": ", 1)}
+        name = score.removeprefix("baseline_")
+        label = f"baseline: {DESCRIPTIONS.get(name, name.replace('_', ' '))}"
+        style = {"color": GREY, "linestyle": linestyle, "label": label}
         if np.ptp(means) == 0:
             panel.axhline(means.iloc[0], **style)
         else:
