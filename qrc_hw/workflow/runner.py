@@ -16,7 +16,7 @@ from qrc_hw.workflow.result import Cost
 from qrc_hw.workflow.task import DeviceReadings, Evaluation, PreparedTask, Task
 
 Evaluations = dict[Hashable, Evaluation]
-OTHER_ENGINES = "This model can be run by"  # how the advice in a solver's refusal starts
+_OTHER_ENGINES = "This model can be run by"  # how the advice in a solver's refusal starts
 
 
 class Evaluated(NamedTuple):
@@ -180,4 +180,4 @@ def _left_out_if_refused(
         if not evaluation.is_reference:
             raise
         # The run has its engine already, so the advice to take another does not apply.
-        left_out[str(key)] = str(error).partition(f" {OTHER_ENGINES}")[0]
+        left_out[str(key)] = str(error).partition(f" {_OTHER_ENGINES}")[0]

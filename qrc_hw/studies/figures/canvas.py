@@ -39,7 +39,7 @@ def lettered(figure: Figure) -> Figure:
 
 def with_legend_below(figure: Figure, n_columns: int = 4) -> Figure:
     """The figure, with one legend for all panels below them, where it covers no curve."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

@@ -48,7 +48,7 @@ def draw_device(device: Device, tiles: Sequence[Tile], shape: Shape | None = Non
     for qubit, (x, y) in enumerate(at):
         axes.text(x, y, str(qubit), ha="center", va="center", fontsize=5.5, zorder=5)
     title = f"{literal(device.name)}: {len(tiles)} tile(s) of {len(tiles[0])} qubits, shaded"
-    is_whole = all(part.usable for part in (*device.qubits, *device.couplers))
+    is_whole = len(working) == len(device.couplers) and all(q.usable for q in device.qubits)
     axes.set_title(title if is_whole else f"{title}; red is not usable")
     (left, bottom), (right, top) = at.min(axis=0) - 1, at.max(axis=0) + 1
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")  # a line has no height
