@@ -14,7 +14,7 @@ import numpy as np
 from qiskit_aer import AerSimulator
 
 import qrc_hw as qrc
-from benchmarks.run import cpu_seconds
+from benchmarks.timing import cpu_seconds
 from qrc_hw.cli.output import print_table
 from qrc_hw.tasks.classify import classification_of
 from tests import aer_peer, oracle

@@ -1,7 +1,5 @@
 """The field's reservoirs beside their peers and a published table: `python -m benchmarks.field`."""
 
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -13,21 +11,12 @@ from qiskit.quantum_info import SparsePauliOp
 from scipy.linalg import expm
 
 import qrc_hw as qrc
+from benchmarks.timing import wall_seconds
 from qrc_hw.cli.output import print_table
 
 # By delay from 1, the means of the repository gllodra12/Benchmarking_QRC over its 1,000 seeds.
 PUBLISHED_MEMORY = (0.866, 0.650, 0.446, 0.297, 0.196, 0.134, 0.095, 0.070)
 N_STEPS, N_NODES = 5000, 10
-
-
-def wall_seconds(work: Callable[[], object], repeats: int = 2) -> float:
-    """The best time on the clock, so that a peer gains from every core that its BLAS uses."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def spin_memory(seed: int) -> list[float]:

@@ -17,7 +17,7 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 
 import qrc_hw as qrc
-from benchmarks.run import cpu_seconds
+from benchmarks.timing import cpu_seconds
 from qrc_hw.circuits.graphs import Shape, in_layers
 from qrc_hw.circuits.to_qiskit import full_circuit
 from qrc_hw.cli.output import print_table

@@ -14,8 +14,8 @@ from reservoirpy.nodes import Reservoir, Ridge
 from scipy.integrate import solve_ivp
 
 import qrc_hw as qrc
-from benchmarks.field import wall_seconds
 from benchmarks.forecast import within_a_minute
+from benchmarks.timing import wall_seconds
 from benchmarks.trends import PUBLIC
 from qrc_hw.cli.output import print_table
 from tests.forecasting.test_closed_loop import off_the_return_map

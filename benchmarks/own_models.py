@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 import qrc_hw as qrc
-from benchmarks.run import cpu_seconds, mesolve
+from benchmarks.run import mesolve
+from benchmarks.timing import cpu_seconds
 from qrc_hw.cli.output import print_table
 from tests import oracle
 
@@ -26,12 +27,15 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_m
 """
 
 
-def against_qutip(n_sites: int, graph: str) -> list[str]:
-    """QuTiP gets the faster of its two forms of the equation."""
+def dissipative_ising(n_sites: int, graph: str) -> qrc.Reservoir:
     dephasing, damping = np.random.default_rng(0).uniform(0.01, 0.1, (2, n_sites))
     rates = qrc.Dissipation(dephasing, damping, jumps="qubit")
-    reservoir = qrc.Reservoir.ising(n_sites, graph=graph, dissipation=rates)
-    signals = oracle.signals(N_SIGNALS, N_STEPS)
+    return qrc.Reservoir.ising(n_sites, graph=graph, dissipation=rates)
+
+
+def against_qutip(n_sites: int, graph: str) -> list[str]:
+    """QuTiP gets the faster of its two forms of the equation."""
+    reservoir, signals = dissipative_ising(n_sites, graph), oracle.signals(N_SIGNALS, N_STEPS)
     truth = mesolve(reservoir, signals[0], {"atol": 1e-14, "rtol": 1e-13, "method": "dop853"})()
     work = partial(qrc.ExactEngine().run, reservoir, signals)
     ours, error = cpu_seconds(work) / signals.size, np.abs(work().values[0] - truth).max()

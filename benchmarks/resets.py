@@ -13,7 +13,7 @@ from qiskit.quantum_info import SparsePauliOp
 from sklearn.linear_model import LogisticRegression
 
 import qrc_hw as qrc
-from benchmarks.run import cpu_seconds
+from benchmarks.timing import cpu_seconds
 from qrc_hw.cli.output import print_table
 from tests import oracle
 

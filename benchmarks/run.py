@@ -1,4 +1,4 @@
-"""Every engine beside its peer, in one run: `python -m benchmarks.run`.
+"""The other engines beside their peers, and growth with size: `python -m benchmarks.run`.
 
 Times are CPU seconds, summed over threads, and the best of two after a warm-up.
 """
@@ -6,7 +6,6 @@ Times are CPU seconds, summed over threads, and the best of two after a warm-up.
 import resource
 import subprocess
 import tempfile
-import time
 import timeit
 import tracemalloc
 from collections.abc import Callable
@@ -18,6 +17,7 @@ import numpy as np
 import qutip
 
 import qrc_hw as qrc
+from benchmarks.timing import cpu_seconds
 from qrc_hw.cli.output import print_table
 from qrc_hw.execution.engines.dynamics.process import (
     system_arrays,
@@ -34,16 +34,6 @@ from qrc_hw.studies.figures.canvas import COLOURS, panels
 from tests import oracle
 
 Row = tuple[str, float, float, float]  # case, our time, the peer's time, our error
-
-
-def cpu_seconds(work: Callable[[], object], repeats: int = 2) -> float:
-    work()
-    best = np.inf
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        best = min(best, time.process_time() - start)
-    return best
 
 
 def mesolve(
@@ -79,16 +69,6 @@ def mesolve(
 def qutip_seconds_per_step(reservoir: qrc.Reservoir, signal: np.ndarray, **options: bool) -> float:
     """At its default tolerances, from a state that has already spread."""
     return cpu_seconds(mesolve(reservoir, signal, options, spread=3.0)) / len(signal)
-
-
-def exact_against_qutip(jumps: str, n_steps: int) -> Row:
-    reservoir = qrc.Reservoir.aah(dissipation=qrc.Dissipation(jumps=jumps))
-    signals, engine = oracle.signals(256, n_steps), qrc.ExactEngine()
-    ours = cpu_seconds(lambda: engine.run(reservoir, signals)) / signals.size
-    short = signals[:1, :8]
-    error = np.abs(engine.run(reservoir, short).values[0] - oracle.solve(reservoir, short[0])).max()
-    peer = qutip_seconds_per_step(reservoir, short[0])
-    return f"exact / QuTiP, {jumps} jumps, per step", ours, peer, error
 
 
 def dense_against_qutip() -> Row:
@@ -227,8 +207,6 @@ def growth_with_work() -> None:
 
 def against_peers() -> None:
     rows = [
-        exact_against_qutip("fermionic", 250),
-        exact_against_qutip("qubit", 20),
         dense_against_qutip(),
         emulator_against_aer("fermionic"),
         emulator_against_aer("qubit"),

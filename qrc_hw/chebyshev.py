@@ -128,9 +128,13 @@ def _coefficients(
     return weights[:, :n_terms].copy()
 
 
+def bound_on(peaks: np.ndarray | float) -> np.ndarray:
+    """The least of 1, 2, 4, … that each of these sizes does not exceed by more than rounding."""
+    return 2.0 ** np.ceil(np.log2(np.clip(peaks, 1.0, 1e300)) - 1e-9)
+
+
 def by_amplitude(signals: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
     """Group signals under a bound on their size. The series then depends on no other signal."""
-    peaks = np.abs(signals).max(axis=(1, 2)).clip(1.0, 1e300)
-    bounds = 2.0 ** np.ceil(np.log2(peaks) - 1e-9)
+    bounds = bound_on(np.abs(signals).max(axis=(1, 2)))
     for bound in np.unique(bounds):
         yield float(bound), np.flatnonzero(bounds == bound)

@@ -157,6 +157,20 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), emit
 
 
+def _chooser(comparison: str) -> Any:
+    @intrinsic
+    def choose(_: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *values), *values)
+
+        return a(a, b), emit
+
+    return choose
+
+
+least, greatest = _chooser("<"), _chooser(">")  # of two vectors, lane by lane
+
+
 @intrinsic
 def count_ones(_: Any, bits: Any) -> Any:
     """How many bits of a whole number are set."""

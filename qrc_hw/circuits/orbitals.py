@@ -7,6 +7,7 @@ Orbital i starts on qubit i and is spread over the next N − k qubits, one hop 
 orbital goes first, and each of the others follows one layer behind.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -15,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from qrc_hw.chebyshev import Expansion, by_amplitude, plan_expansion
+from qrc_hw.chebyshev import Expansion, bound_on, by_amplitude, plan_expansion
 from qrc_hw.circuits.operations import Angle, Kind, Rotation
+from qrc_hw.circuits.orbital_table import OrbitalTable, evolve_by_table, orbital_table
 from qrc_hw.model.feed import Feed
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vectors
@@ -60,6 +62,8 @@ def evolve_orbitals(
     kicks = np.empty((len(feed), 0, reservoir.n_sites)) if kicks is None else kicks
     per_node = kicks.shape[1] // int(feed.read_at[-1] + 1)
     start = np.ascontiguousarray(orbitals, dtype=complex).reshape(-1, *orbitals.shape[-2:])
+    if not per_node and (table := _table_for(reservoir, feed, np.abs(feed.signals).max())):
+        return evolve_by_table(table, start, feed.signals, feed.read_at, reservoir.n_nodes)
     evolved = np.empty((len(feed), len(feed.read_at), *start.shape[1:]), complex)
     for amplitude, rows in by_amplitude(feed.signals):
         evolve = orbital_evolver(reservoir, feed, amplitude, per_node)
@@ -75,6 +79,9 @@ def orbital_evolver(
 
     It takes complex orbitals (1 or n_signals, n_sites, n_orbitals), the signals, and exp(i·kicks).
     """
+    if not kicks_per_node and (table := _table_for(reservoir, like, amplitude)):
+        read_at, n_nodes = like.read_at, reservoir.n_nodes
+        return lambda start, signals, _: evolve_by_table(table, start, signals, read_at, n_nodes)
     lowest, highest = one_body_energies(reservoir)[[0, -1]]
     potential, hops = np.array(reservoir.potential) - (lowest + highest) / 2, _hops_of(reservoir)
     (channels, qubits), kappa = reservoir.inputs(like.n_channels), reservoir.kappa
@@ -89,6 +96,14 @@ def orbital_evolver(
         return _evolve(start, hops, potential, qubits, drive, turns, expansion, stops, _LANES)
 
     return evolve
+
+
+def _table_for(reservoir: Reservoir, feed: Feed, amplitude: float) -> OrbitalTable | None:
+    """The table with the longest stretches that end at all readings, if there can be one."""
+    if feed.n_channels > 1:
+        return None
+    n_nodes = math.gcd(reservoir.n_nodes, np.gcd.reduce(feed.read_at + 1))
+    return orbital_table(reservoir, n_nodes, float(bound_on(amplitude)))
 
 
 @kernel
@@ -114,40 +129,40 @@ def _evolve(
     for site in range(n_sites):
         store(energies, site, splat(potential[site], lanes))
 
-    for first in range(0, len(drive), width):
-        live = min(width, len(drive) - first)
-        for orbital in range(n_orbitals):
-            for lane in range(width):
-                for site in range(n_sites):
-                    at, own = 2 * site * width + lane, min(first + lane, len(start) - 1)
-                    amplitude = start[own, site, orbital]
-                    terms[at], terms[at + width] = amplitude.real, amplitude.imag
-            reading = 0
-            for piece in range(n_pieces):
-                if turns.shape[1] and piece % pieces_per_turn == 0:
-                    for lane in range(live):
-                        for site in range(n_sites):
-                            at = 2 * site * width + lane
-                            amplitude = complex(terms[at], terms[at + width])
-                            amplitude *= turns[first + lane, piece // pieces_per_turn, site]
-                            terms[at], terms[at + width] = amplitude.real, amplitude.imag
-                step = piece // expansion.pieces
-                for channel, site in enumerate(qubits):
-                    for lane in range(live):
-                        value = drive[first + lane, step, channel]
-                        energies[site * width + lane] = potential[site] + value
-                _fill_terms(terms, hops, energies, n_terms, expansion.frequency, lanes)
-                while reading < len(stops) and stops[reading] // n_rows == piece:
-                    _sum(
-                        terms, expansion.coefficients, stops[reading] % n_rows, size, summed, lanes
-                    )
-                    for lane in range(live):
-                        for site in range(n_sites):
-                            at = 2 * site * width + lane
-                            amplitude = complex(summed[at], summed[at + width])
-                            out[first + lane, reading, site, orbital] = amplitude
-                    reading += 1
-                _sum(terms, expansion.coefficients, n_rows - 1, size, terms, lanes)
+    # Each lane has one orbital of one signal.
+    n_runs = len(drive) * n_orbitals
+    signal_of, orbital_of = np.empty(width, np.int64), np.empty(width, np.int64)
+    for first in range(0, n_runs, width):
+        live, reading = min(width, n_runs - first), 0
+        for lane in range(live):
+            signal_of[lane], orbital_of[lane] = divmod(first + lane, n_orbitals)
+            for site in range(n_sites):
+                at, own = 2 * site * width + lane, min(signal_of[lane], len(start) - 1)
+                amplitude = start[own, site, orbital_of[lane]]
+                terms[at], terms[at + width] = amplitude.real, amplitude.imag
+        for piece in range(n_pieces):
+            if turns.shape[1] and piece % pieces_per_turn == 0:
+                for lane in range(live):
+                    for site in range(n_sites):
+                        at = 2 * site * width + lane
+                        amplitude = complex(terms[at], terms[at + width])
+                        amplitude *= turns[signal_of[lane], piece // pieces_per_turn, site]
+                        terms[at], terms[at + width] = amplitude.real, amplitude.imag
+            step = piece // expansion.pieces
+            for channel, site in enumerate(qubits):
+                for lane in range(live):
+                    value = drive[signal_of[lane], step, channel]
+                    energies[site * width + lane] = potential[site] + value
+            _fill_terms(terms, hops, energies, n_terms, expansion.frequency, lanes)
+            while reading < len(stops) and stops[reading] // n_rows == piece:
+                _sum(terms, expansion.coefficients, stops[reading] % n_rows, size, summed, lanes)
+                for lane in range(live):
+                    for site in range(n_sites):
+                        at = 2 * site * width + lane
+                        amplitude = complex(summed[at], summed[at + width])
+                        out[signal_of[lane], reading, site, orbital_of[lane]] = amplitude
+                reading += 1
+            _sum(terms, expansion.coefficients, n_rows - 1, size, terms, lanes)
     return out
 
 

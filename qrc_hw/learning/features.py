@@ -1,7 +1,7 @@
 """Signals → pieces → engine → pooled features, a bounded batch at a time."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from qrc_hw import progress
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine, require_engine
+from qrc_hw.execution.engines.exact import ExactEngine
 from qrc_hw.execution.trace import Trace
 from qrc_hw.learning.probes import require_response
 from qrc_hw.learning.protocols.cuts import Cut, Protocol
@@ -40,9 +41,10 @@ from qrc_hw.model.observables import (
 )
 from qrc_hw.model.paulis import PauliTerms
 from qrc_hw.model.reservoir import Reservoir
-from qrc_hw.parallel import thread_count
+from qrc_hw.parallel import parallel_map, thread_count
 
 BATCH_NUMBERS = 2**22  # in the input and the trace of one batch
+_WORTH_A_THREAD = 2**14  # pieces of one signal, times their statistics
 _LANES = 16  # the most signals that a kernel advances at once
 
 
@@ -52,6 +54,8 @@ class FeatureMap:
 
     Attributes:
         mean_signal: that of the scaled training signals, if a cut is a deviation from it.
+        is_joined: whether it takes the protocol's `joined_cuts`, which spares the work that each
+            feed costs. That would deal other shots and tiles to the pieces.
     """
 
     reservoir: Reservoir
@@ -61,6 +65,7 @@ class FeatureMap:
     choice: str | tuple[PauliTerms, ...]  # of observables
     recording: Recording = field(default_factory=Recording)
     mean_signal: np.ndarray | None = None
+    is_joined: bool = False
 
     @classmethod
     def fit(
@@ -99,7 +104,12 @@ class FeatureMap:
     @cached_property
     def cuts(self) -> list[Cut]:
         """Each kind of piece that is fed."""
-        return self.protocol.cuts(self.reservoir.n_nodes)
+        cuts = self.protocol.joined_cuts if self.is_joined else self.protocol.cuts
+        return cuts(self.reservoir.n_nodes)
+
+    @cached_property
+    def _joined(self) -> "FeatureMap":
+        return replace(self, is_joined=True)
 
     @property
     def cuts_of_each_length(self) -> list[Cut]:
@@ -121,7 +131,7 @@ class FeatureMap:
             channel_axis = LAST
         signals = steps_first(values, channel_axis or channel_axis_for(values, self.n_channels))
         signals = self.recording.matched(signals, theirs, "the new signals")
-        self.check(signals)
+        self._joined.check(signals)
         return signals
 
     def check(self, signals: Signals, names: Sequence[str] | None = None) -> None:
@@ -214,9 +224,11 @@ class FeatureMap:
             sizes = np.array([[cut.count(signal) for signal in signals] for cut in self.cuts])
             before, in_all = sizes.cumsum(axis=0) - sizes, sizes.sum(axis=0)
         for cut, rows in self._batches(signals):
-            pieces = [self.pieces(cut, scale(each, self.input_range)) for each in signals[rows]]
+            scaled = [(cut, scale(each, self.input_range)) for each in signals[rows]]
+            pieces = _for_each_signal(self.pieces, scaled, cut)
             counts, draws, seats = list(map(len, pieces)), None, None
-            places = np.concatenate(list(map(np.arange, counts)))
+            if is_seated or not is_training:
+                places = np.concatenate(list(map(np.arange, counts)))
             if not is_training:
                 draws = np.column_stack([np.repeat(own[rows] + number_of[cut], counts), places])
             if is_seated:
@@ -233,13 +245,16 @@ class FeatureMap:
             for (cut, rows), trace in zip(self._batches(signals), traces, strict=True):
                 ends = _ends_of_signals(cut, signals[rows])
                 parts = np.split(trace.values, ends), np.split(trace.variance, ends)
-                blocks[cut][rows] = list(map(cut.pool, *parts))
+                jobs = list(zip(signals[rows], *parts, strict=True))
+                blocks[cut][rows] = _for_each_signal(cut.pool, jobs, cut)
                 advance(len(ends) + 1)
         return features
 
     def transform(self, signals: Signals, engine: Engine, is_training: bool = False) -> np.ndarray:
         """Run the signals through the engine, and return their features (n_signals, n_features)."""
         require_engine(engine)
+        if isinstance(engine, ExactEngine) and not self.is_joined:  # it has no shots to deal
+            return self._joined.transform(signals, engine, is_training=True)
         self.check(signals)
         advice = "Fewer signals, sites or windows (`n_windows`) shorten it."
         with progress.job(lambda: self.seconds(signals, engine), advice):
@@ -270,6 +285,12 @@ class FeatureMap:
             size = size or max(1, min(all_lanes, 16 * BATCH_NUMBERS // per_signal))
             for start in range(0, len(signals), size):
                 yield cut, slice(start, start + size)
+
+
+def _for_each_signal(function: Callable, jobs: list[tuple], cut: Cut) -> list[np.ndarray]:
+    """`function(*job)` for each job, on threads if a job's kernel takes longer than its Python."""
+    is_long = len(cut.statistics) * cut.n_pieces >= _WORTH_A_THREAD
+    return list(parallel_map(function, jobs, "windows", is_long, in_this_process=True))
 
 
 def _ends_of_signals(cut: Cut, signals: Signals) -> np.ndarray:

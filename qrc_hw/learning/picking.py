@@ -16,8 +16,9 @@ from scipy.linalg import orth
 from qrc_hw import progress
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.learning.features import FeatureMap
-from qrc_hw.learning.protocols.cuts import spread, summaries
+from qrc_hw.learning.protocols.cuts import spread
 from qrc_hw.learning.protocols.scales import Scales
+from qrc_hw.learning.protocols.summaries import summaries
 from qrc_hw.learning.protocols.views import WHOLE, Part, Pick
 from qrc_hw.learning.readouts import leave_one_out_ridge
 from qrc_hw.learning.signals import Signals, aligned

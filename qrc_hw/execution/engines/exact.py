@@ -1,7 +1,6 @@
 """Exact expectation values, from the smallest state that determines them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from qrc_hw.solvers.continuous.evolutions import Evolution
 from qrc_hw.solvers.durations import evolution_seconds
 from qrc_hw.solvers.table import choose_solver
 
-_SHORT_SECONDS = 0.005  # in a loop, threads would hardly shorten so little work
+_SHORT_SECONDS = 0.005  # threads would hardly shorten so little work
 
 
 class ExactEngine(Settings, Engine):
@@ -44,7 +43,8 @@ class ExactEngine(Settings, Engine):
     ) -> Iterator[Trace]:
         if reservoir.feedback:
             return closed_loop(self.stepper, reservoir, feeds, observables)
-        return map(partial(_trace, self._evolution(reservoir, observables, False)), feeds)
+        evolution = self._evolution(reservoir, observables, False)
+        return (_trace(evolution, f, self.seconds(reservoir, f, observables)) for f in feeds)
 
     def stepper(self, reservoir: Reservoir, observables: Observables, like: Feed) -> Stepper:
         evolution = self._evolution(reservoir, observables, True)
@@ -57,9 +57,10 @@ class ExactEngine(Settings, Engine):
         if reservoir.feedback:
             return super().repeated(reservoir, observables, like)
         evolution = self._evolution(reservoir, observables, False)
-        if _is_short(evolution, like, self.seconds(reservoir, like, observables)):
+        seconds = self.seconds(reservoir, like, observables)
+        if _is_short(evolution, like, seconds):
             return evolution.repeated(like)
-        return lambda signals: _trace(evolution, Feed(signals, like.read_at)).values
+        return lambda signals: _trace(evolution, Feed(signals, like.read_at), seconds).values
 
     def _evolution(self, reservoir: Reservoir, observables: Observables, keeps: bool) -> Evolution:
         solver = choose_solver(self.name, reservoir, observables, keeps_state=keeps)
@@ -68,18 +69,17 @@ class ExactEngine(Settings, Engine):
 
 
 def _is_short(evolution: Evolution, feed: Feed, seconds: float) -> bool:
-    """Whether one step of a loop, at so many seconds for a signal, is best solved in one piece."""
+    """Whether a feed, at so many seconds for a signal, is best solved in one piece."""
     is_quick = len(feed) * seconds < _SHORT_SECONDS
-    return len(feed) <= evolution.width or (
-        is_quick and len(feed) <= evolution.signals_per_chunk(feed)
-    )
+    fits = len(feed) <= max(evolution.width, evolution.signals_per_chunk(feed))
+    return len(feed) == 1 or (is_quick and fits)
 
 
-def _trace(evolution: Evolution, feed: Feed, seconds: float = 0.0) -> Trace:
-    """The feed's trace. If it has a past, `seconds` is about what one of its signals takes."""
+def _trace(evolution: Evolution, feed: Feed, seconds: float) -> Trace:
+    """The feed's trace. `seconds` is about what one of its signals takes."""
     reservoir, observables = evolution.reservoir, evolution.observables
     evolution.prepare(feed)
-    if feed.past and _is_short(evolution, feed, seconds):
+    if _is_short(evolution, feed, seconds):
         values = evolution.solve(feed)
     else:
         most, together = evolution.signals_per_chunk(feed), evolution.width

@@ -76,7 +76,9 @@ def _pooled(
 
     def features(signal: np.ndarray) -> np.ndarray:
         readings = ((cut, read(feature_map.pieces(cut, signal))) for cut in feature_map.cuts)
-        return np.concatenate([cut.pool(values, np.zeros_like(values)) for cut, values in readings])
+        return np.concatenate(
+            [cut.pool(signal, values, np.zeros_like(values)) for cut, values in readings]
+        )
 
     return np.array([features(signal) for signal in signals])
 

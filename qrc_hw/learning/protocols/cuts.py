@@ -11,10 +11,6 @@ from qrc_hw.learning.signals import Signals
 from qrc_hw.settings.base import Settings
 from qrc_hw.settings.types import Count, OneOrMore
 
-SUMMARIES = ("mean", "std", "low", "high", "share", "trend", "bend")
-_TAIL = 10  # one reading in so many counts as low, and as many as high
-_ROUNDING = 1e-9
-
 
 def _all_different(sizes: tuple[int, ...]) -> tuple[int, ...]:
     if not 0 < len(set(sizes)) == len(sizes):
@@ -37,6 +33,10 @@ class Protocol(Settings):
     @abstractmethod
     def cuts(self, n_nodes: int) -> list["Cut"]:
         """Each kind of piece that this protocol feeds, once it is `fitted`."""
+
+    def joined_cuts(self, n_nodes: int) -> list["Cut"]:
+        """Fewer and larger cuts that give the same features, with the pieces in another order."""
+        return self.cuts(n_nodes)
 
 
 @dataclass(frozen=True)
@@ -72,24 +72,20 @@ class Cut(ABC):
         """How many pieces it takes from a signal of this length that has no gap."""
 
     @abstractmethod
-    def candidates(self, signal: np.ndarray) -> np.ndarray:
-        """Every place in the signal where a piece could lie."""
-
     def positions(self, signal: np.ndarray) -> np.ndarray:
         """Where in the signal each piece lies."""
-        return spread(self.candidates(signal), self.n_pieces)
 
+    @abstractmethod
     def count(self, signal: np.ndarray) -> int:
         """How many pieces it takes from this signal."""
-        return min(self.n_pieces, len(self.candidates(signal)))
 
     @abstractmethod
     def pieces(self, signal: np.ndarray) -> np.ndarray:
         """The input values, (n_pieces, length, n_channels)."""
 
     @abstractmethod
-    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """One signal's features, from the readings of its pieces and their variances."""
+    def pool(self, signal: np.ndarray, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """A signal's features, from the readings of its pieces and their variances."""
 
     @abstractmethod
     def lack(self, signal: np.ndarray) -> str | None:
@@ -116,28 +112,3 @@ def pool(values: np.ndarray, variance: np.ndarray) -> np.ndarray:
     n_samples = len(values)
     spread = values.var(axis=0) - variance.mean(axis=0) * (n_samples - 1) / n_samples
     return np.concatenate([values.mean(axis=0), np.sqrt(spread.clip(min=0.0))])
-
-
-def summaries(values: np.ndarray) -> np.ndarray:
-    """Each of SUMMARIES for each column of (n_windows, n_columns), whose rows are in time order.
-
-    "low" and "high" are the means below the 10% and above the 90% quantile, which tell whether a
-    pattern occurs anywhere, and "share" is that of the readings above the mean. "trend" and "bend"
-    tell where it lies: they weigh early against late, and the ends against the middle. Quantiles
-    are each signal's own, so nothing has to be fitted.
-    """
-    n_windows, mean = len(values), values.mean(axis=0)
-    deviations, tail = values - mean, max(1, n_windows // _TAIL)
-    ordered = np.sort(values.T, axis=1)
-    phases = np.pi * (np.arange(n_windows) + 0.5) / n_windows
-    return np.concatenate(
-        [
-            mean,
-            np.sqrt(np.square(deviations).mean(axis=0)),
-            ordered[:, :tail].mean(axis=1),
-            ordered[:, -tail:].mean(axis=1),
-            (deviations > _ROUNDING).mean(axis=0),
-            np.cos(phases) @ deviations / n_windows,
-            np.cos(2 * phases) @ deviations / n_windows,
-        ]
-    )

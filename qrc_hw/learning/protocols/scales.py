@@ -1,21 +1,19 @@
 """The protocol for signals whose time scale is not known, and the defaults that go with it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from functools import cache, cached_property, lru_cache
+from itertools import groupby
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
 from qrc_hw.errors import InputError, check_choice
-from qrc_hw.learning.protocols.cuts import (
-    SUMMARIES,
-    Cut,
-    DifferentCounts,
-    Protocol,
-    last_reading,
-    summaries,
-)
+from qrc_hw.learning.protocols.cuts import Cut, DifferentCounts, Protocol, last_reading, spread
+from qrc_hw.learning.protocols.summaries import SUMMARIES, summaries
+from qrc_hw.learning.protocols.view_kernel import PickTable, windows_of
 from qrc_hw.learning.protocols.views import SAMPLED_VIEWS, USUAL_VIEWS, VIEWS, Part, Pick
 from qrc_hw.learning.signals import (
     DEFAULT_SCALING,
@@ -32,6 +30,7 @@ _N_SCALES = 8
 EXACT_WINDOWS = 256
 _SAMPLED_WINDOWS = 96
 _LENGTH = 9
+_MOST_JOINED = 2**15  # windows of one signal in one cut
 _WIDEST = 0.8  # the share of a typical signal that the widest window covers
 _INSIDE = 0.3  # the share of a window that lies inside the signal on either side of its centre
 
@@ -107,20 +106,30 @@ class Scales(Protocol):
 
     def cuts(self, n_nodes: int) -> list[Cut]:
         """For fitted scales: the pieces that are fed at each length, for each pick."""
+        return self._cuts([(pick,) for pick in self.all_picks()], n_nodes)
+
+    def joined_cuts(self, n_nodes: int) -> list[Cut]:
+        assert self.n_windows, "not fitted"
+        at_once, groups = max(1, _MOST_JOINED // self.n_windows), []
+        for _, alike in groupby(self.all_picks(), lambda pick: VIEWS[pick.view].is_deviation):
+            picks = tuple(alike)
+            groups += [picks[first : first + at_once] for first in range(0, len(picks), at_once)]
+        return self._cuts(groups, n_nodes)
+
+    def _cuts(self, groups: list[tuple[Pick, ...]], n_nodes: int) -> list[Cut]:
         assert isinstance(self.lengths, tuple) and self.n_windows, "not fitted"
         return [
             ScaleCut(
-                f"window{length}_{pick.name}",
+                f"window{length}_{picks[0].name}",
                 length,
                 self.n_windows,
                 last_reading(length, n_nodes),
-                stride=pick.stride,
-                is_deviation=VIEWS[pick.view].is_deviation,
-                view=pick.view,
-                part=pick.part,
+                stride=max(pick.stride for pick in picks),
+                is_deviation=VIEWS[picks[0].view].is_deviation,
+                picks=picks,
             )
             for length in self.lengths
-            for pick in self.all_picks()
+            for picks in groups
         ]
 
     def _check_picks(self) -> None:
@@ -138,51 +147,90 @@ class Scales(Protocol):
                 )
 
 
+class _Placing(NamedTuple):
+    """The centres of a signal's windows, pick after pick, and how many each pick has."""
+
+    centres: np.ndarray
+    counts: np.ndarray
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScaleCut(Cut):
-    """The windows of one scale in one view and part. Their positions are their centres."""
+    """Up to `n_pieces` windows of each of some picks. Their positions are their centres."""
 
-    view: str
-    part: Part
+    picks: tuple[Pick, ...]
 
     @property
     def statistics(self) -> list[str]:
-        return list(SUMMARIES)
+        return list(SUMMARIES) * len(self.picks)
 
     def most_pieces(self, n_steps: int) -> int:
-        return min(self.n_pieces, len(self.part.among(n_steps - 2 * self._margin(n_steps))))
+        def n_places(pick: Pick) -> int:
+            return len(pick.part.among(n_steps - 2 * _margin(self.length, pick.stride, n_steps)))
 
-    def candidates(self, signal: np.ndarray) -> np.ndarray:
-        present = present_steps(without_missing_ends(signal))
-        margin = self._margin(len(present))
-        centres = np.arange(margin, len(present) - margin)
-        if not present.all():
-            counts, is_seen = np.r_[0, np.cumsum(present)], np.ones(len(centres), bool)
-            for offset in self._offsets():  # a block beyond the ends counts as the end sample
-                first = (centres + offset).clip(0, len(present) - 1)
-                stop = (centres + offset + self.stride).clip(1, len(present))
-                is_seen &= counts[stop] > counts[first]
-            centres = centres[is_seen] if is_seen.any() else centres
-        return centres[self.part.among(len(centres))]
+        return sum(n * min(self.n_pieces, n_places(pick)) for pick, n in self._alike.items())
+
+    def positions(self, signal: np.ndarray) -> np.ndarray:
+        return self._placing(signal).centres
+
+    def count(self, signal: np.ndarray) -> int:
+        return len(self.positions(signal))
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
-        firsts = self.positions(signal)[:, None] + self._offsets()
-        whole = linearly_bridged(without_missing_ends(signal))
-        return VIEWS[self.view].windows(whole, firsts, self.stride)
+        whole = np.ascontiguousarray(linearly_bridged(without_missing_ends(signal)))
+        return windows_of(whole, self._table, *self._placing(signal), self.length)
 
-    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        return summaries(values.reshape(len(values), -1))
+    def pool(self, signal: np.ndarray, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        counts = self._placing(signal).counts if len(self.picks) > 1 else None
+        return summaries(values.reshape(len(values), -1), counts)
 
     def lack(self, signal: np.ndarray) -> str | None:
         return None if present_steps(signal).any() else "it has no step without a missing value"
 
-    def _offsets(self) -> np.ndarray:
-        """From a window's centre to the start of each of its blocks."""
-        return self.stride * np.arange(self.length) - self.span // 2
+    @cached_property
+    def _table(self) -> PickTable:
+        return PickTable.of(self.picks)
 
-    def _margin(self, n_steps: int) -> int:
-        """The samples at either end on which no window is centred; half are always left."""
-        return min(round(_INSIDE * (self.span - self.stride)), n_steps // 4)
+    @cached_property
+    def _alike(self) -> Counter[Pick]:
+        """How many picks have each stride and part. A view does not move the windows."""
+        return Counter(pick._replace(view="") for pick in self.picks)
+
+    def _placing(self, signal: np.ndarray) -> _Placing:
+        return _placing(self, present_steps(without_missing_ends(signal)).tobytes())
+
+
+@lru_cache(maxsize=8)
+def _placing(cut: ScaleCut, present_bytes: bytes) -> _Placing:
+    """It depends only on which steps are present, which most signals have in common."""
+    present = np.frombuffer(present_bytes, bool)
+
+    @cache
+    def centres(stride: int, part: Part) -> np.ndarray:
+        candidates = _possible_centres(cut.length, stride, present)
+        return spread(candidates[part.among(len(candidates))], cut.n_pieces)
+
+    each = [centres(pick.stride, pick.part) for pick in cut.picks]
+    return _Placing(np.concatenate(each), np.array(list(map(len, each))))
+
+
+def _possible_centres(length: int, stride: int, present: np.ndarray) -> np.ndarray:
+    """Every step on which a window could be centred."""
+    margin = _margin(length, stride, len(present))
+    centres = np.arange(margin, len(present) - margin)
+    if present.all():
+        return centres
+    counts, is_seen = np.r_[0, np.cumsum(present)], np.ones(len(centres), bool)
+    for block in range(length):  # one beyond the ends counts as the end sample
+        first = centres + stride * block - length * stride // 2
+        stop = (first + stride).clip(1, len(present))
+        is_seen &= counts[stop] > counts[first.clip(0, len(present) - 1)]
+    return centres[is_seen] if is_seen.any() else centres
+
+
+def _margin(length: int, stride: int, n_steps: int) -> int:
+    """The samples at either end on which no window is centred; half are always left."""
+    return min(round(_INSIDE * ((length - 1) * stride)), n_steps // 4)
 
 
 def scales_reservoir(n_channels: int = 1) -> Reservoir:

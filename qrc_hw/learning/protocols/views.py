@@ -8,11 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
-import numpy as np
-
 from qrc_hw.errors import InputError, check_choice
-
-_FLAT = 1e-6  # a window this much smaller than the input range is rounding error, and stays small
 
 _PICK_NAME = re.compile(r"stride([1-9]\d{0,8})_([a-z_]+)(?:_(\d{1,2})to(\d{1,3}))?")
 
@@ -40,36 +36,6 @@ class View:
     gain: float
     alternates: bool = False
     is_deviation: bool = False
-
-    def windows(self, signal: np.ndarray, firsts: np.ndarray, stride: int) -> np.ndarray:
-        """The input values (n_windows, length, n_channels), from a signal without gaps.
-
-        Args:
-            firsts: (n_windows, length), where each block starts. Beyond its ends, the signal keeps
-                its first and last values.
-        """
-        windows = self._block_values(signal, firsts, stride)
-        if self.alternates:
-            windows[:, 1::2] *= -1
-        if self.is_centred:
-            windows = windows - windows.mean(axis=1, keepdims=True)
-        axes = (0, 1) if self.sizing == "signal" else (1,)
-        size = np.sqrt(np.square(windows).mean(axis=axes, keepdims=True)) + _FLAT
-        return windows * (self.gain / (np.sqrt(size) if self.sizing == "root" else size))
-
-    def _block_values(self, signal: np.ndarray, firsts: np.ndarray, stride: int) -> np.ndarray:
-        def at(steps: np.ndarray) -> np.ndarray:
-            return signal.take(steps, axis=0, mode="clip")
-
-        if self.values == "sample":
-            return at(firsts + stride // 2)
-        if self.values == "difference":
-            return at(firsts + stride) - at(firsts)
-        # Running sums, which go on in straight lines beyond the ends.
-        sums, edges = np.cumsum(signal, axis=0), np.stack([firsts, firsts + stride]) - 1
-        inside = edges.clip(0, len(signal) - 1)
-        before, through = sums[inside] + (edges - inside)[..., None] * signal[inside]
-        return (through - before) / stride
 
 
 VIEWS = {

@@ -149,14 +149,15 @@ class SegmentCut(Cut):
     def most_pieces(self, n_steps: int) -> int:
         return min(self.n_pieces, n_steps - self.span + 1)
 
-    def candidates(self, signal: np.ndarray) -> np.ndarray:
-        return whole_window_starts(present_steps(signal), self.span)
-
     def positions(self, signal: np.ndarray) -> np.ndarray:
+        starts = whole_window_starts(present_steps(signal), self.span)
         if not self.dodges_periods:
-            return super().positions(signal)
+            return spread(starts, self.n_pieces)
         offsets = spread(np.arange(self.span), _SAMPLES_JUDGED)
-        return _spread_out_of_step(self.candidates(signal), self.n_pieces, signal, offsets)
+        return _spread_out_of_step(starts, self.n_pieces, signal, offsets)
+
+    def count(self, signal: np.ndarray) -> int:
+        return min(self.n_pieces, len(whole_window_starts(present_steps(signal), self.span)))
 
     def pieces(self, signal: np.ndarray) -> np.ndarray:
         firsts = self.positions(signal)[:, None] + self.stride * np.arange(self.length)
@@ -164,7 +165,7 @@ class SegmentCut(Cut):
             sum((signal[firsts + i] for i in range(1, self.stride)), signal[firsts]) / self.stride
         )
 
-    def pool(self, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    def pool(self, signal: np.ndarray, values: np.ndarray, variance: np.ndarray) -> np.ndarray:
         rows = (array.reshape(-1, self.n_nodes * values.shape[-1]) for array in (values, variance))
         segments = zip(*(np.array_split(array, self.n_segments) for array in rows), strict=True)
         return np.concatenate([pool(*segment) for segment in segments])

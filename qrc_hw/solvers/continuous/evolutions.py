@@ -26,13 +26,14 @@ from qrc_hw.solvers.continuous.sectors import (
 from qrc_hw.solvers.continuous.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
 from qrc_hw.solvers.gaussian.slater import (
     moment_sites,
-    moments_at,
     slater_moments,
     slater_probabilities,
 )
 
+_FEWEST_ORBITALS = 8  # that are evolved at once, to fill a vector
 _READINGS_PER_CHUNK = 2**14
 _NUMBERS_PER_CHUNK = 2**22
+_NUMBERS_IN_CACHE = 2**19
 
 
 class Evolution(ABC):
@@ -91,32 +92,33 @@ class Evolution(ABC):
 class OrbitalMoments(Evolution):
     """The orbitals of a Slater state, and then Wick's theorem."""
 
-    width = 8
+    def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
+        super().__init__(reservoir, observables)
+        assert self.moments is not None
+        self._sites = moment_sites(reservoir.n_sites, self.moments.pairs)
+        self._start = np.ascontiguousarray(reservoir.initial_orbitals(), complex)
 
     def numbers_per_reading(self) -> int:
-        return 4 * super().numbers_per_reading()
+        return 4 * super().numbers_per_reading() + 2 * _FEWEST_ORBITALS * self.reservoir.n_sites
+
+    def signals_per_chunk(self, feed: Feed) -> int:
+        return _NUMBERS_IN_CACHE // self.numbers_per_reading() // len(feed.read_at)
 
     def solve(self, feed: Feed) -> np.ndarray:
-        assert self.moments is not None
         if feed.past:
-            return self.from_moments(
-                feed, slater_moments([_orbitals(self, feed)], self.moments.pairs)
-            )
+            return self.from_moments(feed, slater_moments([_orbitals(self, feed)], self._sites))
         # A few orbitals at a time, so that the working memory is not much more than the result.
-        starts = self.reservoir.initial_orbitals()
-        at_once = max(1, len(self.moments) // len(starts))
-        groups = np.split(starts, range(at_once, starts.shape[1], at_once), axis=1)
+        n_sites, n_orbitals = self._start.shape
+        at_once = max(_FEWEST_ORBITALS, len(self._sites) // n_sites)
+        groups = np.split(self._start, range(at_once, n_orbitals, at_once), axis=1)
         orbitals = (evolve_orbitals(self.reservoir, feed, group) for group in groups)
-        return self.from_moments(feed, slater_moments(orbitals, self.moments.pairs))
+        return self.from_moments(feed, slater_moments(orbitals, self._sites))
 
     def repeated(self, like: Feed) -> Callable[[np.ndarray], np.ndarray]:
-        assert self.moments is not None
-        reservoir, sites = self.reservoir, moment_sites(self.reservoir.n_sites, self.moments.pairs)
-        evolve = orbital_evolver(reservoir, like, float(np.abs(like.signals).max()))
-        start = np.ascontiguousarray(reservoir.initial_orbitals()[None], complex)
-        turns = np.empty((len(like), 0, reservoir.n_sites), complex)
+        evolve = orbital_evolver(self.reservoir, like, float(np.abs(like.signals).max()))
+        start, turns = self._start[None], np.empty((len(like), 0, self.reservoir.n_sites), complex)
         return lambda signals: self.from_moments(
-            like, moments_at([evolve(start, signals, turns)], sites)
+            like, slater_moments([evolve(start, signals, turns)], self._sites)
         )
 
 

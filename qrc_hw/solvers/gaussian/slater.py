@@ -3,10 +3,8 @@
 Orbitals have the shape (…, n_qubits, n_orbitals).
 """
 
-import itertools
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +40,8 @@ class Orbitals(DirectSolver):
     def moments(
         self, circuits: Circuits, chain: Device | None, pairs: Pairs, keys: np.ndarray
     ) -> np.ndarray:
-        return slater_moments([circuit_orbitals(circuits)], pairs)[:, :, None]
+        sites = moment_sites(circuits.program.n_qubits, pairs)
+        return slater_moments([circuit_orbitals(circuits)], sites)[:, :, None]
 
     def reading_bytes(self, program: Program, n_moments: int) -> int:
         return 16 * program.n_qubits * len(program.occupied) + 32 * n_moments
@@ -102,57 +101,52 @@ def slater_probabilities(orbitals: np.ndarray) -> np.ndarray:
     return squared.reshape(*batch, -1)
 
 
-def slater_moments(groups: Iterable[np.ndarray], pairs: Pairs) -> np.ndarray:
-    """Each ⟨n_j⟩, and ⟨n_j·n_k⟩ for these pairs, by Wick's theorem.
+def moment_sites(n_qubits: int, pairs: Pairs) -> np.ndarray:
+    """A row (j, k) for each moment: (j, j) for the occupations, and then the pairs."""
+    sites = np.vstack([np.outer(range(n_qubits), [1, 1]), pair_indices(n_qubits, pairs)])
+    return sites.astype(np.uint64)
+
+
+def slater_moments(groups: Iterable[np.ndarray], sites: np.ndarray) -> np.ndarray:
+    """Each ⟨n_j⟩ and ⟨n_j·n_k⟩ of these `moment_sites`, by Wick's theorem.
 
     The orbitals may come in several groups, to spare memory.
     """
-    first = next(groups := iter(groups))
-    return moments_at(itertools.chain([first], groups), moment_sites(first.shape[-2], pairs))
-
-
-def moment_sites(n_qubits: int, pairs: Pairs) -> np.ndarray:
-    """A row (j, k) for each moment: (j, j) for the occupations, and then the pairs."""
-    return np.vstack([np.outer(range(n_qubits), [1, 1]), pair_indices(n_qubits, pairs)])
-
-
-def moments_at(groups: Iterable[np.ndarray], ends: np.ndarray) -> np.ndarray:
-    """`slater_moments`, given their `moment_sites`."""
-    density: Any = 0.0
+    density = None
     for orbitals in groups:
         *batch, n_qubits, n_orbitals = orbitals.shape
         states = np.ascontiguousarray(orbitals).reshape(math.prod(batch), n_qubits, n_orbitals)
-        density += _density_elements(states, ends)
-    return _by_wick(density, ends).reshape(*batch, -1)
+        elements = _density_elements(states, sites)
+        density = elements if density is None else density + elements
+    return _by_wick(density, sites).reshape(*batch, -1)
 
 
 @kernel
-def _density_elements(states: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """⟨c†_j·c_k⟩ for each row (j, k) of `ends`."""
+def _density_elements(states: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    """⟨c†_j·c_k⟩ for each row (j, k) of `sites`."""
     n_states, n_qubits, n_orbitals = states.shape
-    out = np.empty((n_states, len(ends)), np.complex128)
-    is_dense = len(ends) > 8 * n_qubits  # then one matrix product is faster than a sum for each
+    out = np.empty((n_states, len(sites)), np.complex128)
+    if len(sites) > 8 * n_qubits:  # then one matrix product is faster than a sum for each
+        for state in range(n_states):
+            matrix = states[state].conj() @ states[state].T
+            for element in range(len(sites)):
+                out[state, element] = matrix[sites[element, 0], sites[element, 1]]
+        return out
     for state in range(n_states):
-        orbitals = states[state]
-        if is_dense:
-            matrix = orbitals.conj() @ orbitals.T
-            for element in range(len(ends)):
-                out[state, element] = matrix[ends[element, 0], ends[element, 1]]
-            continue
-        for element in range(len(ends)):
-            j, k, total = ends[element, 0], ends[element, 1], 0j
+        for element in range(len(sites)):
+            j, k, total = sites[element, 0], sites[element, 1], 0j
             for orbital in range(n_orbitals):
-                total += np.conj(orbitals[j, orbital]) * orbitals[k, orbital]
+                total += np.conj(states[state, j, orbital]) * states[state, k, orbital]
             out[state, element] = total
     return out
 
 
 @kernel
-def _by_wick(density: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def _by_wick(density: np.ndarray, sites: np.ndarray) -> np.ndarray:
     out = np.empty(density.shape)
     for state in range(len(density)):
-        for moment in range(len(ends)):
-            j, k, own = ends[moment, 0], ends[moment, 1], density[state, moment]
+        for moment in range(len(sites)):
+            j, k, own = sites[moment, 0], sites[moment, 1], density[state, moment]
             product = density[state, j].real * density[state, k].real
             out[state, moment] = own.real if j == k else product - own.real**2 - own.imag**2
     return out

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 
 import qrc_hw as qrc
 from benchmarks.bands import weak_band
-from qrc_hw.learning.protocols.cuts import SUMMARIES, summaries
+from qrc_hw.learning.protocols.summaries import SUMMARIES, summaries
 from qrc_hw.learning.protocols.views import VIEWS
 from qrc_hw.learning.readouts import LeaveOneOutClassifier
 
