@@ -103,13 +103,18 @@ def engine_cases() -> Iterator[tuple[str, qrc.Engine, qrc.Reservoir, int]]:
     yield "exact: Ising, closed, 10", exact, ising(10), 128
     yield "exact: GUE, 6", exact, aah(6, scramble=qrc.Scramble("gue")), 640
     yield "exact: written state, 5", exact, written, 2560
-    yield "exact: resets, 7", exact, aah(7, reset_sites="ends"), 1280
+    yield "exact: resets, 7", exact, aah(7, n_nodes=1, reset_sites="ends"), 1280
     yield "exact: own circuit, 8", exact, users_circuit("unitary"), 640
     yield "emulator: closed, 7", ideal, closed, 640
     yield "emulator: fermionic jumps, 7", ideal, aah(7), 256
     yield "emulator: device, 7", noisy, closed, 256
     yield "emulator: device, Ising, 6", noisy, ising(6), 128
-    yield "emulator: device, resets, 7", noisy, aah(7, dissipation=None, reset_sites="ends"), 256
+    yield (
+        "emulator: device, resets, 7",
+        noisy,
+        aah(7, dissipation=None, n_nodes=1, reset_sites="ends"),
+        256,
+    )
     yield (
         "emulator: device, own circuit",
         qrc.EmulatorEngine(None, 256, 0, device),
