@@ -6,6 +6,7 @@ each target beside a peer. The others time a small and a large input on the cloc
 are compiled.
 """
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -216,6 +217,7 @@ def commands(_: Path) -> None:
             columns.append([])
             for command in COMMANDS:
                 columns[-1].append(f"{command_seconds(command.format(**size), folder).wall:.1f}")
+                shutil.rmtree(f"{folder}/results", ignore_errors=True)
                 note(f"{command}: {columns[-1][-1]} s")
     rows = list(map(list, zip(COMMANDS, *columns[1:], strict=True)))
     print_table(["qrc-hw", "small (s)", "large (s)"], rows)

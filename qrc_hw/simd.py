@@ -172,6 +172,22 @@ least, greatest = _chooser("<"), _chooser(">")  # of two vectors, lane by lane
 
 
 @intrinsic
+def with_lanes_flipped(_: Any, vector: Any, bits: Any) -> Any:
+    """The vector whose lane i is this one's lane i ^ bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (flipped, wanted), width = values, vector.width
+        for bit in (1 << power for power in range(width.bit_length() - 1)):
+            order = ir.VectorType(ir.IntType(32), width)([lane ^ bit for lane in range(width)])
+            is_set = cgutils.is_true(builder, builder.and_(wanted, wanted.type(bit)))
+            exchanged = builder.shuffle_vector(flipped, flipped, order)
+            flipped = builder.select(is_set, exchanged, flipped)
+        return flipped
+
+    return vector(vector, bits), emit
+
+
+@intrinsic
 def count_ones(_: Any, bits: Any) -> Any:
     """How many bits of a whole number are set."""
     return bits(bits), lambda _, builder, __, values: builder.ctpop(values[0])

@@ -17,8 +17,8 @@ from qrc_hw.model.transmons import Transmons
 from qrc_hw.parallel import worker_count
 from qrc_hw.solvers.table import Solver
 
-# The exact engine takes signals one at a time for a large state, which is so many times slower.
-_LARGE_STATE_BYTES, _WITHOUT_LANES = 5 * 10**7, 5
+# A state that overflows the cache is so many times slower for its size.
+_LARGE_STATE_BYTES, _OUT_OF_CACHE = 5 * 10**7, 2
 
 # In seconds.
 _AER_PER_GATE = 1e-4  # to build and hand over a gate, whatever the size of the state
@@ -43,7 +43,7 @@ def evolution_seconds(solver: Solver, reservoir: Reservoir, feed: Feed) -> float
     per_term = 2**n_sites if reservoir.scramble else n_sites + len(couplings)
     seconds = n_steps * n_terms * per_term * pace
     if solver.size(n_sites, reservoir.n_particles) > _LARGE_STATE_BYTES and not reservoir.scramble:
-        seconds *= _WITHOUT_LANES
+        seconds *= _OUT_OF_CACHE
     return seconds / worker_count()
 
 

@@ -424,6 +424,7 @@ SOLVERS = (
     ),
 )
 
+WHO_CAN = "This model can be run by"  # how the advice in a refusal starts
 # The engines that a refusal can name.
 _SIMULATORS: dict[str, tuple[str, Compiler | None]] = {
     "`ExactEngine()`": ("exact", None),
@@ -544,4 +545,4 @@ def _who_can(reservoir: Reservoir, traits: Set[Trait], has_gate_noise: bool) -> 
             able.append(f"{description} for a few input values" if needs_few else description)
     if not able:
         return "No simulator can run this model at this size."
-    return f"This model can be run by {', or by '.join(able)}."
+    return f"{WHO_CAN} {', or by '.join(able)}."

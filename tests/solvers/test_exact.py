@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit.quantum_info import SparsePauliOp
+from scipy.linalg import expm
 
 import qrc_hw as qrc
 from tests import oracle
@@ -67,6 +70,33 @@ def test_one_signal_has_the_bits_of_a_batch_under_every_kind_of_term(encoding):
     together = ENGINE.run(reservoir, signals, observables=observables).values
     alone = ENGINE.run(reservoir, signals[[9]], observables=observables).values
     assert np.abs(alone).max() > 0.01 and np.array_equal(alone[0], together[9])
+
+
+@pytest.mark.parametrize("n_sites", [2, 3, 6])
+@pytest.mark.parametrize("model", [qrc.Reservoir.ising, partial(qrc.Reservoir.aah, interaction=1)])
+def test_a_state_vector_depends_on_neither_its_batch_nor_the_other_readings(model, n_sites):
+    reservoir, signals = model(n_sites, dissipation=None), oracle.signals(11, 4)
+    together = ENGINE.run(reservoir, signals).values
+    alone = ENGINE.run(reservoir, signals[[9]], [1, 3, 17]).values[0]
+    np.testing.assert_allclose(alone, together[9, [1, 3, 17]], rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("amplitude", [0.01, 3, 60, 2000])
+@pytest.mark.parametrize("n_sites", [3, 8, 13, 17])
+def test_closed_chains_follow_the_matrix_exponential(n_sites, amplitude):
+    """Small chains take a table, unless the input is too large for one, and others a series."""
+    rng = np.random.default_rng(n_sites)
+    h = np.diag(rng.normal(size=n_sites - 1) + 1j * rng.normal(size=n_sites - 1), 1)
+    h = h + h.conj().T + np.diag(rng.normal(size=n_sites))
+    reservoir = qrc.Reservoir.from_hopping(h, kappa=-3, n_nodes=4, dissipation=None)
+    (signal,) = amplitude * oracle.signals(1, 5)
+    orbitals, expected = reservoir.initial_orbitals(), []
+    for value in signal.repeat(2):
+        driven = h + np.diag(reservoir.kappa * value * (np.arange(n_sites) == 0))
+        orbitals = expm(-0.5j * reservoir.hold * driven) @ orbitals
+        expected.append(np.square(np.abs(orbitals)).sum(axis=1))
+    found = ENGINE.run(reservoir, [signal], range(1, 20, 2), "occupations").values[0]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-11)
 
 
 def test_unscaled_input_is_refused_instead_of_running_for_ever():

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
+from qrc_hw.model.observables import numbers_of
 from qrc_hw.solvers.continuous.lindblad_kernel import Hops, JumpLists, Jumps, Links, Tables
 
 WIDTH = 16  # lanes; such wide vectors spread the cost of the look-up tables best
@@ -65,7 +66,7 @@ class BlockLayout:
         """Up to 63 jumps: jump k leads from state source[a, k] to a, with amplitude[a, k]."""
         if not amplitude.any():
             amplitude, source = amplitude[:0], source[:0]
-        mask = (amplitude != 0) @ (1 << np.arange(amplitude.shape[1]))
+        mask = numbers_of(amplitude != 0)
         return Jumps(mask, np.ascontiguousarray(amplitude), self.row[source], self.column[source])
 
     def tables(

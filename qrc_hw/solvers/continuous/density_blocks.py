@@ -10,6 +10,7 @@ from qrc_hw.chebyshev import by_amplitude, plan_expansion
 from qrc_hw.memory import require_memory
 from qrc_hw.model.dissipation import SiteRates
 from qrc_hw.model.feed import Feed
+from qrc_hw.model.observables import numbers_of
 from qrc_hw.model.operators import dissipator
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.simd import Starts, lanes_of
@@ -127,7 +128,7 @@ class DensityBlocks:
         n, bits, rates = self.reservoir.n_sites, self.sectors.bits, self.rates
         if len(bits) < 2**n:
             return self.layout.jumps(np.zeros((0, 0)), np.zeros((0, 0), np.int64))
-        mask = bits @ (1 << np.arange(n))
+        mask = numbers_of(bits)
         source = np.argsort(mask)[mask[:, None] ^ (1 << np.arange(n))]
         amplitude = np.sqrt(np.hstack([(1 - bits) * rates.loss, bits * rates.gain]))
         if self.reservoir.rates.jumps == "fermionic":

@@ -23,7 +23,7 @@ from qrc_hw.solvers.continuous.sectors import (
     reachable_sectors,
     with_numbers,
 )
-from qrc_hw.solvers.continuous.state_vector import AMPLITUDES_AT_ONCE, StateVector, vector_width
+from qrc_hw.solvers.continuous.state_vector import AMPLITUDES_AT_ONCE, StateVector
 from qrc_hw.solvers.gaussian.slater import (
     moment_sites,
     slater_moments,
@@ -194,7 +194,7 @@ class Amplitudes(Evolution):
     def __init__(self, reservoir: Reservoir, observables: Observables) -> None:
         super().__init__(reservoir, observables)
         self.vector = StateVector(reservoir)
-        self.width = vector_width(len(self.vector.states))
+        self.width = self.vector.width
 
     def prepare(self, feed: Feed) -> None:
         self.vector.prepare(feed.n_channels)

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from qrc_hw.circuits.orbitals import evolve_orbitals
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import BitStrings, Observables, all_outcomes
+from qrc_hw.model.observables import BitStrings, Observables, all_outcomes, numbers_of
 from qrc_hw.model.operators import initial_amplitudes
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.sites import memory_qubits, written_angles
@@ -66,7 +66,7 @@ class MemoryMatrix(Evolution):
         sectors, read = reachable_sectors(reservoir), list(reservoir.read_qubits)
         self._blocks = DensityBlocks(reservoir, sectors, reservoir.site_rates)
         self.width, self._n_channels = self._blocks.layout.together(), 0
-        self._index = np.argsort(sectors.bits @ (1 << np.arange(reservoir.n_sites)))
+        self._index = np.argsort(numbers_of(sectors.bits))
         diagonal, bits = np.arange(len(sectors.bits)), sectors.bits[:, read]
         if self.strings:
             labels = [_on_all(label, read, reservoir.n_sites) for label in self.strings.labels]
@@ -74,7 +74,7 @@ class MemoryMatrix(Evolution):
         elif self.moments:
             self._sums = self._blocks.sums(diagonal, diagonal, self.moments.evaluate(bits))
         else:
-            outcomes = summing(bits @ (1 << np.arange(len(read))))
+            outcomes = summing(numbers_of(bits))
             self._sums = self._blocks.sums(diagonal, diagonal, outcomes)
 
     def prepare(self, feed: Feed) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from qrc_hw.circuits.orbitals import one_body_energies
-from qrc_hw.model.observables import NEIGHBOURS, Moments, all_outcomes
+from qrc_hw.model.observables import NEIGHBOURS, Moments, all_outcomes, numbers_of
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, qubit_hamiltonian
 from qrc_hw.model.reservoir import Reservoir
 
@@ -98,7 +98,7 @@ def pauli_elements(
 
 
 def _qubit_operators(sectors: Sectors, reservoir: Reservoir, n_channels: int) -> Operators:
-    states = sectors.bits @ (1 << np.arange(reservoir.n_sites))
+    states = numbers_of(sectors.bits)
     matrices, widths = [], []
     drives = [drive.to_matrix(sparse=True) for drive in drive_operators(reservoir, n_channels)]
     if reservoir.scramble:

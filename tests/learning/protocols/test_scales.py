@@ -51,6 +51,26 @@ def test_windows_follow_their_definition(n_steps, stride, view):
     assert len(plain) == cut.most_pieces(n_steps)
 
 
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=3), st.integers(1, 40))
+def test_the_tails_of_each_kind_are_those_of_its_sorted_readings(counts, n_columns):
+    values = np.random.default_rng(0).normal(size=(sum(counts), n_columns))
+    found = summaries(values, np.array(counts)).reshape(len(counts), len(SUMMARIES), n_columns)
+    for own, rows in zip(found, np.split(values, np.cumsum(counts)[:-1]), strict=True):
+        ordered, tail = np.sort(rows, axis=0), max(1, len(rows) // 10)
+        expected = rows.mean(0), rows.std(0), ordered[:tail].mean(0), ordered[-tail:].mean(0)
+        np.testing.assert_allclose(own[:4], expected, rtol=0, atol=1e-12)
+
+
+def test_joined_cuts_give_the_features_of_separate_ones():
+    signals = [np.random.default_rng(n).normal(size=(n, 2)) for n in (40, 90, 61)]
+    signals[1][30:45] = np.nan
+    picks = ["stride1_slope", "stride3_level_25to75", "stride3_deviation", "stride5_ripple"]
+    fitted = qrc.ReservoirFeatures(protocol=qrc.Scales([4, 7], 30, picks=picks)).fit(signals)
+    features, engine = fitted.feature_map_, qrc.ExactEngine()
+    traces = engine.stream(features.reservoir, features.feeds(signals), features.observables)
+    assert np.array_equal(fitted.transform(signals), features.pool(signals, traces))
+
+
 def test_summaries_of_known_readings():
     early_spike = np.r_[1.0, np.zeros(19)]
     wave = np.cos(2 * np.pi * (np.arange(20) + 0.5) / 20)
