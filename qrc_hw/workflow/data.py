@@ -10,7 +10,7 @@ import numpy as np
 
 from qrc_hw import datasets
 from qrc_hw.datasets.calendar import Calendar
-from qrc_hw.datasets.choices import is_none
+from qrc_hw.datasets.choices import named
 from qrc_hw.datasets.containers import Dataset, Series
 from qrc_hw.datasets.labels import as_classes
 from qrc_hw.datasets.readers.series_columns import Channels
@@ -367,8 +367,8 @@ class Data(Settings):
             if size := self.n_per_class or default_per_class:
                 options["n_per_class"] = size
             data = _SIGNALS[str(self.source)](seed=seed, **options)
-            target = self.choices.label_column
-            if self.test is None and target is not None and not is_none(target):
+            target = named(self.choices.label_column)
+            if self.test is None and target is not None:
                 data = _labelled_by(data, target)
             elif wants_numbers:
                 data = _labelled_by(data, "lyapunov")
@@ -415,11 +415,11 @@ class Data(Settings):
         """A built-in series, with the chosen channels and target if it has several."""
         choices, has_several = self.choices, series.values.shape[1] > 1
         choices.require_only(self.source, *(["columns", "label_column"] if has_several else []))
-        named = [*choices.columns]
-        if (target := choices.label_column) and not is_none(target):
+        wanted = [*choices.columns]
+        if target := named(choices.label_column):
             series = replace(series, target=series.find_channel(target))
-            named += [target] if named else []
-        kept = dict.fromkeys(map(series.find_channel, named))
+            wanted += [target] if wanted else []
+        kept = dict.fromkeys(map(series.find_channel, wanted))
         return series.with_channels(list(kept)) if kept else series
 
     def _shortened(self, series: datasets.Series) -> datasets.Series:

@@ -81,7 +81,7 @@ class SupervisedResult(Result):
 
     @property
     def main(self) -> ScoredRun:
-        """The result of the main engine."""
+        """The main engine's `score`, its `predictions` on each split, and its `features`."""
         return next(iter(self.runs.values()))
 
     def model(self) -> Model:
@@ -115,7 +115,6 @@ class SupervisedResult(Result):
         }
 
     def scores(self) -> dict[str, float]:
-        """Its row in a sweep's table."""
         baselines = {f"baseline_{name}": each.score for name, each in self.baselines.items()}
         return self._reservoir_scores() | baselines | qpu_score(self.cost)
 
@@ -155,11 +154,11 @@ class SupervisedResult(Result):
         yield from cost_lines(self.cost)
         if check := self.aer_check:
             first, last = check.sites
-            is_whole = last - first + 1 == self.experiment.reservoir.n_sites
+            is_whole = check.n_sites == self.experiment.reservoir.n_sites
+            part = f", with the gates among {check.n_sites} of the sites {first} to {last}"
             yield (
-                f"Aer check on {check.n_circuits} piece(s) of a signal"
-                + ("" if is_whole else f", with the gates within sites {first} to {last}")
-                + f": largest difference {check.largest_difference:.1e}, "
+                f"Aer check on {check.n_circuits} piece(s) of a signal{'' if is_whole else part}: "
+                f"largest difference {check.largest_difference:.1e}, "
                 f"mean {check.mean_difference:.1e}"
             )
         elif engine == "emulator":
