@@ -74,7 +74,11 @@ def parallel_map(
 
 @contextmanager
 def cluster(address: str) -> Iterator[None]:
-    """Run the enclosed work on the Dask scheduler at this address."""
+    """Run the enclosed work on the Dask scheduler at this address.
+
+    Args:
+        address: such as "tcp://localhost:8786". Its workers need qrc-hw too.
+    """
     try:
         from distributed import Client
     except ImportError:

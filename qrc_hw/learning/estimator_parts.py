@@ -26,6 +26,9 @@ class HasReservoir(BaseEstimator):
         A reservoir has those of an experiment file, such as `reservoir__delta`,
         `reservoir__n_sites` and `reservoir__dissipation__dephasing`. If no protocol is given,
         `protocol__lengths`, `__stride` and `__n_segments` are those of `Windows`.
+
+        Args:
+            **params: the new values, by name.
         """
         changes: dict[str, dict[str, Any]] = {part: {} for part in self._parts}
         for key in list(params):
@@ -33,14 +36,16 @@ class HasReservoir(BaseEstimator):
             if name and part in self._parts:
                 changes[part][name.replace("__", ".")] = params.pop(key)
         super().set_params(**params)
-        self._change_parts(changes)
+        for part in self._parts:
+            if changes[part]:
+                setattr(self, part, self._changed_part(part, changes[part]))
         return self
 
-    def _change_parts(self, changes: dict[str, dict[str, Any]]) -> None:
-        if changes["engine"]:
-            self.engine = with_fields("engine", self._engine(), changes["engine"])
-        if changes["reservoir"]:
-            self.reservoir = _changed_reservoir(self._reservoir(), changes["reservoir"])
+    def _changed_part(self, part: str, changes: dict[str, Any]) -> Any:
+        """The part of this name, or else its default, with these changes."""
+        if part == "engine":
+            return with_fields(part, self._engine(), changes)
+        return _changed_reservoir(self._reservoir(), changes)
 
     def _engine(self) -> Engine:
         return ExactEngine() if self.engine is None else self.engine

@@ -58,7 +58,7 @@ from qrc_hw.model.reservoir import Reservoir
 class _ReservoirEstimator(HasReservoir):
     """What all three estimators share: their parts, and the features of signals."""
 
-    _parts = ("engine", "protocol", "reservoir")
+    _parts = ("engine", "protocol", "reservoir")  # each one's default follows from the one before
     _needs_sizes = False  # whether the answer may lie in how large a signal is
 
     def __init__(
@@ -70,6 +70,23 @@ class _ReservoirEstimator(HasReservoir):
         observables: ObservableChoice = DEFAULT_OBSERVABLES,
         channel_axis: int | None = None,
     ) -> None:
+        """Keep the settings, which `fit` checks.
+
+        Args:
+            reservoir: by default a closed AAH chain of 8 sites that suits the protocol. For
+                `Scales` it has a site for each channel, if those are more.
+            protocol: `Scales`, `Windows` or `Continuous`. By default `Scales()`, except on an
+                `IBMEngine` or a `SamplerEngine`, where it is the far cheaper `Windows()`.
+            engine: `ExactEngine()` by default.
+            input_scaling: what is mapped to [−1, 1]. "per_signal": each channel of each signal, as
+                in the paper. "per_channel": each channel's range in the training data. (low, high):
+                that range. None: signals are used as given. "auto": per channel for `Scales`, a
+                regression or several channels, and otherwise per signal.
+            observables: as for `Engine.run`.
+            channel_axis: 2 for (signals, steps, channels), or 1 for aeon's (signals, channels,
+                steps). By default it follows from the shape, and a shape that could be either is
+                refused.
+        """
         self.reservoir = reservoir
         self.protocol = protocol
         self.engine = engine
@@ -77,15 +94,11 @@ class _ReservoirEstimator(HasReservoir):
         self.observables = observables
         self.channel_axis = channel_axis
 
-    def _change_parts(self, changes: dict[str, dict[str, Any]]) -> None:
-        super()._change_parts(
-            changes | {"reservoir": {}}
-        )  # whose default follows from the protocol
-        if self.protocol is None and not TIME_SCALE_SETTINGS.isdisjoint(changes["protocol"]):
-            self.protocol = Windows()
-        if changes["protocol"]:
-            self.protocol = with_fields("protocol", self._protocol(), changes["protocol"])
-        super()._change_parts(changes | {"engine": {}})
+    def _changed_part(self, part: str, changes: dict[str, Any]) -> Any:
+        if part != "protocol":
+            return super()._changed_part(part, changes)
+        asks_for_windows = self.protocol is None and not TIME_SCALE_SETTINGS.isdisjoint(changes)
+        return with_fields(part, Windows() if asks_for_windows else self._protocol(), changes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -154,34 +167,32 @@ class _ReservoirEstimator(HasReservoir):
 
 
 class ReservoirFeatures(TransformerMixin, _ReservoirEstimator):
-    """Each signal's readings from a reservoir, pooled into one row of features.
-
-    Args:
-        reservoir: by default a closed AAH chain of 8 sites that suits the protocol. For `Scales`
-            it has a site for each channel, if those are more.
-        protocol: `Scales`, `Windows` or `Continuous`. By default `Scales()`, except on an
-            `IBMEngine` or a `SamplerEngine`, where it is the far cheaper `Windows()`.
-        engine: `ExactEngine()` by default.
-        input_scaling: what is mapped to [−1, 1]. "per_signal": each channel of each signal, as in
-            the paper. "per_channel": each channel's range in the training data. (low, high): that
-            range. None: signals are used as given. "auto": per channel for `Scales`, a regression
-            or several channels, and otherwise per signal.
-        observables: as for `Engine.run`.
-        channel_axis: 2 for (signals, steps, channels), or 1 for aeon's (signals, channels, steps).
-            By default it follows from the shape, and a shape that could be either is refused.
-    """
+    """Each signal's readings from a reservoir, pooled into one row of features."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Fit the scaling and the default windows to these signals. No circuit runs yet."""
+        """Fit the scaling and the default windows to these signals. No circuit runs yet.
+
+        Args:
+            X: the signals, in any of the shapes that docs/estimators.md lists.
+            y: not used; scikit-learn's pipelines pass it.
+        """
         self._fit_features(X)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Run the signals through the engine, and return (n_signals, n_features)."""
+        """Run the signals through the engine, and return (n_signals, n_features).
+
+        Args:
+            X: signals with the same channels as in `fit`. Their length may differ.
+        """
         return self._features(X)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """A name for each feature: its kind of window, statistic, node and observable."""
+        """A name for each feature: its kind of window, statistic, node and observable.
+
+        Args:
+            input_features: not used; scikit-learn's pipelines pass it.
+        """
         check_is_fitted(self)
         return np.array(self.feature_map_.names(), dtype=object)
 
@@ -203,7 +214,11 @@ class _Predictor(_ReservoirEstimator):
         self.readout = readout
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Run the signals through the engine, and return the readout's answer for each."""
+        """Run the signals through the engine, and return the readout's answer for each.
+
+        Args:
+            X: signals with the same channels as in `fit`. Their length may differ.
+        """
         features = self._features(X)
         return self.readout_.predict(features)
 
@@ -235,15 +250,23 @@ def _readout_has(method: str) -> Callable[[_Predictor], bool]:
 
 
 class ReservoirClassifier(ClassifierMixin, _Predictor):
-    """Tells classes of signals apart by their `ReservoirFeatures`, whose arguments it takes.
+    """Tells classes of signals apart by their `ReservoirFeatures`.
 
     Args:
         readout: any scikit-learn classifier. By default ridge on standardised features. Its
             penalty and its probabilities come from leave-one-out on the training signals.
+
+    Attributes:
+        classes_: after `fit`, the labels in sorted order.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Run the signals through the engine, and train the readout on their labels."""
+        """Run the signals through the engine, and train the readout on their labels.
+
+        Args:
+            X: the signals, in any of the shapes that docs/estimators.md lists.
+            y: each signal's class.
+        """
         labels = column_or_1d(_checked_y(y), warn=True)
         check_classification_targets(labels)
         require_classes(labels)
@@ -253,19 +276,27 @@ class ReservoirClassifier(ClassifierMixin, _Predictor):
 
     @available_if(_readout_has("decision_function"))
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The readout's score for each class or, with two classes, for the second one."""
+        """The readout's score for each class or, with two classes, for the second one.
+
+        Args:
+            X: signals with the same channels as in `fit`. Their length may differ.
+        """
         features = self._features(X)
         return self.readout_.decision_function(features)
 
     @available_if(_readout_has("predict_proba"))
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each class, in the order of `classes_`."""
+        """The probability of each class, in the order of `classes_`.
+
+        Args:
+            X: signals with the same channels as in `fit`. Their length may differ.
+        """
         features = self._features(X)
         return self.readout_.predict_proba(features)
 
 
 class ReservoirRegressor(RegressorMixin, _Predictor):
-    """Predicts numbers from each signal's `ReservoirFeatures`, whose arguments it takes.
+    """Predicts numbers from each signal's `ReservoirFeatures`.
 
     Args:
         readout: any scikit-learn regressor. By default ridge on standardised features, with its
@@ -275,7 +306,12 @@ class ReservoirRegressor(RegressorMixin, _Predictor):
     _needs_sizes = True
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Run the signals through the engine, and train the readout on their targets."""
+        """Run the signals through the engine, and train the readout on their targets.
+
+        Args:
+            X: the signals, in any of the shapes that docs/estimators.md lists.
+            y: a number for each signal, or a row of them.
+        """
         targets = as_real_array(_checked_y(y), "y")
         if targets.ndim not in (1, 2) or not np.isfinite(targets).all():
             raise InputError("y must hold a finite number, or a row of them, for each signal")

@@ -31,16 +31,11 @@ from qrc_hw.model.observables import ObservablesSetting, plain_observables
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.settings.base import Settings, SettingsTable, from_table, to_table
 from qrc_hw.settings.types import Count, Finite, Flag, Listed, Whole
-from qrc_hw.storage.documents import (
-    intact,
-    read_json,
-    write_atomically,
-)
+from qrc_hw.storage.documents import intact, read_json, write_atomically
 from qrc_hw.storage.formats import FORECASTER, MODEL
 
 _CLASSIFIERS = (RidgeClassifier, RidgeClassifierCV, LeaveOneOutClassifier)
 _RIDGES = (*_CLASSIFIERS, Ridge, RidgeCV, LeaveOneOutRegressor)
-
 
 _Rows = Listed[Listed[Finite]]
 
@@ -119,7 +114,9 @@ class Model:
         feature_map: the reservoir, protocol, observables and scaling, and the channels' names and
             the time step of the training signals.
         engine: the one that it was trained with or, if that was a device, the device's rehearsal.
-        classes: None for a regressor.
+        classes: the labels, in the order of the weights' columns; None for a regressor.
+        weights: a row for each feature, and a column for each class or predicted number.
+        offsets: one for each column of the weights.
         device_run: None unless the weights are from a device's features.
     """
 
@@ -153,7 +150,14 @@ class Model:
 
     @classmethod
     def from_estimator(cls, estimator: ReservoirClassifier | ReservoirRegressor) -> Self:
-        """Make a model of a fitted estimator. Raises InputError unless its readout is a ridge."""
+        """Make a model of a fitted estimator.
+
+        Args:
+            estimator: a `ReservoirClassifier` or a `ReservoirRegressor`.
+
+        Raises:
+            InputError: unless its readout is a ridge.
+        """
         check_is_fitted(estimator)
         return cls.of(estimator.feature_map_, estimator.engine_, estimator.readout_)
 
@@ -208,7 +212,11 @@ class Model:
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def save(self, path: str | Path) -> None:
-        """Write the model as JSON, in place of any file at this path."""
+        """Write the model as JSON, in place of any file at this path.
+
+        Args:
+            path: the file to write.
+        """
         write_atomically(Path(path), self.to_json().encode())
 
     def to_json(self) -> str:
@@ -236,6 +244,9 @@ class Model:
     def load(cls, path: str | Path) -> Self:
         """Read a model from its file, or from a result folder that holds one.
 
+        Args:
+            path: the file or the folder.
+
         Raises:
             InputError: naming the file and the cause, if it is damaged or of a newer format.
         """
@@ -256,16 +267,14 @@ class Model:
                 stored.recording,
                 _as_array(stored.mean_signal),
             )
-            for weights in (stored, stored.device_run and stored.device_run.rehearsed):
-                if weights:
-                    weights.require_shape(
-                        feature_map.n_features, len(stored.classes or stored.offsets)
-                    )
+            shape = feature_map.n_features, len(stored.classes or stored.offsets)
+            stored.require_shape(*shape)
+            if stored.device_run and stored.device_run.rehearsed:
+                stored.device_run.rehearsed.require_shape(*shape)
+        engine = stored.engine
         return cls(
             feature_map,
-            _on_all_its_tiles(stored.engine, feature_map)
-            if stored.keeps_all_tiles
-            else stored.engine,
+            _on_all_its_tiles(engine, feature_map) if stored.keeps_all_tiles else engine,
             _as_array(stored.classes),
             np.array(stored.weights),
             np.array(stored.offsets),
@@ -309,7 +318,7 @@ def with_profile_written(contents: SettingsTable, engine: Engine) -> SettingsTab
 
 
 def with_profile_read(contents: SettingsTable, file: Path) -> SettingsTable:
-    """The inverse of `with_profile_written`, for use inside `intact`."""
+    """A model's contents, with its device's profile read as settings. Call it inside `intact`."""
     if (profile := contents["engine"].get("device")) is not None:
         contents["engine"]["device"] = profile_table(profile, file)
     return contents

@@ -33,6 +33,14 @@ def horizon_features(
     First the exact ones at each horizon, ascending; then those at the shortest horizon with each
     number of shots. Each observable gets binomial noise of its own, which serves reservoirs that
     no circuit runs, but leaves out the correlation between observables that share their shots.
+
+    Args:
+        reservoir: the model.
+        signals: (n_signals, n_steps[, n_channels]), long enough for the washout and every horizon.
+        horizons: the numbers of input values that are read.
+        washout: how many input values are fed before those.
+        shots: the numbers of shots for each reading.
+        seed: of the shots.
     """
     horizons = checked_sweep("horizon", horizons, lambda horizon: Continuous(washout, horizon))
     listed, rng = signal_list(signals), np.random.default_rng(seed)
@@ -54,9 +62,13 @@ def horizon_features(
 
 @dataclass(frozen=True, eq=False)
 class HorizonScan:
-    """Labelled features at several horizons, (n_horizons, n_signals, n_features).
+    """Labelled features at several horizons.
 
-    `readout` is "paper", "cv", "signed" or a scikit-learn classifier.
+    Attributes:
+        features: (n_horizons, n_signals, n_features), as `horizon_features` gives them.
+        labels: each signal's class.
+        splits: pairs of the training signals' indices and the test signals'.
+        readout: "paper", "cv", "signed" or a scikit-learn classifier.
     """
 
     features: np.ndarray
@@ -95,6 +107,13 @@ def memory_capacity(
 
     The samples are independent runs, read right after the washout, and 30% are held out. Along
     one long run, a dissipative chain reaches a steady state that ignores its input.
+
+    Args:
+        reservoir: the model.
+        delays: the longest delay, in input values.
+        washout: how many input values come before the one that is read; at least `delays`.
+        n_runs: how many inputs are drawn; at least 20.
+        seed: of the inputs.
     """
     check_integer("washout", washout, check_integer("delays", delays, 0))
     shape = check_integer("n_runs", n_runs, 20), washout + 1

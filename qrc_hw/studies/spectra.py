@@ -9,6 +9,7 @@ from scipy.signal import periodogram
 
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.exact import ExactEngine
+from qrc_hw.learning.statistics import two_classes
 from qrc_hw.model.feed import checked_signals
 from qrc_hw.model.observables import all_outcomes
 from qrc_hw.model.operators import drive_operators, hamiltonian_matrix, number_sectors
@@ -23,7 +24,9 @@ class Transitions:
     """The ordered pairs of eigenstates m ≠ n for which |⟨m|κ·n_in|n⟩|² exceeds 1e-12.
 
     Attributes:
-        sectors: each one's particle number, or −1 if H does not conserve that.
+        frequencies: each pair's difference in energy, E_m − E_n.
+        weights: each pair's |⟨m|κ·n_in|n⟩|².
+        sectors: each pair's particle number, or −1 if H does not conserve that.
         energies: all eigenvalues of the undriven H, ascending.
     """
 
@@ -36,7 +39,12 @@ class Transitions:
         return len(self.weights)
 
     def broadened(self, omegas: np.ndarray, linewidth: float = LINEWIDTH) -> np.ndarray:
-        """The kernel A(ω), with a Lorentzian in place of each line."""
+        """The kernel A(ω), with a Lorentzian in place of each line.
+
+        Args:
+            omegas: angular frequencies, in units of J.
+            linewidth: each line's half width at half its height.
+        """
         lines = [
             self.weights @ (1 / ((omega - self.frequencies) ** 2 + linewidth**2))
             for omega in omegas
@@ -44,12 +52,21 @@ class Transitions:
         return linewidth / np.pi * np.array(lines)
 
     def overlap(self, omegas: np.ndarray, contrast: np.ndarray) -> float:
-        """Ω = ∫ A(ω)·|ΔS(ω)|² dω, from what `spectral_contrast` returns."""
+        """Ω = ∫ A(ω)·|ΔS(ω)|² dω, from what `spectral_contrast` returns.
+
+        Args:
+            omegas: angular frequencies, in units of J.
+            contrast: |ΔS(ω)|² at each of them.
+        """
         return float(np.trapezoid(self.broadened(omegas) * contrast, omegas))
 
 
 def transitions(reservoir: Reservoir) -> Transitions:
-    """The transitions between the reservoir's many-body levels that its input can drive."""
+    """The transitions between the reservoir's many-body levels that its input can drive.
+
+    Args:
+        reservoir: the model.
+    """
     hamiltonian = hamiltonian_matrix(reservoir)
     drive = drive_operators(reservoir, 1)[0].to_matrix(sparse=True)
     blocks, found = number_sectors(reservoir), []
@@ -83,17 +100,28 @@ def power_spectrum(signals: ArrayLike, dt: float) -> tuple[np.ndarray, np.ndarra
 def spectral_contrast(
     signals: np.ndarray, labels: np.ndarray, dt: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """|ΔS(ω)|², the squared difference between two classes' mean spectra."""
-    (omegas, a), (_, b) = (power_spectrum(signals[labels == k], dt) for k in np.unique(labels))
+    """Angular frequencies, and |ΔS(ω)|², the squared difference of two classes' mean spectra.
+
+    Args:
+        signals: (n_signals, n_steps).
+        labels: each signal's class, of two.
+        dt: the time between samples, such as a reservoir's `hold`.
+    """
+    (omegas, a), (_, b) = (power_spectrum(each, dt) for each in two_classes(signals, labels))
     return omegas, (a - b) ** 2
 
 
 def driven_spectrum(
     reservoir: Reservoir, signals: ArrayLike, washout: int = 150
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The power spectrum of the input site's occupation after the washout.
+    """Angular frequencies, and the spectrum of the input site's occupation after the washout.
 
     The undriven course is subtracted, since its slow decay would leak over everything else.
+
+    Args:
+        reservoir: the model.
+        signals: as for `Engine.run`. Their spectra are averaged.
+        washout: how many input values are left out at the start.
     """
     inputs = checked_signals(signals)
     with_idle = np.concatenate([0 * inputs[:1], inputs])
@@ -109,6 +137,12 @@ def transfer_function(
 
     The undriven course is subtracted, since the initial state's own ringing is far larger. Above
     π/hold, the held input is an alias of the sine.
+
+    Args:
+        reservoir: the model.
+        omegas: angular frequencies, in units of J.
+        amplitude: of the sine.
+        n_steps: how many input values it lasts.
     """
     probes = amplitude * np.sin(np.outer([0, *omegas], reservoir.hold * np.arange(n_steps)))
     trace = ExactEngine().run(reservoir, probes, observables="occupations")
@@ -125,7 +159,12 @@ def _on_input_sites(reservoir: Reservoir, occupations: np.ndarray) -> np.ndarray
 
 
 def level_spacings(reservoirs: Iterable[Reservoir], edge: float = 0.1) -> np.ndarray:
-    """Pooled one-particle spacings over their chain's mean, without a share at each band edge."""
+    """Pooled one-particle spacings over their chain's mean, without a share at each band edge.
+
+    Args:
+        reservoirs: chains of fermions.
+        edge: the share of the levels that is left out at each end.
+    """
     pooled = []
     for reservoir in reservoirs:
         cut, energies = int(edge * reservoir.n_sites), np.linalg.eigvalsh(reservoir.one_body())
@@ -135,6 +174,10 @@ def level_spacings(reservoirs: Iterable[Reservoir], edge: float = 0.1) -> np.nda
 
 
 def integrated_density_of_states(reservoir: Reservoir) -> tuple[np.ndarray, np.ndarray]:
-    """The many-body energies, and the share of states at or below each."""
+    """The many-body energies, and the share of states at or below each.
+
+    Args:
+        reservoir: the model.
+    """
     energies = transitions(reservoir).energies
     return energies, np.arange(1, len(energies) + 1) / len(energies)

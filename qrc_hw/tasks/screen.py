@@ -83,6 +83,8 @@ class Screening:
     """The test of one series.
 
     Attributes:
+        series: the one that was tested.
+        n_samples: how many of its samples were used.
         features: for each null, a row for the series and then one for each surrogate.
         scores: for each null, z, p, and p corrected for the number of series.
     """

@@ -222,7 +222,10 @@ class Experiment(Settings, kw_only=True):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a TOML file. What it leaves out comes from its `preset`, or else `start_for`.
+        """Read a TOML file. What it leaves out comes from the `preset` that it names.
+
+        Without one it starts from its task's own, or from "multiscale" to learn from a file's
+        signals at no given time scale.
 
         Args:
             path: the file. The paths in it are relative to its folder.

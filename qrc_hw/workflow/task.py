@@ -106,7 +106,7 @@ class Task(Settings):
 
         Args:
             experiment: the one whose task this is.
-            data: what `Experiment.load_data` gave.
+            data: the experiment's data, as `PreparedTask` takes it.
         """
 
     @property
@@ -182,7 +182,7 @@ class PreparedTask(ABC):
 
     Args:
         experiment: the one whose task this is.
-        data: what `Experiment.load_data` gave.
+        data: its `signals` and `labels` or, for a task that `reads_series`, its list of `series`.
 
     Attributes:
         loaded: the data as it was loaded; None for a task that takes none.

@@ -75,6 +75,8 @@ def test_statistics():
     assert statistics.permutation_p([4, 5, 6], [1, 2, 3]) == pytest.approx(1 / 20)
     assert statistics.t_interval([1, 2, 3]) == pytest.approx((2 - 2.4841, 2 + 2.4841), abs=1e-4)
     assert statistics.fisher_ratios(np.array([[0.0], [2], [4], [6]]), np.array([0, 0, 1, 1])) == [8]
+    with pytest.raises(qrc.InputError, match="two classes, got 3"):
+        statistics.fisher_ratios(np.ones((3, 1)), np.arange(3))
 
 
 @pytest.mark.parametrize(

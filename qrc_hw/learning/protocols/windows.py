@@ -25,6 +25,9 @@ from qrc_hw.settings.types import Count, Flag, Natural
 # Where the stride is chosen: a window's input values, the most samples that it covers, and the
 # number of windows.
 _STEPS, _SPAN, _COUNT = 7, 63, 144
+# Where it is given: the most input values of a window, and the number of windows.
+_MOST_STEPS_AT_GIVEN_STRIDE, _COUNT_AT_GIVEN_STRIDE = 48, 288
+_SHORT_SIGNAL = 512  # samples, at most
 # Whoever gives one of these knows the time scale of the signals, and so does not get `Scales`.
 TIME_SCALE_SETTINGS = frozenset({"lengths", "stride", "n_segments", "washout", "horizon"})
 
@@ -41,6 +44,10 @@ class Continuous(Protocol):
 
     The first `washout` steps are not read, and samples after the horizon are not used. A signal
     with gaps is fed from its first stretch that is long enough.
+
+    Args:
+        washout: how many input values are fed before the first reading.
+        horizon: how many are fed and read after those.
     """
 
     washout: Natural = 200
@@ -98,17 +105,17 @@ class Windows(Protocol):
         ones are mostly stationary records, where the same circuits are best spent on one length.
         """
         present = [present_steps(signal) for signal in signals]
-        is_short = min(map(np.count_nonzero, present)) <= 512
+        is_short = min(map(np.count_nonzero, present)) <= _SHORT_SIGNAL
         shortest = min(map(longest_run, present))
         if self.stride is None:
             lengths = self.lengths or [min(_STEPS, max(1, shortest // 2))]
             stride = max(1, min(_SPAN, shortest // 3) // int(np.max(lengths)))
         else:
             stride = self.stride
-            longest = min(48, max(1, shortest // stride // 2))
+            longest = min(_MOST_STEPS_AT_GIVEN_STRIDE, max(1, shortest // stride // 2))
             parts = (1, 2, 4) if is_short else (1,)
             lengths = self.lengths or sorted({max(1, longest // part) for part in parts})[::-1]
-        in_all = _COUNT if self.stride is None else 288
+        in_all = _COUNT if self.stride is None else _COUNT_AT_GIVEN_STRIDE
         n_windows = self.n_windows or max(1, in_all // np.size(lengths))
         positions = min(n_windows, shortest - stride * int(np.max(lengths)) + 1)
         n_segments = max(1, min(4, positions // 2)) if is_short else 1

@@ -29,6 +29,8 @@ class Comparison(Result):
     """Each engine's ⟨n_j⟩(t) for one signal.
 
     Attributes:
+        reservoir: the model that every engine ran.
+        signal: the input values that it was fed.
         exact: the exact solution; None if the model is too large for that engine.
         traces: the other engines' readings, by their names.
         engine: the first engine, whose circuits and shots the report names.

@@ -88,7 +88,7 @@ class ForecastResult(Result):
 
     @cached_property
     def future(self) -> Future | None:
-        """The values past the end of the series.
+        """The forecast past the series' end: `values`, `times`, and intervals' `half_widths`.
 
         None if inputs are missing that would have to be known, or if they would cost QPU time.
         """
@@ -162,7 +162,6 @@ class ForecastResult(Result):
         return float(np.mean(nearest != self.truth))
 
     def scores(self) -> dict[str, float]:
-        """Its row in a sweep's table."""
         scores = (self.paths.scores() if self.paths else {}) | {"nmse": self.nmse()}
         scores |= {
             f"{m}_nmse": self.nmse(m) for m in ("rehearsal", "exact") if m in self.predictions

@@ -78,7 +78,7 @@ class Capacity(Result):
 
     Attributes:
         engine: "exact", or the name of the device that was rehearsed.
-        main: what its readings give.
+        main: what its readings give, such as `parity`, `narma` and `resolvable`, each by shots.
         beside: the same for "uncoupled" and, with a device, for "exact".
     """
 
@@ -88,12 +88,12 @@ class Capacity(Result):
 
     @property
     def forgetting(self) -> np.ndarray:
-        """The `forgetting` of `main`."""
+        """After each step, the rms distance between the readings from two initial states."""
         return self.main.forgetting
 
     @property
     def table(self) -> pd.DataFrame:
-        """The `table` of `main`."""
+        """A row for each function and number of `shots`: its `degree`, `delays` and `capacity`."""
         return self.main.table
 
     @property
@@ -111,7 +111,7 @@ class Capacity(Result):
 
     @property
     def steps_to_forget(self) -> int | None:
-        """After how many steps the distance stays below a hundredth of its peak; None if never."""
+        """After how many steps `forgetting` stays below a hundredth of its peak; None if never."""
         return steps_to_forget(self.forgetting)
 
     def summary(self) -> dict[str, Any]:
