@@ -1,6 +1,7 @@
 """Writes api.md from the docstrings. Run it as `python docs/make_api.py`.
 
-A new public name needs a place in TOPICS. Its methods and properties are found from there.
+A new public name needs a place in TOPICS. Of a class, the page shows the arguments, and only those
+methods and properties that MEMBERS lists, since whatever it shows is a promise to users.
 """
 
 import dataclasses
@@ -29,11 +30,11 @@ INTRODUCTION = """\
 
 The names that start with `qrc.` are there after `import qrc_hw as qrc`. This page is made from
 their docstrings, which `help(qrc.Windows)` shows too. A default that is too long to print is
-given as `…`.
+given as `…`. `qrc.__version__` is the installed version, as `qrc-hw --version` prints it.
 
 A result's class follows the first function that returns it. A method that several classes share is
-described under the first of them. Methods that take a `feed`, a `plan` or other inner parts are for
-those who [extend qrc-hw](architecture.md)."""
+described under the first of them. Methods and attributes that the docs do not show are internal,
+and may change in any release."""
 
 ANALYSES = """\
 These take any reservoir and data. Import them from their modules:
@@ -110,7 +111,8 @@ TOPICS = [
     Topic(
         "Classifying and regressing",
         "See [Classifying and regressing](learning.md), [Several time scales](scales.md) and "
-        "[scikit-learn estimators](estimators.md).",
+        "[scikit-learn estimators](estimators.md). The estimators also inherit scikit-learn's "
+        "`get_params`, and its `score` or `fit_transform`.",
         {
             "qrc": "classify regress Scales Windows Continuous ReservoirClassifier "
             "ReservoirRegressor ReservoirFeatures Model"
@@ -136,9 +138,13 @@ TOPICS = [
         },
     ),
     Topic(
-        "A task of your own",
-        "See [Adding a task](architecture.md#a-task).",
-        {"qrc.tasks": "PreparedTask Evaluation TableResult Rows"},
+        "A task or an engine of your own",
+        "See [Adding a task](architecture.md#a-task) and [an engine](architecture.md#an-engine). "
+        "They start from [`qrc.tasks.Task`](#qrctaskstask) and [`qrc.Engine`](#qrcengine).",
+        {
+            "qrc.tasks": "PreparedTask Evaluation TableResult Rows",
+            "qrc_hw.execution.engines.base": "SamplingEngine",
+        },
     ),
     Topic(
         "The analyses behind the paper",
@@ -153,6 +159,63 @@ TOPICS = [
     ),
     Topic("Errors", "", {"qrc": "QrcError InputError"}),
 ]
+
+OF_A_RESULT = "experiment cost left_out summary scores frame figure save"
+OF_A_SUPERVISED_RESULT = f"{OF_A_RESULT} main runs baselines controls aer_check model"
+# The methods, properties and other attributes that are meant for users, by their class's name.
+MEMBERS = {
+    "Reservoir": "aah disordered fibonacci thue_morse from_hopping from_paulis ising from_circuit "
+    "n_sites n_qubits read_sites conserves_number",
+    "Dissipation": "from_times t1 t2 excited_population",
+    "Engine": "run start stream check",
+    "ExactEngine": "run start",
+    "EmulatorEngine": "run start sample plan",
+    "AerEngine": "run start sample plan",
+    "SamplerEngine": "run start sample",
+    "IBMEngine": "run sample",
+    "DynamicsEngine": "run start sample waveforms",
+    "SamplingEngine": "run start sample measure",
+    "Trace": "to_frame",
+    "Running": "step n_steps",
+    "Samples": "estimate",
+    "Records": "estimate time_average",
+    "Trotter": "circuit",
+    "Fitted": "circuit",
+    "Compressed": "circuit",
+    "Device": "name qubits couplers gate rep_delay_us calibrated notes drift load save realistic "
+    "as_published dissipation patch",
+    "ControlLine": "dissipation time_unit_us time_unit_ns",
+    "ImpulseResponse": "read",
+    "Dataset": "summary",
+    "Series": "summary",
+    "Experiment": "preset of changed save load engine",
+    "Result": f"{OF_A_RESULT} report",
+    "SweepResult": f"{OF_A_RESULT} table keys intervals",
+    "Tuning": f"{OF_A_RESULT} score table baselines curve",
+    "Classification": OF_A_SUPERVISED_RESULT,
+    "Regression": OF_A_SUPERVISED_RESULT,
+    "ReservoirClassifier": "fit predict predict_proba decision_function set_params classes_",
+    "ReservoirRegressor": "fit predict set_params",
+    "ReservoirFeatures": "fit transform get_feature_names_out set_params",
+    "Model": "engine classes weights offsets from_estimator predict save load",
+    "ForecastResult": f"{OF_A_RESULT} future model series ahead steps truth predictions "
+    "remedy gain hold strategy is_stand_in nmse relative_error symbol_error "
+    "uses_raw_samples nmse_without_reservoir",
+    "ReservoirForecaster": "fit predict predict_interval set_params model_ diverged_at_",
+    "ForecastModel": "half_widths coverage predict save load",
+    "Screening": "series n_samples features scores summary",
+    "Comparison": f"{OF_A_RESULT} reservoir signal times exact traces raw ideal table",
+    "Capacity": f"{OF_A_RESULT} engine main beside table by_degree by_delay forgetting "
+    "steps_to_forget",
+    "Task": "prepare kind ignores preset reads_series",
+    "PreparedTask": "streams result feed evaluate evaluations reservoir observables",
+    "TableResult": "summary scores frame figure save",
+    "Rows": "of",
+    "Transitions": "frequencies weights sectors energies broadened overlap",
+    "HorizonScan": "accuracies chosen_on_training",
+}
+# A user gets these from a function, as they do a result, and so needs none of their arguments.
+NEVER_CONSTRUCTED = {"Running", "Device", "Result", "Model", "ForecastModel"}
 
 
 class Reference:
@@ -183,7 +246,11 @@ class Reference:
                 yield CONSTANTS[title]
 
     def _function_and_result(self, title: str, function: Any) -> Iterator[str]:
-        new_results = [each for each in returned_by(function) if each not in self._titles]
+        new_results = [
+            each
+            for each in returned_by(function)
+            if each not in self._titles and not is_named_tuple(each)
+        ]
         self._titles |= {each: each.__name__ for each in new_results}
         yield from self._function(title, function, [parsed(function)])
         for result in new_results:
@@ -198,36 +265,37 @@ class Reference:
         results = [self._titles[each] for each in returned_by(function) if each in self._titles]
         if docs[0].returns:
             yield f"Returns: {one_line(docs[0].returns.description)}"
+        elif tuples := list(filter(is_named_tuple, returned_by(function))):
+            yield f"Returns `({', '.join(tuples[0]._fields)})`: {description(parsed(tuples[0]))}"
         if results:
             yield "See " + ", ".join(link(f"`{each}`", each) for each in results) + "."
         yield from raised(docs[0])
 
     def _class(self, title: str, cls: type, is_result: bool = False) -> Iterator[str]:
-        docs = [parsed(base) for base in our_bases(cls)]
-        parameters = constructor_of(cls)
-        if not (is_result or inspect.isabstract(cls) or issubclass(cls, Exception)):
+        docs = [parsed(each) for base in our_bases(cls) for each in (base, base.__init__)]
+        is_constructed = not is_result and cls.__name__ not in NEVER_CONSTRUCTED
+        parameters = constructor_of(cls) if is_constructed else []
+        if is_constructed and not (inspect.isabstract(cls) or issubclass(cls, Exception)):
             yield signature(title, parameters)
         yield description(docs[0])
         yield self._arguments(title, parameters, docs)
         yield from raised(docs[0])
-        names = {each.name for each in parameters}
-        others = {name: text for name, text in descriptions(docs[:1]).items() if name not in names}
-        yield from self._attributes_and_methods(title, cls, others)
+        yield from self._attributes_and_methods(title, cls)
 
-    def _attributes_and_methods(
-        self, title: str, cls: type, attributes: dict[str, str]
-    ) -> Iterator[str]:
+    def _attributes_and_methods(self, title: str, cls: type) -> Iterator[str]:
+        attributes: dict[str, str] = {}
         methods: list[str] = []
         shared: dict[str, list[str]] = {}
-        for name, versions in documented_members(cls).items():
+        for name in MEMBERS.get(cls.__name__, "").split():
+            versions = documented_versions(cls, name)
             owner, member = versions[0]
             first = self._described_under.setdefault((owner, name), title)
-            docs = [parsed(each) for _, each in versions]
             if first != title:
                 shared.setdefault(first, []).append(f"`{name}`")
-            elif isinstance(member, property | cached_property):
-                attributes[name] = one_line(docs[0].description)
+            elif isinstance(member, str):
+                attributes[name] = member
             else:
+                docs = [parsed(each) for _, each in versions]
                 full_name = f"{cls.__name__}.{name}"
                 methods += [f"#### `{full_name}`", *self._function(full_name, member, docs)]
         if attributes:
@@ -260,22 +328,33 @@ def is_ours(value: Any) -> bool:
     return getattr(value, "__module__", "").startswith(PACKAGE)
 
 
+def is_named_tuple(cls: type) -> bool:
+    return issubclass(cls, tuple)
+
+
 def our_bases(cls: type) -> list[type]:
     """The class and those of its ancestors that a reader should see, the nearest first."""
     return [base for base in cls.__mro__ if is_ours(base) and base.__name__ not in HIDDEN_BASES]
 
 
-def documented_members(cls: type) -> dict[str, list[tuple[type, Any]]]:
-    """The versions with a docstring of each public method and property, the nearest first."""
-    found: dict[str, list[tuple[type, Any]]] = {}
+def documented_versions(cls: type, name: str) -> list[tuple[type, Any]]:
+    """Each class that documents a member, nearest first, with its method or its attribute's text.
+
+    Raises:
+        LookupError: if none does.
+    """
+    versions: list[tuple[type, Any]] = []
     for base in our_bases(cls):
-        for name in vars(base):
-            member = getattr(base, name, None)
-            is_property = isinstance(member, property | cached_property)
-            is_method = inspect.isroutine(member) and is_ours(member)
-            if (is_property or is_method) and member.__doc__ and not name.startswith("_"):
-                found.setdefault(name, []).append((base, member))
-    return found
+        member = getattr(base, name) if name in vars(base) else None
+        if inspect.isfunction(member) or inspect.ismethod(member):
+            versions += [(base, member)] if member.__doc__ else []
+        elif isinstance(member, property | cached_property):
+            versions += [(base, one_line(member.__doc__))] if member.__doc__ else []
+        elif text := descriptions([parsed(base)]).get(name):
+            versions.append((base, text))
+    if not versions:
+        raise LookupError(f"MEMBERS lists {cls.__name__}.{name}, which no docstring describes")
+    return versions
 
 
 def returned_by(function: Any) -> list[type]:
@@ -294,7 +373,7 @@ def parameters_of(function: Any) -> list[Parameter]:
 def constructor_of(cls: type) -> list[Parameter]:
     """The arguments of a class, inherited ones included."""
     if not dataclasses.is_dataclass(cls):
-        if issubclass(cls, tuple):
+        if is_named_tuple(cls):
             return parameters_of(cls)
         return parameters_of(cls.__init__) if is_ours(cls.__init__) else []
     # Pydantic's own signature makes every field keyword-only, which they are not.

@@ -93,8 +93,18 @@ def test_the_reference_shows_inherited_arguments_and_defaults(reference):
     assert "    dissipation=Dissipation(),\n" in entries["qrc.Reservoir"]
     assert "    shots=4096,\n" in entries["qrc.AerEngine"]
     assert re.search(r"^- `twirling`: \w", entries["qrc.IBMEngine"], re.M)
+    for name in ("qrc.ReservoirClassifier", "qrc.ReservoirRegressor", "qrc.ReservoirFeatures"):
+        assert re.search(r"^- `channel_axis`: 2 for", entries[name], re.M)
     assert "`unset`" not in entries["qrc.IBMEngine"]
     assert not re.search(r"0x[0-9a-f]{6}|<factory>|PosixPath|site-packages", reference.text)
+
+
+def test_the_reference_shows_what_users_call_and_no_machinery(reference):
+    for shown in ("#### `Engine.stream`", "#### `Trotter.circuit`", "- `time_unit_us`: The"):
+        assert shown in reference.text
+    assert not re.search(
+        "stepper|solver_for|joined_cuts|what_shortens|found_future", reference.text
+    )
 
 
 def test_the_public_modules_are_there_at_first_use():
