@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from qrc_hw import progress
 from qrc_hw.errors import InputError
 from qrc_hw.execution.engines.base import Engine
+from qrc_hw.solvers.table import WHO_CAN
 from qrc_hw.workflow.budget import within_default_budget
 from qrc_hw.workflow.experiment import Experiment
 from qrc_hw.workflow.preparation import prepare
@@ -16,7 +17,6 @@ from qrc_hw.workflow.result import Cost
 from qrc_hw.workflow.task import DeviceReadings, Evaluation, PreparedTask, Task
 
 Evaluations = dict[Hashable, Evaluation]
-_OTHER_ENGINES = "This model can be run by"  # how the advice in a solver's refusal starts
 
 
 class Evaluated(NamedTuple):
@@ -180,4 +180,4 @@ def _left_out_if_refused(
         if not evaluation.is_reference:
             raise
         # The run has its engine already, so the advice to take another does not apply.
-        left_out[str(key)] = str(error).partition(f" {_OTHER_ENGINES}")[0]
+        left_out[str(key)] = str(error).partition(f" {WHO_CAN}")[0]

@@ -239,9 +239,10 @@ def _transpose(tables: Tables, source: np.ndarray, target: np.ndarray, lanes: La
                         target, corner + b * stride + a, load(source, corner + a * stride + b, one)
                     )
             continue
+        last = int(n) - SQUARE  # where the last squares start, which overlap the others
         for top in range(0, n, SQUARE):
             for left in range(0, n, SQUARE):
-                a, b = min(top, n - SQUARE), min(left, n - SQUARE)  # the last squares overlap
+                a, b = min(top, last), min(left, last)
                 at_ab, at_ba = corner + a * stride + b, corner + b * stride + a
                 transpose_square(source, at_ab, target, at_ba, stride)
 
