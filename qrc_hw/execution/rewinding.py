@@ -26,15 +26,16 @@ TOLERANCE = 0.002  # the error that an automatic length leaves, as a share of an
 _SHORTEST = 8
 _HORIZONS = (16, 32, 64, 128, 256)
 _MOST_SITES = 8  # on more, measuring the memory would take minutes
-_N_SIGNALS = 8
+_N_RANDOM = 8  # signals
+_LEVELS = np.linspace(-1, 1, 9)  # of the inputs that stay constant
 _NUMBERS_AT_ONCE = 2**20
 
 
 class Memory(NamedTuple):
     """So many input values, and the error of a reading whose circuit holds no more than those.
 
-    That error is the rms over random inputs, for the worst of X, Y and Z on any site, as a share of
-    their range.
+    That error is for the worst of X, Y and Z on any site, as a share of their range. It is the rms
+    over random inputs, or that of the worst constant input, which is often forgotten more slowly.
     """
 
     length: int
@@ -76,13 +77,23 @@ def _errors_by_length(reservoir: Reservoir, n_channels: int, horizon: int) -> np
     solver = choose_solver("exact", reservoir, observables)
     assert solver.run is not None
     evolution, readings = solver.run(reservoir, observables), np.arange(horizon * n_nodes)
-    signals = np.random.default_rng(0).uniform(-1, 1, (_N_SIGNALS, 2 * horizon, n_channels))
+    signals = _trial_signals(n_channels, horizon)
     whole = Feed(signals, readings + len(readings))
     cut = Feed(signals[:, horizon:].copy(), readings)
     evolution.prepare(whole)
     errors = (evolution.solve(whole) - evolution.solve(cut)) / observables.spans
-    by_step = errors.reshape(_N_SIGNALS, horizon, n_nodes, -1)
-    return np.sqrt((by_step**2).mean(axis=(0, 2))).max(axis=1)
+    squares = (errors**2).reshape(len(signals), horizon, n_nodes, -1).mean(axis=2)
+    random, constant = squares[:_N_RANDOM].mean(axis=0), squares[_N_RANDOM:].max(axis=0)
+    return np.sqrt(np.maximum(random, constant).max(axis=1))
+
+
+def _trial_signals(n_channels: int, horizon: int) -> np.ndarray:
+    """Signals of twice the horizon: random, then constant from halfway on, then all constant."""
+    shape = _N_RANDOM + 2 * len(_LEVELS), 2 * horizon, n_channels
+    signals = np.random.default_rng(0).uniform(-1, 1, shape)
+    settling, constant = np.split(signals[_N_RANDOM:], 2)
+    settling[:, horizon:] = constant[:] = _LEVELS[:, None, None]
+    return signals
 
 
 def may_rewind(reservoir: Reservoir) -> bool:

@@ -143,8 +143,9 @@ def test_a_device_restarts_from_as_far_back_as_is_remembered():
         MODELS["paulis"].paulis.h0, encoding="state", hold=2.0, n_nodes=1, dissipation=None
     )
     memory = rewinding.measured_memory(reservoir, 1, 1000)
-    assert memory.length == 18  # run folders depend on it
+    assert memory.length == 27  # run folders depend on it
     signals = np.random.default_rng(5).uniform(-1, 1, (200, 80))
+    signals[:100, 40:], signals[100:, 40:] = -1, 1  # the inputs that are forgotten most slowly
     whole, cut = (
         EXACT.run(reservoir, s, [-1]).values for s in (signals, signals[:, -memory.length :])
     )
@@ -159,3 +160,12 @@ def test_a_device_restarts_from_as_far_back_as_is_remembered():
     with pytest.raises(qrc.InputError, match="rewind=None"):
         replace(engine, shots=10).sample(reservoir, signals[:1])
     assert rewinding.measured_memory(replace(reservoir, hold=0.01), 1, 20) is None
+
+
+def test_input_that_hardly_varies_is_rewound_no_further_than_it_is_remembered():
+    spins = qrc.Reservoir.ising(3, 2.0, encoding="state", hold=1.2, n_nodes=1, seed=3)
+    memory = rewinding.measured_memory(spins, 1, 1000)
+    wobble = 0.01 * np.random.default_rng(0).uniform(-1, 1, (12, 100))
+    signals = np.linspace(-0.99, 0.99, 12)[:, None] + wobble
+    whole, cut = (EXACT.run(spins, s, [-1]).values for s in (signals, signals[:, -memory.length :]))
+    assert np.abs(whole - cut).max() <= memory.error <= rewinding.TOLERANCE
