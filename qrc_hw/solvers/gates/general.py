@@ -8,6 +8,7 @@ these are the native gates that Aer is given, each with its error.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from qiskit.circuit import Instruction
 from qiskit.quantum_info import PTM
 
 from qrc_hw.circuits.merging import in_pairs
-from qrc_hw.circuits.operations import Angle
+from qrc_hw.circuits.operations import Angle, Relaxation
 from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.circuits.to_qiskit import (
     CircuitParts,
@@ -50,6 +51,14 @@ class _Factor(NamedTuple):
     qubits: tuple[int, ...]
     terms: np.ndarray
     angle: Angle = Angle()
+
+
+class _Decay(Instruction):
+    """A relaxation with its transfer matrix. Aer's instruction is slow to build and to convert."""
+
+    def __init__(self, relaxation: Relaxation) -> None:
+        super().__init__("decay", 1, 0, [])
+        self.transfer = relaxation.transfer()
 
 
 def vector_probabilities(circuits: Circuits, chain: None = None) -> np.ndarray:
@@ -146,7 +155,21 @@ def transfer_passes(program: Program, chain: Device | None) -> Passes:
 
 
 def _writer(chain: Device | None) -> Writer:
-    return partial(timed_block, chain=chain) if chain else block_circuit
+    write = partial(timed_block, chain=chain) if chain else block_circuit
+    return partial(_with_decays, write=write)
+
+
+def _with_decays(program: Program, write: Writer) -> QuantumCircuit:
+    """A block with a `_Decay` for each relaxation, and everything else as `write` gives it."""
+    block = QuantumCircuit(program.n_qubits)
+    for is_relaxation, run in groupby(program.block, lambda each: isinstance(each, Relaxation)):
+        if not is_relaxation:
+            block.compose(write(program.part(run)), inplace=True, copy=False)
+            continue
+        for each in run:
+            assert isinstance(each, Relaxation)
+            block.append(_Decay(each), each.qubits, copy=False)
+    return block
 
 
 def _passes_of(
@@ -163,11 +186,14 @@ def _passes_of(
     factors = [factor for product in products for factor in product]
     qubits = np.array([pair for part in runs for pair, _ in part], np.int64).reshape(-1, 2)
     levels, size = (2, 8) if is_pure else (4, 16)
+    terms = np.zeros((len(factors), 5, size, size))
+    for own, factor in zip(terms, factors, strict=True):
+        own[: len(factor.terms)] = factor.terms.swapaxes(1, 2)
     return Passes(
         qubits,
         pair_offsets(qubits, n_qubits, levels),
         np.cumsum([0, *map(len, products)]),
-        np.array([factor.terms.swapaxes(1, 2) for factor in factors]).reshape(-1, 5, size, size),
+        terms,
         np.array([factor.angle.slot for factor in factors], np.int64),
         np.array([factor.angle.offset for factor in factors]),
         np.array([factor.angle.gain for factor in factors]),
@@ -191,6 +217,8 @@ def _factors(circuit: QuantumCircuit, is_pure: bool, chain: Device | None) -> It
 
 
 def _matrix_of(operation: Instruction, is_pure: bool) -> np.ndarray:
+    if isinstance(operation, _Decay):
+        return operation.transfer
     if not isinstance(operation, QiskitGate):
         return PTM(operation).data.real
     return operation.to_matrix() if is_pure else unitary_transfer(operation.to_matrix())
@@ -214,19 +242,16 @@ def _product(pair: tuple[int, int], run: list[_Factor], is_pure: bool) -> list[_
             factors[-1] = each._replace(terms=terms @ factors[-1].terms)
         else:
             factors.append(each._replace(terms=terms))
-    return [
-        factor._replace(terms=np.pad(factor.terms, [(0, 5 - len(factor.terms)), (0, 0), (0, 0)]))
-        for factor in factors
-    ]
+    return factors
 
 
 def _on_pair(factor: _Factor, pair: tuple[int, int]) -> np.ndarray:
     """A factor's matrices on both qubits, with the lower one as the faster index."""
     terms, size = factor.terms, factor.terms.shape[1]
-    if factor.qubits == pair[:1]:
-        return np.kron(np.eye(size), terms)
-    if factor.qubits == pair[1:]:
-        return np.kron(terms, np.eye(size))
+    if len(factor.qubits) == 1:  # this is `np.kron`, which takes five times as long
+        alone = terms, np.eye(size)[None]
+        lower, upper = alone if factor.qubits == pair[:1] else alone[::-1]
+        return (upper[:, :, None, :, None] * lower[:, None, :, None]).reshape(-1, size**2, size**2)
     if factor.qubits == pair:
         return terms
     exchanged = np.arange(size).reshape(round(size**0.5), -1).T.ravel()

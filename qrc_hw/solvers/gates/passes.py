@@ -389,7 +389,7 @@ def _mix_lines(
     rows: Lanes,
     line: Lanes,
 ) -> None:
-    """Multiply the groups by the matrix, a line of them at a time, and four rows at a time."""
+    """Multiply the groups by the matrix, a line of them at a time, and eight rows at a time."""
     index, size, width = np.uint64, len(rows), len(line)
     n_stretches, low, above, levels = groups
     for stretch in range(n_stretches):
@@ -397,13 +397,17 @@ def _mix_lines(
         for first in range(start, start + low, width):
             for j in range(size):
                 store(lines, j, load(state, index(first + offsets[j]) // index(width), line))
-            for i in range(0, size, 4):
-                a = b = c = d = splat(0.0, line)
+            for i in range(0, size, 8):
+                a = b = c = d = e = f = g = h = splat(0.0, line)
                 for j in range(size):
                     x, at = load(lines, j, line), index(j * size + i)
                     a = fma(splat(matrix[at], line), x, a)
                     b = fma(splat(matrix[at + index(1)], line), x, b)
                     c = fma(splat(matrix[at + index(2)], line), x, c)
                     d = fma(splat(matrix[at + index(3)], line), x, d)
-                for row, total in enumerate((a, b, c, d)):
+                    e = fma(splat(matrix[at + index(4)], line), x, e)
+                    f = fma(splat(matrix[at + index(5)], line), x, f)
+                    g = fma(splat(matrix[at + index(6)], line), x, g)
+                    h = fma(splat(matrix[at + index(7)], line), x, h)
+                for row, total in enumerate((a, b, c, d, e, f, g, h)):
                     store(state, index(first + offsets[i + row]) // index(width), total)
