@@ -16,9 +16,9 @@ from qrc_hw.devices.device import with_faster_decay
 from qrc_hw.devices.noise import as_run_on
 from qrc_hw.execution.engines.simulator import Simulator
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import Moments, Pairs
+from qrc_hw.model.observables import Moments, Pairs, numbers_of
 from qrc_hw.model.traits import Trait
-from qrc_hw.solvers.gates import propagation
+from qrc_hw.solvers.gates import propagation, shot_variance
 from qrc_hw.solvers.gates.shot_trees import ShotTrees
 from qrc_hw.solvers.table import solver_of_program
 from tests import oracle
@@ -81,7 +81,7 @@ def test_both_solvers_match_aer_under_a_devices_noise(reservoir):
     bits = ShotTrees().shots(circuits, chain, 400_000, keys)[0]
     np.testing.assert_allclose(moments.evaluate(bits).mean(axis=1), found[0], atol=0.003)
     for own, chances in zip(bits, expected[0], strict=True):
-        counts, is_common = np.bincount(own @ 2 ** np.arange(n), minlength=2**n), chances > 2e-5
+        counts, is_common = np.bincount(numbers_of(own), minlength=2**n), chances > 2e-5
         shares = chances[is_common] / chances[is_common].sum()
         assert chisquare(counts[is_common], shares * counts[is_common].sum()).pvalue > 1e-4
 
@@ -116,6 +116,57 @@ def test_modelled_shots_scatter_as_real_ones(always_propagated):
     np.testing.assert_allclose(modelled.stderr.mean(axis=0), real.stderr.mean(axis=0), rtol=0.15)
     apart = np.corrcoef(modelled.values[:, 0].T) - np.corrcoef(real.values[:, 0].T)
     assert np.abs(apart).max() < 0.25
+
+
+def spreading(n_qubits):
+    """One qubit's bit is copied along the chain, so all sites are strongly correlated."""
+    step = QuantumCircuit(n_qubits)
+    step.ry(Parameter("angle"), 0)
+    for qubit in range(n_qubits - 1):
+        step.cx(qubit, qubit + 1)
+    return qrc.Reservoir.from_circuit(step)
+
+
+def weighted_z(weights):
+    terms = [("Z", [qubit], weight) for qubit, weight in enumerate(weights)]
+    return SparsePauliOp.from_sparse_list(terms, len(weights))
+
+
+@pytest.mark.parametrize("device", [None, SHORT_LIVED])
+def test_sums_over_correlated_sites_scatter_as_with_real_shots(device, always_propagated):
+    both_filled = SparsePauliOp(["IIIIII", "IIIIIZ", "ZIIIII", "ZIIIIZ"], [1, -1, -1, 1]) / 4
+    observables = [weighted_z([1] * 6), weighted_z([1, -1] * 3), both_filled, "ZZZZZI"]
+    engine = qrc.EmulatorEngine(None, 10**6, 0, device, "readout", 1 if device else None)
+    arguments = spreading(6), np.full((200, 1), 1.2), None, observables
+    real = engine.run(*arguments)
+    always_propagated()
+    modelled = engine.run(*arguments)
+    scatters = (np.sqrt(each.variance.mean(axis=0)) for each in (modelled, real))
+    np.testing.assert_allclose(*scatters, rtol=0.03, atol=1e-9)
+    scatters = (each.values.std(axis=0) for each in (modelled, real))
+    np.testing.assert_allclose(*scatters, rtol=0.2, atol=1e-9)
+
+
+@pytest.mark.parametrize("limit", ["_MOST_PAIRED", "_SPARE_WORK"])
+def test_correlations_that_cost_too_much_count_in_full(limit, monkeypatch, always_propagated):
+    monkeypatch.setattr(shot_variance, "_WORK_RATIO", 0)
+    monkeypatch.setattr(shot_variance, limit, 0)
+    always_propagated()
+    observables = [weighted_z([1] * 6), weighted_z([1, -1] * 3)]
+    found = qrc.EmulatorEngine(None, 10**4, 0).run(spreading(6), [[1.2]], None, observables)
+    np.testing.assert_allclose(found.stderr, 6 * np.sin(1.2) / 100)
+
+
+def test_bounds_on_correlations_understate_no_scatter(monkeypatch, always_propagated):
+    monkeypatch.setattr(shot_variance, "_NEGLIGIBLE", np.inf)
+    ring = kicked_ising([(qubit, (qubit + 1) % 10) for qubit in range(10)])
+    observables = [weighted_z([1] * 10), weighted_z([1, -1] * 5)]
+    arguments = ring, np.outer([0.2, 0.7, 1.2], np.ones(4)), None
+    squares = qrc.ExactEngine().run(*arguments, [(each @ each).simplify() for each in observables])
+    variances = squares.values - qrc.ExactEngine().run(*arguments, observables).values ** 2
+    always_propagated()
+    bounded = qrc.EmulatorEngine(None, 10**6, 0).run(*arguments, observables)
+    assert (10**6 * bounded.variance > variances - 1e-9).all()
 
 
 @settings(max_examples=4)

@@ -12,6 +12,7 @@ import numpy as np
 
 from qrc_hw.circuits.graphs import Pair
 from qrc_hw.circuits.program import Program
+from qrc_hw.memory import require_memory
 from qrc_hw.solvers.gates.passes import Passes, pass_matrices
 
 _MOST_BLOCKS = 64  # after which no cone is still narrow
@@ -46,11 +47,11 @@ class Unrolled(NamedTuple):
         return self.passes.qubits[self.which]
 
     def reordered(self, order: np.ndarray | slice) -> "Unrolled":
-        """These of its passes."""
+        """The circuit of the passes at these positions."""
         return Unrolled(self.passes, self.which[order], self.block[order])
 
     def swept(self) -> "Unrolled":
-        """The same circuit, as one qubit's cone after another."""
+        """This circuit, ordered as one qubit's cone after another."""
         pairs = self.pairs.tolist()
         of_passes, of_qubits = _cones(pairs, self.passes.n_qubits)
         turns = np.argsort(_finishing(of_qubits)[0]).tolist()
@@ -71,6 +72,13 @@ class Unrolled(NamedTuple):
     def matrices(self, slots: np.ndarray) -> np.ndarray:
         """The matrix of each pass, for one circuit's slots."""
         return pass_matrices(self.passes, self.which, slots[self.block])
+
+
+def require_unrolled_memory(program: Program, n_blocks: int, bytes_per_pass: int) -> None:
+    """Raise InputError if the passes of a circuit of so many blocks would not fit."""
+    n_gates = program.total(lambda part: len(part.entangling_gates), n_blocks)
+    advice = "Use a larger dt, or windows."
+    require_memory("one circuit", lambda n: n * bytes_per_pass, n_gates, "gates", advice)
 
 
 @lru_cache(maxsize=256)

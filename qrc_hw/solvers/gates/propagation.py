@@ -7,32 +7,32 @@ Small terms are dropped, under a cutoff that falls until the mean has converged.
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from qrc_hw.circuits.program import Circuits, Program
 from qrc_hw.devices.device import Device
 from qrc_hw.errors import InputError
-from qrc_hw.memory import require_memory
 from qrc_hw.model.observables import Pairs, pair_indices
-from qrc_hw.solvers.gates.cones import Unrolled
+from qrc_hw.solvers.gates.cones import Unrolled, require_unrolled_memory
 from qrc_hw.solvers.gates.direct import DirectSolver
 from qrc_hw.solvers.gates.general import transfer_passes
 from qrc_hw.solvers.gates.propagation_kernel import propagated
+from qrc_hw.solvers.gates.shot_variance import Mean, ShotVariances, String
 
 TOLERANCE, WORST_ERROR = 1e-3, 0.01  # of a Pauli string's mean: what is aimed at, and accepted
 MOST_TERMS = 2**21
 _FIRST_CUTOFF, _CUTOFF_RATIO = 0.01, 4
 _EXACT = 1e-12
 _N_TRIED, _TRIAL_TERMS = 8, 2**16
+_PRODUCT_TERMS = 2**14  # for the product of two strings, which only a variance needs
 _PER_TERM, _PER_STRING, _PER_PASS = 2.5e-8, 4e-5, 6e-6  # seconds
 _BYTES_PER_PASS = 8000
 _IN_ZERO = np.outer([1.0, 0, 0, 1], [1, 0, 0, 0])  # I and Z are 1 there, and X and Y are 0
 
-Qubits = Sequence[int]  # those on which a string has Z
+Qubits = Collection[int]  # those on which a string has Z
 
 
 class NotConverged(InputError):
@@ -45,12 +45,6 @@ class NotConverged(InputError):
     def __init__(self, n_blocks: int) -> None:
         super().__init__(n_blocks)
         self.n_blocks = n_blocks
-
-
-class _Mean(NamedTuple):
-    value: float
-    error: float
-    work: float
 
 
 class Propagation(DirectSolver):
@@ -74,17 +68,34 @@ class Propagation(DirectSolver):
         Raises:
             NotConverged: if an error stays above both the tolerance and WORST_ERROR.
         """
-        found = np.empty((2, len(circuits), len(circuits.stops), len(strings)))
-        for circuit, stop in np.ndindex(found.shape[1:3]):
-            own = circuits.program, chain, circuits.slots[circuit], readouts[:, circuit, stop]
-            at_depth, n_blocks = partial(_Backwards, *own), int(circuits.stops[stop])
-            backwards = at_depth(n_blocks)
-            for index, qubits in enumerate(strings):
-                value, error, _ = backwards.mean(qubits, tolerance)
-                if error > (worst := max(tolerance, WORST_ERROR)):
-                    raise NotConverged(_deepest(at_depth, qubits, worst, n_blocks))
-                found[:, circuit, stop, index] = value, error
-        return found
+        readings = _converged(circuits, chain, strings, readouts, tolerance)
+        found = np.array([[(mean.value, mean.error) for mean in means] for _, means in readings])
+        return np.moveaxis(found, -1, 0).reshape(2, len(circuits), len(circuits.stops), -1)
+
+    def means_and_variances(
+        self,
+        circuits: Circuits,
+        chain: Device | None,
+        strings: Sequence[String],
+        readouts: np.ndarray,
+        tolerance: float,
+        sums: Sequence[Mapping[String, float]],
+        scores: np.ndarray,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each stop of each circuit: the strings' means, their errors, and the sums' variances.
+
+        The first arguments are those of `means`.
+
+        Args:
+            sums: the weights of the strings in each sum whose variances are wanted. These
+                are those of `ShotVariances.of_sum`, (2, n_sums).
+            scores: how a measured Z counts, as for `ShotVariances`.
+        """
+        for backwards, means in _converged(circuits, chain, strings, readouts, tolerance):
+            propagate = partial(backwards.mean, tolerance=WORST_ERROR, most_terms=_PRODUCT_TERMS)
+            variances = ShotVariances(dict(zip(strings, means, strict=True)), propagate, scores)
+            values, errors = np.transpose([(mean.value, mean.error) for mean in means])
+            yield values, errors, np.reshape([variances.of_sum(each) for each in sums], (-1, 2)).T
 
     def shots(
         self, circuits: Circuits, chain: Device | None, n_shots: int, keys: np.ndarray
@@ -107,9 +118,7 @@ class Propagation(DirectSolver):
         return 256 * n_moments
 
     def check(self, program: Program, stops: np.ndarray, n_shots: int | None) -> None:
-        n_gates = program.total(lambda part: len(part.entangling_gates), int(stops[-1]))
-        advice = "Use a larger dt, or windows."
-        require_memory("one circuit", lambda n: n * _BYTES_PER_PASS, n_gates, "gates", advice)
+        require_unrolled_memory(program, int(stops[-1]), _BYTES_PER_PASS)
 
     def seconds(
         self, program: Program, n_blocks: int, strings: Sequence[Qubits], tolerance: float
@@ -146,17 +155,20 @@ class _Backwards:
         self._without_gates = offset + slope
         self._without_gates[self.pairs] = 1.0
 
-    def mean(self, qubits: Qubits, tolerance: float, most_terms: int = MOST_TERMS) -> _Mean:
+    def mean(self, qubits: Qubits, tolerance: float, most_terms: int = MOST_TERMS) -> Mean:
         """A string's mean, under ever smaller cutoffs. Without three of them, its error is inf."""
-        support, factor = np.array(qubits, np.int64), self._without_gates[list(qubits)].prod()
-        circuit = self.pairs, self._matrices, support, len(self._without_gates)
+        support, sources = np.array([*qubits], np.int64), np.zeros(len(self._without_gates))
         values, error, total_work, cutoff = [np.nan], np.inf, 0.0, _FIRST_CUTOFF
         while error > tolerance:
-            value, dropped, work = propagated(*circuit, cutoff, most_terms)
+            own = np.zeros(len(sources))
+            value, dropped, work = propagated(
+                self.pairs, self._matrices, support, own, cutoff, most_terms
+            )
             total_work += work
             if np.isnan(value):
                 break
             values.append(value)
+            sources = own
             if dropped < _EXACT**2:
                 error = 0.0
             elif len(values) > 3:
@@ -165,7 +177,28 @@ class _Backwards:
                 earlier, latest = np.abs(np.diff(values[-3:]))
                 error = latest + earlier / 2 + dropped / 4 + min(dropped**0.5, cutoff)
             cutoff /= _CUTOFF_RATIO
-        return _Mean(factor * values[-1], error, total_work)
+        value = float(self._without_gates[support].prod()) * values[-1]
+        return Mean(value, float(error), total_work, sources)
+
+
+def _converged(
+    circuits: Circuits,
+    chain: Device | None,
+    strings: Sequence[Qubits],
+    readouts: np.ndarray,
+    tolerance: float,
+) -> Iterator[tuple[_Backwards, list[Mean]]]:
+    """Each circuit up to each of its stops, with the strings' means. See `Propagation.means`."""
+    worst = max(tolerance, WORST_ERROR)
+    for circuit, stop in np.ndindex(len(circuits), len(circuits.stops)):
+        own = circuits.program, chain, circuits.slots[circuit], readouts[:, circuit, stop]
+        at_depth, n_blocks = partial(_Backwards, *own), int(circuits.stops[stop])
+        backwards, means = at_depth(n_blocks), []
+        for qubits in strings:
+            means.append(backwards.mean(qubits, tolerance))
+            if means[-1].error > worst:
+                raise NotConverged(_deepest(at_depth, qubits, worst, n_blocks))
+        yield backwards, means
 
 
 @lru_cache(maxsize=256)
@@ -196,7 +229,8 @@ def _trial(
     slots = np.random.default_rng(0).uniform(-1, 1, (n_blocks, program.n_slots))
     plain = np.outer([0.0, 1.0], np.ones(program.n_qubits))
     backwards = _Backwards(program, None, slots, plain, n_blocks)
-    _, errors, work = np.transpose([backwards.mean(s, tolerance, _TRIAL_TERMS) for s in strings])
+    means = [backwards.mean(string, tolerance, _TRIAL_TERMS) for string in strings]
+    errors, work = np.transpose([(mean.error, mean.work) for mean in means])
     # The work grows about as the error falls.
     growth = np.clip(errors / tolerance, 1, MOST_TERMS / _TRIAL_TERMS)
     return len(backwards.pairs), float(np.mean(work * growth))

@@ -43,7 +43,7 @@ def propagated(
     pairs: np.ndarray,
     matrices: np.ndarray,
     qubits: np.ndarray,
-    n_qubits: int,
+    sources: np.ndarray,
     cutoff: float,
     most_terms: int,
 ) -> tuple[float, float, float]:
@@ -54,7 +54,9 @@ def propagated(
     Args:
         matrices: (n_steps, 16, 16), in the order of the `pairs`. Row i has what the letters i
             become. They leave only strings whose mean is 1.
+        sources: for each qubit, to which its steps add how much they change the sum of squares.
     """
+    n_qubits = len(sources)
     n_words = (n_qubits + 31) // 32
     terms, groups, count = _new_terms(256, n_words), _new_groups(256, n_words), 1
     terms.words[0], terms.weights[0], reached = 0, 1.0, np.zeros(n_qubits, np.bool_)
@@ -72,7 +74,7 @@ def propagated(
             groups = _new_groups(2 * count, n_words)
         count, n_taken = _take_out(terms, count, places, groups)
         _link(groups, n_taken)
-        matrix, letters_seen = matrices[step].ravel(), 0
+        matrix, letters_seen, changed = matrices[step].ravel(), 0, 0.0
         for first in range(n_taken):
             if not groups.is_first[first]:
                 continue
@@ -80,13 +82,15 @@ def propagated(
                 if count > most_terms:
                     return np.nan, dropped, work
                 terms = _with_more_room(terms, count)
-            _mix(groups, first, matrix, row)
+            changed += _mix(groups, first, matrix, row)
             if _is_identity(groups.terms.words, first):
                 mean, row[0] = mean + row[0], 0.0
             count, lost, seen = _put_back(
                 row, groups.terms.words, first, places, cutoff, terms, count
             )
             dropped, letters_seen = dropped + lost, letters_seen | seen
+            changed += lost
+        sources[a], sources[b] = sources[a] + changed, sources[b] + changed
         reached[a], reached[b] = letters_seen & 3 > 0, letters_seen > 3
     return mean + terms.weights[:count].sum(), dropped, work
 
@@ -177,14 +181,21 @@ def _is_identity(words: np.ndarray, index: int) -> bool:
 
 
 @inlined
-def _mix(groups: _Groups, first: int, matrix: np.ndarray, row: np.ndarray) -> None:
-    """Write into the row what a group's strings become, for each two letters on the pair."""
-    total, index = splat(0.0, _ROW), first
+def _mix(groups: _Groups, first: int, matrix: np.ndarray, row: np.ndarray) -> float:
+    """Write into the row what a group's strings become, for each two letters on the pair.
+
+    It gives how much that changes the sum of their squares.
+    """
+    total, index, squares = splat(0.0, _ROW), first, 0.0
     while index >= 0:
+        squares += groups.terms.weights[index] ** 2
         weight = splat(groups.terms.weights[index], _ROW)
         total = fma(weight, load(matrix, groups.letters[index], _ROW), total)
         index = groups.following[index]
     store(row, 0, total)
+    for letters in range(16):
+        squares -= row[letters] ** 2
+    return abs(squares)
 
 
 @inlined

@@ -18,7 +18,7 @@ from qrc_hw.memory import require_memory
 from qrc_hw.model.observables import Moments, Pairs
 from qrc_hw.random_keys import generator_of, next_uniform
 from qrc_hw.simd import Lanes, inlined, kernel, lanes_of, vectors
-from qrc_hw.solvers.gates.cones import Unrolled, cone_width
+from qrc_hw.solvers.gates.cones import Unrolled, cone_width, require_unrolled_memory
 from qrc_hw.solvers.gates.direct import DirectSolver
 from qrc_hw.solvers.gates.general import transfer_passes
 from qrc_hw.solvers.gates.kraus import Unravelled, chances_of, drawn, pair_state
@@ -103,18 +103,14 @@ class ShotTrees(DirectSolver):
     ) -> float:
         """Roughly what one reading takes. Without noise, only their bits part its shots."""
         n_passes = program.total(lambda part: len(part.entangling_gates), n_blocks)
-        width, n_shots = (
-            cone_width(program, n_blocks),
-            n_shots or _N_ESTIMATES * _SHOTS_OF_AN_ESTIMATE,
-        )
+        width = cone_width(program, n_blocks)
+        n_shots = n_shots or _N_ESTIMATES * _SHOTS_OF_AN_ESTIMATE
         is_noisy = is_noisy or not program.is_unitary
         n_runs = n_shots if is_noisy else min(n_shots, 2 ** (program.n_qubits - width))
         return n_passes * (_PER_CHANNEL + n_runs * 2**width * _PER_AMPLITUDE)
 
     def check(self, program: Program, stops: np.ndarray, n_shots: int | None) -> None:
-        n_gates = program.total(lambda part: len(part.entangling_gates), int(stops[-1]))
-        advice = "Use a larger dt, or windows."
-        require_memory("one circuit", lambda n: n * _BYTES_PER_PASS, n_gates, "gates", advice)
+        require_unrolled_memory(program, int(stops[-1]), _BYTES_PER_PASS)
 
 
 @lru_cache(maxsize=256)
