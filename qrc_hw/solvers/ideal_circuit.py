@@ -10,7 +10,7 @@ from qrc_hw.circuits.program import Circuits
 from qrc_hw.circuits.verbatim import Verbatim
 from qrc_hw.memory import require_memory
 from qrc_hw.model.feed import Feed
-from qrc_hw.model.observables import Observables, all_outcomes
+from qrc_hw.model.observables import Observables, all_outcomes, numbers_of
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.solvers.continuous.evolutions import Evolution, summing
 from qrc_hw.solvers.gates.general import matrix_probabilities, vector_probabilities
@@ -36,7 +36,7 @@ class IdealCircuit(Evolution):
             dephasing = [Relaxation(q, decay, math.inf, 1.0) for q in reservoir.read_qubits]
             program = replace(program, block=(*program.block, *dephasing))
             read = all_outcomes(reservoir.n_sites)[:, reservoir.read_qubits]
-            self._marginals = summing(read @ (1 << np.arange(reservoir.n_read)))
+            self._marginals = summing(numbers_of(read))
         self._run = vector_probabilities if program.is_unitary else matrix_probabilities
         if not program.is_unitary:
             what = "the density matrix, with a qubit for each bit that is measured early,"

@@ -27,6 +27,7 @@ from qrc_hw.simd import Lanes, fma, kernel, lanes_of, load, splat, store, vector
 _FEWEST_STEPS = 24  # of a signal for which a table pays
 _MOST_NODES, _MOST_ENTRIES = 256, 2**23
 _ENTRIES_AT_ONCE = 2**19
+_LANES = lanes_of(8)
 
 
 class Elements(NamedTuple):
@@ -35,7 +36,7 @@ class Elements(NamedTuple):
     Attributes:
         rows, columns: a and b, as bit masks over all the qubits.
         outcomes: the mask of each outcome of the reset qubits.
-        refilled: that of their initial bits.
+        refilled: the mask of the reset qubits' initial bits.
         start: the initial state.
     """
 
@@ -56,7 +57,7 @@ def memory_elements(chances: np.ndarray, resets: Sequence[int], conserves_number
     states, outcomes = masks_of(memory), masks_of(resets)
     numbers = np.bitwise_count(states) if conserves_number else np.zeros(len(states))
     rows, columns = (states[index] for index in np.nonzero(numbers[:, None] == numbers))
-    start = 1.0 * (rows == columns)
+    start = (rows == columns).astype(float)
     for qubit in memory:
         start *= np.where(rows >> qubit & 1, chances[qubit], 1 - chances[qubit])
     refilled = sum(1 << qubit for qubit in resets if chances[qubit])
@@ -155,9 +156,6 @@ def _chained(state: np.ndarray, matrices: np.ndarray) -> np.ndarray:
                 result[column] += weight * matrices[step, index, column]
         state[:] = result[: len(state)]
     return results[:, len(state) :]
-
-
-_LANES = lanes_of(8)
 
 
 @dataclass(frozen=True, eq=False)

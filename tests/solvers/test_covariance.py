@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 import qrc_hw as qrc
 from qrc_hw.devices.calibration import Coupler, Qubit
 from qrc_hw.devices.noise import with_stray_phases
-from qrc_hw.model.observables import as_observables
+from qrc_hw.model.observables import as_observables, numbers_of
 from qrc_hw.solvers.gaussian.covariance import Covariance
 from tests import aer_peer, oracle
 
@@ -39,7 +39,7 @@ def on_chain(compiler, reservoir, chain):
 
 def counts_of(circuits, chain, n_shots):
     bits = Covariance().shots(circuits, chain, n_shots, KEY)[0, 0]
-    return np.bincount(bits @ (1 << np.arange(bits.shape[1])), minlength=2 ** bits.shape[1])
+    return np.bincount(numbers_of(bits), minlength=2 ** bits.shape[1])
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ from qrc_hw.devices.calibration import Qubit
 from qrc_hw.execution.ibm.circuits import sampler_pubs
 from qrc_hw.execution.jobs import Job, Pub
 from qrc_hw.execution.plan import Plan
+from qrc_hw.model.traits import Trait
 from qrc_hw.solvers.table import solver_of_program
 from tests import oracle
 from tests.devices.lines import line
@@ -206,7 +207,8 @@ def assert_drawn_from(outcomes, expected):
 @pytest.mark.parametrize(("engine", "shots"), [(EMULATOR, 20_000), (AER, 1500)], ids=["own", "aer"])
 def test_whole_shots_have_qiskits_distribution(engine, shots, name):
     case = CASES[name](0)
-    first, second, _ = engine.record(case.circuits, None, shots, np.random.default_rng(0))
+    solver = engine._solver(case.circuits.program, {Trait.MANY_SITES})
+    first, second, _ = solver.record(case.circuits, None, shots, np.random.default_rng(0))
     assert_drawn_from(first + 4 * second, case.record_probabilities())
 
 

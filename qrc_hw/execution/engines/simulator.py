@@ -87,24 +87,10 @@ class Simulator(KnowsUnset, SamplingEngine):
         Returns:
             (n_circuits, n_stops, 2^n_bits), with a reading's first bit as the lowest.
         """
-        solver = self._listing_solver(circuits.program, chain is not None)
+        noise = set() if chain is None else {Trait.GATE_NOISE}
+        solver = self._solver(circuits.program, {Trait.MANY_SITES} | noise)
         assert solver.run is not None
         return solver.run(circuits, chain)
-
-    def record(
-        self, circuit: Circuits, chain: Device | None, shots: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Each shot's outcome at each stop, (n_stops, shots), of a circuit whose block reads.
-
-        Args:
-            circuit: a program, with the angles and stops of one circuit.
-            chain: as for `execute`.
-            shots: how often it runs.
-            rng: what the shots are drawn with.
-        """
-        solver = self._listing_solver(circuit.program, chain is not None)
-        assert solver.record is not None
-        return solver.record(circuit, chain, shots, rng)
 
     def plan(self, reservoir: Reservoir) -> Plan:
         """The circuits, shots and tiles with which this engine would run a reservoir.
@@ -266,11 +252,6 @@ class Simulator(KnowsUnset, SamplingEngine):
     def _solver(self, program: Program, wanted: Set[Trait], n_shots: float = math.inf) -> Solver:
         """This engine's row of the table, for a program and the further traits that are wanted."""
         return solver_of_program(self.name, program, wanted, n_shots)
-
-    def _listing_solver(self, program: Program, is_noisy: bool) -> Solver:
-        """The solver that gives the probability of every outcome."""
-        noise = {Trait.GATE_NOISE} if is_noisy else set()
-        return self._solver(program, {Trait.MANY_SITES} | noise)
 
     def _plan_without_tiles(self, reservoir: Reservoir) -> Plan:
         return Plan(

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from qiskit.quantum_info import pauli_basis
 
 from qrc_hw.circuits.operations import GateNoise, Kind, Operation, Relaxation, Rotation
 from qrc_hw.circuits.program import Program
@@ -19,11 +20,8 @@ from qrc_hw.solvers.gates.passes import ANGLES, FIT
 _GROUPS = ([0, 5, 10, 15, 6, 9], [1, 2, 7, 11], [3])
 N_ENTRIES = sum(len(group) ** 2 for group in _GROUPS)
 
-_SINGLE = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
 _GAUGE = np.diag([1, 1, 1j, 1j])
-_PAULIS = np.array(
-    [(_GAUGE @ np.kron(a, b) @ _GAUGE.conj()).ravel() for a in _SINGLE for b in _SINGLE]
-)
+_PAULIS = (_GAUGE @ pauli_basis(2).to_matrix(array=True) @ _GAUGE.conj()).reshape(16, 16)
 _SURPLUS = np.subtract.outer([0, 1, 1, 2], [0, 1, 1, 2]).ravel()
 _ENTRIES = [16 * row + column for group in _GROUPS for row in group for column in group]
 

@@ -63,7 +63,8 @@ def on_number_blocks(program: Program, chain: Device | None) -> ReadingMap:
     unread = program.part(with_refill_errors(program, chain).block[:-2])
     apply = one_block(unread, chain, placed, watched)
     frequency = sum(abs(gate.angle.gain) for gate in unread.block if isinstance(gate, Rotation))
-    return ReadingMap(MemoryMap(start, apply, len(watched[0]), frequency), 1.0 * (rows == columns))
+    trace = (rows == columns).astype(float)
+    return ReadingMap(MemoryMap(start, apply, len(watched[0]), frequency), trace)
 
 
 @lru_cache(maxsize=32)

@@ -14,6 +14,7 @@ import numpy as np
 
 from qrc_hw.circuits.program import Circuits
 from qrc_hw.devices.device import Device
+from qrc_hw.model.observables import numbers_of
 from qrc_hw.model.sites import memory_qubits
 from qrc_hw.simd import (
     Lanes,
@@ -78,11 +79,11 @@ def vector_records(
 
     draws, outcomes = rng.random((n_steps, shots)), np.empty((n_steps, shots), np.uint16)
     is_one = rng.random((shots, n_qubits)) < chances
-    first_states = is_one @ (1 << np.arange(n_qubits)) & goes_on | refilled
+    first_states = numbers_of(is_one) & goes_on | refilled
     at_once = max(1, _NUMBERS_AT_ONCE // len(places))
     for first in range(0, shots, at_once):
         some = slice(first, min(first + at_once, shots))
-        states = Starts(places, 1.0 * (places == first_states[some, None]))
+        states = Starts(places, (places == first_states[some, None]).astype(float))
         for step, channels in enumerate(_between_readings(passes, slots)):
             outcomes[step, some] = _step(channels, states, collapse, draws[step, some], rng, _LANES)
     return outcomes[circuit.stops - 1]

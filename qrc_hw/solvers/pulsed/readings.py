@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.sparse import csr_array, kron
 
+from qrc_hw.model.observables import numbers_of
 from qrc_hw.model.paulis import TO_Z, Z_BASIS
 from qrc_hw.model.pulses.generator import Generator
 from qrc_hw.model.pulses.waveform import Waveform
@@ -26,7 +27,7 @@ class Readings(NamedTuple):
     Attributes:
         probabilities: of each outcome, (n_signals, n_readings, 2^N), without readout errors.
         leakage: (n_signals, n_readings), the chance that any site is above level 1.
-        states: those to go on from, at the last reading's `Generator.parting`.
+        states: the states to go on from, at the last reading's `Generator.parting`.
     """
 
     probabilities: np.ndarray
@@ -49,7 +50,7 @@ class Reader:
             turn = csr_array(reduce(kron, map(csr_array, turns)))[:, levels @ digits]
             (reached,) = np.nonzero(np.diff(turn.indptr))
             self._turn, levels = turn[reached], reached[:, None] // digits % n_levels
-        outcomes = (levels > 0) @ (1 << np.arange(levels.shape[1]))
+        outcomes = numbers_of(levels > 0)
         shape = len(levels), 2 ** levels.shape[1]
         self._shown = csr_array((np.ones(len(levels)), (np.arange(len(levels)), outcomes)), shape)
         self._is_leaked = levels.max(axis=1) > 1

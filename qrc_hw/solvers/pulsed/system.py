@@ -9,7 +9,7 @@ import numpy as np
 from qiskit.quantum_info import SparsePauliOp
 from scipy.sparse import csr_array, diags_array
 
-from qrc_hw.model.observables import all_outcomes
+from qrc_hw.model.observables import all_outcomes, numbers_of
 from qrc_hw.model.operators import initial_amplitudes, jump_operators, qubit_hamiltonian
 from qrc_hw.model.pulses.wiring import Wiring
 from qrc_hw.model.reservoir import Reservoir
@@ -50,7 +50,7 @@ class Space(NamedTuple):
 
 
 def is_pure(reservoir: Reservoir) -> bool:
-    """Whether a state vector is enough for it."""
+    """Whether a state vector is enough for this reservoir."""
     return reservoir.is_closed and Trait.MIXED_STATE not in reservoir.traits
 
 
@@ -79,7 +79,7 @@ class System:
 
     @cached_property
     def layout(self) -> BlockLayout:
-        """That of its density matrix."""
+        """Where the elements of its density matrix are stored."""
         return BlockLayout(np.cumsum([0, *self.space.block_sizes(self.reservoir.n_sites)]))
 
     @cached_property
@@ -112,7 +112,7 @@ class System:
 def qubit_system(reservoir: Reservoir, wiring: Wiring, space: Space) -> System:
     """The reservoir on two-level qubits."""
     levels = space.states(reservoir.n_sites)
-    kept = levels @ (1 << np.arange(reservoir.n_sites))
+    kept = numbers_of(levels)
     drives = [
         SparsePauliOp.sum([wiring.operators[output] for output in np.flatnonzero(carried)])
         for carried in wiring.carries.T

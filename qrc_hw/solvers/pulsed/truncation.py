@@ -96,9 +96,12 @@ def levels_for(
     probed = reservoir, transmons, j_mhz, n_steps, n_channels
     while (error := level_error(n_levels, *probed)) > LEVEL_TOLERANCE:
         if transmons.levels or n_levels == MOST_LEVELS:
+            advice = "Leave out `levels` to take as many as are needed"
+            if n_levels == MOST_LEVELS:
+                advice = "No more can be simulated, so use a lower `j_mhz`"
             warnings.warn(
                 f"{n_levels} levels do not suffice at J/2π = {j_mhz:g} MHz: one more moves the "
-                f"occupations by {error:.2g} rms. Leave out `levels` to take as many as are needed",
+                f"occupations by {error:.2g} rms. {advice}",
                 stacklevel=1,
             )
             break
