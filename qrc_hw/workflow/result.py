@@ -212,7 +212,8 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         error = cost["rewind_error"]
         left = "is not known" if error is None else f"is {error:.1g} of an observable's range"
         yield (
-            f"Each reading restarts from {cost['rewind']} input values back. On random input, the "
+            f"Each reading restarts from {cost['rewind']} input values back. On random or constant "
+            "input, the "
             f"error that this leaves {left}."
         )
     if "no_device" in cost:

@@ -20,7 +20,7 @@ _SHORT_SECONDS = 0.005  # threads would hardly shorten so little work
 
 
 class ExactEngine(Settings, Engine):
-    """Solves the master equation to about 1e-9, with no sampling.
+    """Solves the master equation to 1e-8 or better, with no sampling.
 
     It propagates orbitals for a closed chain, the one- and two-body density matrices under
     dephasing and fermionic jumps, and every block of equal particle number under qubit jumps
