@@ -213,8 +213,7 @@ def cost_lines(cost: Cost) -> Iterator[str]:
         left = "is not known" if error is None else f"is {error:.1g} of an observable's range"
         yield (
             f"Each reading restarts from {cost['rewind']} input values back. On random or constant "
-            "input, the "
-            f"error that this leaves {left}."
+            f"input, the error that this leaves {left}."
         )
     if "no_device" in cost:
         yield f"This cannot be submitted: {cost['no_device']}."
