@@ -67,7 +67,7 @@ def against_minirocket(data: Path) -> Iterator[Target]:
 
             seconds.append(wall_seconds(work))
         alone.append(wall_seconds(partial(model.predict, test.signals[:1]), 10))
-        shares.append(wall_seconds(partial(model.predict, test.signals)) / len(test))
+        shares.append(wall_seconds(partial(model.predict, test.signals)) / len(test.signals))
     note(f"the archive: {sum(ours):.1f} s, and MiniROCKET {sum(peer):.1f} s")
     note(f"one signal over its share, by set: {np.round(np.divide(alone, shares), 1)}")
     yield "the default classifier over MiniROCKET", sum(ours) / sum(peer), "at most 10"

@@ -91,6 +91,7 @@ def idling_block(program: Program, chain: Device) -> QuantumCircuit:
     return relax(timed_block(program, chain))
 
 
+@lru_cache(maxsize=64)
 def _target(chain: Device) -> Target:
     times = [QubitProperties(q.t1_us * 1e-6, q.t2_us * 1e-6) for q in chain.qubits]
     target = Target(num_qubits=len(times), dt=_NS, qubit_properties=times)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from qrc_hw.model.observables import numbers_of
-from qrc_hw.solvers.continuous.lindblad_kernel import Hops, JumpLists, Jumps, Links, Tables
+from qrc_hw.solvers.continuous.lindblad_kernel import RUN, Hops, JumpLists, Jumps, Links, Tables
 
 WIDTH = 16  # lanes; such wide vectors spread the cost of the look-up tables best
 _TILE = 72
@@ -34,9 +34,9 @@ class BlockLayout:
         self.row = np.repeat(corners, sizes) + self.column * np.repeat(self._strides, sizes)
         self.size = int(sizes @ self._strides)
 
-    def together(self, n_signals: int = WIDTH, width: int = WIDTH) -> int:
+    def together(self, n_signals: int = WIDTH) -> int:
         """How many of so many signals should advance at once: one in each lane, or only one."""
-        return width if self.size <= _MOST_SHARED and n_signals >= _FEWEST_SHARING else 1
+        return WIDTH if self.size <= _MOST_SHARED and n_signals >= _FEWEST_SHARING else 1
 
     def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Where the elements between these states are stored."""
@@ -99,13 +99,20 @@ class BlockLayout:
         )
 
     def _jump_lists(self, jumps: Jumps) -> JumpLists:
-        n_jumps, (state, jump) = jumps.row.shape[1], np.nonzero(jumps.amplitude)
-        lists = (np.searchsorted(self._first, state, "right") - 1) * n_jumps + jump
-        order = np.argsort(lists, kind="stable")
-        start = np.searchsorted(lists[order], np.arange(len(self.blocks) * n_jumps + 1))
-        state, jump = state[order], jump[order]
-        amplitude, source_column = jumps.amplitude[state, jump], jumps.column[state, jump]
-        return JumpLists(start.astype(np.uint64), self.column[state], amplitude, source_column)
+        n_jumps, (jump, state) = jumps.row.shape[1], np.nonzero(jumps.amplitude.T)
+        lists = 2 * ((np.searchsorted(self._first, state, "right") - 1) * n_jumps + jump)
+        entries = self.column[state], jumps.amplitude[state, jump], jumps.column[state, jump]
+        # Along a stretch, both columns rise by one, and the list and the amplitude stay.
+        goes_on = (np.diff([lists, *entries]).T == [0, 1, 0, 1]).all(axis=1)
+        edges = np.r_[0, np.flatnonzero(~goes_on) + 1, len(state)]
+        lengths = np.diff(edges)
+        place = np.arange(len(state)) - np.repeat(edges[:-1], lengths)
+        is_in_run = place < np.repeat(lengths // RUN * RUN, lengths)
+        lists[~is_in_run] += 1
+        kept = np.flatnonzero(~is_in_run | (place % RUN == 0))
+        kept = kept[np.argsort(lists[kept], kind="stable")]
+        start = np.searchsorted(lists[kept], np.arange(2 * len(self.blocks) * n_jumps + 1))
+        return JumpLists(start.astype(np.uint64), *(each[kept] for each in entries))
 
     def _hops(self, matrices: Sequence[coo_array]) -> Hops:
         """The elements off the diagonal, row by row."""

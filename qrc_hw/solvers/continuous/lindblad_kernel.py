@@ -26,6 +26,8 @@ from qrc_hw.simd import (
     transpose_square,
 )
 
+RUN = 8  # states that a jump moves as one vector
+
 
 class Hops(NamedTuple):
     """Elements H_ac off the diagonal. Those of state a run from start[a] up to start[a + 1]."""
@@ -48,9 +50,13 @@ class Jumps(NamedTuple):
 
 
 class JumpLists(NamedTuple):
-    """The `Jumps` again, with a list of the states that each jump leads into in each block."""
+    """The `Jumps` again, as the states that each jump leads into in each block.
 
-    start: np.ndarray  # of the list at block·n_jumps + jump, and where the last one ends
+    Those come in two lists. An entry of the first stands for a RUN of neighbours, whose sources are
+    neighbours too, and which share an amplitude. The second has the rest.
+    """
+
+    start: np.ndarray  # of the lists at 2·(block·n_jumps + jump), and where the last one ends
     column: np.ndarray
     amplitude: np.ndarray
     source_column: np.ndarray
@@ -177,7 +183,7 @@ def sweep_rows(
                 store_from(p, at, fma(kept, r_ab, p_ab))
                 store_from(q, at, q_ab)
             if len(tables.jumps.mask):
-                _add_jumps_to_row(tables, block, a, state, p, lanes[:1])
+                _add_jumps_to_row(tables, block, a, state, p, lanes)
     _transpose(tables, q, flipped, lanes)
     _add_difference(tables, p, flipped, out, scale, lanes)
     _add_links(tables.own_jumps, state, out, scale, lanes[:1])
@@ -259,20 +265,34 @@ def _add_difference(
 
 @inlined
 def _add_jumps_to_row(
-    tables: Tables, block: int, a: int, state: np.ndarray, out: np.ndarray, one: Lanes
+    tables: Tables, block: int, a: int, state: np.ndarray, out: np.ndarray, lanes: Lanes
 ) -> None:
-    """Add what the jumps bring to row a of one signal, in vectors of `one` lane."""
-    jumps, (start, column, amplitude, source_column) = tables.jumps, tables.jump_lists
-    row_a, left = tables.row[a], jumps.mask[a]
+    """Add what the jumps bring to row a of one signal."""
+    jumps, lists, left = tables.jumps, tables.jump_lists, tables.jumps.mask[a]
     while left:
         k = trailing_zeros(left)
         left &= left - 1
-        amplitude_a, source_row = jumps.amplitude[a, k], jumps.row[a, k]
-        own = block * jumps.row.shape[1] + k
-        for b in range(start[own], start[own + 1]):
-            rate, at = splat(amplitude_a * amplitude[b], one), row_a + column[b]
-            element = load(state, source_row + source_column[b], one)
-            store(out, at, fma(rate, element, load(out, at, one)))
+        move = jumps.amplitude[a, k], jumps.row[a, k], tables.row[a]
+        own = 2 * (block * jumps.row.shape[1] + k)
+        _add_listed(lists, own, move, state, out, lanes[:RUN])
+        _add_listed(lists, own + 1, move, state, out, lanes[:1])
+
+
+@inlined
+def _add_listed(
+    lists: JumpLists,
+    own: int,
+    move: tuple[float, int, int],
+    state: np.ndarray,
+    out: np.ndarray,
+    lanes: Lanes,
+) -> None:
+    """Add one list's elements, given a row's amplitude, its source row, and its own place."""
+    amplitude_a, source_row, row = move
+    for b in range(lists.start[own], lists.start[own + 1]):
+        rate, at = splat(amplitude_a * lists.amplitude[b], lanes), row + lists.column[b]
+        element = load_from(state, source_row + lists.source_column[b], lanes)
+        store_from(out, at, fma(rate, element, load_from(out, at, lanes)))
 
 
 @inlined

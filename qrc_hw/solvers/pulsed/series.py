@@ -13,12 +13,12 @@ from qrc_hw.chebyshev import Steps, expansion_of, plan_steps
 from qrc_hw.model.pulses.waveform import Waveform
 from qrc_hw.simd import Lanes, fma, inlined, kernel, lanes_of, load, splat, store, vectors
 from qrc_hw.solvers.continuous import density_kernel
-from qrc_hw.solvers.continuous.block_layout import NO_LINKS
+from qrc_hw.solvers.continuous.block_layout import NO_LINKS, WIDTH
 from qrc_hw.solvers.continuous.lindblad_kernel import Drive, Tables, set_drive
 from qrc_hw.solvers.pulsed.staircase import Sensitivity, staircase_for
 from qrc_hw.solvers.pulsed.system import System
 
-WIDTH = 8  # signals that advance at once
+VECTOR_WIDTH = 8  # state vectors that advance at once
 _SERIES_SHARE = 1e-3  # of the tolerance, for each step's series, whose errors add up
 _SINGLE_PRECISION = 5e-5  # from this tolerance on, it is enough for a density matrix
 
@@ -82,8 +82,8 @@ class Series:
         )
         levels, states = np.ascontiguousarray(levels[stretch]), np.ascontiguousarray(states)
         if self._system.is_pure:
-            return _follow(self._hamiltonian, states, levels, steps, lanes_of(WIDTH))
-        together = self._system.layout.together(len(states), WIDTH)
+            return _follow(self._hamiltonian, states, levels, steps, lanes_of(VECTOR_WIDTH))
+        together = self._system.layout.together(len(states))
         precision = np.float32 if self._tolerance >= _SINGLE_PRECISION else np.float64
         lanes = lanes_of(WIDTH, precision), lanes_of(WIDTH, np.float32)
         return density_kernel.follow(self._tables, states, levels, steps, together, *lanes)

@@ -16,8 +16,9 @@ from qrc_hw.model.pulses.line import ControlLine
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.traits import Trait
 from qrc_hw.model.transmons import FEWEST_LEVELS, MOST_LEVELS, Transmons
+from qrc_hw.solvers.continuous.block_layout import WIDTH
 from qrc_hw.solvers.pulsed.readings import Reader
-from qrc_hw.solvers.pulsed.series import WIDTH, Series
+from qrc_hw.solvers.pulsed.series import VECTOR_WIDTH, Series
 from qrc_hw.solvers.pulsed.system import Space, initial_numbers, is_pure, transmon_system
 
 LEVEL_TOLERANCE = 1e-3  # rms, in the occupations
@@ -56,7 +57,7 @@ def transmon_space(
             space = space._replace(numbers=range(lowest, highest + 1))
     advice = "Use fewer sites, excitations or `levels`"
     advice += ", less heating, or a larger `transmons.tolerance`." if rates.gain.any() else "."
-    per_element = 120 * WIDTH + 100 * n_sites if is_pure(reservoir) else 80 * WIDTH
+    per_element = 120 * VECTOR_WIDTH + 100 * n_sites if is_pure(reservoir) else 40 * WIDTH
     size = n_elements(reservoir, space)
     require_memory("the transmons' state", lambda n: per_element * n, size, "numbers", advice)
     return space

@@ -15,8 +15,9 @@ from qrc_hw.model.pulses.wiring import Wiring
 from qrc_hw.model.reservoir import Reservoir
 from qrc_hw.model.transmons import FEWEST_LEVELS, MOST_TRANSMONS, Transmons
 from qrc_hw.parallel import worker_count
+from qrc_hw.solvers.continuous.block_layout import WIDTH
 from qrc_hw.solvers.durations import pulse_seconds
-from qrc_hw.solvers.pulsed.series import WIDTH
+from qrc_hw.solvers.pulsed.series import VECTOR_WIDTH
 from qrc_hw.solvers.pulsed.system import Space, System, is_pure, qubit_system, transmon_system
 from qrc_hw.solvers.pulsed.truncation import levels_for, n_elements, qubit_space, transmon_space
 from qrc_hw.solvers.table import choose_solver
@@ -126,7 +127,8 @@ class Setup:
         most = min(_ELEMENTS_AT_ONCE // per_state, _NUMBERS_AT_ONCE // per_signal)
         is_short = len(feed) * self.seconds(feed) < _WORTH_A_WORKER
         n_cores = 1 if self.uses_workers and is_short else worker_count()
+        if not self.uses_workers:  # our kernels advance a whole vector of signals at once
+            width = VECTOR_WIDTH if is_pure(self.reservoir) else WIDTH
+            most = width * math.ceil(max(1, most) / width)
         size = max(1, min(most, math.ceil(len(feed) / n_cores)))
-        if not self.uses_workers:
-            size = WIDTH * math.ceil(size / WIDTH) if len(feed) > n_cores else 1
         return [slice(first, first + size) for first in range(0, len(feed), size)]
