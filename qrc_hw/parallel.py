@@ -2,9 +2,11 @@
 whichever joblib backend the caller has chosen, such as a Dask cluster.
 """
 
+import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cache
 from itertools import starmap
 from typing import Any, TypeVar
@@ -19,6 +21,7 @@ from qrc_hw import progress
 from qrc_hw.errors import QrcError
 
 Result = TypeVar("Result")
+_THREAD_NAME = "qrc_hw worker"
 
 
 def thread_count() -> int:
@@ -53,7 +56,9 @@ def parallel_map(
         threaded: False for a function that has threads of its own.
         in_this_process: True for one that changes its arguments, which a cluster would not do.
     """
-    n_threads = max(1, min(thread_count(), len(jobs))) if threaded else 1
+    # A thread of the pool that waited for the pool could wait for ever.
+    is_nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    uses_threads = threaded and not is_nested and min(thread_count(), len(jobs)) > 1
     n_remote = 0 if in_this_process else _remote_workers()
     with ExitStack() as stack:
         advance = stack.enter_context(progress.bar(description, len(jobs)))
@@ -61,10 +66,10 @@ def parallel_map(
         if n_remote:
             pool = Parallel(n_remote, return_as="generator")
             results = pool(delayed(function)(*job) for job in jobs)
-        elif n_threads > 1:  # joblib would wait 10 ms for each result, too long for short work
-            threads = ThreadPoolExecutor(n_threads)
-            stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-            results = threads.map(lambda job: function(*job), jobs)
+        elif uses_threads:  # joblib would wait 10 ms for each result, too long for short work
+            threads = _threads(thread_count(), os.getpid())
+            in_order: Any = threads.map(lambda job: function(*job), jobs)
+            results = stack.enter_context(closing(in_order))  # which cancels jobs that still wait
         else:
             results = starmap(function, jobs)
         for result in results:
@@ -100,6 +105,12 @@ def _remote_workers() -> int:
     """How many workers the caller's joblib backend has; 0 if it runs in this process."""
     backend, _ = get_active_backend(prefer="threads")
     return 0 if getattr(backend, "uses_threads", False) else max(2, effective_n_jobs(-1))
+
+
+@cache
+def _threads(count: int, process: int) -> ThreadPoolExecutor:
+    """Threads that outlive a job, since starting them can take longer. A fork gets its own."""
+    return ThreadPoolExecutor(count, _THREAD_NAME)
 
 
 @cache

@@ -16,6 +16,7 @@ from qrc_hw.execution.ibm.settings import RunSettings
 from qrc_hw.execution.ibm.submission import checked_pubs
 from qrc_hw.execution.schedule import Schedule
 from qrc_hw.model.feed import Feed
+from qrc_hw.parallel import parallel_map
 from tests import oracle
 
 
@@ -95,6 +96,25 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_is_killed(cli):
         before = cluster.scheduler.n_tasks
         found = cli.json(*sweep, "there", "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > before and found == cli.json(*sweep, "here")
+
+
+def test_work_on_threads_may_spread_further_work_and_a_failure_cancels_the_rest(monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
+
+    def inner_sum(n):
+        return sum(parallel_map(abs, [(-k,) for k in range(n)], "inner"))
+
+    assert list(parallel_map(inner_sum, [(3,), (4,), (5,)], "outer")) == [3, 6, 10]
+    begun = []
+
+    def failing(number):
+        begun.append(number)
+        time.sleep(0.01)
+        raise ValueError(number)
+
+    with pytest.raises(ValueError, match="0"):
+        list(parallel_map(failing, [(number,) for number in range(500)], "failing"))
+    assert inner_sum(5) == 10 and len(begun) < 250
 
 
 def test_ctrl_c_stops_a_long_kernel_at_once(tmp_path):

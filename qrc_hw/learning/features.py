@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -289,8 +290,9 @@ class FeatureMap:
 
 def _for_each_signal(function: Callable, jobs: list[tuple], cut: Cut) -> list[np.ndarray]:
     """`function(*job)` for each job, on threads if a job's kernel takes longer than its Python."""
-    is_long = len(cut.statistics) * cut.n_pieces >= _WORTH_A_THREAD
-    return list(parallel_map(function, jobs, "windows", is_long, in_this_process=True))
+    if len(jobs) == 1 or len(cut.statistics) * cut.n_pieces < _WORTH_A_THREAD:
+        return list(starmap(function, jobs))
+    return list(parallel_map(function, jobs, "windows", in_this_process=True))
 
 
 def _ends_of_signals(cut: Cut, signals: Signals) -> np.ndarray:

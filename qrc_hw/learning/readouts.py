@@ -1,5 +1,6 @@
 """Readouts: the linear fits that are trained to turn features into classes or numbers."""
 
+from contextlib import nullcontext
 from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import Ridge, RidgeClassifier
 
 from qrc_hw.errors import InputError, check_choice
+from qrc_hw.parallel import one_blas_thread
 
 Readout = Literal["cv", "signed", "paper"]
 READOUTS = get_args(Readout)
@@ -18,6 +20,7 @@ DEFAULT_READOUT: Readout = "cv"
 _CV_PENALTIES = np.logspace(-4, 4, 17)
 _SIGNED_PENALTIES = np.logspace(-4, 6, 21)
 _NEGATIVE_SHARES = np.array([0.3, 0.5, 0.7, 0.8, 0.9])  # of the Gram matrix's least eigenvalue
+_WORTH_THREADS = 1000  # signals; with fewer, BLAS's threads spin for longer than they work
 _SOLVER_ERROR = 1e-9  # of features of size 1
 
 
@@ -124,7 +127,8 @@ class _LeaveOneOut(BaseEstimator):
         self.signed = signed
 
     def _solve(self, X: ArrayLike, targets: np.ndarray) -> RidgeFit:
-        fit = leave_one_out_ridge(np.asarray(X, float), targets, self.signed)
+        with one_blas_thread() if len(targets) < _WORTH_THREADS else nullcontext():
+            fit = leave_one_out_ridge(np.asarray(X, float), targets, self.signed)
         self.coef_, self.intercept_, self.alpha_ = fit.weights.T, fit.offsets, fit.penalty
         return fit
 
