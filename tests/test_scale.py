@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import psutil
+import pytest
 from distributed import LocalCluster
 from qiskit_ibm_runtime.fake_provider import FakeKingston
 from scipy.integrate import solve_ivp
