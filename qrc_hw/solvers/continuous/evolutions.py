@@ -172,7 +172,7 @@ class ReducedMatrices(Evolution):
             diagonal = np.arange(len(sector.bits))
             counted = self.moments.evaluate(sector.bits)[:, wanted]
             self.parts.append((blocks, start, blocks.sums(diagonal, diagonal, counted)))
-        self.width = blocks.layout.together()
+        self.width = min(blocks.layout.together() for blocks, _, _ in self.parts)
 
     def prepare(self, feed: Feed) -> None:
         for blocks, _, _ in self.parts:
